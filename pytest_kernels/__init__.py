@@ -1,0 +1,1 @@
+"""Test HIP kernels with pytest."""

@@ -1,0 +1,100 @@
+"""What the runtime asks of a back end."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pytest_kernels.build.instance import Instance
+from pytest_kernels.findings import KernelFault, Waiver
+from pytest_kernels.spec.archs import Target
+
+Dim3 = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A row-major buffer. `pad` elements, which a kernel must leave alone, follow each row."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    pad: int = 0
+    read_only: bool = False
+
+
+@dataclass(frozen=True)
+class Contents:
+    """A buffer's elements, without its padding. A mask is None where it would be all false."""
+
+    values: NDArray[Any]
+    unwritten: NDArray[np.bool_] | None = None
+    undefined: NDArray[np.bool_] | None = None
+
+
+class Memory(Protocol):
+    """One buffer on the device."""
+
+    layout: Layout
+
+    def read(self) -> Contents: ...
+
+    def explain(self, index: tuple[int, ...]) -> KernelFault:
+        """The `uninitialized` finding for an element that `read` gave as undefined."""
+
+    def free(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Address:
+    """A pointer, `at` bytes into the argument block, to `offset` bytes into `memory`."""
+
+    at: int
+    memory: Memory
+    offset: int = 0
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    """One launch. Its arguments and its shape are already checked, and its grid is not empty."""
+
+    instance: Instance
+    grid: Dim3
+    block: Dim3
+    # The argument block, with zeros where `addresses` go.
+    arguments: bytes
+    addresses: tuple[Address, ...]
+    shared: int = 0
+    cooperative: bool = False
+    # The first bytes of some of `instance.symbols`, written before the launch.
+    symbols: Mapping[str, bytes] = field(default_factory=dict)
+    waivers: tuple[Waiver, ...] = ()
+    timeout: float = 60
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a launch with no finding reports."""
+
+    # The waivers that a finding needed.
+    waived: frozenset[Waiver] = frozenset()
+
+
+class Backend(Protocol):
+    name: str
+    target: Target
+
+    def allocate(self, layout: Layout, values: NDArray[Any] | None) -> Memory:
+        """A buffer that holds a copy of `values`, or is poisoned."""
+
+    def launch(self, dispatch: Dispatch) -> Outcome:
+        """Run to completion, or raise the first `KernelFault` that no waiver covers."""
+
+    def reset(self) -> None:
+        """End a test: device variables take their initial values again."""
+
+    def close(self) -> None: ...

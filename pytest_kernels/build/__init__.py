@@ -1,0 +1,1 @@
+"""Toolchains, batching, the cache and its locks."""

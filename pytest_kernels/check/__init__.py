@@ -1,0 +1,1 @@
+"""Inputs, error bounds and comparison."""

@@ -1,0 +1,87 @@
+"""The errors that users see. Each message is complete without a traceback."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+KINDS = (
+    "mismatch",
+    "unwritten-output",
+    "input-modified",
+    "out-of-bounds",
+    "misaligned",
+    "uninitialized",
+    "race",
+    "barrier-divergence",
+    "hang",
+    "trap",
+    "bad-launch",
+)
+
+
+@dataclass(frozen=True)
+class SourceLine:
+    """A line of the user's code. `path` is absolute."""
+
+    path: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.path.rpartition('/')[2]}:{self.line}"
+
+
+class KernelFault(AssertionError):
+    """A finding: the kernel is wrong. `kind` is one of `KINDS`; `lines` are those it cites."""
+
+    def __init__(self, kind: str, message: str, lines: Iterable[SourceLine] = ()) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.lines = tuple(lines)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.kind, str(self), self.lines)
+
+
+class BuildError(Exception):
+    """An instance did not compile."""
+
+
+class NotEmulated(Exception):
+    """The kernel executed something that the emulator does not model."""
+
+
+class SpecError(Exception):
+    """A spec or a test misuses the API."""
+
+
+class SetupError(Exception):
+    """A compiler, back end or build directory that the run needs is absent or unusable."""
+
+
+@dataclass(frozen=True)
+class Waiver:
+    """One key of `allow=`: a kind of finding, everywhere or at one line."""
+
+    kind: str
+    file: str | None = None
+    line: int | None = None
+
+    def covers(self, kind: str, lines: Iterable[SourceLine]) -> bool:
+        return kind == self.kind and (self.file is None or any(map(self.names, lines)))
+
+    def names(self, at: SourceLine) -> bool:
+        return at.line == self.line and f"/{at.path}".endswith(f"/{self.file}")
+
+    def __str__(self) -> str:
+        return self.kind if self.file is None else f"{self.kind}@{self.file}:{self.line}"
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: its near match, or else the choices."""
+    names = {name.lower(): name for name in known}
+    near = difflib.get_close_matches(word.lower(), names, n=1)
+    if near:
+        return f"; did you mean `{names[near[0]]}`?"
+    return f"; choose from {', '.join(sorted(names.values()))}" if names else ""

@@ -1,0 +1,1 @@
+"""The `gpu` object, buffers, arguments, and running one case."""

@@ -1,0 +1,1 @@
+"""Specs as plain data: kernels, ops, axes, dtypes and architectures. No I/O."""
