@@ -1,0 +1,80 @@
+import os
+import textwrap
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "repeatable",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("repeatable")
+
+
+class Project:
+    """A user's project in a folder of its own. Its runs share one build directory."""
+
+    def __init__(self, pytester, builddir):
+        self.pytester = pytester
+        self.path = pytester.path
+        self.builddir = builddir
+
+    def write(self, name, text):
+        path = self.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+        return path
+
+    def run(self, *args):
+        """Run pytest in this process, which spares the imports."""
+        return self.pytester.runpytest_inprocess(f"--kernel-builddir={self.builddir}", *args)
+
+    def spawn(self, *args):
+        """Run pytest in a new process."""
+        return self.pytester.runpytest_subprocess(f"--kernel-builddir={self.builddir}", *args)
+
+    def items(self, *args):
+        """The tests that `args` select."""
+        recorder = self.pytester.inline_run("--collect-only", *args)
+        return recorder.getcall("pytest_collection_finish").session.items
+
+
+@pytest.fixture(scope="session")
+def shared_builddir(tmp_path_factory):
+    """One build directory for the whole run, xdist workers included."""
+    base = tmp_path_factory.getbasetemp()
+    return (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "kernels"
+
+
+@pytest.fixture(scope="session")
+def _product_imported():
+    # pytester forgets the modules that a run imports, and extension modules load only once.
+    import importlib
+    import pkgutil
+
+    import numpy.random  # noqa: F401
+
+    import pytest_kernels
+
+    for module in pkgutil.walk_packages(pytest_kernels.__path__, "pytest_kernels."):
+        importlib.import_module(module.name)
+
+
+@pytest.fixture
+def project(_product_imported, pytester, shared_builddir, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    return Project(pytester, shared_builddir)
+
+
+@pytest.fixture(scope="session")
+def recent_hipcc():
+    """The path of a hipcc from HIP 6 or later."""
+    path = os.environ.get("RECENT_HIPCC")
+    if not path:
+        pytest.skip("set $RECENT_HIPCC to a hipcc from HIP 6 or later")
+    assert Path(path).is_file(), f"$RECENT_HIPCC names {path}, which does not exist"
+    return path
