@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
+from numbers import Real
 from typing import Any
 
-Dim = str | int | Callable[..., int]
+from pytest_kernels.findings import SpecError, suggest
+from pytest_kernels.spec.dtypes import canonical, is_dtype_axis
+
+# A callable gives a size, an axis name, or None to leave the dimension out.
+Dim = str | int | Callable[..., int | str | None]
 
 
 @dataclass(frozen=True, init=False)
@@ -14,7 +20,8 @@ class Tensor:
     """A row-major buffer.
 
     `dtype` is a dtype, the name of an axis that holds one, or a callable; the default is the axis
-    `dtype`. `init` is a pattern's name or a callable. `pad` elements follow each innermost row.
+    `dtype`. `init` is a pattern's name, or a callable that gives values or such a name. `pad`
+    elements follow each innermost row.
     """
 
     dims: tuple[Dim, ...]
@@ -37,7 +44,7 @@ class In(Tensor):
 
 
 class Out(Tensor):
-    """An output, poisoned until the kernel writes it."""
+    """An output, poisoned until the kernel writes it unless `init` gives it values."""
 
 
 class InOut(Tensor):
@@ -64,6 +71,12 @@ class Tolerance:
     rtol: float = 0
     atol: float = 0
 
+    def validate(self) -> None:
+        # Not done on construction, so that a bad value fails only the tests that use it.
+        for name, value in vars(self).items():
+            if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+                raise SpecError(f"`{name}` must be a finite number, 0 or more, not {value!r}")
+
 
 @dataclass(frozen=True, eq=False)
 class Op:
@@ -74,13 +87,26 @@ class Op:
     _: KW_ONLY
     # Marks its cases.
     name: str | None = None
-    # The absolute error allowed in each element before the result is rounded to its type.
+    # The absolute error allowed in each element before the result is rounded to its type. It may
+    # ask for `expected`, the reference's result, and has the same form.
     bound: Callable[..., Any] | None = None
     # Axes that a spec need not give; a callable derives one from others. Ids leave them out.
     defaults: Mapping[str, Any] = field(default_factory=dict)
-    # Given `tier`, `target`, `given` (the axes that the spec itself gives) and any axis, yields
-    # the further axes of each case: sizes and hard inputs. It leaves `given` axes alone.
+    # Given `tier`, `target`, `given` (the axes that the spec itself gives), `used` (the names that
+    # the kernel's arguments take) and any axis, yields the further axes of each case: sizes and
+    # hard inputs. It leaves `given` axes alone.
     cases: Callable[..., Iterable[Mapping[str, Any]]] | None = None
     features: Mapping[str, Feature] = field(default_factory=dict)
     # Given a case's axes, names the features that it needs.
     needs: Callable[..., Iterable[str]] | None = None
+    # Gives a tile's extent along each size axis, so that a mismatch can be placed among the tiles.
+    tiling: Callable[..., Mapping[str, int]] | None = None
+
+    def using(self, **defaults: Any) -> Op:
+        """This op with other defaults. Unlike axes they stay out of ids, and may be callables."""
+        for axis, value in defaults.items():
+            if axis not in self.defaults:
+                raise SpecError(f"the op has no default for `{axis}`{suggest(axis, self.defaults)}")
+            if is_dtype_axis(axis) and (isinstance(value, type) or not callable(value)):
+                defaults[axis] = canonical(value)
+        return replace(self, defaults={**self.defaults, **defaults})

@@ -1,0 +1,101 @@
+"""The error bound for an op that states none.
+
+Nothing tells us how the kernel orders its arithmetic, so the reference is probed as a black box:
+how far each element moves when the inputs are nudged, how many inputs it depends on, and how far it
+moves when the reference itself runs in fp32.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pytest_kernels.check.formats import FP32, FP64, Array, Format
+
+# Runs the reference with some inputs replaced; gives None if it cannot.
+Rerun = Callable[[Mapping[str, Array]], Array | None]
+
+_NUDGE = 2.0**-40
+_NUDGES_PER_INPUT = 3
+# A slope this many times the scale of the data is a jump (a floor, a comparison), not a slope.
+_JUMP = 2.0**20
+_PROBED_ELEMENTS = 8
+# Roundings allowed for each √(terms) of a sum. A sequential sum needs 0.3 on average.
+_SUMMATION = 8
+_QUANTILE_SAMPLE = 1 << 16
+# By the width of the output type, in bits.
+_ULPS = {8: 0.25, 16: 1.5, 32: 4, 64: 4}
+
+
+def few_ulps(expected: Array, output: Format) -> Array:
+    """The part of the bound that needs no probing, which is enough for most kernels."""
+    return np.asarray(_ULPS[output.bits] * output.ulp(expected))
+
+
+def magnitude_quantile(magnitude: Array, quantile: float) -> float:
+    """Among the finite elements that are not zero."""
+    sample = magnitude.flat[:: 2 * (magnitude.size // _QUANTILE_SAMPLE) + 1]
+    sample = np.sort(sample[np.isfinite(sample) & (sample > 0)])
+    return float(sample[int(quantile * (sample.size - 1))]) if sample.size else 0.0
+
+
+@dataclass(frozen=True)
+class Probe:
+    """One output of a reference, as a function of its floating-point `inputs`."""
+
+    rerun: Rerun
+    inputs: Mapping[str, Array]
+    expected: Array
+
+    def bound(self, output: Format, sources: Sequence[Format], largest_input: int) -> Array:
+        rng = np.random.default_rng(0)
+        working = FP64 if all(each.bits == 64 for each in (output, *sources)) else FP32
+        magnitude = np.nan_to_num(np.abs(self.expected), posinf=0)
+        sensitivity = self._sensitivity(rng, magnitude)
+        own = magnitude + sensitivity
+        # Cancellation inside the reference, as in 1 + erf(x), leaves an error of the usual size of
+        # an output. The caps keep large elements from hiding errors in far smaller ones.
+        usual = magnitude_quantile(magnitude, 0.75)
+        terms = max(self._fan_in(rng), largest_input / max(magnitude.size, 1), 1)
+        scale = own + np.minimum(usual, 2**12 * own)
+        bound = few_ulps(self.expected, output) + working.tiny
+        bound += _SUMMATION * math.sqrt(terms) * working.unit * scale
+        if output.bits == 16:
+            # The kernel may do its arithmetic in the 16-bit type itself.
+            bound += 2 * output.unit * (sensitivity + np.minimum(usual, 2**4 * own))
+        if working is FP32:
+            single = {name: values.astype(np.float32) for name, values in self.inputs.items()}
+            bound += 4 * self._movement(single)
+        return np.asarray(bound)
+
+    def _movement(self, replaced: Mapping[str, Array]) -> Array:
+        moved = self.rerun(replaced)
+        if moved is None:
+            return np.zeros(self.expected.shape)
+        return np.asarray(np.nan_to_num(np.abs(moved - self.expected), posinf=0))
+
+    def _sensitivity(self, rng: np.random.Generator, magnitude: Array) -> Array:
+        """How far each element moves for each unit of relative error in the inputs."""
+        total = np.zeros(self.expected.shape)
+        for name, values in self.inputs.items():
+            steepest = _JUMP * (magnitude + magnitude_quantile(np.abs(values), 0.5))
+            slope = np.zeros(self.expected.shape)
+            for _ in range(_NUDGES_PER_INPUT):
+                nudged = values * np.where(rng.random(values.shape) < 0.5, 1 - _NUDGE, 1 + _NUDGE)
+                sample = self._movement({name: nudged}) / _NUDGE
+                slope = np.maximum(slope, np.where(sample < steepest, sample, 0))
+            total += slope
+        return total
+
+    def _fan_in(self, rng: np.random.Generator) -> float:
+        """A generous estimate of how many input elements an output element depends on."""
+        most = 0.0
+        for name, values in self.inputs.items():
+            if values.size and self.expected.size:
+                changed = values.copy()
+                changed.flat[rng.integers(values.size, size=_PROBED_ELEMENTS)] *= 1 + 2.0**-10
+                most = max(most, float(np.mean(self._movement({name: changed}) > 0)) * values.size)
+        return most

@@ -1,0 +1,98 @@
+"""The interval in which each element of an output must lie."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pytest_kernels.check.formats import Array, Format, format_of, is_integer
+from pytest_kernels.spec.op import Tolerance
+
+# Elements compared at a time: the fp64 temporaries stay in cache, however large the output.
+_CHUNK = 1 << 15
+
+# A tolerance, or the error allowed in each element before it is rounded to the output's type.
+Allowance = Tolerance | Array
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A run of a floating-point output's elements, flattened and in fp64."""
+
+    start: int
+    format: Format
+    actual: Array
+    expected: Array
+    allowance: Allowance
+
+    def interval(self) -> tuple[Array, Array]:
+        format, expected, allowance = self.format, self.expected, self.allowance
+        if not isinstance(allowance, Tolerance):
+            return format.round(expected - allowance), format.round(expected + allowance)
+        slack = allowance.atol + allowance.rtol * np.abs(expected)
+        slack += allowance.ulps * format.ulp(expected)
+        # No kernel can do better than the nearest number of its type.
+        nearest = format.round(expected)
+        return np.minimum(expected - slack, nearest), np.maximum(expected + slack, nearest)
+
+    def wrong(self) -> Array:
+        low, high = self.interval()
+        finite = np.isfinite(self.actual)
+        right = finite & (low <= self.actual) & (self.actual <= high)
+        if not right.all():
+            right |= self.actual == self.expected
+            right |= np.isnan(self.actual) & np.isnan(self.expected)
+            right |= self._overflowed(np.where(self.expected < 0, -low, high))
+        wrong: Array = ~right
+        return wrong
+
+    def _overflowed(self, reach: Array) -> Array:
+        """Elements that may lie past the type's range, and hold what a conversion then gives."""
+        format, magnitude = self.format, np.abs(self.expected)
+        beyond = reach >= format.max + format.ulp(format.max)
+        if isinstance(self.allowance, Tolerance):
+            beyond &= magnitude > format.max
+        signed = self.actual * np.sign(self.expected)
+        if format.has_inf:
+            special = signed == np.inf
+            saturates = np.isfinite(magnitude) & (format.bits == 8)
+        else:
+            special = np.isnan(signed)
+            saturates, beyond = np.True_, beyond | (magnitude == np.inf)
+        # Conversions to the 8-bit floats have a saturating mode, which is HIP's default.
+        overflowed: Array = beyond & (special | (saturates & (signed == format.max)))
+        return overflowed
+
+
+def chunks(actual: Array, expected: Array, allowance: Allowance) -> Iterator[Chunk]:
+    format = format_of(actual.dtype)
+    for start in range(0, actual.size, _CHUNK):
+        part = allowance if isinstance(allowance, Tolerance) else _run(allowance, start)
+        yield Chunk(start, format, _run(actual, start), _run(expected, start), part)
+
+
+def _run(array: Array, start: int) -> Array:
+    flat: Any = array.reshape(-1) if array.flags.c_contiguous else array.flat
+    return np.asarray(flat[start : start + _CHUNK], np.float64)
+
+
+def find_wrong(actual: Array, expected: Array, allowance: Allowance) -> Array:
+    """The mask of wrong elements. All the arrays have one shape; integers compare exactly."""
+    with np.errstate(all="ignore"):
+        if is_integer(actual.dtype):
+            return _unequal(actual, expected)
+        mask = np.empty(actual.size, bool)
+        for chunk in chunks(actual, expected, allowance):
+            mask[chunk.start : chunk.start + _CHUNK] = chunk.wrong()
+        return mask.reshape(actual.shape)
+
+
+def _unequal(actual: Array, expected: Array) -> Array:
+    if is_integer(expected.dtype):
+        return np.asarray(actual != expected)
+    # Compared as floats alone, neighbouring 64-bit integers would be equal.
+    expected = expected.astype(np.float64)
+    return np.asarray((actual != expected) | (actual != expected.astype(actual.dtype)))

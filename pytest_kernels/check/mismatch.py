@@ -1,0 +1,119 @@
+"""The `mismatch` finding: where the wrong elements lie, the worst one, and what would pass."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, Context
+from typing import Any
+
+import numpy as np
+
+from pytest_kernels.check.formats import Array, is_integer
+from pytest_kernels.check.limits import Allowance, Chunk, chunks, find_wrong
+from pytest_kernels.check.regions import describe
+from pytest_kernels.findings import KernelFault
+from pytest_kernels.spec.op import Tolerance
+
+# Past this many ulps, an absolute error says more.
+_FEW_ULPS = 100
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One output beside its reference."""
+
+    name: str
+    actual: Array
+    expected: Array
+    allowance: Allowance
+    axis_names: Sequence[str | None] | None = None
+    tile: Sequence[int | None] | None = None
+
+    def wrong(self) -> Array:
+        return find_wrong(self.actual, self.expected, self.allowance)
+
+
+def require_match(comparisons: Sequence[Comparison]) -> None:
+    """Raise one `mismatch` that covers every wrong output."""
+    __tracebackhide__ = True
+    with np.errstate(all="ignore"):
+        parts = [_report(each, mask) for each in comparisons if (mask := each.wrong()).any()]
+        if parts:
+            raise KernelFault("mismatch", "\n".join([*parts, f"  {_advice(comparisons)}"]))
+
+
+def _report(comparison: Comparison, mask: Array) -> str:
+    name = comparison.name
+    worst = _worst_integer if is_integer(comparison.actual.dtype) else _worst_float
+    position, values = worst(comparison, mask.reshape(-1))
+    index = ", ".join(map(str, np.unravel_index(position, mask.shape or 1)))
+    return (
+        f"mismatch in `{name}`: {describe(mask, comparison.axis_names, comparison.tile)}\n"
+        f"  worst  {name}[{index}] = {values}"
+    )
+
+
+def _worst_integer(comparison: Comparison, mask: Array) -> tuple[int, str]:
+    actual, expected = comparison.actual.reshape(-1), comparison.expected.reshape(-1)
+    error = np.abs(actual[mask].astype(np.float64) - expected[mask].astype(np.float64))
+    position = int(np.flatnonzero(mask)[error.argmax()])
+    return position, f"{actual[position]}, expected {expected[position]}"
+
+
+def _worst_float(comparison: Comparison, mask: Array) -> tuple[int, str]:
+    candidates = (
+        _worst_in(chunk, wrong)
+        for chunk in chunks(comparison.actual, comparison.expected, comparison.allowance)
+        if (wrong := mask[chunk.start : chunk.start + chunk.actual.size]).any()
+    )
+    return max(candidates, key=lambda candidate: candidate[0])[1:]
+
+
+def _worst_in(chunk: Chunk, wrong: Array) -> tuple[float, int, str]:
+    """The wrong element that is furthest out, as a multiple of what it is allowed."""
+    low, high = chunk.interval()
+    allowed = np.maximum(high - chunk.expected, chunk.expected - low)
+    scale = np.maximum(allowed, chunk.format.ulp(chunk.expected))
+    excess = np.nan_to_num(np.abs(chunk.actual - chunk.expected) / scale, nan=np.inf)
+    at = int(np.where(wrong, excess, -1).argmax())
+    actual, expected = _tell_apart(chunk.actual[at], chunk.expected[at])
+    limit = f", allowed ±{allowed[at]:.2g}" if np.isfinite(allowed[at]) else ""
+    return excess[at], chunk.start + at, f"{actual}, expected {expected}{limit}"
+
+
+def _tell_apart(actual: Any, expected: Any) -> tuple[str, str]:
+    """Both numbers, with enough digits to show how far they differ."""
+    shared = np.log10(np.abs(expected / (actual - expected)))
+    digits = int(np.clip(np.nan_to_num(shared) + 3, 4, 17))
+    return repr(float(f"{actual:.{digits}g}")), repr(float(f"{expected:.{digits}g}"))
+
+
+def _advice(comparisons: Sequence[Comparison]) -> str:
+    floats = [each for each in comparisons if not is_integer(each.actual.dtype)]
+    if any(is_integer(each.actual.dtype) and each.wrong().any() for each in comparisons):
+        return "no tolerance= would pass: integers compare exactly"
+    ulps, atol = np.max([(0.0, 0.0), *(_errors(each) for each in floats)], axis=0)
+    choices = [("ulps", ulps)] * bool(ulps <= _FEW_ULPS) + [("atol", atol)]
+    for keyword, error in choices:
+        amount = _round_up(error)
+        tolerance = Tolerance(**{keyword: amount})
+        if not any(replace(each, allowance=tolerance).wrong().any() for each in floats):
+            return f"would pass with tolerance=Tolerance({keyword}={amount:g})"
+    return "no tolerance= would pass: NaN and Inf must match"
+
+
+def _errors(comparison: Comparison) -> Array:
+    """The largest finite error, in ulps and absolute, among elements not correctly rounded."""
+    largest = np.zeros(2)
+    for chunk in chunks(comparison.actual, comparison.expected, Tolerance()):
+        error = np.abs(chunk.actual - chunk.expected)
+        counted = chunk.wrong() & np.isfinite(error)
+        errors = np.stack([error / chunk.format.ulp(chunk.expected), error])
+        largest = np.maximum(largest, errors.max(axis=1, initial=0, where=counted))
+    return largest
+
+
+def _round_up(value: float) -> float:
+    """To two significant digits."""
+    return float(Context(2, ROUND_CEILING).create_decimal(value))

@@ -1,0 +1,150 @@
+"""The tensors of one case: their shapes, types and initial values."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from pytest_kernels.check.arrays import broadcast, numeric
+from pytest_kernels.check.formats import Array, DType, is_integer
+from pytest_kernels.check.patterns import generate
+from pytest_kernels.findings import SpecError, suggest
+from pytest_kernels.spec import dtypes
+from pytest_kernels.spec.archs import Target
+from pytest_kernels.spec.op import Dim, In, InOut, Op, Out, Tensor
+from pytest_kernels.spec.scope import call, parameters
+
+
+@dataclass(frozen=True)
+class TensorData:
+    """`values` is None for a poisoned tensor. `axis_names` and `tile` are for `describe`."""
+
+    tensor: Tensor
+    shape: tuple[int, ...]
+    dtype: DType
+    pad: int
+    axis_names: tuple[str | None, ...]
+    tile: tuple[int | None, ...]
+    values: Array | None = None
+
+    @property
+    def is_output(self) -> bool:
+        return isinstance(self.tensor, Out | InOut)
+
+
+class Tensors:
+    """Builds an op's tensors, and hands copies of them to the callables that ask for them."""
+
+    def __init__(self, op: Op, axes: Mapping[str, Any], target: Target, seed: int) -> None:
+        self._scope = {**axes, "target": target}
+        self._seed = seed % 2**64
+        tiling = call(op.tiling, self._scope, "tiling") if op.tiling else None
+        self.data = {name: self._lay_out(name, each, tiling) for name, each in op.tensors.items()}
+        self._waiting = set(self.data)
+        for name in self.data:
+            self._fill(name)
+
+    def call(self, function: Callable[..., Any], role: str, **extra: Any) -> Any:
+        """Call with the axes, `target`, `rng`, `extra`, and the tensors that have values."""
+        named = parameters(function)
+        wants_all = any(each.kind is each.VAR_KEYWORD for each in named.values())
+        scope = dict(self._scope)
+        for name in self.data:
+            if name not in extra and (wants_all or name in named):
+                self._fill(name)
+                if self.data[name].values is not None:
+                    scope[name] = self.widened(name)
+                elif name in named and named[name].default is named[name].empty:
+                    raise SpecError(f"`{role}` asks for `{name}`, which has no initial values")
+            elif self.data[name].values is not None:
+                scope[name] = None  # Only its name matters, as a near match for a misspelt one.
+        if wants_all or "rng" in named:
+            scope["rng"] = self._rng(role)
+        with np.errstate(all="ignore"):
+            return call(function, {**scope, **extra}, role)
+
+    def widened(self, name: str) -> Array:
+        """A copy of a tensor's values, in a type that a reference can safely compute in."""
+        values = self.data[name].values
+        assert values is not None
+        if not is_integer(values.dtype):
+            with np.errstate(invalid="ignore"):
+                return values.astype(np.float64)
+        # As in C++: narrow integers are promoted to int, and 32 bits wrap unless 64 are asked for.
+        wide = np.dtype(np.int32) if values.dtype.itemsize < 4 else values.dtype
+        for output in self.data.values():
+            if output.is_output and is_integer(output.dtype) and output.dtype.itemsize == 8:
+                unsigned = output.dtype.kind == values.dtype.kind == "u"
+                wide = np.dtype(np.uint64 if unsigned else np.int64)
+        return values.astype(values.dtype if values.dtype in (np.bool_, np.uint64) else wide)
+
+    def _rng(self, role: str) -> np.random.Generator:
+        # A stream for each role, so that adding a tensor leaves the others' values as they were.
+        return np.random.default_rng([self._seed, zlib.crc32(role.encode())])
+
+    def _lay_out(self, name: str, tensor: Tensor, tiling: Mapping[str, int] | None) -> TensorData:
+        if not isinstance(tensor, Tensor):
+            raise SpecError(f"tensor `{name}` must be an In, Out, InOut or Scratch, not {tensor!r}")
+        role = f"a dimension of `{name}`"
+        dims = [dim for each in tensor.dims if (dim := self._resolve(each, name)) is not None]
+        shape = tuple(self._size(dim, role) for dim in dims)
+        pad = self._size(self._resolve(tensor.pad, name), f"the `pad` of `{name}`")
+        names = tuple(dim if isinstance(dim, str) else None for dim in dims)
+        tile = self._tile(len(dims)) if tiling is None else [tiling.get(n or "") for n in names]
+        return TensorData(tensor, shape, self._dtype(name, tensor), pad, names, tuple(tile))
+
+    def _resolve(self, dim: Dim, name: str) -> Any:
+        return call(dim, self._scope, f"{name}.shape") if callable(dim) else dim
+
+    def _size(self, dim: object, role: str) -> int:
+        if isinstance(dim, str) and dim not in self._scope:
+            raise SpecError(f"{role} is `{dim}`, which is no axis{suggest(dim, self._scope)}")
+        size = self._scope[dim] if isinstance(dim, str) else dim
+        if not isinstance(size, Integral) or int(size) < 0:
+            raise SpecError(f"{role} must be an integer, 0 or more, not {size!r}")
+        return int(size)
+
+    def _tile(self, ndim: int) -> list[int | None]:
+        """For an op that does not say how it is tiled, what the axis `tile` or `block` implies."""
+        tile = self._scope.get("tile", self._scope.get("block") if ndim == 1 else None)
+        extents = tile[:ndim] if isinstance(tile, tuple) else (tile,) * ndim
+        usable = len(extents) == ndim and all(isinstance(each, int) for each in extents)
+        return list(extents) if usable else [None] * ndim
+
+    def _dtype(self, name: str, tensor: Tensor) -> DType:
+        dtype = tensor.dtype
+        if callable(dtype) and not isinstance(dtype, type):
+            dtype = call(dtype, self._scope, f"{name}.dtype")
+        if isinstance(dtype, str) and dtype in self._scope:
+            dtype = self._scope[dtype]
+        elif isinstance(dtype, str) and dtypes.is_dtype_axis(dtype):
+            if dtype != "dtype":
+                hint = suggest(dtype, self._scope)
+                raise SpecError(f"the dtype of `{name}` is `{dtype}`, which is no axis{hint}")
+            dtype = "fp32"
+        return dtypes.numpy_dtype(dtypes.canonical(dtype), self._scope["target"].fnuz)
+
+    def _fill(self, name: str) -> None:
+        if name not in self._waiting:
+            return
+        self._waiting.remove(name)
+        data, role = self.data[name], f"{name}.init"
+        init: Any = data.tensor.init
+        if callable(init):
+            init = self.call(init, role, **{"shape": self._scope.get("shape", data.shape)})
+        elif init is None and isinstance(data.tensor, In | InOut):
+            init = "random"
+        if init is None and not isinstance(data.tensor, In | InOut):
+            return
+        if isinstance(init, str):
+            values = generate(init, self._rng(role), data.shape, data.dtype)
+        else:
+            what = f"the `init` of `{name}`"
+            with np.errstate(all="ignore"):
+                values = broadcast(numeric(init, what), data.shape, what).astype(data.dtype, "C")
+        self.data[name] = replace(data, values=values)

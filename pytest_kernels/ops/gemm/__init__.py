@@ -1,0 +1,62 @@
+"""c = epilogue(alpha · a @ b + beta · c), for a of m×k and b of k×n."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from pytest_kernels.ops import suite
+from pytest_kernels.ops.gemm import arithmetic, epilogues, inputs, layouts, sizes
+from pytest_kernels.spec.op import In, Op, Out
+
+
+def _batch(batch: int) -> str | None:
+    return None if batch == 1 else "batch"
+
+
+def _dims(matrix: str) -> tuple[Callable[..., Any], ...]:
+    return (
+        _batch,
+        lambda layout: layouts.stored_axes(layout, matrix)[0],
+        lambda layout: layouts.stored_axes(layout, matrix)[1],
+    )
+
+
+def _storage(matrix: str, init: Callable[..., Any]) -> dict[str, Any]:
+    return {"dtype": f"{matrix}_dtype", "init": init, "pad": layouts.padding(matrix)}
+
+
+gemm = Op(
+    name="gemm",
+    tensors={
+        "a": In(*_dims("a"), **_storage("a", inputs.init_a)),
+        "b": In(*_dims("b"), **_storage("b", inputs.init_b)),
+        "c": Out(*_dims("c"), **_storage("c", inputs.init_c)),
+        # The epilogue's operands, which are empty unless it takes them.
+        "bias": In(epilogues.bias_size, dtype="c_dtype", init=inputs.init_operand),
+        "d": In(epilogues.d_count, *_dims("c"), **_storage("c", inputs.init_operand)),
+    },
+    reference=arithmetic.reference,
+    bound=arithmetic.bound,
+    defaults={
+        "dtype": "fp32",
+        "a_dtype": lambda dtype: dtype,
+        "b_dtype": lambda dtype: dtype,
+        "c_dtype": lambda dtype: dtype,
+        "acc_dtype": lambda a_dtype: "fp64" if a_dtype == "fp64" else "fp32",
+        "layout": "rrr",
+        **{f"ld{matrix}": layouts.packed(matrix) for matrix in "abc"},
+        "batch": 1,
+        "alpha": 1,
+        "beta": 0,
+        "epilogue": "none",
+        "split_k": 1,
+        "reduction": "none",
+        "writers": lambda split_k, reduction: split_k if reduction == "atomic" else 1,
+        "inputs": "random",
+    },
+    cases=sizes.cases,
+    features=suite.FEATURES,
+    needs=suite.needs(suite.FEATURES, "m", "n", "k", "batch"),
+    tiling=sizes.tiling,
+)

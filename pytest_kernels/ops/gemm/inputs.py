@@ -1,0 +1,112 @@
+"""A GEMM's inputs. They are sized so that no result overflows, whatever the seed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from pytest_kernels.check.formats import Array, DType, format_of, is_integer, value_range
+from pytest_kernels.check.patterns import PATTERNS, generate
+from pytest_kernels.ops import suite
+from pytest_kernels.ops.gemm.layouts import oriented
+
+# The suite's own `inputs`, each with the patterns that a and b start from. Any other name is a
+# pattern for both.
+_OWN = {
+    "random": ("uniform", "uniform"),
+    "positive": ("positive", "positive"),
+    "integers": ("integers", "integers"),
+    "scaled": ("uniform", "uniform"),
+    "nan": ("uniform", "uniform"),
+    "inf": ("uniform", "uniform"),
+    "codes_a": ("wide", "identity"),
+    "codes_b": ("identity", "wide"),
+}
+# Left for alpha, beta · c and the epilogue.
+_HEADROOM = 4
+
+
+def _type(axes: Mapping[str, Any], name: str) -> DType:
+    return suite.stored(axes[f"{name}_dtype"], axes["target"])
+
+
+def _operand(matrix: str) -> Callable[..., Array]:
+    def init(inputs: str, shape: tuple[int, ...], rng: Generator, **axes: Any) -> Array:
+        dtype, layout = _type(axes, matrix), axes["layout"]
+        suite.choose({**PATTERNS, **_OWN}, "inputs", inputs)
+        pattern = _OWN[inputs]["ab".index(matrix)] if inputs in _OWN else inputs
+        if inputs not in _OWN or inputs.startswith("codes") or 0 in shape:
+            return generate(pattern, rng, shape, dtype)
+        values = oriented(np.empty(shape), layout, matrix)
+        if is_integer(dtype) or is_integer(_type(axes, "c")):
+            values[...] = _whole_numbers(matrix, values.shape, inputs, rng, axes)
+        else:
+            values[...] = generate(pattern, rng, values.shape, np.dtype(float))
+            _shape_floats(matrix, values, inputs, rng, axes)
+        return oriented(values, layout, matrix)
+
+    return init
+
+
+def _shape_floats(
+    matrix: str, values: Array, inputs: str, rng: Generator, axes: Mapping[str, Any]
+) -> None:
+    k, own = axes["k"], format_of(_type(axes, matrix))
+    reach = min(value_range(_type(axes, name))[1] for name in ("a", "b", "c", "acc"))
+    largest = {"positive": k, "integers": 24 * math.sqrt(k)}.get(inputs, 2 * math.sqrt(k))
+    room = math.floor(math.log2(reach / _HEADROOM / largest))
+    if matrix == "a" and room < 0:
+        values *= 2.0**room
+    if matrix == "a" and inputs == "scaled":
+        # Rows of very different size, some past the range of the next narrower type.
+        exponent = min(max(room, 0), 200, int(math.log2(reach)) // 3)
+        values *= np.resize(2.0 ** np.array([exponent, -exponent, 0]), (axes["m"], 1))
+    if own.bits > 8:
+        values[np.abs(values) < own.tiny] = 0
+    if inputs == "nan":
+        values[..., -1, -1] = np.nan
+    if inputs == "inf" and matrix == "a":
+        values[..., 0, k // 2], values[..., -1, k // 2] = np.inf, -np.inf
+
+
+def _whole_numbers(
+    matrix: str, shape: tuple[int, ...], inputs: str, rng: Generator, axes: Mapping[str, Any]
+) -> Array:
+    """Integers whose sums are exact in the accumulator and fit c: none wraps or saturates."""
+    limit = min(_counts_to(_type(axes, "acc")), _counts_to(_type(axes, "c")), 2**53)
+    if axes["alpha"] != 1 or axes["beta"] or axes["epilogue"] != "none":
+        limit //= 4 * _HEADROOM
+    dtype, k = _type(axes, matrix), axes["k"]
+    high = min(max(math.isqrt(limit // k), 1), _counts_to(dtype), 2**26)
+    if inputs == "integers":
+        high = min(high, 3)
+    signed = inputs != "positive" and value_range(dtype)[0] < 0 > value_range(_type(axes, "c"))[0]
+    values = rng.integers(-high if signed else 0, high, shape, endpoint=True)
+    values[values == 0] = 1 if high > 1 or k < 8 else 0
+    if matrix == "a" and k > limit:
+        values[rng.random(shape).argsort(axis=-1) >= limit] = 0
+    return values
+
+
+def _counts_to(dtype: DType) -> int:
+    return int(value_range(dtype)[1] if is_integer(dtype) else 2 ** format_of(dtype).precision)
+
+
+init_a, init_b = _operand("a"), _operand("b")
+
+
+def init_operand(inputs: str, c_dtype: str, target: Any) -> str:
+    """The pattern of whatever is added to the product or multiplies it."""
+    whole = inputs == "integers" or is_integer(suite.stored(c_dtype, target))
+    return "integers" if whole else "uniform"
+
+
+def init_c(beta: float, reduction: str, inputs: str, c_dtype: str, target: Any) -> str | None:
+    """With beta = 0, c is poisoned, so that a kernel which reads it all the same is caught."""
+    if beta:
+        return init_operand(inputs, c_dtype, target)
+    return "zero" if reduction == "atomic" else None

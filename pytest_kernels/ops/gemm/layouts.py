@@ -1,0 +1,47 @@
+"""How a GEMM's matrices lie in memory. A column-major one is stored as its transpose."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pytest_kernels.check.formats import Array
+from pytest_kernels.findings import SpecError
+
+_AXES = {"a": ("m", "k"), "b": ("k", "n"), "c": ("m", "n")}
+
+
+def _is_column_major(layout: str, matrix: str) -> bool:
+    if not isinstance(layout, str) or not re.fullmatch("[rc]{3}", layout.lower()):
+        raise SpecError(f"`layout` is `r` or `c` for each of a, b and c, as in rcr, not {layout!r}")
+    return layout.lower()["abc".index(matrix)] == "c"
+
+
+def stored_axes(layout: str, matrix: str) -> tuple[str, str]:
+    rows, cols = _AXES[matrix]
+    return (cols, rows) if _is_column_major(layout, matrix) else (rows, cols)
+
+
+def oriented(values: Array, layout: str, matrix: str) -> Array:
+    """From the stored order to the mathematical one, or back."""
+    return values.swapaxes(-1, -2) if _is_column_major(layout, matrix) else values
+
+
+def row_length(axes: Mapping[str, Any], matrix: str) -> Any:
+    return axes[stored_axes(axes.get("layout", "rrr"), matrix)[1]]
+
+
+def packed(matrix: str) -> Callable[..., int]:
+    """The default of a leading dimension."""
+    return lambda layout, m, n, k: row_length({"layout": layout, "m": m, "n": n, "k": k}, matrix)
+
+
+def padding(matrix: str) -> Callable[..., int]:
+    def pad(**axes: Any) -> int:
+        leading, length = axes[f"ld{matrix}"], row_length(axes, matrix)
+        if leading < length:
+            raise SpecError(f"`ld{matrix}` is {leading}, but a row of `{matrix}` holds {length}")
+        return int(leading - length)
+
+    return pad

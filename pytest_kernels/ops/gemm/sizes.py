@@ -1,0 +1,130 @@
+"""A GEMM's cases, from its tile."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from pytest_kernels.check.formats import is_integer
+from pytest_kernels.ops import suite
+from pytest_kernels.ops.gemm import epilogues
+from pytest_kernels.ops.gemm.layouts import row_length
+
+Tile = tuple[int, int, int]
+
+# For a kernel that does not tell its tile. Its cases cross the edges of smaller ones as well.
+_DEFAULT_TILE = (32, 32, 16)
+_WIDEST_SQUARE_BLOCK = 32
+_LONG = 1024
+
+
+def _tile(tile: Any, block: Any) -> Tile | None:
+    extents = suite.extents(tile)
+    if not extents:
+        # A `block` is (x, y), with x along n, or one side of a square, or else a count of threads.
+        extents = suite.extents(block)[1::-1]
+        if len(extents) == 1 and extents[0] > _WIDEST_SQUARE_BLOCK:
+            return None
+    if len(extents) == 1:
+        return extents[0], extents[0], extents[0]
+    if len(extents) == 2:
+        return extents[0], extents[1], max(min(*extents, 32), 8)
+    return (extents[0], extents[1], extents[2]) if extents else None
+
+
+def tiling(tile: Any = None, block: Any = None) -> dict[str, int]:
+    return dict(zip("mnk", _tile(tile, block) or (), strict=False))
+
+
+def _case(m: int, n: int, k: int, **others: Any) -> suite.Case:
+    return {"m": max(m, 1), "n": max(n, 1), "k": max(k, 1), **others}
+
+
+def _smoke_sizes(tile: Tile, stages: int, splits: int) -> Iterator[suite.Case]:
+    m, n, k = tile
+    yield _case(1, 1, 1)
+    for offset in (-1, 0, 1):
+        yield _case(m + offset, n + offset, k + offset)
+    yield _case(max(2 * m, n, k) + 3, n + 1, k - 1)
+    yield _case(m + 1, max(2 * n, m, k) + 3, 2 * k)
+    # A pipeline has a tail for each count of K tiles, up to twice its depth.
+    for tiles in range(3, 2 * stages + 2):
+        yield _case(m, n, tiles * k)
+        yield _case(m - 1, n, (tiles - 1) * k + k // 2 + 1)
+    if splits > 1:
+        yield _case(m + 1, n, splits * k)
+        yield _case(m, n + 1, (2 * splits + 1) * k + 1, inputs="integers")
+    yield _case(5, 7, max(_LONG, 8 * k) + k + 3, inputs="positive")
+
+
+def _extended_sizes(tile: Tile) -> Iterator[suite.Case]:
+    m, n, k = tile
+    for empty in "mnk":
+        yield {**_case(m, n, k), empty: 0}
+    yield _case(1, 3 * n + 1, k + 1)
+    yield _case(3 * m + 1, 1, k + 1)
+    yield _case(m + 1, n + 1, 1)
+    yield _case(4 * m, 3 * n, 8 * k)
+    yield _case(9 * m + 1, 5 * n - 1, k + 3)
+    for inputs in ("random", "integers"):
+        yield _case(5, 7, 4 * _LONG + 1, inputs=inputs)
+
+
+def _hard_inputs(tile: Tile, axes: Mapping[str, Any]) -> Iterator[suite.Case]:
+    m, n, k = tile
+    a, b, c = (
+        suite.stored(axes.get(f"{name}_dtype", axes.get("dtype", "fp32")), axes["target"])
+        for name in "abc"
+    )
+    yield _case(m + 2, n - 1, 2 * k + 1, inputs="integers")
+    if any(map(is_integer, (a, b, c))):
+        return
+    yield _case(max(m - 1, 3), n - 1, k + 2, inputs="scaled")
+    # What gelu and silu make of -Inf depends on how they are written.
+    smooth = any(step.roundings > 1 for step in epilogues.steps(axes.get("epilogue", "none")))
+    for inputs in suite.specials(a):
+        if inputs in suite.specials(c) and not (inputs == "inf" and smooth):
+            yield _case(max(m - 1, 3), max(n - 1, 3), k + 2, inputs=inputs)
+    for name, dtype in (("a", a), ("b", b)):
+        if dtype.itemsize == 1:
+            yield _case(16, 16, 16, inputs=f"codes_{name}")
+
+
+def _arguments(
+    tile: Tile, used: Collection[str], given: Collection[str], axes: Mapping[str, Any]
+) -> Iterator[suite.Case]:
+    """Cases that vary the optional arguments which the kernel takes."""
+    m, n, k = tile
+    base = _case(m + 1, n + 2, k + 3)
+    whole = is_integer(suite.stored(axes.get("c_dtype", axes.get("dtype", "fp32")), axes["target"]))
+    sized = {**axes, **{axis: size for axis, size in base.items() if axis not in given}}
+    # Unequal, so that swapped strides show, and multiples of 16, so that rows stay aligned.
+    pads = {"lda": 16, "ldb": 32, "ldc": 48}
+    groups = [
+        {"alpha": 2 if whole else -1.5},
+        {"alpha": 3 if whole else 0.75, "beta": 2 if whole else -1.25},
+        {"batch": 3},
+        {name: row_length(sized, name[-1]) + pad for name, pad in pads.items()},
+    ]
+    taken = [{axis: group[axis] for axis in group if axis in used} for group in groups]
+    for group in filter(None, taken):
+        yield {**base, **group}
+    if any(taken):
+        yield {**base, **{axis: value for group in taken for axis, value in group.items()}}
+
+
+@suite.cases
+def cases(
+    tier: str, given: Collection[str], used: Collection[str] = (), **axes: Any
+) -> Iterator[suite.Case]:
+    told = _tile(axes.get("tile"), axes.get("block"))
+    tile = told or _DEFAULT_TILE
+    (stages,) = suite.extents(axes.get("stages")) or (2,)
+    splits = axes.get("split_k", 1)
+    yield from _smoke_sizes(tile, stages, splits)
+    if not told:
+        yield _case(131, 133, 67)
+    yield from _hard_inputs(tile, axes)
+    yield from _arguments(tile, used, given, axes)
+    if tier == "extended":
+        yield from _extended_sizes(tile)

@@ -1,0 +1,118 @@
+"""The pieces that suites are made of."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pytest_kernels.check.formats import (
+    FP32,
+    FP64,
+    Array,
+    DType,
+    Format,
+    format_of,
+    is_integer,
+)
+from pytest_kernels.findings import SpecError, suggest
+from pytest_kernels.spec import dtypes
+from pytest_kernels.spec.op import Feature
+from pytest_kernels.spec.scope import call
+
+T = TypeVar("T")
+Case = dict[str, Any]
+
+# A case needs the feature that is named like its `inputs`.
+FEATURES = {
+    "nan": Feature(True, "NaN in an input reaches the output"),
+    "inf": Feature(True, "inputs may hold +Inf and -Inf"),
+    "empty": Feature(True, "a size may be 0"),
+}
+
+_DEFAULT_BLOCK = 256
+
+
+def cases(propose: Callable[..., Iterable[Case]]) -> Callable[..., Iterator[Case]]:
+    """Make an op's `cases` from a function that proposes them without regard to the spec.
+
+    The axes that the spec gives are taken out of each proposal, and repeats are dropped.
+    """
+
+    def select(**scope: Any) -> Iterator[Case]:
+        seen = []
+        for proposal in call(propose, scope, "cases"):
+            case = {axis: value for axis, value in proposal.items() if axis not in scope["given"]}
+            if case not in seen:
+                seen.append(case)
+                yield case
+
+    return select
+
+
+def needs(features: Collection[str], *sizes: str) -> Callable[..., Iterator[str]]:
+    """Make an op's `needs`: the feature named like `inputs`, and `empty` if a size is 0."""
+
+    def needed(**axes: Any) -> Iterator[str]:
+        if axes.get("inputs") in features:
+            yield axes["inputs"]
+        if any(axes.get(size) == 0 for size in sizes):
+            yield "empty"
+
+    return needed
+
+
+def choose(table: Mapping[str, T], axis: str, value: object) -> T:
+    if not isinstance(value, str) or value not in table:
+        raise SpecError(f"the suite has no {axis} `{value}`{suggest(str(value), table)}")
+    return table[value]
+
+
+def extents(value: object) -> tuple[int, ...]:
+    """A `tile` or `block` as a tuple of sizes. It is empty if the value is no such thing."""
+    parts = value if isinstance(value, tuple) else (value,)
+    sizes = [int(part) for part in parts if isinstance(part, int | np.integer) and part > 0]
+    return tuple(sizes) if len(sizes) == len(parts) else ()
+
+
+def span(tile: object = None, block: object = None) -> int:
+    """How many elements a block of a one-dimensional kernel takes at a time."""
+    return math.prod(extents(tile) or extents(block) or (_DEFAULT_BLOCK,))
+
+
+def around(size: int) -> list[int]:
+    """One under, at and one over `size`."""
+    return [each for each in (size - 1, size, size + 1) if each > 0]
+
+
+def specials(dtype: DType) -> list[str]:
+    """Which of the inputs `nan` and `inf` a dtype can hold."""
+    if is_integer(dtype):
+        return []
+    return ["nan", "inf"] if format_of(dtype).has_inf else ["nan"]
+
+
+@functools.cache
+def stored(dtype: object, target: Any) -> DType:
+    """The numpy type of a dtype axis on this target."""
+    return dtypes.numpy_dtype(dtypes.canonical(dtype), target.fnuz)
+
+
+def working_format(dtype: DType) -> Format:
+    """What a kernel computes in, given the type of its data."""
+    return FP64 if dtype == np.float64 else FP32
+
+
+def subnormals(values: Array, format: Format) -> Array:
+    """The magnitudes that are lost where hardware flushes `format`'s subnormals to zero."""
+    magnitude = np.abs(values)
+    return np.where(magnitude < format.tiny, magnitude, 0)
+
+
+def summation_error(terms: int, zero_mean: bool) -> float:
+    """The error of a sum in any order, in roundings of the sum of its terms' magnitudes."""
+    # Matrix cores truncate, which costs the shortest sums two roundings more.
+    return min(terms, 2 * math.sqrt(terms) if zero_mean else math.inf) + 2
