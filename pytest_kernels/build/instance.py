@@ -64,6 +64,8 @@ class Parameter:
 class Symbol:
     linkage_name: str
     size: int
+    # The dtype of the variable, or of its elements if it is an array; None for any other type.
+    element: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,30 @@
+"""Which instances share a translation unit. Every worker must come to the same answer."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+
+from pytest_kernels.build.instance import Request
+
+Batch = tuple[Request, ...]
+
+# Bounds a compiler's memory, and the module that each worker must load to run one instance.
+LARGEST = 64
+# Below this, starting another compiler costs more than it saves.
+SMALLEST = 8
+
+
+def split(requests: Iterable[Request], cores: int) -> list[Batch]:
+    groups: dict[object, list[Request]] = {}
+    for request in dict.fromkeys(requests):
+        shared = request.source, request.folder, request.arch, request.flags, request.defines
+        groups.setdefault(shared, []).append(request)
+    total = sum(map(len, groups.values()))
+    batches = []
+    for group in groups.values():
+        share_of_cores = min(round(cores * len(group) / total), len(group) // SMALLEST)
+        count = max(math.ceil(len(group) / LARGEST), share_of_cores)
+        bounds = [len(group) * i // count for i in range(count + 1)]
+        batches += [tuple(group[bounds[i] : bounds[i + 1]]) for i in range(count)]
+    return batches

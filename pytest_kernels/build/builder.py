@@ -1,0 +1,154 @@
+"""Gives each request its instance: from the cache, from another worker, or from the compiler."""
+
+from __future__ import annotations
+
+import time
+import uuid
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pytest_kernels.build import batches, records, slots
+from pytest_kernels.build.batches import Batch
+from pytest_kernels.build.cache import Cache, settings_of
+from pytest_kernels.build.compilation import Compilation
+from pytest_kernels.build.files import digest_json
+from pytest_kernels.build.instance import Instance, Request
+from pytest_kernels.build.store import Record
+from pytest_kernels.build.toolchain import CompilerDied, Toolchain
+from pytest_kernels.findings import BuildError, SetupError, suggest
+
+_POLL_SECONDS = 0.05
+# How often an instance is built while what was built is out of date at once.
+_ATTEMPTS = 3
+
+
+@dataclass
+class Statistics:
+    """By instance key. What another worker built is `reused` here; subtract it when merging."""
+
+    built: set[str] = field(default_factory=set)
+    reused: set[str] = field(default_factory=set)
+    seconds: float = 0
+
+
+class Builder:
+    """The workers of one run share a `run_id`, and with it the failures that may not recur.
+
+    `timeout` bounds each run of a compiler. A builder that never `compiles` needs none.
+    """
+
+    def __init__(
+        self,
+        directory: Path,
+        toolchain: Toolchain,
+        *,
+        run_id: str | None = None,
+        timeout: float = 600,
+        compiles: bool = True,
+    ) -> None:
+        self.statistics = Statistics()
+        self._directory, self._compiles = directory, compiles
+        self._cache = Cache(directory, toolchain, run_id or uuid.uuid4().hex, timeout, compiles)
+        self._batch_of: dict[Request, Batch] = {}
+        # Planned batches that are not known to be complete, by the identity of each.
+        self._open: dict[int, Batch] = {}
+        self._results: dict[Request, Instance | BuildError | SetupError] = {}
+
+    def plan(self, requests: Iterable[Request]) -> None:
+        """Names instances that will be wanted, so that those of one source compile together."""
+        for batch in batches.split((r for r in requests if r not in self._batch_of), slots.cores()):
+            self._batch_of |= dict.fromkeys(batch, batch)
+            self._open[id(batch)] = batch
+
+    def get(self, request: Request) -> Instance:
+        if request not in self._results:
+            self._results[request] = self._result(request)
+        result = self._results[request]
+        if isinstance(result, Exception):
+            raise type(result)(*result.args)
+        return result
+
+    def derived(self, instance: Instance, name: str, make: Callable[[], bytes]) -> bytes:
+        """Caches what is made from an instance's files, which its batch shares, under `name`."""
+        return self._cache.store.derived(instance.code_object.parent, name, make)
+
+    def _result(self, request: Request) -> Instance | BuildError | SetupError:
+        try:
+            _require_source(request)
+            record = self._find(request) or self._obtain(request)
+        except (BuildError, SetupError) as error:
+            return error
+        except CompilerDied as death:
+            return BuildError(str(death))
+        except OSError as error:
+            return SetupError(
+                f"cannot write to build directory {self._directory}: {error.strerror}"
+            )
+        key = self._cache.key(request)
+        result = records.instance(request, record, key)
+        if isinstance(result, Instance) and key not in self.statistics.built:
+            self.statistics.reused.add(key)
+        return result
+
+    def _find(self, request: Request) -> Record | None:
+        return self._cache.find(self._cache.key(request), settings_of(request))
+
+    def _obtain(self, request: Request) -> Record:
+        if not self._compiles:
+            raise BuildError(
+                f"`{request.entry}` of {request.source.name} for {request.arch} is missing from "
+                f"{self._directory}, or its sources have changed, and building is turned off"
+            )
+        self._cache.compiler(settings_of(request))
+        batch = self._batch_of.get(request, (request,))
+        attempts = 0
+        while (record := self._find(request)) is None:
+            if attempts == _ATTEMPTS:
+                raise BuildError(f"the files of {request.source.name} keep changing")
+            with slots.slot(self._cache.store) as has_slot:
+                if has_slot and self._build(batch):
+                    attempts += 1
+                    continue
+                if has_slot and self._build_another():
+                    continue
+            time.sleep(_POLL_SECONDS)
+        return record
+
+    def _build_another(self) -> bool:
+        for batch in list(self._open.values()):
+            try:
+                if self._build(batch):
+                    return True
+            except (BuildError, CompilerDied):
+                # Its own tests will meet this again, and report it.
+                self._open.pop(id(batch), None)
+        return False
+
+    def _build(self, batch: Batch) -> bool:
+        """Builds what the batch lacks, unless another process is at it."""
+        _require_source(batch[0])
+        store, name = self._cache.store, digest_json(*map(self._cache.key, batch))
+        with slots.if_free(store.lock(name)) as locked:
+            if not locked:
+                return False
+            if missing := [request for request in batch if self._find(request) is None]:
+                started = time.perf_counter()
+                with store.scratch(name) as scratch:
+                    Compilation(self._cache, missing, scratch).run()
+                self.statistics.seconds += time.perf_counter() - started
+                self.statistics.built.update(filter(None, map(self._key_if_built, missing)))
+        self._open.pop(id(batch), None)
+        return True
+
+    def _key_if_built(self, request: Request) -> str | None:
+        key, record = self._cache.key(request), self._find(request)
+        return key if record and "error" not in record.data["instances"][key] else None
+
+
+def _require_source(request: Request) -> None:
+    source = request.source
+    if not source.is_file():
+        siblings = source.parent.glob(f"*{source.suffix}") if source.suffix else ()
+        near = suggest(source.name, (path.name for path in siblings))
+        raise BuildError(f"there is no source file {source}{near}")

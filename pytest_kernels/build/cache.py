@@ -1,0 +1,171 @@
+"""When a stored record answers a request: the keys, and the checks on what it was made from."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pytest_kernels.build import unit
+from pytest_kernels.build.files import Digests, Inputs, Stamp, digest_json, stamp
+from pytest_kernels.build.instance import Request
+from pytest_kernels.build.store import Record, Store
+from pytest_kernels.build.survey import survey
+from pytest_kernels.build.toolchain import INCLUDE, Installation, Job, Settings, Toolchain
+from pytest_kernels.findings import BuildError
+
+
+def settings_of(request: Request) -> Settings:
+    return Settings(request.arch, request.flags, request.folder)
+
+
+class Cache:
+    """Unless it `compiles`, it takes records from whichever compiler made them."""
+
+    def __init__(
+        self, directory: Path, toolchain: Toolchain, run_id: str, timeout: float, compiles: bool
+    ) -> None:
+        self.digest = Digests()
+        self.store = Store(directory, self.digest)
+        self.toolchain, self.timeout = toolchain, timeout
+        self._run_id, self._compiles = run_id, compiles
+        self._sources: dict[tuple[Path, Path], object] = {}
+        self._compilers: dict[
+            tuple[str, tuple[str, ...]], tuple[Installation, str] | BuildError
+        ] = {}
+        self._records: dict[tuple[str, Path], Record | None] = {}
+        self._stamps: dict[Path, Stamp | None] = {}
+
+    def key(self, request: Request) -> str:
+        place = request.source, request.folder
+        if place not in self._sources:
+            # The content tells apart sources of one name in different folders.
+            self._sources[place] = unit.relative(*place), self.digest(request.source)
+        what = request.entry, request.arch, request.flags, request.defines, request.symbols
+        return digest_json(self._ours, self._sources[place], what)
+
+    def prelude_key(self, settings: Settings) -> str:
+        # A precompiled header holds the paths of its sources.
+        return digest_json(self._ours, str(INCLUDE), settings.arch, settings.flags)
+
+    def find(self, key: str, settings: Settings) -> Record | None:
+        for name in self.store.candidates(key):
+            if (name, settings.folder) not in self._records:
+                record = self.store.load(name)
+                valid = record is not None and self._holds(record.data, settings)
+                self._records[name, settings.folder] = record if valid else None
+            if record := self._records[name, settings.folder]:
+                return record
+        return None
+
+    def forget(self) -> None:
+        """Check every record afresh."""
+        self._records.clear()
+
+    def compiler(self, settings: Settings) -> tuple[Installation, str]:
+        """What the compiler says of itself, and a digest of that and of its files."""
+        which = settings.arch, settings.flags
+        if which not in self._compilers:
+            try:
+                self._compilers[which] = self._inspect(settings)
+            except BuildError as error:
+                self._compilers[which] = error
+        found = self._compilers[which]
+        if isinstance(found, BuildError):
+            raise BuildError(*found.args)
+        return found
+
+    def user_files(self, job: Job, dependencies: Iterable[str]) -> list[str]:
+        others = (*job.installation.system_dirs, str(INCLUDE), str(self.store.root))
+        prefixes = tuple({f"{form}/" for d in others for form in (d, os.path.normpath(d))})
+        return [name for name in dependencies if not name.startswith(prefixes)]
+
+    def snapshot(
+        self, job: Job, dependencies: Iterable[str], started: int, lasting: bool = True
+    ) -> dict[str, Any] | None:
+        """What `find` will check, or None if a file changed after `started`, a time of `stamp`.
+
+        A record that is not `lasting` answers only in this run.
+        """
+        folder, tools = job.settings.folder, job.installation
+        ours = (f"{INCLUDE}/", f"{self.store.root}/")
+        files = [name for name in dict.fromkeys(dependencies) if not name.startswith(ours)]
+        user = self.user_files(job, files)
+        system = sorted(set(files) - set(user))
+        # A file that appears where a header was looked for, in vain, changes the build too.
+        names = set(survey(folder / name for name in user).includes)
+        for directory in {*tools.user_dirs, *tools.system_dirs}:
+            for prefix in {f"{directory}/", f"{os.path.normpath(directory)}/"}:
+                names |= {name.removeprefix(prefix) for name in files if name.startswith(prefix)}
+        user_dirs = [*tools.user_dirs, *(str(Path(name).parent) for name in user)]
+        user += [flag[1:] for flag in job.settings.flags if flag.startswith("@")]
+        inputs = {
+            "user": Inputs.record(folder, user, user_dirs, names, self.digest),
+            "system": Inputs.record(folder, system, tools.system_dirs, names, self.digest),
+        }
+        paths = {folder / name for i in inputs.values() for name in (*i.digests, *i.found)}
+        # Not `any`: each file's stamp must be noted.
+        if [path for path in paths if self._changed(path, started)]:
+            return None
+        return {
+            **{part: asdict(value) for part, value in inputs.items()},
+            "compiler": self.compiler(job.settings)[1],
+            "run": None if lasting else self._run_id,
+        }
+
+    def _changed(self, path: Path, started: int) -> bool:
+        now = stamp(path)
+        if now is not None and now[0] < started:
+            return False
+        # A file server's clock may be ahead; then a file is unchanged if it is as last seen.
+        before, self._stamps[path] = self._stamps.get(path, ()), now
+        return now != before
+
+    def _holds(self, data: Mapping[str, Any], settings: Settings) -> bool:
+        parts: Sequence[str] = ("user", "system") if self._compiles else ("user",)
+        return (
+            data["run"] in (None, self._run_id)
+            and (not self._compiles or data["compiler"] == self.compiler(settings)[1])
+            and all(Inputs(**data[part]).hold(settings.folder, self.digest) for part in parts)
+        )
+
+    def _inspect(self, settings: Settings) -> tuple[Installation, str]:
+        fingerprint = self.toolchain.fingerprint(self.digest)
+        key = digest_json(self._ours, fingerprint, settings.arch, settings.flags)
+        if known := self._inspected(key):
+            return known
+        try:
+            lock = self.store.lock(key).acquire()
+        except OSError:
+            # A read-only directory can still answer, if this is the compiler that filled it.
+            return self._identify(settings)
+        with lock, self.store.scratch(key) as scratch:
+            if known := self._inspected(key):
+                return known
+            tools, identity = self._identify(settings)
+            stamps = digest_json([stamp(file) for file in tools.files])
+            data = {"installation": asdict(tools), "identity": identity, "stamps": stamps}
+            self.store.publish([key], data, [], scratch)
+            return tools, identity
+
+    def _identify(self, settings: Settings) -> tuple[Installation, str]:
+        tools = self.toolchain.inspect(settings, self.timeout)
+        digests = [self.digest(file) for file in tools.files]
+        return tools, digest_json(tools.version, tools.options, digests)
+
+    def _inspected(self, key: str) -> tuple[Installation, str] | None:
+        """A compiler's files are too large to read in every worker, so these go by stamps."""
+        for record in filter(None, map(self.store.load, self.store.candidates(key))):
+            tools = Installation(**record.data["installation"])
+            if record.data["stamps"] == digest_json([stamp(file) for file in tools.files]):
+                return tools, record.data["identity"]
+        return None
+
+    @cached_property
+    def _ours(self) -> str:
+        """Our headers and this package shape every record."""
+        files = sorted([*INCLUDE.rglob("*.h"), *Path(__file__).parent.glob("*.py")])
+        return digest_json(self.toolchain.name, [self.digest(file) for file in files])

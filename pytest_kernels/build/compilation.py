@@ -1,0 +1,229 @@
+"""Compiling a batch until each of its instances has a record, of success or of its own failure."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pytest_kernels.build import blame, records, uninitialized, unit
+from pytest_kernels.build.cache import Cache, settings_of
+from pytest_kernels.build.elf import Elf
+from pytest_kernels.build.files import stamp
+from pytest_kernels.build.instance import Request
+from pytest_kernels.build.survey import likely_files, survey
+from pytest_kernels.build.toolchain import Binary, CompilerDied, Job, Translation
+from pytest_kernels.findings import BuildError
+
+# How often a unit is compiled while its files keep changing under it.
+_ATTEMPTS = 4
+
+Results = dict[int, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class _Front:
+    """The front end's result, and what it came from, in the form that the cache checks."""
+
+    translation: Translation
+    origin: Mapping[str, Any]
+    blamed: Sequence[blame.Blamed]
+
+    @property
+    def errors(self) -> list[blame.Blamed]:
+        return [item for item in self.blamed if item.diagnostic.severity == "error"]
+
+
+class Compilation:
+    """Its caller holds the batch's lock and a compiler's slot."""
+
+    def __init__(self, cache: Cache, requests: Sequence[Request], scratch: Path) -> None:
+        self._cache, self._requests, self._source = cache, list(requests), requests[0].source
+        settings = settings_of(requests[0])
+        self._job = Job(settings, cache.compiler(settings)[0], scratch, cache.timeout)
+        search = [settings.folder / name for name in self._job.installation.user_dirs]
+        self._files = likely_files(self._source, search)
+        self._opaque_structs = False
+        self._source_compiles = False
+
+    def run(self) -> None:
+        try:
+            self._settle(self._requests, retried=False)
+        except BuildError as error:
+            found = self._cache.find
+            left = [r for r in self._requests if not found(self._cache.key(r), self._job.settings)]
+            self._fail_for_this_run(left, str(error))
+
+    def _settle(self, requests: list[Request], retried: bool) -> None:
+        try:
+            settled = self._attempt(requests)
+        except CompilerDied as death:
+            if len(requests) == 1:
+                self._fail_for_this_run(requests, str(death))
+                return
+            self._require_source_to_compile()
+            settled = set()
+        left = [request for number, request in enumerate(requests) if number not in settled]
+        # Each round may uncover just one more bad instance; halving bounds the work.
+        middle = len(left) // 2 if retried or not settled else 0
+        for part in filter(None, (left[:middle], left[middle:])):
+            self._settle(part, retried=True)
+
+    def _require_source_to_compile(self) -> None:
+        """If the compiler dies with no entry at all, halving the batch would find nothing."""
+        try:
+            if not self._source_compiles:
+                self._translate([])
+        except CompilerDied as death:
+            raise BuildError(str(death)) from None
+        self._source_compiles = True
+
+    def _attempt(self, requests: list[Request]) -> set[int]:
+        """The numbers of the requests that now have a record."""
+        front = self._translate(requests)
+        if not front.errors and front.translation.output:
+            return self._assemble(requests, front, front.translation.output)
+        if not self._opaque_structs and any(
+            blame.is_in_our_headers(e.diagnostic) for e in front.errors
+        ):
+            # A struct that resists description must not fail its kernel, nor blind its neighbours.
+            if len(requests) > 1:
+                return set()
+            self._opaque_structs = True
+            try:
+                return self._attempt(requests)
+            finally:
+                self._opaque_structs = False
+        failures = self._failures(requests, front)
+        self._publish(requests, front.origin, {n: {"error": text} for n, text in failures.items()})
+        return set(failures)
+
+    def _failures(self, requests: list[Request], front: _Front) -> dict[int, str]:
+        errors = front.errors
+        if len(requests) == 1:
+            return {0: blame.explain(requests[0], [e.diagnostic for e in errors], self._files)}
+        common = [e.diagnostic for e in errors if e.entry is None]
+        if common:
+            # Believed only if the source fails by itself.
+            if self._source_compiles or not self._translate([]).errors:
+                self._source_compiles = True
+                return {}
+            return {n: blame.explain(r, common, self._files) for n, r in enumerate(requests)}
+        failures = {}
+        for number, request in enumerate(requests):
+            own = [e.diagnostic for e in errors if e.entry == number]
+            if own:
+                failures[number] = blame.explain(request, own, self._files)
+        return failures
+
+    def _assemble(self, requests: list[Request], front: _Front, translated: Path) -> set[int]:
+        warnings = uninitialized.select(front.blamed)
+        binary = self._cache.toolchain.assemble(self._job, translated, len(requests))
+        results = _describe(requests, binary)
+        kernels = {n: data["linkage_name"] for n, data in results.items() if "error" not in data}
+        for number, name in kernels.items():
+            twins = [other for other in kernels if kernels[other] == name]
+            results[number]["warnings"] = uninitialized.of_instance(warnings, twins, name)
+        if shared := [w.entry or 0 for w in warnings if uninitialized.may_be_shared(w)]:
+            # Others may use that helper too, and must be compiled without it to be warned.
+            unsure = [n for n in kernels if n not in shared and not results[n]["warnings"]]
+            results = {number: data for number, data in results.items() if number not in unsure}
+        self._publish(requests, front.origin, results, binary)
+        return set(results)
+
+    def _translate(self, requests: Sequence[Request]) -> _Front:
+        job, cache = self._job, self._cache
+        for _ in range(_ATTEMPTS):
+            started = self._now()
+            head = self._head(requests)
+            prelude, its_files = self._prelude() if head.starts_with_prelude else (None, [])
+            written = unit.write(job, head, self._source, requests, prelude)
+            translation = cache.toolchain.translate(job, written)
+            listed = translation.dependencies
+            if listed is not None:
+                self._files = [job.settings.folder / n for n in cache.user_files(job, listed)]
+                if self._head(requests) != head:
+                    continue
+            diagnostics = translation.diagnostics
+            diagnostics = (*blame.overridden_defines(diagnostics), *diagnostics)
+            # A failure that cites no line of code may be the machine's, and is not kept.
+            lasting = listed is not None and all(
+                d.file for d in diagnostics if d.severity == "error"
+            )
+            files = [*(listed or map(str, self._files)), *its_files]
+            if origin := cache.snapshot(job, files, started, lasting):
+                return _Front(translation, origin, list(blame.attribute(diagnostics)))
+            cache.forget()
+        raise BuildError("its files kept changing while it was compiled")
+
+    def _head(self, requests: Sequence[Request]) -> unit.Head:
+        # With no entry, the source still needs the batch's defines.
+        requests = requests or [replace(self._requests[0], entry="")]
+        return unit.head(self._job, requests, survey(self._files), self._opaque_structs)
+
+    def _prelude(self) -> tuple[Path | None, list[str]]:
+        """The precompiled header, and the files in it."""
+        cache, settings = self._cache, self._job.settings
+        key = cache.prelude_key(settings)
+        if not cache.find(key, settings):
+            with cache.store.lock(key), cache.store.scratch(key) as scratch:
+                if not cache.find(key, settings):
+                    self._precompile(key, replace(self._job, scratch=scratch))
+        record = cache.find(key, settings)
+        if record is None:
+            return None, []
+        files = [*record.data["user"]["digests"], *record.data["system"]["digests"]]
+        return record.directory / record.data["header"], files
+
+    def _precompile(self, key: str, job: Job) -> None:
+        started = self._now()
+        made = self._cache.toolchain.precompile(job, unit.PRELUDE)
+        if made and made.output and made.dependencies is not None:
+            origin = self._cache.snapshot(job, made.dependencies, started)
+            if origin:
+                data = {**origin, "header": made.output.name}
+                self._cache.store.publish([key], data, [made.output], job.scratch)
+
+    def _now(self) -> int:
+        """By the file system's clock, which may lag the system's."""
+        clock = self._job.scratch / "clock"
+        clock.unlink(missing_ok=True)
+        clock.touch()
+        return (stamp(clock) or (0,))[0]
+
+    def _fail_for_this_run(self, requests: Sequence[Request], reason: str) -> None:
+        origin = self._cache.snapshot(self._job, [], self._now(), lasting=False) or {}
+        results = {n: {"error": blame.failure(r, reason)} for n, r in enumerate(requests)}
+        self._publish(requests, origin, results)
+
+    def _publish(
+        self,
+        requests: Sequence[Request],
+        origin: Mapping[str, Any],
+        results: Results,
+        binary: Binary | None = None,
+    ) -> None:
+        if not results:
+            return
+        products = {"code_object": None, "bitcode": None}
+        files = {name: getattr(binary, name, None) for name in products}
+        instances = {self._cache.key(requests[n]): data for n, data in results.items()}
+        data = {**origin, "instances": instances, **{k: f and f.name for k, f in files.items()}}
+        self._cache.store.publish(instances, data, filter(None, files.values()), self._job.scratch)
+
+
+def _describe(requests: Sequence[Request], binary: Binary) -> Results:
+    results: Results = {
+        number: {"error": blame.failure(requests[number], reason)}
+        for number, reason in binary.rejected.items()
+    }
+    if binary.code_object:
+        elf = Elf(binary.code_object)
+        for number, request in enumerate(requests):
+            try:
+                if number not in results:
+                    results[number] = records.describe(request, number, binary, elf)
+            except BuildError as error:
+                results[number] = {"error": blame.failure(request, str(error))}
+    return results

@@ -1,0 +1,75 @@
+"""Running a compiler."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import re
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from pytest_kernels.build.toolchain import CompilerDied
+from pytest_kernels.findings import SetupError
+
+# A driver or a shell outlives the compiler proper, and says how that ended.
+_DEATH = re.compile(
+    r"^(?!.*:\d+:).*(unable to execute command|failed due to signal|Killed$|out of memory"
+    r"|PLEASE submit a bug report).*",
+    re.MULTILINE,
+)
+_SHELL_SIGNAL_BASE = 128
+
+
+def run(
+    command: Sequence[str], folder: Path, timeout: float, environment: Mapping[str, str]
+) -> tuple[bool, str]:
+    """Whether the command succeeded, and all that it printed."""
+    name = Path(command[0]).name
+    try:
+        process = subprocess.Popen(
+            command,
+            cwd=folder,
+            env={**os.environ, **environment},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+        )
+    except OSError as error:
+        raise SetupError(f"cannot run {command[0]}: {error.strerror}") from None
+    with process:
+        try:
+            output, _ = process.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            raise CompilerDied(f"{name} did not finish in {timeout:g} s") from None
+        finally:
+            if process.poll() is None:
+                _kill_tree(process.pid)
+    if process.returncode:
+        _raise_if_not_the_sources_fault(name, process.returncode, output)
+    return process.returncode == 0, output
+
+
+def _raise_if_not_the_sources_fault(name: str, status: int, output: str) -> None:
+    for code in (errno.ENOSPC, errno.EDQUOT):
+        if os.strerror(code) in output:
+            raise OSError(code, os.strerror(code))
+    number = -status if status < 0 else status - _SHELL_SIGNAL_BASE
+    if number in signal.valid_signals():
+        raise CompilerDied(f"{name} was ended by signal {number} ({signal.strsignal(number)})")
+    if "error in backend" not in output and (death := _DEATH.search(output)):
+        raise CompilerDied(f"{name} died: {death[0].strip()}")
+
+
+def _kill_tree(pid: int) -> None:
+    import psutil
+
+    with contextlib.suppress(psutil.NoSuchProcess):
+        root = psutil.Process(pid)
+        for process in [root, *root.children(recursive=True)]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
