@@ -50,7 +50,7 @@ def is_integer(dtype: DType) -> bool:
 
 @functools.cache
 def format_of(dtype: DType) -> Format:
-    info = ml_dtypes.finfo(dtype)
+    info = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
     has_inf = bool(np.isinf(np.array(np.inf).astype(dtype)))
     return Format(info.bits, info.nmant + 1, float(info.smallest_normal), float(info.max), has_inf)
 

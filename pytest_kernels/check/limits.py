@@ -52,18 +52,15 @@ class Chunk:
     def _overflowed(self, reach: Array) -> Array:
         """Elements that may lie past the type's range, and hold what a conversion then gives."""
         format, magnitude = self.format, np.abs(self.expected)
-        beyond = reach >= format.max + format.ulp(format.max)
+        beyond = (reach >= format.max + format.ulp(format.max)) | (magnitude == np.inf)
         if isinstance(self.allowance, Tolerance):
             beyond &= magnitude > format.max
         signed = self.actual * np.sign(self.expected)
-        if format.has_inf:
-            special = signed == np.inf
-            saturates = np.isfinite(magnitude) & (format.bits == 8)
-        else:
-            special = np.isnan(signed)
-            saturates, beyond = np.True_, beyond | (magnitude == np.inf)
-        # Conversions to the 8-bit floats have a saturating mode, which is HIP's default.
-        overflowed: Array = beyond & (special | (saturates & (signed == format.max)))
+        converted = signed == np.inf if format.has_inf else np.isnan(signed)
+        if format.bits == 8:
+            # Conversions to the 8-bit floats have a saturating mode, which is HIP's default.
+            converted |= (signed == format.max) & (np.isfinite(magnitude) | (not format.has_inf))
+        overflowed: Array = beyond & converted
         return overflowed
 
 

@@ -93,7 +93,7 @@ def _advice(comparisons: Sequence[Comparison]) -> str:
     floats = [each for each in comparisons if not is_integer(each.actual.dtype)]
     if any(is_integer(each.actual.dtype) and each.wrong().any() for each in comparisons):
         return "no tolerance= would pass: integers compare exactly"
-    ulps, atol = np.max([(0.0, 0.0), *(_errors(each) for each in floats)], axis=0)
+    ulps, atol = np.max([_errors(each) for each in floats], axis=0)
     choices = [("ulps", ulps)] * bool(ulps <= _FEW_ULPS) + [("atol", atol)]
     for keyword, error in choices:
         amount = _round_up(error)

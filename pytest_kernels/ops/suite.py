@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
@@ -21,7 +22,7 @@ from pytest_kernels.check.formats import (
 from pytest_kernels.findings import SpecError, suggest
 from pytest_kernels.spec import dtypes
 from pytest_kernels.spec.op import Feature
-from pytest_kernels.spec.scope import call
+from pytest_kernels.spec.scope import call, parameters
 
 T = TypeVar("T")
 Case = dict[str, Any]
@@ -50,6 +51,10 @@ def cases(propose: Callable[..., Iterable[Case]]) -> Callable[..., Iterator[Case
                 seen.append(case)
                 yield case
 
+    # The signature tells which axes the suite reads, so that a misspelt one can be reported.
+    named = [each for each in parameters(propose).values() if each.kind is not each.VAR_KEYWORD]
+    rest = inspect.Parameter("scope", inspect.Parameter.VAR_KEYWORD)
+    vars(select)["__signature__"] = inspect.Signature([*named, rest])
     return select
 
 

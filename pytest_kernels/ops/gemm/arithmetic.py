@@ -60,7 +60,7 @@ def bound(
     for step, operand in epilogues.with_operands(epilogue, bias, oriented(d, layout, "c")):
         result = step.apply(value, operand)
         own = step.roundings * working.unit * np.maximum(np.abs(value), np.abs(result))
-        if step.apply is np.add:
+        if step.apply is np.add and operand is not None:
             # The accumulator may start from this operand too.
             own += suite.summation_error(axes["k"], zero_mean) * working.unit * np.abs(operand)
         value, error = result, step.slope(value, operand) * error + own

@@ -86,9 +86,11 @@ def _whole_numbers(
         high = min(high, 3)
     signed = inputs != "positive" and value_range(dtype)[0] < 0 > value_range(_type(axes, "c"))[0]
     values = rng.integers(-high if signed else 0, high, shape, endpoint=True)
-    values[values == 0] = 1 if high > 1 or k < 8 else 0
+    # The last term is the one that kernels lose, so it is never zero.
+    last = values[..., -1] if matrix == "a" else values[..., -1, :]
+    last[last == 0] = 1
     if matrix == "a" and k > limit:
-        values[rng.random(shape).argsort(axis=-1) >= limit] = 0
+        values[..., :-1][rng.random((*shape[:-1], k - 1)).argsort(axis=-1) >= limit - 1] = 0
     return values
 
 

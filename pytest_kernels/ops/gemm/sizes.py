@@ -14,6 +14,7 @@ Tile = tuple[int, int, int]
 
 # For a kernel that does not tell its tile. Its cases cross the edges of smaller ones as well.
 _DEFAULT_TILE = (32, 32, 16)
+_DEFAULT_STAGES = 2
 _WIDEST_SQUARE_BLOCK = 32
 _LONG = 1024
 
@@ -100,7 +101,7 @@ def _arguments(
     sized = {**axes, **{axis: size for axis, size in base.items() if axis not in given}}
     # Unequal, so that swapped strides show, and multiples of 16, so that rows stay aligned.
     pads = {"lda": 16, "ldb": 32, "ldc": 48}
-    groups = [
+    groups: list[suite.Case] = [
         {"alpha": 2 if whole else -1.5},
         {"alpha": 3 if whole else 0.75, "beta": 2 if whole else -1.25},
         {"batch": 3},
@@ -115,13 +116,12 @@ def _arguments(
 
 @suite.cases
 def cases(
-    tier: str, given: Collection[str], used: Collection[str] = (), **axes: Any
+    tier: str, given: Collection[str], used: Collection[str] = (), stages: Any = None, **axes: Any
 ) -> Iterator[suite.Case]:
     told = _tile(axes.get("tile"), axes.get("block"))
     tile = told or _DEFAULT_TILE
-    (stages,) = suite.extents(axes.get("stages")) or (2,)
-    splits = axes.get("split_k", 1)
-    yield from _smoke_sizes(tile, stages, splits)
+    depth = max(suite.extents(stages), default=_DEFAULT_STAGES)
+    yield from _smoke_sizes(tile, depth, axes.get("split_k", 1))
     if not told:
         yield _case(131, 133, 67)
     yield from _hard_inputs(tile, axes)
