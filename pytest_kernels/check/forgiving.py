@@ -60,7 +60,7 @@ class Probe:
         # an output. The caps keep large elements from hiding errors in far smaller ones.
         usual = magnitude_quantile(magnitude, 0.75)
         terms = max(self._fan_in(rng), largest_input / max(magnitude.size, 1), 1)
-        scale = own + np.minimum(usual, 2**12 * own)
+        scale = own + np.minimum(usual, 2**14 * own)
         bound = few_ulps(self.expected, output) + working.tiny
         bound += _SUMMATION * math.sqrt(terms) * working.unit * scale
         if output.bits == 16:

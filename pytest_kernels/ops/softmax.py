@@ -23,6 +23,8 @@ _FEATURES = {
 }
 # Past the 2048 at which an fp16 sum stops counting.
 _LONG = 4099
+# A kernel that keeps a row in LDS, as fp32, can still hold this one.
+_LONGEST = 10_007
 
 
 def _reference(x: Array) -> Array:
@@ -132,13 +134,14 @@ def _cases(
     yield {"rows": 2, "cols": max(_LONG, 4 * span + 3), "inputs": "flat"}
     yield {"rows": 2, "cols": 5 * span + 3, "inputs": "ascending"}
     yield {"rows": 5, "cols": span + 5, "inputs": "large"}
-    yield {"rows": 17, "cols": 2 * span + 1, "inputs": "spike"}
+    # Several waves wide, however small the tile.
+    yield {"rows": 17, "cols": max(2 * span, suite.span()) + 1, "inputs": "spike"}
     yield {"rows": 3, "cols": 2 * span + 3, "inputs": "nan"}
     if infinite:
         yield {"rows": 6, "cols": 2 * span + 3, "inputs": "masked"}
     if tier == "extended":
         yield {"rows": 0, "cols": span}
-        for cols in (2, *suite.around(target.wave_size), *suite.around(4 * span), 2**15 + 1):
+        for cols in (2, *suite.around(target.wave_size), *suite.around(4 * span), _LONGEST):
             yield {"rows": 5, "cols": cols}
         yield {"rows": 5, "cols": 3, "inputs": "large"}
         yield {"rows": 129, "cols": span + 1, "inputs": "spike"}

@@ -55,7 +55,9 @@ def _smoke_sizes(tile: Tile, stages: int, splits: int) -> Iterator[suite.Case]:
     if splits > 1:
         yield _case(m + 1, n, splits * k)
         yield _case(m, n + 1, (2 * splits + 1) * k + 1, inputs="integers")
-    yield _case(5, 7, max(_LONG, 8 * k) + k + 3, inputs="positive")
+    long = max(_LONG, 8 * k) + k + 3
+    yield _case(7, 5, long)
+    yield _case(5, 7, long, inputs="positive")
 
 
 def _extended_sizes(tile: Tile) -> Iterator[suite.Case]:
@@ -67,8 +69,8 @@ def _extended_sizes(tile: Tile) -> Iterator[suite.Case]:
     yield _case(m + 1, n + 1, 1)
     yield _case(4 * m, 3 * n, 8 * k)
     yield _case(9 * m + 1, 5 * n - 1, k + 3)
-    for inputs in ("random", "integers"):
-        yield _case(5, 7, 4 * _LONG + 1, inputs=inputs)
+    yield _case(5, 7, 4 * _LONG + 1)
+    yield _case(5, 7, 4 * _LONG + 1, inputs="integers")
 
 
 def _hard_inputs(tile: Tile, axes: Mapping[str, Any]) -> Iterator[suite.Case]:
