@@ -25,6 +25,8 @@ _JUMP = 2.0**20
 _PROBED_ELEMENTS = 8
 # Roundings allowed for each √(terms) of a sum. A sequential sum needs 0.3 on average.
 _SUMMATION = 8
+# An output with fewer elements than this does not show its usual size in one run.
+_SAMPLES = 8
 _QUANTILE_SAMPLE = 1 << 16
 # By the width of the output type, in bits.
 _ULPS = {8: 0.25, 16: 1.5, 32: 4, 64: 4}
@@ -49,6 +51,8 @@ class Probe:
     rerun: Rerun
     inputs: Mapping[str, Array]
     expected: Array
+    # Gives the output for inputs drawn from another seed.
+    redraw: Callable[[int], Array]
 
     def bound(self, output: Format, sources: Sequence[Format], largest_input: int) -> Array:
         rng = np.random.default_rng(0)
@@ -58,7 +62,7 @@ class Probe:
         own = magnitude + sensitivity
         # Cancellation inside the reference, as in 1 + erf(x), leaves an error of the usual size of
         # an output. The caps keep large elements from hiding errors in far smaller ones.
-        usual = magnitude_quantile(magnitude, 0.75)
+        usual = self._usual_size()
         terms = max(self._fan_in(rng), largest_input / max(magnitude.size, 1), 1)
         scale = own + np.minimum(usual, 2**14 * own)
         bound = few_ulps(self.expected, output) + working.tiny
@@ -70,6 +74,11 @@ class Probe:
             single = {name: values.astype(np.float32) for name, values in self.inputs.items()}
             bound += 4 * self._movement(single)
         return np.asarray(bound)
+
+    def _usual_size(self) -> float:
+        draws = _SAMPLES // max(self.expected.size, 1)
+        outputs = np.array([self.expected, *map(self.redraw, range(draws))])
+        return magnitude_quantile(np.abs(outputs), 0.75)
 
     def _movement(self, replaced: Mapping[str, Array]) -> Array:
         moved = self.rerun(replaced)

@@ -53,8 +53,8 @@ class Chunk:
         """Elements that may lie past the type's range, and hold what a conversion then gives."""
         format, magnitude = self.format, np.abs(self.expected)
         beyond = (reach >= format.max + format.ulp(format.max)) | (magnitude == np.inf)
-        if isinstance(self.allowance, Tolerance):
-            beyond &= magnitude > format.max
+        # However wide the allowance: a kernel that ought to saturate must not give Inf.
+        beyond &= magnitude > format.max
         signed = self.actual * np.sign(self.expected)
         converted = signed == np.inf if format.has_inf else np.isnan(signed)
         if format.bits == 8:

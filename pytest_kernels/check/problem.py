@@ -24,28 +24,16 @@ class Problem:
 
     def __init__(self, op: Op, axes: Mapping[str, Any], target: Target, seed: int) -> None:
         self._op = op
+        self._with_seed = functools.partial(Problem, op, axes, target)
         self._source = Tensors(op, axes, target, seed)
         self.tensors = self._source.data
         self._outputs = {name: data for name, data in self.tensors.items() if data.is_output}
         if not self._outputs:
             raise SpecError("the op has no `Out` or `InOut` tensor, so nothing could be checked")
 
-    def verify(
-        self,
-        outputs: Mapping[str, Array],
-        tolerance: Tolerance | None,
-        ignore: Mapping[str, Array] | None = None,
-    ) -> None:
-        """Raise a `mismatch` unless every output is within `tolerance`, or else its own bound.
-
-        `ignore` holds masks of the elements to leave out.
-        """
-        actual = dict(outputs)
-        for name, mask in (ignore or {}).items():
-            with np.errstate(all="ignore"):
-                right = self.expected[name].astype(outputs[name].dtype)
-            actual[name] = np.where(mask, right, outputs[name])
-        require_match([self._compare(name, actual[name], tolerance) for name in self._outputs])
+    def verify(self, outputs: Mapping[str, Array], tolerance: Tolerance | None) -> None:
+        """Raise a `mismatch` unless every output is within `tolerance`, or else its own bound."""
+        require_match([self._compare(name, outputs[name], tolerance) for name in self._outputs])
 
     def rejects_zeros(self, tolerance: Tolerance | None) -> bool:
         return any(
@@ -124,7 +112,12 @@ class Problem:
         filled = {key: data.values for key, data in self.tensors.items() if data.values is not None}
         floats = {key: values for key, values in filled.items() if not is_integer(values.dtype)}
         inputs = {key: self._source.widened(key) for key in floats}
-        probe = forgiving.Probe(functools.partial(self._rerun, name), inputs, self.expected[name])
+        probe = forgiving.Probe(
+            rerun=functools.partial(self._rerun, name),
+            inputs=inputs,
+            expected=self.expected[name],
+            redraw=lambda seed: self._with_seed(seed).expected[name],
+        )
         with np.errstate(all="ignore"):
             return probe.bound(
                 format_of(self._outputs[name].dtype),

@@ -46,27 +46,31 @@ class Tensors:
         tiling = call(op.tiling, self._scope, "tiling") if op.tiling else None
         self.data = {name: self._lay_out(name, each, tiling) for name, each in op.tensors.items()}
         self._waiting = set(self.data)
+        self._filling = True
         for name in self.data:
             self._fill(name)
+        self._filling = False
 
     def call(self, function: Callable[..., Any], role: str, **extra: Any) -> Any:
         """Call with the axes, `target`, `rng`, `extra`, and the tensors that have values."""
         named = parameters(function)
-        wants_all = any(each.kind is each.VAR_KEYWORD for each in named.values())
-        scope = dict(self._scope)
-        for name in self.data:
-            if name not in extra and (wants_all or name in named):
-                self._fill(name)
-                if self.data[name].values is not None:
-                    scope[name] = self.widened(name)
-                elif name in named and named[name].default is named[name].empty:
-                    raise SpecError(f"`{role}` asks for `{name}`, which has no initial values")
-            elif self.data[name].values is not None:
-                scope[name] = None  # Only its name matters, as a near match for a misspelt one.
-        if wants_all or "rng" in named:
-            scope["rng"] = self._rng(role)
+        takes_rest = any(each.kind is each.VAR_KEYWORD for each in named.values())
+        # An `init` gets only the tensors that it names, since the others may not exist yet.
+        wanted = self.data.keys() if takes_rest and not self._filling else self.data.keys() & named
+        scope = {**self._scope, **extra}
+        for name in sorted(wanted - extra.keys()):
+            self._fill(name)
+            if self.data[name].values is not None:
+                scope[name] = self.widened(name)
+            elif name in named and named[name].default is named[name].empty:
+                raise SpecError(f"`{role}` asks for `{name}`, which has no initial values")
+        if not takes_rest:
+            # Never passed: they are here as near matches for a misspelt name.
+            scope = dict.fromkeys(self.data.keys() - wanted) | scope
+        if takes_rest or "rng" in named:
+            scope.setdefault("rng", self._rng(role))
         with np.errstate(all="ignore"):
-            return call(function, {**scope, **extra}, role)
+            return call(function, scope, role)
 
     def widened(self, name: str) -> Array:
         """A copy of a tensor's values, in a type that a reference can safely compute in."""
@@ -136,7 +140,7 @@ class Tensors:
         data, role = self.data[name], f"{name}.init"
         init: Any = data.tensor.init
         if callable(init):
-            init = self.call(init, role, **{"shape": self._scope.get("shape", data.shape)})
+            init = self.call(init, role, shape=self._scope.get("shape", data.shape))
         elif init is None and isinstance(data.tensor, In | InOut):
             init = "random"
         if init is None and not isinstance(data.tensor, In | InOut):

@@ -105,7 +105,7 @@ def test_nan_and_inf_must_match(dtype, tolerance):
             text = message(np.array([actual], dtype), [expected], **tolerance)
             if i == j:
                 assert not text
-            elif min(i, j) < 3 and (tolerance or j < 4):
+            elif min(i, j) < 3:
                 assert text.endswith("no tolerance= would pass: NaN and Inf must match")
 
 

@@ -95,6 +95,10 @@ def test_narrow_accumulator_fails():
     assert failures(SAME_SIGN_SUM, lambda x: in_order(x), dtype="bf16", n=1000)
 
 
+def test_a_lone_element_that_happens_to_be_small_passes():
+    assert not failures(*RIGHT["tanh by exp"], range(100), dtype="fp32", n=1)
+
+
 def test_a_reference_may_refuse_the_probes():
     def reference(x):
         assert x.dtype == np.float64

@@ -32,7 +32,6 @@ def test_the_message_places_the_error_and_advises():
         "  would pass with tolerance=Tolerance(atol=48)",
     ]
     made.verify({"c": c}, Tolerance(atol=48))
-    made.verify({"c": c}, None, ignore={"c": c != 48})
 
 
 @pytest.mark.parametrize(
@@ -67,6 +66,11 @@ def test_a_tolerance_replaces_the_bound():
     made.verify(nudged, None)
     with pytest.raises(KernelFault, match=r"Tolerance\(ulps=1\)"):
         made.verify(nudged, Tolerance())
+
+
+def test_inf_never_stands_for_the_largest_finite_number():
+    with pytest.raises(KernelFault, match="inf, expected 65500"):
+        copy(dtype="fp16", init="max").verify({"y": np.full(4, np.inf, np.float16)}, None)
 
 
 def test_rejects_zeros():
