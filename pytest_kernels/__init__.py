@@ -1,1 +1,62 @@
 """Test HIP kernels with pytest."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING
+
+__all__ = [
+    "Buffer",
+    "BuildError",
+    "Feature",
+    "Gpu",
+    "In",
+    "InOut",
+    "Kernel",
+    "KernelFault",
+    "Launch",
+    "NotEmulated",
+    "Op",
+    "Out",
+    "Scratch",
+    "SpecError",
+    "Tolerance",
+    "assert_close",
+    "cdiv",
+    "numpy_dtype",
+    "ops",
+]
+
+if TYPE_CHECKING:
+    from pytest_kernels import ops
+    from pytest_kernels.check.compare import assert_close
+    from pytest_kernels.findings import BuildError, KernelFault, NotEmulated, SpecError
+    from pytest_kernels.runtime.buffer import Buffer
+    from pytest_kernels.runtime.elements import numpy_dtype
+    from pytest_kernels.runtime.gpu import Gpu
+    from pytest_kernels.spec.kernel import Kernel
+    from pytest_kernels.spec.launch import Launch, cdiv
+    from pytest_kernels.spec.op import Feature, In, InOut, Op, Out, Scratch, Tolerance
+else:
+    # pytest imports this package in every project, so nothing loads until it is named.
+    _HOMES = {
+        "check.compare": ("assert_close",),
+        "findings": ("BuildError", "KernelFault", "NotEmulated", "SpecError"),
+        "runtime.buffer": ("Buffer",),
+        "runtime.elements": ("numpy_dtype",),
+        "runtime.gpu": ("Gpu",),
+        "spec.kernel": ("Kernel",),
+        "spec.launch": ("Launch", "cdiv"),
+        "spec.op": ("Feature", "In", "InOut", "Op", "Out", "Scratch", "Tolerance"),
+    }
+
+    def __getattr__(name):
+        if name == "ops":
+            return importlib.import_module(f"{__name__}.ops")
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(importlib.import_module(f"{__name__}.{home}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return __all__

@@ -1,1 +1,105 @@
-"""The pytest plugin."""
+"""The pytest plugin's hooks. They are idle, and import little, until a kernel test is met."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_kernels.plugin import options, terminal
+from pytest_kernels.plugin.state import RUN, SETTINGS, TARGET_FIXTURE, TIERS
+
+if TYPE_CHECKING:
+    from pytest_kernels.plugin.run import Run
+    from pytest_kernels.runtime.gpu import Gpu
+    from pytest_kernels.spec.archs import Target
+
+
+def _run(config: pytest.Config) -> Run:
+    if RUN not in config.stash:
+        from pytest_kernels.plugin.run import Run
+
+        config.stash[RUN] = Run(config, config.stash[SETTINGS])
+    return config.stash[RUN]
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    options.add_options(parser)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.stash[SETTINGS] = options.read_settings(config)
+    for tier, description in TIERS.items():
+        config.addinivalue_line("markers", f"{tier}: {description}")
+    config.addinivalue_line("markers", "kernel(**axes): a kernel case's axes, spelt as in its id")
+    # So pytest collects the files once, and rewrites the asserts of their `test_*` functions.
+    for pattern in config.getini("kernel_files"):
+        config.addinivalue_line("python_files", pattern)
+    config.pluginmanager.register(terminal.Terminal(config), "kernels-terminal")
+
+
+def pytest_pycollect_makemodule(
+    module_path: Path, parent: pytest.Collector
+) -> pytest.Module | None:
+    if not options.is_spec_file(module_path, parent.config):
+        return None
+    from pytest_kernels.plugin.specs import SpecFile
+
+    _run(parent.config)
+    return SpecFile.from_parent(parent, path=module_path)
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    # A project's own `gpu` fixture does not ask for this one.
+    if TARGET_FIXTURE in metafunc.fixturenames:
+        from pytest_kernels.plugin import plain
+
+        plain.parametrize(metafunc, _run(metafunc.config))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pycollect_makeitem(collector: pytest.Collector, name: str) -> Generator[None, Any, Any]:
+    made = yield
+    run = collector.config.stash.get(RUN, None)
+    finish = run and run.unfinished.pop((collector, name), None)
+    return finish(made) if finish else made
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(
+    config: pytest.Config, items: list[pytest.Item]
+) -> Generator[None, None, None]:
+    collected = list(items) if RUN in config.stash else []
+    yield
+    if RUN in config.stash:
+        from pytest_kernels.plugin.selected import settle
+
+        settle(config.stash[RUN], collected, items)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    if call.excinfo is None:
+        return (yield)
+    from pytest_kernels.plugin import failures
+
+    return (yield from failures.make_report(item, call))
+
+
+@pytest.fixture(name=TARGET_FIXTURE)
+def _target(request: pytest.FixtureRequest) -> Target:
+    target: Target = getattr(request, "param", _run(request.config).targets[0])
+    return target
+
+
+@pytest.fixture
+def gpu(request: pytest.FixtureRequest, _kernel_target: Target) -> Iterator[Gpu]:
+    """Builds and launches kernels: `gpu.kernel`, `out`, `inout`, `ctype` and `target`."""
+    from pytest_kernels.runtime.gpu import Gpu, Preset
+
+    with _run(request.config).bench(_kernel_target) as bench:
+        yield Gpu(bench, Preset(request.path.parent))

@@ -1,0 +1,88 @@
+"""How a failure looks: the user's code, the message, and the command that reruns it."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_kernels.findings import BuildError, KernelFault, NotEmulated, SetupError, SpecError
+from pytest_kernels.plugin.hints import near_match
+from pytest_kernels.plugin.options import rerun_options
+from pytest_kernels.plugin.state import SETTINGS, is_kernel_test
+from pytest_kernels.report.frames import hide_ours
+
+_OURS = (BuildError, KernelFault, NotEmulated, SetupError, SpecError)
+# Not failures, or ones that pytest words itself.
+_LEFT_ALONE = (pytest.skip.Exception, pytest.xfail.Exception, pytest.FixtureLookupError)
+
+
+def make_report(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    assert call.excinfo
+    error, is_kernels = call.excinfo.value, is_kernel_test(item)
+    if isinstance(error, _LEFT_ALONE) or not (is_kernels or isinstance(error, _OURS)):
+        return (yield)
+    original = error.__traceback__
+    if not item.config.getoption("fulltrace", False):
+        hide_ours(error)
+    shown, error.__traceback__ = error.__traceback__, error.__traceback__ or original
+    if shown:
+        call.excinfo = pytest.ExceptionInfo.from_exception(error)
+    report = yield
+    footer = [*filter(None, [near_match(error)]), *([_rerun(item)] if is_kernels else [])]
+    if shown is None:
+        report.longrepr = _message_only(item, error, footer)
+    elif footer and (traceback := getattr(report.longrepr, "reprtraceback", None)):
+        traceback.extraline = "\n".join(filter(None, [traceback.extraline, *footer]))
+    return report
+
+
+def _message_only(item: pytest.Item, error: BaseException, footer: list[str]) -> Any:
+    """For an error with no frame of the user's. A mistake in a spec cites the spec's line."""
+    path, line = item.path, (item.reportinfo()[1] or 0) + 1
+    text = str(error) if isinstance(error, _OURS) else f"{type(error).__name__}: {error}"
+    if isinstance(error, SyntaxError) and error.filename and error.lineno:
+        path, line = Path(error.filename), error.lineno
+        text = f"{_relative(item, path)}:{line}: SyntaxError: {error.msg}"
+        text += f"\n  {error.text.strip()}" if error.text else ""
+    elif not isinstance(error, KernelFault | NotEmulated | SetupError):
+        text, line = _cite(item, error, text, line)
+    if not isinstance(error, (*_OURS, SyntaxError)):
+        footer = ["--full-trace shows where", *footer]
+    try:
+        pytest.fail("\n".join([text, *footer]), pytrace=False)
+    except pytest.fail.Exception:
+        longrepr = pytest.ExceptionInfo.from_current().getrepr(style="value", chain=False)
+    crash: Any = longrepr.reprcrash
+    # pytest hides `fail`'s own frame, so this one is where it thinks the crash was.
+    crash.path, crash.lineno, crash.message = str(path), line, text
+    return longrepr
+
+
+def _cite(item: pytest.Item, error: BaseException, text: str, first: int) -> tuple[str, int]:
+    from pytest_kernels.report.lines import keyword_line
+    from pytest_kernels.spec.blame import culprit
+
+    origin, file = getattr(item, "kernel_origin", None), _relative(item, item.path)
+    line = keyword_line(origin, culprit(error)) if origin else first
+    within = f"  in `{item.name.partition('[')[0]}`, {file}:{first}"
+    if isinstance(error, BuildError):
+        return f"{text}\n{within}" + f"\n  its entry is at {file}:{line}" * (line != first), line
+    return f"{file}:{line}: {text}" + f"\n{within}" * (line != first), line
+
+
+def _rerun(item: pytest.Item) -> str:
+    names = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
+    test = "::".join([_relative(item, item.path), *names, item.name])
+    options = rerun_options(item.config, item.config.stash[SETTINGS])
+    return f"rerun: {shlex.join(['pytest', test, *options])}"
+
+
+def _relative(item: pytest.Item, path: Path) -> str:
+    return os.path.relpath(path, item.config.invocation_params.dir)

@@ -1,0 +1,75 @@
+"""The tests that a spec becomes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_kernels.plugin.state import RUN
+from pytest_kernels.runtime.case import Runner
+from pytest_kernels.spec.kernel import Origin
+from pytest_kernels.spec.space import Case
+
+
+class SpecItem(pytest.Item):
+    def __init__(
+        self, *, origin: Origin, marks: Iterable[pytest.MarkDecorator], **keywords: Any
+    ) -> None:
+        super().__init__(**keywords)
+        self.kernel_origin = origin
+        for mark in marks:
+            self.add_marker(mark)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, self.kernel_origin.line - 1, self.name
+
+
+class CaseItem(SpecItem):
+    def __init__(self, *, runner: Runner, case: Case, **keywords: Any) -> None:
+        super().__init__(origin=runner.spec.kernel.origin, **keywords)
+        self.runner = runner
+        self.case = case
+
+    def runtest(self) -> None:
+        with self.config.stash[RUN].bench(self.case.target) as bench:
+            self.runner.run(self.case, bench)
+
+
+class UnitItem(SpecItem):
+    def __init__(self, *, check: Callable[[], None], **keywords: Any) -> None:
+        super().__init__(**keywords)
+        self._check = check
+
+    def runtest(self) -> None:
+        self._check()
+
+
+class BrokenItem(SpecItem):
+    """Stands for the tests that a mistake kept from being made.
+
+    A collection error would stop every other test. No one knows which marks the missing tests
+    would have had, so this one takes whichever let it match `-m`.
+    """
+
+    def __init__(self, *, error: BaseException, parent: pytest.Collector, **keywords: Any) -> None:
+        run = parent.config.stash[RUN]
+        inherited = {mark.name for mark in parent.iter_markers()}
+        atoms = run.selection.witness(lambda name, keywords: name in inherited or None) or []
+        marks = [run.marks.named(name).with_args(**dict(pairs)) for name, pairs in atoms]
+        super().__init__(parent=parent, marks=marks, **keywords)
+        self._error = error
+
+    def runtest(self) -> None:
+        raise self._error
+
+
+def broken(
+    parent: pytest.Collector, name: str, origin: Origin, error: BaseException
+) -> list[pytest.Item]:
+    """One item, or one for each id that the command line asks for."""
+    ids = parent.config.stash[RUN].selection.ids(parent, name)
+    names = [f"{name}[{each}]" for each in sorted(ids)] if ids else [name]
+    return [BrokenItem.from_parent(parent, name=each, origin=origin, error=error) for each in names]

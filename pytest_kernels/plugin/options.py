@@ -1,0 +1,179 @@
+"""The command-line options and their ini keys."""
+
+from __future__ import annotations
+
+import math
+import os
+import shlex
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pytest
+
+from pytest_kernels.backends.select import NAMES, Choice, choose
+from pytest_kernels.findings import SetupError, SpecError
+
+T = TypeVar("T")
+
+DEFAULT_TIMEOUT = 60.0
+# name: metavar, help
+_OPTIONS = {
+    "backend": ("|".join(NAMES), "where kernels run (default: auto)"),
+    "arch": ("ARCH[,ARCH…]", "run each case on each of these architectures (default: gfx90a)"),
+    "hipcc": ("PATH", "the compiler (default: $HIPCC, else hipcc on PATH)"),
+    "flags": ("FLAGS", "further compiler flags for every kernel; may be repeated"),
+    "builddir": ("DIR", "where builds are kept (default: in pytest's cache)"),
+    "set": ("AXIS=VALUE[,VALUE…]", "replace the values of an axis; may be repeated"),
+    "seed": ("N", "vary the random inputs of specs (default: 0)"),
+    "timeout": ("SECONDS", f"the longest that one launch may take (default: {DEFAULT_TIMEOUT:g})"),
+}
+_REPEATED = ("flags", "set")
+# pytest's native TOML table wants numbers unquoted, which pytest 8.3 cannot declare.
+_NUMERIC = {"seed": "int", "timeout": "float"} if pytest.version_tuple[:2] >= (8, 4) else {}
+_PATH_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter", "-include")
+
+
+@dataclass(frozen=True)
+class Settings:
+    choice: Choice
+    hipcc: str | None
+    flags: tuple[str, ...]
+    builddir: Path | None
+    overrides: Mapping[str, Sequence[str]]
+    seed: int
+    timeout: float
+
+
+def add_options(parser: pytest.Parser) -> None:
+    group = parser.getgroup("kernels", "GPU kernels")
+    for name, (metavar, description) in _OPTIONS.items():
+        action = "append" if name in _REPEATED else "store"
+        group.addoption(f"--kernel-{name}", action=action, metavar=metavar, help=description)
+        kind: Any = "args" if name in _REPEATED else _NUMERIC.get(name, "string")
+        parser.addini(f"kernel_{name}", f"as --kernel-{name}", type=kind, default=None)
+    parser.addini("kernel_files", "the names of spec files", "args", ["*_kernelspec.py"])
+
+
+def is_spec_file(path: Path, config: pytest.Config) -> bool:
+    """Patterns work as in `python_files`."""
+    return any(
+        fnmatch(str(path), str(Path("*", pattern)))
+        if "/" in pattern
+        else fnmatch(path.name, pattern)
+        for pattern in config.getini("kernel_files")
+    )
+
+
+def read_settings(config: pytest.Config) -> Settings:
+    def last(name: str, parse: Callable[[Any, Path], T], default: T) -> T:
+        values = list(_read(config, name, parse))
+        return values[-1] if values else default
+
+    try:
+        choice = choose(
+            last("backend", lambda text, _: text.strip().lower(), "auto"),
+            last("arch", lambda text, _: text.replace(",", " ").split(), []),
+        )
+    except (SetupError, SpecError) as error:
+        raise pytest.UsageError(str(error)) from None
+    return Settings(
+        choice=choice,
+        hipcc=last("hipcc", _program, None),
+        flags=tuple(flag for flags in _read(config, "flags", _flags) for flag in flags),
+        builddir=last("builddir", lambda text, base: base / Path(text).expanduser(), None),
+        overrides=dict(each for pairs in _read(config, "set", _overrides) for each in pairs),
+        seed=last("seed", _seed, 0),
+        timeout=last("timeout", _timeout, DEFAULT_TIMEOUT),
+    )
+
+
+def typed_axes(config: pytest.Config) -> list[str]:
+    """Those that the command line sets. One in the ini file may be meant for other specs."""
+    return [axis for axis, _ in _overrides(config.getoption("kernel_set") or [], Path())]
+
+
+def rerun_options(config: pytest.Config, settings: Settings) -> Iterator[str]:
+    """What a new command line needs for a test to run as it just did."""
+    yield f"--kernel-arch={','.join(target.arch for target in settings.choice.targets)}"
+    if settings.seed or config.getoption("kernel_seed"):
+        yield f"--kernel-seed={settings.seed}"
+    for name in ("backend", "hipcc", "flags", "set", "timeout"):
+        typed = config.getoption(f"kernel_{name}") or []
+        yield from (
+            f"--kernel-{name}={each}" for each in (typed if name in _REPEATED else [typed]) if each
+        )
+
+
+def _read(config: pytest.Config, name: str, parse: Callable[[Any, Path], T]) -> Iterator[T]:
+    """The ini file's value, then the command line's. Paths start where each was written."""
+    origin = f"kernel_{name}"
+    try:
+        written = config.getini(origin)
+        if written not in (None, ""):
+            yield parse(written, config.inipath.parent if config.inipath else config.rootpath)
+        typed = config.getoption(origin)
+        origin = f"--kernel-{name}"
+        if typed is not None:
+            if name == "flags":
+                typed = [flag for text in typed for flag in shlex.split(text)]
+            yield parse(typed, config.invocation_params.dir)
+    except (TypeError, ValueError, SpecError) as error:
+        raise pytest.UsageError(f"{origin}: {error}") from None
+
+
+def _program(text: str, base: Path) -> str | None:
+    return str(base / Path(text).expanduser()) if os.sep in text else text or None
+
+
+def _flags(flags: Sequence[str], base: Path) -> list[str]:
+    """Each kernel is built in its own folder, so include paths become absolute."""
+    result: list[str] = []
+    for previous, flag in zip([None, *flags], flags, strict=False):
+        if previous == "-include" and not (base / flag).exists():
+            result.append(flag)  # The compiler looks for it on the include path.
+        elif previous in _PATH_FLAGS:
+            result.append(str(base / flag))
+        elif flag.startswith("-I") and flag != "-I":
+            result.append(f"-I{base / flag[2:]}")
+        else:
+            result.append(flag)
+    return result
+
+
+def _overrides(texts: Sequence[str], _: Path) -> list[tuple[str, list[str]]]:
+    pairs = []
+    for text in texts:
+        axis, _equals, rest = (part.strip() for part in text.partition("="))
+        values = [value.strip() for value in rest.split(",")]
+        if not (axis.isidentifier() and all(values)) or set(rest) & set("()[]"):
+            raise ValueError(f"`{text}` is not like `n=1,1000` or `tile=16x16x16`")
+        pairs.append((axis, _canonical(axis, values)))
+    return pairs
+
+
+def _canonical(axis: str, values: list[str]) -> list[str]:
+    if not axis.endswith("dtype"):
+        return values
+    from pytest_kernels.spec import dtypes
+
+    return list(map(dtypes.canonical, values)) if dtypes.is_dtype_axis(axis) else values
+
+
+def _seed(text: object, _: Path) -> int:
+    try:
+        return int(str(text))
+    except ValueError:
+        raise ValueError(f"`{text}` is no integer") from None
+
+
+def _timeout(text: object, _: Path) -> float:
+    try:
+        seconds = float(str(text))
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds < math.inf:
+        raise ValueError(f"`{text}` is no positive number of seconds")
+    return seconds

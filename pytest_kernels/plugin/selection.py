@@ -1,0 +1,94 @@
+"""What `-m` and node ids are known to exclude before any case is made."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import pytest
+
+# pytest has no public way to evaluate `-m`.
+from _pytest.mark.expression import Expression
+
+# One term of an expression: a mark's name and its keywords.
+Atom = tuple[str, tuple[tuple[str, object], ...]]
+# Whether a test has a mark; None where that is not yet known.
+Facts = Callable[[str, Mapping[str, object]], bool | None]
+
+_MOST_GUESSES = 4096
+
+
+class Selection:
+    def __init__(self, config: pytest.Config) -> None:
+        self.text: str = config.getoption("markexpr") or ""
+        try:
+            self._expression = Expression.compile(self.text) if self.text else None
+        except Exception:
+            # pytest reports it after collection. Until then, let it select nothing.
+            self._expression = Expression.compile("")
+        self._arguments: dict[Path, list[tuple[list[str], str | None]]] = {}
+        for argument in config.args:
+            base, bracket, rest = argument.partition("[")
+            path, *names = base.split("::")
+            place = Path(os.path.normpath(config.invocation_params.dir / path))
+            self._arguments.setdefault(place, []).append((names, rest[:-1] if bracket else None))
+
+    def witness(self, facts: Facts) -> list[Atom] | None:
+        """Unknown marks with which a test would match `-m`; None if it certainly does not."""
+        if self._expression is None:
+            return []
+        pending: list[dict[Atom, bool]] = [{}]
+        for _ in range(_MOST_GUESSES):
+            if not pending:
+                return None
+            guesses = pending.pop()
+            if self._expression.evaluate(_guesser(facts, guesses, pending)):
+                return [atom for atom, present in guesses.items() if present]
+        return []
+
+    def may_match(self, facts: Facts) -> bool:
+        return self.witness(facts) is not None
+
+    def axes(self) -> set[str]:
+        """Those that `kernel(…)` names."""
+        bare = re.sub(r"""'[^']*'|"[^"]*\"""", "0", self.text)
+        calls = re.findall(r"(?<![^\s(])kernel\s*\(([^)]*)\)", bare)
+        return set(re.findall(r"(\w+)\s*=", " ".join(calls)))
+
+    def ids(self, collector: pytest.Collector, name: str) -> set[str] | None:
+        """What the command line asks for in `name[…]`; None if it may want anything."""
+        chain = [node.name for node in collector.listchain() if isinstance(node, pytest.Class)]
+        chain.append(name)
+        path = collector.path
+        if path not in self._arguments or any(parent in self._arguments for parent in path.parents):
+            return None
+        wanted = [each for names, each in self._arguments[path] if names == chain[: len(names)]]
+        return None if None in wanted else set(filter(None, wanted))
+
+    def names(self, path: Path) -> list[str]:
+        """The tests that the command line names at the top of a file."""
+        return [
+            names[0] + (f"[{each}]" if each else "")
+            for names, each in self._arguments.get(path, [])
+            if len(names) == 1
+        ]
+
+
+def _guesser(
+    facts: Facts, guesses: dict[Atom, bool], pending: list[dict[Atom, bool]]
+) -> Callable[..., bool]:
+    """Guesses that each unknown mark is absent, and queues the opposite guess."""
+
+    def matcher(name: str, /, **keywords: object) -> bool:
+        known = facts(name, keywords)
+        if known is not None:
+            return known
+        atom = (name, tuple(keywords.items()))
+        if atom not in guesses:
+            pending.append({**guesses, atom: True})
+            guesses[atom] = False
+        return guesses[atom]
+
+    return matcher

@@ -1,0 +1,43 @@
+"""The figures of one process's run. Workers send theirs as plain data, to be merged."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+
+@dataclass
+class Tally:
+    # Which back end, archs and compiler; workers on other machines may differ.
+    setups: set[str] = field(default_factory=set)
+    built: set[str] = field(default_factory=set)
+    reused: set[str] = field(default_factory=set)
+    seconds: float = 0
+    # Every worker collects everything, so what collection finds is keyed, never summed.
+    dropped: dict[str, int] = field(default_factory=dict)
+    notes: set[str] = field(default_factory=set)
+    refusals: set[str] = field(default_factory=set)
+    # For each waiver and its reason, how many tests had it, and how many needed it.
+    allowed: dict[tuple[str, str], int] = field(default_factory=dict)
+    waived: dict[tuple[str, str], int] = field(default_factory=dict)
+
+    def count_waiver(self, waiver: str, reason: str, needed: bool) -> None:
+        key = (waiver, reason)
+        self.allowed[key] = self.allowed.get(key, 0) + 1
+        self.waived[key] = self.waived.get(key, 0) + needed
+
+    def plain(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def merge(self, plain: dict[str, Any]) -> None:
+        other = Tally(**plain)
+        self.setups |= other.setups
+        self.built |= other.built
+        self.reused |= other.reused
+        self.seconds += other.seconds
+        self.dropped |= other.dropped
+        self.notes |= other.notes
+        self.refusals |= other.refusals
+        for mine, theirs in ((self.allowed, other.allowed), (self.waived, other.waived)):
+            for key, count in theirs.items():
+                mine[key] = mine.get(key, 0) + count

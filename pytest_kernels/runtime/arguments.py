@@ -1,0 +1,181 @@
+"""Checking arguments against a kernel's C++ signature, and packing them."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pytest_kernels.backends.protocol import Layout
+from pytest_kernels.build.instance import CType, Instance, Pointer, Scalar, Struct
+from pytest_kernels.findings import SpecError
+from pytest_kernels.runtime.buffer import Buffer, Storage, locate
+from pytest_kernels.runtime.elements import check_storable, dtype_name
+from pytest_kernels.runtime.scalars import as_number, encode_number
+from pytest_kernels.spec import dtypes
+from pytest_kernels.spec.archs import Target
+
+# Kernels often hold the types that C++ lacks as their bits.
+_BITS = {
+    **dict.fromkeys(("fp16", "bf16"), ("uint16", "int16")),
+    **dict.fromkeys(("fp8", "bf8", "bool"), ("uint8", "int8")),
+}
+_POINTER_BYTES = struct.calcsize("<Q")
+
+
+@dataclass(frozen=True)
+class Binding:
+    """A pointer, `at` bytes into the block, that the parameter `name` takes."""
+
+    at: int
+    name: str
+    storage: Storage
+    offset: int
+
+
+class Packer:
+    """Builds one block of bytes, with the pointers that belong in it."""
+
+    def __init__(self, size: int, target: Target) -> None:
+        self.block = bytearray(size)
+        self.bindings: list[Binding] = []
+        # One read-only copy for each numpy array, however often it is passed.
+        self.inputs: dict[object, Storage] = {}
+        self._target = target
+
+    def put(self, value: object, ctype: CType, at: int, name: str) -> None:
+        if isinstance(ctype, Pointer):
+            self._pointer(value, ctype.pointee, at, name)
+        elif isinstance(ctype, Scalar):
+            number = as_number(value)
+            if number is None:
+                raise SpecError(f"got {_kind(value)} where a number belongs")
+            self._write(at, encode_number(number, ctype.dtype, self._target))
+        elif _is_raw(value, ctype):
+            self._raw(value, ctype.size, at)
+        else:
+            self._struct(value, ctype, at, name)
+
+    def _write(self, at: int, data: bytes) -> None:
+        self.block[at : at + len(data)] = data
+
+    def _pointer(self, value: object, pointee: str | None, at: int, name: str) -> None:
+        if value is None:
+            return
+        if not isinstance(value, Buffer | np.ndarray):
+            raise SpecError(f"got {_kind(value)} where a buffer, a numpy array or None belongs")
+        if pointee is not None:
+            check_elements(value.dtype, pointee, self._target)
+        storage, offset = locate(value) if isinstance(value, Buffer) else (self._input(value), 0)
+        self.bindings.append(Binding(at, name, storage, offset))
+
+    def _input(self, array: NDArray[Any]) -> Storage:
+        check_storable(array.dtype)
+        if not array.flags.c_contiguous:
+            raise SpecError("got an array that is not contiguous; pass `np.ascontiguousarray(…)`")
+        key = (array.ctypes.data, array.nbytes)
+        if key not in self.inputs:
+            layout = Layout("", array.shape, array.dtype, read_only=True)
+            self.inputs[key] = Storage(layout, np.asarray(array))
+        return self.inputs[key]
+
+    def _raw(self, value: Any, size: int, at: int) -> None:
+        data = value if isinstance(value, bytes) else value.tobytes()
+        if len(data) != size:
+            raise SpecError(f"got {len(data)} bytes for a struct of {size}")
+        self._write(at, data)
+
+    def _struct(self, value: object, ctype: Struct, at: int, name: str) -> None:
+        if not (isinstance(value, tuple | list) or (isinstance(value, np.ndarray) and value.ndim)):
+            raise SpecError(f"got {_kind(value)} where a tuple of the struct's members belongs")
+        members = _natural_members(value, ctype.size) if ctype.members is None else ctype.members
+        if len(value) != len(members):
+            raise SpecError(f"got {len(value)} values for a struct of {len(members)} members")
+        for position, (each, (offset, member)) in enumerate(zip(value, members, strict=True)):
+            try:
+                self.put(each, member, at + offset, f"{name}[{position}]")
+            except SpecError as error:
+                raise SpecError(f"in member {position}, {error}") from None
+
+
+def pack(instance: Instance, values: Sequence[object], target: Target) -> Packer:
+    entry, parameters = instance.request.entry, instance.parameters
+    if len(values) != len(parameters):
+        signature = ", ".join(f"{each.spelling} {each.name}".strip() for each in parameters)
+        raise SpecError(
+            f"`{entry}` takes {len(parameters)} argument{'s' * (len(parameters) != 1)}"
+            f" ({signature}), but got {len(values)}"
+        )
+    packer = Packer(max((each.offset + each.type.size for each in parameters), default=0), target)
+    for position, (value, each) in enumerate(zip(values, parameters, strict=True), 1):
+        try:
+            packer.put(value, each.type, each.offset, each.name or f"argument {position}")
+        except SpecError as error:
+            declared = f"{each.spelling} {each.name}".strip()
+            raise SpecError(f"argument {position} of `{entry}` is `{declared}`: {error}") from None
+    return packer
+
+
+def check_elements(dtype: np.dtype[Any], wanted: str, target: Target) -> None:
+    name = dtype_name(dtype)
+    expected = dtypes.numpy_dtype(wanted, target.fnuz)
+    if dtype != expected and wanted not in _BITS.get(name or "", ()):
+        flavour = f" on {target.arch}" if name == wanted else ""
+        raise SpecError(f"got an array of {dtype} where {expected} belongs{flavour}")
+
+
+def _is_raw(value: object, ctype: Struct) -> bool:
+    """Whether the value is the struct's bytes: a record, or a number that the struct wraps."""
+    if isinstance(value, np.generic | np.ndarray):
+        wraps = value.ndim == 0 and dtype_name(value.dtype) in _BITS
+        opaque = ctype.members is None or value.dtype.names is not None
+        return not value.dtype.hasobject and (wraps or opaque)
+    return isinstance(value, bytes)
+
+
+def _natural_members(values: Any, size: int) -> tuple[tuple[int, CType], ...]:
+    """For a struct whose members the compiler does not tell: C's layout of typed values."""
+    ctype, _ = _natural_struct(values)
+    if ctype.size != size:
+        raise SpecError(f"got {ctype.size} bytes for a struct of {size}")
+    return ctype.members or ()
+
+
+def _natural_struct(values: Any) -> tuple[Struct, int]:
+    members, end, widest = [], 0, 1
+    for value in values:
+        ctype, alignment = _natural_type(value)
+        end += -end % alignment
+        members.append((end, ctype))
+        end, widest = end + ctype.size, max(widest, alignment)
+    return Struct(tuple(members), max(end + -end % widest, 1)), widest
+
+
+def _natural_type(value: object) -> tuple[CType, int]:
+    """With its alignment."""
+    if isinstance(value, tuple | list):
+        return _natural_struct(value)
+    if value is None or isinstance(value, Buffer | np.ndarray):
+        return Pointer(None, const=False), _POINTER_BYTES
+    if isinstance(value, np.generic) and (name := dtype_name(value.dtype)):
+        return Scalar(name, value.itemsize), value.itemsize
+    raise SpecError(
+        f"got {_kind(value)} for a struct whose members' types are unknown;"
+        " give each number its type, as in `np.int32(7)`"
+    )
+
+
+def _kind(value: object) -> str:
+    if isinstance(value, Buffer):
+        return "a buffer"
+    if isinstance(value, np.ndarray):
+        return "an array"
+    return (
+        repr(value)
+        if value is None or as_number(value) is not None
+        else f"a {type(value).__name__}"
+    )

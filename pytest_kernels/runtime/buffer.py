@@ -1,0 +1,188 @@
+"""Device memory as tests see it."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pytest_kernels.backends.protocol import Backend, Contents, Layout, Memory
+from pytest_kernels.check.regions import describe
+from pytest_kernels.findings import KernelFault, SpecError
+
+# For each dimension of the storage, the index or the indices that a view keeps.
+Window = tuple[int | range, ...]
+
+
+class Storage:
+    """A buffer and its views share one. It reaches the device at its first launch.
+
+    That is when a buffer with no name gets that of the parameter that takes it.
+    """
+
+    def __init__(self, layout: Layout, values: NDArray[Any] | None) -> None:
+        self.layout = layout
+        self.memory: Memory | None = None
+        self.describe: Callable[[NDArray[np.bool_]], str] = describe
+        # Each says whether a kernel that took this buffer waives a finding.
+        self.excuses: list[Callable[[KernelFault], bool]] = []
+        self._values = values
+        self._freed = False
+
+    def on_device(self, backend: Backend, name: str) -> Memory:
+        self._check_live()
+        if self.memory is None:
+            layout = self.layout = dataclasses.replace(self.layout, name=self.layout.name or name)
+            values = self._values
+            if not layout.shape:
+                layout = dataclasses.replace(layout, shape=(1,))
+                values = None if values is None else values.reshape(1)
+            self.memory = backend.allocate(layout, values)
+            self._values = None
+        return self.memory
+
+    def read(self) -> Contents:
+        self._check_live()
+        shape = self.layout.shape
+        if self.memory is not None:
+            contents = self.memory.read()
+            parts = (contents.values, contents.unwritten, contents.undefined)
+            values, unwritten, undefined = (p if p is None else p.reshape(shape) for p in parts)
+            assert values is not None
+            return Contents(values, unwritten, undefined)
+        if self._values is not None:
+            return Contents(self._values)
+        return Contents(np.zeros(shape, self.layout.dtype), unwritten=np.ones(shape, bool))
+
+    def free(self) -> None:
+        if self.memory is not None:
+            self.memory.free()
+        self.memory = self._values = None
+        self._freed = True
+
+    def _check_live(self) -> None:
+        if self._freed:
+            raise SpecError(f"the buffer `{self.layout.name}` belongs to a test that has ended")
+
+
+class Buffer:
+    """Memory on the device. `buffer[…]` is a view: a pointer to the first element that it keeps."""
+
+    def __init__(self, storage: Storage, window: Window | None = None) -> None:
+        self._storage = storage
+        self._window = tuple(map(range, storage.layout.shape)) if window is None else window
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(kept) for kept in self._window if isinstance(kept, range))
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._storage.layout.dtype
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def numpy(self) -> NDArray[Any]:
+        """A copy of the elements. It is a finding if any is unwritten or undefined."""
+        return read(self)[0]
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a 0-d buffer has no length")
+        return self.shape[0]
+
+    def __getitem__(self, key: Any) -> Buffer:
+        keys = iter(_spread(key, len(self.shape)))
+        window = [
+            _narrow(kept, next(keys)) if isinstance(kept, range) else kept for kept in self._window
+        ]
+        return Buffer(self._storage, tuple(window))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self.numpy(), dtype)
+
+    def __repr__(self) -> str:
+        name = self._storage.layout.name
+        return f"<Buffer {name + ' ' if name else ''}{self.dtype}{list(self.shape)}>"
+
+
+def locate(buffer: Buffer) -> tuple[Storage, int]:
+    """The storage, and the offset in bytes of the buffer's first element."""
+    layout = buffer._storage.layout
+    extents = [*layout.shape[:-1], *(extent + layout.pad for extent in layout.shape[-1:])]
+    offset = 0
+    for kept, extent in zip(buffer._window, extents, strict=True):
+        offset = offset * extent + (kept.start if isinstance(kept, range) else kept)
+    return buffer._storage, offset * layout.dtype.itemsize
+
+
+def read(buffer: Buffer) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
+    """The elements, and those among them that hold nothing but are waived."""
+    storage = buffer._storage
+    contents = storage.read()
+    index = (*map(_as_index, buffer._window), ...)
+    waived = None
+    for mask, finding in ((contents.undefined, _undefined), (contents.unwritten, _unwritten)):
+        if mask is None or not mask[index].any():
+            continue
+        visible = np.zeros_like(mask)
+        visible[index] = mask[index]
+        fault = finding(storage, visible)
+        if not any(excuse(fault) for excuse in storage.excuses):
+            raise fault
+        waived = mask[index] if waived is None else waived | mask[index]
+    return contents.values[index].copy(), waived
+
+
+def _undefined(storage: Storage, mask: NDArray[np.bool_]) -> KernelFault:
+    assert storage.memory is not None
+    first = np.unravel_index(mask.argmax(), mask.shape or (1,))
+    return storage.memory.explain(tuple(map(int, first)))
+
+
+def _unwritten(storage: Storage, mask: NDArray[np.bool_]) -> KernelFault:
+    name = storage.layout.name or "buffer"
+    first = ", ".join(map(str, np.unravel_index(mask.argmax(), mask.shape or (1,))))
+    why = "was never written" if storage.memory else "was given to no kernel that ran"
+    return KernelFault(
+        "unwritten-output",
+        f"unwritten-output in `{name}`: {storage.describe(np.atleast_1d(mask))}\n"
+        f"  first  {name}[{first}] {why}",
+    )
+
+
+def _spread(key: Any, rank: int) -> list[Any]:
+    """One key for each dimension."""
+    keys = list(key) if isinstance(key, tuple) else [key]
+    at = next((at for at, each in enumerate(keys) if each is ...), len(keys))
+    before, after = keys[:at], keys[at + 1 :]
+    if len(before) + len(after) > rank:
+        raise IndexError(f"too many indices for a buffer of {rank} dimensions")
+    return [*before, *[slice(None)] * (rank - len(before) - len(after)), *after]
+
+
+def _narrow(kept: range, key: Any) -> int | range:
+    if isinstance(key, slice):
+        return kept[key]
+    if not isinstance(key, int | np.integer):
+        raise SpecError(f"a view of a buffer takes integers and slices, not {key!r}")
+    if not -len(kept) <= key < len(kept):
+        raise IndexError(f"index {key} is outside a buffer's dimension of {len(kept)}")
+    return kept[operator.index(key)]
+
+
+def _as_index(kept: int | range) -> int | slice:
+    if isinstance(kept, int):
+        return kept
+    return slice(kept.start, kept.stop if kept.stop >= 0 else None, kept.step) if kept else slice(0)

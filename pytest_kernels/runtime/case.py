@@ -1,0 +1,170 @@
+"""Running one case of a spec, by the same path as a plain test."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pytest_kernels.backends.protocol import Layout
+from pytest_kernels.build.instance import Request
+from pytest_kernels.check.problem import Problem
+from pytest_kernels.check.regions import describe
+from pytest_kernels.findings import KernelFault, SpecError
+from pytest_kernels.runtime.bench import Bench
+from pytest_kernels.runtime.buffer import Buffer, locate, read
+from pytest_kernels.runtime.gpu import Gpu, Preset
+from pytest_kernels.runtime.sources import find_source
+from pytest_kernels.spec.blame import blame
+from pytest_kernels.spec.cpp import fields, fill
+from pytest_kernels.spec.definition import Definition
+from pytest_kernels.spec.launch import Launch
+from pytest_kernels.spec.op import In, InOut, Out
+from pytest_kernels.spec.scope import call
+from pytest_kernels.spec.space import Case
+
+
+class Runner:
+    """Runs the cases of one spec. `flags` are those of the whole run."""
+
+    def __init__(self, spec: Definition, flags: tuple[str, ...], seed: int) -> None:
+        self.spec = spec
+        self._flags = flags
+        self._seed = seed
+        self._source: Path | None = None
+        if spec.kernel.source is not None:
+            with blame("source"):
+                self._source = find_source(spec.folder, spec.kernel.source)
+        templates = [spec.kernel.entry or "", *spec.flags, *spec.defines.values()]
+        self._compile_time = sorted(set().union(*map(fields, templates)) - {"target"})
+        self._requests: dict[str, Request] = {}
+        self._plans: dict[Request, Request] = {}
+
+    def run(self, case: Case, bench: Bench) -> None:
+        spec = self.spec
+        bench.allowed.update(spec.waivers)
+        problem = self.problem(case)
+        buffers = {
+            name: bench.buffer(layout, problem.tensors[name].values)
+            for name, layout in layouts(problem).items()
+        }
+        for name, buffer in buffers.items():
+            data, storage = problem.tensors[name], locate(buffer)[0]
+            storage.describe = functools.partial(
+                describe, axis_names=data.axis_names, tile=data.tile
+            )
+        scope = self.scope(case, buffers)
+        if spec.kernel.run:
+            with blame("run"):
+                call(spec.kernel.run, {**scope, "gpu": Gpu(bench, self.preset(case))}, "run")
+        else:
+            values, launch = self.arguments(scope), self.launch(scope)
+            bench.launch(self.request(case), values, launch, tuple(spec.waivers))
+        self._verify(problem, buffers, bench)
+
+    def problem(self, case: Case) -> Problem:
+        with blame("op"):
+            return Problem(self.spec.op, case.axes, case.target, self._seed_of(case))
+
+    def scope(self, case: Case, buffers: Mapping[str, object]) -> dict[str, Any]:
+        scope = {**case.axes, **buffers, "target": case.target}
+        if self.spec.takes_rng:
+            # Apart from the stream that makes the inputs.
+            scope["rng"] = np.random.default_rng([self._seed_of(case), 0x6C61756E6368])
+        return scope
+
+    def preset(self, case: Case) -> Preset:
+        spec, scope = self.spec, {**case.axes, "target": case.target}
+        with blame("flags"):
+            flags = tuple(fill(flag, scope, spec.ctypes, "flags") for flag in spec.flags)
+        with blame("defines"):
+            defines = {
+                name: fill(value, scope, spec.ctypes, "defines")
+                for name, value in spec.defines.items()
+            }
+        return Preset(spec.folder, flags, defines, spec.ctypes, spec.waivers)
+
+    def request(self, case: Case) -> Request:
+        key = repr([case.target.arch, *map(case.axes.get, self._compile_time)])
+        if key not in self._requests:
+            spec, preset = self.spec, self.preset(case)
+            assert self._source is not None
+            assert spec.kernel.entry is not None
+            with blame("entry"):
+                scope = {**case.axes, "target": case.target}
+                entry = fill(spec.kernel.entry, scope, spec.ctypes, "entry")
+            self._requests[key] = Request(
+                source=self._source,
+                entry=entry,
+                arch=case.target.arch,
+                folder=spec.folder,
+                flags=(*preset.flags, *self._flags),
+                defines=tuple(preset.defines.items()),
+            )
+        return self._requests[key]
+
+    def plan(self, case: Case) -> Request | None:
+        """The instance that the case will most likely need. Its errors wait for the case's run."""
+        if self.spec.kernel.run:
+            return None
+        try:
+            request = self.request(case)
+        except SpecError:
+            return None
+        if request not in self._plans:
+            symbols = self._likely_symbols(case)
+            self._plans[request] = dataclasses.replace(request, symbols=symbols)
+        return self._plans[request]
+
+    def arguments(self, scope: Mapping[str, Any]) -> Sequence[object]:
+        args = self.spec.kernel.args
+        if not callable(args):
+            scope = {**scope, "None": None}
+            return [scope[name] for name in self.spec.arguments]
+        with blame("args"):
+            values = call(args, scope, "args")
+        return values if isinstance(values, tuple | list) else [values]
+
+    def launch(self, scope: Mapping[str, Any]) -> Launch:
+        written = self.spec.kernel.launch
+        with blame("launch"):
+            launch = call(written, scope, "launch") if callable(written) else written
+            if not isinstance(launch, Launch):
+                raise SpecError(f"`launch` must return a `Launch(grid=…, block=…)`, not {launch!r}")
+        return launch
+
+    def _seed_of(self, case: Case) -> int:
+        return case.seed(self.spec.name, self._seed)
+
+    def _likely_symbols(self, case: Case) -> tuple[str, ...]:
+        try:
+            scope = self.scope(case, dict.fromkeys(self.spec.op.tensors))
+            return tuple(sorted(map(str, self.launch(scope).symbols)))
+        except Exception:
+            # It needs real tensors, so an instance with symbols will be built on its own.
+            return ()
+
+    def _verify(self, problem: Problem, buffers: Mapping[str, Buffer], bench: Bench) -> None:
+        outputs = {}
+        with blame("op"):
+            for name, buffer in buffers.items():
+                if isinstance(problem.tensors[name].tensor, Out | InOut):
+                    outputs[name], waived = read(buffer)
+                    if waived is not None:
+                        outputs[name][waived] = problem.expected[name][waived]
+            try:
+                problem.verify(outputs, self.spec.kernel.tolerance)
+            except KernelFault as fault:
+                if not bench.excuse(tuple(self.spec.waivers), fault):
+                    raise
+
+
+def layouts(problem: Problem) -> dict[str, Layout]:
+    return {
+        name: Layout(name, data.shape, data.dtype, data.pad, isinstance(data.tensor, In))
+        for name, data in problem.tensors.items()
+    }

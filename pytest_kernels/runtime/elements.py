@@ -1,0 +1,32 @@
+"""Element types as users give them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pytest_kernels.findings import SpecError
+from pytest_kernels.spec import dtypes
+from pytest_kernels.spec.archs import Target
+
+
+def numpy_dtype(dtype: object, target: Target | None = None) -> np.dtype[Any]:
+    """The numpy dtype of, say, "bf16". The 8-bit floats need `target`, which has their flavour."""
+    name = dtypes.canonical(dtype)
+    if target is None and name in ("fp8", "bf8"):
+        raise SpecError(f"{name} differs between GPUs; call `numpy_dtype(dtype, target)`")
+    return dtypes.numpy_dtype(name, target is not None and target.fnuz)
+
+
+def dtype_name(dtype: np.dtype[Any]) -> str | None:
+    """None for a type that only `void*` and structs can take."""
+    try:
+        return dtypes.canonical(dtype)
+    except SpecError:
+        return None
+
+
+def check_storable(dtype: np.dtype[Any]) -> None:
+    if dtype.hasobject or dtype.kind in "UMm" or not dtype.isnative or not dtype.itemsize:
+        raise SpecError(f"a device cannot hold an array of dtype {dtype}")

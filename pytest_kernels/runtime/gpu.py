@@ -1,0 +1,131 @@
+"""The `gpu` object of plain tests and of `run=`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pytest_kernels.backends.protocol import Layout
+from pytest_kernels.build.instance import Request
+from pytest_kernels.findings import SpecError, Waiver, suggest
+from pytest_kernels.runtime.bench import Bench
+from pytest_kernels.runtime.buffer import Buffer
+from pytest_kernels.runtime.elements import check_storable, numpy_dtype
+from pytest_kernels.runtime.limits import integer
+from pytest_kernels.runtime.sources import find_source
+from pytest_kernels.spec import dtypes
+from pytest_kernels.spec.archs import Target
+from pytest_kernels.spec.keywords import read_defines, read_flags, read_waivers
+from pytest_kernels.spec.launch import Launch
+
+
+@dataclass(frozen=True)
+class Preset:
+    """What every kernel of one test starts from: its folder and, in `run=`, the spec's keywords."""
+
+    folder: Path
+    flags: tuple[str, ...] = ()
+    defines: Mapping[str, str] = field(default_factory=dict)
+    ctypes: Mapping[str, str] = field(default_factory=dict)
+    waivers: Mapping[Waiver, str] = field(default_factory=dict)
+
+
+class BuiltKernel:
+    def __init__(self, bench: Bench, request: Request, waivers: Sequence[Waiver]) -> None:
+        self._bench = bench
+        self._request = request
+        self._waivers = waivers
+
+    def launch(
+        self,
+        *args: object,
+        grid: int | Sequence[int],
+        block: int | Sequence[int],
+        shared: int = 0,
+        cooperative: bool = False,
+        symbols: Mapping[str, Any] | None = None,
+        **unknown: object,
+    ) -> None:
+        """Run to completion. `args` are in the kernel's order; a numpy array is read-only."""
+        _refuse(unknown, "launch", ("grid", "block", "shared", "cooperative", "symbols"))
+        launch = Launch(grid, block, shared, cooperative, {} if symbols is None else symbols)
+        self._bench.launch(self._request, args, launch, self._waivers)
+
+    def __repr__(self) -> str:
+        return f"<kernel {self._request.entry} of {self._request.source.name}>"
+
+
+class Gpu:
+    """Builds kernels and holds buffers for one test."""
+
+    def __init__(self, bench: Bench, preset: Preset) -> None:
+        self._bench = bench
+        self._preset = preset
+
+    @property
+    def target(self) -> Target:
+        """`arch`, `wave_size`, `cus` and `lds_bytes`."""
+        return self._bench.target
+
+    def kernel(
+        self,
+        source: str | os.PathLike[str],
+        entry: str,
+        *,
+        flags: str | Sequence[str] = (),
+        defines: Mapping[str, object] | None = None,
+        allow: Mapping[str, str] | None = None,
+        **unknown: object,
+    ) -> BuiltKernel:
+        """Build the kernel that `entry` names. `source` is relative to the test's file."""
+        _refuse(unknown, "gpu.kernel", ("flags", "defines", "allow"))
+        if not (isinstance(source, str | os.PathLike) and isinstance(entry, str)):
+            raise SpecError("`gpu.kernel` takes a source's path, then a string that names a kernel")
+        preset, device = self._preset, self._bench.device
+        waivers = {**preset.waivers, **read_waivers(allow or {})}
+        request = Request(
+            source=find_source(preset.folder, source),
+            entry=entry,
+            arch=self.target.arch,
+            folder=preset.folder,
+            flags=(*preset.flags, *read_flags(flags or ()), *device.flags),
+            defines=tuple({**preset.defines, **read_defines(defines or {})}.items()),
+        )
+        device.builder.get(request)
+        self._bench.allowed.update(waivers)
+        return BuiltKernel(self._bench, request, tuple(waivers))
+
+    def out(self, shape: int | Sequence[int], dtype: object) -> Buffer:
+        """A poisoned buffer: it is a finding to read an element that no kernel wrote."""
+        sizes = shape if isinstance(shape, Sequence) else [shape]
+        dims = tuple(integer(size, "shape") for size in sizes)
+        if any(size < 0 for size in dims):
+            raise SpecError(f"the shape {dims} is negative")
+        element = dtype if isinstance(dtype, np.dtype) else numpy_dtype(dtype, self.target)
+        check_storable(element)
+        return self._bench.buffer(Layout("", dims, element), None)
+
+    def inout(self, array: ArrayLike) -> Buffer:
+        """A buffer that starts as a copy of `array`."""
+        values = np.array(array, order="C")
+        check_storable(values.dtype)
+        return self._bench.buffer(Layout("", values.shape, values.dtype), values)
+
+    def ctype(self, dtype: object) -> str:
+        """The C++ type of a dtype: `__half` for "fp16"."""
+        name = dtypes.canonical(dtype)
+        return self._preset.ctypes.get(name) or dtypes.ctype(name)
+
+    def __repr__(self) -> str:
+        return f"<gpu: {self._bench.device.backend.name} as {self.target.arch}>"
+
+
+def _refuse(unknown: Mapping[str, object], function: str, known: Sequence[str]) -> None:
+    for keyword in unknown:
+        raise SpecError(f"`{function}` has no keyword `{keyword}`{suggest(keyword, known)}")

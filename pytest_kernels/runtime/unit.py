@@ -1,0 +1,66 @@
+"""The unit tests that every spec gets. They need no compiler and no device."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from pytest_kernels.runtime.buffer import Buffer, Storage
+from pytest_kernels.runtime.case import Runner, layouts
+from pytest_kernels.runtime.limits import dim3, integer
+from pytest_kernels.spec.blame import blame, mistake
+from pytest_kernels.spec.dtypes import is_dtype_axis
+from pytest_kernels.spec.space import Case
+
+
+def well_formed(runner: Runner, cases: Sequence[Case]) -> None:
+    """The tensors, entry, arguments and launch of each case can be worked out."""
+    for case in cases:
+        problem = runner.problem(case)
+        runner.preset(case)
+        if runner.spec.kernel.run:
+            continue
+        buffers = {
+            name: Buffer(Storage(layout, problem.tensors[name].values))
+            for name, layout in layouts(problem).items()
+        }
+        scope = runner.scope(case, buffers)
+        runner.request(case)
+        runner.arguments(scope)
+        launch = runner.launch(scope)
+        with blame("launch"):
+            dim3(launch.grid, "grid")
+            dim3(launch.block, "block")
+            integer(launch.shared, "shared")
+
+
+def reference_runs(runner: Runner, cases: Sequence[Case]) -> None:
+    for case in cases:
+        with blame("op"):
+            runner.problem(case).expected  # noqa: B018
+
+
+def rejects_zeros(runner: Runner, cases: Sequence[Case]) -> None:
+    """One case for each dtype suffices: zero may be the right answer to some."""
+    groups: dict[tuple[str, ...], list[Case]] = {}
+    for case in cases:
+        names = tuple(str(value) for axis, value in case.axes.items() if is_dtype_axis(axis))
+        groups.setdefault(names, []).append(case)
+    tolerance = runner.spec.kernel.tolerance
+    for group in groups.values():
+        with blame("op"):
+            if any(runner.problem(case).rejects_zeros(tolerance) for case in group):
+                continue
+        raise mistake(
+            "tolerance" if tolerance else "op",
+            f"an all-zero output would pass `{group[0].id}` and the cases like it: "
+            + (
+                "`tolerance` is too loose for these inputs" if tolerance else "give it other inputs"
+            ),
+        )
+
+
+UNIT_TESTS: dict[str, Callable[[Runner, Sequence[Case]], None]] = {
+    "well-formed": well_formed,
+    "reference-runs": reference_runs,
+    "rejects-zeros": rejects_zeros,
+}

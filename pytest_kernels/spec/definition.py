@@ -1,0 +1,171 @@
+"""A Kernel whose keywords are checked and in one form."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, TypeGuard
+
+from pytest_kernels.findings import Waiver, suggest
+from pytest_kernels.spec.blame import blame, mistake
+from pytest_kernels.spec.cpp import read_ctypes
+from pytest_kernels.spec.kernel import Kernel
+from pytest_kernels.spec.keywords import read_defines, read_flags, read_waivers
+from pytest_kernels.spec.launch import Launch
+from pytest_kernels.spec.op import Op, Tensor, Tolerance
+from pytest_kernels.spec.scope import parameters
+
+_KEYWORDS = [field.name for field in dataclasses.fields(Kernel) if field.init]
+_ONE_LAUNCH = ("entry", "args", "launch")
+# keyword: the types that it takes, and how a message says so
+_TYPES: dict[str, tuple[Any, str]] = {
+    "op": (Op, "an `Op`, such as `ops.relu`"),
+    "source": (str | os.PathLike, "a path"),
+    "entry": (str, "a string that names a kernel"),
+    "args": ((str, Callable), 'a string such as "x, y, n", or a callable'),
+    "launch": ((Launch, Callable), "a callable that returns a `Launch`"),
+    "run": (Callable, "a callable"),
+    "where": (Callable, "a callable"),
+    "ctypes": (Mapping, 'a dict such as {"bf16": "my_bf16"}'),
+    "archs": (str | list | tuple, 'a list such as ["gfx9*"]'),
+    "unsupported": (Mapping, 'a dict such as {"nan": "why"}'),
+    "tolerance": (Tolerance, "a `Tolerance`"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    name: str
+    kernel: Kernel
+    op: Op
+    folder: Path
+    # The names in `args`, where it is a string.
+    arguments: tuple[str, ...]
+    # The names that `args` or `run` mention.
+    used: frozenset[str]
+    takes_rng: bool
+    flags: tuple[str, ...]
+    defines: Mapping[str, str]
+    ctypes: Mapping[str, str]
+    archs: tuple[str, ...] | None
+    unsupported: Mapping[str, str]
+    waivers: Mapping[Waiver, str]
+
+    def supports(self, arch: str) -> bool:
+        return self.archs is None or any(fnmatchcase(arch, each.lower()) for each in self.archs)
+
+
+def define(name: str, kernel: Kernel) -> Definition:
+    """Raises SpecError for the first keyword that is wrong."""
+    _check_keywords(kernel)
+    op = kernel.op
+    assert op is not None
+    _check_op(op)
+    _check_features(kernel.unsupported or {}, op)
+    with blame("tolerance"):
+        (kernel.tolerance or Tolerance()).validate()
+    with blame("flags"):
+        flags = read_flags(kernel.flags or ())
+    with blame("defines"):
+        defines = read_defines(kernel.defines or {})
+    with blame("ctypes"):
+        ctypes = read_ctypes(kernel.ctypes or {})
+    with blame("allow"):
+        waivers = read_waivers(kernel.allow or {})
+    folder = kernel.origin.path.parent
+    arguments = _argument_names(kernel.args)
+    return Definition(
+        name=name,
+        kernel=kernel,
+        op=op,
+        folder=folder,
+        arguments=arguments,
+        used=frozenset([*arguments, *names_in([kernel.args, kernel.run])]),
+        takes_rng=_takes_rng([kernel.args, kernel.launch, kernel.run]),
+        flags=flags,
+        defines=defines,
+        ctypes=ctypes,
+        archs=_patterns(kernel.archs),
+        unsupported=kernel.unsupported or {},
+        waivers=waivers,
+    )
+
+
+def names_in(values: Iterable[object]) -> set[str]:
+    """What the callables among `values` ask for by name."""
+    return {name for value in values if takes_names(value) for name in parameters(value)}
+
+
+def takes_names(value: Any) -> TypeGuard[Callable[..., object]]:
+    try:
+        return callable(value) and not isinstance(value, type) and parameters(value) is not None
+    except (TypeError, ValueError):
+        return False
+
+
+def takes_everything(values: Iterable[object]) -> bool:
+    """Whether a callable among `values` has `**keywords`."""
+    return any(
+        each.kind is each.VAR_KEYWORD
+        for value in filter(takes_names, values)
+        for each in parameters(value).values()
+    )
+
+
+def _takes_rng(values: Sequence[object]) -> bool:
+    return "rng" in names_in(values) or takes_everything(values)
+
+
+def _check_keywords(kernel: Kernel) -> None:
+    if kernel.positional:
+        raise mistake("", "`Kernel` takes keywords only, as in `Kernel(op=…, source=…)`")
+    for name in kernel.unknown:
+        raise mistake(name, f"`Kernel` has no keyword `{name}`{suggest(name, _KEYWORDS)}")
+    for name in ("op",) if kernel.run else ("op", "source", *_ONE_LAUNCH):
+        if getattr(kernel, name) is None:
+            raise mistake(name, f"`Kernel` needs `{name}=`: {_TYPES[name][1]}")
+    for name in _ONE_LAUNCH if kernel.run else ():
+        if getattr(kernel, name) is not None:
+            raise mistake(name, f"`run` takes the place of `{name}`; give only one of them")
+    for name, (types, description) in _TYPES.items():
+        value = getattr(kernel, name)
+        if value is not None and not isinstance(value, types):
+            raise mistake(name, f"`{name}` must be {description}, not {value!r}")
+
+
+def _check_op(op: Op) -> None:
+    tensors: object = op.tensors
+    if not (isinstance(tensors, Mapping) and all(isinstance(t, Tensor) for t in tensors.values())):
+        raise mistake("op", '`tensors` maps names to tensors, as in {"x": In("n"), "y": Out("n")}')
+    if not callable(op.reference):
+        raise mistake("op", "`reference` must be a callable")
+
+
+def _check_features(unsupported: Mapping[str, str], op: Op) -> None:
+    for feature in unsupported:
+        if feature not in op.features:
+            hint = suggest(str(feature), op.features) or "; the op has none"
+            raise mistake("unsupported", f"`unsupported` names `{feature}`, no feature{hint}")
+
+
+def _argument_names(args: object) -> tuple[str, ...]:
+    names = tuple(re.findall(r"[^\s,]+", args)) if isinstance(args, str) else ()
+    for name in names:
+        if not name.isidentifier():
+            raise mistake(
+                "args", f"`args` holds `{name}`, which is no name; a callable may compute"
+            )
+    return names
+
+
+def _patterns(archs: str | Sequence[str] | None) -> tuple[str, ...] | None:
+    if archs is None:
+        return None
+    if not archs:
+        raise mistake("archs", "`archs` is empty, so the spec could run nowhere")
+    return (archs,) if isinstance(archs, str) else tuple(map(str, archs))

@@ -1,0 +1,85 @@
+"""A spec: one kernel, what it computes, and its cases."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pytest_kernels.spec.launch import Launch
+from pytest_kernels.spec.op import Op, Tolerance
+
+Tier = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+T = TypeVar("T", bound=type)
+
+# The global in which a module keeps the Kernels that were made while it was imported.
+MADE = "__kernels__"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The module-level statement that made a Kernel, perhaps through a helper."""
+
+    path: Path
+    line: int
+
+
+def _forgiving(cls: T) -> T:
+    """Record where each Kernel is made, and keep unknown keywords for `validate` to report.
+
+    Raising here would stop the import, and so fail the file's other specs too.
+    """
+    initialize = vars(cls)["__init__"]
+    known = {each.name for each in fields(cls) if each.init}
+
+    @functools.wraps(initialize)
+    def __init__(self: Any, *positional: object, **keywords: object) -> None:
+        initialize(self, **{name: keywords[name] for name in keywords.keys() & known})
+        frame = sys._getframe(1)
+        while frame.f_code.co_name != "<module>" and frame.f_back:
+            frame = frame.f_back
+        path = Path(frame.f_globals.get("__file__", frame.f_code.co_filename)).absolute()
+        vars(self).update(
+            origin=Origin(path, frame.f_lineno),
+            unknown=tuple(name for name in keywords if name not in known),
+            positional=bool(positional),
+        )
+        frame.f_globals.setdefault(MADE, []).append(self)
+
+    setattr(cls, "__init__", __init__)  # noqa: B010
+    return cls
+
+
+@_forgiving
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Kernel:
+    """Assigned to a variable in a `*_kernelspec.py` file, it becomes one test for each case."""
+
+    op: Op | None = None
+    source: str | os.PathLike[str] | None = None
+    entry: str | None = None
+    args: str | Callable[..., Any] | None = None
+    launch: Launch | Callable[..., Launch] | None = None
+    run: Callable[..., object] | None = None
+    smoke: Tier | None = None
+    extended: Tier | None = None
+    where: Callable[..., object] | None = None
+    flags: str | Sequence[str] = ()
+    defines: Mapping[str, object] = field(default_factory=dict)
+    ctypes: Mapping[Any, str] = field(default_factory=dict)
+    archs: str | Sequence[str] | None = None
+    unsupported: Mapping[str, str] = field(default_factory=dict)
+    allow: Mapping[str, str] = field(default_factory=dict)
+    tolerance: Tolerance | None = None
+    marks: Any = ()
+
+    origin: Origin = field(init=False)
+    unknown: tuple[str, ...] = field(init=False)
+    positional: bool = field(init=False)
+
+    def __repr__(self) -> str:
+        return f"<Kernel at {self.origin.path.name}:{self.origin.line}>"

@@ -1,0 +1,120 @@
+"""A spec that is known to be sound enough to expand, found without expanding it."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from pytest_kernels.findings import suggest
+from pytest_kernels.spec.archs import Target
+from pytest_kernels.spec.blame import blame, mistake
+from pytest_kernels.spec.definition import Definition, define
+from pytest_kernels.spec.kernel import Kernel
+from pytest_kernels.spec.names import check_given, check_references, idle_axes, wanted_axes
+from pytest_kernels.spec.scope import call
+from pytest_kernels.spec.space import Case, Ledger, Space
+from pytest_kernels.spec.tiers import Grid, Overrides, axis_names, combinations, read_tiers, size
+
+# How far to search for a combination that `where` keeps.
+_MOST_TRIES = 100_000
+
+
+@dataclass(frozen=True)
+class Outline:
+    definition: Definition
+    space: Space
+    targets: Sequence[Target]
+    # Every axis that it is known to have, and those of its own that nothing uses.
+    axes: frozenset[str]
+    idle: Sequence[str]
+
+    def skip_reason(self, case: Case) -> str | None:
+        spec = self.definition
+        if not spec.supports(case.target.arch):
+            return f"`{spec.name}` is for {', '.join(spec.archs or ())}, not {case.target.arch}"
+        return self._lacking(case)
+
+    def sample(self, count: int) -> list[Case]:
+        """Cases spread over the lowest tier that has any."""
+        for tier in self.space.tiers:
+            batches = _batches(self.space, tier, self.targets)
+            pool = itertools.islice(itertools.chain.from_iterable(batches), 10 * count)
+            if cases := [case for case in pool if not self._lacking(case)]:
+                return (
+                    [cases[at * len(cases) // count] for at in range(count)]
+                    if len(cases) > count
+                    else cases
+                )
+        return []
+
+    def _lacking(self, case: Case) -> str | None:
+        op, unsupported = self.definition.op, self.definition.unsupported
+        if op.needs is None:
+            return None
+        with blame("op"):
+            needed = call(op.needs, {**case.axes, "target": case.target}, "needs")
+        for name in [needed] if isinstance(needed, str) else needed:
+            if name not in op.features:
+                raise mistake(
+                    "op", f"`needs` gives `{name}`, no feature{suggest(name, op.features)}"
+                )
+            if name in unsupported:
+                return f"`{name}` is unsupported: {unsupported[name]}"
+            if not op.features[name].default:
+                return f"`{name}` is off by default: {op.features[name].description}"
+        return None
+
+
+def outline(name: str, kernel: Kernel, targets: Sequence[Target], overrides: Overrides) -> Outline:
+    """Raises for a mistake that concerns every case."""
+    spec = define(name, kernel)
+    tiers = read_tiers(kernel.smoke, kernel.extended, {})
+    for tier, grids in tiers.items():
+        check_given(spec, axis_names({tier: grids}), tier)
+    given = axis_names(tiers)
+    supported = [target for target in targets if spec.supports(target.arch)]
+    targets = supported or targets
+    axes = {*given, *spec.op.defaults}
+    if spec.op.cases:
+        axes |= wanted_axes(spec) & overrides.keys()
+    if applied := {axis: overrides[axis] for axis in overrides if axis in axes}:
+        tiers = read_tiers(kernel.smoke, kernel.extended, applied)
+    space = Space(tiers, spec.op, kernel.where, spec.used)
+    first = _first_batch(space, targets)
+    if first == [] and supported:
+        raise _no_case(spec, tiers, applied)
+    axes = axes.union(*(case.axes for case in first or ()))
+    for case in (first or [])[:1]:
+        check_references(spec, case.axes)
+    return Outline(spec, space, targets, frozenset(axes), idle_axes(spec, given))
+
+
+def _batches(space: Space, tier: str, targets: Sequence[Target]) -> Iterator[list[Case]]:
+    """The cases of each combination in turn, as far as `_MOST_TRIES`."""
+    for target in targets:
+        ledger = Ledger()
+        every = itertools.chain.from_iterable(map(combinations, space.tiers[tier]))
+        for given in itertools.islice(every, _MOST_TRIES):
+            yield list(space.extend(tier, given, target, ledger))
+
+
+def _first_batch(space: Space, targets: Sequence[Target]) -> list[Case] | None:
+    """None if the search gave up."""
+    for tier in space.tiers:
+        if batch := next(filter(None, _batches(space, tier, targets)), None):
+            return batch
+    exhausted = all(sum(map(size, grids)) <= _MOST_TRIES for grids in space.tiers.values())
+    return [] if exhausted else None
+
+
+def _no_case(
+    spec: Definition, tiers: Mapping[str, Sequence[Grid]], applied: Overrides
+) -> Exception:
+    for tier, grids in tiers.items():
+        for axis in (axis for grid in grids for axis, values in grid.items() if not values):
+            return mistake(tier, f"`{spec.name}` has no case: its axis `{axis}` has no values")
+    if spec.kernel.where and any(tiers.values()):
+        cause = f" with --kernel-set for {', '.join(applied)}" if applied else ""
+        return mistake("where", f"`{spec.name}` has no case: `where` drops every one{cause}")
+    return mistake("smoke", f"`{spec.name}` has no case")

@@ -1,0 +1,134 @@
+"""The cases of a spec or of a plain test, made lazily from its tiers."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pytest_kernels.findings import SpecError
+from pytest_kernels.spec.archs import Target
+from pytest_kernels.spec.blame import blame, blamed
+from pytest_kernels.spec.dtypes import is_dtype_axis
+from pytest_kernels.spec.labels import Labels
+from pytest_kernels.spec.op import Op
+from pytest_kernels.spec.scope import call, parameters
+from pytest_kernels.spec.tiers import Grid, axis_names, combinations, normal
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    tier: str
+    id: str
+    # With the op's defaults, which `listed` and the id leave out.
+    axes: Mapping[str, Any]
+    listed: tuple[str, ...]
+    target: Target
+
+    def seed(self, name: str, base: int) -> int:
+        """From the case's id: node ids move with rootdir."""
+        digest = hashlib.sha256(f"{base}/{name}/{self.id}".encode()).digest()
+        return int.from_bytes(digest[:8], "little")
+
+
+@dataclass
+class Ledger:
+    """What one expansion has met so far, over its tiers."""
+
+    listed: set[frozenset[object]] = field(default_factory=set)
+    ids: set[str] = field(default_factory=set)
+    dropped: int = 0
+
+    def is_new(self, identity: frozenset[object]) -> bool:
+        before = len(self.listed)
+        self.listed.add(identity)
+        return len(self.listed) > before
+
+    def unique(self, name: str) -> str:
+        """Values that hold the separator can run together into another case's id."""
+        while name in self.ids:
+            name += "_"
+        self.ids.add(name)
+        return name
+
+
+class Space:
+    def __init__(
+        self,
+        tiers: Mapping[str, Sequence[Grid]],
+        op: Op | None = None,
+        where: Callable[..., object] | None = None,
+        used: frozenset[str] = frozenset(),
+    ) -> None:
+        self.tiers = tiers
+        self.labels = Labels([grid for grids in tiers.values() for grid in grids])
+        self.where = where
+        self._defaults = op.defaults if op else {}
+        self._suite = op.cases if op else None
+        self._used = used
+        # The axes whose values become marks.
+        self.dtype_axes = set(filter(is_dtype_axis, axis_names(tiers)))
+
+    def cases(
+        self, tier: str, grids: Sequence[Grid], target: Target, ledger: Ledger
+    ) -> Iterator[Case]:
+        """Those of `grids`, which may be narrower than the tier, that `ledger` does not list."""
+        for grid in grids:
+            for given in combinations(grid):
+                yield from self.extend(tier, given, target, ledger)
+
+    def extend(
+        self, tier: str, given: dict[str, Any], target: Target, ledger: Ledger
+    ) -> Iterator[Case]:
+        # A suite need not cope with a combination that `where` can already reject.
+        early = self.where is None or all(
+            name in given or name == "target" for name in parameters(self.where)
+        )
+        if early and not self._valid(given, target):
+            ledger.dropped += ledger.is_new(self.labels.identity(given))
+            return
+        for more in self._suite_axes(tier, given, target):
+            own = {**more, **given}
+            if not ledger.is_new(self.labels.identity(own)):
+                continue
+            axes = self._with_defaults(own, target, strict=True)
+            if early or self._valid(axes, target):
+                name = ledger.unique(self.labels.id(own) or tier)
+                yield Case(tier, name, axes, tuple(own), target)
+            else:
+                ledger.dropped += 1
+
+    def _valid(self, axes: Mapping[str, Any], target: Target) -> bool:
+        with blame("where"):
+            return self.where is None or bool(call(self.where, {**axes, "target": target}, "where"))
+
+    def _suite_axes(
+        self, tier: str, given: dict[str, Any], target: Target
+    ) -> Sequence[Mapping[str, Any]]:
+        if self._suite is None:
+            return [{}]
+        known = self._with_defaults(given, target, strict=False)
+        scope = {**known, "tier": tier, "target": target, "given": given, "used": self._used}
+        with blame("op"):
+            return [
+                {axis: normal(axis, value) for axis, value in more.items()}
+                for more in call(self._suite, scope, "cases")
+            ]
+
+    def _with_defaults(self, own: dict[str, Any], target: Target, strict: bool) -> dict[str, Any]:
+        """Unless `strict`, leave out the defaults that need an axis which is still missing."""
+        if not self._defaults:
+            return own
+        scope = {**own, "target": target}
+        for axis, default in self._defaults.items():
+            if axis in own:
+                continue
+            derived = callable(default) and not isinstance(default, type)
+            try:
+                scope[axis] = normal(axis, call(default, scope, axis) if derived else default)
+            except SpecError as error:
+                if strict:
+                    raise blamed(error, "op") from None
+        del scope["target"]
+        return scope
