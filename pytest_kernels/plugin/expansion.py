@@ -53,7 +53,8 @@ class Expansion:
 
     def _add_tier(self, tier: str, cases: list[Case]) -> int:
         """Returns how many combinations `where` dropped."""
-        if not self.run.selection.may_match(self._facts(tier, {})):
+        # pytest must find a test that is named, even if `-m` then deselects it.
+        if self.ids is None and not self.run.selection.may_match(self._facts(tier, {})):
             return 0
         room = MOST_CASES - self.run.cases - len(cases)
         grids = self._narrowed(tier, tier, room)
@@ -88,7 +89,7 @@ class Expansion:
         if self.ids is not None:
             text = " ".join(self.ids)
             pool = _mentioned(values, text) if isinstance(values, range) else values
-            values = [value for value in pool if labels.token(axis, value) in text]
+            return [value for value in pool if labels.token(axis, value) in text]
         if not (selection.text and (axis in selection.axes() or dtypes.is_dtype_axis(axis))):
             return values
         if isinstance(values, range) and length(values) > MOST_CASES:

@@ -98,6 +98,9 @@ def typed_axes(config: pytest.Config) -> list[str]:
 def rerun_options(config: pytest.Config, settings: Settings) -> Iterator[str]:
     """What a new command line needs for a test to run as it just did."""
     yield f"--kernel-arch={','.join(target.arch for target in settings.choice.targets)}"
+    standing = [*config.getini("addopts"), *os.environ.get("PYTEST_ADDOPTS", "").split()]
+    if any(option.startswith("-m") for option in standing):
+        yield from ("-m", "")
     if settings.seed or config.getoption("kernel_seed"):
         yield f"--kernel-seed={settings.seed}"
     for name in ("backend", "hipcc", "flags", "set", "timeout"):

@@ -14,7 +14,7 @@ from pytest_kernels.plugin.items import broken
 from pytest_kernels.plugin.run import Run
 from pytest_kernels.plugin.state import TARGET_FIXTURE
 from pytest_kernels.spec.kernel import Origin
-from pytest_kernels.spec.space import Case, Space
+from pytest_kernels.spec.space import Case, Ledger, Space
 from pytest_kernels.spec.tiers import Grid, axis_names, read_tiers, size
 
 _TIERS = ("smoke", "extended")
@@ -42,15 +42,19 @@ def parametrize(metafunc: pytest.Metafunc, run: Run) -> None:
     marks = {mark.name for mark in test.iter_markers()} - {*_TIERS}
     ids = run.selection.ids(collector, test.name)
     cases = Expansion(run, test.nodeid, space, marks, ids).cases()
-    if not cases:
-        run.unfinished[key] = lambda made: []
-        return
+    # With every case ruled out, one is left for pytest to find and deselect.
+    cases = cases or [next(_every_case(space, run))]
     names = [*axes, *[TARGET_FIXTURE] * (len(run.targets) > 1)]
     if names:
         params = [_param(run, space, case, names) for case in cases]
         metafunc.parametrize(names, params, indirect=names[len(axes) :])
     own = [] if names else run.marks.of_case(cases[0], space.labels)
     run.unfinished[key] = functools.partial(_retier, list(test.iter_markers()), own)
+
+
+def _every_case(space: Space, run: Run) -> Iterator[Case]:
+    for tier, grids in space.tiers.items():
+        yield from space.cases(tier, grids, run.targets[0], Ledger())
 
 
 def _declared(test: pytest.Item) -> list[pytest.Mark]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -133,32 +133,32 @@ def read(buffer: Buffer) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
     contents = storage.read()
     index = (*map(_as_index, buffer._window), ...)
     waived = None
-    for mask, finding in ((contents.undefined, _undefined), (contents.unwritten, _unwritten)):
+    for mask, findings in ((contents.undefined, _undefined), (contents.unwritten, _unwritten)):
         if mask is None or not mask[index].any():
             continue
         visible = np.zeros_like(mask)
         visible[index] = mask[index]
-        fault = finding(storage, visible)
-        if not any(excuse(fault) for excuse in storage.excuses):
-            raise fault
+        for fault in findings(storage, np.atleast_1d(visible)):
+            if not any(excuse(fault) for excuse in storage.excuses):
+                raise fault
         waived = mask[index] if waived is None else waived | mask[index]
     return contents.values[index].copy(), waived
 
 
-def _undefined(storage: Storage, mask: NDArray[np.bool_]) -> KernelFault:
+def _undefined(storage: Storage, mask: NDArray[np.bool_]) -> Iterator[KernelFault]:
+    """One for each element, since a waiver of one line may cover only some."""
     assert storage.memory is not None
-    first = np.unravel_index(mask.argmax(), mask.shape or (1,))
-    return storage.memory.explain(tuple(map(int, first)))
+    for at in np.flatnonzero(mask):
+        yield storage.memory.explain(tuple(map(int, np.unravel_index(at, mask.shape))))
 
 
-def _unwritten(storage: Storage, mask: NDArray[np.bool_]) -> KernelFault:
+def _unwritten(storage: Storage, mask: NDArray[np.bool_]) -> Iterator[KernelFault]:
     name = storage.layout.name or "buffer"
-    first = ", ".join(map(str, np.unravel_index(mask.argmax(), mask.shape or (1,))))
-    why = "was never written" if storage.memory else "was given to no kernel that ran"
-    return KernelFault(
+    first = ", ".join(map(str, np.unravel_index(mask.argmax(), mask.shape)))
+    why = "was never written" if storage.memory is not None else "was given to no kernel"
+    yield KernelFault(
         "unwritten-output",
-        f"unwritten-output in `{name}`: {storage.describe(np.atleast_1d(mask))}\n"
-        f"  first  {name}[{first}] {why}",
+        f"unwritten-output in `{name}`: {storage.describe(mask)}\n  first  {name}[{first}] {why}",
     )
 
 

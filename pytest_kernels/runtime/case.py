@@ -19,7 +19,7 @@ from pytest_kernels.runtime.bench import Bench
 from pytest_kernels.runtime.buffer import Buffer, locate, read
 from pytest_kernels.runtime.gpu import Gpu, Preset
 from pytest_kernels.runtime.sources import find_source
-from pytest_kernels.spec.blame import blame
+from pytest_kernels.spec.blame import blame, mistake
 from pytest_kernels.spec.cpp import fields, fill
 from pytest_kernels.spec.definition import Definition
 from pytest_kernels.spec.launch import Launch
@@ -124,6 +124,8 @@ class Runner:
         args = self.spec.kernel.args
         if not callable(args):
             scope = {**scope, "None": None}
+            for name in set(self.spec.arguments) - scope.keys():
+                raise mistake("args", f"`args` names `{name}`, which this case lacks")
             return [scope[name] for name in self.spec.arguments]
         with blame("args"):
             values = call(args, scope, "args")

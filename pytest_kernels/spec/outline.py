@@ -11,7 +11,7 @@ from pytest_kernels.spec.archs import Target
 from pytest_kernels.spec.blame import blame, mistake
 from pytest_kernels.spec.definition import Definition, define
 from pytest_kernels.spec.kernel import Kernel
-from pytest_kernels.spec.names import check_given, check_references, idle_axes, wanted_axes
+from pytest_kernels.spec.names import check_given, check_references, idle_axes
 from pytest_kernels.spec.scope import call
 from pytest_kernels.spec.space import Case, Ledger, Space
 from pytest_kernels.spec.tiers import Grid, Overrides, axis_names, combinations, read_tiers, size
@@ -76,8 +76,9 @@ def outline(name: str, kernel: Kernel, targets: Sequence[Target], overrides: Ove
     supported = [target for target in targets if spec.supports(target.arch)]
     targets = supported or targets
     axes = {*given, *spec.op.defaults}
-    if spec.op.cases:
-        axes |= wanted_axes(spec) & overrides.keys()
+    if spec.op.cases and overrides.keys() - axes:
+        batch = _first_batch(Space(tiers, spec.op, kernel.where, spec.used), targets)
+        axes.update(*(case.axes for case in batch or ()))
     if applied := {axis: overrides[axis] for axis in overrides if axis in axes}:
         tiers = read_tiers(kernel.smoke, kernel.extended, applied)
     space = Space(tiers, spec.op, kernel.where, spec.used)

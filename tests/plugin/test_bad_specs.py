@@ -1,0 +1,157 @@
+"""A mistake fails only its own tests, with a short message that names its line."""
+
+import pytest
+
+OP = 'Op({{"x": In({dim}), "y": InOut("n")}}, lambda alpha, x, y: {result})'
+
+
+def smoke(**changes):
+    axes = {"dtype": "fp32", "block": 64, "alpha": 2.0, "n": 100} | changes
+    return repr({axis: value for axis, value in axes.items() if value is not None})
+
+
+def assert_no_frame_of_ours(result):
+    result.stdout.no_fnmatch_line("*pytest_kernels/*.py:*")
+    result.stdout.no_fnmatch_line("*_pytest/*.py:*: *in *")
+
+
+@pytest.mark.parametrize(
+    ("keyword", "value", "message"),
+    [
+        ("entry", '"saxpy<{dtype}, {blok}>"', "`blok`, which is no axis; did you mean `block`?"),
+        ("defines", '{"B": "{blok}"}', "`blok`*did you mean `block`?"),
+        ("args", '"alfa, x, y, n"', "`alfa`*did you mean `alpha`?"),
+        ("args", "lambda alpah, x: ()", "`alpah`*did you mean `alpha`?"),
+        ("args", '"alpha, x, y, n * 2"', "no name"),
+        ("launch", "lambda blocks: None", "`blocks`*did you mean `block`?"),
+        ("where", "lambda blok: True", "`blok`*did you mean `block`?"),
+        ("where", "lambda: False", "no case: `where` drops every one"),
+        ("smoke", smoke(dtype=["fp32", "flaot16"]), "`flaot16`; did you mean `float16`?"),
+        ("smoke", smoke(block=None, blcok=64), "`blcok`; did you mean `block`?"),
+        ("smoke", smoke(n=[]), "its axis `n` has no values"),
+        ("smoke", smoke(x=1), "the name of a tensor"),
+        ("smoke", '["fp32"]', "must be a dict of axes"),
+        ("extended", "dict(blok=[1, 2])", "`blok`; did you mean `block`?"),
+        ("extended", "dict(n=iter([1]))", "make it a list"),
+        ("source", 'SOURCE.replace("kernels.hip", "kernel.hip")', "did you mean `kernels.hip`?"),
+        ("extneded", "{}", "no keyword `extneded`; did you mean `extended`?"),
+        ("run", "3", "takes the place of"),
+        ("op", '"relu"', "must be an `Op`"),
+        ("allow", '{"rcae": "why"}', "did you mean `race`?"),
+        ("allow", '{"race@a.hip": "why"}', "race@file.hip:65"),
+        ("allow", '{"race": ""}', "must give the reason"),
+        ("unsupported", '{"nan": "why"}', "the op has none"),
+        ("tolerance", "1e-3", "must be a `Tolerance`"),
+        ("tolerance", "Tolerance(ulps=-1)", "0 or more"),
+        ("ctypes", '{"bflot16": "x"}', "did you mean `bfloat16`?"),
+        ("marks", '["smoke"]', "tier"),
+        ("flags", "[3]", "list of strings"),
+    ],
+)
+def test_mistake_found_while_collecting(write, saxpy, project, keyword, value, message):
+    path = write(saxpy("bad", **{keyword: value}), saxpy("good"))
+    blamed = "entry" if keyword == "run" else keyword
+    lines = path.read_text().splitlines()
+    line = next(at for at, text in enumerate(lines, 1) if text.startswith(f"    {blamed}="))
+    result = project.run("-m", "unit")
+    result.assert_outcomes(passed=3, failed=1)
+    result.stdout.fnmatch_lines(
+        [f"a_kernelspec.py:{line}: *{message}*", "*`bad`, a_kernelspec.py:2"]
+    )
+    assert_no_frame_of_ours(result)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"op": OP.format(dim='"n"', result="x[1:]")}, "3: `reference` gives shape (99,)*"),
+        ({"op": OP.format(dim='"nn"', result="x")}, "3: *`nn`*did you mean `n`?"),
+        ({"op": OP.format(dim='"n"', result="0 * x")}, "3: an all-zero output would pass*"),
+        ({"tolerance": "Tolerance(atol=1e9)"}, "9: an all-zero output would pass*too loose*"),
+        ({"launch": "lambda n: Launch(n / 2, 64)"}, "7: `grid` takes integers*cdiv*"),
+        ({"launch": "lambda n: (1, 64)"}, "7: `launch` must return a `Launch*"),
+        ({"entry": None}, "2: `Kernel` needs `entry=`*"),
+    ],
+)
+def test_mistake_found_by_the_unit_tier(write, saxpy, project, changes, message):
+    write(saxpy(**changes))
+    result = project.run("-m", "unit", "--kernel-hipcc=/absent/hipcc")
+    assert result.ret == pytest.ExitCode.TESTS_FAILED
+    result.stdout.fnmatch_lines([f"a_kernelspec.py:{message}"])
+    assert_no_frame_of_ours(result)
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        ["-m", "smoke"],
+        ["-m", "not extended"],
+        ["-m", "fp16 and kernel(tile='8x8') and streamk"],
+        ["a_kernelspec.py::saxpy"],
+        ["a_kernelspec.py::saxpy[fp32-block64-alpha2.0-n100]"],
+    ],
+)
+@pytest.mark.parametrize("mistake", [{"args": '"z"'}, {"op": "ops.rleu"}], ids=["spec", "import"])
+def test_a_broken_spec_is_not_deselected(write, saxpy, project, args, mistake):
+    write(saxpy(**mistake))
+    project.run(*args).assert_outcomes(failed=1)
+
+
+def test_a_broken_spec_that_k_leaves_out_is_mentioned(write, saxpy, project):
+    write(saxpy("bad", args='"z"'), saxpy("good"))
+    result = project.run("-m", "unit", "-k", "good")
+    result.assert_outcomes(passed=3)
+    result.stdout.fnmatch_lines(["kernels: a_kernelspec.py::bad is broken*"])
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ("x = (", ["b_kernelspec.py:2: SyntaxError: *"]),
+        ("ops.rleu", ["> *ops.rleu", "did you mean `relu`?"]),
+        ("from pytest_kernels import Kernal", ["did you mean `Kernel`?"]),
+        ("Tolerance(ulp=3)", ["did you mean `ulps`?"]),
+        ("In('n', dtpye='fp32')", ["did you mean `dtype`?"]),
+    ],
+)
+def test_a_file_that_cannot_be_imported_stops_no_other(write, saxpy, project, text, lines):
+    write(saxpy())
+    write(text, name="b_kernelspec.py")
+    result = project.run("-m", "unit")
+    result.assert_outcomes(passed=3, failed=1)
+    result.stdout.fnmatch_lines(lines)
+    assert_no_frame_of_ours(result)
+
+
+def test_a_kernel_whose_variable_is_reused_is_not_lost(write, saxpy, project):
+    write(saxpy(), saxpy())
+    result = project.run("-m", "unit")
+    result.assert_outcomes(passed=3, failed=1)
+    result.stdout.fnmatch_lines(["a_kernelspec.py:2: assign this `Kernel` to a variable*"])
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"where": "lambda n: n // 0"},
+        {"launch": "lambda n: n // 0"},
+        {"op": OP.format(dim='"n"', result="1 // 0")},
+    ],
+)
+def test_an_exception_in_a_callable_shows_the_users_frame(write, saxpy, project, changes):
+    write(saxpy(**changes))
+    result = project.run("-m", "unit")
+    result.stdout.fnmatch_lines(["> *// 0*", "E * ZeroDivisionError*", "rerun: pytest *"])
+    assert_no_frame_of_ours(result)
+
+
+def test_full_trace_shows_our_frames(write, saxpy, project):
+    write(saxpy(args='"z"'))
+    project.run("--full-trace").stdout.fnmatch_lines(["*pytest_kernels/spec/*"])
+
+
+def test_an_axis_that_nothing_uses_is_mentioned(write, saxpy, project):
+    write(saxpy(smoke=smoke(repeat=[1, 2])))
+    result = project.run("-m", "unit")
+    result.assert_outcomes(passed=3)
+    result.stdout.fnmatch_lines(["kernels: nothing in *saxpy uses its axis `repeat`"])
