@@ -40,15 +40,12 @@ def attribute(diagnostics: Iterable[Diagnostic]) -> Iterator[Blamed]:
         if entries or chain:
             last = Blamed(item, int(entries[-1][1]) if entries else None, chain)
             yield last
-        elif last and item.file and (last.entry is not None or _near(last.diagnostic, item)):
+        elif last and (item.severity != "error" or last.diagnostic.severity == "error"):
+            # Some errors come late and with no chain. These must not fail a sound entry.
             yield replace(last, diagnostic=item)
         else:
             last = None
             yield Blamed(item, None, ())
-
-
-def _near(first: Diagnostic, second: Diagnostic) -> bool:
-    return first.file == second.file and first.line <= second.line
 
 
 def is_in_our_headers(error: Diagnostic) -> bool:
@@ -71,7 +68,8 @@ def failure(request: Request, details: str) -> str:
     if request.defines:
         title += " with " + ", ".join(f"{name}={value}" for name, value in request.defines)
     lines = [line.removeprefix("./") for line in details.splitlines()]
-    return "\n".join([f"{title}:", *(l if len(l) <= _WIDEST else l[:_WIDEST] + "…" for l in lines)])
+    shortened = [line if len(line) <= _WIDEST else f"{line[:_WIDEST]}…" for line in lines]
+    return "\n".join([f"{title}:", *shortened])
 
 
 def explain(request: Request, errors: Sequence[Diagnostic], files: Sequence[Path]) -> str:

@@ -10,15 +10,14 @@ from pathlib import Path
 
 from pytest_kernels.build import batches, records, slots
 from pytest_kernels.build.batches import Batch
-from pytest_kernels.build.cache import Cache, settings_of
+from pytest_kernels.build.cache import Cache, Verdict, settings_of
 from pytest_kernels.build.compilation import Compilation
 from pytest_kernels.build.files import digest_json
 from pytest_kernels.build.instance import Instance, Request
-from pytest_kernels.build.store import Record
-from pytest_kernels.build.toolchain import CompilerDied, Toolchain
+from pytest_kernels.build.toolchain import Toolchain
 from pytest_kernels.findings import BuildError, SetupError, suggest
 
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.1
 # How often an instance is built while what was built is out of date at once.
 _ATTEMPTS = 3
 
@@ -53,7 +52,7 @@ class Builder:
         self._batch_of: dict[Request, Batch] = {}
         # Planned batches that are not known to be complete, by the identity of each.
         self._open: dict[int, Batch] = {}
-        self._results: dict[Request, Instance | BuildError | SetupError] = {}
+        self._results: dict[Request, tuple[Instance | BuildError, Verdict]] = {}
 
     def plan(self, requests: Iterable[Request]) -> None:
         """Names instances that will be wanted, so that those of one source compile together."""
@@ -62,39 +61,36 @@ class Builder:
             self._open[id(batch)] = batch
 
     def get(self, request: Request) -> Instance:
-        if request not in self._results:
-            self._results[request] = self._result(request)
-        result = self._results[request]
-        if isinstance(result, Exception):
-            raise type(result)(*result.args)
-        return result
+        """Raises BuildError, or SetupError if the compiler or the directory is unusable."""
+        known = self._results.get(request)
+        if known is None or not known[1].stands():
+            known = self._results[request] = self._result(request)
+        if isinstance(known[0], BuildError):
+            raise BuildError(*known[0].args)
+        return known[0]
 
     def derived(self, instance: Instance, name: str, make: Callable[[], bytes]) -> bytes:
         """Caches what is made from an instance's files, which its batch shares, under `name`."""
         return self._cache.store.derived(instance.code_object.parent, name, make)
 
-    def _result(self, request: Request) -> Instance | BuildError | SetupError:
+    def _result(self, request: Request) -> tuple[Instance | BuildError, Verdict]:
+        _require_source(request)
         try:
-            _require_source(request)
-            record = self._find(request) or self._obtain(request)
-        except (BuildError, SetupError) as error:
-            return error
-        except CompilerDied as death:
-            return BuildError(str(death))
+            key, record = self._find(request) or self._obtain(request)
         except OSError as error:
-            return SetupError(
-                f"cannot write to build directory {self._directory}: {error.strerror}"
-            )
-        key = self._cache.key(request)
+            problem = f"cannot write to build directory {self._directory}: {error.strerror}"
+            raise SetupError(problem) from None
         result = records.instance(request, record, key)
         if isinstance(result, Instance) and key not in self.statistics.built:
             self.statistics.reused.add(key)
-        return result
+        return result, record
 
-    def _find(self, request: Request) -> Record | None:
-        return self._cache.find(self._cache.key(request), settings_of(request))
+    def _find(self, request: Request) -> tuple[str, Verdict] | None:
+        key = self._cache.key(request)
+        record = self._cache.find(key, settings_of(request))
+        return (key, record) if record else None
 
-    def _obtain(self, request: Request) -> Record:
+    def _obtain(self, request: Request) -> tuple[str, Verdict]:
         if not self._compiles:
             raise BuildError(
                 f"`{request.entry}` of {request.source.name} for {request.arch} is missing from "
@@ -103,7 +99,7 @@ class Builder:
         self._cache.compiler(settings_of(request))
         batch = self._batch_of.get(request, (request,))
         attempts = 0
-        while (record := self._find(request)) is None:
+        while (found := self._find(request)) is None:
             if attempts == _ATTEMPTS:
                 raise BuildError(f"the files of {request.source.name} keep changing")
             with slots.slot(self._cache.store) as has_slot:
@@ -113,14 +109,14 @@ class Builder:
                 if has_slot and self._build_another():
                     continue
             time.sleep(_POLL_SECONDS)
-        return record
+        return found
 
     def _build_another(self) -> bool:
         for batch in list(self._open.values()):
             try:
                 if self._build(batch):
                     return True
-            except (BuildError, CompilerDied):
+            except BuildError:
                 # Its own tests will meet this again, and report it.
                 self._open.pop(id(batch), None)
         return False
@@ -137,13 +133,11 @@ class Builder:
                 with store.scratch(name) as scratch:
                     Compilation(self._cache, missing, scratch).run()
                 self.statistics.seconds += time.perf_counter() - started
-                self.statistics.built.update(filter(None, map(self._key_if_built, missing)))
+                for key, record in filter(None, map(self._find, missing)):
+                    if "error" not in record.data["instances"][key]:
+                        self.statistics.built.add(key)
         self._open.pop(id(batch), None)
         return True
-
-    def _key_if_built(self, request: Request) -> str | None:
-        key, record = self._cache.key(request), self._find(request)
-        return key if record and "error" not in record.data["instances"][key] else None
 
 
 def _require_source(request: Request) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,31 @@ from pytest_kernels.build.files import Digests, Inputs, Stamp, digest_json, stam
 from pytest_kernels.build.instance import Request
 from pytest_kernels.build.store import Record, Store
 from pytest_kernels.build.survey import survey
-from pytest_kernels.build.toolchain import INCLUDE, Installation, Job, Settings, Toolchain
-from pytest_kernels.findings import BuildError
+from pytest_kernels.build.toolchain import (
+    INCLUDE,
+    CompilerDied,
+    Installation,
+    Job,
+    Settings,
+    Toolchain,
+)
+from pytest_kernels.findings import BuildError, SetupError
 
 
 def settings_of(request: Request) -> Settings:
     return Settings(request.arch, request.flags, request.folder)
+
+
+@dataclass(frozen=True)
+class Verdict(Record):
+    """A record, and whether its inputs were unchanged when it was checked."""
+
+    holds: bool
+    watched: tuple[tuple[str, Stamp | None], ...]
+
+    def stands(self) -> bool:
+        """Whether none of the user's files has been touched since."""
+        return all(stamp(file) == known for file, known in self.watched)
 
 
 class Cache:
@@ -32,38 +51,43 @@ class Cache:
         self.store = Store(directory, self.digest)
         self.toolchain, self.timeout = toolchain, timeout
         self._run_id, self._compiles = run_id, compiles
-        self._sources: dict[tuple[Path, Path], object] = {}
+        self._relative: dict[tuple[Path, Path], str] = {}
         self._compilers: dict[
-            tuple[str, tuple[str, ...]], tuple[Installation, str] | BuildError
+            tuple[str, tuple[str, ...]], tuple[Installation, str] | Exception
         ] = {}
-        self._records: dict[tuple[str, Path], Record | None] = {}
+        self._verdicts: dict[tuple[str, Path], Verdict] = {}
         self._stamps: dict[Path, Stamp | None] = {}
 
     def key(self, request: Request) -> str:
         place = request.source, request.folder
-        if place not in self._sources:
-            # The content tells apart sources of one name in different folders.
-            self._sources[place] = unit.relative(*place), self.digest(request.source)
+        if place not in self._relative:
+            self._relative[place] = unit.relative(*place)
         what = request.entry, request.arch, request.flags, request.defines, request.symbols
-        return digest_json(self._ours, self._sources[place], what)
+        # The content tells apart sources of one name in different folders.
+        return digest_json(self._ours, self._relative[place], self.digest(request.source), what)
 
     def prelude_key(self, settings: Settings) -> str:
         # A precompiled header holds the paths of its sources.
         return digest_json(self._ours, str(INCLUDE), settings.arch, settings.flags)
 
-    def find(self, key: str, settings: Settings) -> Record | None:
+    def find(self, key: str, settings: Settings, afresh: bool = False) -> Verdict | None:
+        """A record that holds. Unless `afresh`, system headers are checked once a run."""
         for name in self.store.candidates(key):
-            if (name, settings.folder) not in self._records:
-                record = self.store.load(name)
-                valid = record is not None and self._holds(record.data, settings)
-                self._records[name, settings.folder] = record if valid else None
-            if record := self._records[name, settings.folder]:
-                return record
+            verdict = self._verdicts.get((name, settings.folder))
+            if afresh or verdict is None or not verdict.stands():
+                verdict = self._verdicts[name, settings.folder] = self._judge(name, settings)
+            if verdict.holds:
+                return verdict
         return None
 
-    def forget(self) -> None:
-        """Check every record afresh."""
-        self._records.clear()
+    def _judge(self, name: str, settings: Settings) -> Verdict:
+        record = self.store.load(name)
+        if record is None:
+            return Verdict(self.store.root, {}, holds=False, watched=())
+        files = [settings.folder / file for file in record.data["user"]["digests"]]
+        files.append(record.directory / "record.json")
+        watched = tuple((str(file), stamp(file)) for file in files)
+        return Verdict(record.directory, record.data, self._holds(record.data, settings), watched)
 
     def compiler(self, settings: Settings) -> tuple[Installation, str]:
         """What the compiler says of itself, and a digest of that and of its files."""
@@ -71,11 +95,13 @@ class Cache:
         if which not in self._compilers:
             try:
                 self._compilers[which] = self._inspect(settings)
-            except BuildError as error:
+            except (BuildError, SetupError) as error:
                 self._compilers[which] = error
+            except CompilerDied as death:
+                self._compilers[which] = BuildError(str(death))
         found = self._compilers[which]
-        if isinstance(found, BuildError):
-            raise BuildError(*found.args)
+        if isinstance(found, Exception):
+            raise type(found)(*found.args)
         return found
 
     def user_files(self, job: Job, dependencies: Iterable[str]) -> list[str]:

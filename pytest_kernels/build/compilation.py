@@ -19,6 +19,8 @@ from pytest_kernels.findings import BuildError
 # How often a unit is compiled while its files keep changing under it.
 _ATTEMPTS = 4
 
+_NOTHING = Binary(None)
+
 Results = dict[int, dict[str, Any]]
 
 
@@ -103,13 +105,10 @@ class Compilation:
         errors = front.errors
         if len(requests) == 1:
             return {0: blame.explain(requests[0], [e.diagnostic for e in errors], self._files)}
-        common = [e.diagnostic for e in errors if e.entry is None]
-        if common:
-            # Believed only if the source fails by itself.
-            if self._source_compiles or not self._translate([]).errors:
-                self._source_compiles = True
-                return {}
-            return {n: blame.explain(r, common, self._files) for n, r in enumerate(requests)}
+        if not self._source_compiles and any(error.entry is None for error in errors):
+            if common := [error.diagnostic for error in self._translate([]).errors]:
+                return {n: blame.explain(r, common, self._files) for n, r in enumerate(requests)}
+            self._source_compiles = True
         failures = {}
         for number, request in enumerate(requests):
             own = [e.diagnostic for e in errors if e.entry == number]
@@ -120,15 +119,14 @@ class Compilation:
     def _assemble(self, requests: list[Request], front: _Front, translated: Path) -> set[int]:
         warnings = uninitialized.select(front.blamed)
         binary = self._cache.toolchain.assemble(self._job, translated, len(requests))
-        results = _describe(requests, binary)
+        results = _describe(requests, binary, self._files)
         kernels = {n: data["linkage_name"] for n, data in results.items() if "error" not in data}
         for number, name in kernels.items():
             twins = [other for other in kernels if kernels[other] == name]
             results[number]["warnings"] = uninitialized.of_instance(warnings, twins, name)
         if shared := [w.entry or 0 for w in warnings if uninitialized.may_be_shared(w)]:
-            # Others may use that helper too, and must be compiled without it to be warned.
-            unsure = [n for n in kernels if n not in shared and not results[n]["warnings"]]
-            results = {number: data for number, data in results.items() if number not in unsure}
+            # Later entries may use that helper too, and must be compiled apart to be warned.
+            results = {number: data for number, data in results.items() if number <= min(shared)}
         self._publish(requests, front.origin, results, binary)
         return set(results)
 
@@ -154,7 +152,6 @@ class Compilation:
             files = [*(listed or map(str, self._files)), *its_files]
             if origin := cache.snapshot(job, files, started, lasting):
                 return _Front(translation, origin, list(blame.attribute(diagnostics)))
-            cache.forget()
         raise BuildError("its files kept changing while it was compiled")
 
     def _head(self, requests: Sequence[Request]) -> unit.Head:
@@ -166,11 +163,11 @@ class Compilation:
         """The precompiled header, and the files in it."""
         cache, settings = self._cache, self._job.settings
         key = cache.prelude_key(settings)
-        if not cache.find(key, settings):
+        if (record := cache.find(key, settings, afresh=True)) is None:
             with cache.store.lock(key), cache.store.scratch(key) as scratch:
                 if not cache.find(key, settings):
                     self._precompile(key, replace(self._job, scratch=scratch))
-        record = cache.find(key, settings)
+            record = cache.find(key, settings)
         if record is None:
             return None, []
         files = [*record.data["user"]["digests"], *record.data["system"]["digests"]]
@@ -202,18 +199,17 @@ class Compilation:
         requests: Sequence[Request],
         origin: Mapping[str, Any],
         results: Results,
-        binary: Binary | None = None,
+        binary: Binary = _NOTHING,
     ) -> None:
         if not results:
             return
-        products = {"code_object": None, "bitcode": None}
-        files = {name: getattr(binary, name, None) for name in products}
+        files = {"code_object": binary.code_object, "bitcode": binary.bitcode}
         instances = {self._cache.key(requests[n]): data for n, data in results.items()}
         data = {**origin, "instances": instances, **{k: f and f.name for k, f in files.items()}}
         self._cache.store.publish(instances, data, filter(None, files.values()), self._job.scratch)
 
 
-def _describe(requests: Sequence[Request], binary: Binary) -> Results:
+def _describe(requests: Sequence[Request], binary: Binary, files: Sequence[Path]) -> Results:
     results: Results = {
         number: {"error": blame.failure(requests[number], reason)}
         for number, reason in binary.rejected.items()
@@ -223,7 +219,7 @@ def _describe(requests: Sequence[Request], binary: Binary) -> Results:
         for number, request in enumerate(requests):
             try:
                 if number not in results:
-                    results[number] = records.describe(request, number, binary, elf)
+                    results[number] = records.describe(request, number, binary, elf, files)
             except BuildError as error:
                 results[number] = {"error": blame.failure(request, str(error))}
     return results

@@ -7,6 +7,7 @@ import re
 import shlex
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -35,15 +36,9 @@ _ENVIRONMENT = re.compile(
 )
 _SHELL_SAFE = re.compile(r"[\w@+=:,./-]+", re.ASCII)
 _DEPENDENCY = re.compile(r"(?:\\[ #]|\S)+")
-_SEARCH_OPTIONS = (
-    "-I",
-    "-iquote",
-    "-isystem",
-    "-idirafter",
-    "-cxx-isystem",
-    "-internal-isystem",
-    "-internal-externc-isystem",
-)
+_USER_SEARCH = ("-I", "-iquote")
+_EITHER_SEARCH = ("-isystem", "-idirafter", "-cxx-isystem")
+_SYSTEM_SEARCH = ("-internal-isystem", "-internal-externc-isystem")
 _OUR_FLAGS = (
     *("--cuda-device-only", "-c", "-emit-llvm", "-gline-tables-only", "-fno-discard-value-names"),
     # File names then stay as the compiler found them, so the bitcode can move.
@@ -153,7 +148,8 @@ class Hipcc:
             *("-isystem", str(INCLUDE), "-x", "hip"),
             *arguments,
         ]
-        with tempfile.TemporaryDirectory() as temporary:
+        parent = None if _SHELL_SAFE.fullmatch(tempfile.gettempdir()) else "/tmp"
+        with tempfile.TemporaryDirectory(dir=parent) as temporary:
             command = [_shell_proof(word, Path(temporary, str(i))) for i, word in enumerate(words)]
             # hipcc 5 targets NVIDIA whenever nvcc is on PATH.
             environment = {"HIP_PLATFORM": "amd"}
@@ -186,26 +182,32 @@ def _dependencies(listing: Path) -> tuple[str, ...]:
 
 
 def _installation(version: str, cc1: list[str], hipcc: Path, settings: Settings) -> Installation:
-    clang, pairs = cc1[0], list(pairwise(cc1))
-    libraries = [value for option, value in pairs if option.startswith("-mlink-")]
-    dirs = [value for option, value in pairs if option in _SEARCH_OPTIONS]
-    dirs += [word[2:] for word in cc1 if word.startswith("-I") and word != "-I"]
-    dirs = [name for name in dict.fromkeys(dirs) if name != str(INCLUDE)]
-    named = {"-I", "-iquote"}
-    user = [
-        name
-        for name in dirs
-        if any(flag.endswith(name) for flag in settings.flags)
-        or f"-I{name}" in cc1
-        or any((option, name) in pairs for option in named)
-    ]
+    libraries = [value for option, value in pairwise(cc1) if option.startswith("-mlink-")]
+    # The unit's id is drawn from its path, and our headers are known by their content.
+    incidental = ("-cuid=", "-fcoverage-compilation-dir", str(INCLUDE))
+    user, system = _search_dirs(cc1, settings)
     return Installation(
         version=version,
-        files=[clang, str(hipcc), *libraries],
-        # The unit's id is drawn from its path, and our headers are known by their content.
-        options=[
-            w for w in cc1[1:] if not re.match(r"-cuid=|-fcoverage-comp", w) and w != str(INCLUDE)
-        ],
+        files=[cc1[0], str(hipcc), *libraries],
+        options=[word for word in cc1[1:] if not word.startswith(incidental)],
         user_dirs=user,
-        system_dirs=[name for name in dirs if name not in user],
+        system_dirs=system,
     )
+
+
+def _search_dirs(cc1: Sequence[str], settings: Settings) -> tuple[list[str], list[str]]:
+    """The user's and the system's. One that is both, like `-I/opt/rocm/include`, is the latter."""
+
+    def named(words: Sequence[str], options: Sequence[str]) -> list[str]:
+        apart = [value for option, value in pairwise(words) if option in options]
+        return apart + [
+            w.removeprefix(o) for w in words for o in options if w.startswith(o) and w != o
+        ]
+
+    added = Counter(named(cc1, _EITHER_SEARCH)) - Counter(named(settings.flags, _EITHER_SEARCH))
+    system = [name for name in (*named(cc1, _SYSTEM_SEARCH), *added) if name != str(INCLUDE)]
+    real = set(map(os.path.realpath, system))
+    user = []
+    for name in (*named(cc1, _USER_SEARCH), *named(settings.flags, _EITHER_SEARCH)):
+        (system if os.path.realpath(settings.folder / name) in real else user).append(name)
+    return user, list(dict.fromkeys(system))

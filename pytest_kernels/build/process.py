@@ -17,9 +17,10 @@ from pytest_kernels.findings import SetupError
 # A driver or a shell outlives the compiler proper, and says how that ended.
 _DEATH = re.compile(
     r"^(?!.*:\d+:).*(unable to execute command|failed due to signal|Killed$|out of memory"
-    r"|PLEASE submit a bug report).*",
+    r"|died with signal|PLEASE submit a bug report).*",
     re.MULTILINE,
 )
+_DIAGNOSTIC = re.compile(r":\d+:\d+: (fatal )?error: ")
 _SHELL_SIGNAL_BASE = 128
 
 
@@ -55,12 +56,15 @@ def run(
 
 
 def _raise_if_not_the_sources_fault(name: str, status: int, output: str) -> None:
-    for code in (errno.ENOSPC, errno.EDQUOT):
-        if os.strerror(code) in output:
-            raise OSError(code, os.strerror(code))
     number = -status if status < 0 else status - _SHELL_SIGNAL_BASE
     if number in signal.valid_signals():
         raise CompilerDied(f"{name} was ended by signal {number} ({signal.strsignal(number)})")
+    # Beside a real diagnostic, any words may be quoted from the source.
+    if _DIAGNOSTIC.search(output):
+        return
+    for code in (errno.ENOSPC, errno.EDQUOT):
+        if os.strerror(code) in output:
+            raise OSError(code, os.strerror(code))
     if "error in backend" not in output and (death := _DEATH.search(output)):
         raise CompilerDied(f"{name} died: {death[0].strip()}")
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from pytest_kernels.build import signature
@@ -17,14 +18,18 @@ from pytest_kernels.build.instance import (
     Symbol,
     UninitializedUse,
 )
+from pytest_kernels.build.mangling import base_name
 from pytest_kernels.build.store import Record
+from pytest_kernels.build.survey import parameter_names
 from pytest_kernels.build.toolchain import Binary
 from pytest_kernels.build.unit import entry_variable
 from pytest_kernels.findings import BuildError, SourceLine
 
 
-def describe(request: Request, number: int, binary: Binary, elf: Elf) -> dict[str, Any]:
-    """All but the warnings. Raises BuildError if the entry or a symbol is the wrong kind of thing."""
+def describe(
+    request: Request, number: int, binary: Binary, elf: Elf, files: Sequence[Path]
+) -> dict[str, Any]:
+    """All but the warnings. Raises BuildError if the entry or a symbol is of the wrong kind."""
     variable = entry_variable(number)
     name = next((name for name in _pointees(elf, variable) if name in binary.kernels), None)
     if name is None:
@@ -32,9 +37,14 @@ def describe(request: Request, number: int, binary: Binary, elf: Elf) -> dict[st
     info, types = binary.kernels[name], _type(elf, variable).parts
     if len(info.parameters) != len(types):
         raise BuildError("the code object's parameters are not those of the kernel's C++ type")
+    places = list(info.parameters)
+    if not all(known for known, _ in places):
+        # The compiler leaves structs unnamed.
+        written = parameter_names(files, base_name(name), len(places))
+        places = [(known or written[i], offset) for i, (known, offset) in enumerate(places)]
     return {
         "linkage_name": name,
-        "parameters": [[*place, node] for place, node in zip(info.parameters, types, strict=True)],
+        "parameters": [[*place, node] for place, node in zip(places, types, strict=True)],
         "symbols": {
             symbol: _symbol(elf, symbol, entry_variable(number, index))
             for index, symbol in enumerate(request.symbols)

@@ -1,4 +1,4 @@
-"""C++ types, from the tables that include/pytest_kernels/detail/signature.h puts in a code object."""
+"""C++ types, from the tables that our signature.h puts in a code object."""
 
 from __future__ import annotations
 

@@ -21,6 +21,8 @@ _DECLARATION = re.compile(
     rf"|\btypedef\b(?:[^;{{]*|[^;{{]*\{{[^}}]*\}}\s*)\b{_HALF}\s*(?:;|__attribute__)"
     rf"|\b(?!return\b|const\b)\w+\s+{_HALF}\s*[=(\[;{{]"
 )
+_BRACKETED = re.compile(r"<[^<>()]*>|\([^()]*\)|\[[^][]*\]")
+_LAST_NAME = re.compile(r"(?:\w(?<!\bconst)\s|[*&])\s*(?!__restrict|const\b)(\w+)\s*$")
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,22 @@ def likely_files(source: Path, search: Sequence[Path]) -> list[Path]:
                 files[header.resolve()] = header
                 pending.append(header)
     return list(files.values())
+
+
+def parameter_names(files: Iterable[Path], kernel: str, count: int) -> list[str]:
+    """From the definition of a kernel of that name and length. A name is empty where in doubt."""
+    found = set()
+    for file in files:
+        for match in re.finditer(
+            rf"\b{re.escape(kernel)}\s*\(([^;{{}}]*)\)[\w\s]*\{{", _code(file)
+        ):
+            text, replaced = match[1], 1
+            while replaced:
+                text, replaced = _BRACKETED.subn(" ", text)
+            names = [_LAST_NAME.search(part.partition("=")[0]) for part in text.split(",")]
+            if len(names) == count:
+                found.add(tuple(name[1] if name else "" for name in names))
+    return list(found.pop()) if len(found) == 1 else [""] * count
 
 
 def _code(file: Path) -> str:

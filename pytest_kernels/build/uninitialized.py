@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import ctypes
 import re
 from collections.abc import Iterable, Sequence
-from functools import cache
 from pathlib import PurePath
 
 from pytest_kernels.build.blame import Blamed
+from pytest_kernels.build.mangling import demangle
 
 _FLAG = re.compile(r" \[-W(sometimes-)?uninitialized\]$")
 
@@ -48,7 +47,7 @@ def _of_sibling(warning: Blamed, linkage_name: str) -> bool:
     """Whether the source itself instantiated it for other arguments of this kernel's template."""
     if not warning.templates:
         return False
-    kernel = _comparable(_demangle(linkage_name).removeprefix("void "))
+    kernel = _comparable(demangle(linkage_name))
     base = kernel.partition("<")[0] + "<"
     relatives = [name for name in map(_comparable, warning.templates) if name.startswith(base)]
     return bool(relatives) and not any(kernel.startswith(f"{name}(") for name in relatives)
@@ -65,11 +64,3 @@ def _comparable(name: str) -> str:
     ):
         name = re.sub(pattern, replacement, name)
     return name
-
-
-@cache
-def _demangle(name: str) -> str:
-    demangle = ctypes.CDLL("libstdc++.so.6").__cxa_demangle
-    demangle.restype = ctypes.c_char_p
-    readable: bytes | None = demangle(name.encode(), None, None, None)
-    return readable.decode() if readable else name

@@ -113,10 +113,13 @@ def relative(source: Path, folder: Path) -> str:
 
 def _entry(number: int, request: Request) -> list[str]:
     def pointer(name: str, file: str, address: str) -> list[str]:
+        described = f"pytest_kernels_describe<decltype(+{name}_address)>()"
         return [
             f'#line 1 "{file}"',
-            f"{_KEPT} void* const {name} = (void*){address};",
-            f"{_KEPT} const auto {name}_type = pytest_kernels_describe<decltype(+{address})>();",
+            # Among overloads, clang finds a kernel only from the host's side.
+            f"static constexpr auto {name}_address = +{address};",
+            f"{_KEPT} void* const {name} = (void*){name}_address;",
+            f"{_KEPT} const auto {name}_type = {described};",
         ]
 
     lines = pointer(entry_variable(number), f"<entry {number}>", f"({_one_line(request.entry)})")
@@ -175,7 +178,8 @@ def _shim(name: str, hidden: Iterable[str], afterwards: Sequence[str]) -> str:
 
 def _is_library_header(job: Job, name: str) -> bool:
     # A shim for a header that does not exist would fool `__has_include`.
-    dirs = (INCLUDE, *job.installation.system_dirs, *job.installation.user_dirs)
+    # The user's own `hip/...` headers must see the defines.
+    dirs = (str(INCLUDE), *job.installation.system_dirs)
     return (
         name.startswith(_LIBRARIES)
         and ".." not in name

@@ -9,18 +9,21 @@ constexpr Word kMostMembers = 64;
 template <class T> union Overlay {
   char bytes[sizeof(T)];
   T value;
-  __host__ __device__ constexpr Overlay() : bytes{} {}
+};
+// Never defined: only addresses within it are compared, and T need not be a literal type.
+template <class T> struct Specimen {
+  static Overlay<T> overlay;
 };
 
 template <class... M> struct Members {
   Word offsets[sizeof...(M)];
-  bool found;  // a bit-field has no address
+  bool found;
 };
 
 template <class T, class... M>
 __host__ __device__ constexpr Members<M...> locate(const Overlay<T>& overlay, const M&... members) {
   Members<M...> result{};
-  const volatile void* addresses[] = {__builtin_addressof(members)...};
+  const volatile void* addresses[] = {(const volatile void*)__builtin_addressof(members)...};
   Word offset = 0;
   for (Word i = 0; i < sizeof...(M); ++i) {
     while (offset < sizeof(T) && addresses[i] != overlay.bytes + offset) ++offset;
@@ -30,12 +33,17 @@ __host__ __device__ constexpr Members<M...> locate(const Overlay<T>& overlay, co
   return result;
 }
 
-template <Word Count> struct Binding;
+template <Word Count> struct Binding {};
 
 #ifdef __clang__
 // In a statement expression, a binding of the wrong length is a mere substitution failure.
-#define PYTEST_KERNELS_FITS(...) \
-  static auto fits() { return [](auto* value) -> decltype(void(({ auto& [__VA_ARGS__] = *value; 0; }))) {}; }
+#define PYTEST_KERNELS_FITS(...)               \
+  __host__ __device__ static auto fits() {     \
+    return [](auto* value) -> decltype(void(({ \
+             auto& [__VA_ARGS__] = *value;     \
+             0;                                \
+           }))) {};                            \
+  }
 #else
 #define PYTEST_KERNELS_FITS(...)
 #endif
@@ -44,9 +52,9 @@ template <Word Count> struct Binding;
   template <> struct Binding<count> {                                     \
     PYTEST_KERNELS_FITS(__VA_ARGS__)                                      \
     template <class T> __host__ __device__ static constexpr auto bind() { \
-      Overlay<T> overlay;                                                 \
+      auto& overlay = Specimen<T>::overlay;                               \
       auto& [__VA_ARGS__] = overlay.value;                                \
-      return locate(overlay, __VA_ARGS__);                            \
+      return locate(overlay, __VA_ARGS__);                                \
     }                                                                     \
   };
 #define PYTEST_KERNELS_EIGHT(m) m##1, m##2, m##3, m##4, m##5, m##6, m##7, m##8
@@ -63,8 +71,8 @@ template <Word Count> struct Binding;
 #define PYTEST_KERNELS_BINDINGS_16(base, m, ...) \
   PYTEST_KERNELS_BINDINGS(base, __VA_ARGS__)     \
   PYTEST_KERNELS_BINDINGS(base + 8, __VA_ARGS__, PYTEST_KERNELS_EIGHT(m))
-#define PYTEST_KERNELS_BINDINGS_32(base, m, ...)                                         \
-  PYTEST_KERNELS_BINDINGS_16(base, m##a, __VA_ARGS__)                                    \
+#define PYTEST_KERNELS_BINDINGS_32(base, m, ...)                                       \
+  PYTEST_KERNELS_BINDINGS_16(base, m##a, __VA_ARGS__)                                  \
   PYTEST_KERNELS_BINDINGS_16(base + 16, m##b, __VA_ARGS__, PYTEST_KERNELS_EIGHT(m##c), \
                              PYTEST_KERNELS_EIGHT(m##d))
 PYTEST_KERNELS_BINDINGS_32(0, a, z1)
@@ -73,14 +81,19 @@ PYTEST_KERNELS_BINDINGS_32(32, b, z1, PYTEST_KERNELS_EIGHT(c), PYTEST_KERNELS_EI
 
 template <Word... I> struct Indices {};
 template <Word N, Word... I> struct Upto : Upto<N - 1, N - 1, I...> {};
-template <Word... I> struct Upto<0, I...> { using type = Indices<I...>; };
+template <Word... I> struct Upto<0, I...> {
+  using type = Indices<I...>;
+};
 
 // The number of T's members, or 0 where they cannot be bound.
 #ifdef __clang__
-template <class T, Word N = 1, class = void> struct MemberCount : MemberCount<T, N + 1> {};
+template <class T, Word N = 1, class = void> struct Fitting : Fitting<T, N + 1> {};
 template <class T, Word N>
-struct MemberCount<T, N, decltype(Binding<N>::fits()(static_cast<T*>(nullptr)))> : Number<N> {};
-template <class T> struct MemberCount<T, kMostMembers + 1> : Number<0> {};
+struct Fitting<T, N, decltype(Binding<N>::fits()(static_cast<T*>(nullptr)))> : Number<N> {};
+template <class T> struct Fitting<T, kMostMembers + 1> : Number<0> {};
+// Clang 15 crashes on a statement expression unless it is in the midst of some function.
+template <class T> __host__ __device__ auto count_members() { return Number<Fitting<T>::value>(); }
+template <class T> struct MemberCount : decltype(count_members<T>()) {};
 #else
 // Elsewhere only an aggregate tells: it takes one braced initialiser for each member.
 template <Word> struct Anything {
@@ -102,12 +115,14 @@ template <class T> struct Layout {
   static constexpr auto members = Binding<MemberCount<T>::value>::template bind<T>();
 };
 
-template <class T, bool = __is_class(T) && __is_trivially_copyable(T)>
-struct Bindable : Number<0> {};
+template <class T, bool = __is_class(T) && !__is_polymorphic(T)> struct Bindable : Number<0> {};
 template <class T> struct Bindable<T, true> : MemberCount<T> {};
 
-template <class T, bool = Bindable<T>::value != 0> struct Located : Number<0> {};
-template <class T> struct Located<T, true> : Number<Layout<T>::members.found> {};
+// Binding a bit-field reads it, which is no constant expression.
+template <class T, class = void> struct Located : Number<0> {};
+template <class T>
+struct Located<T, typename Only<Binding<Bindable<T>::value>::template bind<T>().found>::type>
+    : Number<1> {};
 
 template <class T, Word Offset, class M, class I> struct MemberItems;
 template <class T, Word Offset, class... M, Word... I>

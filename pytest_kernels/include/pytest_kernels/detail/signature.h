@@ -25,20 +25,30 @@ struct Row {
   const char* spelling;
 };
 
-template <Word Count> struct Table { Row rows[Count]; };
+template <Word Count> struct Table {
+  Row rows[Count];
+};
 template <class... T> struct List {};
-template <Word N> struct Number { static constexpr Word value = N; };
+template <Word N> struct Number {
+  static constexpr Word value = N;
+};
 template <class T> T& lvalue();
 template <bool> struct Only {};
-template <> struct Only<true> { using type = void; };
+template <> struct Only<true> {
+  using type = void;
+};
 
-template <class T> struct Plain { using type = T; };
+template <class T> struct Plain {
+  using type = T;
+};
 template <class T> struct Plain<const T> : Plain<T> {};
 template <class T> struct Plain<volatile T> : Plain<T> {};
 template <class T> struct Plain<const volatile T> : Plain<T> {};
 template <class T> struct Plain<T* __restrict__> : Plain<T*> {};
 
-template <class T> struct Element { using type = T; };
+template <class T> struct Element {
+  using type = T;
+};
 template <class T, Word N> struct Element<T[N]> : Element<T> {};
 
 template <class T> struct PointerKind : Number<kPointer> {};
@@ -74,13 +84,16 @@ template <class T, Word K, Word Size, Word Offset, Word Count = 0> struct Item {
 };
 
 template <class... Lists> struct Join;
-template <class... A> struct Join<List<A...>> { using type = List<A...>; };
+template <class... A> struct Join<List<A...>> {
+  using type = List<A...>;
+};
 template <class... A, class... B, class... Rest>
 struct Join<List<A...>, List<B...>, Rest...> : Join<List<A..., B...>, Rest...> {};
 
 // `type` lists the items of T, which lies `Offset` bytes into its parent.
 template <class T, Word Offset, class = void> struct Items;
-template <class T, Word Offset> using ItemsOf = typename Items<typename Plain<T>::type, Offset>::type;
+template <class T, Word Offset>
+using ItemsOf = typename Items<typename Plain<T>::type, Offset>::type;
 
 template <class T, Word Offset, class = void> struct StructItems {
   using type = List<Item<T, NumberKind<T>::value, sizeof(T), Offset>>;
@@ -98,7 +111,8 @@ template <class T, Word Offset> struct Items<T&, Offset> : Items<T*, Offset> {};
 template <class T, Word Offset, class E, Word N>
 using ArrayItems = Join<List<Item<T, kArray, sizeof(T), Offset, N>>, ItemsOf<E, 0>>;
 
-template <class E, Word N, Word Offset> struct Items<E[N], Offset> : ArrayItems<E[N], Offset, E, N> {};
+template <class E, Word N, Word Offset>
+struct Items<E[N], Offset> : ArrayItems<E[N], Offset, E, N> {};
 
 // float4 and its kin, whose members HIP hides in a union.
 template <template <class, unsigned> class Vector, class E, unsigned N, Word Offset>
@@ -130,7 +144,7 @@ struct Signature<T*> : Join<List<Item<void, PointerKind<T>::value, 0, 0>>, Items
 
 }  // namespace pytest_kernels
 
-#if defined(PYTEST_KERNELS_TRY) && __cplusplus >= 201703L && !defined(PYTEST_KERNELS_OPAQUE_STRUCTS)
+#if __cplusplus >= 201703L && !defined(PYTEST_KERNELS_OPAQUE_STRUCTS)
 #include <pytest_kernels/detail/members.h>
 #endif
 
