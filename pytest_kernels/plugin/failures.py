@@ -13,7 +13,7 @@ import pytest
 from pytest_kernels.findings import BuildError, KernelFault, NotEmulated, SetupError, SpecError
 from pytest_kernels.plugin.hints import near_match
 from pytest_kernels.plugin.options import rerun_options
-from pytest_kernels.plugin.state import SETTINGS, is_kernel_test
+from pytest_kernels.plugin.state import IMPORT_ITEM, SETTINGS, is_kernel_test
 from pytest_kernels.report.frames import hide_ours
 
 _OURS = (BuildError, KernelFault, NotEmulated, SetupError, SpecError)
@@ -80,6 +80,7 @@ def _cite(item: pytest.Item, error: BaseException, text: str, first: int) -> tup
 def _rerun(item: pytest.Item) -> str:
     names = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
     test = "::".join([_relative(item, item.path), *names, item.name])
+    test = test.removesuffix(f"::{IMPORT_ITEM}")
     options = rerun_options(item.config, item.config.stash[SETTINGS])
     return f"rerun: {shlex.join(['pytest', test, *options])}"
 

@@ -18,7 +18,8 @@ class SpecItem(pytest.Item):
     def __init__(
         self, *, origin: Origin, marks: Iterable[pytest.MarkDecorator], **keywords: Any
     ) -> None:
-        super().__init__(**keywords)
+        # Left to itself pytest 9.2 takes `[…]` for part of the name, and `--lf` finds nothing.
+        super().__init__(nodeid=f"{keywords['parent'].nodeid}::{keywords['name']}", **keywords)
         self.kernel_origin = origin
         for mark in marks:
             self.add_marker(mark)

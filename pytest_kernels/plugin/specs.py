@@ -10,7 +10,7 @@ from pytest_kernels.findings import SpecError
 from pytest_kernels.plugin.expansion import Expansion
 from pytest_kernels.plugin.items import BrokenItem, CaseItem, UnitItem, broken
 from pytest_kernels.plugin.run import Run
-from pytest_kernels.plugin.state import RUN
+from pytest_kernels.plugin.state import IMPORT_ITEM, RUN
 from pytest_kernels.runtime.case import Runner
 from pytest_kernels.runtime.unit import UNIT_TESTS
 from pytest_kernels.spec.kernel import MADE, Kernel, Origin
@@ -54,7 +54,7 @@ class SpecFile(pytest.Module):
         origin = Origin(self.path, 1)
         return [
             BrokenItem.from_parent(self, name=name, origin=origin, error=error)
-            for name in run.selection.names(self.path) or ["import"]
+            for name in run.selection.names(self.path) or [IMPORT_ITEM]
         ]
 
     def _spec_items(self, run: Run, name: str, kernel: Kernel) -> list[pytest.Item]:

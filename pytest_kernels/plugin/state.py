@@ -15,6 +15,8 @@ SETTINGS: pytest.StashKey[Settings] = pytest.StashKey()
 RUN: pytest.StashKey[Run] = pytest.StashKey()
 
 TARGET_FIXTURE = "_kernel_target"
+# Stands for a spec file that cannot be imported. No variable can have this name.
+IMPORT_ITEM = "import"
 TIERS = {
     "unit": "kernel tests that need no compiler and no GPU",
     "smoke": "the kernel cases to run on every change; with `gpu`, `smoke(**axes)` parametrizes",

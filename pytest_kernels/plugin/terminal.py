@@ -24,7 +24,8 @@ class Terminal:
         self._announced = False
 
     def pytest_report_collectionfinish(self, items: Sequence[pytest.Item]) -> list[str]:
-        if RUN not in self._config.stash or not any(map(is_kernel_test, items)):
+        is_worker = hasattr(self._config, "workerinput")
+        if is_worker or RUN not in self._config.stash or not any(map(is_kernel_test, items)):
             return []
         run = self._config.stash[RUN]
         run.tally.setups.add(run.setup)

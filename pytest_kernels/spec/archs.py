@@ -22,7 +22,7 @@ class Target:
 
 
 # The emulator models few compute units, so that sizes derived from `target.cus` stay small.
-EMULATED_CUS = 4
+EMULATED_CUS = 8
 
 # arch: wave size, LDS a block, FNUZ
 _AMD = {

@@ -155,3 +155,9 @@ def test_an_axis_that_nothing_uses_is_mentioned(write, saxpy, project):
     result = project.run("-m", "unit")
     result.assert_outcomes(passed=3)
     result.stdout.fnmatch_lines(["kernels: nothing in *saxpy uses its axis `repeat`"])
+
+
+def test_last_failed_reruns_only_the_failure(write, saxpy, project):
+    write(saxpy(tolerance="Tolerance(atol=1e9)"))
+    project.run("-m", "unit").assert_outcomes(passed=2, failed=1)
+    project.run("-m", "unit", "--lf").assert_outcomes(failed=1)
