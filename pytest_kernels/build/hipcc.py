@@ -207,7 +207,7 @@ def _search_dirs(cc1: Sequence[str], settings: Settings) -> tuple[list[str], lis
     added = Counter(named(cc1, _EITHER_SEARCH)) - Counter(named(settings.flags, _EITHER_SEARCH))
     system = [name for name in (*named(cc1, _SYSTEM_SEARCH), *added) if name != str(INCLUDE)]
     real = set(map(os.path.realpath, system))
-    user = []
+    user: list[str] = []
     for name in (*named(cc1, _USER_SEARCH), *named(settings.flags, _EITHER_SEARCH)):
         (system if os.path.realpath(settings.folder / name) in real else user).append(name)
     return user, list(dict.fromkeys(system))
