@@ -16,7 +16,7 @@ from pytest_kernels.findings import KernelFault, Waiver
 from pytest_kernels.runtime.arguments import Packer, pack
 from pytest_kernels.runtime.buffer import Buffer, Storage
 from pytest_kernels.runtime.limits import check_launch, dim3, integer
-from pytest_kernels.runtime.symbols import encode_symbol, snapshot
+from pytest_kernels.runtime.symbols import encode_symbol, read_symbols
 from pytest_kernels.spec.blame import blame
 from pytest_kernels.spec.launch import Launch
 
@@ -42,9 +42,9 @@ class Bench:
         self.allowed: dict[Waiver, str] = {}
         self.waived: set[Waiver] = set()
         self._storages: list[Storage] = []
-        # Every value given to the symbols of one source, and how many each instance has had.
-        self._symbols: dict[Request, list[tuple[str, object]]] = {}
-        self._delivered: dict[Request, int] = {}
+        # For each source, the symbols named so far, and the values that no launch has yet set.
+        self._named: dict[Request, set[str]] = {}
+        self._pending: dict[Request, dict[str, bytes]] = {}
 
     def buffer(self, layout: Layout, values: NDArray[Any] | None) -> Buffer:
         self._storages.append(Storage(layout, values))
@@ -62,18 +62,20 @@ class Bench:
         with blame("launch"):
             grid, block = dim3(launch.grid, "grid"), dim3(launch.block, "block")
             shared = integer(launch.shared, "shared")
-            given = snapshot(launch.symbols)
-        history = self._history(request) + list(given.items())
-        if history:
-            request = dataclasses.replace(request, symbols=tuple(sorted(dict(history))))
+            given = read_symbols(launch.symbols)
+        unit = _unit(request) if given or self._named else request
+        # Later kernels name them too: the compiler folds a constant that no one names.
+        if names := self._named.get(unit, set()) | given.keys():
+            request = dataclasses.replace(request, symbols=tuple(sorted(names)))
         with blame("entry"):
             instance = self.device.builder.get(request)
         with blame("args"):
             packer = pack(instance, values, self.target)
         with blame("launch"):
-            symbols = self._encode(instance, dict(history[self._delivered.get(request, 0) :]))
+            symbols = self._encode(instance, given)
         if given:
-            self._symbols[_unit(request)] = history
+            self._named[unit] = names
+            self._pending.setdefault(unit, {}).update(symbols)
         for binding in packer.bindings if waivers else ():
             binding.storage.excuses.append(functools.partial(self.excuse, waivers))
         try:
@@ -81,7 +83,6 @@ class Bench:
             if min(grid) == 0:
                 return
             check_launch(instance, grid, block, shared, self.target)
-            self._delivered[request] = len(history)
             dispatch = Dispatch(
                 instance=instance,
                 grid=grid,
@@ -90,7 +91,7 @@ class Bench:
                 addresses=addresses,
                 shared=shared,
                 cooperative=bool(launch.cooperative),
-                symbols=symbols,
+                symbols=self._pending.pop(unit, {}),
                 waivers=tuple(waivers),
                 timeout=self.device.timeout,
             )
@@ -114,10 +115,6 @@ class Bench:
             Address(each.at, each.storage.on_device(backend, each.name), each.offset)
             for each in packer.bindings
         )
-
-    def _history(self, request: Request) -> list[tuple[str, object]]:
-        """A symbol keeps its value for the test's later launches of any kernel of its source."""
-        return self._symbols.get(_unit(request), []) if self._symbols else []
 
     def _encode(self, instance: Instance, values: Mapping[str, object]) -> dict[str, bytes]:
         return {

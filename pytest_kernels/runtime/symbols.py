@@ -15,12 +15,12 @@ from pytest_kernels.runtime.scalars import as_number, encode_number
 from pytest_kernels.spec.archs import Target
 
 
-def snapshot(symbols: object) -> dict[str, object]:
-    """The values as they are now, by name."""
+def read_symbols(symbols: object) -> dict[str, object]:
+    """A buffer stands for its elements."""
     if not (isinstance(symbols, Mapping) and all(isinstance(name, str) for name in symbols)):
         raise SpecError('`symbols` maps names to values, as in {"d_mask": mask}')
     return {
-        name: np.array(value) if isinstance(value, Buffer | np.ndarray) else value
+        name: value.numpy() if isinstance(value, Buffer) else value
         for name, value in symbols.items()
     }
 

@@ -13,7 +13,7 @@ def add(gpu):
     return gpu.kernel("kernels.hip", "add")
 
 
-@pytest.mark.smoke(dtype=["fp32", "bf16"], block=64)
+@pytest.mark.parametrize(("dtype", "block"), [("fp32", 64), ("bf16", 64)])
 def test_saxpy(gpu, dtype, block):
     kernel = gpu.kernel("kernels.hip", f"saxpy<{gpu.ctype(dtype)}, {block}>")
     x = X.astype(numpy_dtype(dtype))
@@ -140,6 +140,14 @@ def test_symbols_last_for_one_test(gpu, bias):
     assert_close(y.numpy(), np.tile(X[:4] ** 2 + (bias or 0), 2))
     gpu.kernel("kernels.hip", "read_bias").launch(z, grid=1, block=1)
     assert z.numpy() == (bias or 0)
+
+
+def test_a_symbol_is_set_once_and_kernels_share_it(gpu):
+    raise_bias, y = gpu.kernel("kernels.hip", "raise_bias"), gpu.out(1, "int32")
+    raise_bias.launch(grid=0, block=1, symbols={"bias": 5})
+    raise_bias.launch(grid=1, block=1)
+    gpu.kernel("kernels.hip", "read_bias").launch(y, grid=1, block=1)
+    assert y.numpy() == 6
 
 
 @pytest.mark.parametrize(

@@ -149,3 +149,52 @@ def test_a_compile_error_fails_only_its_instance(write, saxpy, project):
     result.assert_outcomes(passed=1, failed=1)
     result.stdout.fnmatch_lines(["*sxapy*", "  in `bad`, a_kernelspec.py:10"])
     result.stdout.no_fnmatch_line("*pytest_kernels/*.py*")
+
+
+def test_allow_waives_one_line(write, project):
+    project.write(
+        "racy.hip",
+        """
+        #include <hip/hip_runtime.h>
+        __global__ void racy(int* y) {
+          y[0] = blockIdx.x;
+          y[1] = blockIdx.x;
+        }
+        """,
+    )
+    write(
+        """
+        @pytest.mark.parametrize("lines", [[3], [3, 4]])
+        def test_racy(gpu, lines):
+            allow = {f"race@racy.hip:{line}": "any block may win" for line in lines}
+            kernel = gpu.kernel("racy.hip", "racy", allow=allow, flags="-fno-slp-vectorize")
+            kernel.launch(gpu.out(2, "int32"), grid=2, block=1)
+        """,
+        name="test_a.py",
+    )
+    result = project.run()
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines(["*racy.hip:4*", "  race@racy.hip:4 waived in 1 of 1 test: any*"])
+
+
+def test_timeout(write, project):
+    project.write(
+        "endless.hip",
+        """
+        #include <hip/hip_runtime.h>
+        __global__ void endless(volatile unsigned* y) {
+          for (;;) *y = *y + 1;
+        }
+        """,
+    )
+    write(
+        """
+        def test_endless(gpu):
+            with pytest.raises(KernelFault) as caught:
+                y = gpu.inout(np.zeros(1, np.uint32))
+                gpu.kernel("endless.hip", "endless").launch(y, grid=1, block=1)
+            assert caught.value.kind == "hang" and "0.2" in str(caught.value)
+        """,
+        name="test_a.py",
+    )
+    project.run("--kernel-timeout=0.2").assert_outcomes(passed=1)
