@@ -1,0 +1,42 @@
+"""What the HIP runtime hands a kernel beside its arguments. Layouts are LLVM's AMDGPUUsage's."""
+
+from __future__ import annotations
+
+import math
+import struct
+
+Dim3 = tuple[int, int, int]
+
+IMPLICIT_BYTES = 256
+# Of the hostcall buffer and the grid's description, by whether the code object is v5 or later.
+_POINTER_OFFSETS = {False: (24, 48), True: (80, 88)}
+_DYNAMIC_LDS_OFFSET = 120
+
+
+def dispatch_packet(grid: Dim3, block: Dim3, lds_bytes: int) -> bytes:
+    threads = (blocks * size for blocks, size in zip(grid, block, strict=True))
+    return struct.pack("<6H5I", 0, 3, *block, 0, *threads, 0, lds_bytes).ljust(64, b"\0")
+
+
+def implicit_arguments(
+    version: int, grid: Dim3, block: Dim3, shared: int, hostcalls: int, grid_info: int
+) -> bytes:
+    data = bytearray(IMPLICIT_BYTES)
+    if version >= 5:
+        struct.pack_into("<3I3H", data, 0, *grid, *block)
+        struct.pack_into("<H", data, 64, 3)
+        struct.pack_into("<I", data, _DYNAMIC_LDS_OFFSET, shared)
+    for offset, address in zip(_POINTER_OFFSETS[version >= 5], (hostcalls, grid_info), strict=True):
+        struct.pack_into("<Q", data, offset, address)
+    return bytes(data)
+
+
+# The device library's `mg_info` fills the bytes before this counter of ours.
+GRID_BARRIER_OFFSET = 64
+
+
+def grid_info(grid: Dim3, block: Dim3) -> bytes:
+    """For a cooperative launch: grid 0 of 1, the words of its barrier, and its count of blocks."""
+    blocks = math.prod(grid)
+    info = struct.pack("<Q2I2Q3I", 0, 0, 1, 0, blocks * math.prod(block), 0, 0, blocks)
+    return info.ljust(GRID_BARRIER_OFFSET + 4, b"\0")

@@ -1,0 +1,96 @@
+// Lane masks, and the loops over a wave that the compiler turns into vector instructions.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+namespace pk {
+
+using u8 = std::uint8_t;
+using u16 = std::uint16_t;
+using u32 = std::uint32_t;
+using u64 = std::uint64_t;
+using i32 = std::int32_t;
+using i64 = std::int64_t;
+using Mask = u64;
+
+constexpr int kLanes = 64;
+
+// The unsigned integer that holds a lane's T.
+template <class T> using Bits = std::conditional_t<sizeof(T) == 8, u64, u32>;
+
+template <class To, class From> To bit_cast(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  std::memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+template <class T> T read_as(const u8* bytes) {
+  T value;
+  std::memcpy(&value, bytes, sizeof value);
+  return value;
+}
+
+inline Mask lane_bit(int lane) { return Mask{1} << lane; }
+inline bool has(Mask mask, int lane) { return mask >> lane & 1; }
+inline int first_lane(Mask mask) { return __builtin_ctzll(mask); }
+inline Mask first_lanes(int count) { return count >= kLanes ? ~Mask{0} : lane_bit(count) - 1; }
+
+// Calls f(lane) for every lane of a wave32 or wave64. Fixed trip counts vectorise best.
+template <class F> [[gnu::always_inline]] inline void all_lanes(int width, F f) {
+  for (int base = 0; base < width; base += 32) {
+#pragma GCC ivdep
+    for (int lane = 0; lane < 32; ++lane) f(base + lane);
+  }
+}
+
+template <class F> [[gnu::always_inline]] inline void each_lane(Mask mask, F f) {
+  for (; mask; mask &= mask - 1) f(first_lane(mask));
+}
+
+// each_lane for hot loops: a full wave skips the bit scans.
+template <class F> [[gnu::always_inline]] inline void each_lane_unrolled(Mask mask, F f) {
+  if (mask != ~Mask{0} && mask != 0xffffffffu) return each_lane(mask, f);
+  const int width = mask >> 32 ? 64 : 32;
+#pragma GCC unroll 4
+  for (int lane = 0; lane < width; ++lane) f(lane);
+}
+
+template <class F> [[gnu::always_inline]] inline Mask lanes_where(int width, F holds) {
+  alignas(32) i32 flags[kLanes];
+  all_lanes(width, [&](int lane) { flags[lane] = holds(lane) ? -1 : 0; });
+  Mask mask = 0;
+#ifdef __AVX2__
+  for (int lane = 0; lane < width; lane += 8)
+    mask |= Mask(_mm256_movemask_ps(_mm256_load_ps(reinterpret_cast<float*>(flags + lane))))
+            << lane;
+#else
+  for (int lane = 0; lane < width; ++lane) mask |= Mask(flags[lane] & 1) << lane;
+#endif
+  return mask;
+}
+
+inline constexpr auto kLaneBits = [] {
+  std::array<u32, 32> bits{};
+  for (int lane = 0; lane < 32; ++lane) bits[lane] = 1u << lane;
+  return bits;
+}();
+
+template <class T> void blend(T* __restrict to, const T* __restrict from, Mask mask) {
+  for (; mask; mask >>= 32, to += 32, from += 32) {
+    const u32 half = u32(mask);
+    for (int lane = 0; lane < 32; ++lane) {
+      const T keep = T(0) - T((half & kLaneBits[lane]) == 0);
+      to[lane] = (to[lane] & keep) | (from[lane] & ~keep);
+    }
+  }
+}
+
+}  // namespace pk

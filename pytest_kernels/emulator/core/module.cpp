@@ -1,0 +1,168 @@
+// The core as Python sees it. _core.pyi gives the types.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "launch.h"
+#include "ordering.h"
+
+namespace nb = nanobind;
+
+namespace pk {
+namespace {
+
+using Bytes = nb::ndarray<u8, nb::ndim<1>, nb::c_contig>;
+using ConstBytes = nb::ndarray<const u8, nb::ndim<1>, nb::c_contig>;
+
+template <class T> T field(nb::handle record, const char* name) {
+  return nb::cast<T>(record[name]);
+}
+
+Instr read_instr(nb::handle record) {
+  Instr instr{};
+  instr.run = find_handler(nb::cast<std::string>(record[0]));
+  instr.site = nb::cast<u32>(record[1]);
+  instr.scratch = nb::cast<bool>(record[2]);
+  instr.outs = nb::cast<std::vector<u32>>(record[3]);
+  instr.ins = nb::cast<std::vector<u32>>(record[4]);
+  instr.imms = nb::cast<std::vector<i64>>(record[5]);
+  const auto in = [&](std::size_t n) { return n < instr.ins.size() ? instr.ins[n] : kZero; };
+  instr.a = in(0), instr.b = in(1), instr.c = in(2);
+  instr.d = instr.outs.empty() ? kZero : instr.outs[0];
+  instr.imm = instr.imms.empty() ? 0 : instr.imms[0];
+  return instr;
+}
+
+Function read_function(nb::handle record) {
+  Function function;
+  function.wide = field<std::vector<u8>>(record, "wide");
+  function.parameters = field<std::vector<u32>>(record, "parameters");
+  function.results = field<std::vector<u32>>(record, "results");
+  function.read_across = field<std::vector<u32>>(record, "read_across");
+  function.block_starts = field<std::vector<u32>>(record, "block_starts");
+  for (nb::handle constant : record["constants"])
+    function.constants.push_back({nb::cast<u32>(constant[0]),
+                                  Constant::Kind(nb::cast<int>(constant[1])),
+                                  nb::cast<std::vector<u64>>(constant[2])});
+  for (nb::handle instr : record["code"]) function.code.push_back(read_instr(instr));
+  return function;
+}
+
+// As plain tuples, which findings.py names.
+nb::object to_python(const Finding& finding) {
+  nb::list events;
+  for (const auto& [role, at] : finding.events)
+    events.append(nb::make_tuple(role, at.launch, at.site, at.block, at.thread));
+  nb::object spot = nb::none();
+  if (const auto& at = finding.spot)
+    spot = nb::make_tuple(int(at->space), at->label, at->offset, at->extent);
+  return nb::make_tuple(finding.kind, finding.cause, events, spot, finding.amount);
+}
+
+nb::object launch(Device& device, const Program& program, nb::handle shape, nb::handle host) {
+  Launch launch;
+  launch.serial = nb::cast<u32>(shape.attr("serial"));
+  launch.wave_size = nb::cast<int>(shape.attr("wave_size"));
+  launch.grid = nb::cast<std::array<u32, 3>>(shape.attr("grid"));
+  launch.block = nb::cast<std::array<u32, 3>>(shape.attr("block"));
+  launch.resident_blocks = nb::cast<u32>(shape.attr("resident_blocks"));
+  launch.timeout = nb::cast<double>(shape.attr("timeout"));
+  launch.uniforms = nb::cast<std::vector<u64>>(shape.attr("uniforms"));
+  launch.lds_sizes = nb::cast<std::vector<u64>>(shape.attr("lds_sizes"));
+  const auto call = [host](const char* method) {
+    nb::gil_scoped_acquire gil;
+    host.attr(method)();
+  };
+  launch.on_pass = [=] { call("on_pass"); };
+  launch.on_hostcall = [=] { call("on_hostcall"); };
+  launch.is_waived = [host](const Finding& finding) {
+    nb::gil_scoped_acquire gil;
+    return nb::cast<bool>(host.attr("is_waived")(to_python(finding)));
+  };
+  launch.check_signals = [] {
+    nb::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals()) throw nb::python_error();
+  };
+  std::optional<Finding> finding;
+  {
+    nb::gil_scoped_release gil;
+    finding = execute(device, program, launch);
+  }
+  return finding ? to_python(*finding) : nb::none();
+}
+
+void require_dense_size(const Region& buffer, std::size_t size) {
+  if (size != buffer.rows * buffer.row_bytes) throw std::length_error("not the buffer's size");
+}
+
+void bind_buffer(nb::module_& module) {
+  nb::class_<Region>(module, "Buffer")
+      .def_ro("address", &Region::base)
+      .def_ro("label", &Region::label)
+      .def_rw("read_only", &Region::read_only)
+      .def("share_with_host", [](Region& buffer) { buffer.unchecked = buffer.all_defined = true; })
+      .def("fill_with_zeros", [](Region& buffer) { buffer.all_defined = true; })
+      .def("write",
+           [](Region& buffer, u64 offset, nb::bytes bytes) {
+             buffer.write(offset, static_cast<const u8*>(bytes.data()), bytes.size());
+           })
+      .def("read",
+           [](const Region& buffer, u64 offset, u64 count) {
+             if (count > buffer.size || offset > buffer.size - count) throw nb::index_error();
+             return nb::bytes(&buffer.data[offset], count);
+           })
+      .def("write_rows",
+           [](Region& buffer, ConstBytes bytes) {
+             require_dense_size(buffer, bytes.size());
+             buffer.write_rows(bytes.data());
+           })
+      .def("read_rows", [](const Region& buffer, Bytes bytes, Bytes states) {
+        require_dense_size(buffer, bytes.size());
+        require_dense_size(buffer, states.size());
+        return buffer.read_rows(bytes.data(), states.data());
+      });
+}
+
+nb::object explain(const Device& device, const Region& buffer, u64 offset, u64 count) {
+  Finding finding{"uninitialized", "output", {}};
+  for (u64 at = offset; at < std::min(offset + count, buffer.size) && finding.events.empty(); ++at)
+    if (buffer.state_at(at) == kUndefined) device.trace(buffer.origins[at], finding);
+  return to_python(finding);
+}
+
+bool has_avx2() {
+#ifdef __x86_64__
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+         __builtin_cpu_supports("bmi2");
+#else
+  return false;
+#endif
+}
+
+}  // namespace
+}  // namespace pk
+
+#define DEFINE_MODULE(name) NB_MODULE(name, module)
+DEFINE_MODULE(MODULE_NAME) {
+  using namespace pk;
+  module.def("has_avx2", has_avx2);
+  bind_buffer(module);
+  nb::class_<Program>(module, "Program")
+      .def("__init__", [](Program* self, nb::handle functions, std::vector<u8> user_sites,
+                          u32 global_shift, u32 lds_shift) {
+        Program program{{}, std::move(user_sites), global_shift, lds_shift};
+        for (nb::handle function : functions) program.functions.push_back(read_function(function));
+        new (self) Program(std::move(program));
+      });
+  nb::class_<Device>(module, "Device")
+      .def(nb::init<>())
+      .def("allocate", &Device::allocate)
+      .def("free", &Device::free)
+      .def("launch", launch)
+      .def("explain", explain);
+}

@@ -1,0 +1,50 @@
+// A zeroed array that costs only the pages touched.
+#pragma once
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <new>
+#include <utility>
+
+#include "lanes.h"
+
+namespace pk {
+
+template <class T> class Plane {
+ public:
+  Plane() = default;
+  explicit Plane(u64 count) : bytes_((count + 1) * sizeof(T)) {
+    void* memory = mapped() ? mmap(nullptr, bytes_, PROT_READ | PROT_WRITE,
+                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)
+                            : std::calloc(bytes_, 1);
+    if (!memory || memory == MAP_FAILED) throw std::bad_alloc();
+#ifdef MADV_NOHUGEPAGE
+    if (mapped()) madvise(memory, bytes_, MADV_NOHUGEPAGE);
+#endif
+    data_ = static_cast<T*>(memory);
+  }
+  Plane(Plane&& other) noexcept { *this = std::move(other); }
+  Plane& operator=(Plane&& other) noexcept {
+    std::swap(data_, other.data_);
+    std::swap(bytes_, other.bytes_);
+    return *this;
+  }
+  ~Plane() { mapped() ? void(munmap(data_, bytes_)) : std::free(data_); }
+
+  explicit operator bool() const { return data_; }
+  T* get() const { return data_; }
+  T& operator[](u64 index) const { return data_[index]; }
+  T* ensure(u64 count) {
+    if (!data_) *this = Plane(count);
+    return data_;
+  }
+
+ private:
+  bool mapped() const { return bytes_ >= 1 << 20; }
+
+  T* data_ = nullptr;
+  u64 bytes_ = 0;
+};
+
+}  // namespace pk

@@ -1,0 +1,63 @@
+// A kernel as Python lowered it: scalar operations on registers that hold one value per lane.
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "lanes.h"
+
+namespace pk {
+
+struct Wave;
+struct Instr;
+using Handler = void (*)(Wave&, const Instr&);
+using Handlers = std::unordered_map<std::string, Handler>;
+
+// Every function's first registers hold these constants. Absent operands read kZero.
+constexpr u32 kZero = 0, kTrue = 1;
+
+struct Instr {
+  Handler run;
+  u32 d, a, b, c;  // the first of `outs` and `ins`, kept at hand
+  u32 site;
+  bool scratch;  // no other block reads `d`, so inactive lanes may be overwritten
+  i64 imm;
+  std::vector<u32> outs, ins;
+  std::vector<i64> imms;
+};
+
+struct Constant {
+  enum Kind { kLiteral, kPerLane, kUndefined, kUniform, kStackSlot };
+  u32 reg;
+  Kind kind;
+  std::vector<u64> values;  // kUndefined: the bits; kUniform: an index; kStackSlot: label, size
+};
+
+struct Function {
+  std::vector<u8> wide;  // per register slot; a 64-bit register takes two slots
+  std::vector<Constant> constants;
+  std::vector<u32> parameters, results;
+  std::vector<u32> read_across;  // registers that are read from inactive lanes
+  std::vector<u32> block_starts;
+  std::vector<Instr> code;
+};
+
+struct Program {
+  std::vector<Function> functions;  // the kernel comes first
+  std::vector<u8> user_sites;       // whether a site lies in the user's code
+  // log2 of the bytes that share one cell of the race filter: the kernel's narrowest store.
+  u32 global_shift = 0, lds_shift = 0;
+};
+
+Handler find_handler(const std::string& name);
+
+void add_access_handlers(Handlers&);
+void add_arithmetic_handlers(Handlers&);
+void add_atomic_handlers(Handlers&);
+void add_control_handlers(Handlers&);
+void add_cross_lane_handlers(Handlers&);
+void add_float_handlers(Handlers&);
+void add_matrix_handlers(Handlers&);
+
+}  // namespace pk

@@ -1,0 +1,36 @@
+// Conversions to and from the floats narrower than 32 bits.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "lanes.h"
+
+namespace pk {
+
+inline float from_half(u32 half) {
+  const u32 sign = (half & 0x8000u) << 16, magnitude = (half & 0x7fffu) << 13;
+  if (magnitude >= 0x0f800000u) return bit_cast<float>(sign | magnitude | 0x7f800000u);
+  return bit_cast<float>(sign | bit_cast<u32>(bit_cast<float>(magnitude) * 0x1p112f));
+}
+
+// The exponent and mantissa fields of |x|, rounded to nearest even. The caller handles overflow.
+inline u32 round_magnitude(double x, int mantissa_bits, int bias) {
+  const int exponent = std::max(int(bit_cast<u64>(x) >> 52 & 0x7ff) - 1023, 1 - bias);
+  if (exponent > bias + 1) return ~0u;
+  const double scale = bit_cast<double>(u64(1023 + mantissa_bits - exponent) << 52);
+  const u32 steps = u32(std::nearbyint(std::fabs(x) * scale));
+  return (u32(exponent + bias - 1) << mantissa_bits) + steps;
+}
+
+inline u32 to_16_bits(double x, int mantissa_bits, int bias) {
+  const u32 sign = std::signbit(x) ? 0x8000 : 0, infinity = u32(2 * bias + 1) << mantissa_bits;
+  if (std::isnan(x)) return sign | infinity | 1u << (mantissa_bits - 1);
+  return sign | std::min(round_magnitude(x, mantissa_bits, bias), infinity);
+}
+
+inline u32 to_half(double x) { return to_16_bits(x, 10, 15); }
+inline u32 to_bfloat(double x) { return to_16_bits(x, 7, 127); }
+inline float from_bfloat(u32 bfloat) { return bit_cast<float>(bfloat << 16); }
+
+}  // namespace pk

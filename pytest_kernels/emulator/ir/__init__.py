@@ -1,0 +1,1 @@
+"""Reads LLVM IR, in the one dialect that llvmlite prints."""

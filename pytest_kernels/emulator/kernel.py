@@ -1,0 +1,82 @@
+"""An instance, made ready for the core."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from pytest_kernels.build.builder import Builder
+from pytest_kernels.build.instance import Instance, UninitializedUse
+from pytest_kernels.emulator.native import core
+from pytest_kernels.emulator.program import Program
+from pytest_kernels.emulator.sources import source_lines
+from pytest_kernels.findings import SetupError, SourceLine
+from pytest_kernels.spec.archs import Target
+
+_BRACE_OR_TEXT = re.compile(r"""[{}\n]|//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\n])*"|'(?:\\.|[^'\n])'""")
+
+
+@functools.cache
+def _lowering_version() -> str:
+    """Cached programs are good for the code that lowered them, and no other."""
+    files = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+def _lower(instance: Instance, target: Target, builder: Builder) -> bytes:
+    # Imported here, as a warm run lowers nothing.
+    from pytest_kernels.emulator.ir.module import disassemble, parse_module
+    from pytest_kernels.emulator.lower.function import lower_kernel
+
+    if not (bitcode := instance.bitcode):
+        raise SetupError("the emulator needs an instance that hipcc built")
+    name = f"ir {_lowering_version()}"
+    text = builder.derived(instance, name, lambda: disassemble(bitcode.read_bytes()).encode())
+    return lower_kernel(parse_module(text), instance.linkage_name, target).to_bytes()
+
+
+def _last_line(path: str, first_line: int) -> int:
+    """Of the function whose body opens on `first_line`."""
+    line, depth = first_line, 0
+    for token in _BRACE_OR_TEXT.findall("\n".join(source_lines(path)[first_line - 1 :])):
+        line += token.count("\n")
+        depth += (token == "{") - (token == "}")
+        if token == "}" and not depth:
+            break
+    return line
+
+
+class Kernel:
+    def __init__(self, instance: Instance, target: Target, builder: Builder) -> None:
+        self.instance = instance
+        name = f"program {_lowering_version()} {target.wave_size} {instance.linkage_name}"
+        program = self.program = Program.from_bytes(
+            builder.derived(instance, name, lambda: _lower(instance, target, builder))
+        )
+        self.native = core.Program(
+            program.functions,
+            [int(bool(lines)) for lines in program.sites],
+            program.narrowest_global_store.bit_length() - 1,
+            program.narrowest_lds_store.bit_length() - 1,
+        )
+        program.functions = []
+        self.warnings = tuple(self._reached_warnings())
+
+    def _path(self, file: str) -> str:
+        return os.path.normpath(self.instance.request.folder / file)
+
+    def lines(self, site: int) -> list[SourceLine]:
+        return [SourceLine(self._path(file), line) for file, line in self.program.sites[site]]
+
+    def _reached_warnings(self) -> Iterator[UninitializedUse]:
+        for warning in self.instance.warnings:
+            path, line = os.path.normpath(warning.at.path), warning.at.line
+            if any(
+                self._path(file) == path and 0 < first <= line <= _last_line(path, first)
+                for file, first in self.program.user_functions
+            ):
+                yield warning

@@ -1,0 +1,1 @@
+"""Lowers LLVM IR to the scalar wave operations of the core."""

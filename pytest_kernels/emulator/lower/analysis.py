@@ -1,0 +1,77 @@
+"""Passes over a function's operations that follow values back to their sources."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from pytest_kernels.emulator.lower import memory
+from pytest_kernels.emulator.lower.code import Code, Op, Reg
+
+_EDGES = ("branch", "return")
+_COMPARISONS = ("eq", "ne", "ult", "uge", "slt", "sge")
+
+
+def needs(op: Op) -> list[Reg]:
+    """What an operation reads whether or not its results are used."""
+    return [] if op.removable or op.name == "loop" else op.ins[:1] if op.name in _EDGES else op.ins
+
+
+class Sources:
+    def __init__(self, code: Code) -> None:
+        self._direct: dict[Reg, list[Reg]] = defaultdict(list)
+        for op in operations(code):
+            if op.name in _EDGES:
+                for phi, source in zip(op.outs, op.ins[1:], strict=True):
+                    self._direct[phi].append(source)
+            elif op.removable:
+                self._direct.update(dict.fromkeys(op.outs, op.ins))
+
+    def of(self, roots: Iterable[Reg]) -> set[Reg]:
+        """`roots`, and all that they are computed from, up to loads and calls."""
+        found = set(roots)
+        pending = list(found)
+        while pending:
+            for source in self._direct.get(pending.pop(), ()):
+                if source not in found:
+                    found.add(source)
+                    pending.append(source)
+        return found
+
+
+def operations(code: Code) -> Iterator[Op]:
+    return (op for block in code.blocks for op in block)
+
+
+def remove_unused(code: Code, sources: Sources, results: Iterable[Reg]) -> set[Reg]:
+    """Returns the registers in use."""
+    live = sources.of([*results, *(reg for op in operations(code) for reg in needs(op))])
+    for block in code.blocks:
+        block[:] = [op for op in block if not op.removable or not live.isdisjoint(op.outs)]
+        for op in block:
+            if op.name in _EDGES:
+                moves = [move for move in zip(op.outs, op.ins[1:], strict=True) if move[0] in live]
+                op.outs, op.ins[1:] = [to for to, _ in moves], [source for _, source in moves]
+    return live
+
+
+def classify_atomics(code: Code, sources: Sources, live: set[Reg]) -> None:
+    """Tell the race checks what becomes of each atomic's result."""
+    accesses = [op for op in operations(code) if op.name.startswith(("load", "atomic"))]
+    if all(op.imms[memory.SCOPE] == memory.PLAIN for op in accesses):
+        return
+    comparisons = (op for op in operations(code) if op.name[:-2] in _COMPARISONS)
+    tested = sources.of(reg for op in comparisons for reg in op.ins)
+    for op in accesses:
+        op.imms[memory.IS_USED] = not live.isdisjoint(op.outs)
+        op.imms[memory.IS_TESTED] = not tested.isdisjoint(op.outs)
+        if op.name[0] == "a" and memory.OPERATIONS[op.imms[memory.OPERATION]] == "cmpxchg":
+            _excuse_first_guess(code, sources, op)
+
+
+def _excuse_first_guess(code: Code, sources: Sources, swap: Op) -> None:
+    """A compare-and-swap loop may start from a plain load: a stale value only costs a retry."""
+    for reg in sources.of(swap.ins[2 + len(swap.outs) :]):
+        load = code.made_by(reg, "load_flat", "load_lds")
+        if load and (load.ins[0], load.imms[0]) == (swap.ins[0], swap.imms[0]):
+            load.imms[memory.SCOPE] = max(load.imms[memory.SCOPE], swap.imms[memory.SCOPE])

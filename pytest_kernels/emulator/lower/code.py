@@ -1,0 +1,137 @@
+"""One function's operations, on as many registers as it likes. Each register has one definition."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+Reg = int
+ZERO, TRUE = 0, 1  # the core expects these registers first
+MASK32, MASK64 = (1 << 32) - 1, (1 << 64) - 1
+
+
+class Constant(IntEnum):
+    LITERAL = 0
+    PER_LANE = 1
+    UNDEFINED = 2
+    UNIFORM = 3
+    STACK_SLOT = 4
+
+
+@dataclass(slots=True, eq=False)
+class Op:
+    name: str
+    outs: list[Reg]
+    ins: list[Reg]
+    imms: list[int]
+    site: int
+    removable: bool
+
+
+def signed(value: int, bits: int) -> int:
+    return (value + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
+
+
+# Repacking constants is common, so it happens here and not in every wave.
+_FOLDS: dict[str, Callable[..., int]] = {
+    "extract": lambda a, offset, width: a >> offset & (1 << width) - 1,
+    "append": lambda a, b, at: a | b << at,
+    "low": lambda a: a,
+    "high": lambda a: a >> 32,
+    "zext": lambda a: a,
+    "sext": lambda a: signed(a, 32),
+    "pair": lambda low, high: low | high << 32,
+    "add32": lambda a, b: a + b,
+    "add64": lambda a, b: a + b,
+    "shl_by32": lambda a, by: a << by,
+    "ashr_by32": lambda a, by: signed(a, 32) >> by,
+}
+
+
+class Code:
+    def __init__(self, wave_size: int) -> None:
+        self.wave_size = wave_size
+        self.wide: list[bool] = []
+        self.constants: dict[tuple[Constant, tuple[int, ...], bool], Reg] = {}
+        self.literals: dict[Reg, int] = {}
+        self.definitions: dict[Reg, Op] = {}
+        self.read_across: set[Reg] = set()
+        self.blocks: list[list[Op]] = []
+        # Multiplications of this block that may fuse with an addition: their factors.
+        self.products: dict[Reg, tuple[Reg, Reg]] = {}
+        self.site = 0
+        self._known: dict[tuple[object, ...], Reg] = {}
+        self.literal(0)
+        self.literal(1)
+
+    def start_block(self) -> None:
+        self.blocks.append([])
+        self.products.clear()
+        self._known.clear()
+
+    def register(self, wide: bool = False) -> Reg:
+        self.wide.append(wide)
+        return len(self.wide) - 1
+
+    def constant(self, kind: Constant, *values: int, wide: bool = False) -> Reg:
+        key = (kind, values, wide)
+        if key not in self.constants:
+            self.constants[key] = self.register(wide)
+        return self.constants[key]
+
+    def literal(self, value: int, wide: bool = False) -> Reg:
+        value &= MASK64 if wide else MASK32
+        reg = self.constant(Constant.LITERAL, value, wide=wide)
+        self.literals[reg] = value
+        return reg
+
+    def per_lane(self, value: Callable[[int], int]) -> Reg:
+        lanes = (value(lane) & MASK32 for lane in range(self.wave_size))
+        return self.constant(Constant.PER_LANE, *lanes)
+
+    def undefined(self, bits: int) -> Reg:
+        return self.constant(Constant.UNDEFINED, (1 << bits) - 1, wide=bits > 32)
+
+    def emit(
+        self,
+        name: str,
+        ins: Sequence[Reg] = (),
+        outs: Sequence[Reg] = (),
+        imms: Sequence[int] = (),
+        removable: bool = False,
+    ) -> Op:
+        op = Op(name, list(outs), list(ins), list(imms), self.site, removable)
+        self.blocks[-1].append(op)
+        if name not in ("branch", "return"):
+            for reg in outs:
+                self.definitions[reg] = op
+        return op
+
+    def op(self, name: str, *ins: Reg, imms: Sequence[int] = (), wide: bool = False) -> Reg:
+        """The result of an operation that has no effect."""
+        if name in _FOLDS and all(reg in self.literals for reg in ins):
+            return self.literal(_FOLDS[name](*(self.literals[reg] for reg in ins), *imms), wide)
+        key = (name, ins, *imms)
+        if key not in self._known:
+            self._known[key] = self.register(wide)
+            self.emit(name, ins, [self._known[key]], imms, removable=True)
+        return self._known[key]
+
+    def sized(
+        self, name: str, *ins: Reg, imms: Sequence[int] = (), wide: bool | None = None
+    ) -> Reg:
+        """`name` for the width of its last operand, which by default is its result's too."""
+        is_wide = self.wide[ins[-1]]
+        name += "64" if is_wide else "32"
+        return self.op(name, *ins, imms=imms, wide=is_wide if wide is None else wide)
+
+    def like(self, reg: Reg, value: int) -> Reg:
+        return self.literal(value, self.wide[reg])
+
+    def select(self, condition: Reg, yes: Reg, no: Reg) -> Reg:
+        return self.sized("select", condition, yes, no)
+
+    def made_by(self, reg: Reg, *names: str) -> Op | None:
+        op = self.definitions.get(reg)
+        return op if op and op.name in names else None

@@ -1,0 +1,112 @@
+"""Floating-point arithmetic. A 16-bit float is computed in a wider type and rounded once."""
+
+from __future__ import annotations
+
+import struct
+
+from pytest_kernels.emulator.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, Scalar
+from pytest_kernels.emulator.lower import integers
+from pytest_kernels.emulator.lower.code import ZERO, Code, Reg
+
+# In LLVM's order, which gives a bit each to equal, greater, less and unordered.
+PREDICATES = "false oeq ogt oge olt ole one ord uno ueq ugt uge ult ule une true".split()
+_MANTISSA_BITS = {HALF: 10, BFLOAT: 7}
+
+
+def constant(code: Code, type_: Scalar, value: float) -> Reg:
+    packed = struct.pack({HALF: "<e", DOUBLE: "<d"}.get(type_, "<f"), value)
+    bits = int.from_bytes(packed, "little")
+    return code.literal(bits >> 16 if type_ == BFLOAT else bits, type_ == DOUBLE)
+
+
+def widen(code: Code, type_: Scalar, reg: Reg) -> Reg:
+    """As a float, or a double if it is one."""
+    if type_ == HALF:
+        return code.op("from_half", reg)
+    return integers.shift(code, "shl", reg, 16) if type_ == BFLOAT else reg
+
+
+def round_to(code: Code, type_: Scalar, reg: Reg) -> Reg:
+    """From a float or a double."""
+    if type_.bits == 16:
+        return code.sized(f"to_{type_.kind}", reg, wide=False)
+    if code.wide[reg] == (type_ == DOUBLE):
+        return reg
+    return code.op("widen", reg, wide=True) if type_ == DOUBLE else code.op("narrow", reg)
+
+
+def convert(code: Code, reg: Reg, type_: Scalar, to: Scalar) -> Reg:
+    return round_to(code, to, widen(code, type_, reg))
+
+
+def apply(code: Code, name: str, type_: Scalar, *operands: Reg) -> Reg:
+    # A float has over twice their precision, so rounding twice is harmless except in an FMA.
+    wider = DOUBLE if name == "fma" and type_.bits == 16 else type_ if type_.bits > 16 else FLOAT
+    widened = (convert(code, reg, type_, wider) for reg in operands)
+    return round_to(code, type_, code.sized(name, *widened))
+
+
+def negate(code: Code, type_: Scalar, reg: Reg) -> Reg:
+    return code.sized("xor", reg, code.like(reg, 1 << type_.bits - 1))
+
+
+def absolute(code: Code, type_: Scalar, reg: Reg) -> Reg:
+    return code.sized("and", reg, code.like(reg, (1 << type_.bits - 1) - 1))
+
+
+def copy_sign(code: Code, type_: Scalar, magnitude: Reg, sign: Reg) -> Reg:
+    sign = code.sized("and", sign, code.like(sign, 1 << type_.bits - 1))
+    return code.sized("or", absolute(code, type_, magnitude), sign)
+
+
+def binary(code: Code, name: str, type_: Scalar, a: Reg, b: Reg, may_fuse: bool) -> Reg:
+    """Fuses a product into a sum where the flags allow it, as the AMDGPU back end does."""
+    if may_fuse and name in ("fadd", "fsub"):
+        if a in code.products:
+            addend = negate(code, type_, b) if name == "fsub" else b
+            return apply(code, "fma", type_, *code.products[a], addend)
+        if b in code.products:
+            x, y = code.products[b]
+            return apply(code, "fma", type_, negate(code, type_, x) if name == "fsub" else x, y, a)
+    result = apply(code, name, type_, a, b)
+    if name == "fmul" and may_fuse and type_ != BFLOAT:
+        # An equal product that may not fuse could share `result`, so this one gets a name of its own.
+        result = code.op("move", result, wide=code.wide[result])
+        code.products[result] = a, b
+    return result
+
+
+def compare(code: Code, predicate: str, type_: Scalar, a: Reg, b: Reg) -> Reg:
+    a, b = widen(code, type_, a), widen(code, type_, b)
+    return code.sized("fcmp", a, b, imms=(PREDICATES.index(predicate),), wide=False)
+
+
+def is_nan(code: Code, type_: Scalar, reg: Reg) -> Reg:
+    return compare(code, "uno", type_, reg, reg)
+
+
+def is_class(code: Code, type_: Scalar, reg: Reg, classes: Reg) -> Reg:
+    if type_.bits == 16:
+        # Move the fields into a float's, so that subnormals and signalling NaNs stay what they are.
+        mantissa_bits = _MANTISSA_BITS[type_]
+        exponent = code.op("extract", reg, imms=(mantissa_bits, 15 - mantissa_bits))
+        is_special = code.op("eq32", exponent, code.literal((1 << 15 - mantissa_bits) - 1))
+        moved = integers.shift(code, "shl", absolute(code, type_, reg), 23 - mantissa_bits)
+        moved = code.select(is_special, code.op("or32", moved, code.literal(0x7F800000)), moved)
+        reg = copy_sign(code, FLOAT, moved, integers.shift(code, "shl", reg, 16))
+    own_class = code.sized("classify", reg, wide=False)
+    return code.op("ne32", code.op("and32", own_class, classes), ZERO)
+
+
+def to_integer(code: Code, reg: Reg, type_: Scalar, bits: int, is_signed: bool) -> Reg:
+    name = f"to_{'s' if is_signed else 'u'}{64 if bits > 32 else 32}_from"
+    return code.sized(name, widen(code, type_, reg), wide=bits > 32)
+
+
+def from_integer(code: Code, reg: Reg, bits: int, type_: Scalar, is_signed: bool) -> Reg:
+    if is_signed:
+        reg = integers.sign_extend(code, reg, bits)
+    name = f"from_{'s' if is_signed else 'u'}{64 if bits > 32 else 32}"
+    if type_.bits > 16:
+        return code.op(f"{name}_to{type_.bits}", reg, wide=type_ == DOUBLE)
+    return round_to(code, type_, code.op(name + ("_odd" if bits > 32 else "_to64"), reg, wide=True))

@@ -1,0 +1,186 @@
+"""Addresses, loads, stores, atomics and fences."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from pytest_kernels.emulator.ir import types
+from pytest_kernels.emulator.ir.syntax import Unsupported
+from pytest_kernels.emulator.ir.types import LDS, PRIVATE, Plain, Scalar, Type
+from pytest_kernels.emulator.lower import integers, values
+from pytest_kernels.emulator.lower.code import TRUE, Code, Reg, signed
+from pytest_kernels.emulator.lower.values import Value
+from pytest_kernels.emulator.program import LDS_APERTURE, PRIVATE_APERTURE
+
+PLAIN, BLOCK, AGENT = range(3)
+# The places of an access's `imms`; see core/access.h.
+DISPLACEMENT, SIZE, ALIGN, SCOPE, IS_USED, IS_TESTED, OPERATION = range(7)
+
+# In the order of the enums in core/atomics.cpp.
+OPERATIONS = (
+    "xchg cmpxchg add sub and nand or xor max min umax umin uinc_wrap udec_wrap usub_cond usub_sat "
+    "fadd fsub fmax fmin"
+).split()
+_ATOMIC_TYPES = ("int", "half", "bfloat", "float", "double")
+
+APERTURES = {LDS: LDS_APERTURE, PRIVATE: PRIVATE_APERTURE}
+_SUFFIXES = {0: "flat", 1: "flat", 4: "flat", LDS: "lds", PRIVATE: "private"}
+_MAX_ACCESS_BYTES = 64
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where and how an access goes. Lanes where `condition` fails read 0 and write nothing."""
+
+    address: Reg
+    space: int
+    align: int
+    scope: int = PLAIN
+    condition: Reg = TRUE
+    displacement: int = 0
+
+    def plus(self, offset: int) -> Place:
+        align = min(self.align, offset & -offset or self.align)
+        return replace(self, displacement=self.displacement + offset, align=align)
+
+
+def place_of(code: Code, pointer: Value, align: int, scope: int = PLAIN) -> Place:
+    return Place(values.element(code, pointer), pointer.scalar.space, align, scope)
+
+
+def scope_named(syncscope: str) -> int:
+    return AGENT if syncscope.removesuffix("one-as").strip("-") in ("", "agent") else BLOCK
+
+
+def cast_pointer(code: Code, reg: Reg, space: int, to_space: int) -> Reg:
+    """A null LDS or private pointer is all ones."""
+    if space not in _SUFFIXES or to_space not in _SUFFIXES:
+        raise Unsupported(f"a cast from address space {space} to {to_space}")
+    if space in APERTURES:
+        flat = code.op("pair", reg, code.literal(APERTURES[space]), wide=True)
+        if code.literals.get(reg, 0xFFFFFFFF) != 0xFFFFFFFF:
+            return flat
+        return code.select(code.op("eq32", reg, code.literal(-1)), code.like(flat, 0), flat)
+    if to_space in APERTURES:
+        is_null = code.op("eq64", reg, code.like(reg, 0))
+        return code.select(is_null, code.literal(-1), code.op("low", reg))
+    return reg
+
+
+def _without_offset(code: Code, address: Reg) -> tuple[Reg, int]:
+    total = code.made_by(address, "add32", "add64")
+    if total and total.ins[1] in code.literals:
+        return total.ins[0], code.literals[total.ins[1]]
+    return address, 0
+
+
+def _add_scaled(code: Code, address: Reg, index: Reg, bits: int, stride: int) -> Reg:
+    if not code.wide[address]:
+        index = integers.resize(code, index, bits, 32, is_signed=True)
+        return code.op("add_scaled32", address, index, imms=(stride,))
+    index = integers.resize(code, index, bits, 64, is_signed=True)
+    name = "add_scaled64"
+    if widening := code.made_by(index, "sext", "zext"):
+        name = "add_scaled_signed" if widening.name == "sext" else "add_scaled_unsigned"
+        index = widening.ins[0]
+    return code.op(name, address, index, imms=(stride,), wide=True)
+
+
+def element_pointer(code: Code, base: Reg, type_: Type, indices: Sequence[tuple[Reg, int]]) -> Reg:
+    """Constant offsets gather in one final addition, which an access takes as its displacement."""
+    address, offset = _without_offset(code, base)
+    type_ = types.Array(type_, 0)
+    for index, bits in indices:
+        type_, stride, start = types.step(type_, code.literals.get(index))
+        offset += start
+        if index in code.literals:
+            offset += stride * signed(code.literals[index], bits)
+        elif stride:
+            address = _add_scaled(code, address, index, bits, stride)
+    return code.sized("add", address, code.like(address, offset)) if offset else address
+
+
+def _access(
+    code: Code,
+    verb: str,
+    place: Place,
+    size: int,
+    ins: Sequence[Reg] = (),
+    imms: Sequence[int] = (),
+) -> list[Reg]:
+    if place.space not in _SUFFIXES:
+        raise Unsupported(f"an access to address space {place.space}")
+    address, offset = _without_offset(code, place.address)
+    offset = signed(offset + place.displacement, 64 if code.wide[address] else 32)
+    outs = [code.register() for _ in range(0 if verb == "store" else values.word_count(8 * size))]
+    code.emit(
+        f"{verb}_{_SUFFIXES[place.space]}",
+        [address, place.condition, *ins],
+        outs,
+        [offset, size, place.align, place.scope, True, False, *imms],
+    )
+    return outs
+
+
+def _pieces(size: int) -> Iterator[tuple[int, int]]:
+    """Offsets and sizes that the core takes: its last word may have 1, 2 or 4 bytes."""
+    body = size - (size % 4 == 3)
+    for at in range(0, body, _MAX_ACCESS_BYTES):
+        yield at, min(_MAX_ACCESS_BYTES, body - at)
+    if body < size:
+        yield body, 1
+
+
+def load_words(code: Code, place: Place, size: int) -> list[Reg]:
+    words: list[Reg] = []
+    for at, count in _pieces(size):
+        loaded = _access(code, "load", place.plus(at), count)
+        words += [code.op("append", words.pop(), *loaded, imms=(16,))] if at % 4 else loaded
+    return words
+
+
+def store_words(code: Code, place: Place, size: int, words: Sequence[Reg]) -> None:
+    for at, count in _pieces(size):
+        stored = words[at // 4 : at // 4 + values.word_count(8 * count)]
+        if at % 4:
+            stored = [values.bit_field(code, stored, 16, 8)]
+        _access(code, "store", place.plus(at), count, stored)
+
+
+def _stored_bytes(type_: Plain) -> int:
+    return -(-type_.bits // 8)
+
+
+def load(code: Code, place: Place, type_: Type) -> Value:
+    loaded = [
+        Value(leaf, words=load_words(code, place.plus(at), _stored_bytes(leaf)))
+        for at, leaf in types.leaves(type_)
+    ]
+    # Joined here, a pointer is joined once and not in every block that uses it.
+    for index, value in enumerate(loaded):
+        if isinstance(value.type, Scalar) and value.type.bits <= 64:
+            whole_bytes = value.words if value.type.bits % 8 == 0 else None
+            loaded[index] = Value(value.type, [values.element(code, value)], whole_bytes)
+    return values.from_leaves(type_, iter(loaded))
+
+
+def store(code: Code, place: Place, value: Value) -> None:
+    for (at, type_), leaf in zip(types.leaves(value.type), values.leaf_values(value), strict=True):
+        store_words(code, place.plus(at), _stored_bytes(type_), values.words(code, leaf))
+
+
+def update(code: Code, place: Place, operation: str, operand: Value, *expected: Value) -> Value:
+    """An atomic read-modify-write. Returns the old value."""
+    type_ = operand.plain
+    if operation not in OPERATIONS or type_.bits > 64:
+        raise Unsupported(f"the {type_.bits}-bit atomic `{operation}`")
+    kind = _ATOMIC_TYPES.index(type_.element.kind) if operation[0] == "f" else 0
+    ins = [word for value in (operand, *expected) for word in values.words(code, value)]
+    imms = OPERATIONS.index(operation), kind
+    return Value(type_, words=_access(code, "atomic", place, type_.bits // 8, ins, imms))
+
+
+def fence(code: Code, scope: int, acquires: bool, releases: bool) -> None:
+    if acquires or releases:
+        code.emit("fence", imms=(scope == AGENT, acquires, releases))

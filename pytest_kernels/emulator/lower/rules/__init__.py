@@ -1,0 +1,12 @@
+"""How each instruction and intrinsic is lowered. Importing a file registers its rules."""
+
+from pytest_kernels.emulator.lower.rules import (  # noqa: F401
+    access,
+    arithmetic,
+    assembly,
+    bit_intrinsics,
+    float_intrinsics,
+    lanes,
+    machine,
+    shapes,
+)

@@ -1,0 +1,180 @@
+"""Intrinsics that look across a wave's lanes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from pytest_kernels.emulator.ir.syntax import Unsupported
+from pytest_kernels.emulator.lower import floats, integers, values
+from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Reg
+from pytest_kernels.emulator.lower.step import Step, lowers
+from pytest_kernels.emulator.lower.values import Value
+
+NO_LANE = -1
+# In the order of LLVM's numbers for them, from 32.
+_INTEGER_PREDICATES = "eq ne ugt uge ult ule sgt sge slt sle".split()
+
+
+def _votes(step: Step, condition: Reg) -> Value:
+    mask = step.code.op("ballot", condition, wide=True)
+    return step.result(integers.resize(step.code, mask, 64, step.plain.bits))
+
+
+def gather(code: Code, word: Reg, lane: Reg, fallback: Reg = ZERO, any_lane: bool = False) -> Reg:
+    """`word` of another lane; `fallback` if that is NO_LANE or, unless `any_lane`, inactive."""
+    if any_lane:
+        code.read_across.add(word)
+    return code.op("gather", word, lane, fallback, imms=(any_lane,))
+
+
+def each_word(step: Step, move: Callable[..., Reg], *operands: int) -> Value:
+    columns = zip(*map(step.words, operands), strict=True)
+    return Value(step.type, words=[move(*words) for words in columns])
+
+
+@lowers("llvm.amdgcn.ballot")
+def _ballot(step: Step) -> Value:
+    return _votes(step, step.reg(0))
+
+
+@lowers("llvm.amdgcn.icmp")
+def _integer_ballot(step: Step) -> Value:
+    predicate, bits = _INTEGER_PREDICATES[step.known(2) - 32], step.operands[0].scalar.bits
+    return _votes(step, integers.compare(step.code, predicate, bits, step.reg(0), step.reg(1)))
+
+
+@lowers("llvm.amdgcn.fcmp")
+def _float_ballot(step: Step) -> Value:
+    predicate, type_ = floats.PREDICATES[step.known(2)], step.operands[0].scalar
+    return _votes(step, floats.compare(step.code, predicate, type_, step.reg(0), step.reg(1)))
+
+
+@lowers("llvm.amdgcn.inverse.ballot")
+def _own_vote(step: Step) -> Value:
+    code, mask = step.code, step.reg(0)
+    lane = integers.resize(code, code.per_lane(int), 32, step.operands[0].scalar.bits)
+    return step.result(integers.resize(code, code.sized("lshr", mask, lane), 64, 1))
+
+
+@lowers("llvm.read_register")
+def _read_register(step: Step) -> Value:
+    node = step.instruction.operands[0].payload
+    register = step.context.module.metadata[node[1:]].split('"')[1]
+    if register not in ("exec", "exec_lo", "exec_hi"):
+        raise Unsupported(f"reading the register `{register}`")
+    if register == "exec_hi":
+        return step.result(step.code.op("high", step.code.op("ballot", TRUE, wide=True)))
+    return _votes(step, TRUE)
+
+
+@lowers("mbcnt.lo mbcnt.hi", "llvm.amdgcn.")
+def _count_below(step: Step) -> Value:
+    code, first, mask = step.code, 32 if step.name.endswith("hi") else 0, step.reg(0)
+
+    def below(lane: int) -> int:
+        return ((1 << lane) - 1) >> first & 0xFFFFFFFF
+
+    if mask in code.literals:
+        count = code.per_lane(lambda lane: (below(lane) & code.literals[mask]).bit_count())
+    else:
+        count = code.op("ctpop32", code.op("and32", mask, code.per_lane(below)))
+    return step.result(code.op("add32", count, step.reg(1)))
+
+
+@lowers("llvm.amdgcn.readfirstlane")
+def _read_first_lane(step: Step) -> Value:
+    return each_word(step, lambda word: step.code.op("first_active", word), 0)
+
+
+def _uniform_lane(step: Step, index: int) -> Reg:
+    code = step.code
+    return code.op(
+        "and32", code.op("first_active", step.reg(index)), code.literal(code.wave_size - 1)
+    )
+
+
+@lowers("llvm.amdgcn.readlane")
+def _read_lane(step: Step) -> Value:
+    code, lane, source = step.code, _uniform_lane(step, 1), step.operands[0]
+    # Inactive lanes hold the value only as it was defined, so it is converted after the move.
+    regs = source.elements if source.words is None else source.words
+    moved = [_read_any_lane(code, reg, lane) for reg in regs or ()]
+    return Value(step.type, moved) if source.words is None else Value(step.type, words=moved)
+
+
+def _read_any_lane(code: Code, reg: Reg, lane: Reg) -> Reg:
+    words = values.split(code, reg)
+    return values.join(code, [gather(code, word, lane, any_lane=True) for word in words])
+
+
+@lowers("llvm.amdgcn.writelane")
+def _write_lane(step: Step) -> Value:
+    code = step.code
+    is_target = code.op("eq32", code.per_lane(int), _uniform_lane(step, 1))
+    return each_word(
+        step, lambda new, old: code.select(is_target, code.op("first_active", new), old), 0, 2
+    )
+
+
+@lowers("ds.bpermute ds.permute", "llvm.amdgcn.")
+def _permute(step: Step) -> Value:
+    code = step.code
+    lane = code.op("extract", step.reg(0), imms=(2, code.wave_size.bit_length() - 1))
+    if step.name.endswith("bpermute"):
+        return step.result(gather(code, step.reg(1), lane))
+    return step.result(code.op("scatter", step.reg(1), lane, ZERO))
+
+
+def _dpp_source(control: int, lane: int) -> int:
+    row, column, amount = lane & ~15, lane % 16, control % 16
+    if control <= 0xFF:
+        return lane & ~3 | control >> 2 * (lane % 4) & 3
+    within_row = {
+        0x100: column + amount,
+        0x110: column - amount,
+        0x120: (column - amount) % 16,
+        0x150: amount,
+        0x160: column ^ amount,
+    }.get(control - amount)
+    if within_row is not None:
+        return row + within_row if 0 <= within_row < 16 else NO_LANE
+    return {
+        0x130: lane + 1,
+        0x134: (lane + 1) % 64,
+        0x138: lane - 1,
+        0x13C: (lane - 1) % 64,
+        0x140: lane ^ 15,
+        0x141: lane ^ 7,
+        0x142: row - 1,
+        0x143: 31 if lane > 31 else NO_LANE,
+    }[control]
+
+
+@lowers("update.dpp mov.dpp", "llvm.amdgcn.")
+def _dpp(step: Step) -> Value:
+    code = step.code
+    control, rows, banks, zero_fill = map(step.known, range(-4, 0))
+    sources = code.per_lane(lambda lane: _dpp_source(control, lane))
+    enabled = code.per_lane(lambda lane: rows >> lane // 16 & banks >> lane // 4 % 4 & 1)
+
+    def move(old: Reg, word: Reg) -> Reg:
+        # mov.dpp has no `old`: lanes that it leaves alone hold whatever the register did.
+        old = code.undefined(32) if "mov" in step.name else old
+        moved = gather(code, word, sources, ZERO if zero_fill else old)
+        return moved if rows == banks == 15 else code.select(enabled, moved, old)
+
+    return each_word(step, move, 0, -5)
+
+
+@lowers("llvm.amdgcn.ds.swizzle")
+def _swizzle(step: Step) -> Value:
+    pattern = step.known(1) & 0xFFFF
+    if pattern >= 0xC000:
+        raise Unsupported("the rotate and FFT modes of ds_swizzle")
+
+    def source(lane: int) -> int:
+        if pattern & 0x8000:
+            return _dpp_source(pattern & 0xFF, lane)
+        return lane & 32 | ((lane & pattern | pattern >> 5) ^ pattern >> 10) & 31
+
+    return step.result(gather(step.code, step.reg(0), step.code.per_lane(source)))

@@ -1,0 +1,116 @@
+"""Intrinsics that ask about the launch, synchronise, trap, or only advise the compiler."""
+
+from __future__ import annotations
+
+from pytest_kernels.emulator.ir.types import LDS, PRIVATE
+from pytest_kernels.emulator.lower import integers, library, memory
+from pytest_kernels.emulator.lower.code import ZERO, Code, Op
+from pytest_kernels.emulator.lower.step import Step, lowers
+from pytest_kernels.emulator.lower.values import Value
+
+
+@lowers("lifetime.end experimental.noalias.scope.decl donothing sideeffect prefetch", "llvm.")
+@lowers("invariant.start invariant.end dbg.value dbg.declare dbg.label", "llvm.")
+@lowers(
+    "s.sleep s.nop s.waitcnt s.setprio s.incperflevel s.decperflevel wave.barrier sched.barrier "
+    "sched.group.barrier iglp.opt s.dcache.inv s.dcache.wb buffer.wbinvl1 buffer.wbinvl1.vol "
+    "s.wait.dscnt s.wait.loadcnt s.wait.storecnt s.wait.kmcnt s.barrier.signal ds.gws.init",
+    "llvm.amdgcn.",
+)
+def _no_effect(step: Step) -> None:
+    """Every access is complete when its instruction is, and time is not modelled."""
+
+
+@lowers(
+    "expect expect.with.probability canonicalize arithmetic.fence launder.invariant.group "
+    "strip.invariant.group ssa.copy",
+    "llvm.",
+)
+def _same(step: Step) -> Value:
+    return step.operands[0]
+
+
+@lowers("workitem.id.x workitem.id.y workitem.id.z", "llvm.amdgcn.")
+@lowers("workgroup.id.x workgroup.id.y workgroup.id.z", "llvm.amdgcn.")
+def _index(step: Step) -> Value:
+    name = "thread_id" if "workitem" in step.name else "block_id"
+    return step.result(step.code.op(name, imms=("xyz".index(step.name[-1]),)))
+
+
+@lowers("dispatch.ptr implicitarg.ptr", "llvm.amdgcn.")
+def _launch_pointer(step: Step) -> Value:
+    return step.result(step.uniform(step.name.split(".")[2]))
+
+
+@lowers("llvm.amdgcn.kernarg.segment.ptr")
+def _arguments(step: Step) -> Value:
+    return step.result(step.uniform("argument_address", 0))
+
+
+@lowers("llvm.amdgcn.wavefrontsize")
+def _wave_size(step: Step) -> Value:
+    return step.result(step.code.literal(step.code.wave_size))
+
+
+@lowers("llvm.is.constant")
+def _is_constant(step: Step) -> Value:
+    return step.result(ZERO)
+
+
+@lowers("is.shared is.private", "llvm.amdgcn.")
+def _is_in_space(step: Step) -> Value:
+    aperture = memory.APERTURES[LDS if step.name.endswith("shared") else PRIVATE]
+    return step.result(step.code.op("eq32", step.words(0)[1], step.code.literal(aperture)))
+
+
+@lowers("readcyclecounter readsteadycounter amdgcn.s.memtime amdgcn.s.memrealtime", "llvm.")
+def _clock(step: Step) -> Value:
+    now = step.code.register(wide=True)
+    step.code.emit("clock", outs=[now])
+    return step.result(now)
+
+
+def is_block_fence(op: Op) -> bool:
+    return op.name == "fence" and not op.imms[0]
+
+
+def barrier(code: Code, identity: int = 0) -> None:
+    # A barrier orders the block by itself, which makes the fence of __syncthreads redundant.
+    if code.blocks[-1] and is_block_fence(code.blocks[-1][-1]):
+        code.blocks[-1].pop()
+    code.emit("barrier", imms=[identity])
+
+
+@lowers("s.barrier s.barrier.wait", "llvm.amdgcn.")
+def _barrier(step: Step) -> None:
+    location = step.instruction.location
+    chain = step.context.lines.chain(location) if location is not None else ()
+    # Copies that the optimiser makes of one __syncthreads share their chain of calls.
+    is_named = any(at.function.startswith("__syncthreads") for at in chain)
+    barrier(step.code, step.context.barrier(chain) if is_named else 0)
+
+
+@lowers("llvm.amdgcn.ds.gws.barrier")
+def _grid_barrier(step: Step) -> None:
+    code, arrivals = step.code, step.uniform("grid_barrier")
+    is_absent = code.op("eq64", arrivals, code.like(arrivals, 0))
+    step.fail("bad-launch", "a grid sync needs `cooperative=True`", is_absent)
+    is_first = code.op("eq32", code.per_lane(int), code.op("first_active", code.per_lane(int)))
+    step.call(library.GRID_BARRIER, [arrivals, step.reg(0)], is_first)
+
+
+@lowers("llvm.amdgcn.s.sendmsg")
+def _hostcall(step: Step) -> None:
+    step.context.program.uses_hostcalls = True
+    step.code.emit("hostcall")
+
+
+@lowers("llvm.trap llvm.debugtrap llvm.ubsantrap")
+def _trap(step: Step) -> None:
+    step.fail("trap", "the kernel trapped")
+
+
+@lowers("llvm.assume")
+def _assume(step: Step) -> None:
+    note = step.context.note("trap", "an assumption is false")
+    step.code.emit("assume_not", [integers.negate(step.code, step.reg(0))], imms=[note])

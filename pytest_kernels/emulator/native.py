@@ -1,0 +1,66 @@
+"""Loads the C++ core, and names what passes to and from it."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+from pytest_kernels.findings import SetupError
+
+# role, launch, site, block, thread
+RawEvent = tuple[str, int, int, int, int]
+# space, label, offset, extent
+RawSpot = tuple[int, int, int, int]
+# kind, cause, events, spot, amount; see core/findings.h
+RawFinding = tuple[str, str, list[RawEvent], RawSpot | None, int]
+
+NOWHERE, GLOBAL, LDS, PRIVATE = range(4)
+UNWRITTEN, DEFINED, UNDEFINED = range(3)
+ANY_THREAD = 0xFFFFFFFF
+MAX_BLOCKS = 1 << 26
+
+
+@dataclass(frozen=True)
+class Shape:
+    serial: int
+    wave_size: int
+    grid: tuple[int, int, int]
+    block: tuple[int, int, int]
+    resident_blocks: int
+    timeout: float
+    uniforms: Sequence[int]
+    lds_sizes: Sequence[int]
+
+
+class Host(Protocol):
+    """What the core calls during a launch."""
+
+    def on_pass(self) -> None:
+        """The launch starts, or starts over to judge a race."""
+
+    def on_hostcall(self) -> None: ...
+
+    def is_waived(self, finding: RawFinding) -> bool: ...
+
+
+def _load() -> object:
+    try:
+        generic = importlib.import_module("pytest_kernels.emulator._core_generic")
+    except ImportError as error:
+        raise SetupError(
+            f"the emulator's core is not built ({error}); reinstall pytest-kernels"
+        ) from None
+    if generic.has_avx2() and os.environ.get("PYTEST_KERNELS_CORE") != "generic":
+        return importlib.import_module("pytest_kernels.emulator._core_avx2")
+    return generic
+
+
+if TYPE_CHECKING:
+    from pytest_kernels.emulator import _core
+
+    core = _core
+else:
+    core = _load()
