@@ -6,6 +6,7 @@ transpose = Kernel(
     op=Op(
         tensors={"x": In("rows", "cols", init="wide"), "y": Out("cols", "rows")},
         reference=lambda x: x.T,
+        tiling=lambda tile: {"rows": tile[0], "cols": tile[1]},
     ),
     source="transpose.hip",
     entry="transpose<{dtype}, {tile}, {block}>",

@@ -116,9 +116,12 @@ class Tensors:
     def _tile(self, ndim: int) -> list[int | None]:
         """For an op that does not say how it is tiled, what the axis `tile` or `block` implies."""
         tile = self._scope.get("tile", self._scope.get("block") if ndim == 1 else None)
-        extents = tile[:ndim] if isinstance(tile, tuple) else (tile,) * ndim
+        if isinstance(tile, int):
+            return [tile] * ndim
+        # Which of several numbers tiles a vector is anyone's guess.
+        extents = list(tile[:ndim]) if isinstance(tile, tuple) and ndim > 1 else []
         usable = len(extents) == ndim and all(isinstance(each, int) for each in extents)
-        return list(extents) if usable else [None] * ndim
+        return extents if usable else [None] * ndim
 
     def _dtype(self, name: str, tensor: Tensor) -> DType:
         dtype = tensor.dtype

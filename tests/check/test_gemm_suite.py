@@ -139,7 +139,7 @@ def test_mixed_dtypes(types):
     assert failures(ops.gemm, WRONG["last term lost"], **axes)
 
 
-@pytest.mark.parametrize("layout", map("".join, itertools.product("rc", repeat=3)))
+@pytest.mark.parametrize("layout", ["".join(each) for each in itertools.product("rc", repeat=3)])
 def test_layouts(layout):
     def model(a, b):
         product = matmul(a.T if layout[0] == "c" else a, b.T if layout[1] == "c" else b)
