@@ -1,0 +1,35 @@
+"""The table of GPU vendors, in the order that `auto` tries them. It imports none of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Vendor:
+    """The three names are `module:attribute`."""
+
+    # A `Driver` class.
+    driver: str
+    # A `Toolchain` class. It takes the compiler's path, or None.
+    toolchain: str
+    # From an arch's name to its `Target`, for builds with no card at hand.
+    target: str
+    # The kernel driver's files. Where none exists, `auto` does not start a process to ask.
+    nodes: tuple[str, ...]
+
+
+VENDORS = {
+    "amd": Vendor(
+        driver="pytest_kernels.backends.gpu.amd:HipDriver",
+        toolchain="pytest_kernels.build.hipcc:Hipcc",
+        target="pytest_kernels.spec.archs:amd_target",
+        nodes=("/dev/kfd", "/dev/dxg"),
+    ),
+    "nvidia": Vendor(
+        driver="pytest_kernels.backends.gpu.nvidia:CudaDriver",
+        toolchain="pytest_kernels.build.nvcc:Nvcc",
+        target="pytest_kernels.spec.archs:nvidia_target",
+        nodes=("/dev/nvidiactl", "/dev/dxg"),
+    ),
+}
