@@ -23,34 +23,55 @@ from pytest_kernels.spec.archs import Target
 _LOADED_KERNELS = 32
 
 
+def _data_bytes(dtype: np.dtype[Any]) -> NDArray[np.bool_]:
+    """False for the gaps between a struct's members, which a kernel need not write."""
+    if dtype.subdtype:
+        return np.tile(_data_bytes(dtype.base), math.prod(dtype.shape))
+    held = np.full(dtype.itemsize, not dtype.fields)
+    for member, offset, *_ in (dtype.fields or {}).values():
+        held[offset : offset + member.itemsize] |= _data_bytes(member)
+    return held
+
+
 class EmulatedMemory:
     def __init__(self, machine: Machine, layout: Layout, values: NDArray[Any] | None) -> None:
         self.layout = layout
         self._machine = machine
-        itemsize, count = layout.dtype.itemsize, math.prod(layout.shape)
-        self._columns = layout.shape[-1] if layout.pad and layout.shape else count
-        rows = math.prod(layout.shape[:-1]) if layout.pad else 1
-        self._pitch = (self._columns + layout.pad) * itemsize
-        self.buffer = machine.allocate(layout.name, rows, self._columns * itemsize, self._pitch)
+        *outer, columns = layout.shape
+        self._padded = (*outer, columns + layout.pad)
+        size = layout.dtype.itemsize
+        self.buffer = machine.allocate(
+            layout.name, math.prod(outer), columns * size, self._padded[-1] * size
+        )
         self.buffer.read_only = layout.read_only
-        if values is not None:
-            self.buffer.write_rows(np.ascontiguousarray(values).reshape(-1).view(np.uint8))
+        if values is None:
+            return
+        self._elements(self.buffer.data(), layout.dtype)[...] = values
+        if layout.pad:
+            self._states()[...] = native.DEFINED
+        else:
+            self.buffer.all_defined = True
 
-    def read(self) -> Contents:
-        shape, dtype = self.layout.shape, self.layout.dtype
-        data, states = (np.empty(math.prod(shape) * dtype.itemsize, np.uint8) for _ in range(2))
-        has_flaws = self.buffer.read_rows(data, states)
-        values = data.view(dtype).reshape(shape)
-        if not has_flaws:
+    def _elements(self, plane: NDArray[np.uint8], dtype: np.dtype[Any]) -> NDArray[Any]:
+        return plane.view(dtype).reshape(self._padded)[..., : self.layout.shape[-1]]
+
+    def _states(self) -> NDArray[np.uint8]:
+        """With a last axis for the bytes of an element."""
+        states = self.buffer.states().reshape(*self._padded, self.layout.dtype.itemsize)
+        return states[..., : self.layout.shape[-1], :]
+
+    def read(self, index: tuple[Any, ...] = (...,)) -> Contents:
+        values = self._elements(self.buffer.data(), self.layout.dtype)[index].copy()
+        states = None if self.buffer.all_defined else self._states()[(*index, slice(None))]
+        if states is None or (states == native.DEFINED).all():
             return Contents(values)
-        states = states.reshape(*shape, dtype.itemsize)
-        masks = [np.asarray((states == s).any(-1)) for s in (native.UNWRITTEN, native.UNDEFINED)]
+        flaws = (native.UNWRITTEN, native.UNDEFINED)
+        masks = [np.asarray(((states == f) & _data_bytes(values.dtype)).any(-1)) for f in flaws]
         return Contents(values, *(mask if mask.any() else None for mask in masks))
 
     def explain(self, index: tuple[int, ...]) -> KernelFault:
         layout, machine = self.layout, self._machine
-        row, column = divmod(int(np.ravel_multi_index(index, layout.shape)), self._columns)
-        offset = row * self._pitch + column * layout.dtype.itemsize
+        offset = int(np.ravel_multi_index(index, self._padded)) * layout.dtype.itemsize
         finding = machine.device.explain(self.buffer, offset, layout.dtype.itemsize)
         fault = machine.wording(finding).error(f"`{layout.name}`[{', '.join(map(str, index))}]")
         assert isinstance(fault, KernelFault)

@@ -27,7 +27,8 @@ class Hostcalls:
     def __init__(self, device: Device) -> None:
         size = _PAYLOADS + _PACKETS * _PAYLOAD_BYTES
         self.buffer: Buffer = device.allocate(1, size, size)
-        self.buffer.share_with_host()
+        self.buffer.unchecked = self.buffer.all_defined = True
+        self._data = self.buffer.data().data
         base = self.buffer.address
         # Packet 0 is left out, since a link of 0 ends a stack.
         table = base + _HEADERS, base + _PAYLOADS, base + _SIGNAL, _PACKETS - 1, 0, _PACKETS - 1
@@ -43,12 +44,12 @@ class Hostcalls:
         self._messages: list[list[int]] = []
 
     def serve(self) -> None:
-        (link,) = struct.unpack("<Q", self.buffer.read(_READY_STACK, 8))
+        (link,) = struct.unpack_from("<Q", self._data, _READY_STACK)
         self.buffer.write(_READY_STACK, bytes(8))
         while link:
             index = link % _PACKETS
             at = _HEADERS + index * _HEADER.size
-            link, lanes, service, _ = _HEADER.unpack(self.buffer.read(at, _HEADER.size))
+            link, lanes, service, _ = _HEADER.unpack_from(self._data, at)
             if service != _PRINTF:
                 raise NotEmulated(f"not emulated: hostcall service {service} (device-side malloc?)")
             for lane in range(lanes.bit_length()):
@@ -58,7 +59,7 @@ class Hostcalls:
 
     def _append(self, at: int) -> None:
         """A descriptor has flags for begin and end, a count of words, and the message's id."""
-        descriptor, *words = _LANE.unpack(self.buffer.read(at, _LANE.size))
+        descriptor, *words = _LANE.unpack_from(self._data, at)
         message = descriptor >> 8
         if descriptor & 1:
             message = len(self._messages)

@@ -49,13 +49,19 @@ def resident_blocks(target: Target, threads: int, lds_bytes: int) -> int:
     return target.cus * max(1, min(by_waves, target.lds_bytes // max(1, lds_bytes)))
 
 
+def _variable_key(kernel: Kernel, linkage_name: str) -> object:
+    request = kernel.instance.request
+    return request.source, request.flags, request.defines, linkage_name
+
+
 class Machine:
     def __init__(self, target: Target) -> None:
         self.target = target
         self.device = core.Device()
         self.launches: list[Record] = []
         self._names: dict[int, str] = {}
-        self._variables: dict[tuple[object, ...], Buffer] = {}
+        self._variables: dict[object, dict[tuple[int, bytes], Buffer]] = {}
+        self._symbols: dict[object, bytes] = {}
 
     def allocate(self, name: str, rows: int, row_bytes: int, pitch: int) -> Buffer:
         try:
@@ -67,7 +73,7 @@ class Machine:
 
     def holding(self, name: str, data: bytes, read_only: bool = True) -> Buffer:
         buffer = self.allocate(name, 1, len(data), len(data))
-        buffer.fill_with_zeros()
+        buffer.all_defined = True
         buffer.write(0, data)
         buffer.read_only = read_only
         return buffer
@@ -75,26 +81,25 @@ class Machine:
     def variable(self, kernel: Kernel, index: int) -> Buffer:
         """The kernels of one source share its variables, as they do in the user's program."""
         name, is_constant, initial, size, pointers = kernel.program.variables[index]
-        key = (*self._variable_key(kernel, name), size, initial if name[0] == "." else None)
-        if key not in self._variables:
-            buffer = self._variables[key] = self.allocate(readable(name), 1, size, size)
-            buffer.fill_with_zeros()
+        key = _variable_key(kernel, name)
+        # Each unit numbers its string literals anew, so a name alone does not tell them apart.
+        versions = self._variables.setdefault(key, {})
+        if (size, initial) not in versions:
+            buffer = versions[size, initial] = self.allocate(readable(name), 1, size, size)
+            buffer.all_defined = True
             buffer.write(0, initial)
             buffer.read_only = is_constant
             for at, target, offset in pointers:
                 buffer.write(at, struct.pack("<Q", self.variable(kernel, target).address + offset))
-        return self._variables[key]
-
-    @staticmethod
-    def _variable_key(kernel: Kernel, name: str) -> tuple[object, ...]:
-        request = kernel.instance.request
-        return request.source, request.flags, request.defines, name
+            buffer.write(0, self._symbols.get(key, b"")[:size])
+        return versions[size, initial]
 
     def set_symbol(self, kernel: Kernel, name: str, data: bytes) -> None:
-        symbol = kernel.instance.symbols[name]
-        for index, variable in enumerate(kernel.program.variables):
-            if variable[0] == symbol.linkage_name:
-                self.variable(kernel, index).write(0, data)
+        """The value is kept, since the first kernel that uses the variable may come later."""
+        key = _variable_key(kernel, kernel.instance.symbols[name].linkage_name)
+        self._symbols[key] = data + self._symbols.get(key, b"")[len(data) :]
+        for (size, _), buffer in self._variables.get(key, {}).items():
+            buffer.write(0, data[:size])
 
     def wording(self, finding: RawFinding) -> Wording:
         return Wording(finding, self.launches, self._names)

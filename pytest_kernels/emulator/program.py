@@ -42,7 +42,7 @@ class Program:
     notes: list[tuple[str, str]] = field(default_factory=list)
     # Values that each launch supplies: a name that abi.py knows, then its arguments.
     uniforms: list[tuple[Any, ...]] = field(default_factory=list)
-    # Linkage name, whether constant, initial bytes, size, and pointers in it as (at, variable, add).
+    # Linkage name, whether constant, initial bytes, size, and its pointers: at, variable, offset.
     variables: list[tuple[str, bool, bytes, int, list[tuple[int, int, int]]]] = field(
         default_factory=list
     )

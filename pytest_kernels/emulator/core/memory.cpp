@@ -33,27 +33,6 @@ void Region::write(u64 offset, const u8* bytes, u64 count) {
   if (!all_defined) std::memset(&state[offset], kDefined, count);
 }
 
-void Region::write_rows(const u8* bytes) {
-  all_defined = pitch == row_bytes;
-  for (u64 row = 0; row < rows && row_bytes; ++row) {
-    std::memcpy(&data[row * pitch], bytes + row * row_bytes, row_bytes);
-    if (!all_defined) std::memset(&state[row * pitch], kDefined, row_bytes);
-  }
-}
-
-bool Region::read_rows(u8* bytes, u8* states) const {
-  u8 flaws = 0;
-  for (u64 row = 0; row < rows && row_bytes; ++row) {
-    std::memcpy(bytes + row * row_bytes, &data[row * pitch], row_bytes);
-    if (all_defined) continue;
-    const u8* row_states = &state[row * pitch];
-    for (u64 byte = 0; byte < row_bytes; ++byte) flaws |= row_states[byte] ^ kDefined;
-  }
-  for (u64 row = 0; flaws && row < rows; ++row)
-    std::memcpy(states + row * row_bytes, &state[row * pitch], row_bytes);
-  return flaws;
-}
-
 void Region::preserve_page(u64 index) {
   preserved.ensure(size / kPage + 1)[index] = true;
   const u64 from = index * kPage, to = std::min(size, from + kPage);
@@ -88,7 +67,6 @@ std::shared_ptr<Region> Device::allocate(u64 rows, u64 row_bytes, u64 pitch) {
   if (row_bytes > pitch || (rows && pitch > kMaxBufferBytes / rows)) throw std::bad_alloc();
   const u32 index = u32(buffers.size());
   auto buffer = std::make_shared<Region>(Space::kGlobal, index, global_base(index), rows * pitch);
-  buffer->rows = rows;
   buffer->row_bytes = row_bytes;
   buffer->pitch = pitch;
   return buffers.emplace_back(buffer);

@@ -40,11 +40,8 @@ struct Region {
   void set_undefined(u64 offset, u32 origin);
   void forget();
 
-  // The host's view: rows of `row_bytes`, `pitch` apart.
+  // The host's own write.
   void write(u64 offset, const u8* bytes, u64 count);
-  void write_rows(const u8* bytes);
-  // Fills `states` only if some byte is not defined, and says whether one is not.
-  bool read_rows(u8* bytes, u8* states) const;
 
   // Judging races replays a launch, so a launch keeps each page as it was before its first write.
   void preserve(u64 offset, u64 count) {
@@ -57,8 +54,8 @@ struct Region {
   Space space;
   u32 label;
   u64 base, size;
-  u64 stored;  // a stack slot stores `size` bytes for each lane
-  u64 rows = 1, row_bytes, pitch;
+  u64 stored;            // a stack slot stores `size` bytes for each lane
+  u64 row_bytes, pitch;  // what lies between rows is padding
   bool read_only = false;
   bool unchecked = false;    // the emulator's own, shared with the host
   bool all_defined = false;  // `state` is not kept until this ends

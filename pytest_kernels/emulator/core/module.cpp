@@ -16,8 +16,7 @@ namespace nb = nanobind;
 namespace pk {
 namespace {
 
-using Bytes = nb::ndarray<u8, nb::ndim<1>, nb::c_contig>;
-using ConstBytes = nb::ndarray<const u8, nb::ndim<1>, nb::c_contig>;
+using Bytes = nb::ndarray<nb::numpy, u8, nb::ndim<1>>;
 
 template <class T> T field(nb::handle record, const char* name) {
   return nb::cast<T>(record[name]);
@@ -96,35 +95,20 @@ nb::object launch(Device& device, const Program& program, nb::handle shape, nb::
   return finding ? to_python(*finding) : nb::none();
 }
 
-void require_dense_size(const Region& buffer, std::size_t size) {
-  if (size != buffer.rows * buffer.row_bytes) throw std::length_error("not the buffer's size");
-}
-
 void bind_buffer(nb::module_& module) {
+  constexpr auto kView = nb::rv_policy::reference_internal;
   nb::class_<Region>(module, "Buffer")
       .def_ro("address", &Region::base)
       .def_ro("label", &Region::label)
       .def_rw("read_only", &Region::read_only)
-      .def("share_with_host", [](Region& buffer) { buffer.unchecked = buffer.all_defined = true; })
-      .def("fill_with_zeros", [](Region& buffer) { buffer.all_defined = true; })
-      .def("write",
-           [](Region& buffer, u64 offset, nb::bytes bytes) {
-             buffer.write(offset, static_cast<const u8*>(bytes.data()), bytes.size());
-           })
-      .def("read",
-           [](const Region& buffer, u64 offset, u64 count) {
-             if (count > buffer.size || offset > buffer.size - count) throw nb::index_error();
-             return nb::bytes(&buffer.data[offset], count);
-           })
-      .def("write_rows",
-           [](Region& buffer, ConstBytes bytes) {
-             require_dense_size(buffer, bytes.size());
-             buffer.write_rows(bytes.data());
-           })
-      .def("read_rows", [](const Region& buffer, Bytes bytes, Bytes states) {
-        require_dense_size(buffer, bytes.size());
-        require_dense_size(buffer, states.size());
-        return buffer.read_rows(bytes.data(), states.data());
+      .def_rw("unchecked", &Region::unchecked)
+      .def_rw("all_defined", &Region::all_defined)
+      .def(
+          "data", [](Region& buffer) { return Bytes(buffer.data.get(), {buffer.size}); }, kView)
+      .def(
+          "states", [](Region& buffer) { return Bytes(buffer.state.get(), {buffer.size}); }, kView)
+      .def("write", [](Region& buffer, u64 offset, nb::bytes bytes) {
+        buffer.write(offset, static_cast<const u8*>(bytes.data()), bytes.size());
       });
 }
 
