@@ -28,7 +28,7 @@ def run(*command: object, cwd: Path = ROOT) -> Usage:
 
 
 def pytest(*arguments: object, cwd: Path = ROOT) -> Usage:
-    return run(sys.executable, "-m", "pytest", "-q", *arguments, cwd=cwd)
+    return run(sys.executable, "-m", "pytest", "-q", "-pno:hypothesispytest", *arguments, cwd=cwd)
 
 
 def show(name: str, value: float, unit: str, *, at_most: float = 0, at_least: float = 0) -> None:

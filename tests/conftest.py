@@ -67,6 +67,7 @@ def _product_imported():
 @pytest.fixture
 def project(_product_imported, pytester, shared_builddir, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:hypothesispytest")
     return Project(pytester, shared_builddir)
 
 
