@@ -11,13 +11,13 @@ from typing import Any
 from pytest_kernels.build import diagnostics, process
 from pytest_kernels.build.elf import Elf
 from pytest_kernels.build.instance import Resources
+from pytest_kernels.build.salvage import rejected_entries
 from pytest_kernels.build.toolchain import Binary, Job, KernelInfo
 from pytest_kernels.build.unit import entry_variable
 
 _METADATA_NOTE = 32
 _NAME = r'@("[^"]+"|[\w.$]+)'
 _KERNEL = re.compile(rf"^(define [^@\n]*amdgpu_kernel [^@\n]*{_NAME}.*\{{\n)(?s:.*?)^\}}$", re.M)
-_CULPRIT = re.compile(r"in (?:function )?'?([\w.$]+)")
 
 
 def assemble(job: Job, bitcode: Path, entries: int) -> Binary:
@@ -57,10 +57,7 @@ def _backend_flags(flags: Sequence[str]) -> list[str]:
 
 
 class _Salvage:
-    """One kernel that fails, such as by too much LDS, fails its module. This finds the others.
-
-    It empties the kernels that it does not want, so the front end need not run again.
-    """
+    """It empties the kernels that it does not want, so the front end need not run again."""
 
     def __init__(self, job: Job, bitcode: Path, output: Path, entries: int) -> None:
         self._job, self._bitcode, self._output, self._entries = job, bitcode, output, entries
@@ -76,26 +73,7 @@ class _Salvage:
         for number in everything:
             found = re.search(rf"^@{entry_variable(number)} = .*?{_NAME}", self._text, re.M)
             self._names[number] = found[1] if found else ""
-        if common := self._attempt([]):
-            return dict.fromkeys(everything, common)
-        rejected = self._reject(everything)
-        kept = [number for number in everything if number not in rejected]
-        if kept and (problem_left := self._attempt(kept)):
-            rejected |= dict.fromkeys(kept, problem_left)
-        return rejected
-
-    def _reject(self, numbers: list[int]) -> dict[int, str]:
-        problem = self._attempt(numbers) if numbers else None
-        if problem is None:
-            return {}
-        if len(numbers) == 1:
-            return {numbers[0]: problem}
-        lines = {m[1]: line for line in problem.splitlines() if (m := _CULPRIT.search(line))}
-        named = {n: lines[self._names[n]] for n in numbers if self._names[n] in lines}
-        if named:
-            return named | self._reject([number for number in numbers if number not in named])
-        middle = len(numbers) // 2
-        return self._reject(numbers[:middle]) | self._reject(numbers[middle:])
+        return rejected_entries(self._names, self._attempt)
 
     def _attempt(self, numbers: list[int]) -> str | None:
         wanted = {self._names[number] for number in numbers}

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 _SHF_ALLOC = 2
+_SECTION_BITS = 40
 
 
 class Elf:
-    """A linked, little-endian ELF file, read by address."""
+    """A linked, little-endian ELF file, read by address. A cubin is given addresses here."""
 
     def __init__(self, path: Path) -> None:
         # A warm run never gets here, and so never pays for the import.
@@ -33,8 +34,9 @@ class Elf:
 
     def word(self, address: int) -> int:
         """Eight bytes, as they will be once the file is loaded at address 0."""
-        if address in self._relocated:
-            return self._relocated[address]
+        return self._relocated[address] if address in self._relocated else self._stored(address)
+
+    def _stored(self, address: int) -> int:
         start = self._offset(address)
         return 0 if start is None else int.from_bytes(self._data[start : start + 8], "little")
 
@@ -47,8 +49,19 @@ class Elf:
 
     @cached_property
     def _segments(self) -> list[tuple[int, int, int]]:
-        loaded = [s for s in self._of_type("SHT_PROGBITS") if s["sh_flags"] & _SHF_ALLOC]
-        return [(s["sh_addr"], s["sh_size"], s["sh_offset"]) for s in loaded]
+        return [
+            (self._base(index) + s["sh_addr"], s["sh_size"], s["sh_offset"])
+            for index, s in enumerate(self._sections)
+            if s["sh_type"] != "SHT_NOBITS" and s["sh_flags"] & _SHF_ALLOC
+        ]
+
+    def _base(self, section: int | str) -> int:
+        """Each section of a cubin starts at 0. Sections that are no real ones come as names."""
+        is_apart = self._file["e_machine"] == "EM_CUDA" and isinstance(section, int)
+        return int(section) << _SECTION_BITS if is_apart else 0
+
+    def _place(self, symbol: Any) -> int:
+        return self._base(symbol["st_shndx"]) + int(symbol["st_value"])
 
     def _offset(self, address: int) -> int | None:
         for start, size, offset in self._segments:
@@ -59,10 +72,10 @@ class Elf:
     @cached_property
     def _addresses(self) -> dict[str, int]:
         return {
-            symbol.name: symbol["st_value"]
+            symbol.name: self._place(symbol)
             for table in self._of_type("SHT_SYMTAB")
             for symbol in table.iter_symbols()
-            if symbol["st_info"]["type"] in ("STT_FUNC", "STT_OBJECT") and symbol["st_value"]
+            if symbol["st_info"]["type"] in ("STT_FUNC", "STT_OBJECT") and self._place(symbol)
         }
 
     @cached_property
@@ -75,10 +88,11 @@ class Elf:
     @cached_property
     def _relocated(self) -> dict[int, int]:
         values = {}
-        for section in self._of_type("SHT_RELA"):
+        for section in self._of_type("SHT_RELA") + self._of_type("SHT_REL"):
             symbols = self._sections[section["sh_link"]]
             for entry in section.iter_relocations():
                 index = entry["r_info_sym"]
-                base = symbols.get_symbol(index)["st_value"] if index else 0
-                values[entry["r_offset"]] = base + entry["r_addend"]
+                at = self._base(section["sh_info"]) + entry["r_offset"]
+                base = self._place(symbols.get_symbol(index)) if index else 0
+                values[at] = base + (entry["r_addend"] if entry.is_RELA() else self._stored(at))
         return values

@@ -6,14 +6,13 @@ import os
 import re
 import shlex
 import shutil
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
-from pytest_kernels.build import amdgpu, diagnostics, process
+from pytest_kernels.build import amdgpu, command_files, diagnostics, process
 from pytest_kernels.build.toolchain import (
     DEFAULT_FLAGS,
     INCLUDE,
@@ -34,8 +33,6 @@ _ENVIRONMENT = re.compile(
     r"HIP(CC)?_(?!VISIBLE_DEVICES|PLATFORM).*|ROCM_.*|DEVICE_LIB_PATH|CPATH|CPLUS_INCLUDE_PATH"
     r"|CCC_OVERRIDE_OPTIONS"
 )
-_SHELL_SAFE = re.compile(r"[\w@+=:,./-]+", re.ASCII)
-_DEPENDENCY = re.compile(r"(?:\\[ #]|\S)+")
 _USER_SEARCH = ("-I", "-iquote")
 _EITHER_SEARCH = ("-isystem", "-idirafter", "-cxx-isystem")
 _SYSTEM_SEARCH = ("-internal-isystem", "-internal-externc-isystem")
@@ -128,7 +125,7 @@ class Hipcc:
         return Translation(
             output if succeeded else None,
             diagnostics.parse(printed, failed=not succeeded),
-            _dependencies(listing) if listing.exists() else None,
+            command_files.dependencies(listing) if listing.exists() else None,
         )
 
     def _run(
@@ -148,9 +145,8 @@ class Hipcc:
             *("-isystem", str(INCLUDE), "-x", "hip"),
             *arguments,
         ]
-        parent = None if _SHELL_SAFE.fullmatch(tempfile.gettempdir()) else "/tmp"
-        with tempfile.TemporaryDirectory(dir=parent) as temporary:
-            command = [_shell_proof(word, Path(temporary, str(i))) for i, word in enumerate(words)]
+        with command_files.plain_directory() as temporary:
+            command = [_shell_proof(word, temporary / str(i)) for i, word in enumerate(words)]
             # hipcc 5 targets NVIDIA whenever nvcc is on PATH.
             environment = {"HIP_PLATFORM": "amd"}
             return process.run([str(self._path), *command], settings.folder, timeout, environment)
@@ -162,10 +158,10 @@ def _for_cc1(*options: str) -> list[str]:
 
 def _shell_proof(word: str, file: Path) -> str:
     """hipcc passes its arguments through a shell, so any but the plainest goes by a file."""
-    if _SHELL_SAFE.fullmatch(word):
+    if command_files.SHELL_SAFE.fullmatch(word):
         return word
     inner = file.with_suffix(".word")
-    inner.write_bytes(b'"%s"' % re.sub(rb'(["\\])', rb"\\\1", os.fsencode(word)))
+    inner.write_bytes(command_files.quoted(word))
     # hipcc 5 rewrites a response file, spoiling non-ASCII text, but not one that it refers to.
     file.write_text(f"@{inner}\n")
     return f"@{file}"
@@ -173,12 +169,6 @@ def _shell_proof(word: str, file: Path) -> str:
 
 def _split(command: str) -> list[str]:
     return [word.replace("\\$", "$") for word in shlex.split(command)]
-
-
-def _dependencies(listing: Path) -> tuple[str, ...]:
-    rule = os.fsdecode(listing.read_bytes()).partition(":")[2].replace("\\\n", " ")
-    names = _DEPENDENCY.findall(rule)
-    return tuple(re.sub(r"\\([ #])", r"\1", name).replace("$$", "$") for name in names)
 
 
 def _installation(version: str, cc1: list[str], hipcc: Path, settings: Settings) -> Installation:

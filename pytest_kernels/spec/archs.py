@@ -48,3 +48,21 @@ def amd_target(arch: str) -> Target:
         raise SpecError(f"unknown architecture `{arch}`{suggest(name, _AMD)}")
     wave_size, lds_bytes, fnuz = _AMD[name]
     return Target(name, wave_size, EMULATED_CUS, lds_bytes, fnuz)
+
+
+# compute capability: shared memory a block, if the kernel asks for it
+_NVIDIA = {
+    75: 64 * KIB,
+    **dict.fromkeys((80, 87), 163 * KIB),
+    **dict.fromkeys((86, 89, 120, 121), 99 * KIB),
+    **dict.fromkeys((90, 100, 103, 110), 227 * KIB),
+}
+
+
+def nvidia_target(arch: str) -> Target:
+    """A model of `arch`, such as `sm_90` or `sm_90a`, for when there is no card to ask."""
+    name = arch.strip().lower()
+    known = {f"sm_{number}": lds_bytes for number, lds_bytes in _NVIDIA.items()}
+    if name.rstrip("af") not in known:
+        raise SpecError(f"unknown architecture `{arch}`{suggest(name, known)}")
+    return Target(name, 32, EMULATED_CUS, known[name.rstrip("af")])

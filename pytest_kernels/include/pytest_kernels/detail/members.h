@@ -109,6 +109,7 @@ template <class T, Word... N> __host__ __device__ constexpr Word most_taken(Indi
 }
 template <class T>
 struct MemberCount : Number<most_taken<T>(typename Upto<kMostMembers + 2>::type())> {};
+template <> struct MemberCount<dim3> : Number<3> {};
 #endif
 
 template <class T> struct Layout {

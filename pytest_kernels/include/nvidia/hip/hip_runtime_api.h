@@ -1,0 +1,212 @@
+// HIP's host interface. Host code is never run, so it only has to parse.
+#pragma once
+
+#include <cuda_runtime.h>
+#include <hip/detail/lanes.h>
+
+#define hipError_t cudaError_t
+#define hipStream_t cudaStream_t
+#define hipEvent_t cudaEvent_t
+#define hipGraph_t cudaGraph_t
+#define hipGraphExec_t cudaGraphExec_t
+#define hipGraphNode_t cudaGraphNode_t
+#define hipMemPool_t cudaMemPool_t
+#define hipArray_t cudaArray_t
+#define hipTextureObject_t cudaTextureObject_t
+#define hipSurfaceObject_t cudaSurfaceObject_t
+#define hipMemcpyKind cudaMemcpyKind
+#define hipFuncAttributes cudaFuncAttributes
+#define hipFuncAttribute cudaFuncAttribute
+#define hipChannelFormatDesc cudaChannelFormatDesc
+#define hipResourceDesc cudaResourceDesc
+#define hipTextureDesc cudaTextureDesc
+#define hipPitchedPtr cudaPitchedPtr
+#define hipExtent cudaExtent
+#define hipPos cudaPos
+#define hipKernelNodeParams cudaKernelNodeParams
+#define hipMemsetParams cudaMemsetParams
+#define hipHostFn_t cudaHostFn_t
+
+#define hipSuccess cudaSuccess
+#define hipErrorInvalidValue cudaErrorInvalidValue
+#define hipErrorInvalidDevice cudaErrorInvalidDevice
+#define hipErrorNoDevice cudaErrorNoDevice
+#define hipErrorNotReady cudaErrorNotReady
+#define hipErrorNotSupported cudaErrorNotSupported
+#define hipErrorUnknown cudaErrorUnknown
+#define hipErrorMemoryAllocation cudaErrorMemoryAllocation
+#define hipErrorInvalidConfiguration cudaErrorInvalidConfiguration
+#define hipErrorLaunchFailure cudaErrorLaunchFailure
+#define hipErrorPeerAccessAlreadyEnabled cudaErrorPeerAccessAlreadyEnabled
+#define hipMemcpyHostToHost cudaMemcpyHostToHost
+#define hipMemcpyHostToDevice cudaMemcpyHostToDevice
+#define hipMemcpyDeviceToHost cudaMemcpyDeviceToHost
+#define hipMemcpyDeviceToDevice cudaMemcpyDeviceToDevice
+#define hipMemcpyDefault cudaMemcpyDefault
+#define hipStreamDefault cudaStreamDefault
+#define hipStreamNonBlocking cudaStreamNonBlocking
+#define hipStreamPerThread cudaStreamPerThread
+#define hipStreamCaptureModeGlobal cudaStreamCaptureModeGlobal
+#define hipEventDefault cudaEventDefault
+#define hipEventBlockingSync cudaEventBlockingSync
+#define hipEventDisableTiming cudaEventDisableTiming
+#define hipHostRegisterDefault cudaHostRegisterDefault
+#define hipHostRegisterMapped cudaHostRegisterMapped
+#define hipMemAttachGlobal cudaMemAttachGlobal
+#define hipFuncAttributeMaxDynamicSharedMemorySize cudaFuncAttributeMaxDynamicSharedMemorySize
+#define hipFuncAttributePreferredSharedMemoryCarveout cudaFuncAttributePreferredSharedMemoryCarveout
+#define hipFuncCachePreferShared cudaFuncCachePreferShared
+#define hipFuncCachePreferL1 cudaFuncCachePreferL1
+#define hipLimitStackSize cudaLimitStackSize
+#define hipLimitMallocHeapSize cudaLimitMallocHeapSize
+#define hipLimitPrintfFifoSize cudaLimitPrintfFifoSize
+#define hipResourceTypeArray cudaResourceTypeArray
+#define hipResourceTypeLinear cudaResourceTypeLinear
+#define hipResourceTypePitch2D cudaResourceTypePitch2D
+#define hipAddressModeWrap cudaAddressModeWrap
+#define hipAddressModeClamp cudaAddressModeClamp
+#define hipFilterModePoint cudaFilterModePoint
+#define hipFilterModeLinear cudaFilterModeLinear
+#define hipReadModeElementType cudaReadModeElementType
+#define hipChannelFormatKindFloat cudaChannelFormatKindFloat
+#define hipChannelFormatKindSigned cudaChannelFormatKindSigned
+#define hipChannelFormatKindUnsigned cudaChannelFormatKindUnsigned
+
+#define hipErrorOutOfMemory cudaErrorMemoryAllocation
+#define hipDeviceAttribute_t cudaDeviceAttr
+#define hipPointerAttribute_t cudaPointerAttributes
+#define hipCreateChannelDesc cudaCreateChannelDesc
+#define hipGetErrorString cudaGetErrorString
+#define hipGetErrorName cudaGetErrorName
+#define hipDeviceAttributeMultiprocessorCount cudaDevAttrMultiProcessorCount
+#define hipHostMallocDefault cudaHostAllocDefault
+#define hipHostMallocPortable cudaHostAllocPortable
+#define hipHostMallocMapped cudaHostAllocMapped
+#define hipHostMallocWriteCombined cudaHostAllocWriteCombined
+#define hipDeviceAttributeWarpSize cudaDevAttrWarpSize
+#define hipDeviceAttributeMaxThreadsPerBlock cudaDevAttrMaxThreadsPerBlock
+#define hipDeviceAttributeMaxThreadsPerMultiProcessor cudaDevAttrMaxThreadsPerMultiProcessor
+#define hipDeviceAttributeMaxSharedMemoryPerBlock cudaDevAttrMaxSharedMemoryPerBlock
+#define hipDeviceAttributeCooperativeLaunch cudaDevAttrCooperativeLaunch
+#define hipDeviceAttributeManagedMemory cudaDevAttrManagedMemory
+#define hipDeviceAttributeClockRate cudaDevAttrClockRate
+#define hipDeviceAttributeL2CacheSize cudaDevAttrL2CacheSize
+#define hipDeviceAttributeComputeCapabilityMajor cudaDevAttrComputeCapabilityMajor
+#define hipDeviceAttributeComputeCapabilityMinor cudaDevAttrComputeCapabilityMinor
+#define hipDeviceAttributeMaxGridDimX cudaDevAttrMaxGridDimX
+#define hipDeviceAttributeMaxBlockDimX cudaDevAttrMaxBlockDimX
+
+#define HIP_SYMBOL(name) name
+using hipDevice_t = int;
+using hipDeviceptr_t = void*;
+
+struct hipDeviceProp_t : cudaDeviceProp {
+  char gcnArchName[256];
+  int warpSize, clockRate, memoryClockRate, computeMode;
+  size_t maxSharedMemoryPerMultiProcessor;
+};
+// Its `warpSize` is out of reach, since that name is now a macro.
+#define cudaDeviceProp hipDeviceProp_t
+
+#define PYTEST_KERNELS_HOST_CALL(name) template <class... A> hipError_t name(const A&...);
+PYTEST_KERNELS_HOST_CALL(hipInit)
+PYTEST_KERNELS_HOST_CALL(hipGetLastError)
+PYTEST_KERNELS_HOST_CALL(hipPeekAtLastError)
+PYTEST_KERNELS_HOST_CALL(hipDriverGetVersion)
+PYTEST_KERNELS_HOST_CALL(hipRuntimeGetVersion)
+PYTEST_KERNELS_HOST_CALL(hipGetDevice)
+PYTEST_KERNELS_HOST_CALL(hipSetDevice)
+PYTEST_KERNELS_HOST_CALL(hipSetDeviceFlags)
+PYTEST_KERNELS_HOST_CALL(hipGetDeviceCount)
+PYTEST_KERNELS_HOST_CALL(hipGetDeviceProperties)
+PYTEST_KERNELS_HOST_CALL(hipDeviceGetAttribute)
+PYTEST_KERNELS_HOST_CALL(hipDeviceGetName)
+PYTEST_KERNELS_HOST_CALL(hipDeviceSynchronize)
+PYTEST_KERNELS_HOST_CALL(hipDeviceReset)
+PYTEST_KERNELS_HOST_CALL(hipDeviceGetLimit)
+PYTEST_KERNELS_HOST_CALL(hipDeviceSetLimit)
+PYTEST_KERNELS_HOST_CALL(hipDeviceSetCacheConfig)
+PYTEST_KERNELS_HOST_CALL(hipDeviceCanAccessPeer)
+PYTEST_KERNELS_HOST_CALL(hipDeviceEnablePeerAccess)
+PYTEST_KERNELS_HOST_CALL(hipDeviceDisablePeerAccess)
+PYTEST_KERNELS_HOST_CALL(hipDeviceGetStreamPriorityRange)
+PYTEST_KERNELS_HOST_CALL(hipMalloc)
+PYTEST_KERNELS_HOST_CALL(hipMallocAsync)
+PYTEST_KERNELS_HOST_CALL(hipMallocManaged)
+PYTEST_KERNELS_HOST_CALL(hipMallocPitch)
+PYTEST_KERNELS_HOST_CALL(hipMalloc3D)
+PYTEST_KERNELS_HOST_CALL(hipMallocArray)
+PYTEST_KERNELS_HOST_CALL(hipMallocHost)
+PYTEST_KERNELS_HOST_CALL(hipHostMalloc)
+PYTEST_KERNELS_HOST_CALL(hipHostAlloc)
+PYTEST_KERNELS_HOST_CALL(hipHostRegister)
+PYTEST_KERNELS_HOST_CALL(hipHostUnregister)
+PYTEST_KERNELS_HOST_CALL(hipHostGetDevicePointer)
+PYTEST_KERNELS_HOST_CALL(hipFree)
+PYTEST_KERNELS_HOST_CALL(hipFreeAsync)
+PYTEST_KERNELS_HOST_CALL(hipFreeArray)
+PYTEST_KERNELS_HOST_CALL(hipFreeHost)
+PYTEST_KERNELS_HOST_CALL(hipHostFree)
+PYTEST_KERNELS_HOST_CALL(hipMemGetInfo)
+PYTEST_KERNELS_HOST_CALL(hipMemPrefetchAsync)
+PYTEST_KERNELS_HOST_CALL(hipMemAdvise)
+PYTEST_KERNELS_HOST_CALL(hipPointerGetAttributes)
+PYTEST_KERNELS_HOST_CALL(hipMemcpy)
+PYTEST_KERNELS_HOST_CALL(hipMemcpyAsync)
+PYTEST_KERNELS_HOST_CALL(hipMemcpyWithStream)
+PYTEST_KERNELS_HOST_CALL(hipMemcpy2D)
+PYTEST_KERNELS_HOST_CALL(hipMemcpy2DAsync)
+PYTEST_KERNELS_HOST_CALL(hipMemcpy2DToArray)
+PYTEST_KERNELS_HOST_CALL(hipMemcpy3D)
+PYTEST_KERNELS_HOST_CALL(hipMemcpyHtoD)
+PYTEST_KERNELS_HOST_CALL(hipMemcpyDtoH)
+PYTEST_KERNELS_HOST_CALL(hipMemcpyDtoD)
+PYTEST_KERNELS_HOST_CALL(hipMemcpyPeer)
+PYTEST_KERNELS_HOST_CALL(hipMemcpyPeerAsync)
+PYTEST_KERNELS_HOST_CALL(hipMemcpyToSymbol)
+PYTEST_KERNELS_HOST_CALL(hipMemcpyToSymbolAsync)
+PYTEST_KERNELS_HOST_CALL(hipMemcpyFromSymbol)
+PYTEST_KERNELS_HOST_CALL(hipMemcpyFromSymbolAsync)
+PYTEST_KERNELS_HOST_CALL(hipGetSymbolAddress)
+PYTEST_KERNELS_HOST_CALL(hipGetSymbolSize)
+PYTEST_KERNELS_HOST_CALL(hipMemset)
+PYTEST_KERNELS_HOST_CALL(hipMemsetAsync)
+PYTEST_KERNELS_HOST_CALL(hipMemset2D)
+PYTEST_KERNELS_HOST_CALL(hipMemsetD32)
+PYTEST_KERNELS_HOST_CALL(hipStreamCreate)
+PYTEST_KERNELS_HOST_CALL(hipStreamCreateWithFlags)
+PYTEST_KERNELS_HOST_CALL(hipStreamCreateWithPriority)
+PYTEST_KERNELS_HOST_CALL(hipStreamDestroy)
+PYTEST_KERNELS_HOST_CALL(hipStreamSynchronize)
+PYTEST_KERNELS_HOST_CALL(hipStreamQuery)
+PYTEST_KERNELS_HOST_CALL(hipStreamWaitEvent)
+PYTEST_KERNELS_HOST_CALL(hipStreamAddCallback)
+PYTEST_KERNELS_HOST_CALL(hipStreamBeginCapture)
+PYTEST_KERNELS_HOST_CALL(hipStreamEndCapture)
+PYTEST_KERNELS_HOST_CALL(hipEventCreate)
+PYTEST_KERNELS_HOST_CALL(hipEventCreateWithFlags)
+PYTEST_KERNELS_HOST_CALL(hipEventDestroy)
+PYTEST_KERNELS_HOST_CALL(hipEventRecord)
+PYTEST_KERNELS_HOST_CALL(hipEventSynchronize)
+PYTEST_KERNELS_HOST_CALL(hipEventQuery)
+PYTEST_KERNELS_HOST_CALL(hipEventElapsedTime)
+PYTEST_KERNELS_HOST_CALL(hipLaunchKernel)
+PYTEST_KERNELS_HOST_CALL(hipLaunchCooperativeKernel)
+PYTEST_KERNELS_HOST_CALL(hipLaunchHostFunc)
+PYTEST_KERNELS_HOST_CALL(hipFuncGetAttributes)
+PYTEST_KERNELS_HOST_CALL(hipFuncSetAttribute)
+PYTEST_KERNELS_HOST_CALL(hipFuncSetCacheConfig)
+PYTEST_KERNELS_HOST_CALL(hipOccupancyMaxActiveBlocksPerMultiprocessor)
+PYTEST_KERNELS_HOST_CALL(hipOccupancyMaxPotentialBlockSize)
+PYTEST_KERNELS_HOST_CALL(hipGraphCreate)
+PYTEST_KERNELS_HOST_CALL(hipGraphDestroy)
+PYTEST_KERNELS_HOST_CALL(hipGraphInstantiate)
+PYTEST_KERNELS_HOST_CALL(hipGraphLaunch)
+PYTEST_KERNELS_HOST_CALL(hipGraphExecDestroy)
+PYTEST_KERNELS_HOST_CALL(hipGraphAddKernelNode)
+PYTEST_KERNELS_HOST_CALL(hipGraphAddMemcpyNode1D)
+PYTEST_KERNELS_HOST_CALL(hipGraphAddMemsetNode)
+PYTEST_KERNELS_HOST_CALL(hipCreateTextureObject)
+PYTEST_KERNELS_HOST_CALL(hipDestroyTextureObject)
+PYTEST_KERNELS_HOST_CALL(hipProfilerStart)
+PYTEST_KERNELS_HOST_CALL(hipProfilerStop)
