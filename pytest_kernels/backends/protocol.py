@@ -41,7 +41,8 @@ class Memory(Protocol):
 
     layout: Layout
 
-    def read(self) -> Contents: ...
+    def read(self, index: tuple[Any, ...] = (...,)) -> Contents:
+        """A copy of the elements that `index` keeps: ints and slices, and then an Ellipsis."""
 
     def explain(self, index: tuple[int, ...]) -> KernelFault:
         """The `uninitialized` finding for an element that `read` gave as undefined."""
@@ -82,6 +83,8 @@ class Outcome:
 
     # The waivers that a finding needed.
     waived: frozenset[Waiver] = frozenset()
+    # Between two events on a GPU. The emulator has none.
+    seconds: float | None = None
 
 
 class Backend(Protocol):

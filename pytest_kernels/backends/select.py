@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import os
+import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from pytest_kernels.findings import SetupError, suggest
+from pytest_kernels.backends.gpu.vendors import VENDORS
+from pytest_kernels.findings import SetupError, SpecError, suggest
 from pytest_kernels.spec.archs import Target, amd_target
 
 if TYPE_CHECKING:
+    from pytest_kernels.backends.gpu.driver import Card
     from pytest_kernels.backends.protocol import Backend
     from pytest_kernels.build.builder import Builder
+    from pytest_kernels.build.toolchain import Toolchain
 
-NAMES = ("auto", "amd", "nvidia", "emulator")
+NAMES = ("auto", *VENDORS, "emulator")
 DEFAULT_ARCH = "gfx90a"
 
 
@@ -21,19 +26,86 @@ DEFAULT_ARCH = "gfx90a"
 class Choice:
     backend: str
     targets: tuple[Target, ...]
+    # The GPUs that have one of `targets`.
+    cards: tuple[Card, ...] = ()
+    # Why GPUs that the machine seems to have go unused.
+    notes: tuple[str, ...] = ()
+
+    def toolchain(self, hipcc: str | None, nvcc: str | None) -> Toolchain:
+        vendor = "amd" if self.backend == "emulator" else self.backend
+        path = {"amd": hipcc, "nvidia": nvcc}[vendor]
+        toolchain: Toolchain = pkgutil.resolve_name(VENDORS[vendor].toolchain)(path)
+        return toolchain
 
     def open(self, target: Target, builder: Builder) -> Backend:
-        from pytest_kernels.backends.emulator import EmulatorBackend
+        if self.backend == "emulator":
+            from pytest_kernels.backends.emulator import EmulatorBackend
 
-        return EmulatorBackend(target, builder)
+            return EmulatorBackend(target, builder)
+        from pytest_kernels.backends.gpu.backend import GpuBackend
+
+        return GpuBackend(self.backend, [c for c in self.cards if c.target == target], builder)
 
     def __str__(self) -> str:
-        return f"{self.backend} as {', '.join(target.arch for target in self.targets)}"
+        archs = ", ".join(target.arch for target in self.targets)
+        if not self.cards:
+            return f"{self.backend} as {archs}"
+        names = [card.name for card in self.cards]
+        counted = (f"{names.count(n)} × {n}".removeprefix("1 × ") for n in dict.fromkeys(names))
+        return f"{self.backend} as {archs} on {', '.join(counted)}"
 
 
-def choose(backend: str, archs: Sequence[str]) -> Choice:
+def candidates(backend: str) -> list[str]:
+    """The vendors that `choose` would start a process to ask."""
     if backend not in NAMES:
         raise SetupError(f"unknown back end `{backend}`{suggest(backend, NAMES)}")
-    if backend not in ("auto", "emulator"):
-        raise SetupError(f"the {backend} back end is not available; use --kernel-backend=emulator")
-    return Choice("emulator", tuple(dict.fromkeys(map(amd_target, archs or [DEFAULT_ARCH]))))
+    if backend != "auto":
+        return [backend] if backend in VENDORS else []
+    rocm = os.environ.get("ROCM_PATH")
+    folders = [*os.environ.get("LD_LIBRARY_PATH", "").split(":"), rocm and f"{rocm}/lib"]
+    return [
+        name
+        for name, vendor in VENDORS.items()
+        if any(map(os.path.exists, vendor.nodes))
+        or any(map(os.path.exists, (f"{folder}/{vendor.library}" for folder in folders if folder)))
+    ]
+
+
+def choose(backend: str, archs: Sequence[str], run_id: str | None = None) -> Choice:
+    """The workers that share a `run_id` get the same answer."""
+    reasons = []
+    for vendor in candidates(backend):
+        try:
+            return _on_gpus(vendor, archs, run_id)
+        except SetupError as error:
+            if backend != "auto":
+                raise
+            reasons.append(str(error))
+    try:
+        targets = tuple(dict.fromkeys(map(amd_target, archs or [DEFAULT_ARCH])))
+    except SpecError:
+        if any(arch.lower().startswith("sm_") for arch in archs):
+            why = reasons[-1] if reasons else "the emulator models only AMD's"
+            raise SetupError(f"no GPU to run {', '.join(archs)} on: {why}") from None
+        raise
+    return Choice("emulator", targets, notes=tuple(reasons))
+
+
+def _on_gpus(vendor: str, archs: Sequence[str], run_id: str | None) -> Choice:
+    from pytest_kernels.backends.gpu.survey import survey
+
+    cards = survey(vendor, run_id)
+    if isinstance(cards, str):
+        raise SetupError(f"the {vendor} back end is not available: {cards}")
+    # Case ids can depend on any field of a target, so an arch's first card stands for it.
+    by_arch: dict[str, Target] = {}
+    for card in cards:
+        by_arch.setdefault(card.target.arch, card.target)
+    wanted = [arch.partition(":")[0].lower() for arch in archs] or [cards[0].target.arch]
+    for arch in wanted:
+        if arch not in by_arch:
+            raise SetupError(f"the {vendor} back end has no {arch}, only {', '.join(by_arch)}")
+    targets = tuple(by_arch[arch] for arch in dict.fromkeys(wanted))
+    unused = [f"{c.name} ({c.target.arch})" for c in cards if c.target not in targets]
+    notes = [f"not used, as they differ: {', '.join(unused)}"] if unused and not archs else []
+    return Choice(vendor, targets, tuple(c for c in cards if c.target in targets), tuple(notes))

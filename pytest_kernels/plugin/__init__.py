@@ -40,6 +40,11 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(terminal.Terminal(config), "kernels-terminal")
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    options.forget_survey(node.config, node.config.stash[SETTINGS], node.workerinput["testrunuid"])
+
+
 def pytest_pycollect_makemodule(
     module_path: Path, parent: pytest.Collector
 ) -> pytest.Module | None:

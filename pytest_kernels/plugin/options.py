@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import os
 import shlex
@@ -13,7 +14,7 @@ from typing import Any, TypeVar
 
 import pytest
 
-from pytest_kernels.backends.select import NAMES, Choice, choose
+from pytest_kernels.backends.select import NAMES, Choice, candidates, choose
 from pytest_kernels.findings import SetupError, SpecError
 
 T = TypeVar("T")
@@ -22,8 +23,9 @@ DEFAULT_TIMEOUT = 60.0
 # name: metavar, help
 _OPTIONS = {
     "backend": ("|".join(NAMES), "where kernels run (default: auto)"),
-    "arch": ("ARCH[,ARCH…]", "run each case on each of these architectures (default: gfx90a)"),
+    "arch": ("ARCH[,ARCH…]", "run each case on each of these (default: the GPU's, or gfx90a)"),
     "hipcc": ("PATH", "the compiler (default: $HIPCC, else hipcc on PATH)"),
+    "nvcc": ("PATH", "the compiler for NVIDIA GPUs (default: $NVCC, else nvcc on PATH)"),
     "flags": ("FLAGS", "further compiler flags for every kernel; may be repeated"),
     "builddir": ("DIR", "where builds are kept (default: in pytest's cache)"),
     "set": ("AXIS=VALUE[,VALUE…]", "replace the values of an axis; may be repeated"),
@@ -38,13 +40,24 @@ _PATH_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter", "-include")
 
 @dataclass(frozen=True)
 class Settings:
-    choice: Choice
+    backend: str
+    archs: Sequence[str]
+    # Shared by the workers of one xdist run.
+    run_id: str | None
     hipcc: str | None
+    nvcc: str | None
     flags: tuple[str, ...]
     builddir: Path | None
     overrides: Mapping[str, Sequence[str]]
     seed: int
     timeout: float
+
+    @functools.cached_property
+    def choice(self) -> Choice:
+        try:
+            return choose(self.backend, self.archs, self.run_id)
+        except (SetupError, SpecError) as error:
+            raise pytest.UsageError(str(error)) from None
 
 
 def add_options(parser: pytest.Parser) -> None:
@@ -72,22 +85,30 @@ def read_settings(config: pytest.Config) -> Settings:
         values = list(_read(config, name, parse))
         return values[-1] if values else default
 
-    try:
-        choice = choose(
-            last("backend", lambda text, _: text.strip().lower(), "auto"),
-            last("arch", lambda text, _: text.replace(",", " ").split(), []),
-        )
-    except (SetupError, SpecError) as error:
-        raise pytest.UsageError(str(error)) from None
-    return Settings(
-        choice=choice,
+    settings = Settings(
+        backend=last("backend", lambda text, _: text.strip().lower(), "auto"),
+        archs=last("arch", lambda text, _: text.replace(",", " ").split(), []),
+        run_id=getattr(config, "workerinput", {}).get("testrunuid"),
         hipcc=last("hipcc", _program, None),
+        nvcc=last("nvcc", _program, None),
         flags=tuple(flag for flags in _read(config, "flags", _flags) for flag in flags),
         builddir=last("builddir", lambda text, base: base / Path(text).expanduser(), None),
         overrides=dict(each for pairs in _read(config, "set", _overrides) for each in pairs),
         seed=last("seed", _seed, 0),
         timeout=last("timeout", _timeout, DEFAULT_TIMEOUT),
     )
+    # Plain `auto` cannot fail, so it waits for a kernel test. The rest is refused at once.
+    if settings.backend != "auto" or settings.archs:
+        settings.choice  # noqa: B018
+    return settings
+
+
+def forget_survey(config: pytest.Config, settings: Settings, run_id: str) -> None:
+    """Has the controller remove what its workers share about the GPUs, when the run ends."""
+    if candidates(settings.backend):
+        from pytest_kernels.backends.gpu.survey import forget
+
+        config.add_cleanup(functools.partial(forget, run_id))
 
 
 def typed_axes(config: pytest.Config) -> list[str]:
@@ -103,7 +124,7 @@ def rerun_options(config: pytest.Config, settings: Settings) -> Iterator[str]:
         yield from ("-m", "")
     if settings.seed or config.getoption("kernel_seed"):
         yield f"--kernel-seed={settings.seed}"
-    for name in ("backend", "hipcc", "flags", "set", "timeout"):
+    for name in ("backend", "hipcc", "nvcc", "flags", "set", "timeout"):
         typed = config.getoption(f"kernel_{name}") or []
         yield from (
             f"--kernel-{name}={each}" for each in (typed if name in _REPEATED else [typed]) if each

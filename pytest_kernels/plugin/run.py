@@ -12,7 +12,6 @@ from typing import Any
 import pytest
 
 from pytest_kernels.build.builder import Builder
-from pytest_kernels.build.hipcc import Hipcc
 from pytest_kernels.plugin.marks import Marks
 from pytest_kernels.plugin.options import Settings
 from pytest_kernels.plugin.selection import Selection
@@ -27,11 +26,12 @@ class Run:
     def __init__(self, config: pytest.Config, settings: Settings) -> None:
         self.config = config
         self.settings = settings
-        self.targets = settings.choice.targets
+        self.choice = settings.choice
+        self.targets = self.choice.targets
         self.selection = Selection(config)
         self.marks = Marks(config)
         self.tally = Tally()
-        self.toolchain = Hipcc(settings.hipcc)
+        self.toolchain = self.choice.toolchain(settings.hipcc, settings.nvcc)
         # The axes of every spec and plain test met so far, and how many cases they gave.
         self.axes: set[str] = set()
         self.cases = 0
@@ -46,7 +46,7 @@ class Run:
         return Builder(
             self.settings.builddir or self._default_builddir(),
             self.toolchain,
-            run_id=getattr(self.config, "workerinput", {}).get("testrunuid"),
+            run_id=self.settings.run_id,
             timeout=max(_LEAST_COMPILE_SECONDS, 10 * self.settings.timeout),
         )
 
@@ -54,14 +54,14 @@ class Run:
     def setup(self) -> str:
         """Which back end, archs and compiler."""
         if not self.needs_compiler:
-            return str(self.settings.choice)
-        return f"{self.settings.choice}, compiler {self.toolchain.describe()}"
+            return str(self.choice)
+        return f"{self.choice}, compiler {self.toolchain.describe()}"
 
     @contextlib.contextmanager
     def bench(self, target: Target) -> Iterator[Bench]:
         if target not in self._devices:
             settings = self.settings
-            backend = settings.choice.open(target, self.builder)
+            backend = self.choice.open(target, self.builder)
             self._devices[target] = Device(backend, self.builder, settings.flags, settings.timeout)
         bench = Bench(self._devices[target])
         try:
@@ -75,6 +75,7 @@ class Run:
         if self._devices:
             statistics = self.builder.statistics
             self.tally.setups.add(self.setup)
+            self.tally.notes.update(self.choice.notes)
             self.tally.built = set(statistics.built)
             self.tally.reused = set(statistics.reused)
             self.tally.seconds = statistics.seconds

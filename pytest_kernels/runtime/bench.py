@@ -95,7 +95,7 @@ class Bench:
                 waivers=tuple(waivers),
                 timeout=self.device.timeout,
             )
-            self.waived |= self.device.backend.launch(dispatch).waived
+            self.waived |= self._dispatch(dispatch, unit)
         except KernelFault as fault:
             # A finding that ends the launch, such as a trap, leaves the buffers as they are.
             if not self.excuse(waivers, fault):
@@ -108,6 +108,14 @@ class Bench:
         for storage in self._storages:
             storage.free()
         self.device.backend.reset()
+
+    def _dispatch(self, dispatch: Dispatch, unit: Request) -> frozenset[Waiver]:
+        try:
+            return self.device.backend.launch(dispatch).waived
+        except KernelFault as fault:
+            if fault.kind == "bad-launch":
+                self._pending[unit] = dict(dispatch.symbols)
+            raise
 
     def _addresses(self, packer: Packer) -> tuple[Address, ...]:
         backend = self.device.backend

@@ -46,17 +46,15 @@ class Storage:
             self._values = None
         return self.memory
 
-    def read(self) -> Contents:
+    def read(self, window: Window) -> Contents:
+        """It costs only what the window keeps, however large the buffer."""
         self._check_live()
-        shape = self.layout.shape
+        index = (*map(_as_index, window), ...)
         if self.memory is not None:
-            contents = self.memory.read()
-            parts = (contents.values, contents.unwritten, contents.undefined)
-            values, unwritten, undefined = (p if p is None else p.reshape(shape) for p in parts)
-            assert values is not None
-            return Contents(values, unwritten, undefined)
+            return self.memory.read(index if window else (0, ...))
         if self._values is not None:
-            return Contents(self._values)
+            return Contents(self._values[index].copy())
+        shape = tuple(len(kept) for kept in window if isinstance(kept, range))
         return Contents(np.zeros(shape, self.layout.dtype), unwritten=np.ones(shape, bool))
 
     def free(self) -> None:
@@ -130,36 +128,45 @@ def locate(buffer: Buffer) -> tuple[Storage, int]:
 def read(buffer: Buffer) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
     """The elements, and those among them that hold nothing but are waived."""
     storage = buffer._storage
-    contents = storage.read()
-    index = (*map(_as_index, buffer._window), ...)
+    contents = storage.read(buffer._window)
     waived = None
     for mask, findings in ((contents.undefined, _undefined), (contents.unwritten, _unwritten)):
-        if mask is None or not mask[index].any():
+        if mask is None or not mask.any():
             continue
-        visible = np.zeros_like(mask)
-        visible[index] = mask[index]
-        for fault in findings(storage, np.atleast_1d(visible)):
+        for fault in findings(buffer, mask):
             if not any(excuse(fault) for excuse in storage.excuses):
                 raise fault
-        waived = mask[index] if waived is None else waived | mask[index]
-    return contents.values[index].copy(), waived
+        waived = mask if waived is None else waived | mask
+    return contents.values, waived
 
 
-def _undefined(storage: Storage, mask: NDArray[np.bool_]) -> Iterator[KernelFault]:
+def _undefined(buffer: Buffer, mask: NDArray[np.bool_]) -> Iterator[KernelFault]:
     """One for each element, since a waiver of one line may cover only some."""
-    assert storage.memory is not None
+    assert buffer._storage.memory is not None
     for at in np.flatnonzero(mask):
-        yield storage.memory.explain(tuple(map(int, np.unravel_index(at, mask.shape))))
+        yield buffer._storage.memory.explain(_position(buffer, int(at)))
 
 
-def _unwritten(storage: Storage, mask: NDArray[np.bool_]) -> Iterator[KernelFault]:
+def _unwritten(buffer: Buffer, mask: NDArray[np.bool_]) -> Iterator[KernelFault]:
+    storage = buffer._storage
     name = storage.layout.name or "buffer"
-    first = ", ".join(map(str, np.unravel_index(mask.argmax(), mask.shape)))
+    first = ", ".join(map(str, _position(buffer, int(mask.argmax()))))
     why = "was never written" if storage.memory is not None else "was given to no kernel"
+    if buffer._window == tuple(map(range, storage.layout.shape)):
+        which = storage.describe(np.atleast_1d(mask))
+    else:
+        which = f"{np.count_nonzero(mask)} of the view's {mask.size} element"
+        which += "s" * (mask.size != 1)
     yield KernelFault(
-        "unwritten-output",
-        f"unwritten-output in `{name}`: {storage.describe(mask)}\n  first  {name}[{first}] {why}",
+        "unwritten-output", f"unwritten-output in `{name}`: {which}\n  first  {name}[{first}] {why}"
     )
+
+
+def _position(buffer: Buffer, at: int) -> tuple[int, ...]:
+    """Where a view's element number `at` lies in the whole buffer."""
+    inner = map(int, np.unravel_index(at, buffer.shape))
+    outer = (kept[next(inner)] if isinstance(kept, range) else kept for kept in buffer._window)
+    return tuple(outer) or (0,)
 
 
 def _spread(key: Any, rank: int) -> list[Any]:

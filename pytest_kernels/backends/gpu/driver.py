@@ -36,7 +36,7 @@ class DriverError(Exception):
 class Driver(Protocol):
     """Made with no arguments. That, and every method, may raise DriverError.
 
-    Addresses are ints. Copies, fills, launches and events take effect in the order of the calls,
+    Addresses are ints. Copies, launches and events take effect in the order of the calls,
     and need not have done so before `synchronize` returns.
     """
 

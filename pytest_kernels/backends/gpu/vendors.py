@@ -17,6 +17,8 @@ class Vendor:
     target: str
     # The kernel driver's files. Where none exists, `auto` does not start a process to ask.
     nodes: tuple[str, ...]
+    # It also asks if the environment points to this library, which may need no such file.
+    library: str
 
 
 VENDORS = {
@@ -25,11 +27,13 @@ VENDORS = {
         toolchain="pytest_kernels.build.hipcc:Hipcc",
         target="pytest_kernels.spec.archs:amd_target",
         nodes=("/dev/kfd", "/dev/dxg"),
+        library="libamdhip64.so",
     ),
     "nvidia": Vendor(
         driver="pytest_kernels.backends.gpu.nvidia:CudaDriver",
         toolchain="pytest_kernels.build.nvcc:Nvcc",
         target="pytest_kernels.spec.archs:nvidia_target",
         nodes=("/dev/nvidiactl", "/dev/dxg"),
+        library="libcuda.so.1",
     ),
 }

@@ -1,0 +1,166 @@
+"""AMD GPUs, through hip-python 6, 7 or 10."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+from pytest_kernels.backends.gpu.driver import Card, Dim3, DriverError
+from pytest_kernels.spec.archs import Target
+
+# As in the table of architectures, which need not list the card.
+_FNUZ = ("gfx90", "gfx94")
+_FAULTS = {
+    "hipErrorIllegalAddress": "out-of-bounds",
+    "hipErrorLaunchTimeOut": "hang",
+    "hipErrorAssert": "trap",
+    "hipErrorLaunchFailure": "trap",
+}
+_REFUSALS = (
+    "hipErrorInvalidValue",
+    "hipErrorInvalidConfiguration",
+    "hipErrorLaunchOutOfResources",
+    "hipErrorCooperativeLaunchTooLarge",
+    # From a launch call itself: the block is past the kernel's bounds, or cooperation is lacking.
+    "hipErrorLaunchFailure",
+)
+_HINTS = {
+    "hipErrorNoDevice": "no AMD GPU is visible",
+    "hipErrorOutOfMemory": "the GPU is out of memory",
+    "hipErrorNoBinaryForGpu": "the code object is for another GPU, or too new for this ROCm",
+    "hipErrorCooperativeLaunchTooLarge": "a cooperative grid must be resident at once",
+}
+
+
+class HipDriver:
+    def __init__(self) -> None:
+        try:
+            self._hip: Any = importlib.import_module("hip").hip
+        except ImportError as error:
+            raise DriverError(f"cannot import hip-python: {error}") from None
+        # The runtime may read a code object's bytes long after loading it.
+        self._images: dict[int, bytes] = {}
+
+    def cards(self) -> list[Card]:
+        (count,) = self._call("hipGetDeviceCount")
+        cards: list[Card] = []
+        for ordinal in range(count):
+            cards.append(_card(self._properties(ordinal), cards))
+        return cards
+
+    def open(self, ordinal: int) -> None:
+        self._call("hipSetDevice", ordinal)
+
+    def allocate(self, size: int) -> int:
+        return int(self._call("hipMalloc", size)[0])
+
+    def free(self, address: int) -> None:
+        self._call("hipFree", address)
+
+    def pin(self, host: int, size: int) -> None:
+        self._call("hipHostRegister", host, size, 0)
+
+    def upload(self, address: int, host: int, size: int) -> None:
+        self._call("hipMemcpyHtoDAsync", address, host, size, None)
+
+    def download(self, host: int, address: int, size: int) -> None:
+        self._call("hipMemcpyDtoHAsync", host, address, size, None)
+
+    def load(self, image: bytes) -> Any:
+        (module,) = self._call("hipModuleLoadData", image)
+        self._images[id(module)] = image
+        return module
+
+    def unload(self, module: Any) -> None:
+        self._call("hipModuleUnload", module)
+        del self._images[id(module)]
+
+    def function(self, module: Any, name: str) -> Any:
+        return self._call("hipModuleGetFunction", module, name.encode())[0]
+
+    def variable(self, module: Any, name: str) -> tuple[int, int] | None:
+        status, *outputs = self._try("hipModuleGetGlobal", module, name.encode())
+        if status.name == "hipErrorNotFound":
+            return None
+        _check("hipModuleGetGlobal", status)
+        return int(outputs[0]), int(outputs[1])
+
+    def launch(
+        self, function: Any, grid: Dim3, block: Dim3, shared: int, params: int, cooperative: bool
+    ) -> None:
+        # hip-python's `extra=` misaligns structs, and the cooperative launch has none.
+        name = "hipModuleLaunchCooperativeKernel" if cooperative else "hipModuleLaunchKernel"
+        extra = () if cooperative else (None,)
+        (status,) = self._try(name, function, *grid, *block, shared, None, params or None, *extra)
+        if status.name in _REFUSALS:
+            raise DriverError(_explain(name, status), "bad-launch")
+        _check(name, status)
+
+    def synchronize(self) -> None:
+        self._call("hipDeviceSynchronize")
+
+    def event(self) -> Any:
+        return self._call("hipEventCreate")[0]
+
+    def record(self, event: Any) -> None:
+        self._call("hipEventRecord", event, None)
+
+    def elapsed(self, start: Any, end: Any) -> float:
+        return float(self._call("hipEventElapsedTime", start, end)[0]) / 1000
+
+    def _properties(self, ordinal: int) -> Any:
+        try:
+            return self._call("hipGetDeviceProperties", ordinal)[0]
+        except TypeError:
+            # Before hip-python 10 the caller brings the struct.
+            properties = self._hip.hipDeviceProp_t()
+            self._call("hipGetDeviceProperties", properties, ordinal)
+            return properties
+
+    def _call(self, name: str, *arguments: Any) -> list[Any]:
+        status, *outputs = self._try(name, *arguments)
+        _check(name, status)
+        return outputs
+
+    def _try(self, name: str, *arguments: Any) -> Any:
+        try:
+            return getattr(self._hip, name)(*arguments)
+        except RuntimeError as error:
+            # hip-python opens the library, and finds each function in it, at the first call.
+            raise DriverError(f"it needs ROCm 6 or later: {error}") from None
+
+
+def _check(name: str, status: Any) -> None:
+    if status:
+        raise DriverError(_explain(name, status), _FAULTS.get(status.name))
+
+
+def _explain(name: str, status: Any) -> str:
+    said = f"{name} gave {status.name}"
+    return f"{_HINTS[status.name]} ({said})" if status.name in _HINTS else said
+
+
+def _card(properties: Any, earlier: list[Card]) -> Card:
+    arch = _text(properties.gcnArchName).partition(":")[0]
+    target = Target(
+        arch,
+        wave_size=properties.warpSize,
+        cus=properties.multiProcessorCount,
+        lds_bytes=properties.sharedMemPerBlock,
+        fnuz=arch.startswith(_FNUZ),
+    )
+    place = f"{properties.pciDomainID:04x}:{properties.pciBusID:02x}:{properties.pciDeviceID:02x}"
+    # The partitions of one MI300 differ only in their PCI function, which HIP does not tell.
+    partition = sum(card.identity.startswith(place) for card in earlier)
+    return Card(
+        name=_text(properties.name) or "AMD GPU",
+        identity=f"{place}.{partition}",
+        target=target,
+        max_grid=tuple(properties.maxGridSize),
+        max_block=tuple(properties.maxThreadsDim),
+    )
+
+
+def _text(field: bytes | str) -> str:
+    text = field if isinstance(field, str) else field.decode(errors="replace")
+    return text.partition("\0")[0]

@@ -1,0 +1,171 @@
+"""The back end for both vendors. It replaces its child process whenever a kernel spoils it."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from pytest_kernels.backends.gpu import faults
+from pytest_kernels.backends.gpu.child import Child
+from pytest_kernels.backends.gpu.driver import Card, DriverError
+from pytest_kernels.backends.gpu.modules import Values, changes_of
+from pytest_kernels.backends.gpu.region import Region
+from pytest_kernels.backends.gpu.session import Session
+from pytest_kernels.backends.gpu.slots import Slot
+from pytest_kernels.backends.gpu.vendors import VENDORS
+from pytest_kernels.backends.protocol import Contents, Dispatch, Layout, Memory, Outcome
+from pytest_kernels.build.builder import Builder
+from pytest_kernels.findings import KernelFault, SetupError, SpecError, Waiver
+
+_MOST_BYTES = 1 << 48
+
+
+class GpuMemory:
+    def __init__(self, session: Session, region: Region) -> None:
+        self.layout = region.layout
+        self._session = session
+        self._region = region
+
+    @property
+    def address(self) -> int:
+        self._check_kept()
+        return self._region.address
+
+    def read(self, index: tuple[Any, ...] = (...,)) -> Contents:
+        self._check_kept()
+        with _guarded(self._session.child):
+            return self._session.read(self._region, index)
+
+    def explain(self, index: tuple[int, ...]) -> KernelFault:
+        raise AssertionError("a GPU gives no element as undefined")
+
+    def free(self) -> None:
+        self._session.release(self._region)
+
+    def _check_kept(self) -> None:
+        if not self._session.child.alive:
+            raise SetupError(
+                f"`{self.layout.name}` is lost: an earlier fault in this test took the GPU's"
+                " memory with it. Buffers that are made after a fault work."
+            )
+
+
+class GpuBackend:
+    """`cards` are alike. The worker takes a slot on one of them, and keeps it to the end."""
+
+    def __init__(self, name: str, cards: Sequence[Card], builder: Builder) -> None:
+        self.name = name
+        self.target = cards[0].target
+        self._builder = builder
+        self._slot = Slot(cards)
+        self._session: Session | None = None
+        self._values: Values = {}
+        self._buffers = 0
+
+    def allocate(self, layout: Layout, values: NDArray[Any] | None) -> GpuMemory:
+        size = math.prod(layout.shape[:-1]) * (layout.shape[-1] + layout.pad)
+        size *= layout.dtype.itemsize
+        if size > _MOST_BYTES:
+            raise SpecError(f"`{layout.name}` is too large: {size} bytes")
+        session = self._open()
+        self._buffers += 1
+        try:
+            region = Region(layout, values, salt=self._buffers)
+            with _guarded(session.child):
+                session.place(region)
+        except (MemoryError, SetupError) as error:
+            raise SetupError(f"cannot allocate `{layout.name}`, of {size} bytes: {error}") from None
+        return GpuMemory(session, region)
+
+    def launch(self, dispatch: Dispatch) -> Outcome:
+        pointers = [_address(each.memory) + each.offset for each in dispatch.addresses]
+        try:
+            _check_dimensions(dispatch, self._slot.card)
+            session = self._open()
+            self._check_variables_kept(dispatch)
+            with _guarded(session.child):
+                seconds, found = session.launch(dispatch, pointers)
+        except KernelFault as fault:
+            seconds, found = None, [fault]
+        return Outcome(frozenset(_waive(found, dispatch.waivers)), seconds)
+
+    def reset(self) -> None:
+        self._values.clear()
+        self._buffers = 0
+        if self._session and self._session.child.alive:
+            try:
+                self._session.reset()
+            except DriverError:
+                self._session.child.kill()
+
+    def close(self) -> None:
+        if self._session:
+            self._session.child.kill()
+        self._slot.release()
+
+    def _check_variables_kept(self, dispatch: Dispatch) -> None:
+        """What the host set is set again. What a kernel wrote may point into lost buffers."""
+        if changes_of(self._values, dispatch.instance).lost:
+            raise SetupError(
+                f"the device variables of {dispatch.instance.request.source.name} are lost:"
+                " an earlier fault in this test took the GPU's memory with it"
+            )
+
+    def _open(self) -> Session:
+        if self._session is None or not self._session.child.alive:
+            child = Child(VENDORS[self.name].driver)
+            with _guarded(child):
+                child.call("open", self._slot.card.identity)
+            for changes in self._values.values():
+                changes.lost = changes.by_kernel
+            self._session = Session(child, self._builder, self._values)
+        return self._session
+
+
+@contextlib.contextmanager
+def _guarded(child: Child) -> Iterator[None]:
+    """After a failure that is no finding, nobody knows which steps the child took."""
+    try:
+        yield
+    except KernelFault:
+        raise
+    except BaseException as error:
+        child.kill()
+        if isinstance(error, DriverError):
+            raise faults.setup_error(error, child.stderr.take()) from None
+        raise
+
+
+def _address(memory: Memory) -> int:
+    assert isinstance(memory, GpuMemory)
+    return memory.address
+
+
+def _check_dimensions(dispatch: Dispatch, card: Card) -> None:
+    shapes = (("grid", dispatch.grid, card.max_grid), ("block", dispatch.block, card.max_block))
+    for what, sizes, limits in shapes:
+        for axis, size, limit in zip("xyz", sizes, limits, strict=True):
+            if size > limit:
+                raise KernelFault(
+                    "bad-launch",
+                    f"bad-launch of `{dispatch.instance.request.entry}`: the {what} {sizes} has"
+                    f" {size} in {axis}, and the {card.name} allows {limit}",
+                )
+
+
+def _waive(found: Sequence[KernelFault], waivers: Sequence[Waiver]) -> Iterator[Waiver]:
+    """A GPU seldom knows the line. A waiver of one line then covers all of its kind."""
+    for fault in found:
+        covering = [
+            waiver
+            for waiver in waivers
+            if waiver.covers(fault.kind, fault.lines)
+            or (waiver.kind == fault.kind and not fault.lines)
+        ]
+        if not covering:
+            raise fault
+        yield from covering

@@ -1,0 +1,189 @@
+"""The worker's end of a child process. Steps are queued, and cross in as few messages as fit."""
+
+from __future__ import annotations
+
+import fcntl
+import mmap
+import os
+import pickle
+import select
+import signal
+import subprocess
+import sys
+import weakref
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pytest_kernels.backends.gpu.driver import DriverError
+
+# The most that one copy may carry.
+STAGING_BYTES = 16 << 20
+# For all but a launch. Starting a driver can be slow on a machine with many GPUs.
+PATIENCE_SECONDS = 300.0
+_LONGEST_POLL_MS = 2**31 - 1
+_EXIT_SECONDS = 10
+_MOST_OUTPUT_BYTES = 16 << 20
+# The current directory is the user's, whose files must not stand in for modules.
+_START = (
+    "import sys; sys.path = [*filter(None, sys.path), sys.argv[1]];"
+    "from pytest_kernels.backends.gpu.server import main; main(*sys.argv[2:])"
+)
+
+
+class Died(DriverError):
+    """The process ended by itself. `status` is as in `subprocess`."""
+
+    def __init__(self, status: int) -> None:
+        how = f"exited with status {status}"
+        if status < 0:
+            how = f"was ended by signal {-status} ({signal.strsignal(-status)})"
+        super().__init__(f"the GPU's process {how}")
+        self.status = status
+
+
+class TimedOut(DriverError):
+    pass
+
+
+class _Output:
+    """Stands for the child's stdout or stderr. Unlike a pipe, it never blocks the writer."""
+
+    def __init__(self) -> None:
+        self.descriptor = os.memfd_create("output")
+        fcntl.fcntl(self.descriptor, fcntl.F_SETFL, os.O_APPEND)
+        weakref.finalize(self, os.close, self.descriptor)
+
+    def take(self) -> str:
+        size = os.lseek(self.descriptor, 0, os.SEEK_END)
+        if not size:
+            return ""
+        data = os.pread(self.descriptor, min(size, _MOST_OUTPUT_BYTES), 0)
+        os.ftruncate(self.descriptor, 0)
+        rest = f"\n[{size - len(data)} more bytes]\n" if size > len(data) else ""
+        return data.decode(errors="replace") + rest
+
+
+class Child:
+    """Whatever sends the queue may raise DriverError. `alive` then says whether to go on."""
+
+    def __init__(self, driver: str) -> None:
+        self.alive = True
+        self.stdout, self.stderr = _Output(), _Output()
+        staging = os.memfd_create("staging")
+        os.ftruncate(staging, STAGING_BYTES)
+        self._staging = memoryview(mmap.mmap(staging, 0))
+        lifeline, requests, replies = os.pipe(), os.pipe(), os.pipe()
+        theirs = (lifeline[0], staging, requests[0], replies[1])
+        self._lifeline = os.fdopen(lifeline[1], "wb", buffering=0)
+        self._requests = os.fdopen(requests[1], "wb", buffering=0)
+        self._replies = os.fdopen(replies[0], "rb")
+        home = str(Path(__file__).parents[3])
+        try:
+            # `-u` also unbuffers C's stdout, so what a kernel printed survives an abort.
+            self._process = subprocess.Popen(
+                [sys.executable, "-u", "-c", _START, home, driver, *map(str, theirs)],
+                stdin=subprocess.DEVNULL,
+                stdout=self.stdout.descriptor,
+                stderr=self.stderr.descriptor,
+                pass_fds=theirs,
+                start_new_session=True,
+            )
+        finally:
+            for descriptor in theirs:
+                os.close(descriptor)
+        self._poller = select.poll()
+        self._poller.register(self._replies, select.POLLIN)
+        self._steps: list[list[Any]] = []
+        self._receivers: list[tuple[Callable[[memoryview], None], memoryview]] = []
+        self._staged = 0
+        # Where the last step, if it is a copy, could go on.
+        self._joint: tuple[str, int] | None = None
+
+    def queue(self, *step: Any) -> None:
+        """A method of `Server`, by name, and its arguments."""
+        self._steps.append(list(step))
+        self._joint = None
+
+    def call(self, *step: Any) -> Any:
+        self.queue(*step)
+        return self.send()
+
+    def upload(self, address: int, data: Any, pooled: bool = False) -> None:
+        """`data` is a buffer of bytes. Copies of `pooled` neighbours become one."""
+        for start in range(0, len(data), STAGING_BYTES):
+            piece = data[start : start + STAGING_BYTES]
+            self._copy("upload", address + start, len(piece), pooled)[:] = piece
+
+    def download(
+        self, address: int, size: int, receive: Callable[[memoryview], None], pooled: bool = False
+    ) -> None:
+        """`receive` is called when the queue is sent, and may not keep its argument."""
+        view = self._copy("download", address, size, pooled)
+        self._receivers.append((receive, view))
+
+    def fetch(self, address: int, size: int) -> bytearray:
+        data = bytearray()
+        for start in range(0, size, STAGING_BYTES):
+            self.download(address + start, min(STAGING_BYTES, size - start), data.extend)
+        self.send()
+        return data
+
+    def has_room(self, size: int) -> bool:
+        return self._staged + size <= STAGING_BYTES
+
+    def send(self, timeout: float = PATIENCE_SECONDS, then: str | None = None) -> Any:
+        """Returns the result of the last step. `then` is one to take once the GPU is idle."""
+        steps, receivers = self._steps, self._receivers
+        if self._staged or then:
+            steps += [["wait"], [then]] if then else [["wait"]]
+        self._steps, self._receivers, self._staged = [], [], 0
+        try:
+            result, failure = self._exchange(steps, timeout) if steps else (None, None)
+        except BaseException:
+            # After Ctrl-C too, since the reply would answer the next request.
+            self.kill()
+            raise
+        if failure:
+            raise DriverError(*failure)
+        for receive, view in receivers:
+            receive(view)
+        return result
+
+    def kill(self) -> None:
+        self.alive = False
+        self._process.kill()
+        for pipe in (self._lifeline, self._requests, self._replies):
+            pipe.close()
+        self._status()
+
+    def _status(self) -> int:
+        try:
+            return self._process.wait(_EXIT_SECONDS)
+        except subprocess.TimeoutExpired:
+            # It is stuck in the kernel's driver, and dies when it leaves that.
+            return -signal.SIGKILL
+
+    def _copy(self, direction: str, address: int, size: int, pooled: bool) -> memoryview:
+        if not self.has_room(size):
+            self.send()
+        at = self._staged
+        # A driver refuses a copy that spans two device variables, however close they lie.
+        if pooled and self._steps and self._joint == (direction, address):
+            self._steps[-1][3] += size
+        else:
+            self.queue(direction, address, at, size)
+        self._joint = (direction, address + size) if pooled else None
+        self._staged += size
+        return self._staging[at : at + size]
+
+    def _exchange(self, steps: list[list[Any]], timeout: float) -> Any:
+        try:
+            request = memoryview(pickle.dumps(steps))
+            while request:
+                request = request[self._requests.write(request) :]
+            if not self._poller.poll(min(1000 * timeout, _LONGEST_POLL_MS)):
+                raise TimedOut(f"the GPU gave no answer in {timeout:g} s")
+            return pickle.load(self._replies)
+        except (BrokenPipeError, EOFError):
+            raise Died(self._status()) from None

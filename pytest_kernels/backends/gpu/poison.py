@@ -1,0 +1,70 @@
+"""The bytes that fill outputs, padding and guard bands. Each buffer of a test has its own."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+
+# Odd, so that a copy between two places of one buffer seldom writes what was there.
+_PERIOD = 251
+_CACHED_BYTES = 64 << 10
+_SALTS = 64
+
+
+class Poison:
+    """An endless pattern, in step with the elements of a buffer that starts at 0."""
+
+    def __init__(self, dtype: np.dtype[Any], salt: int, read_only: bool) -> None:
+        self._period = _PERIOD * dtype.itemsize
+        self._tiled = _pattern(dtype, salt % _SALTS, read_only)
+
+    def between(self, start: int, stop: int, variant: int = 0) -> Bytes:
+        """Two variants differ in every byte. The result may be read-only."""
+        phase, tiled = start % self._period, self._tiled
+        if phase + stop - start > len(tiled):
+            tiled = np.tile(tiled, (phase + stop - start) // len(tiled) + 1)
+        data = tiled[phase : phase + stop - start]
+        return data ^ np.uint8(variant) if variant else data
+
+
+@functools.lru_cache(maxsize=256)
+def _pattern(dtype: np.dtype[Any], salt: int, read_only: bool) -> Bytes:
+    rng = np.random.default_rng(salt)
+    is_float = dtype.kind == "f" or "float" in dtype.name
+    if is_float and 2 <= dtype.itemsize <= 8:
+        period = _signalling_nans(dtype, rng)
+    else:
+        # Huge, whether they are read as integers or as floats of any width.
+        period = rng.integers(0x70, 0x7C, _PERIOD * dtype.itemsize, np.uint8)
+        period |= rng.integers(0, 2, len(period), np.uint8) << 7
+    if is_float and dtype.itemsize == 1 and read_only:
+        # There may be only one NaN. Round an output, it would hide a copy from an input's guard.
+        period = np.full(_PERIOD, np.nan, dtype).view(np.uint8)
+    tiled = np.tile(period, _CACHED_BYTES // len(period) + 1)
+    tiled.flags.writeable = False
+    return tiled
+
+
+def _signalling_nans(dtype: np.dtype[Any], rng: np.random.Generator) -> Bytes:
+    """Arithmetic makes them quiet, so even `y[n] += 0` changes a guard band."""
+    bits = np.dtype(f"u{dtype.itemsize}")
+    payloads = rng.integers(1, 1 << (ml_dtypes.finfo(dtype).nmant - 1), _PERIOD, bits)
+    nans: Bytes = (np.full(_PERIOD, np.inf, dtype).view(bits) | payloads).view(np.uint8)
+    return nans
+
+
+def holds(values: NDArray[Any], poison: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which elements have the poison's bits. For a struct, one such member is enough."""
+    if names := values.dtype.names:
+        members = (holds(values[name], poison[name]) for name in names)
+        inner = (held.any(tuple(range(values.ndim, held.ndim))) for held in members)
+        return np.asarray(functools.reduce(np.logical_or, inner))
+    size = values.dtype.itemsize
+    bits = np.dtype(f"u{size}" if size in (1, 2, 4, 8) else f"V{size}")
+    return np.asarray(values.view(bits) == poison.view(bits))

@@ -1,0 +1,167 @@
+"""One child process's GPU: its buffers, its modules, and the steps of the current test."""
+
+from __future__ import annotations
+
+import copy
+import struct
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pytest_kernels.backends.gpu import faults
+from pytest_kernels.backends.gpu.child import Child
+from pytest_kernels.backends.gpu.driver import DriverError
+from pytest_kernels.backends.gpu.modules import Modules, Values
+from pytest_kernels.backends.gpu.pool import Pool
+from pytest_kernels.backends.gpu.region import Region
+from pytest_kernels.backends.protocol import Contents, Dispatch
+from pytest_kernels.build.builder import Builder
+from pytest_kernels.findings import KernelFault
+
+# An element is unwritten once it has kept this much poison. A kernel whose results vary from
+# run to run could match a byte or two by chance.
+_CONVINCING_BYTES = 8
+_MOST_SAVED_BYTES = 1 << 30
+# Guard bands up to this size come back in the launch's own message, and within its timeout.
+_MOST_RIDING_BYTES = 8 << 20
+
+
+@dataclass(frozen=True)
+class _Launch:
+    dispatch: Dispatch
+    arguments: bytes
+
+
+class Session:
+    """Its methods may raise DriverError, after which the child is of no more use."""
+
+    def __init__(self, child: Child, builder: Builder, values: Values) -> None:
+        self.child = child
+        self._pool = Pool(child)
+        self._modules = Modules(child, builder, values)
+        self._live: list[Region] = []
+        self._history: list[Region | _Launch] = []
+        # The variables' values when the history began, which a fault can make mid-test.
+        self._first_values = copy.deepcopy(values)
+
+    def place(self, region: Region) -> None:
+        region.address = self._pool.take(region.extent) - region.start
+        region.upload(self.child)
+        self._live.append(region)
+        self._history.append(region)
+
+    def release(self, region: Region) -> None:
+        self._live.remove(region)
+        self._pool.give_back(region.address + region.start)
+
+    def launch(self, dispatch: Dispatch, pointers: list[int]) -> tuple[float, list[KernelFault]]:
+        """The time on the GPU, and the damage to any buffer. A fault is raised."""
+        arguments = bytearray(dispatch.arguments)
+        for address, pointer in zip(dispatch.addresses, pointers, strict=True):
+            struct.pack_into("<Q", arguments, address.at, pointer)
+        launch = _Launch(dispatch, bytes(arguments))
+        self._history.append(launch)
+        try:
+            seconds = self._run(launch, self._live)
+        except KernelFault:
+            self._history.pop()
+            raise
+        sys.stdout.write(self.child.stdout.take())
+        sys.stderr.write(self.child.stderr.take())
+        entry = dispatch.instance.request.entry
+        return seconds, [f for region in self._live for f in region.findings(self.child, entry)]
+
+    def read(self, region: Region, index: tuple[Any, ...]) -> Contents:
+        values = region.read(self.child, index)
+        if not region.poisoned or not (suspects := region.holds_poison(values, index)).any():
+            return Contents(values)
+        unwritten = self._confirm(region, index, suspects)
+        return Contents(values, unwritten if unwritten.any() else None)
+
+    def reset(self) -> None:
+        self._live.clear()
+        self._history.clear()
+        self._first_values = {}
+        self._modules.reset()
+        self._pool.trim()
+        self.child.send()
+
+    def _run(self, launch: _Launch, watched: list[Region]) -> float:
+        child, dispatch = self.child, launch.dispatch
+        instance = dispatch.instance
+        kernel = self._modules.prepare(instance, dispatch.symbols)
+        size = self._modules.watched_bytes(instance)
+        size += sum(stop - start for region in watched for start, stop in region.watched())
+        rides = size <= _MOST_RIDING_BYTES and child.has_room(size)
+        if not rides:
+            child.send()
+        shape = dispatch.grid, dispatch.block, dispatch.shared, dispatch.cooperative
+        offsets = [parameter.offset for parameter in instance.parameters]
+        child.queue("launch", kernel, shape, launch.arguments, offsets)
+        if rides:
+            self._watch(dispatch, watched)
+        seconds = self._await(dispatch)
+        if not rides:
+            self._watch(dispatch, watched)
+            child.send()
+        return seconds
+
+    def _watch(self, dispatch: Dispatch, regions: list[Region]) -> None:
+        for region in regions:
+            region.watch(self.child)
+        self._modules.watch(dispatch.instance)
+
+    def _await(self, dispatch: Dispatch) -> float:
+        child = self.child
+        try:
+            seconds: float = child.send(dispatch.timeout, then="elapsed")
+        except DriverError as error:
+            if error.kind == "bad-launch":
+                # The copies before it may still be reading the staging area.
+                child.call("wait")
+            else:
+                child.kill()
+            stdout = child.stdout.take()
+            sys.stdout.write(stdout)
+            raise faults.launch_error(error, dispatch, stdout, child.stderr.take()) from None
+        return seconds
+
+    def _confirm(
+        self, region: Region, index: tuple[Any, ...], suspects: NDArray[np.bool_]
+    ) -> NDArray[np.bool_]:
+        """A kernel may rightly write any bits. So run the test again, over other poison."""
+        child, values = self.child, self._modules.values
+        small = [each for each in self._live if each.extent <= _MOST_SAVED_BYTES]
+        places = [(each.address + each.start, each.extent) for each in small]
+        saved, saved_values = [child.fetch(*place) for place in places], copy.deepcopy(values)
+        for variant in range(1, max(2, _CONVINCING_BYTES // _narrowest(region.layout.dtype))):
+            self._replay(variant)
+            suspects &= region.holds_poison(region.read(child, index, fresh=True), index, variant)
+            if not suspects.any():
+                break
+        if len(small) < len(self._live):
+            self._replay(0)
+        for (address, _), data in zip(places, saved, strict=True):
+            child.upload(address, data)
+        values.clear()
+        values.update(saved_values)
+        return suspects
+
+    def _replay(self, variant: int) -> None:
+        self._modules.reset()
+        self._modules.values.update(copy.deepcopy(self._first_values))
+        for step in self._history:
+            if isinstance(step, Region):
+                step.upload(self.child, variant)
+            else:
+                self._run(step, [])
+        self.child.stdout.take()
+        self.child.stderr.take()
+
+
+def _narrowest(dtype: np.dtype[Any]) -> int:
+    members = [member.base for member, *_ in (dtype.fields or {}).values()]
+    return min(map(_narrowest, members), default=dtype.itemsize)
