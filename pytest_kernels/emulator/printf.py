@@ -1,12 +1,15 @@
-"""Formats a device's `printf`: a format, then its arguments, each padded to 8 bytes."""
+"""Formats a device's `printf`: a format, then its arguments, each padded to 8 bytes.
+
+As in HIP's runtime, the C library does each conversion.
+"""
 
 from __future__ import annotations
 
+import ctypes
 import re
-import struct
 
-_CONVERSION = re.compile(r"%([-+ #0]*(?:\*|\d+)?(?:\.(?:\*|\d*))?)(hh|h|ll|[ljztL])?([a-zA-Z%])")
-_INTEGER_BITS = {"hh": 8, "h": 16, None: 32}
+_CONVERSION = re.compile(rb"(%[-+ #0]*(?:\*|\d+)?(?:\.(?:\*|\d*))?)(hh|h|ll|[ljztL])?([a-zA-Z%])")
+_MAX_CONVERSION_BYTES = 1 << 16
 
 
 class _Arguments:
@@ -17,33 +20,31 @@ class _Arguments:
         taken, self._data = self._data[:size], self._data[size:]
         return taken.ljust(8, b"\0")
 
-    def text(self) -> str:
+    def text(self) -> bytes:
         text = self._data.partition(b"\0")[0]
         self.take(len(text) // 8 * 8 + 8)
-        return text.decode(errors="replace")
-
-    def integer(self, bits: int, is_signed: bool) -> int:
-        return int.from_bytes(self.take()[: bits // 8], "little", signed=is_signed)
+        return text
 
 
 def format_message(data: bytes) -> str:
-    arguments = _Arguments(data)
+    arguments, snprintf = _Arguments(data), ctypes.CDLL(None).snprintf
+    room = ctypes.create_string_buffer(_MAX_CONVERSION_BYTES)
 
-    def convert(match: re.Match[str]) -> str:
-        layout = re.sub(r"\*", lambda _: str(arguments.integer(32, True)), match[1])
-        layout, letter = "%" + re.sub(r"\.-\d+", "", layout), match[3]
-        if letter in "diuoxX":
-            value = arguments.integer(_INTEGER_BITS.get(match[2], 64), letter in "di")
-            return (layout + letter) % value
-        if letter in "fFeEgGaA":
-            (number,) = struct.unpack("<d", arguments.take())
-            return str(number.hex() if letter in "aA" else (layout + letter) % number)
-        if letter == "s":
-            return (layout + "s") % arguments.text()
-        if letter == "c":
-            return (layout + "c") % arguments.integer(8, False)
-        if letter == "p":
-            return (layout + "s") % hex(arguments.integer(64, False))
-        return "%" if letter == "%" else match[0]
+    def convert(match: re.Match[bytes]) -> bytes:
+        layout, length, letter = match.groups(b"")
+        values: list[object] = [
+            ctypes.c_int.from_buffer_copy(arguments.take()) for _ in range(layout.count(b"*"))
+        ]
+        if letter in b"diuoxXcp":
+            layout += length * (letter not in b"cp")
+            values.append(ctypes.c_uint64.from_buffer_copy(arguments.take()))
+        elif letter in b"fFeEgGaA":
+            values.append(ctypes.c_double.from_buffer_copy(arguments.take()))
+        elif letter == b"s":
+            values.append(arguments.text())
+        else:
+            return b"%" if letter == b"%" else match[0]
+        size = snprintf(room, ctypes.c_size_t(len(room)), layout + letter, *values)
+        return ctypes.string_at(room, min(max(size, 0), len(room) - 1))
 
-    return _CONVERSION.sub(convert, arguments.text())
+    return _CONVERSION.sub(convert, arguments.text()).decode(errors="replace")

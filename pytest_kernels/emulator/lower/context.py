@@ -9,8 +9,10 @@ from typing import TypeVar
 from pytest_kernels.emulator.ir import types
 from pytest_kernels.emulator.ir.debug import LineTable, Position
 from pytest_kernels.emulator.ir.module import Module
+from pytest_kernels.emulator.ir.parser import CASTS
 from pytest_kernels.emulator.ir.syntax import Operand, Unsupported, Variable
 from pytest_kernels.emulator.lower import library
+from pytest_kernels.emulator.lower.code import signed
 from pytest_kernels.emulator.program import DYNAMIC, LOCAL_REGIONS, Program, lds_address, readable
 from pytest_kernels.spec.archs import Target
 
@@ -99,7 +101,12 @@ class Context:
             self.program.variables.append(entry)
             if variable.initializer.kind not in ("zero", "undefined"):
                 image = bytearray(variable.type.size)
-                self._initialize(image, 0, variable.initializer, pointers)
+                try:
+                    self._initialize(image, 0, variable.initializer, pointers)
+                except Unsupported:
+                    # Its next use must fail too, and not read zeros.
+                    del self._variables[variable.name]
+                    raise
                 self.program.variables[index] = (*entry[:2], bytes(image), *entry[3:])
         return self._variables[variable.name]
 
@@ -113,7 +120,9 @@ class Context:
                 self._initialize(image, at + start + stride * index, member, pointers)
         elif value.kind in ("global", "expression"):
             name, offset = self._constant_address(value)
-            if self.module.defines(name):
+            if not name:
+                data = (offset % (1 << 8 * type_.size)).to_bytes(type_.size, "little")
+            elif self.module.defines(name):
                 data = function_address(name).to_bytes(8, "little")
             else:
                 pointers.append((at, self.variable(self.module.variable(name)), offset))
@@ -124,14 +133,17 @@ class Context:
         image[at : at + len(data)] = data
 
     def _constant_address(self, value: Operand) -> tuple[str, int]:
+        """A name, or none for a plain number, and an offset from it."""
         if value.kind == "global":
             return self.module.resolve(value.payload), 0
-        if value.kind != "expression":
+        if value.kind == "literal":
+            return "", value.payload
+        if value.kind != "expression" or value.payload.opcode not in (*CASTS, "getelementptr"):
             raise Unsupported("this initializer of a device variable")
         base, *indices = value.payload.operands
         name, offset = self._constant_address(base)
         type_: types.Type = types.Array(value.payload.type, 0)
         for index in indices:
             type_, stride, start = types.step(type_, index.payload)
-            offset += start + stride * (index.payload or 0)
+            offset += start + stride * signed(index.payload or 0, 8 * index.type.size)
         return name, offset

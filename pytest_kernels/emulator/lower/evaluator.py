@@ -12,6 +12,10 @@ from pytest_kernels.emulator.lower.step import RULES, Step, intrinsic_name
 from pytest_kernels.emulator.lower.values import NOTHING, Value
 
 
+def _apply_rule(step: Step) -> Value:
+    return (rules.wide.rule_for(step) or RULES[step.name])(step) or NOTHING
+
+
 class Evaluator:
     def __init__(self, context: Context, code: Code) -> None:
         self._context = context
@@ -60,7 +64,7 @@ class Evaluator:
             return self._call(step)
         if name not in RULES:
             raise Unsupported(f"the instruction `{name}`")
-        return RULES[name](step) or NOTHING
+        return _apply_rule(step)
 
     def _call(self, step: Step) -> Value:
         module, callee = self._context.module, step.instruction.callee
@@ -69,7 +73,7 @@ class Evaluator:
             if not (name := intrinsic_name(step.callee)):
                 raise Unsupported(f"`{step.callee}`")
             step.name = name
-            return RULES[name](step) or NOTHING
+            return _apply_rule(step)
         arguments = []
         for index, value in enumerate(step.operands):
             if index in step.instruction.by_value:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from pytest_kernels.emulator.ir import types
@@ -130,9 +131,12 @@ class _Lowering:
                 self._edge(label, labels[0], values.element(code, operands[0]))
             self._edge(label, labels[-1], TRUE)
         elif instruction.opcode == "switch":
-            chosen, *cases = (values.element(code, value) for value in operands)
+            chosen, *cases = (values.parts(code, value) for value in operands)
             for case, target in zip(cases, labels[1:], strict=True):
-                self._edge(label, target, code.sized("eq", chosen, case, wide=False))
+                same = (code.sized("eq", *p, wide=False) for p in zip(chosen, case, strict=True))
+                self._edge(
+                    label, target, functools.reduce(functools.partial(code.op, "and32"), same)
+                )
             self._edge(label, labels[0], TRUE)
         elif instruction.opcode == "unreachable":
             self._fail("trap", "the kernel reached code that the compiler took to be unreachable")

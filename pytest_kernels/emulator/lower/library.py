@@ -3,6 +3,7 @@
 from pytest_kernels.emulator.ir.module import Module
 
 MOVE_BYTES, SET_BYTES, GRID_BARRIER = "pk.move_bytes", "pk.set_bytes", "pk.grid_barrier"
+DIVIDE_128 = "pk.divide_128"
 
 MODULE = Module(f"""
 define void @{MOVE_BYTES}(ptr %to, ptr %from, i64 %count) {{
@@ -40,6 +41,28 @@ body:
   br label %test
 end:
   ret void
+}}
+
+define i128 @{DIVIDE_128}(i128 %a, i128 %b, i1 %wants_rest) {{
+entry:
+  br label %step
+step:
+  %done = phi i32 [ 0, %entry ], [ %next, %step ]
+  %rest = phi i128 [ 0, %entry ], [ %new_rest, %step ]
+  %bits = phi i128 [ %a, %entry ], [ %new_bits, %step ]
+  %trial = call i128 @llvm.fshl.i128(i128 %rest, i128 %bits, i128 1)
+  %fits = icmp uge i128 %trial, %b
+  %less = sub i128 %trial, %b
+  %new_rest = select i1 %fits, i128 %less, i128 %trial
+  %digit = zext i1 %fits to i128
+  %moved = shl i128 %bits, 1
+  %new_bits = or i128 %moved, %digit
+  %next = add i32 %done, 1
+  %more = icmp ult i32 %next, 128
+  br i1 %more, label %step, label %end
+end:
+  %result = select i1 %wants_rest, i128 %new_rest, i128 %new_bits
+  ret i128 %result
 }}
 
 define void @{GRID_BARRIER}(ptr %arrivals, i32 %others) {{

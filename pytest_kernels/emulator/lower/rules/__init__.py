@@ -9,4 +9,5 @@ from pytest_kernels.emulator.lower.rules import (  # noqa: F401
     lanes,
     machine,
     shapes,
+    wide,
 )

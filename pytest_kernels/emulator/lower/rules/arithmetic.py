@@ -77,7 +77,7 @@ def _to_integer(step: Step) -> Value:
     code, type_, bits = step.code, step.operands[0].scalar, step.plain.element.bits
     is_signed = step.name == "fptosi"
     if bits > 64:
-        raise Unsupported(f"a conversion to a {bits}-bit integer")
+        raise Unsupported(f"a conversion to a vector of {bits}-bit integers")
     return step.each(
         lambda a: integers.wrap(code, floats.to_integer(code, a, type_, bits, is_signed), bits)
     )

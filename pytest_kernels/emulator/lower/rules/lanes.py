@@ -178,3 +178,34 @@ def _swizzle(step: Step) -> Value:
         return lane & 32 | ((lane & pattern | pattern >> 5) ^ pattern >> 10) & 31
 
     return step.result(gather(step.code, step.reg(0), step.code.per_lane(source)))
+
+
+@lowers("llvm.amdgcn.mov.dpp8")
+def _dpp8(step: Step) -> Value:
+    code, selectors = step.code, step.known(1)
+    sources = code.per_lane(lambda lane: lane & ~7 | selectors >> 3 * (lane % 8) & 7)
+    return each_word(step, lambda word: gather(code, word, sources), 0)
+
+
+@lowers("permlane16 permlanex16", "llvm.amdgcn.")
+def _permute_rows(step: Step) -> Value:
+    """Sixteen 4-bit selectors each name a lane of the own row, or with `x` of its neighbour."""
+    code, other_row = step.code, 16 if "x16" in step.name else 0
+    fetches_inactive, zero_fill = step.known(4), step.known(5)
+    low, high = (code.op("first_active", step.reg(n)) for n in (2, 3))
+    selectors = code.select(code.per_lane(lambda lane: lane >> 3 & 1), high, low)
+    column = code.op("lshr32", selectors, code.per_lane(lambda lane: lane % 8 * 4))
+    row = code.per_lane(lambda lane: lane & ~15 ^ other_row)
+    sources = code.op("or32", row, integers.wrap(code, column, 4))
+
+    def move(old: Reg, word: Reg) -> Reg:
+        return gather(code, word, sources, ZERO if zero_fill else old, bool(fetches_inactive))
+
+    return each_word(step, move, 0, 1)
+
+
+@lowers("llvm.amdgcn.permlane64")
+def _swap_halves(step: Step) -> Value:
+    code = step.code
+    sources = code.per_lane(lambda lane: (lane ^ 32) % code.wave_size)
+    return each_word(step, lambda word: gather(code, word, sources), 0)
