@@ -105,9 +105,15 @@ class Child:
         self._steps.append(list(step))
         self._joint = None
 
-    def call(self, *step: Any) -> Any:
+    def call(self, *step: Any, timeout: float = PATIENCE_SECONDS) -> Any:
+        """Sends the queue, then this step, and returns its result."""
+        self._finish_copies()
         self.queue(*step)
-        return self.send()
+        return self._send(timeout)
+
+    def send(self) -> None:
+        self._finish_copies()
+        self._send(PATIENCE_SECONDS)
 
     def upload(self, address: int, data: Any, pooled: bool = False) -> None:
         """`data` is a buffer of bytes. Copies of `pooled` neighbours become one."""
@@ -132,11 +138,12 @@ class Child:
     def has_room(self, size: int) -> bool:
         return self._staged + size <= STAGING_BYTES
 
-    def send(self, timeout: float = PATIENCE_SECONDS, then: str | None = None) -> Any:
-        """Returns the result of the last step. `then` is one to take once the GPU is idle."""
+    def _finish_copies(self) -> None:
+        if self._staged and self._steps[-1] != ["wait"]:
+            self.queue("wait")
+
+    def _send(self, timeout: float) -> Any:
         steps, receivers = self._steps, self._receivers
-        if self._staged or then:
-            steps += [["wait"], [then]] if then else [["wait"]]
         self._steps, self._receivers, self._staged = [], [], 0
         try:
             result, failure = self._exchange(steps, timeout) if steps else (None, None)

@@ -116,8 +116,9 @@ class Session:
 
     def _await(self, dispatch: Dispatch) -> float:
         child = self.child
+        child.queue("wait")
         try:
-            seconds: float = child.send(dispatch.timeout, then="elapsed")
+            seconds: float = child.call("elapsed", timeout=dispatch.timeout)
         except DriverError as error:
             if error.kind == "bad-launch":
                 # The copies before it may still be reading the staging area.
