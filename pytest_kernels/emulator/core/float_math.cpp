@@ -127,6 +127,19 @@ void narrow_to_half(Wave& wave, const Instr& instr) {
 }
 #endif
 
+// imms: a Minifloat.
+void from_minifloat(Wave& wave, const Instr& instr) {
+  const Minifloat format(instr.imms.data());
+  Lanewise<float, u32>::vector(wave, instr, [=](u32 code) { return format.decode(code); });
+}
+
+void to_minifloat(Wave& wave, const Instr& instr) {
+  const Minifloat format(instr.imms.data());
+  Lanewise<u32, double>::scalar(
+      wave, instr, [=](double x) { return format.encode(x); },
+      [=](Shadowed<double>) { return 2 * format.sign - 1; });
+}
+
 // imms: a table, which `a` indexes; past its end gives 0.
 template <class T> void look_up(Wave& wave, const Instr& instr) {
   Lanewise<T, u32>::scalar(
@@ -144,6 +157,8 @@ void add_float_handlers(Handlers& handlers) {
       {"narrow", VECTOR((float, double), [](double a) { return float(a); })},
       {"from_s64_odd", SCALAR((double, i64), to_double_odd<i64>)},
       {"from_u64_odd", SCALAR((double, u64), to_double_odd<u64>)},
+      {"from_minifloat", from_minifloat},
+      {"to_minifloat", to_minifloat},
       {"look_up32", look_up<u32>},
       {"look_up64", look_up<u64>},
   });

@@ -33,4 +33,43 @@ inline u32 to_half(double x) { return to_16_bits(x, 10, 15); }
 inline u32 to_bfloat(double x) { return to_16_bits(x, 7, 127); }
 inline float from_bfloat(u32 bfloat) { return bit_cast<float>(bfloat << 16); }
 
+// A float of 8 bits or fewer, as lower/minifloats.py describes it.
+struct Minifloat {
+  // What the format has besides numbers.
+  enum Specials { kNone, kNanForMinusZero, kNanAtTop, kIeee };
+
+  explicit Minifloat(const i64* fields)
+      : mantissa_bits(int(fields[1])),
+        bias(int(fields[2])),
+        specials(Specials(fields[3])),
+        sign(1u << (fields[0] - 1)),
+        largest(sign - 1 - (specials == kIeee ? 1u << mantissa_bits : specials == kNanAtTop)) {}
+
+  // Free of branches, so that it vectorises.
+  float decode(u32 code) const {
+    const u32 magnitude = code & (sign - 1);
+    const u32 normal = (magnitude << (23 - mantissa_bits)) + (u32(127 - bias) << 23);
+    const float step = bit_cast<float>(u32(128 - bias - mantissa_bits) << 23);
+    const u32 subnormal = bit_cast<u32>(float(i32(magnitude)) * step);
+    const u32 is_nan = (magnitude > largest + (specials == kIeee)) |
+                       ((specials == kNanForMinusZero) & (code == sign));
+    u32 bits = magnitude >> mantissa_bits ? normal : subnormal;
+    bits = magnitude > largest ? 0x7f800000u : bits;
+    return bit_cast<float>(bits | (-is_nan & 0x7fc00000u) | (code & sign ? 0x80000000u : 0));
+  }
+
+  // To nearest even. Only a format with neither infinity nor NaN saturates.
+  u32 encode(double x) const {
+    const u32 magnitude = round_magnitude(x, mantissa_bits, bias), s = std::signbit(x) ? sign : 0;
+    if (specials == kNanForMinusZero)
+      return magnitude > largest ? sign : magnitude ? s | magnitude : 0;
+    if (std::isnan(x)) return s | (sign - 1);
+    return s | std::min(magnitude, largest + (specials != kNone));
+  }
+
+  int mantissa_bits, bias;
+  Specials specials;
+  u32 sign, largest;
+};
+
 }  // namespace pk

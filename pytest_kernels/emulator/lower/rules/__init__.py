@@ -8,6 +8,8 @@ from pytest_kernels.emulator.lower.rules import (  # noqa: F401
     float_intrinsics,
     lanes,
     machine,
+    mfma,
+    minifloats,
     shapes,
     wide,
 )
