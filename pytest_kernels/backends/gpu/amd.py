@@ -120,7 +120,7 @@ class HipDriver:
     def _call(self, name: str, *arguments: Any) -> list[Any]:
         status, *outputs = self._try(name, *arguments)
         _check(name, status)
-        return outputs
+        return list(outputs)
 
     def _try(self, name: str, *arguments: Any) -> Any:
         try:

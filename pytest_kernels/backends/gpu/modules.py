@@ -6,7 +6,6 @@ copied into whichever code object is launched next.
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import io
 import json
@@ -18,7 +17,7 @@ from pathlib import Path
 
 from pytest_kernels.backends.gpu.child import STAGING_BYTES, Child
 from pytest_kernels.build.builder import Builder
-from pytest_kernels.build.instance import Instance, Request
+from pytest_kernels.build.instance import Instance
 from pytest_kernels.findings import SetupError
 
 _LOADED_MODULES = 32
@@ -38,7 +37,8 @@ class Changes:
     lost: bool = False
 
 
-Values = dict[Request, Changes]
+# By source, flags and defines, as on the emulator.
+Values = dict[object, Changes]
 
 
 @dataclass
@@ -136,8 +136,8 @@ class Modules:
 
 
 def changes_of(values: Values, instance: Instance) -> Changes:
-    source = dataclasses.replace(instance.request, entry="", symbols=())
-    return values.setdefault(source, Changes())
+    request = instance.request
+    return values.setdefault((request.source, request.flags, request.defines), Changes())
 
 
 def _receive(

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -54,8 +53,10 @@ def _pattern(dtype: np.dtype[Any], salt: int, read_only: bool) -> Bytes:
 def _signalling_nans(dtype: np.dtype[Any], rng: np.random.Generator) -> Bytes:
     """Arithmetic makes them quiet, so even `y[n] += 0` changes a guard band."""
     bits = np.dtype(f"u{dtype.itemsize}")
-    payloads = rng.integers(1, 1 << (ml_dtypes.finfo(dtype).nmant - 1), _PERIOD, bits)
-    nans: Bytes = (np.full(_PERIOD, np.inf, dtype).view(bits) | payloads).view(np.uint8)
+    infinity = int(np.array(np.inf, dtype).view(bits))
+    # The mantissa's top bit, which follows the exponent's lowest.
+    quiet = (infinity & -infinity) >> 1
+    nans: Bytes = rng.integers(infinity + 1, infinity + quiet, _PERIOD, bits).view(np.uint8)
     return nans
 
 

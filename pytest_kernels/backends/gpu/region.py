@@ -79,7 +79,7 @@ class Region:
 
     def read(self, child: Child, index: tuple[Any, ...], fresh: bool = False) -> NDArray[Any]:
         if self._mirror is not None and not fresh:
-            return self._elements(self._mirror)[index].copy()
+            return np.array(self._elements(self._mirror)[index], order="C")
         return self._gather(index, lambda lo, hi: child.fetch(self.address + lo, hi - lo))
 
     def holds_poison(

@@ -1,0 +1,132 @@
+"""The AMD path, with the real hip-python on the double of libamdhip64.
+
+Set $OTHER_HIP_PYTHONS to folders from `pip install --target`, to try other versions too.
+"""
+
+import os
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from pytest_kernels.backends.gpu.child import Child
+from pytest_kernels.backends.gpu.driver import DriverError
+from pytest_kernels.backends.gpu.vendors import VENDORS
+from pytest_kernels.backends.protocol import Address, Dispatch, Layout
+from pytest_kernels.backends.select import choose
+from pytest_kernels.build.builder import Builder
+from pytest_kernels.build.hipcc import Hipcc
+from pytest_kernels.build.instance import Request
+
+HERE = Path(__file__).parent
+ONE = (1, 1, 1)
+OTHER_VERSIONS = [folder for folder in os.getenv("OTHER_HIP_PYTHONS", "").split(":") if folder]
+KERNELS = ("gemm", "reduce", "relu", "saxpy", "softmax", "transpose")
+
+
+@pytest.fixture
+def builder(project):
+    return Builder(project.builddir, Hipcc(None))
+
+
+def bounded(builder, arch="gfx90a"):
+    return builder.get(Request(HERE / "gpu_kernels.hip", "bounded", arch, HERE))
+
+
+@pytest.fixture
+def child(double, builder):
+    child = Child(VENDORS["amd"].driver)
+    child.call("open", child.call("cards")[0].identity)
+    child.call("load", "m", bounded(builder).code_object.read_bytes())
+    child.call("prepare", "m", bounded(builder).linkage_name)
+    yield child
+    child.kill()
+
+
+def test_the_smoke_tier_passes(project, double):
+    kernels = [HERE.parents[1] / "kernels" / name for name in KERNELS]
+    result = project.spawn(
+        "--kernel-backend=amd", "-m", "smoke", "-p", "no:cacheprovider", *kernels
+    )
+    assert result.ret == pytest.ExitCode.OK
+    launches = sum(name == "hipModuleLaunchKernel" for _, _, name in double.calls())
+    assert launches >= result.parseoutcomes()["passed"] >= 100
+
+
+@pytest.mark.parametrize("folder", OTHER_VERSIONS)
+def test_another_hip_python(project, write_tests, double, folder):
+    assert Path(folder, "hip").is_dir()
+    double.set("PYTHONPATH", folder)
+    write_tests(copy="buffers.py")
+    assert project.run("--kernel-backend=amd").ret == pytest.ExitCode.OK
+
+
+def test_the_recent_compiler(project, write_tests, double, recent_hipcc):
+    double.set("HIP_DOUBLE_CARDS", "gfx942")
+    write_tests(copy="buffers.py")
+    options = [f"--kernel-hipcc={recent_hipcc}", "-k", "variables or structs"]
+    project.run("--kernel-backend=amd", *options).assert_outcomes(passed=5, deselected=54)
+
+
+def test_a_warm_case_takes_one_copy_each_way(project, write_tests, double):
+    write_tests("""
+        @pytest.mark.parametrize("again", range(3))
+        def test_it(gpu, again):
+            open("hip.log", "w").close()
+            x, y = np.ones(4, np.float32), gpu.out(4, "fp32")
+            gpu.kernel(SOURCE, "copy").launch(x, y, 0, 16, grid=1, block=64)
+            assert_close(y.numpy(), x)
+    """)
+    project.run("--kernel-backend=amd").assert_outcomes(passed=3)
+    names = [name for _, _, name in double.calls() if "Event" not in name]
+    # Further copies back are of the source's variables.
+    assert names[:3] == ["hipMemcpyHtoDAsync", "hipModuleLaunchKernel", "hipMemcpyDtoHAsync"]
+    assert set(names[3:-1]) == {"hipMemcpyDtoHAsync"}
+    assert names[-1] == "hipDeviceSynchronize"
+    assert len(names) <= 6
+
+
+def test_too_large_a_buffer_fails_one_test(project, write_tests, double):
+    write_tests("""
+        @pytest.mark.parametrize("size", [1 << 40, 1])
+        def test_it(gpu, size):
+            gpu.kernel(SOURCE, "bounded").launch(gpu.out(size, "int32"), grid=1, block=1)
+    """)
+    result = project.run("--kernel-backend=amd")
+    result.assert_outcomes(failed=1, passed=1)
+    result.stdout.fnmatch_lines(["*cannot allocate `y`, of * bytes: the GPU is out of memory*"])
+
+
+def test_events_time_the_launch(double, builder):
+    choice = choose("amd", [])
+    backend = choice.open(choice.targets[0], builder)
+    try:
+        y = backend.allocate(Layout("y", (1,), np.dtype("int32")), None)
+        outcome = backend.launch(Dispatch(bounded(builder), ONE, ONE, bytes(8), (Address(0, y),)))
+    finally:
+        backend.close()
+    assert outcome.seconds > 0
+
+
+def test_the_double_refuses_what_rocm_refuses(child, builder):
+    def refusal(*step):
+        with pytest.raises(DriverError) as caught:
+            child.call(*step)
+        return str(caught.value).rpartition(" ")[2].rstrip(")"), caught.value.kind
+
+    def launch(pointer, grid=ONE, block=ONE, shared=0, offsets=(0,)):
+        kernel = "m", bounded(builder).linkage_name
+        shape = grid, block, shared, False
+        return refusal("launch", kernel, shape, struct.pack("Q", pointer), offsets)
+
+    address, invalid = child.call("allocate", 256), "hipErrorInvalidValue"
+    foreign = bounded(builder, "gfx1030").code_object.read_bytes()
+    assert refusal("load", "other", foreign) == ("hipErrorNoBinaryForGpu", None)
+    assert refusal("prepare", "m", "absent") == ("hipErrorNotFound", None)
+    assert child.call("variable", "m", "absent") is None
+    assert refusal("upload", address, 0, 257) == refusal("free", address + 1) == (invalid, None)
+    assert launch(12345) == launch(address, offsets=()) == (invalid, "bad-launch")
+    assert launch(address, block=(2048, 1, 1)) == (invalid, "bad-launch")
+    assert launch(address, shared=65537) == (invalid, "bad-launch")
+    assert launch(address, block=(65, 1, 1)) == ("hipErrorLaunchFailure", "bad-launch")

@@ -1,0 +1,124 @@
+"""Which back end and which card a run gets."""
+
+import pytest
+
+from pytest_kernels.backends.select import candidates
+
+LAUNCH = """
+    def launch(gpu):
+        gpu.kernel(SOURCE, "bounded").launch(gpu.out(1, "int32"), grid=1, block=1)
+"""
+ONE_TEST = LAUNCH + "\n    def test_it(gpu): launch(gpu)"
+TARGET = "def test_it(gpu): print('target', gpu.target.arch, gpu.target.wave_size)"
+
+only_the_double = pytest.mark.skipif(bool(candidates("auto")), reason="this machine has a GPU")
+
+
+def test_auto_takes_an_amd_gpu_and_its_limits(project, write_tests, double):
+    double.set("HIP_DOUBLE_CARDS", "gfx1030,gfx90a,gfx1030")
+    write_tests(TARGET)
+    project.run("-s").stdout.fnmatch_lines(
+        [
+            "kernels: amd as gfx1030 on 2 × HIP double*",
+            "*target gfx1030 32",
+            "kernels: not used, as they differ: HIP double (gfx90a)",
+        ]
+    )
+
+
+def test_an_arch_picks_its_cards(project, write_tests, double):
+    double.set("HIP_DOUBLE_CARDS", "gfx1030,gfx90a")
+    write_tests(ONE_TEST)
+    project.run("--kernel-arch=gfx90a,gfx1030").assert_outcomes(passed=2)
+    assert double.cards_used() == ["1", "0"]
+
+
+@only_the_double
+@pytest.mark.parametrize(
+    ("cards", "options", "why"),
+    [("", [], "no AMD GPU is visible"), ("gfx1030", ["--kernel-arch=gfx90a"], "only gfx1030")],
+)
+def test_auto_says_why_it_took_the_emulator(project, write_tests, double, cards, options, why):
+    double.set("HIP_DOUBLE_CARDS", cards)
+    write_tests(TARGET)
+    project.run(*options).stdout.fnmatch_lines(
+        ["kernels: emulator as gfx90a*", f"kernels: *{why}*"]
+    )
+
+
+@only_the_double
+def test_auto_starts_no_process_without_a_sign_of_a_gpu(project, write_tests, monkeypatch):
+    monkeypatch.delattr("pytest_kernels.backends.gpu.survey.Child")
+    write_tests(TARGET)
+    project.run().assert_outcomes(passed=1)
+
+
+def test_a_project_with_no_kernels_asks_no_driver(project, write_tests, double):
+    write_tests("def test_it(): pass")
+    project.run().assert_outcomes(passed=1)
+    assert double.calls() == []
+
+
+@pytest.mark.parametrize("workers", [[], ["-n2"]])
+@pytest.mark.parametrize(
+    ("cards", "words"),
+    [("", "is not available: no AMD GPU is visible"), ("gfx1030", "has no gfx90a, only gfx1030")],
+)
+def test_an_absent_back_end_is_one_line(project, write_tests, double, cards, words, workers):
+    double.set("HIP_DOUBLE_CARDS", cards)
+    write_tests(TARGET)
+    result = project.run("--kernel-backend=amd", "--kernel-arch=gfx90a", *workers)
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    (line,) = filter(None, result.outlines + result.errlines)
+    assert line.startswith(f"ERROR: the amd back end {words}")
+
+
+@pytest.mark.parametrize(
+    ("visible", "card"),
+    [
+        (dict(HIP="2"), "2"),
+        (dict(CUDA="3,1"), "3"),
+        (dict(ROCR="1"), "1"),
+        (dict(ROCR="1,3", HIP="1"), "3"),
+    ],
+)
+def test_only_visible_cards_are_used(project, write_tests, double, visible, card):
+    double.set("HIP_DOUBLE_CARDS", "gfx90a,gfx90a,gfx90a,gfx90a")
+    for prefix, value in visible.items():
+        double.set(f"{prefix}_VISIBLE_DEVICES", value)
+    write_tests(ONE_TEST)
+    project.run().assert_outcomes(passed=1)
+    assert double.cards_used() == [card]
+
+
+def test_a_new_worker_takes_the_card_of_the_one_that_died(project, write_tests, double):
+    double.set("HIP_DOUBLE_CARDS", "gfx90a,gfx90a")
+    write_tests(
+        LAUNCH
+        + """
+    import time
+
+    def wait_for(cards):
+        deadline = time.monotonic() + 120
+        while open("hip.log").read().count("hipHostRegister") < cards:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+    @pytest.mark.parametrize("number", range(8))
+    def test_it(gpu, number):
+        launch(gpu)
+        wait_for(2)
+        if os.environ["PYTEST_XDIST_WORKER"] == "gw1":
+            os._exit(1)
+        wait_for(3)
+    """
+    )
+    project.spawn("-n2").assert_outcomes(passed=7, failed=1)
+    first, second, third = (call for call in double.calls() if call[2] == "hipHostRegister")
+    launches = [pid for pid, _, name in double.calls() if name == "hipModuleLaunchKernel"]
+    dead = min(first, second, key=lambda call: launches.count(call[0]))
+    assert first[1] != second[1]
+    assert third[1] == dead[1]
+    # One worker asked for the cards on behalf of all three, and the answer is gone.
+    assert len({pid for pid, _, _ in double.calls()}) == 4
+    assert not list(project.path.glob("tmp/*/cards-*"))

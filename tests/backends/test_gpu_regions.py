@@ -1,0 +1,75 @@
+"""The arithmetic of guard bands, padding and views, over plain bytes."""
+
+from unittest import mock
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pytest_kernels.backends.gpu import region as regions
+from pytest_kernels.backends.protocol import Layout
+
+
+class Bytes:
+    """Stands for a child whose GPU holds one region."""
+
+    def __init__(self, region):
+        region.address = -region.start
+        self.data = np.zeros(region.extent, np.uint8)
+        region.upload(self)
+
+    def upload(self, address, data, pooled=False):
+        self.data[address : address + len(data)] = data
+
+    def fetch(self, address, size):
+        return bytearray(self.data[address : address + size])
+
+    def download(self, address, size, receive, pooled=False):
+        receive(memoryview(self.fetch(address, size)))
+
+
+layouts = st.builds(
+    Layout,
+    name=st.just("x"),
+    shape=st.lists(st.integers(1, 9), min_size=1, max_size=3).map(tuple),
+    dtype=st.sampled_from(["i1", "f2", "i4", "f8"]).map(np.dtype),
+    pad=st.sampled_from([0, 1, 5]),
+    read_only=st.booleans(),
+)
+# Small pieces cut through rows and elements, as those of a large buffer do.
+pieces = st.sampled_from([101, 1 << 24])
+
+
+def counting(layout):
+    return (np.arange(np.prod(layout.shape)) % 100).astype(layout.dtype).reshape(layout.shape)
+
+
+@given(layouts, pieces, st.data())
+def test_each_changed_byte_is_judged_by_its_place(layout, piece, data):
+    *outer, columns = layout.shape
+    count = int(np.prod(outer)) * (columns + layout.pad)
+    element = data.draw(st.integers(-3, count + 2))
+    byte = data.draw(st.integers(0, layout.dtype.itemsize - 1))
+    expected = ["input-modified"] * layout.read_only
+    if not 0 <= element < count or element % (columns + layout.pad) >= columns:
+        expected = ["out-of-bounds"]
+    with mock.patch.object(regions, "STAGING_BYTES", piece):
+        region = regions.Region(layout, counting(layout), salt=1)
+        child = Bytes(region)
+        child.data[region.address + element * layout.dtype.itemsize + byte] ^= 1
+        for kinds in (expected, []):
+            region.watch(child)
+            assert [fault.kind for fault in region.findings(child, "k")] == kinds
+
+
+@given(layouts, pieces, st.booleans(), st.data())
+def test_a_view_reads_as_in_numpy(layout, piece, watched, data):
+    index = (*(data.draw(st.integers(0, n - 1) | st.slices(n)) for n in layout.shape), ...)
+    with mock.patch.object(regions, "STAGING_BYTES", piece):
+        region = regions.Region(layout, counting(layout), salt=1)
+        child = Bytes(region)
+        if watched:
+            region.watch(child)
+        np.testing.assert_array_equal(
+            region.read(child, index), counting(layout)[index], strict=True
+        )
