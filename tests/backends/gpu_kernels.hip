@@ -39,7 +39,7 @@ __global__ void __launch_bounds__(64) bounded(int* y) { y[0] = gridDim.x; }
 
 // As templates, so that each instance is in a code object of its own.
 __device__ int counter = 5;
-__constant__ int weights[2] = {1, 2};
+static __constant__ int weights[2] = {1, 2};
 template <int Step> __global__ void count(int* y) {
   y[0] = counter += Step;
   y[1] = weights[0] * 10 + weights[1];

@@ -121,9 +121,11 @@ class Modules:
         path = instance.code_object
         if path not in self._loaded:
             image = path.read_bytes()
-            names = self._builder.derived(instance, "variables 1", lambda: _writable(image))
+            listed = self._builder.derived(instance, "variables 2", lambda: _writable(image))
+            exported = json.loads(listed)
+            hidden = dict.fromkeys(name for name in exported if not exported[name])
             self._child.call("load", str(path), image)
-            self._loaded[path] = _Module(str(path), json.loads(names))
+            self._loaded[path] = _Module(str(path), list(exported), variables=hidden)
         self._loaded.move_to_end(path)
         return self._loaded[path]
 
@@ -150,6 +152,7 @@ def _receive(
 
 
 def _writable(image: bytes) -> bytes:
+    """For each name, whether the driver may be asked. ROCm can abort on a local symbol."""
     # A warm run never gets here, and so never pays for the import.
     from elftools.elf.elffile import ELFFile
 
@@ -157,9 +160,11 @@ def _writable(image: bytes) -> bytes:
     sections = list(file.iter_sections())
     wanted = {at for at, section in enumerate(sections) if _WRITABLE.fullmatch(section.name)}
     names = {
-        symbol.name
+        symbol.name: file["e_machine"] != "EM_AMDGPU" or symbol["st_info"]["bind"] != "STB_LOCAL"
         for table in file.iter_sections("SHT_SYMTAB")
         for symbol in table.iter_symbols()  # type: ignore[attr-defined]
-        if symbol["st_shndx"] in wanted and symbol["st_size"]
+        if symbol["st_shndx"] in wanted
+        and symbol["st_size"]
+        and not _NOT_THE_USERS.match(symbol.name)
     }
-    return json.dumps(sorted(name for name in names if not _NOT_THE_USERS.match(name))).encode()
+    return json.dumps(names).encode()

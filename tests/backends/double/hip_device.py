@@ -66,6 +66,8 @@ class Module:
         self.arch = re.search(r"gfx\w+", metadata["amdhsa.target"])[0]
         self.kernels = {kernel[".name"]: kernel for kernel in metadata["amdhsa.kernels"]}
         self.exported, self.ready = {}, {}
+        symbols = file.get_section_by_name(".symtab").iter_symbols()
+        self.local = {symbol.name for symbol in symbols if symbol["st_info"]["bind"] == "STB_LOCAL"}
         for symbol in file.get_section_by_name(".dynsym").iter_symbols():
             ours = symbol.name.startswith("pytest_kernels") or symbol.name.endswith(".kd")
             if symbol["st_info"]["type"] == "STT_OBJECT" and not ours:

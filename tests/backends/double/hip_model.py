@@ -150,6 +150,8 @@ class Runtime:
 
     def hipModuleGetGlobal(self, pointer, size, module, name):
         variables, name = self.held("module", module).exported, ctypes.string_at(name).decode()
+        if name in self.held("module", module).local:
+            os.abort()  # As ROCm does for a name that it lists and its loader cannot find.
         require(name in variables, NOT_FOUND)
         store(pointer, "Q", variables[name].address)
         store(size, "Q", len(variables[name].data()))
