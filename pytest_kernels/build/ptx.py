@@ -23,6 +23,8 @@ _KERNEL = re.compile(
     r".*?(?=^\}\n(?:\s*//[^\n]*\n)*\s*(?:\.(?:visible|weak|entry|func|file|section)\b|\Z))",
     re.M | re.S,
 )
+_PRIVATE_NAME = re.compile(r"(\d\d)(?=((_INTERNAL_|_GLOBAL__N__)[0-9a-f]{8}_\w+))")
+_STEADY_NAMES = {"_INTERNAL_": "9_INTERNAL", "_GLOBAL__N__": "12_GLOBAL__N_1"}
 _PARAMETER = re.compile(r"\.param (?:\.align (\d+) )?\.[a-z]+(\d+) [^,\[]*(?:\[(\d+)\])?")
 _ERROR = re.compile(
     r"^ptxas (?:.*, line \d+; )?(?:error|fatal) *: (?!Ptx assembly abort)(.*)", re.M
@@ -30,7 +32,8 @@ _ERROR = re.compile(
 
 
 def assemble(assembler: Assembler, translated: Path, entries: int) -> Binary:
-    text, cubin = translated.read_text("latin-1"), translated.with_suffix(".cubin")
+    text = _with_steady_names(translated.read_text("latin-1"))
+    cubin = translated.with_suffix(".cubin")
     kernels = {number: _kernel_of(text, number) for number in range(entries)}
     report = ""
 
@@ -50,6 +53,13 @@ def assemble(assembler: Assembler, translated: Path, entries: int) -> Binary:
         return Binary(None, rejected=rejected)
     infos = {match["name"]: _kernel_info(match, report) for match in _KERNEL.finditer(text)}
     return Binary(cubin, None, infos, rejected)
+
+
+def _with_steady_names(text: str) -> str:
+    """nvcc puts a hash of the unit into private names, but a source's units share variables."""
+    for length, rest, kind in set(_PRIVATE_NAME.findall(text)):
+        text = text.replace(length + rest[: int(length)], _STEADY_NAMES[kind])
+    return text
 
 
 def _kernel_of(text: str, number: int) -> str:

@@ -68,6 +68,13 @@ def test_every_dtype_in_one_unit_and_then_from_the_cache(shop):
     assert (len(builder.statistics.built), len(builder.statistics.reused)) == (0, 1)
 
 
+def test_private_variables_have_one_name_in_all_units(shop):
+    shop.write("k.hip", "namespace { __device__ int n; __global__ void k(int* y) { *y = ++n; } }")
+    first, second = (shop.get(entry, symbols=["n"]) for entry in ("k", "(k)"))
+    assert first.code_object != second.code_object
+    assert first.symbols == second.symbols
+
+
 def test_a_bad_instance_fails_alone(shop):
     shop.write(
         "k.hip",

@@ -1,4 +1,4 @@
-// CUDA's own 8-bit floats convert only explicitly, lack FNUZ, and saturate an infinity.
+// CUDA's own 8-bit floats convert only explicitly, and lack FNUZ.
 #pragma once
 
 #include <hip/hip_bf16.h>
