@@ -1,3 +1,4 @@
+import contextlib
 import os
 import textwrap
 from pathlib import Path
@@ -62,10 +63,12 @@ def _product_imported():
 
     import numpy.random  # noqa: F401
 
-    import pytest_kernels
+    import pytest_kernels.findings
 
     for module in pkgutil.walk_packages(pytest_kernels.__path__, "pytest_kernels."):
-        importlib.import_module(module.name)
+        # The tests for GPUs also run where the emulator's core is not built.
+        with contextlib.suppress(pytest_kernels.findings.SetupError):
+            importlib.import_module(module.name)
 
 
 @pytest.fixture

@@ -110,7 +110,7 @@ class CudaDriver:
         device = self._call("cuDeviceGet", ordinal)
 
         def ask(name: str) -> int:
-            attribute = self._api.CUdevice_attribute[f"CU_DEVICE_ATTRIBUTE_{name}"]
+            attribute = getattr(self._api.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
             return int(self._call("cuDeviceGetAttribute", attribute, device))
 
         def limits(name: str) -> Dim3:
