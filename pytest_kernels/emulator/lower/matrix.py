@@ -1,0 +1,96 @@
+"""What MFMA and WMMA share: reading their operands, and telling the core where each element lies."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from pytest_kernels.emulator.ir.types import BFLOAT, HALF
+from pytest_kernels.emulator.lower import floats, integers, values
+from pytest_kernels.emulator.lower.code import Code, Reg
+from pytest_kernels.emulator.lower.minifloats import minifloat
+from pytest_kernels.emulator.lower.step import Step
+
+FP8_PAIRS = ("fp8.fp8", "fp8.bf8", "bf8.fp8", "bf8.bf8")
+SHORT_FLOATS = {"f16": HALF, "bf16": BFLOAT}
+
+# For each k: the register, and the lane, in which the first row of A or column of B has it.
+Operand = list[tuple[Reg, int]]
+
+
+class Form(NamedTuple):
+    """What an intrinsic's name says: the sizes M = N and K, and the formats."""
+
+    size: int
+    depth: int
+    result: str
+    a: str
+    b: str
+
+    @classmethod
+    def of(cls, step: Step) -> Form:
+        size, depth = map(int, re.findall(r"(\d+)x\d+x(\d+)", step.name)[0])
+        result, *inputs = re.findall(r"(?:bf|fp|xf|iu|f|i)\d+", step.name)
+        return cls(size, depth, result, inputs[0], inputs[-1])
+
+
+def bits_of(format_: str) -> int:
+    return int(format_.lstrip("bfipux"))
+
+
+def unpack(step: Step, index: int, format_: str, count: int, is_signed: bool = True) -> list[Reg]:
+    """The first `count` elements of an operand, as 32-bit numbers or doubles."""
+    code, bits = step.code, bits_of(format_)
+    if format_ in ("f32", "f64"):
+        return step.elements(index)
+    words = step.words(index)
+    fields = [values.bit_field(code, words, n * bits, bits) for n in range(count)]
+    if format_ == "xf32":
+        return [code.op("and32", field, code.literal(0xFFFFE000)) for field in fields]
+    if format_ in SHORT_FLOATS:
+        return [floats.widen(code, SHORT_FLOATS[format_], field) for field in fields]
+    if format_[0] == "i":
+        return [integers.sign_extend(code, f, bits) for f in fields] if is_signed else fields
+    return [minifloat(format_, step.context.target).decode(code, field) for field in fields]
+
+
+def deal(elements: Sequence[Reg], groups: int, stride: int, chunk: int | None = None) -> Operand:
+    """K is dealt to `groups` of lanes, `stride` apart: `chunk` elements at a time, or all at once."""
+    chunk = min(chunk or len(elements), len(elements))
+    return [
+        (reg, group * stride)
+        for start in range(0, len(elements), chunk)
+        for group in range(groups)
+        for reg in elements[start : start + chunk]
+    ]
+
+
+def picks(step: Step, index: int, count: int, start: int = 0) -> list[Reg]:
+    """For each element of a sparse A, its place among four of the dense one."""
+    words = step.words(index)
+    return [values.bit_field(step.code, words, 2 * (start + n), 2) for n in range(count)]
+
+
+def multiply(
+    code: Code,
+    type_: str,
+    a: Operand,
+    b: Operand,
+    c: Sequence[Reg],
+    place: Callable[[int, int], tuple[int, int]],
+    *,
+    run: int = 16,
+    picks: Operand | None = None,
+    flushes: bool = False,
+) -> list[Reg]:
+    """A·B + C. `place(element, lane)` gives how many lanes past the first that result's row of A
+    and its column of B lie. Each `run` of lanes has one row, and consecutive columns."""
+    imms = [len(a), len(b), run, flushes, *(lane for _, lane in a + b)]
+    for element in range(len(c)):
+        for lane in range(0, code.wave_size, run):
+            imms += place(element, lane)
+    outs = [code.register(type_ == "f64") for _ in c]
+    ins = [*(reg for reg, _ in a + b + (picks or [])), *c]
+    code.emit(f"matrix_{type_}", ins, outs, imms, removable=True)
+    return outs
