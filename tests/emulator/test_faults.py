@@ -93,6 +93,15 @@ def test_blocks_wait_for_each_other_only_while_all_are_resident(gpu):
     assert caught.value.kind == "bad-launch"
 
 
+def test_a_32_bit_index_overflows_in_a_huge_buffer(gpu):
+    stride = 1 << 30
+    y = gpu.out((40, stride), "int8")
+    gpu.kernel(SOURCE, "far_rows<long>").launch(y, stride, grid=1, block=40)
+    assert np.array_equal(y[:, 0].numpy(), np.arange(40))
+    with pytest.raises(KernelFault, match="before the start"):
+        gpu.kernel(SOURCE, "far_rows<int>").launch(y, stride, grid=1, block=40)
+
+
 def test_a_symbol_waits_for_the_first_kernel_that_reads_it(gpu):
     y = gpu.out(1, "int32")
     gpu.kernel(SOURCE, "ignores_bias").launch(y, grid=1, block=1, symbols={"bias": 5})

@@ -9,7 +9,7 @@ set(SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefine
 # One module per vector width, so that no inline function built for AVX2 can be linked into the
 # code for CPUs without it.
 function(add_core name)
-  nanobind_add_module(${name} NOMINSIZE NB_DOMAIN ${name}
+  nanobind_add_module(${name} NOMINSIZE NOSTRIP NB_DOMAIN ${name}
     access.cpp arithmetic.cpp atomics.cpp control.cpp cross_lane.cpp float_math.cpp launch.cpp
     matrix.cpp memory.cpp module.cpp ordering.cpp program.cpp race_judge.cpp run.cpp wave.cpp)
   target_compile_features(${name} PRIVATE cxx_std_17)

@@ -119,8 +119,9 @@ Mask each_group(Wave& wave, const Instr& instr, const Access& access, const char
   Mask skipped = wave.active & ~lanes;
   const A* addresses = wave.registers.value<A>(instr.a);
   Group<A> group;
-  for (; lanes; lanes &= ~group.lanes) {
-    const int first = first_lane(lanes);
+  // No lane is served until all are seen to be in bounds, so a stray one is reported first.
+  for (Mask unseen = lanes; lanes; lanes &= ~group.lanes) {
+    const int first = first_lane(unseen ? unseen : lanes);
     const auto [region, base] =
         find_region<kSpace>(wave, addresses[first] + A(access.displacement));
     const A shift = A(access.displacement) - base, low_bits = access.align - 1;
@@ -135,7 +136,13 @@ Mask each_group(Wave& wave, const Instr& instr, const Access& access, const char
                       return (offsets[lane] <= last) & ((offsets[lane] & low_bits) == 0);
                     });
     }
-    if (!has(group.lanes, first)) {
+    const bool is_stray = !has(group.lanes, first);
+    unseen &= ~(is_stray ? lane_bit(first) : group.lanes);
+    if (!is_stray && unseen) {
+      group.lanes = 0;
+      continue;
+    }
+    if (is_stray) {
       group.lanes = lane_bit(first);
       group.align = 1;
       const i64 offset = region ? i64(std::make_signed_t<A>(offsets[first])) : i64(offsets[first]);

@@ -26,7 +26,16 @@ enum State : u8 { kUnwritten, kDefined, kUndefined };
 
 // The race filter's last accesses, as epochs, per cell.
 struct Stamps {
+  // A read of LDS whose cells have yet to be stamped.
+  struct Read {
+    u32 epoch, size, align;
+    Mask lanes;
+    u32 offsets[kLanes];
+  };
+
   Plane<u32> write, read, atomic;
+  u32 last_write = 0;
+  std::vector<Read> deferred;
 };
 
 struct Region {

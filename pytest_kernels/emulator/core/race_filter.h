@@ -29,8 +29,8 @@ class RaceFilter {
         atomics(region.stamps.atomic.get()) {}
 
   template <class A> void read(const A* offsets, Mask lanes, u32 size, u32 align) {
-    if (region.space == Space::kLds && !atomics) {
-      if (read_lds(offsets, lanes, size, align)) return;
+    if constexpr (std::is_same_v<A, u32>) {
+      if (region.stamps.last_write < ordered_below) return defer(offsets, lanes, size, align);
     }
     each_cell(offsets, lanes, size, align, [&](u64 cell) {
       check(writes[cell], cell);
@@ -40,6 +40,7 @@ class RaceFilter {
   }
 
   template <class A> void write(const A* offsets, Mask lanes, u32 size, u32 align) {
+    start_write();
     each_cell(offsets, lanes, size, align, [&](u64 cell) {
       check(writes[cell], cell);
       check(reads[cell], cell);
@@ -49,6 +50,7 @@ class RaceFilter {
   }
 
   template <class A> void atomic(const A* offsets, Mask lanes, u32 size, u32 align) {
+    start_write();
     atomics = region.stamps.atomic.ensure(cells);
     each_cell(offsets, lanes, size, align, [&](u64 cell) {
       check(writes[cell], cell);
@@ -73,18 +75,33 @@ class RaceFilter {
     });
   }
 
-  // The hottest loop of most kernels, so it has no branch. True if all writes lie before a barrier.
-  template <class A> bool read_lds(const A* offsets, Mask lanes, u32 size, u32 align) {
-    const Epoch own = mine, below = ordered_below, shared = ordering.shared_epoch(*wave.block);
-    const Epoch* const written = writes;
-    Epoch* const read = reads;
-    Epoch latest = 0;
-    each_cell(offsets, lanes, size, align, [&](u64 cell) {
-      latest = std::max(latest, written[cell]);
-      const Epoch last = read[cell] == own ? 0 : read[cell];
-      read[cell] = last < below ? own : shared;
-    });
-    return latest < below;
+  // Most reads of LDS lie between two barriers with no write, and never need their stamps.
+  void defer(const u32* offsets, Mask lanes, u32 size, u32 align) {
+    constexpr std::size_t kMostDeferred = 512;
+    auto& deferred = region.stamps.deferred;
+    const bool is_stale = !deferred.empty() && deferred.back().epoch < ordered_below;
+    if (is_stale || deferred.size() == kMostDeferred) stamp_deferred();
+    deferred.push_back({mine, size, align, lanes, {}});
+    std::memcpy(deferred.back().offsets, offsets, sizeof(u32) * kLanes);
+  }
+
+  void stamp_deferred() {
+    auto& deferred = region.stamps.deferred;
+    if (deferred.back().epoch >= ordered_below) {
+      const Epoch below = ordered_below, shared = ordering.shared_epoch(*wave.block);
+      for (const Stamps::Read& read : deferred)
+        each_cell(read.offsets, read.lanes, read.size, read.align,
+                  [=, own = read.epoch, stamps = reads](u64 cell) {
+                    const Epoch last = stamps[cell] == own ? 0 : stamps[cell];
+                    stamps[cell] = last < below ? own : shared;
+                  });
+    }
+    deferred.clear();
+  }
+
+  void start_write() {
+    if (!region.stamps.deferred.empty()) stamp_deferred();
+    region.stamps.last_write = std::max(region.stamps.last_write, mine);
   }
 
   [[gnu::always_inline]] void check(Epoch stamp, u64 cell) {
