@@ -22,6 +22,8 @@ def disassemble(bitcode: bytes) -> str:
     # Imported here because it is large, and a warm run never needs it.
     from llvmlite import binding
 
+    # Else the reader verifies the module, and aborts on an intrinsic whose type has since changed.
+    binding.set_option("", "-disable-auto-upgrade-debug-info")
     with binding.parse_bitcode(bitcode, binding.create_context()) as module:
         return str(module)
 
