@@ -1,4 +1,4 @@
-"""What MFMA and WMMA share: reading their operands, and telling the core where each element lies."""
+"""What MFMA and WMMA share: reading operands, and telling the core where each element lies."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ def unpack(step: Step, index: int, format_: str, count: int, is_signed: bool = T
 
 
 def deal(elements: Sequence[Reg], groups: int, stride: int, chunk: int | None = None) -> Operand:
-    """K is dealt to `groups` of lanes, `stride` apart: `chunk` elements at a time, or all at once."""
+    """K is dealt to `groups` of lanes, `stride` apart, `chunk` elements at a time if given."""
     chunk = min(chunk or len(elements), len(elements))
     return [
         (reg, group * stride)
