@@ -5,6 +5,7 @@ from pytest_kernels.emulator.lower.rules import (  # noqa: F401
     arithmetic,
     assembly,
     bit_intrinsics,
+    buffers,
     float_intrinsics,
     lanes,
     machine,
@@ -12,4 +13,5 @@ from pytest_kernels.emulator.lower.rules import (  # noqa: F401
     minifloats,
     shapes,
     wide,
+    wmma,
 )

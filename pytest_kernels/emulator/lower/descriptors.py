@@ -1,0 +1,118 @@
+"""Accesses through a buffer descriptor, which drops what lies outside the range that it gives."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from pytest_kernels.emulator.ir.types import GLOBAL, LDS
+from pytest_kernels.emulator.lower import memory
+from pytest_kernels.emulator.lower.code import ZERO, Code, Reg
+from pytest_kernels.emulator.lower.memory import PLAIN, Place
+from pytest_kernels.emulator.lower.step import Step
+
+# From gfx10 on, the descriptor's OOB_SELECT field chooses among these range checks.
+_INDEX_AND_OFFSET, _INDEX, _NOT_EMPTY, _BYTES = range(4)
+
+
+def _field(code: Code, word: Reg, offset: int, width: int) -> Reg:
+    return code.op("extract", word, imms=(offset, width))
+
+
+def _less(code: Code, room: Reg, used: Reg) -> Reg:
+    """`room - used`, but not below 0."""
+    return room if used == ZERO else code.op("sub32", code.op("umax32", room, used), used)
+
+
+def _dwords(size: int) -> Iterator[tuple[int, int]]:
+    return ((at, min(4, size - at)) for at in range(0, size, 4))
+
+
+class Buffer:
+    """Where each lane's offsets, and its index if the access is structured, lead."""
+
+    def __init__(
+        self,
+        step: Step,
+        descriptor: Sequence[Reg],
+        offset: Reg,
+        scalar_offset: Reg,
+        index: Reg | None = None,
+        scope: int = PLAIN,
+    ) -> None:
+        code = self._code = step.code
+        self._generation = int(step.context.target.arch[3:-2])
+        low, high, self._records, self._flags = descriptor
+        self._stride = _field(code, high, 16, 14)
+        self._refuse_unmodelled(step, high)
+        address = code.op("pair", low, _field(code, high, 0, 16), wide=True)
+        for part in (scalar_offset, offset):
+            if part != ZERO:
+                address = code.op("add_scaled_unsigned", address, part, imms=(1,), wide=True)
+        if index is not None:
+            factors = (code.op("zext", reg, wide=True) for reg in (index, self._stride))
+            address = code.sized("add", address, code.sized("mul", *factors))
+        # The intrinsics promise no alignment, and ROCm runs the hardware in its unaligned mode.
+        self._place = Place(address, GLOBAL, 1, scope)
+        self._room = self._bytes_in_range(offset, scalar_offset, index)
+
+    def _refuse_unmodelled(self, step: Step, high: Reg) -> None:
+        code, generation = self._code, self._generation
+        swizzles = _field(code, high, *((30, 2) if generation >= 11 else (31, 1)))
+        adds_lane = _field(code, self._flags, 23, 1)
+        text = "a buffer descriptor with SWIZZLE_ENABLE or ADD_TID_ENABLE"
+        step.fail("not-emulated", text, code.op("or32", swizzles, adds_lane))
+        format_ = _field(code, self._flags, *{9: (15, 4), 10: (12, 7)}.get(generation, (12, 6)))
+        if not code.literals.get(format_):
+            is_unbound = code.select(format_, ZERO, self._records)
+            step.fail("not-emulated", "a buffer descriptor whose data format is 0", is_unbound)
+
+    def _bytes_in_range(self, offset: Reg, scalar_offset: Reg, index: Reg | None) -> Reg:
+        """From each lane's address on.
+
+        The CDNA guides leave the scalar offset out of the check. The other guides count it, and
+        so does AMD's simulator for CDNA, which was corrected against gfx950 hardware.
+        """
+        code, records, endless = self._code, self._records, self._code.literal(-1)
+        by_bytes = _less(code, _less(code, records, scalar_offset), offset)
+        has_record = code.op("ult32", ZERO if index is None else index, records)
+        by_index = code.select(has_record, endless, ZERO)
+        if self._generation == 9:
+            return by_bytes if index is None else code.select(self._stride, by_index, by_bytes)
+        rooms = {
+            _INDEX_AND_OFFSET: code.select(has_record, _less(code, self._stride, offset), ZERO),
+            _INDEX: by_index,
+            _NOT_EMPTY: code.select(records, endless, ZERO),
+            _BYTES: by_bytes,
+        }
+        check = _field(code, self._flags, 28, 2)
+        if check in code.literals:
+            return rooms[code.literals[check]]
+        return functools.reduce(
+            lambda rest, n: code.select(code.op("eq32", check, code.literal(n)), rooms[n], rest),
+            range(_BYTES),
+            by_bytes,
+        )
+
+    def _part(self, at: int, size: int) -> Place:
+        fits = self._code.op("uge32", self._room, self._code.literal(at + size))
+        return replace(self._place.plus(at), condition=fits)
+
+    def atomic_place(self, size: int) -> Place:
+        """An atomic is in range as a whole, or not at all."""
+        return replace(self._part(0, size), align=size)
+
+    def load(self, size: int) -> list[Reg]:
+        return [memory.load_words(self._code, self._part(at, n), n)[0] for at, n in _dwords(size)]
+
+    def store(self, size: int, words: Sequence[Reg]) -> None:
+        for (at, count), word in zip(_dwords(size), words, strict=True):
+            memory.store_words(self._code, self._part(at, count), count, [word])
+
+
+def deposit_in_lds(code: Code, base: Reg, offset: int, words: Sequence[Reg]) -> None:
+    """Where a load straight to LDS puts its data: a slot of 4 or 16 bytes for each lane."""
+    slot = 4 if len(words) == 1 else 16
+    address = code.op("add32", code.op("first_active", base), code.per_lane(lambda n: slot * n))
+    memory.store_words(code, Place(address, LDS, 4, displacement=offset), 4 * len(words), words)
