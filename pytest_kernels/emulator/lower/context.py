@@ -18,8 +18,10 @@ from pytest_kernels.spec.archs import Target
 
 _T = TypeVar("_T")
 
+# Installed headers have absolute names. A relative one is the user's, even in a checkout of rocPRIM.
 _LIBRARY_FILE = re.compile(
-    r"/usr/include/|^/opt/rocm|/lib/clang/|/include/(hip|c\+\+|rocprim|pytest_kernels)/"
+    r"^(?=/).*(/usr/include|/rocm(-[\d.]+)?/include|/lib/clang|/include/(c\+\+|rocprim))/"
+    r"|/hip/(amd|hcc)_detail/|/include/pytest_kernels/"
 )
 
 
