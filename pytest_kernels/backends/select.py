@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import pkgutil
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from pytest_kernels.backends.gpu.vendors import VENDORS
@@ -50,7 +51,7 @@ class Choice:
         archs = ", ".join(target.arch for target in self.targets)
         if not self.cards:
             return f"{self.backend} as {archs}"
-        names = [card.name for card in self.cards]
+        names = list({card.identity: card.name for card in self.cards}.values())
         counted = (f"{names.count(n)} × {n}".removeprefix("1 × ") for n in dict.fromkeys(names))
         return f"{self.backend} as {archs} on {', '.join(counted)}"
 
@@ -97,11 +98,18 @@ def _on_gpus(vendor: str, archs: Sequence[str], run_id: str | None) -> Choice:
     cards = survey(vendor, run_id)
     if isinstance(cards, str):
         raise SetupError(f"the {vendor} back end is not available: {cards}")
+    wanted = [arch.partition(":")[0].lower() for arch in archs] or [cards[0].target.arch]
+    # sm_90a is sm_90 with the instructions that later cards may lack.
+    cards += [
+        replace(card, target=replace(card.target, arch=arch))
+        for arch in dict.fromkeys(wanted)
+        for card in cards
+        if re.fullmatch(r"sm_\d+[af]", arch) and card.target.arch == arch[:-1]
+    ]
     # Case ids can depend on any field of a target, so an arch's first card stands for it.
     by_arch: dict[str, Target] = {}
     for card in cards:
         by_arch.setdefault(card.target.arch, card.target)
-    wanted = [arch.partition(":")[0].lower() for arch in archs] or [cards[0].target.arch]
     for arch in wanted:
         if arch not in by_arch:
             raise SetupError(f"the {vendor} back end has no {arch}, only {', '.join(by_arch)}")

@@ -22,7 +22,10 @@ from pytest_kernels.build.toolchain import (
 )
 from pytest_kernels.findings import BuildError, SetupError
 
-_HOW_TO_GET = "install the CUDA toolkit, or name one with --kernel-nvcc or $NVCC"
+_HOW_TO_GET = (
+    "install the CUDA toolkit, name its nvcc with --kernel-nvcc or $NVCC,"
+    " or use hipcc with --kernel-backend=emulator"
+)
 _STAND_INS = INCLUDE / "nvidia"
 _ENVIRONMENT = re.compile(r"NVCC_.*|(CUDAFE|PTXAS)_FLAGS|CPATH|CPLUS_INCLUDE_PATH")
 # HIP lets device code call constexpr functions, and host code write device lambdas.

@@ -13,9 +13,12 @@ __global__ void insist(int value) { assert(value == 42); }
 
 __global__ void greet(int value) { printf("hello %d\n", value); }
 
-__global__ void linger(long long cycles) {
-  for (long long start = clock64(); clock64() - start < cycles;) {
-  }
+__global__ void is_specific(int* y) {
+#ifdef __CUDA_ARCH_SPECIFIC__
+  y[0] = 1;
+#else
+  y[0] = 0;
+#endif
 }
 
 __global__ void reverse(int* y, int n) {

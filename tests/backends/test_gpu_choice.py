@@ -2,7 +2,10 @@
 
 import pytest
 
-from pytest_kernels.backends.select import candidates
+from pytest_kernels.backends.gpu.driver import Card
+from pytest_kernels.backends.select import candidates, choose
+from pytest_kernels.findings import SetupError
+from pytest_kernels.spec.archs import nvidia_target
 
 LAUNCH = """
     def launch(gpu):
@@ -71,6 +74,30 @@ def test_an_absent_back_end_is_one_line(project, write_tests, double, cards, wor
     assert result.ret == pytest.ExitCode.USAGE_ERROR
     (line,) = filter(None, result.outlines + result.errlines)
     assert line.startswith(f"ERROR: the amd back end {words}")
+
+
+@only_the_double
+@pytest.mark.parametrize(
+    ("option", "words"),
+    [
+        ("--kernel-backend=nvidia", "the nvidia back end is not available: "),
+        ("--kernel-arch=sm_90", "no GPU to run sm_90 on: "),
+    ],
+)
+def test_an_absent_nvidia_gpu_is_one_line(project, write_tests, option, words):
+    write_tests(TARGET)
+    result = project.run(option)
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    (line,) = filter(None, result.outlines + result.errlines)
+    assert line.startswith(f"ERROR: {words}")
+
+
+def test_a_suffixed_arch_runs_on_its_own_kind_of_card(monkeypatch):
+    card = Card("H100", "one", nvidia_target("sm_90"), (1, 1, 1), (1, 1, 1))
+    monkeypatch.setattr("pytest_kernels.backends.gpu.survey.survey", lambda *_: [card])
+    assert str(choose("nvidia", ["sm_90", "SM_90A"])) == "nvidia as sm_90, sm_90a on H100"
+    with pytest.raises(SetupError, match="has no sm_100a, only sm_90"):
+        choose("nvidia", ["sm_100a"])
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
-"""The NVIDIA back end on a real card. These skip where there is none."""
+"""What only NVIDIA has, on a real card. test_gpu_backend.py has what both vendors share."""
 
 import shutil
 import textwrap
 from pathlib import Path
 
 import pytest
+
+from pytest_kernels.backends.select import choose
 
 HERE = Path(__file__).parent
 HEAD = """
@@ -38,34 +40,6 @@ def run(project):
         return project.spawn("--kernel-backend=nvidia", *options)
 
     return run
-
-
-def test_poison(run):
-    run("""
-        @pytest.mark.parametrize("dtype", ["fp32", "bf16", "int8", "uint64"])
-        def test(gpu, dtype):
-            entry = f"fill<{gpu.ctype(dtype)}>"
-            y = gpu.out(100, dtype)
-            launch(gpu, entry, y, 0, 100)
-            assert_close(y.numpy(), np.arange(100))
-            y = gpu.out(100, dtype)
-            with fault("unwritten-output", "of 100"):
-                launch(gpu, entry, y, 0, 90)
-                y.numpy()
-    """).assert_outcomes(passed=4)
-
-
-def test_guard_bands_and_inputs(run):
-    run("""
-        @pytest.mark.parametrize(("first", "last"), [(-1, 100), (0, 101)])
-        def test_guard(gpu, first, last):
-            with fault("out-of-bounds", "`y`"):
-                launch(gpu, "fill<float>", gpu.out(100, "fp32"), first, last)
-
-        def test_input(gpu):
-            with fault("input-modified", "`y`"):
-                launch(gpu, "fill<float>", np.zeros(100, np.float32), 7, 8)
-    """).assert_outcomes(passed=3)
 
 
 def test_launch_limits(run):
@@ -122,8 +96,7 @@ def test_arguments_symbols_and_cooperation(run):
     """).assert_outcomes(passed=5)
 
 
-@pytest.mark.parametrize("workers", [0, 4])
-def test_twenty_faults_in_a_row_lose_no_test(run, workers):
+def test_faults_leave_the_other_workers_of_a_card_alone(run):
     tests = """
         @pytest.mark.parametrize("number", range(20))
         def test_fault(gpu, number):
@@ -133,7 +106,7 @@ def test_twenty_faults_in_a_row_lose_no_test(run, workers):
         def test_after(gpu, number):
             works(gpu)
     """
-    result = run(tests, f"-n{workers}")
+    result = run(tests, "-n4")
     result.assert_outcomes(failed=20, passed=4)
     result.stdout.fnmatch_lines(["*out-of-bounds*"])
 
@@ -153,16 +126,17 @@ def test_kinds_of_fault(run):
     """).assert_outcomes(passed=3)
 
 
-def test_timeout(run):
+def test_an_arch_with_a_suffix(run):
     tests = """
-        def test_slow(gpu):
-            with fault("hang"):
-                launch(gpu, "linger", 8_000_000_000)
-
-        def test_after(gpu):
-            works(gpu)
+        def test(gpu):
+            y = gpu.out(1, "int32")
+            launch(gpu, "is_specific", y)
+            assert y.numpy() == gpu.target.arch.endswith("a")
     """
-    run(tests, "--kernel-timeout=1.5").assert_outcomes(passed=2)
+    (target,) = choose("nvidia", []).targets
+    if int(target.arch.removeprefix("sm_")) < 90:
+        pytest.skip("suffixes begin with sm_90a")
+    run(tests, f"--kernel-arch={target.arch},{target.arch}a").assert_outcomes(passed=2)
 
 
 def test_hardware_agrees_with_the_recording(project, monkeypatch):
