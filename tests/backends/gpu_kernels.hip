@@ -29,8 +29,15 @@ __global__ void keep(int** table, int* pointer, int at) {
 __global__ void misbehave(volatile int* y, int how) {
   if (how == 1) y[1ll << 36] = 1;
   assert(how != 2);
+#ifdef __CUDA_ARCH__
+  // Some ten seconds, so that a failed test leaves no card spinning.
+  for (long long start = clock64(); how == 3 && clock64() - start < 20'000'000'000;) {
+  }
+#else
   while (how == 3 && y[0] == 0) {
   }
+#endif
+  if (how == 5) abort();
   if (how == 4) printf("lane %d says %.1f\n", int(threadIdx.x), 2.5);
   y[0] = 1;
 }
@@ -45,7 +52,11 @@ template <int Step> __global__ void count(int* y) {
   y[1] = weights[0] * 10 + weights[1];
 }
 
+namespace {
+__device__ int hidden = 100;
+}
 template <int Step> __global__ void count_privately(int* y) {
   static int calls;
   y[0] = atomicAdd(&calls, Step) + Step;
+  y[1] = hidden += Step;
 }

@@ -28,7 +28,7 @@ def test_buffers_and_variables(project, write_tests, on_gpu):
 def test_faults(project, write_tests, on_gpu, monkeypatch, style):
     monkeypatch.setenv("HIP_DOUBLE_FAULTS", style)
     write_tests(copy="faults.py")
-    project.run(on_gpu, "--kernel-timeout=4").assert_outcomes(passed=6)
+    project.run(on_gpu, "--kernel-timeout=4").assert_outcomes(passed=7)
 
 
 def test_twenty_faults_in_a_row_lose_no_test(project, write_tests, on_gpu):

@@ -162,6 +162,9 @@ def test_hip_source_compiles_unedited(shop):
           y[3] = __hip_fp8_e4m3_fnuz(y[4]);
           cooperative_groups::this_grid().sync();
           assert(y[0] > 0);
+          static_assert(__builtin_ctz(40) == 3 && __builtin_ctzll(1ull << 40) == 40);
+          if (__builtin_ctzll(*count) == 9) abort();
+          if (y[5] < 0) __builtin_trap();
           printf("%d", N);
         }
 
@@ -169,6 +172,7 @@ def test_hip_source_compiles_unedited(shop):
           hipDeviceProp_t properties;
           hipError_t error = hipGetDeviceProperties(&properties, 0);
           if (error != hipSuccess) std::cerr << hipGetErrorString(error) << properties.gcnArchName;
+          if (properties.warpSize < 0) std::abort();
           std::vector<float> host(properties.warpSize);
           float* y;
           hipStream_t stream;

@@ -20,6 +20,7 @@ def misbehave(gpu, how, **keywords):
         (1, "out-of-bounds", "misbehave"),
         (2, "trap", r"(?s)gpu_kernels.hip:\d+.*how != 2"),
         (3, "hang", "--kernel-timeout"),
+        (5, "trap", "misbehave"),
     ],
 )
 def test_a_fault_has_its_kind_and_loses_only_older_buffers(gpu, how, kind, words):

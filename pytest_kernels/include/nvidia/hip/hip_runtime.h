@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <cuda_runtime.h>
 #include <hip/detail/atomics.h>
+#include <hip/detail/builtins.h>
 #include <hip/detail/lanes.h>
 #include <hip/hip_runtime_api.h>
 #include <hip/hip_vector_types.h>
