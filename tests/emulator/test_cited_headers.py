@@ -1,4 +1,4 @@
-"""Findings cite the user's headers and not the installed ones, whatever their folders are called."""
+"""Findings cite the user's headers, whatever their folders are called, and no installed one."""
 
 import pytest
 

@@ -18,7 +18,7 @@ from pytest_kernels.spec.archs import Target
 
 _T = TypeVar("_T")
 
-# Installed headers have absolute names. A relative one is the user's, even in a checkout of rocPRIM.
+# Installed headers have absolute names. A checkout of rocPRIM is the user's own code.
 _LIBRARY_FILE = re.compile(
     r"^(?=/).*(/usr/include|/rocm(-[\d.]+)?/include|/lib/clang|/include/(c\+\+|rocprim))/"
     r"|/hip/(amd|hcc)_detail/|/include/pytest_kernels/"
