@@ -101,6 +101,8 @@ def _about_entry(error: Diagnostic, text: str) -> str:
             "the entry does not name one kernel: its template arguments are missing or do not "
             "fit, or it is overloaded and needs a cast"
         )
+    if re.search("is a (private|protected) member", error.text):
+        return f'{error.text}; `flags=["-fno-access-control"]` lets a test name it'
     unknown = _UNDECLARED.search(error.text)
     if unknown and "did you mean" not in error.text:
         return error.text + suggest(unknown[1], _KERNEL_NAME.findall(text))

@@ -140,6 +140,8 @@ class Hipcc:
             *DEFAULT_FLAGS,
             *("-Wuninitialized", "-Wsometimes-uninitialized"),
             *first,
+            # Until it has seen this, hipcc 5 puts it before any word that ends like a source.
+            *("-x", "hip"),
             *settings.flags,
             *_OUR_FLAGS,
             *("-isystem", str(INCLUDE), "-x", "hip"),

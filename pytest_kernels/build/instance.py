@@ -102,3 +102,5 @@ class Instance:
     bitcode: Path | None
     # Those of this instance's templates, and of all the source's other functions.
     warnings: tuple[UninitializedUse, ...]
+    # Each of `defines` that the user's files never mention, with its near match if they have one.
+    idle_defines: tuple[tuple[str, str | None], ...] = ()

@@ -22,7 +22,7 @@ from pytest_kernels.build.mangling import base_name
 from pytest_kernels.build.store import Record
 from pytest_kernels.build.survey import parameter_names
 from pytest_kernels.build.toolchain import Binary
-from pytest_kernels.build.unit import entry_variable
+from pytest_kernels.build.unit import entry_variable, idle_defines
 from pytest_kernels.findings import BuildError, SourceLine
 
 
@@ -50,6 +50,7 @@ def describe(
             for index, symbol in enumerate(request.symbols)
         },
         "resources": asdict(info.resources),
+        "idle_defines": idle_defines(request, files),
     }
 
 
@@ -96,4 +97,5 @@ def instance(request: Request, record: Record, key: str) -> Instance | BuildErro
             UninitializedUse(SourceLine(os.path.normpath(request.folder / file), line), message)
             for file, line, message in data["warnings"]
         ),
+        idle_defines=tuple((name, near) for name, near in data["idle_defines"]),
     )

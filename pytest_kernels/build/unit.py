@@ -6,6 +6,8 @@ there, and HIP's headers do not see `defines`. A shim hides these from each such
 
 from __future__ import annotations
 
+import difflib
+import functools
 import os
 import re
 import shutil
@@ -13,8 +15,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pytest_kernels.build.files import stamp
 from pytest_kernels.build.instance import Request
-from pytest_kernels.build.survey import Survey
+from pytest_kernels.build.survey import Survey, survey
 from pytest_kernels.build.toolchain import INCLUDE, Job, Unit
 from pytest_kernels.findings import BuildError
 
@@ -37,6 +40,10 @@ _SWITCH = re.compile(
     r"(?!.*_(H|HPP|CUH|INCLUDED)_*$)"
     r"(NDEBUG|USE_PEER_NON_UNIFIED|(_|HIP|ROCM|ROCPRIM|ROCWMMA|THRUST|AMD|OCML|CUDA)\w*)"
 )
+# A source defines these only for compilers that lack them, and the standard library needs them.
+_COMPILERS_MACROS = ("__has_", "__is_")
+# Recent clangs include it before the unit starts, too early for a shim. It holds only macros.
+_VERSION = "hip/hip_version.h"
 _MACRO_NAME = re.compile(r"([^\W\d]\w*)(\([\w\s,.]*\))?")
 _KEPT = 'extern "C" __device__ __attribute__((__used__))'
 
@@ -70,7 +77,8 @@ def head(job: Job, requests: Sequence[Request], user: Survey, opaque_structs: bo
     if libraries and any(map(_SWITCH.fullmatch, user.macros)):
         # The source configures HIP itself, so our headers must wait for its own includes.
         half = [] if _includes_half(user) else _renamed(own_halves, _include([_HALF]))
-        macros = {name.rstrip("(") for name in user.macros if not _SWITCH.fullmatch(name)}
+        own = [name for name in user.macros if not name.startswith(_COMPILERS_MACROS)]
+        macros = {name.rstrip("(") for name in own if not _SWITCH.fullmatch(name)}
         ours = _hiding(macros, [*_include([_RUNTIME, "stdint.h"]), *half, *_include(types)])
         shims = {name: _shim(name, hidden, ours) for name in libraries | {_RUNTIME}}
         lines += _include([_SIGNATURE])
@@ -104,6 +112,26 @@ def write(
     main = job.scratch / "unit.hip"
     main.write_bytes(os.fsencode("\n".join([*lines, ""])))
     return Unit(tuple(includes), main, shims, precompiled)
+
+
+def idle_defines(request: Request, files: Sequence[Path]) -> list[tuple[str, str | None]]:
+    """A misspelt macro leaves the source's default in force, whatever the axis says."""
+    names = [_macro_name(name) for name, _ in request.defines if not _SWITCH.fullmatch(name)]
+    if not names:
+        return []
+    texts = [request.entry, *request.flags, *(value for _, value in request.defines)]
+    words = _words(tuple((file, stamp(file)) for file in files))
+    words |= {word for text in texts for word in re.findall(r"\w+", text.removeprefix("-D"))}
+    return [
+        (name, next(iter(difflib.get_close_matches(name, sorted(words), n=1)), None))
+        for name in names
+        if name not in words
+    ]
+
+
+@functools.lru_cache(maxsize=1)
+def _words(stamped: tuple[tuple[Path, object], ...]) -> frozenset[str]:
+    return survey(file for file, _ in stamped).words
 
 
 def relative(source: Path, folder: Path) -> str:
@@ -182,6 +210,7 @@ def _is_library_header(job: Job, name: str) -> bool:
     dirs = (str(INCLUDE), *job.installation.system_dirs)
     return (
         name.startswith(_LIBRARIES)
+        and name != _VERSION
         and ".." not in name
         and any((job.settings.folder / directory / name).is_file() for directory in dirs)
     )

@@ -24,6 +24,7 @@ def test_front_end_errors(each_shop):
           helper<N>();
         }
         __device__ void device_only() {}
+        class Closed { static __global__ void kernel() {} };
         template <class T> void on_host(T) {}
         template <class T> __global__ void calls_host(T x) { on_host(x); }
         """,
@@ -38,6 +39,7 @@ def test_front_end_errors(each_shop):
         "saxpy<(1>": "expected",
         "device_only": "not a `__global__` function",
         "calls_host<int>": "on_host",
+        "Closed::kernel": "-fno-access-control",
     }
     built = each_shop.batch("saxpy<1>", *expected, "saxpy<4>")
     for entry, words in expected.items():

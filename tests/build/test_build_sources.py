@@ -66,13 +66,16 @@ def test_defines_do_not_reach_hips_headers(each_shop):
         """,
     )
     defines = {"B": "16", "T": "pk::bf16", "TWICE(x)": "2 * x", "TEXT": '"$(a) `b`"', "size": "0"}
+    defines |= {"TWISE": "1", "ZZZ": "TWICE(1)"}
     instance = each_shop.get("k", defines=defines)
     assert (measured(instance), instance.parameters[0].type.pointee) == (32 + 9, "bf16")
+    assert instance.idle_defines == (("TWISE", "TWICE"), ("ZZZ", None))
 
 
 @pytest.mark.parametrize("where", ["source", "header", "defines"])
 def test_switches_reach_hips_headers(each_shop, where):
     switch = "#define __HIP_NO_HALF_OPERATORS__ 1\n#define N 4\n"
+    switch += "#ifndef __has_builtin\n#define __has_builtin(x) 0\n#endif\n"
     each_shop.write("include/config.h", switch)
     first = {
         "source": switch,
@@ -85,6 +88,7 @@ def test_switches_reach_hips_headers(each_shop, where):
         first[where]
         + MEASURE
         + """
+        #include <hip/hip_version.h>
         #include <hip/hip_runtime.h>
         #include <hip/hip_fp16.h>
         template <class T> __device__ auto negates(T x, int) -> decltype(x.operator-(), char());
@@ -121,9 +125,9 @@ def test_headers_on_the_users_path_see_the_defines(shop):
 
 
 def test_a_flag_may_force_a_header_in(shop):
-    shop.write("forced.h", "constexpr int size = 7;")
+    shop.write("forced.hip", "constexpr int size = 7;")
     shop.write("k.hip", MEASURE + "__global__ void k() MEASURE(size)")
-    assert measured(shop.get("k", flags=["-include", "forced.h"])) == 7
+    assert measured(shop.get("k", flags=["-include", "forced.hip"])) == 7
 
 
 def test_awkward_paths_and_text(each_shop, tmp_path):
