@@ -77,7 +77,7 @@ class Probe:
 
     def _usual_size(self) -> float:
         draws = _SAMPLES // max(self.expected.size, 1)
-        outputs = np.array([self.expected, *map(self.redraw, range(draws))])
+        outputs = np.concatenate([self.expected, *map(self.redraw, range(draws))], axis=None)
         return magnitude_quantile(np.abs(outputs), 0.75)
 
     def _movement(self, replaced: Mapping[str, Array]) -> Array:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -26,26 +26,36 @@ class Problem:
         self._op = op
         self._with_seed = functools.partial(Problem, op, axes, target)
         self._source = Tensors(op, axes, target, seed)
+        self._received: Mapping[str, float] = {}
         self.tensors = self._source.data
         self._outputs = {name: data for name, data in self.tensors.items() if data.is_output}
         if not self._outputs:
             raise SpecError("the op has no `Out` or `InOut` tensor, so nothing could be checked")
 
+    def receive(self, axes: Mapping[str, float]) -> None:
+        """Give the reference these axes as the kernel's parameters rounded them."""
+        self._received = axes
+
     def verify(self, outputs: Mapping[str, Array], tolerance: Tolerance | None) -> None:
         """Raise a `mismatch` unless every output is within `tolerance`, or else its own bound."""
         require_match([self._compare(name, outputs[name], tolerance) for name in self._outputs])
 
-    def rejects_zeros(self, tolerance: Tolerance | None) -> bool:
-        return any(
-            self._compare(name, np.zeros(data.shape, data.dtype), tolerance).wrong().any()
+    def rejects_zeros(self, tolerance: Tolerance | None) -> set[str]:
+        """The outputs that would be found wrong if they were all zero."""
+        return {
+            name
             for name, data in self._outputs.items()
-        )
+            if self._compare(name, np.zeros(data.shape, data.dtype), tolerance).wrong().any()
+        }
 
     @functools.cached_property
     def expected(self) -> dict[str, Array]:
         """The reference's results: fp64 for floating-point outputs, else the output's own type."""
-        results = self._by_output(self._source.call(self._op.reference, "reference"), "reference")
+        results = self._by_output(self._call(self._op.reference, "reference"), "reference")
         return {name: self._as_expected(name, result) for name, result in results.items()}
+
+    def _call(self, function: Callable[..., Any], role: str, /, **extra: Any) -> Any:
+        return self._source.call(function, role, **{**self._received, **extra})
 
     def _by_output(self, result: Any, role: str) -> dict[str, Array]:
         if not isinstance(result, Mapping):
@@ -98,7 +108,7 @@ class Problem:
         assert self._op.bound
         views = {name: np.broadcast_to(each, each.shape) for name, each in self.expected.items()}
         expected = views if len(views) > 1 else next(iter(views.values()))
-        result = self._source.call(self._op.bound, "bound", expected=expected)
+        result = self._call(self._op.bound, "bound", expected=expected)
         bounds = {}
         for name, bound in self._by_output(result, "bound").items():
             if (bound < 0).any():
@@ -127,7 +137,7 @@ class Problem:
 
     def _rerun(self, name: str, replaced: Mapping[str, Array]) -> Array | None:
         try:
-            result = self._source.call(self._op.reference, "reference", **replaced)
+            result = self._call(self._op.reference, "reference", **replaced)
             return self._as_expected(name, self._by_output(result, "reference")[name])
         except Exception:
             # A reference need only work on the case's own inputs. The bound is then tighter.

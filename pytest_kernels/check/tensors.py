@@ -43,30 +43,29 @@ class Tensors:
     def __init__(self, op: Op, axes: Mapping[str, Any], target: Target, seed: int) -> None:
         self._scope = {**axes, "target": target}
         self._seed = seed % 2**64
-        tiling = call(op.tiling, self._scope, "tiling") if op.tiling else None
-        self.data = {name: self._lay_out(name, each, tiling) for name, each in op.tensors.items()}
-        self._waiting = set(self.data)
-        self._filling = True
-        for name in self.data:
-            self._fill(name)
-        self._filling = False
+        self._tiling = call(op.tiling, self._scope, "tiling") if op.tiling else None
+        self._tensors = op.tensors
+        self.data: dict[str, TensorData] = {}
+        # The tensors being made, each of which waits for the next.
+        self._making: list[str] = []
+        self.data = {name: self._made(name) for name in op.tensors}
 
-    def call(self, function: Callable[..., Any], role: str, **extra: Any) -> Any:
+    def call(self, function: Callable[..., Any], role: str, /, **extra: Any) -> Any:
         """Call with the axes, `target`, `rng`, `extra`, and the tensors that have values."""
         named = parameters(function)
         takes_rest = any(each.kind is each.VAR_KEYWORD for each in named.values())
         # An `init` gets only the tensors that it names, since the others may not exist yet.
-        wanted = self.data.keys() if takes_rest and not self._filling else self.data.keys() & named
+        names = self._tensors.keys()
+        wanted = names if takes_rest and not self._making else names & named
         scope = {**self._scope, **extra}
         for name in sorted(wanted - extra.keys()):
-            self._fill(name)
-            if self.data[name].values is not None:
+            if self._made(name).values is not None:
                 scope[name] = self.widened(name)
             elif name in named and named[name].default is named[name].empty:
                 raise SpecError(f"`{role}` asks for `{name}`, which has no initial values")
         if not takes_rest:
             # Never passed: they are here as near matches for a misspelt name.
-            scope = dict.fromkeys(self.data.keys() - wanted) | scope
+            scope = dict.fromkeys(names - wanted) | scope
         if takes_rest or "rng" in named:
             scope.setdefault("rng", self._rng(role))
         with np.errstate(all="ignore"):
@@ -81,9 +80,12 @@ class Tensors:
                 return values.astype(np.float64)
         # As in C++: narrow integers are promoted to int, and 32 bits wrap unless 64 are asked for.
         wide = np.dtype(np.int32) if values.dtype.itemsize < 4 else values.dtype
-        for output in self.data.values():
-            if output.is_output and is_integer(output.dtype) and output.dtype.itemsize == 8:
-                unsigned = output.dtype.kind == values.dtype.kind == "u"
+        outputs = {
+            key: each for key, each in self._tensors.items() if isinstance(each, Out | InOut)
+        }
+        for dtype in map(self._dtype, outputs, outputs.values()):
+            if is_integer(dtype) and dtype.itemsize == 8:
+                unsigned = dtype.kind == values.dtype.kind == "u"
                 wide = np.dtype(np.uint64 if unsigned else np.int64)
         return values.astype(values.dtype if values.dtype in (np.bool_, np.uint64) else wide)
 
@@ -91,7 +93,18 @@ class Tensors:
         # A stream for each role, so that adding a tensor leaves the others' values as they were.
         return np.random.default_rng([self._seed, zlib.crc32(role.encode())])
 
-    def _lay_out(self, name: str, tensor: Tensor, tiling: Mapping[str, int] | None) -> TensorData:
+    def _made(self, name: str) -> TensorData:
+        if name in self._making:
+            circle = " needs ".join(f"`{each}`" for each in (*self._making, name))
+            raise SpecError(f"a tensor cannot be made from itself: {circle}")
+        if name not in self.data:
+            self._making.append(name)
+            self.data[name] = self._filled(name, self._lay_out(name, self._tensors[name]))
+            self._making.pop()
+        return self.data[name]
+
+    def _lay_out(self, name: str, tensor: Tensor) -> TensorData:
+        tiling = self._tiling
         if not isinstance(tensor, Tensor):
             raise SpecError(f"tensor `{name}` must be an In, Out, InOut or Scratch, not {tensor!r}")
         role = f"a dimension of `{name}`"
@@ -103,14 +116,18 @@ class Tensors:
         return TensorData(tensor, shape, self._dtype(name, tensor), pad, names, tuple(tile))
 
     def _resolve(self, dim: Dim, name: str) -> Any:
-        return call(dim, self._scope, f"{name}.shape") if callable(dim) else dim
+        return self.call(dim, f"{name}.shape") if callable(dim) else dim
 
     def _size(self, dim: object, role: str) -> int:
         if isinstance(dim, str) and dim not in self._scope:
-            raise SpecError(f"{role} is `{dim}`, which is no axis{suggest(dim, self._scope)}")
+            hint = suggest(dim, self._scope) if dim.isidentifier() else "; a callable may compute"
+            raise SpecError(f"{role} is `{dim}`, which is no axis{hint}")
         size = self._scope[dim] if isinstance(dim, str) else dim
         if not isinstance(size, Integral) or int(size) < 0:
-            raise SpecError(f"{role} must be an integer, 0 or more, not {size!r}")
+            hint = ""
+            if isinstance(size, tuple | set | np.ndarray):
+                hint = "; each dimension is an argument, and only a list or a range is many cases"
+            raise SpecError(f"{role} must be an integer, 0 or more, not {size!r}{hint}")
         return int(size)
 
     def _tile(self, ndim: int) -> list[int | None]:
@@ -136,22 +153,19 @@ class Tensors:
             dtype = "fp32"
         return dtypes.numpy_dtype(dtypes.canonical(dtype), self._scope["target"].fnuz)
 
-    def _fill(self, name: str) -> None:
-        if name not in self._waiting:
-            return
-        self._waiting.remove(name)
-        data, role = self.data[name], f"{name}.init"
+    def _filled(self, name: str, data: TensorData) -> TensorData:
+        role = f"{name}.init"
         init: Any = data.tensor.init
         if callable(init):
             init = self.call(init, role, shape=self._scope.get("shape", data.shape))
         elif init is None and isinstance(data.tensor, In | InOut):
             init = "random"
         if init is None and not isinstance(data.tensor, In | InOut):
-            return
+            return data
         if isinstance(init, str):
             values = generate(init, self._rng(role), data.shape, data.dtype)
         else:
             what = f"the `init` of `{name}`"
             with np.errstate(all="ignore"):
                 values = broadcast(numeric(init, what), data.shape, what).astype(data.dtype, "C")
-        self.data[name] = replace(data, values=values)
+        return replace(data, values=values)

@@ -67,6 +67,10 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 @pytest.hookimpl(wrapper=True)
 def pytest_pycollect_makeitem(collector: pytest.Collector, name: str) -> Generator[None, Any, Any]:
     made = yield
+    if name == "__kernels__" and not options.is_spec_file(collector.path, collector.config):
+        patterns = " or ".join(collector.config.getini("kernel_files"))
+        text = f"this file's `Kernel`s are not tested: only those in files named {patterns} are"
+        collector.warn(pytest.PytestCollectionWarning(text))
     run = collector.config.stash.get(RUN, None)
     finish = run and run.unfinished.pop((collector, name), None)
     return finish(made) if finish else made

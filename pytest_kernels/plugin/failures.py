@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from pytest_kernels.findings import BuildError, KernelFault, NotEmulated, SetupError, SpecError
-from pytest_kernels.plugin.hints import near_match
+from pytest_kernels.plugin.hints import hint
 from pytest_kernels.plugin.options import rerun_options
 from pytest_kernels.plugin.state import IMPORT_ITEM, SETTINGS, is_kernel_test
 from pytest_kernels.report.frames import hide_ours
@@ -35,7 +35,11 @@ def make_report(
     if shown:
         call.excinfo = pytest.ExceptionInfo.from_exception(error)
     report = yield
-    footer = [*filter(None, [near_match(error)]), *([_rerun(item)] if is_kernels else [])]
+    if isinstance(error, SetupError) and hasattr(report, "wasxfail"):
+        # An `xfail` is about the kernel, which never ran.
+        del report.wasxfail
+        report.outcome = "failed"
+    footer = [*filter(None, [hint(error)]), *([_rerun(item)] if is_kernels else [])]
     if shown is None:
         report.longrepr = _message_only(item, error, footer)
     elif footer and (traceback := getattr(report.longrepr, "reprtraceback", None)):

@@ -1,4 +1,4 @@
-"""Near matches for the names that Python's own errors complain of."""
+"""A line of help for an error, such as the near match of a name that Python complains of."""
 
 from __future__ import annotations
 
@@ -7,13 +7,17 @@ import re
 import sys
 
 import pytest_kernels
-from pytest_kernels.findings import suggest
+from pytest_kernels.findings import KernelFault, suggest
 
 
-def near_match(error: BaseException) -> str | None:
+def hint(error: BaseException) -> str | None:
+    if isinstance(error, KernelFault):
+        return None if error.kind in str(error) else f"kind: {error.kind}"
+    if re.fullmatch(r"data type '(fp|bf)\d+' not understood", str(error)):
+        return "a dtype axis holds a name; `numpy_dtype(dtype, target)` gives its numpy type"
     word, known = _complaint(error)
-    hint = suggest(word, [name for name in known if not name.startswith("_")])
-    return hint.removeprefix("; ") if hint.endswith("?") else None
+    near = suggest(word, [name for name in known if not name.startswith("_")])
+    return near.removeprefix("; ") if near.endswith("?") else None
 
 
 def _complaint(error: BaseException) -> tuple[str, list[str]]:
@@ -22,7 +26,7 @@ def _complaint(error: BaseException) -> tuple[str, list[str]]:
     text = str(error)
     if match := re.match(r"cannot import name '(\w+)' from '([\w.]+)'", text):
         return match[1], dir(sys.modules.get(match[2]))
-    match = re.match(r"(\w+)\.__init__\(\) got an unexpected keyword argument '(\w+)'$", text)
+    match = re.match(r"(\w+)(?:\.__init__)?\(\) got an unexpected keyword argument '(\w+)'$", text)
     owner = match and ("In" if match[1] == "Tensor" else match[1])
     if match and owner in pytest_kernels.__all__:
         return match[2], list(inspect.signature(getattr(pytest_kernels, owner)).parameters)

@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from pytest_kernels.plugin.state import RUN
+from pytest_kernels.plugin.state import RUN, TIERS
 from pytest_kernels.runtime.case import Runner
 from pytest_kernels.spec.kernel import Origin
 from pytest_kernels.spec.space import Case
+
+
+def without_inherited_tiers(
+    item: pytest.Item, name: str | None = None
+) -> Iterator[tuple[Any, pytest.Mark]]:
+    """A case has one tier, whatever the `pytestmark` of its class or file."""
+    for node, mark in pytest.Item.iter_markers_with_node(item, name):
+        if node is item or mark.name not in TIERS:
+            yield node, mark
 
 
 class SpecItem(pytest.Item):
@@ -23,6 +32,9 @@ class SpecItem(pytest.Item):
         self.kernel_origin = origin
         for mark in marks:
             self.add_marker(mark)
+
+    def iter_markers_with_node(self, name: str | None = None) -> Iterator[tuple[Any, pytest.Mark]]:
+        return without_inherited_tiers(self, name)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, self.kernel_origin.line - 1, self.name
@@ -57,7 +69,7 @@ class BrokenItem(SpecItem):
 
     def __init__(self, *, error: BaseException, parent: pytest.Collector, **keywords: Any) -> None:
         run = parent.config.stash[RUN]
-        inherited = {mark.name for mark in parent.iter_markers()}
+        inherited = {mark.name for mark in parent.iter_markers()} - {*TIERS}
         atoms = run.selection.witness(lambda name, keywords: name in inherited or None) or []
         marks = [run.marks.named(name).with_args(**dict(pairs)) for name, pairs in atoms]
         super().__init__(parent=parent, marks=marks, **keywords)

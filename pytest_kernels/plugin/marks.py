@@ -26,13 +26,29 @@ class _Integer(int):
     __hash__ = int.__hash__
 
 
+class _Spelling(str):
+    """Matches both `kernel(fast='True')` and `kernel(fast=True)`, or `'2.0'` and `2`."""
+
+    value: object
+
+    def __eq__(self, other: object) -> bool:
+        return str(self) == other if isinstance(other, str) else self.value == other
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
+
 _integer = functools.lru_cache(maxsize=4096)(_Integer)
 
 
 def mark_value(labels: Labels, axis: str, value: object) -> object:
-    """`-m` can write integers, True, False and None; all else is its spelling in ids."""
-    if value is None or isinstance(value, bool):
-        return value
+    """Its spelling in ids. `-m` can also write integers, True, False and None as themselves."""
+    if value is None or isinstance(value, bool | float):
+        spelling = _Spelling(labels.label(axis, value))
+        spelling.value = value
+        return spelling
     return _integer(value) if type(value) is int else labels.label(axis, value)
 
 
@@ -80,4 +96,6 @@ class Marks:
             raise mistake(
                 "marks", f"`marks` holds `{name}`, but a case's tier is the one that lists it"
             )
+        if name in ("parametrize", "usefixtures"):
+            raise mistake("marks", f"`marks` holds `{name}`, which a spec's cases would ignore")
         return mark if isinstance(mark, pytest.MarkDecorator) else self.named(name)

@@ -92,7 +92,7 @@ def read_settings(config: pytest.Config) -> Settings:
         hipcc=last("hipcc", _program, None),
         nvcc=last("nvcc", _program, None),
         flags=tuple(flag for flags in _read(config, "flags", _flags) for flag in flags),
-        builddir=last("builddir", lambda text, base: base / Path(text).expanduser(), None),
+        builddir=last("builddir", _directory, None),
         overrides=dict(each for pairs in _read(config, "set", _overrides) for each in pairs),
         seed=last("seed", _seed, 0),
         timeout=last("timeout", _timeout, DEFAULT_TIMEOUT),
@@ -144,8 +144,13 @@ def _read(config: pytest.Config, name: str, parse: Callable[[Any, Path], T]) -> 
             if name == "flags":
                 typed = [flag for text in typed for flag in shlex.split(text)]
             yield parse(typed, config.invocation_params.dir)
-    except (TypeError, ValueError, SpecError) as error:
+    except (TypeError, ValueError, SpecError, pytest.UsageError) as error:
         raise pytest.UsageError(f"{origin}: {error}") from None
+
+
+def _directory(text: str, base: Path) -> Path | None:
+    """Empty, as from an unset variable, it is the default and not the user's own folder."""
+    return base / Path(text).expanduser() if text else None
 
 
 def _program(text: str, base: Path) -> str | None:

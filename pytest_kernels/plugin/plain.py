@@ -10,14 +10,15 @@ import pytest
 
 from pytest_kernels.findings import SpecError, suggest
 from pytest_kernels.plugin.expansion import Expansion
-from pytest_kernels.plugin.items import broken
+from pytest_kernels.plugin.items import broken, without_inherited_tiers
 from pytest_kernels.plugin.run import Run
-from pytest_kernels.plugin.state import TARGET_FIXTURE
+from pytest_kernels.plugin.state import TARGET_FIXTURE, TIERS
 from pytest_kernels.spec.kernel import Origin
 from pytest_kernels.spec.space import Case, Ledger, Space
 from pytest_kernels.spec.tiers import Grid, axis_names, read_tiers, size
 
 _TIERS = ("smoke", "extended")
+_PARAM = type(pytest.param())
 
 
 def parametrize(metafunc: pytest.Metafunc, run: Run) -> None:
@@ -39,7 +40,7 @@ def parametrize(metafunc: pytest.Metafunc, run: Run) -> None:
         return
     axes = axis_names(space.tiers)
     run.axes.update(axes)
-    marks = {mark.name for mark in test.iter_markers()} - {*_TIERS}
+    marks = {mark.name for mark in test.iter_markers()} - {*TIERS}
     ids = run.selection.ids(collector, test.name)
     cases = Expansion(run, test.nodeid, space, marks, ids).cases()
     # With every case ruled out, one is left for pytest to find and deselect.
@@ -76,6 +77,11 @@ def _tiers(
     overrides = {axis: texts for axis, texts in run.settings.overrides.items() if axis in axes}
     tiers = read_tiers(smoke, extended, overrides)
     taken = _parametrized(metafunc.definition)
+    if any(mark.name in _TIERS for mark in _marks_of_params(metafunc.definition)):
+        raise SpecError(
+            "a `pytest.param` has a tier mark beside the test's own, so its cases would have two;"
+            " list its value as an axis of that tier"
+        )
     for axis in axes:
         if axis not in metafunc.fixturenames:
             hint = suggest(axis, set(metafunc.fixturenames) - {"gpu", "request", TARGET_FIXTURE})
@@ -106,6 +112,14 @@ def _parametrized(test: pytest.Item) -> set[str]:
     return names
 
 
+def _marks_of_params(test: pytest.Item) -> Iterator[pytest.Mark]:
+    for mark in test.iter_markers("parametrize"):
+        values = mark.args[1] if len(mark.args) > 1 else mark.kwargs.get("argvalues")
+        # Reading an iterator would leave pytest nothing.
+        for value in values if isinstance(values, list | tuple) else ():
+            yield from value.marks if isinstance(value, _PARAM) else ()
+
+
 def _param(run: Run, space: Space, case: Case, names: Sequence[str]) -> Any:
     values = {**case.axes, TARGET_FIXTURE: case.target}
     parts = [case.target.arch] * (TARGET_FIXTURE in names) + [case.id] * bool(case.axes)
@@ -124,11 +138,5 @@ def _retier(written: Sequence[pytest.Mark], own: Sequence[pytest.MarkDecorator],
         for mark in own:
             item.add_marker(mark)
         if any(mark.name in _TIERS for mark in item.parent.iter_markers()):
-            item.iter_markers_with_node = functools.partial(_without_inherited_tiers, item)
+            item.iter_markers_with_node = functools.partial(without_inherited_tiers, item)
     return made
-
-
-def _without_inherited_tiers(item: pytest.Item, name: str | None = None) -> Iterator[object]:
-    for node, mark in type(item).iter_markers_with_node(item, name):
-        if node is item or mark.name not in _TIERS:
-            yield node, mark

@@ -68,6 +68,7 @@ class Run:
             yield bench
         finally:
             bench.close()
+            self.tally.notes |= bench.notes
             for waiver, reason in bench.allowed.items():
                 self.tally.count_waiver(str(waiver), reason, waiver in bench.waived)
 

@@ -10,7 +10,7 @@ from pytest_kernels.findings import SpecError
 from pytest_kernels.plugin.expansion import Expansion
 from pytest_kernels.plugin.items import BrokenItem, CaseItem, UnitItem, broken
 from pytest_kernels.plugin.run import Run
-from pytest_kernels.plugin.state import IMPORT_ITEM, RUN
+from pytest_kernels.plugin.state import IMPORT_ITEM, RUN, TIERS
 from pytest_kernels.runtime.case import Runner
 from pytest_kernels.runtime.unit import UNIT_TESTS
 from pytest_kernels.spec.kernel import MADE, Kernel, Origin
@@ -65,7 +65,8 @@ class SpecFile(pytest.Module):
         marks = run.marks.of_spec(kernel.marks, spec.definition.op.name)
         for axis in spec.idle:
             run.tally.notes.add(f"nothing in {self.path.name}::{name} uses its axis `{axis}`")
-        common = {mark.name for mark in marks} | {mark.name for mark in self.iter_markers()}
+        common = {mark.name for mark in self.iter_markers() if mark.name not in TIERS}
+        common |= {mark.name for mark in marks}
         ids = run.selection.ids(self, name)
         cases = Expansion(
             run, f"{self.nodeid or self.name}::{name}", spec.space, common, ids

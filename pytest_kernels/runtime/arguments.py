@@ -15,7 +15,7 @@ from pytest_kernels.build.instance import CType, Instance, Pointer, Scalar, Stru
 from pytest_kernels.findings import SpecError
 from pytest_kernels.runtime.buffer import Buffer, Storage, locate
 from pytest_kernels.runtime.elements import check_storable, dtype_name
-from pytest_kernels.runtime.scalars import as_number, encode_number
+from pytest_kernels.runtime.scalars import as_number, decode_float, encode_number
 from pytest_kernels.spec import dtypes
 from pytest_kernels.spec.archs import Target
 
@@ -45,6 +45,8 @@ class Packer:
         self.bindings: list[Binding] = []
         # One read-only copy for each numpy array, however often it is passed.
         self.inputs: dict[object, Storage] = {}
+        # Each float among the arguments, and what its parameter's type made of it.
+        self.floats: list[tuple[float, float]] = []
         self._target = target
 
     def put(self, value: object, ctype: CType, at: int, name: str) -> None:
@@ -54,7 +56,10 @@ class Packer:
             number = as_number(value)
             if number is None:
                 raise SpecError(f"got {_kind(value)} where a number belongs")
-            self._write(at, encode_number(number, ctype.dtype, self._target))
+            data = encode_number(number, ctype.dtype, self._target)
+            self._write(at, data)
+            if isinstance(value, float):
+                self.floats.append((value, decode_float(data, ctype.dtype, self._target)))
         elif _is_raw(value, ctype):
             self._raw(value, ctype.size, at)
         else:

@@ -41,6 +41,10 @@ class Bench:
         # The waivers in force with their reasons, and those that a finding needed.
         self.allowed: dict[Waiver, str] = {}
         self.waived: set[Waiver] = set()
+        # Each float that was passed to a kernel, and the value that the kernel received.
+        self.floats: list[tuple[float, float]] = []
+        # For the summary.
+        self.notes: set[str] = set()
         self._storages: list[Storage] = []
         # For each source, the symbols named so far, and the values that no launch has yet set.
         self._named: dict[Request, set[str]] = {}
@@ -69,8 +73,12 @@ class Bench:
             request = dataclasses.replace(request, symbols=tuple(sorted(names)))
         with blame("entry"):
             instance = self.device.builder.get(request)
+        for name, near in instance.idle_defines:
+            hint = f"; did you mean `{near}`?" if near else ""
+            self.notes.add(f"nothing in {request.source.name} uses the define `{name}`{hint}")
         with blame("args"):
             packer = pack(instance, values, self.target)
+        self.floats += packer.floats
         with blame("launch"):
             symbols = self._encode(instance, given)
         if given:

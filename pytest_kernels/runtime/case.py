@@ -57,13 +57,18 @@ class Runner:
             storage.describe = functools.partial(
                 describe, axis_names=data.axis_names, tile=data.tile
             )
-        scope = self.scope(case, buffers)
+        # Objects of their own, so that each can be recognised among the kernel's arguments.
+        floats = {
+            axis: value * 1.0 for axis, value in case.axes.items() if isinstance(value, float)
+        }
+        scope = self.scope(case, buffers) | floats
         if spec.kernel.run:
             with blame("run"):
                 call(spec.kernel.run, {**scope, "gpu": Gpu(bench, self.preset(case))}, "run")
         else:
             values, launch = self.arguments(scope), self.launch(scope)
             bench.launch(self.request(case), values, launch, tuple(spec.waivers))
+        problem.receive(_as_received(floats, bench.floats))
         self._verify(problem, buffers, bench)
 
     def problem(self, case: Case) -> Problem:
@@ -163,6 +168,16 @@ class Runner:
             except KernelFault as fault:
                 if not bench.excuse(tuple(self.spec.waivers), fault):
                     raise
+
+
+def _as_received(
+    axes: Mapping[str, float], passed: Sequence[tuple[float, float]]
+) -> dict[str, float]:
+    """The axes that were arguments, rounded. One that was lost to underflow is the kernel's bug."""
+    received = {
+        axis: {stored for given, stored in passed if given is value} for axis, value in axes.items()
+    }
+    return {axis: min(each) for axis, each in received.items() if len(each) == 1 and any(each)}
 
 
 def layouts(problem: Problem) -> dict[str, Layout]:

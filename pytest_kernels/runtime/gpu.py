@@ -45,8 +45,8 @@ class BuiltKernel:
     def launch(
         self,
         *args: object,
-        grid: int | Sequence[int],
-        block: int | Sequence[int],
+        grid: int | Sequence[int] | None = None,
+        block: int | Sequence[int] | None = None,
         shared: int = 0,
         cooperative: bool = False,
         symbols: Mapping[str, Any] | None = None,
@@ -54,6 +54,8 @@ class BuiltKernel:
     ) -> None:
         """Run to completion. `args` are in the kernel's order; a numpy array is read-only."""
         _refuse(unknown, "launch", ("grid", "block", "shared", "cooperative", "symbols"))
+        if grid is None or block is None:
+            raise SpecError("`launch` needs the keywords `grid=` and `block=`")
         launch = Launch(grid, block, shared, cooperative, {} if symbols is None else symbols)
         self._bench.launch(self._request, args, launch, self._waivers)
 
@@ -103,7 +105,7 @@ class Gpu:
 
     def out(self, shape: int | Sequence[int], dtype: object) -> Buffer:
         """A poisoned buffer: it is a finding to read an element that no kernel wrote."""
-        sizes = shape if isinstance(shape, Sequence) else [shape]
+        sizes = shape if isinstance(shape, Sequence) else np.ravel(shape).tolist()
         dims = tuple(integer(size, "shape") for size in sizes)
         if any(size < 0 for size in dims):
             raise SpecError(f"the shape {dims} is negative")

@@ -33,6 +33,10 @@ def encode_number(number: int | float, name: str, target: Target) -> bytes:
     return number.to_bytes(dtype.itemsize, "little", signed=signed)
 
 
+def decode_float(data: bytes, name: str, target: Target) -> float:
+    return float(np.frombuffer(data, dtypes.numpy_dtype(name, target.fnuz))[0])
+
+
 def _encode_float(number: int | float, name: str, dtype: np.dtype[Any]) -> bytes:
     try:
         with np.errstate(all="ignore"):

@@ -48,15 +48,29 @@ def rejects_zeros(runner: Runner, cases: Sequence[Case]) -> None:
     tolerance = runner.spec.kernel.tolerance
     for group in groups.values():
         with blame("op"):
-            if any(runner.problem(case).rejects_zeros(tolerance) for case in group):
-                continue
-        raise mistake(
-            "tolerance" if tolerance else "op",
-            f"an all-zero output would pass `{group[0].id}` and the cases like it: "
-            + (
+            what = _passes_as_zero(runner, group)
+        if what:
+            why = (
                 "`tolerance` is too loose for these inputs" if tolerance else "give it other inputs"
-            ),
-        )
+            )
+            raise mistake(
+                "tolerance" if tolerance else "op",
+                f"an all-zero {what} would pass `{group[0].id}` and the cases like it: {why}",
+            )
+
+
+def _passes_as_zero(runner: Runner, cases: Sequence[Case]) -> str | None:
+    """One `tolerance` serves every output, and may be larger than all of a small one."""
+    tolerance = runner.spec.kernel.tolerance
+    rejected: set[str] = set()
+    needed: set[str] = set()
+    for problem in map(runner.problem, cases):
+        rejected |= problem.rejects_zeros(tolerance)
+        # Beside other outputs, one that is rightly zero (a flag, a residual) is no mistake.
+        needed |= problem.rejects_zeros(None) if tolerance else set()
+        if rejected and needed <= rejected:
+            return None
+    return f"`{min(needed - rejected)}`" if rejected else "output"
 
 
 UNIT_TESTS: dict[str, Callable[[Runner, Sequence[Case]], None]] = {

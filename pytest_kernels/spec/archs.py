@@ -59,6 +59,9 @@ _NVIDIA = {
 }
 
 
+NAMES = (*_AMD, *(f"sm_{number}" for number in _NVIDIA))
+
+
 def nvidia_target(arch: str) -> Target:
     """A model of `arch`, such as `sm_90` or `sm_90a`, for when there is no card to ask."""
     name = arch.strip().lower()

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import dataclasses
+import fnmatch
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, TypeGuard
 
-from pytest_kernels.findings import Waiver, suggest
+from pytest_kernels.findings import SpecError, Waiver, suggest
+from pytest_kernels.spec import archs
 from pytest_kernels.spec.blame import blame, mistake
 from pytest_kernels.spec.cpp import read_ctypes
 from pytest_kernels.spec.kernel import Kernel
@@ -22,6 +23,8 @@ from pytest_kernels.spec.scope import parameters
 
 _KEYWORDS = [field.name for field in dataclasses.fields(Kernel) if field.init]
 _ONE_LAUNCH = ("entry", "args", "launch")
+# A GPU may be newer than the table of architectures.
+_ANY_ARCH = re.compile(r"(gfx|sm_)[0-9][0-9a-f*?\[\]!-]*")
 # keyword: the types that it takes, and how a message says so
 _TYPES: dict[str, tuple[Any, str]] = {
     "op": (Op, "an `Op`, such as `ops.relu`"),
@@ -57,7 +60,7 @@ class Definition:
     waivers: Mapping[Waiver, str]
 
     def supports(self, arch: str) -> bool:
-        return self.archs is None or any(fnmatchcase(arch, each.lower()) for each in self.archs)
+        return self.archs is None or any(fnmatch.fnmatchcase(arch, each) for each in self.archs)
 
 
 def define(name: str, kernel: Kernel) -> Definition:
@@ -104,7 +107,7 @@ def names_in(values: Iterable[object]) -> set[str]:
 def takes_names(value: Any) -> TypeGuard[Callable[..., object]]:
     try:
         return callable(value) and not isinstance(value, type) and parameters(value) is not None
-    except (TypeError, ValueError):
+    except (TypeError, SpecError):
         return False
 
 
@@ -163,9 +166,16 @@ def _argument_names(args: object) -> tuple[str, ...]:
     return names
 
 
-def _patterns(archs: str | Sequence[str] | None) -> tuple[str, ...] | None:
-    if archs is None:
+def _patterns(written: str | Sequence[str] | None) -> tuple[str, ...] | None:
+    """Spelt as for `--kernel-arch`. A misspelt one would skip every case for ever."""
+    if written is None:
         return None
-    if not archs:
+    text = written if isinstance(written, str) else " ".join(map(str, written))
+    patterns = tuple(word.partition(":")[0] for word in text.lower().replace(",", " ").split())
+    if not patterns:
         raise mistake("archs", "`archs` is empty, so the spec could run nowhere")
-    return (archs,) if isinstance(archs, str) else tuple(map(str, archs))
+    for pattern in patterns:
+        if not (_ANY_ARCH.fullmatch(pattern) or fnmatch.filter(archs.NAMES, pattern)):
+            hint = suggest(pattern, [*archs.NAMES, "gfx9*", "gfx10*", "gfx11*", "gfx12*", "sm_*"])
+            raise mistake("archs", f"`archs` holds `{pattern}`, which fits no architecture{hint}")
+    return patterns

@@ -36,8 +36,9 @@ _ALIASES = {
     **{name: name for name in _TABLE},
     **{f"{sign[0]}{bits}": f"{sign}{bits}" for sign in ("int", "uint") for bits in (8, 16, 32, 64)},
     **{f"f{bits}": f"fp{bits}" for bits in (8, 16, 32, 64)},
-    "double": "fp64",
-    "float": "fp32",
+    **{row[1]: name for name, row in _TABLE.items()},
+    "fp8_e4m3": "fp8",
+    "fp8_e5m2": "bf8",
     "single": "fp32",
     "half": "fp16",
     "e4m3": "fp8",
@@ -60,6 +61,8 @@ def canonical(dtype: object) -> str:
         return name
     if isinstance(dtype, np.dtype | type) and np.dtype(dtype) in _FROM_NUMPY:
         return _FROM_NUMPY[np.dtype(dtype)]
+    if isinstance(dtype, tuple | set):
+        raise SpecError(f"`{dtype}` is one value, and no dtype; write several dtypes as a list")
     raise SpecError(f"`{dtype}` is no dtype that a kernel can take; choose from {', '.join(NAMES)}")
 
 

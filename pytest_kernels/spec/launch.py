@@ -20,4 +20,5 @@ class Launch:
 
 def cdiv(numerator: int, denominator: int) -> int:
     """Divide, rounding up."""
-    return -(-numerator // denominator)
+    # Negating would wrap numpy's unsigned integers.
+    return numerator // denominator + (numerator % denominator != 0)

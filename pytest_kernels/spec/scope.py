@@ -7,14 +7,32 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
+import numpy as np
+
 from pytest_kernels.findings import SpecError, suggest
 
 T = TypeVar("T")
 
 
-@functools.lru_cache(maxsize=4096)
 def parameters(function: Callable[..., object]) -> Mapping[str, inspect.Parameter]:
-    return inspect.signature(function).parameters
+    return (_remembered if type(function).__hash__ else _parameters)(function)
+
+
+def _parameters(function: Callable[..., object]) -> Mapping[str, inspect.Parameter]:
+    if isinstance(function, np.ufunc):
+        names = ["x"] if function.nin == 1 else [f"x{at + 1}" for at in range(function.nin)]
+        return {name: inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in names}
+    try:
+        named = inspect.signature(function).parameters
+    except ValueError:
+        raise SpecError(f"{function!r} does not name its parameters; wrap it in a lambda") from None
+    if (getattr(function, "__module__", None) or "").partition(".")[0] == "numpy":
+        # Its optional `dtype` or `axis` is not the spec's.
+        return {name: each for name, each in named.items() if each.default is each.empty}
+    return named
+
+
+_remembered = functools.lru_cache(maxsize=4096)(_parameters)
 
 
 def call(function: Callable[..., T], scope: Mapping[str, Any], role: str) -> T:

@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from check_models import TARGET, problem
@@ -77,6 +79,28 @@ def test_rejects_zeros():
     assert copy().rejects_zeros(None)
     assert not copy().rejects_zeros(Tolerance(atol=100))
     assert not copy(init="zero").rejects_zeros(None)
+
+
+def test_a_dimension_may_depend_on_a_tensors_values():
+    tensors = {"y": Out(lambda x: (x > 0).sum()), "x": In(9)}
+    made = problem(Op(tensors, lambda x: x[x > 0]))
+    x = made.tensors["x"].values
+    assert list(made.tensors) == ["y", "x"]
+    made.verify({"y": x[x > 0]}, None)
+    with pytest.raises(KernelFault):
+        made.verify({"y": x[x > 0] * np.float32(1.001)}, None)
+
+
+def test_numpys_functions_and_unhashable_objects_are_callables():
+    @dataclasses.dataclass
+    class Scale:
+        factor: float
+
+        def __call__(self, x):
+            return self.factor * x
+
+    assert copy(np.negative, init=np.ones).expected["y"].tolist() == [-1] * 4
+    assert copy(Scale(3), init="one").expected["y"].tolist() == [3] * 4
 
 
 def test_a_reference_gets_rounded_fp64_copies():

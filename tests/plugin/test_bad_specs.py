@@ -45,7 +45,11 @@ def assert_no_frame_of_ours(result):
         ("tolerance", "Tolerance(ulps=-1)", "0 or more"),
         ("ctypes", '{"bflot16": "x"}', "did you mean `bfloat16`?"),
         ("marks", '["smoke"]', "tier"),
+        ("marks", '[pytest.mark.usefixtures("seed")]', "would ignore"),
         ("flags", "[3]", "list of strings"),
+        ("archs", '["gfx90a", "gxf11*"]', "`gxf11[*]`*did you mean `gfx11[*]`?"),
+        ("archs", '"mi300"', "fits no architecture"),
+        ("smoke", smoke(dtype=("fp32", "fp16")), "write several dtypes as a list"),
     ],
 )
 def test_mistake_found_while_collecting(write, saxpy, project, keyword, value, message):
@@ -68,6 +72,16 @@ def test_mistake_found_while_collecting(write, saxpy, project, keyword, value, m
         ({"op": OP.format(dim='"nn"', result="x")}, "3: *`nn`*did you mean `n`?"),
         ({"op": OP.format(dim='"n"', result="0 * x")}, "3: an all-zero output would pass*"),
         ({"tolerance": "Tolerance(atol=1e9)"}, "9: an all-zero output would pass*too loose*"),
+        (
+            {
+                "op": 'Op({"x": In("n"), "y": InOut("n"), "small": Out("n")},'
+                ' lambda x: {"y": x, "small": x / 1e6})',
+                "tolerance": "Tolerance(atol=1e-3)",
+            },
+            "9: an all-zero `small` would pass*too loose*",
+        ),
+        ({"op": OP.format(dim="lambda x: x.size", result="x")}, "3: *`x` needs `x`"),
+        ({"smoke": smoke(n=(1, 2))}, "3: *only a list or a range is many cases"),
         ({"launch": "lambda n: Launch(n / 2, 64)"}, "7: `grid` takes integers*cdiv*"),
         ({"launch": "lambda n: (1, 64)"}, "7: `launch` must return a `Launch*"),
         ({"entry": None}, "2: `Kernel` needs `entry=`*"),
@@ -111,6 +125,8 @@ def test_a_broken_spec_that_k_leaves_out_is_mentioned(write, saxpy, project):
         ("ops.rleu", ["> *ops.rleu", "did you mean `relu`?"]),
         ("from pytest_kernels import Kernal", ["did you mean `Kernel`?"]),
         ("Tolerance(ulp=3)", ["did you mean `ulps`?"]),
+        ("assert_close(1, 1, ulp=3)", ["did you mean `ulps`?"]),
+        ("np.ones(3, 'fp32')", ["*`numpy_dtype(dtype, target)` gives its numpy type"]),
         ("In('n', dtpye='fp32')", ["did you mean `dtype`?"]),
     ],
 )
@@ -155,6 +171,24 @@ def test_an_axis_that_nothing_uses_is_mentioned(write, saxpy, project):
     result = project.run("-m", "unit")
     result.assert_outcomes(passed=3)
     result.stdout.fnmatch_lines(["kernels: nothing in *saxpy uses its axis `repeat`"])
+
+
+def test_an_output_that_is_rightly_zero_is_no_mistake(write, saxpy, project):
+    op = 'Op({"x": In("n"), "y": InOut("n"), "flag": Out(1)}, lambda x: {"y": x, "flag": 0})'
+    write(saxpy(op=op, tolerance="Tolerance(atol=1e-3)"))
+    project.run("-m", "unit").assert_outcomes(passed=3)
+
+
+def test_a_kernel_outside_a_spec_file_is_mentioned(write, saxpy, project):
+    write(saxpy(), "def test_other(): pass", name="test_a.py")
+    result = project.run("-W", "default")
+    result.assert_outcomes(passed=1, warnings=1)
+    result.stdout.fnmatch_lines(["*`Kernel`s are not tested*_kernelspec.py are"])
+
+
+def test_xfail_does_not_excuse_an_absent_compiler(write, saxpy, project):
+    write(saxpy(marks="pytest.mark.xfail"))
+    project.run("-m", "smoke", "--kernel-hipcc=/absent/hipcc").assert_outcomes(failed=1)
 
 
 def test_last_failed_reruns_only_the_failure(write, saxpy, project):

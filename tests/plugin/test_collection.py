@@ -22,8 +22,10 @@ def test_extended_adds_only_what_smoke_lacks(write, saxpy, names):
     assert names() == UNITS + smoke + extended
 
 
-def test_each_test_has_one_tier(write, saxpy, project):
-    write(saxpy(**TWO_TIERS))
+@pytest.mark.parametrize("head", ["", "pytestmark = pytest.mark.smoke\n"])
+def test_each_test_has_one_tier(write, saxpy, project, head):
+    write(head, saxpy(**TWO_TIERS))
+    assert len(project.items("-m", "smoke")) == len(project.items("-m", "not (smoke or unit)")) == 2
     tiers = [[m.name for m in item.iter_markers() if m.name in TIERS] for item in project.items()]
     assert tiers == [["unit"]] * 3 + [["smoke"]] * 2 + [["extended"]] * 2
 
@@ -145,6 +147,22 @@ def test_where_drops_and_the_summary_counts_once(write, saxpy, project):
     result.assert_outcomes(skipped=3)
     result.stdout.fnmatch_lines(["kernels: 3 combinations dropped by where="])
     result.stdout.fnmatch_lines(["SKIPPED *a_kernelspec.py*`saxpy` is for gfx11[*], not gfx90a"])
+
+
+@pytest.mark.parametrize(
+    ("archs", "runs"),
+    [("gfx942, GFX90A", True), (["gfx90a:xnack-"], True), (["gfx1250", "sm_*"], False)],
+)
+def test_archs_are_spelt_as_on_the_command_line(write, saxpy, project, archs, runs):
+    write(saxpy(archs=repr(archs)))
+    [item] = project.items("-m", "smoke")
+    assert (item.get_closest_marker("skip") is None) == runs
+
+
+@pytest.mark.parametrize("keywords", ["fast=True, alpha=2", "fast='True', alpha='2.0'"])
+def test_marks_match_a_value_or_its_spelling(write, saxpy, names, keywords):
+    write(saxpy(smoke='dict(dtype="__half", block=64, n=1, alpha=[2.0, 2.5], fast=[True, False])'))
+    assert names("-m", f"kernel({keywords})") == ["saxpy[fp16-block64-n1-alpha2.0-fast_True]"]
 
 
 def test_several_archs(write, saxpy, names):

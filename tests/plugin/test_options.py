@@ -26,6 +26,12 @@ def test_bad_option(write, saxpy, project, option, message):
     pytest.LineMatcher([line]).fnmatch_lines([f"ERROR: *{message}"])
 
 
+def test_an_empty_builddir_is_the_default(project):
+    from pytest_kernels.plugin.state import SETTINGS
+
+    assert project.pytester.parseconfigure("--kernel-builddir=").stash[SETTINGS].builddir is None
+
+
 def test_set_replaces_values(write, saxpy, project):
     smoke = 'dict(dtype="fp32", block=64, alpha=2.0, n=1, tile=(8, 8))'
     write(saxpy(smoke=smoke, extended="dict(dtype=['bf16', 'fp64'])"))

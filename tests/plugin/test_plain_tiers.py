@@ -13,6 +13,20 @@ def tiers(item):
     return [mark.name for mark in item.iter_markers() if mark.name in ("smoke", "extended")]
 
 
+def test_a_param_cannot_add_a_second_tier(write, project):
+    write(
+        """
+        @pytest.mark.smoke(n=[1])
+        @pytest.mark.parametrize("m", [1, pytest.param(2, marks=pytest.mark.extended)])
+        def test_two(gpu, n, m): pass
+        """,
+        name="test_a.py",
+    )
+    result = project.run("-m", "smoke")
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["*its cases would have two*"])
+
+
 def test_marks_parametrize(write, project, names):
     write(SCAN, name="test_a.py")
     items = project.items()

@@ -1,6 +1,7 @@
 """Ids, selection, views and numbers, against simple models."""
 
 import itertools
+import math
 import re
 import struct
 from types import SimpleNamespace
@@ -17,6 +18,7 @@ from pytest_kernels.plugin.selection import Selection
 from pytest_kernels.runtime.buffer import Buffer, Storage, locate
 from pytest_kernels.runtime.scalars import encode_number
 from pytest_kernels.spec.archs import amd_target
+from pytest_kernels.spec.launch import cdiv
 from pytest_kernels.spec.space import Ledger, Space
 from pytest_kernels.spec.tiers import combinations, read_tiers
 
@@ -91,6 +93,11 @@ def test_integers_pack_as_in_struct(kind, number):
 @given(st.sampled_from([("fp16", "e"), ("fp32", "f"), ("fp64", "d")]), st.floats(allow_nan=False))
 def test_floats_pack_as_in_struct(kind, number):
     check_packing(*kind, number)
+
+
+@given(st.integers(0, 255), st.integers(1, 255), st.sampled_from([int, np.uint8, np.int64]))
+def test_cdiv(numerator, denominator, kind):
+    assert cdiv(kind(numerator), denominator) == math.ceil(numerator / denominator)
 
 
 def check_packing(name, code, number):

@@ -135,6 +135,30 @@ def test_tolerance_replaces_the_bound(write, project):
     project.run("-m", "smoke").assert_outcomes(passed=1, failed=1)
 
 
+def test_the_reference_gets_a_scalar_as_the_kernel_did(write, project):
+    write(
+        """
+        widen = Kernel(
+            op=Op({"y": Out(1, dtype="fp64")}, lambda value, same: value + (same != 0.1)),
+            source=SOURCE,
+            entry="widen",
+            args="value, y",
+            launch=Launch(1, 1),
+            smoke=dict(value=[0.1, 1e-12], same=0.1),
+        )
+        """
+    )
+    result = project.run("-m", "smoke")
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines(["*= 0.0, expected 1e-12*"])
+
+
+def test_a_misspelt_define_and_the_kind_of_a_finding_are_shown(write, project):
+    write(add(more="defines={'FIL': 1},").replace("(x, None, y,", "(x, None, x,"))
+    result = project.run("-m", "smoke")
+    result.stdout.fnmatch_lines(["*input-modified*", "*the define `FIL`; did you mean `FILL`?"])
+
+
 def test_a_wrong_signature_cites_args(write, saxpy, project):
     write(saxpy(args='"x, alpha, y, n"'))
     result = project.run("-m", "smoke")
