@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+VISIBLE_DEVICES = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
+OUTER_ENVIRONMENT = dict(os.environ)
+
 
 def pytest_pycollect_makemodule():
     # Not at the top: a run of kernels/ alone loads this file, and hypothesis is slow to import.
@@ -75,7 +78,19 @@ def _product_imported():
 def project(_product_imported, pytester, shared_builddir, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
     monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:hypothesispytest")
+    # So that `auto` takes the emulator on every machine.
+    for name in VISIBLE_DEVICES:
+        monkeypatch.setenv(name, "-1")
     return Project(pytester, shared_builddir)
+
+
+@pytest.fixture
+def real_gpus(project, monkeypatch):
+    """Show the machine's GPUs to `project` again."""
+    for name in VISIBLE_DEVICES:
+        monkeypatch.delenv(name)
+        if name in OUTER_ENVIRONMENT:
+            monkeypatch.setenv(name, OUTER_ENVIRONMENT[name])
 
 
 @pytest.fixture(scope="session")

@@ -56,8 +56,8 @@ def double(project, double_folder, monkeypatch):
 @pytest.fixture
 def on_gpu(request):
     """The option for the double, or for the real cards of the back end in $REAL_GPU."""
-    if not (backend := os.environ.get("REAL_GPU")):
-        request.getfixturevalue("double")
+    backend = os.environ.get("REAL_GPU")
+    request.getfixturevalue("real_gpus" if backend else "double")
     return f"--kernel-backend={backend or 'amd'}"
 
 

@@ -33,7 +33,7 @@ pytestmark = pytest.mark.skipif(
 
 
 @pytest.fixture
-def run(project):
+def run(project, real_gpus):
     def run(tests, *options):
         shutil.copy(HERE / "nvidia.hip", project.path)
         project.write("test_it.py", HEAD + textwrap.dedent(tests))
@@ -139,7 +139,7 @@ def test_an_arch_with_a_suffix(run):
     run(tests, f"--kernel-arch={target.arch},{target.arch}a").assert_outcomes(passed=2)
 
 
-def test_hardware_agrees_with_the_recording(project, monkeypatch):
+def test_hardware_agrees_with_the_recording(project, real_gpus, monkeypatch):
     monkeypatch.delenv("RECORD", raising=False)
     result = project.spawn(HERE / "judge/probes.py", "--noconftest", "--kernel-backend=nvidia")
     result.assert_outcomes(passed=9, skipped=1)
