@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from pytest_kernels.build import diagnostics, process
+from pytest_kernels.build import diagnostics, exports, process
 from pytest_kernels.build.elf import Elf
 from pytest_kernels.build.instance import Resources
 from pytest_kernels.build.salvage import rejected_entries
@@ -23,11 +23,25 @@ _KERNEL = re.compile(rf"^(define [^@\n]*amdgpu_kernel [^@\n]*{_NAME}.*\{{\n)(?s:
 def assemble(job: Job, bitcode: Path, entries: int) -> Binary:
     output = job.scratch / "unit.co"
     rejected: dict[int, str] = {}
+    source = bitcode
     if problem := _clang(job, bitcode, output):
-        rejected = _Salvage(job, bitcode, output, entries).run(problem)
+        salvage = _Salvage(job, bitcode, output, entries)
+        rejected, source = salvage.run(problem), salvage.module
+    if len(rejected) < entries and (problem := _export_variables(job, source, output)):
+        rejected = dict.fromkeys(range(entries), problem) | rejected
     if len(rejected) == entries:
         return Binary(None, rejected=rejected)
     return Binary(output, bitcode, _kernels(output), rejected)
+
+
+def _export_variables(job: Job, source: Path, output: Path) -> str | None:
+    if not (hidden := exports.hidden_variables(output)):
+        return None
+    module = job.scratch / "exported.ll"
+    if problem := _clang(job, source, module, "-S", "-emit-llvm"):
+        return problem
+    exports.export(module, hidden)
+    return _clang(job, module, output)
 
 
 def _clang(job: Job, source: Path, output: Path, *options: str) -> str | None:
@@ -61,15 +75,15 @@ class _Salvage:
 
     def __init__(self, job: Job, bitcode: Path, output: Path, entries: int) -> None:
         self._job, self._bitcode, self._output, self._entries = job, bitcode, output, entries
-        self._module = job.scratch / "salvage.ll"
+        self.module = job.scratch / "salvage.ll"
         self._text = ""
         self._names: dict[int, str] = {}
 
     def run(self, problem: str) -> dict[int, str]:
         everything = list(range(self._entries))
-        if _clang(self._job, self._bitcode, self._module, "-S", "-emit-llvm"):
+        if _clang(self._job, self._bitcode, self.module, "-S", "-emit-llvm"):
             return dict.fromkeys(everything, problem)
-        self._text = self._module.read_text("latin-1")
+        self._text = self.module.read_text("latin-1")
         for number in everything:
             found = re.search(rf"^@{entry_variable(number)} = .*?{_NAME}", self._text, re.M)
             self._names[number] = found[1] if found else ""
@@ -81,8 +95,8 @@ class _Salvage:
         for number in self._names.keys() - numbers:
             pointer = rf"^(@{entry_variable(number)} = .*?(?:constant|global) (?:ptr|i8\*)) .*"
             text = re.sub(pointer, r"\1 null", text, count=1, flags=re.M)
-        self._module.write_text(text, "latin-1")
-        return _clang(self._job, self._module, self._output)
+        self.module.write_text(text, "latin-1")
+        return _clang(self._job, self.module, self._output)
 
 
 def _kernels(code_object: Path) -> dict[str, KernelInfo]:
