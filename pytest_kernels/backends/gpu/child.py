@@ -16,12 +16,12 @@ from pathlib import Path
 from typing import Any
 
 from pytest_kernels.backends.gpu.driver import DriverError
+from pytest_kernels.backends.gpu.waiting import is_ready
 
 # The most that one copy may carry.
 STAGING_BYTES = 16 << 20
 # For all but a launch. Starting a driver can be slow on a machine with many GPUs.
 PATIENCE_SECONDS = 300.0
-_LONGEST_POLL_MS = 2**31 - 1
 _EXIT_SECONDS = 10
 _MOST_OUTPUT_BYTES = 16 << 20
 # The current directory is the user's, whose files must not stand in for modules.
@@ -189,7 +189,7 @@ class Child:
             request = memoryview(pickle.dumps(steps))
             while request:
                 request = request[self._requests.write(request) :]
-            if not self._poller.poll(min(1000 * timeout, _LONGEST_POLL_MS)):
+            if not is_ready(self._poller, timeout):
                 raise TimedOut(f"the GPU gave no answer in {timeout:g} s")
             return pickle.load(self._replies)
         except (BrokenPipeError, EOFError):

@@ -16,6 +16,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pytest_kernels.backends.gpu.driver import Card, Dim3, Driver, DriverError
+from pytest_kernels.backends.gpu.waiting import is_ready
 
 
 class Server:
@@ -111,7 +112,8 @@ def main(driver: str, *descriptors: str) -> None:
     # ROCm aborts at each memory fault, and a core file holds all of the GPU's memory.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     requests, replies = os.fdopen(inward, "rb"), os.fdopen(outward, "wb")
-    server = None
+    server, poller = None, select.poll()
+    poller.register(requests, select.POLLIN)
     while requests.peek(1):
         steps, result, failure = pickle.load(requests), None, None
         try:
@@ -122,3 +124,4 @@ def main(driver: str, *descriptors: str) -> None:
             failure = str(error), error.kind
         pickle.dump((result, failure), replies)
         replies.flush()
+        is_ready(poller, 0)
