@@ -56,9 +56,10 @@ __global__ void fp32(const float* in, u64* out) {
   PUT(__float2int_ru(within(a, -0x1p31, 0x1p31)));
   PUT(__float2half(a));
   PUT(float(pk::bf16(a)));
-  // HIP's releases differ on what an infinity becomes.
-  PUT(float(pk::fp8(isinf(a) ? 0 : a)));
-  PUT(float(pk::bf8(isinf(a) ? 0 : a)));
+  // HIP's releases differ on what an infinity becomes, and 6.4 shifts a tiny value by 64 or more.
+  float tame = isinf(a) || fabsf(a) < 0x1p-40f ? 0 : a;
+  PUT(float(pk::fp8(tame)));
+  PUT(float(pk::bf8(tame)));
 }
 
 __global__ void directed(const float* in, u64* out) {
