@@ -236,7 +236,8 @@ def test_block_scales(calls):
         instruction = scaled(size, *formats)
         a, b, c = operands(instruction)
         # Times its scale, A alone would overflow a float.
-        exponents = np.random.default_rng(2).integers(-2, 3, (2, 64, 4)) + [[[252]], [[2]]]
+        exponents = np.random.default_rng(2).integers(5, size=(2, 64, 4))
+        exponents[0] += 250
         exponents[0, 21, 1] = 255
         chosen = exponents[[0, 1], :, [1, 3]]
         scales = np.where(chosen == 255, np.nan, 2.0 ** (chosen - 127)).reshape(2, -1, size)

@@ -48,8 +48,11 @@ template <class T> T multiply_add(T a, T b, T c) {
     return std::fma(a, b, c);
 }
 
-float flush_below(float x, float smallest) {
-  return bit_cast<float>(bit_cast<u32>(x) & (std::fabs(x) < smallest ? 0x80000000u : ~0u));
+template <class T> T flush_below(T x, [[maybe_unused]] T smallest) {
+  if constexpr (std::is_same_v<T, float>)
+    return bit_cast<float>(bit_cast<u32>(x) & ~(-u32(std::fabs(x) < smallest) >> 1));
+  else
+    return x;
 }
 
 // kRuns runs advance together, as each FMA must wait for the one before it in its own run.
@@ -60,13 +63,23 @@ void accumulate(Wave& wave, const Instr& instr, const Layout& layout) {
   for (int n = 0; n < layout.terms; ++n) a[n] = r.value<T>(layout.a[n]) + layout.a_lanes[n];
   for (int k = 0; k < layout.depth; ++k) b[k] = r.value<T>(layout.b[k]) + layout.b_lanes[k];
   const i64* runs = layout.runs;
+  const T smallest = layout.flushes ? std::numeric_limits<T>::min() : 0;
+  // Copies go by loops, as a memcpy would keep the sums in memory.
+  const auto each_sum = [](auto f) {
+#pragma GCC unroll 4
+    for (int at = 0; at < kRuns; ++at) {
+#pragma GCC ivdep
+#pragma GCC unroll 1
+      for (int j = 0; j < kRun; ++j) f(at, j);
+    }
+  };
   for (std::size_t n = 0; n < instr.outs.size(); ++n) {
     const T* c = r.value<T>(layout.c[n]);
     alignas(64) T aside[kLanes];
     T* out = wave.active == first_lanes(wave.width) ? r.value<T>(instr.outs[n]) : aside;
     for (int lane = 0; lane < wave.width; lane += kRuns * kRun, runs += 2 * kRuns) {
       T sums[kRuns][kRun];
-      std::memcpy(sums, c + lane, sizeof sums);
+      each_sum([&](int at, int j) { sums[at][j] = c[lane + at * kRun + j]; });
       for (int term = 0; term < layout.terms; ++term) {
 #pragma GCC unroll 4
         for (int at = 0; at < kRuns; ++at) {
@@ -78,12 +91,8 @@ void accumulate(Wave& wave, const Instr& instr, const Layout& layout) {
             sums[at][j] = multiply_add(factor, columns[j], sums[at][j]);
         }
       }
-      std::memcpy(out + lane, sums, sizeof sums);
-    }
-    if constexpr (std::is_same_v<T, float>) {
-      constexpr float kSmallest = std::numeric_limits<float>::min();
-      if (layout.flushes)
-        all_lanes(wave.width, [=](int lane) { out[lane] = flush_below(out[lane], kSmallest); });
+      each_sum(
+          [&](int at, int j) { out[lane + at * kRun + j] = flush_below(sums[at][j], smallest); });
     }
     if (out == aside)
       blend(r.value<Bits<T>>(instr.outs[n]), reinterpret_cast<Bits<T>*>(aside), wave.active);
