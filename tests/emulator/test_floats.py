@@ -67,6 +67,26 @@ def native_rows(t):
         yield Row(whole, "a", lambda a, b, c: a, t)
 
 
+def builtin_rows(t):
+    """Builtins that reach the IR as intrinsics, and not through the math library."""
+    f = "f" if t == "f32" else ""
+    yield Row(
+        t,
+        f"__builtin_powi{f}(a, -5)",
+        lambda a, b, c: a.astype(np.longdouble) ** -5,
+        ulps=1,
+        domain=moderate,
+    )
+    for name, extreme in {"minimum": np.min, "maximum": np.max}.items():
+        yield Row(
+            t,
+            f"__builtin_reduce_{name}(vec<{t}, 3>{{a, b, c}})",
+            lambda *columns, extreme=extreme: extreme(columns, axis=0),
+            domain=lambda *columns: np.all(columns, axis=0),  # numpy takes either zero
+            needs_recent=True,
+        )
+
+
 def rounding_rows(mode):
     for name, t in {"float": "f32", "double": "f64"}.items():
         for short, whole in {"int": "i32", "uint": "u32", "ll": "i64"}.items():
@@ -144,6 +164,7 @@ NARROW = [
 ROWS = [
     *(row for t in ("f64", "f32", "f16", "bf16") for row in operator_rows(t)),
     *(row for t in ("f64", "f32") for row in native_rows(t)),
+    *(row for t in ("f64", "f32") for row in builtin_rows(t)),
     *(row for mode in TO_WHOLE for row in rounding_rows(mode)),
     *NARROW,
 ]

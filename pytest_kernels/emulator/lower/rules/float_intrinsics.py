@@ -51,16 +51,31 @@ def _copy_sign(step: Step) -> Value:
     return step.each(lambda a, b: floats.copy_sign(step.code, _type(step), a, b))
 
 
-@lowers("minimum maximum", "llvm.")
+@lowers("minimum maximum vector.reduce.fminimum vector.reduce.fmaximum", "llvm.")
 def _extreme_or_nan(step: Step) -> Value:
     code, type_ = step.code, _type(step)
+    name = "minnum" if step.name.endswith("minimum") else "maxnum"
 
     def extreme(a: Reg, b: Reg) -> Reg:
-        number = floats.apply(code, f"{_operation(step)[:3]}num", type_, a, b)
         has_nan = floats.compare(code, "uno", type_, a, b)
+        number = floats.apply(code, name, type_, a, b)
         return code.select(has_nan, floats.constant(code, type_, math.nan), number)
 
+    if "reduce" in step.name:
+        return step.result(functools.reduce(extreme, step.elements(0)))
     return step.each(extreme)
+
+
+@lowers("llvm.powi")
+def _whole_power(step: Step) -> Value:
+    code, type_, bits = step.code, _type(step), step.operands[1].scalar.bits
+
+    def power(a: Reg, whole: Reg) -> Reg:
+        exponent = floats.from_integer(code, whole, bits, DOUBLE, is_signed=True)
+        base = floats.convert(code, a, type_, DOUBLE)
+        return floats.round_to(code, type_, code.sized("pow", base, exponent))
+
+    return step.each(power)
 
 
 @lowers("fadd fmul fmin fmax", "llvm.vector.reduce.")
