@@ -120,4 +120,10 @@ def generate(name: str, rng: Generator, shape: Shape, dtype: DType) -> Array:
     if key in _FLOAT_PATTERNS and is_integer(dtype):
         raise SpecError(f"the pattern `{name}` needs a floating-point dtype, not {dtype}")
     with np.errstate(invalid="ignore"):
-        return np.array(PATTERNS[key](rng, shape, dtype), order="C").astype(dtype, copy=False)
+        values = np.array(PATTERNS[key](rng, shape, dtype), order="C").astype(dtype, copy=False)
+    if dtype == np.float16 and key not in ("denormal", "wide"):
+        # gfx90a's matrix cores flush subnormals, so a stray one would fail a right kernel.
+        tiny = format_of(dtype).tiny
+        is_subnormal = (values != 0) & (np.abs(values) < tiny)
+        values[is_subnormal] = np.copysign(tiny, values[is_subnormal])
+    return values

@@ -43,6 +43,10 @@ class SpecFile(pytest.Module):
                 items += self._spec_items(run, name, kernel)
             except Exception as error:
                 items += broken(self, name or f"line{kernel.origin.line}", kernel.origin, error)
+        if not (items or others or names.get(MADE)):
+            run.tally.notes.add(
+                f"{self.path.name} makes no `Kernel`; an imported one is not tested"
+            )
         return [*items, *others]
 
     def _unimportable(self, run: Run, error: BaseException) -> list[pytest.Item]:

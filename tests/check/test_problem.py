@@ -175,6 +175,12 @@ def test_every_pattern_fills_any_shape_or_is_refused(dtype):
     assert bool(refused) == (dtype not in FLOATS)
 
 
+@pytest.mark.parametrize("name", ["random", "uniform", "sin", "denormal", "wide"])
+def test_fp16_subnormals_come_only_when_asked_for(name):
+    values = np.abs(generate(name, np.random.default_rng(0), (200_000,), np.dtype(np.float16)))
+    assert ((values > 0) & (values < 2.0**-14)).any() == (name in ("denormal", "wide"))
+
+
 def test_pattern_values():
     def values(name, dtype="fp16", shape=(2, 2)):
         made = generate(name, np.random.default_rng(0), shape, numpy_dtype(dtype, False))

@@ -186,6 +186,12 @@ def test_a_kernel_outside_a_spec_file_is_mentioned(write, saxpy, project):
     result.stdout.fnmatch_lines(["*`Kernel`s are not tested*_kernelspec.py are"])
 
 
+def test_a_spec_file_with_no_test_is_mentioned(write, saxpy, project):
+    write(saxpy(), name="common.py")
+    write("from common import saxpy")
+    project.run().stdout.fnmatch_lines(["kernels: a_kernelspec.py makes no `Kernel`*"])
+
+
 def test_xfail_does_not_excuse_an_absent_compiler(write, saxpy, project):
     write(saxpy(marks="pytest.mark.xfail"))
     project.run("-m", "smoke", "--kernel-hipcc=/absent/hipcc").assert_outcomes(failed=1)
