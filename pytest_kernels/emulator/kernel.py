@@ -13,7 +13,7 @@ from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.instance import Instance, UninitializedUse
 from pytest_kernels.emulator.native import core
 from pytest_kernels.emulator.program import Program
-from pytest_kernels.emulator.sources import source_lines
+from pytest_kernels.emulator.sources import source_lines, source_text
 from pytest_kernels.findings import SetupError, SourceLine
 from pytest_kernels.spec.archs import Target
 
@@ -50,6 +50,13 @@ def _last_line(path: str, first_line: int) -> int:
     return line
 
 
+def _is_shuffled(use: UninitializedUse) -> bool:
+    """A broadcast passes a variable that only its source lane has set."""
+    variable = re.escape(use.message.partition("'")[2].partition("'")[0])
+    call = rf"(shfl|readlane|readfirstlane)\w*\s*\(([^,]+,)?\s*{variable}\s*[,)]"
+    return "whenever" in use.message and bool(re.search(call, source_text(use.at)))
+
+
 class Kernel:
     def __init__(self, instance: Instance, target: Target, builder: Builder) -> None:
         self.instance = instance
@@ -75,7 +82,7 @@ class Kernel:
     def _reached_warnings(self) -> Iterator[UninitializedUse]:
         for warning in self.instance.warnings:
             path, line = os.path.normpath(warning.at.path), warning.at.line
-            if any(
+            if not _is_shuffled(warning) and any(
                 self._path(file) == path and 0 < first <= line <= _last_line(path, first)
                 for file, first in self.program.user_functions
             ):

@@ -185,6 +185,9 @@ class _Launch:
     def _variable(self, index: int) -> int:
         return self._machine.variable(self._job.kernel, index).address
 
+    def _has_far_buffers(self) -> int:
+        return self._machine.device.has_far_buffers()
+
     def _dispatch(self) -> int:
         packet = abi.dispatch_packet(self._job.grid, self._job.block, self._job.lds_bytes)
         return self._temporary("the dispatch packet", packet)

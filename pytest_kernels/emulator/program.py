@@ -23,6 +23,8 @@ def lds_address(index: int) -> int:
 
 def readable(linkage_name: str) -> str:
     """The last identifier of a mangled name, without the suffixes that the optimiser adds."""
+    if linkage_name.startswith("__const."):  # a constant local array: __const.FUNCTION.NAME
+        return next(part for part in reversed(linkage_name.split(".")) if not part.isdigit())
     name = linkage_name.lstrip(".").partition(".")[0]
     for digit in re.finditer(r"(?=([1-9]\d*))", name if name.startswith("_Z") else ""):
         start = digit.end(1)

@@ -13,11 +13,23 @@ from pytest_kernels.emulator.native import RawEvent, RawFinding, RawSpot, Shape
 from pytest_kernels.emulator.sources import source_text
 from pytest_kernels.findings import KernelFault, NotEmulated, SourceLine
 
-_USES = {"branch": "decides a branch", "address": "is used as an address", "call": "is called"}
+_USES = {
+    "branch": "decides a branch",
+    "address": "is used as an address",
+    "call": "is called",
+    "compare": "decides a compare-and-swap",
+}
 _ORIGINS = {
     "divide": "it comes from a division by zero",
     "lane": "it comes from a lane that is inactive, or holds no thread",
 }
+_NO_ORIGIN = (
+    "it comes from a variable that was never set, or an index past the end of a local array"
+)
+_FALSE_ASSUMPTION = (
+    "if you wrote none, the compiler drew it from undefined behaviour: "
+    "a missing return, an unset argument, or a wait on a flag that is not atomic or volatile"
+)
 
 
 @dataclass(frozen=True)
@@ -118,12 +130,16 @@ class Wording:
             why = "no barrier lies between them"
         else:
             why = "nothing orders them: between blocks that takes a fence, an atomic, and a fence"
-        return [f"race on {self._where()}", why]
+        remarks = [why]
+        if {event[0] for event in self._events} == {"read", "atomic"}:
+            remarks.append("if a stale value does no harm, make the read atomic or volatile")
+        return [f"race on {self._where()}", *remarks]
 
     def _out_of_bounds(self, _: str) -> list[str]:
         assert self._spot
         space, _label, offset, extent = self._spot
-        headline = f"out-of-bounds {self._events[0][0]} of {self._amount} bytes at {self._where()}"
+        size = "1 byte" if self._amount == 1 else f"{self._amount} bytes"
+        headline = f"out-of-bounds {self._events[0][0]} of {size} at {self._where()}"
         if space == native.NOWHERE:
             return [headline]
         region = self._region(self._spot)
@@ -144,7 +160,7 @@ class Wording:
         if self._spot:
             origin = f"it comes from {self._where()}, which nothing had written"
         else:
-            origin = _ORIGINS.get(role, "it comes from a variable that was never set")
+            origin = _ORIGINS.get(role, _NO_ORIGIN)
         if self._cause == "output":
             return [f"uninitialized value stored in {element}", origin]
         return [f"uninitialized value {_USES[self._events[-1][0]]}", origin]
@@ -169,7 +185,10 @@ class Wording:
         return ["hang", *remarks]
 
     def _trap(self, printed: str) -> list[str]:
-        return [f"trap: {self._note}", *printed.strip().splitlines()[:1]]
+        if "assertion" in printed.lower():
+            return ["trap: an assertion failed", printed.strip().splitlines()[0]]
+        remarks = [_FALSE_ASSUMPTION] if "assumption" in self._note else []
+        return [f"trap: {self._note}", *remarks, *printed.strip().splitlines()[:1]]
 
     def _bad_launch(self, _: str) -> list[str]:
         return [f"bad launch: {self._note}"]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from batched import kernel_of
 from marked_lines import assert_cites_marks
 
 from pytest_kernels import KernelFault, NotEmulated
@@ -40,6 +41,7 @@ FAULTS = {
 
 def copy(gpu, name, bug, **keywords):
     y = gpu.out(128, "int32")
+    kernel_of(gpu, SOURCE.name, name)
     gpu.kernel(SOURCE, name, **keywords).launch(X, y, bug, grid=1, block=128, shared=512)
     return y.numpy()
 

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 from marked_lines import assert_cites_marks
+from variants import FOLDER
 
 from pytest_kernels import KernelFault
+from pytest_kernels.build.instance import Request
 
 X = np.random.default_rng(0).integers(-99, 100, 256, dtype=np.int32)
 
@@ -25,6 +27,16 @@ BETWEEN_BLOCKS = {
     "swap_loop": 1,
 }
 BUGS = WITHIN_A_BLOCK | BETWEEN_BLOCKS
+
+
+@pytest.fixture(autouse=True)
+def _build_together(gpu):
+    device = gpu._bench.device
+    device.builder.plan(
+        Request(FOLDER / "races.hip", f"{name}<{bug}>", gpu.target.arch, FOLDER, device.flags)
+        for name, count in BUGS.items()
+        for bug in range(count + 1)
+    )
 
 
 def total(gpu, name, bug, **keywords):

@@ -55,7 +55,7 @@ void load_shadow(Wave& wave, const Instr& instr, const Region& region, u64 offse
 void store_undefined(Wave& wave, const Instr& instr, Region& region, u64 offset, int lane,
                      u32 origin) {
   if (region.unchecked) return;
-  if (origin & kRacy && region.space != Space::kPrivate)
+  if (origin & kRacy && region.space == Space::kGlobal)
     return wave.run.report_undefined(origin, {"store", wave.place(instr, lane)});
   if (region.space == Space::kGlobal) {
     Device& device = wave.run.device;
@@ -74,12 +74,15 @@ void judge(Wave& wave, const Instr& instr, Region& region, const u8* suspects, u
   const Access access(instr);
   Histories& histories = region.space == Space::kLds ? wave.block.histories : run.histories;
   RaceJudge judge(run.ordering, wave.order, run.on_conflict);
+  const Scope scope = judged_scope(run, access, region, kind != Touch::kRead);
   for (u32 byte = 0; byte < access.size; ++byte) {
     const u64 at = offset + byte;
     if (!suspects[at >> cell_shift(run, region)]) continue;
     const bool was_defined = region.state_at(at) == kDefined;
     const Touch touch{kind,
-                      access.scope,
+                      scope,
+                      access.is_volatile,
+                      access.is_used && kind != Touch::kStore,
                       access.is_tested,
                       stored ? !stored_shadow[byte] : was_defined,
                       stored ? stored[byte] : region.data[at],
@@ -144,6 +147,7 @@ void load_word(Wave& wave, const Instr& instr, const Group<A>& group, u32 word) 
 template <Space kSpace> void load(Wave& wave, const Instr& instr) {
   const Access access(instr);
   for (u32 reg : instr.outs) wave.registers.undefined[reg] &= ~wave.active;
+  bool polls = false;
   const Mask skipped = each_group<kSpace>(wave, instr, access, "read", [&](const auto& group) {
     Region& region = *group.region;
     filter(wave, access, group, false);
@@ -155,7 +159,8 @@ template <Space kSpace> void load(Wave& wave, const Instr& instr) {
       with_size(access.size - 4 * word,
                 [&](auto size) { load_word<size()>(wave, instr, group, word); });
     if (access.scope == Scope::kPlain || region.space == Space::kPrivate) return;
-    note_poll(wave, instr, group.lanes);
+    note_poll(wave, instr, region, group.lanes);
+    polls |= region.can_race();
     if (region.can_race())
       each_lane(group.lanes, [&](int lane) {
         wave.run.ordering.observe(wave.order, publications(wave, region),
@@ -166,6 +171,7 @@ template <Space kSpace> void load(Wave& wave, const Instr& instr) {
     for (u32 reg : instr.outs) wave.registers.value(reg)[lane] = 0;
   });
   if (wave.run.pass == Pass::kFollow) follow_racy_reads(wave, instr);
+  if (polls) wave.run.synchronised(wave, true, false);
 }
 
 // Lanes run in lockstep, so they race only where one instruction writes two values to one address.
@@ -240,6 +246,7 @@ void judge_store(Wave& wave, const Instr& instr, Region& region, const u8* suspe
 
 template <Space kSpace> void store(Wave& wave, const Instr& instr) {
   const Access access(instr);
+  bool signals = false;
   each_group<kSpace>(wave, instr, access, "write", [&](const auto& group) {
     Region& region = *group.region;
     const auto each_offset = [&](auto f) {
@@ -263,7 +270,9 @@ template <Space kSpace> void store(Wave& wave, const Instr& instr) {
     each_offset([&](int, u64 at) {
       wave.run.ordering.publish(wave.order, publications(wave, region), region.base + at, true);
     });
+    signals = true;
   });
+  if (signals) wave.run.synchronised(wave, false, true);
 }
 
 }  // namespace

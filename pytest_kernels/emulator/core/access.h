@@ -3,6 +3,8 @@
 // ins: the address, a condition, then any values. imms: as the fields of `Access`.
 #pragma once
 
+#include <algorithm>
+
 #include "run.h"
 
 namespace pk {
@@ -12,13 +14,15 @@ struct Access {
       : displacement(instr.imm),
         size(u32(instr.imms[1])),
         align(u32(instr.imms[2])),
-        scope(Scope(instr.imms[3])),
+        scope(std::min(Scope(instr.imms[3]), Scope::kAgent)),
+        is_volatile(Scope(instr.imms[3]) > Scope::kAgent),
         is_used(instr.imms[4]),
         is_tested(instr.imms[5]) {}
 
   i64 displacement;
   u32 size, align;
   Scope scope;
+  bool is_volatile;
   bool is_used, is_tested;  // of an atomic's result
 };
 
@@ -58,7 +62,7 @@ void check_writable(Wave& wave, const Instr& instr, const Region& region, int la
 // Gives bytes of a register the state of those in memory, from which it was loaded.
 void load_shadow(Wave& wave, const Instr& instr, const Region& region, u64 offset, u32 size,
                  u32 reg, int lane);
-// Marks bytes in memory undefined, or reports a racy value, which a store uses.
+// Marks bytes in memory undefined, or reports a racy value that reaches a buffer.
 void store_undefined(Wave& wave, const Instr& instr, Region& region, u64 offset, int lane,
                      u32 origin);
 // Gives one lane's access to the judge. `stored` is null unless the kind is kStore.
@@ -82,9 +86,18 @@ inline Publications& publications(Wave& wave, const Region& region) {
   return region.space == Space::kLds ? wave.block.order.lds : wave.run.ordering.global;
 }
 
-inline void note_poll(Wave& wave, const Instr& instr, Mask lanes) {
+inline void note_poll(Wave& wave, const Instr& instr, const Region& region, Mask lanes) {
   wave.spin.polled = wave.spin.has_polled = true;
   wave.spin.place = wave.place(instr, first_lane(lanes));
+  if (region.space == Space::kLds && !Access(instr).is_volatile)
+    wave.run.inquiry.trusts_volatile = true;
+}
+
+// Warp-synchronous code makes its LDS volatile, and signals nothing by it.
+inline Scope judged_scope(const Run& run, const Access& access, const Region& region, bool writes) {
+  const bool is_plain =
+      access.is_volatile && !writes && region.space == Space::kLds && !run.inquiry.trusts_volatile;
+  return is_plain ? Scope::kPlain : access.scope;
 }
 
 template <class A> void filter(Wave& wave, const Access& access, const Group<A>& g, bool writes) {
@@ -96,7 +109,7 @@ template <class A> void filter(Wave& wave, const Access& access, const Group<A>&
                     cell_shift(run, region));
   if (run.pass != Pass::kFilter) return;
   const Scope covering = region.space == Space::kLds ? Scope::kBlock : Scope::kAgent;
-  if (access.scope >= covering)
+  if (judged_scope(run, access, region, writes) >= covering)
     filter.atomic(g.offsets, g.lanes, access.size, g.align);
   else if (writes)
     filter.write(g.offsets, g.lanes, access.size, g.align);

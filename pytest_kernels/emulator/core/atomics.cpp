@@ -115,6 +115,10 @@ void update_lane(Wave& wave, const Instr& instr, const Access& access, Region& r
                                ? read_words(registers, &instr.ins[2 + words], words, lane)
                                : Operand{};
 
+  // Bits that the kernel took from this word may be undefined; no others may decide the swap.
+  if (expected.shadow & ~old.shadow)
+    wave.run.report_undefined(expected.origin, {"compare", wave.place(instr, lane)});
+
   const bool has_identity =
       operation == kAdd || operation == kSub || operation == kOr || operation == kXor;
   const bool only_reads = operation == kCompareSwap
@@ -138,7 +142,8 @@ void update_lane(Wave& wave, const Instr& instr, const Access& access, Region& r
   if (!region.all_defined) std::memset(&region.state[offset], kDefined, size);
 
   // A swap replaces the old bits. One that updates part of a word brings the rest along itself.
-  const bool replaces = operation == kExchange || operation == kCompareSwap;
+  const bool replaces =
+      operation == kExchange || (operation == kCompareSwap && !(old.shadow & ~expected.shadow));
   const u64 shadow = replaces ? operand.shadow : old.shadow | operand.shadow ? ~u64{0} : 0;
   for (u32 byte = 0; shadow && byte < size; ++byte)
     if (shadow >> 8 * byte & 0xff)
@@ -149,9 +154,12 @@ void update_lane(Wave& wave, const Instr& instr, const Access& access, Region& r
 template <Space kSpace> void update(Wave& wave, const Instr& instr) {
   const Access access(instr);
   for (u32 reg : instr.outs) wave.registers.undefined[reg] &= ~wave.active;
+  const u64 progress = wave.run.progress;
+  bool is_shared = false;
   const Mask skipped = each_group<kSpace>(wave, instr, access, "atomic", [&](const auto& group) {
     filter(wave, access, group, true);
-    if (access.is_used) note_poll(wave, instr, group.lanes);
+    if (access.is_used) note_poll(wave, instr, *group.region, group.lanes);
+    is_shared |= group.region->can_race();
     each_lane(group.lanes, [&](int lane) {
       update_lane(wave, instr, access, *group.region, group.offsets[lane], lane);
     });
@@ -160,6 +168,7 @@ template <Space kSpace> void update(Wave& wave, const Instr& instr) {
     for (u32 reg : instr.outs) wave.registers.value(reg)[lane] = 0;
   });
   if (wave.run.pass == Pass::kFollow) follow_racy_reads(wave, instr);
+  if (is_shared) wave.run.synchronised(wave, access.is_used, wave.run.progress != progress);
 }
 
 }  // namespace

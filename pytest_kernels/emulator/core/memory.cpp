@@ -65,15 +65,29 @@ void Region::commit() {
 
 std::shared_ptr<Region> Device::allocate(u64 rows, u64 row_bytes, u64 pitch) {
   if (row_bytes > pitch || (rows && pitch > kMaxBufferBytes / rows)) throw std::bad_alloc();
-  const u32 index = u32(buffers.size());
-  auto buffer = std::make_shared<Region>(Space::kGlobal, index, global_base(index), rows * pitch);
+  // A range is reused as late as can be, so that a stale pointer still faults.
+  const bool reuses = buffers.size() >= kNearBuffers && !freed.empty();
+  const u64 index = reuses ? freed.front() : buffers.size();
+  auto buffer =
+      std::make_shared<Region>(Space::kGlobal, ++labels, global_base(index), rows * pitch);
   buffer->row_bytes = row_bytes;
   buffer->pitch = pitch;
-  return buffers.emplace_back(buffer);
+  if (!reuses) return buffers.emplace_back(buffer);
+  freed.pop_front();
+  return buffers[index] = buffer;
 }
 
 void Device::free(const Region& buffer) {
-  if (find(buffer.label) == &buffer) buffers[buffer.label].reset();
+  const u64 index = buffer.base >> kGlobalShift;
+  if (find(index) != &buffer) return;
+  buffers[index].reset();
+  if (index < kNearBuffers) freed.push_back(index);
+}
+
+bool Device::has_far_buffers() const {
+  for (u64 index = kNearBuffers; index < buffers.size(); ++index)
+    if (buffers[index]) return true;
+  return false;
 }
 
 u32 Device::record(const Origin& origin) {

@@ -2,6 +2,7 @@
 // so that bounds are exact and a stray address still tells which one it was meant for.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <tuple>
@@ -19,6 +20,8 @@ constexpr u32 local_base(u32 index) { return (2 * index + 1) << (kLocalShift - 1
 constexpr u32 kLocalRegions = (1u << (32 - kLocalShift)) - 1;
 constexpr u64 kMaxBufferBytes = u64{1} << (kGlobalShift - 1);
 constexpr u64 kMaxLocalBytes = u64{1} << (kLocalShift - 1);
+// A buffer descriptor holds 48 bits of an address.
+constexpr u64 kNearBuffers = u64{1} << (48 - kGlobalShift);
 // The high half of a flat pointer into LDS or the stack.
 constexpr u32 kLdsAperture = 0xffffff03, kPrivateAperture = 0xffffff05;
 
@@ -92,6 +95,8 @@ class Device {
   void free(const Region& buffer);
   Region* find(u64 index) const { return index < buffers.size() ? buffers[index].get() : nullptr; }
 
+  bool has_far_buffers() const;
+
   u32 record(const Origin& origin);
   void truncate_origins(std::size_t count);
   // Adds the events that led to an undefined value, and its spot, to `finding`.
@@ -101,6 +106,8 @@ class Device {
   std::vector<Origin> origins{1};
 
  private:
+  u32 labels = 0;
+  std::deque<u64> freed;  // indices of near buffers, oldest first
   std::map<std::tuple<u32, u32, const char*, u32, u32>, u32> origin_by_site;
 };
 

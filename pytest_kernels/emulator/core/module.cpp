@@ -147,6 +147,7 @@ DEFINE_MODULE(MODULE_NAME) {
       .def(nb::init<>())
       .def("allocate", &Device::allocate)
       .def("free", &Device::free)
+      .def("has_far_buffers", &Device::has_far_buffers)
       .def("launch", launch)
       .def("explain", explain);
 }

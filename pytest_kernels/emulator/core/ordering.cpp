@@ -90,6 +90,7 @@ void Ordering::observe(WaveOrder& wave, const Publications& at, u64 address) {
   if (at.empty()) return;
   const auto entry = at.find(address);
   if (entry == at.end()) return;
+  depends_on_schedule = true;
   wave.agent = join(wave.agent, entry->second.agent);
   if (entry->second.block == wave.block->id) wave.local = join(wave.local, entry->second.local);
 }

@@ -57,6 +57,7 @@ class Ordering {
     return block.shared ? block.shared : block.shared = open(whole(block.id));
   }
   u32 block_of(Epoch epoch) const { return owners[epoch] >> kWaveBits; }
+  bool is_own(const WaveOrder& wave, Epoch epoch) const { return owners[epoch] == wave.owner; }
   bool is_after(WaveOrder& wave, Epoch epoch);
   // One stamp that is ordered before a wave only if both `stamp` and this wave's access are.
   Epoch merge(WaveOrder& wave, Epoch stamp);
@@ -67,6 +68,7 @@ class Ordering {
   void publish(WaveOrder& wave, Publications& at, u64 address, bool replace);
 
   Publications global;
+  bool depends_on_schedule = false;  // something was ordered by who reached an atomic first
 
  private:
   static constexpr int kWaveBits = 6;

@@ -19,7 +19,8 @@ struct Touch {
   enum Kind : u8 { kRead, kStore, kUpdate };
   Kind kind;
   Scope scope;
-  bool tested;  // an atomic whose result is compared, as a ticket or a flag is
+  bool is_volatile;
+  bool used, tested;  // of an atomic's result; a ticket or a flag is compared
   bool defined;
   u8 value;  // read or stored
   u8 lane;
@@ -60,6 +61,7 @@ class RaceJudge {
   void check(const Touch& before, const Touch& now, const Spot& spot);
   void check_all(const std::vector<Touch>& before, const Touch& now, const Spot& spot);
   void check_atomics(const History& history, const Touch& now, const Spot& spot);
+  void remember_atomic(History& history, const Touch& now);
   void check_source(const History& history, const Touch& read, const Spot& spot);
 
   Ordering& ordering;

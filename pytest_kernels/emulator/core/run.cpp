@@ -23,6 +23,11 @@ bool is_stuck(const Block& block) {
   return (spins_alone && all_wait_or_spin) || all_spin_together;
 }
 
+bool awaits(const Block& block) {
+  return std::any_of(block.waves.begin(), block.waves.end(),
+                     [](const auto& wave) { return wave->spin.awaits; });
+}
+
 }  // namespace
 
 Run::Run(Device& device, const Program& program, const Launch& launch, Inquiry& inquiry, Pass pass)
@@ -41,22 +46,21 @@ std::optional<Finding> Run::go() {
     schedule();
   } catch (const Stop&) {
   }
+  if (pass == Pass::kFilter) inquiry.ticks = ticks;
+  inquiry.depends_on_schedule |= ordering.depends_on_schedule;
   return finding;
 }
 
-// A block runs until it ends or spins. Only then does another start, as far as they fit.
 void Run::schedule() {
   for (int idle_rounds = 0; next_block < launch.blocks() || !resident.empty();) {
     const u64 before = progress;
-    if (next_block < launch.blocks() && resident.size() < launch.resident_blocks) {
-      if (spare.empty()) spare.push_back(std::make_unique<Block>(*this));
-      resident.push_back(std::move(spare.back()));
-      spare.pop_back();
-      resident.back()->start(*this, next_block++);
-      ++progress;
-    }
-    for (auto& block : resident)
-      if (advance(*block)) spare.push_back(std::move(block));
+    const u32 room = launch.resident_blocks - u32(resident.size());
+    for (u32 n = std::min({blocks_to_start(idle_rounds), room, launch.blocks() - next_block}); n--;)
+      start_block();
+    if (inquiry.schedule == Schedule::kInterleaved)
+      interleave();
+    else
+      for (auto& block : resident) take_turn(block);
     resident.erase(std::remove(resident.begin(), resident.end(), nullptr), resident.end());
 
     idle_rounds = progress == before ? idle_rounds + 1 : 0;
@@ -64,14 +68,60 @@ void Run::schedule() {
   }
 }
 
+// Every signal costs a turn of each waiting block, so few interleave unless they wait for more.
+u32 Run::blocks_to_start(bool is_idle) {
+  constexpr u32 kGroup = 8, kPatience = 64;
+  if (inquiry.schedule == Schedule::kInOrder) return 1;
+  if (!resident.empty()) return is_idle || ++rounds_since_start >= kPatience;
+  const u32 left = launch.blocks() - next_block;
+  return left < 2 * kGroup ? left : kGroup;  // so that the last block has company
+}
+
+void Run::start_block() {
+  if (spare.empty()) spare.push_back(std::make_unique<Block>(*this));
+  resident.push_back(std::move(spare.back()));
+  spare.pop_back();
+  resident.back()->start(*this, next_block++);
+  rounds_since_start = 0;
+  ++progress;
+}
+
+void Run::take_turn(std::unique_ptr<Block>& block) {
+  if (block && advance(*block)) spare.push_back(std::move(block));
+}
+
+// A waiting wave sees each signal before the next is sent, and so acquires no more than it must.
+void Run::interleave() {
+  constexpr int kMostWoken = 16;
+  for (auto block = resident.rbegin(); block != resident.rend(); ++block) {
+    signalled = false;
+    take_turn(*block);
+    if (!signalled) continue;
+    int woken = 0;
+    for (auto other = resident.begin(); other != resident.end() && woken < kMostWoken; ++other)
+      if (*other && *other != *block && awaits(**other)) ++woken, take_turn(*other);
+  }
+}
+
+void Run::synchronised(Wave& wave, bool polls, bool writes) {
+  const bool signals = writes && (wave.order.agent || wave.order.local);
+  if (inquiry.schedule == Schedule::kInOrder || !(polls || signals)) return;
+  signalled |= signals;
+  wave.spin.awaits = polls;
+  wave.spin.polled = false;  // it need not yield at the back edge as well
+  wave.pause();
+}
+
 // Whether the block has ended.
 bool Run::advance(Block& block) {
+  const std::size_t count = block.waves.size();
   while (true) {
     bool yielded = false, waiting = false;
-    for (const auto& wave : block.waves) {
-      if (wave->status == Wave::kReady) advance(*wave);
-      yielded |= wave->status == Wave::kReady;
-      waiting |= wave->status == Wave::kAtBarrier;
+    for (std::size_t n = 0; n < count; ++n) {
+      Wave& wave = *block.waves[inquiry.schedule == Schedule::kInOrder ? n : count - 1 - n];
+      if (wave.status == Wave::kReady) advance(wave);
+      yielded |= wave.status == Wave::kReady;
+      waiting |= wave.status == Wave::kAtBarrier;
     }
     if (yielded || !waiting) return !yielded;
     release_barrier(block);
@@ -81,6 +131,7 @@ bool Run::advance(Block& block) {
 void Run::advance(Wave& wave) {
   try {
     wave.pc = wave.resume;
+    wave.spin.awaits = false;
     tick(wave, *wave.pc);
     while (wave.pc) {
       const Instr& instr = *wave.pc++;
@@ -150,9 +201,11 @@ void Run::check_time(const Place& place) {
     launch.check_signals();
   }
   // A replay ends where the first pass did.
-  if (pass != Pass::kFilter || now - started < launch.timeout) return;
+  if (pass != Pass::kFilter || (now - started < launch.timeout && ticks < inquiry.most_ticks))
+    return;
   inquiry.timed_out = stopped = true;
-  report({"hang", "timeout", {{"runs", place}}, {}, next_block - i64(resident.size())});
+  if (inquiry.schedule == Schedule::kInOrder)
+    report({"hang", "timeout", {{"runs", place}}, {}, next_block - i64(resident.size())});
   throw Stop{};
 }
 
@@ -170,7 +223,14 @@ void Run::report(const Finding& candidate) {
 }
 
 void Run::report_undefined(u32 origin, const Event& use) {
-  if (origin & kRacy) return report(inquiry.racy_reads[origin & ~kRacy].finding());
+  if (origin & kRacy) {
+    const Conflict& conflict = inquiry.racy_reads[origin & ~kRacy];
+    const bool is_poll = conflict.other.is_volatile && conflict.other.scope == Scope::kPlain &&
+                         conflict.write.scope != Scope::kPlain && use.role == "branch";
+    if (!is_poll) return report(conflict.finding());
+    inquiry.trusts_volatile = stopped = true;
+    throw Stop{};
+  }
   Finding undefined{"uninitialized", "use", {use}};
   device.trace(origin, undefined);
   report(undefined);

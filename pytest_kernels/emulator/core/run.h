@@ -14,8 +14,18 @@ constexpr int kSliceBudget = 1 << 16;
 
 enum class Pass { kFilter, kJudge, kFollow };
 
-// What the passes of one launch hand on.
+enum class Schedule {
+  kInOrder,     // a block runs until it ends or spins
+  kInterleaved  // later blocks and waves go first, and take turns at every poll and signal
+};
+
+// What the passes of one schedule hand on.
 struct Inquiry {
+  Schedule schedule = Schedule::kInOrder;
+  u64 ticks = 0, most_ticks = ~u64{0};  // of the first pass
+  bool depends_on_schedule = false;
+  // Until a kernel is seen to signal through LDS, its volatile reads there count as plain.
+  bool trusts_volatile = false;
   Suspects suspects;
   std::vector<Conflict> racy_reads;  // at most `batch`, after the first `skip`
   std::size_t skip = 0, batch = 0;
@@ -31,6 +41,8 @@ class Run {
   // Returns only if the finding is waived.
   void report(const Finding& finding);
   void report_undefined(u32 origin, const Event& use);
+  // Follows an atomic or volatile access to memory that waves share.
+  void synchronised(Wave& wave, bool polls, bool writes);
   void tick(const Wave& wave, const Instr& instr) {
     if (++ticks % 1024 == 0) check_time(wave.place(instr, first_lane(wave.active)));
   }
@@ -52,6 +64,10 @@ class Run {
   struct Stop {};
 
   void schedule();
+  u32 blocks_to_start(bool is_idle);
+  void start_block();
+  void take_turn(std::unique_ptr<Block>& block);
+  void interleave();
   bool advance(Block& block);
   void advance(Wave& wave);
   void release_barrier(Block& block);
@@ -62,7 +78,8 @@ class Run {
   void record(const Conflict& conflict);
 
   std::vector<std::unique_ptr<Block>> resident, spare;
-  u32 next_block = 0;
+  u32 next_block = 0, rounds_since_start = 0;
+  bool signalled = false;
   std::optional<Finding> finding;
   bool stopped = false;
   std::size_t racy_reads_seen = 0;

@@ -117,6 +117,7 @@ struct Wave {
   struct {
     int budget;
     bool polled;  // read an atomic since the last back edge
+    bool awaits;  // its last turn ended with a poll
     u64 progress;
     Place place;  // of the last poll, or else of the loop
     bool has_polled;

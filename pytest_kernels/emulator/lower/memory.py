@@ -13,7 +13,7 @@ from pytest_kernels.emulator.lower.code import TRUE, Code, Reg, signed
 from pytest_kernels.emulator.lower.values import Value
 from pytest_kernels.emulator.program import LDS_APERTURE, PRIVATE_APERTURE
 
-PLAIN, BLOCK, AGENT = range(3)
+PLAIN, BLOCK, AGENT, VOLATILE = range(4)
 # The places of an access's `imms`; see core/access.h.
 DISPLACEMENT, SIZE, ALIGN, SCOPE, IS_USED, IS_TESTED, OPERATION = range(7)
 

@@ -54,7 +54,11 @@ def _insert_element(step: Step) -> Value:
     old = enumerate(step.elements(0))
     if index in code.literals:
         return Value(step.type, [new if at == code.literals[index] else reg for at, reg in old])
-    return Value(step.type, [code.select(_is_index(code, index, at), new, reg) for at, reg in old])
+    # A write out of bounds spoils the whole of an array that the optimiser turned into a vector.
+    is_inside = code.sized("ult", index, code.like(index, step.plain.count), wide=False)
+    spoilt = code.undefined(step.plain.element.bits)
+    chosen = (code.select(_is_index(code, index, at), new, reg) for at, reg in old)
+    return Value(step.type, [code.select(is_inside, reg, spoilt) for reg in chosen])
 
 
 @lowers("shufflevector")
