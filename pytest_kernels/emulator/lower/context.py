@@ -10,7 +10,7 @@ from pytest_kernels.emulator.ir import types
 from pytest_kernels.emulator.ir.debug import LineTable, Position
 from pytest_kernels.emulator.ir.module import Module
 from pytest_kernels.emulator.ir.parser import CASTS
-from pytest_kernels.emulator.ir.syntax import Operand, Unsupported, Variable
+from pytest_kernels.emulator.ir.syntax import Function, Operand, Unsupported, Variable
 from pytest_kernels.emulator.lower import library
 from pytest_kernels.emulator.lower.code import signed
 from pytest_kernels.emulator.program import DYNAMIC, LOCAL_REGIONS, Program, lds_address, readable
@@ -19,10 +19,10 @@ from pytest_kernels.spec.archs import Target
 _T = TypeVar("_T")
 
 # Installed headers have absolute names. A checkout of rocPRIM is the user's own code.
-_LIBRARY_FILE = re.compile(
-    r"^(?=/).*(/usr/include|/rocm(-[\d.]+)?/include|/lib/clang|/include/(c\+\+|rocprim))/"
-    r"|/hip/(amd|hcc)_detail/|/include/pytest_kernels/"
+_TOOLCHAIN_FILE = re.compile(
+    r"^(?=/).*/(lib/clang|include/c\+\+)/|/hip/(amd|hcc)_detail/|/include/pytest_kernels/"
 )
+_LIBRARY_FILE = re.compile(r"^(?=/).*/(usr/include|rocm(-[\d.]+)?/include|include/rocprim)/")
 
 
 def function_address(name: str) -> int:
@@ -31,7 +31,7 @@ def function_address(name: str) -> int:
 
 
 class Context:
-    def __init__(self, module: Module, target: Target) -> None:
+    def __init__(self, module: Module, target: Target, kernel: Function) -> None:
         self.module = module
         self.target = target
         self.lines = LineTable(module.metadata)
@@ -43,6 +43,9 @@ class Context:
         self._barriers: list[object] = []
         self._sites: dict[int, int] = {}
         self._intern(self.program.sites, ())
+        # A kernel that an installed library defines has no other lines to cite.
+        own = self.lines.chain(kernel.subprogram) if kernel.subprogram is not None else ()
+        self._cites_libraries = any(_LIBRARY_FILE.search(at.file) for at in own)
 
     def _intern(self, table: list[_T], item: _T) -> int:
         index = self._indices.setdefault((id(table), item), len(table))
@@ -67,7 +70,13 @@ class Context:
 
     def user_positions(self, location: int | None) -> list[Position]:
         chain = self.lines.chain(location) if location is not None else ()
-        return [at for at in chain if at.file and not _LIBRARY_FILE.search(at.file)]
+        return [
+            at
+            for at in chain
+            if at.file
+            and not _TOOLCHAIN_FILE.search(at.file)
+            and (self._cites_libraries or not _LIBRARY_FILE.search(at.file))
+        ]
 
     def site(self, location: int | None) -> int:
         """Site 0 is no line of the user's."""

@@ -21,12 +21,13 @@ from pytest_kernels.spec.archs import Target
 
 
 def lower_kernel(module: Module, linkage_name: str, target: Target) -> Program:
-    context = Context(module, target)
+    kernel = module.function(linkage_name)
+    context = Context(module, target, kernel)
     context.function(linkage_name)
     # The list grows as calls are met.
     for name in context.function_names:
-        function = context.module_of(name).function(name)
-        context.program.functions.append(_Lowering(context, function, name == linkage_name).run())
+        function = kernel if name == linkage_name else context.module_of(name).function(name)
+        context.program.functions.append(_Lowering(context, function, function is kernel).run())
     return context.program
 
 
@@ -169,7 +170,7 @@ class _Lowering:
         self._code.emit("branch", [TRUE], imms=[self._numbers[loop.header]])
 
     def _note_loop_states(self, sources: analysis.Sources) -> None:
-        """A loop spins for ever if these repeat. A count of tries that steers nothing is left out."""
+        """A loop spins for ever if these repeat. A count that steers nothing is left out."""
         steering: dict[Loop, set[Reg]] = {}
         for loop, latch in self._latches.items():
             nest = [loop]
