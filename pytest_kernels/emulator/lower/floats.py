@@ -70,7 +70,7 @@ def binary(code: Code, name: str, type_: Scalar, a: Reg, b: Reg, may_fuse: bool)
             return apply(code, "fma", type_, negate(code, type_, x) if name == "fsub" else x, y, a)
     result = apply(code, name, type_, a, b)
     if name == "fmul" and may_fuse and type_ != BFLOAT:
-        # An equal product that may not fuse could share `result`, so this one gets a name of its own.
+        # An equal product that may not fuse could share `result`, so this one gets its own name.
         result = code.op("move", result, wide=code.wide[result])
         code.products[result] = a, b
     return result
