@@ -112,7 +112,7 @@ def _parametrized(test: pytest.Item) -> set[str]:
     return names
 
 
-def _marks_of_params(test: pytest.Item) -> Iterator[pytest.Mark]:
+def _marks_of_params(test: pytest.Item) -> Iterator[pytest.Mark | pytest.MarkDecorator]:
     for mark in test.iter_markers("parametrize"):
         values = mark.args[1] if len(mark.args) > 1 else mark.kwargs.get("argvalues")
         # Reading an iterator would leave pytest nothing.

@@ -69,6 +69,8 @@ class SpecFile(pytest.Module):
         marks = run.marks.of_spec(kernel.marks, spec.definition.op.name)
         for axis in spec.idle:
             run.tally.notes.add(f"nothing in {self.path.name}::{name} uses its axis `{axis}`")
+        for tier in spec.empty_tiers:
+            run.tally.notes.add(f"the {tier} tier of {self.path.name}::{name} has no case")
         common = {mark.name for mark in self.iter_markers() if mark.name not in TIERS}
         common |= {mark.name for mark in marks}
         ids = run.selection.ids(self, name)

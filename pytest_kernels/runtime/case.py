@@ -76,11 +76,12 @@ class Runner:
             return Problem(self.spec.op, case.axes, case.target, self._seed_of(case))
 
     def scope(self, case: Case, buffers: Mapping[str, object]) -> dict[str, Any]:
-        scope = {**case.axes, **buffers, "target": case.target}
+        scope = {**case.axes, "target": case.target}
         if self.spec.takes_rng:
             # Apart from the stream that makes the inputs.
             scope["rng"] = np.random.default_rng([self._seed_of(case), 0x6C61756E6368])
-        return scope
+        # A tensor may be called `target`, as in a loss.
+        return {**scope, **buffers}
 
     def preset(self, case: Case) -> Preset:
         spec, scope = self.spec, {**case.axes, "target": case.target}

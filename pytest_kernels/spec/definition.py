@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import fnmatch
+import inspect
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -23,6 +24,7 @@ from pytest_kernels.spec.scope import parameters
 
 _KEYWORDS = [field.name for field in dataclasses.fields(Kernel) if field.init]
 _ONE_LAUNCH = ("entry", "args", "launch")
+_LAZY = (inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction)
 # A GPU may be newer than the table of architectures.
 _ANY_ARCH = re.compile(r"(gfx|sm_)[0-9][0-9a-f*?\[\]!-]*")
 # keyword: the types that it takes, and how a message says so
@@ -139,6 +141,10 @@ def _check_keywords(kernel: Kernel) -> None:
         value = getattr(kernel, name)
         if value is not None and not isinstance(value, types):
             raise mistake(name, f"`{name}` must be {description}, not {value!r}")
+    if any(is_lazy(kernel.run) for is_lazy in _LAZY):
+        raise mistake(
+            "run", "`run` must be a plain function: with `yield` or `async` it never runs"
+        )
 
 
 def _check_op(op: Op) -> None:

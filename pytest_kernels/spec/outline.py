@@ -28,6 +28,8 @@ class Outline:
     # Every axis that it is known to have, and those of its own that nothing uses.
     axes: frozenset[str]
     idle: Sequence[str]
+    # Tiers that the spec gives, and that are known to have no case.
+    empty_tiers: Sequence[str]
 
     def skip_reason(self, case: Case) -> str | None:
         spec = self.definition
@@ -88,7 +90,13 @@ def outline(name: str, kernel: Kernel, targets: Sequence[Target], overrides: Ove
     axes = axes.union(*(case.axes for case in first or ()))
     for case in (first or [])[:1]:
         check_references(spec, case.axes)
-    return Outline(spec, space, targets, frozenset(axes), idle_axes(spec, given))
+    empty = [
+        tier
+        for tier, grids in tiers.items()
+        if grids
+        and (not any(map(size, grids)) or (tier == "smoke" and first and first[0].tier != tier))
+    ]
+    return Outline(spec, space, targets, frozenset(axes), idle_axes(spec, given), empty)
 
 
 def _batches(space: Space, tier: str, targets: Sequence[Target]) -> Iterator[list[Case]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 def parameters(function: Callable[..., object]) -> Mapping[str, inspect.Parameter]:
-    return (_remembered if type(function).__hash__ else _parameters)(function)
+    return (_remembered if isinstance(function, Hashable) else _parameters)(function)
 
 
 def _parameters(function: Callable[..., object]) -> Mapping[str, inspect.Parameter]:

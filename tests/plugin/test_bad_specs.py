@@ -192,6 +192,26 @@ def test_a_spec_file_with_no_test_is_mentioned(write, saxpy, project):
     project.run().stdout.fnmatch_lines(["kernels: a_kernelspec.py makes no `Kernel`*"])
 
 
+@pytest.mark.parametrize(
+    ("changes", "tier"),
+    [
+        ({"extended": "dict(n=[])"}, "extended"),
+        ({"extended": "dict(n=200)", "where": "lambda n: n > 100"}, "smoke"),
+    ],
+)
+def test_a_tier_with_no_case_is_mentioned(write, saxpy, project, changes, tier):
+    write(saxpy(**changes))
+    result = project.run("-m", "unit")
+    assert [line for line in result.outlines if "has no case" in line] == [
+        f"kernels: the {tier} tier of a_kernelspec.py::saxpy has no case"
+    ]
+
+
+def test_a_run_that_would_never_start_is_refused(write, saxpy, project):
+    write(saxpy(entry=None, args=None, launch=None, run="lambda gpu: (yield)"))
+    project.run().stdout.fnmatch_lines(["a_kernelspec.py:6: `run` must be a plain function*"])
+
+
 def test_xfail_does_not_excuse_an_absent_compiler(write, saxpy, project):
     write(saxpy(marks="pytest.mark.xfail"))
     project.run("-m", "smoke", "--kernel-hipcc=/absent/hipcc").assert_outcomes(failed=1)

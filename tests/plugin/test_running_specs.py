@@ -34,11 +34,11 @@ def test_every_way_to_launch(write, project):
             smoke=dict(dtype="fp32"),
         )
         weighed = Kernel(
-            op=Op({"x": In(4), "w": In(4), "y": Out(4)}, lambda x, w: x * w),
+            op=Op({"x": In(4), "target": In(4), "y": Out(4)}, lambda x, target: x * target),
             source=SOURCE,
             entry="weigh",
             args="x, y",
-            launch=lambda w: Launch(1, 4, symbols={"weights": w}),
+            launch=lambda target: Launch(1, 4, symbols={"weights": target}),
             smoke=dict(dtype="fp32"),
         )
         braces = Kernel(
