@@ -8,6 +8,7 @@ import re
 from pytest_kernels.emulator.ir.parser import Parser, parse_instruction
 from pytest_kernels.emulator.ir.syntax import Function, Instruction, Unsupported, Variable
 from pytest_kernels.emulator.ir.types import VOID, Type
+from pytest_kernels.findings import SetupError
 
 _NAME = r'("[^"]*"|[-\w.$]+)'
 _DEFINE = re.compile(rf"^define [^@]*@{_NAME}\(", re.MULTILINE)
@@ -24,7 +25,14 @@ def disassemble(bitcode: bytes) -> str:
 
     # Else the reader verifies the module, and aborts on an intrinsic whose type has since changed.
     binding.set_option("", "-disable-auto-upgrade-debug-info")
-    with binding.parse_bitcode(bitcode, binding.create_context()) as module:
+    try:
+        module = binding.parse_bitcode(bitcode, binding.create_context())
+    except RuntimeError as error:
+        raise SetupError(
+            f"llvmlite cannot read this compiler's bitcode: {str(error).splitlines()[-1]}\n"
+            "if the compiler's LLVM is the newer, run `pip install --upgrade llvmlite`"
+        ) from None
+    with module:
         return str(module)
 
 

@@ -283,5 +283,11 @@ def parse_instruction(line: str, named_type: Callable[[str], Type]) -> Instructi
     try:
         Parser(line, named_type).instruction(instruction)
     except Unsupported as error:
-        return Instruction("unsupported", instruction.result, flags=[str(error)])
-    return instruction
+        reason = str(error)
+    except (ValueError, IndexError):  # syntax from a later LLVM
+        reason = f"the IR `{line.strip()}`"
+    else:
+        return instruction
+    return Instruction(
+        "unsupported", instruction.result, flags=[reason], location=instruction.location
+    )

@@ -74,6 +74,9 @@ class Evaluator:
                 raise Unsupported(f"`{step.callee}`")
             step.name = name
             return _apply_rule(step)
+        if callee.kind == "global" and step.callee == "__ockl_dm_alloc":
+            # There is no heap, and the device library would follow a null pointer to it.
+            raise Unsupported("device-side `malloc` or `new`")
         arguments = []
         for index, value in enumerate(step.operands):
             if index in step.instruction.by_value:

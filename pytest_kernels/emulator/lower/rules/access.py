@@ -9,7 +9,7 @@ from pytest_kernels.emulator.ir.syntax import Unsupported
 from pytest_kernels.emulator.ir.types import FLAT, I1, PRIVATE, Struct, Type, Vector
 from pytest_kernels.emulator.lower import integers, library, memory, values
 from pytest_kernels.emulator.lower.code import Constant, Reg
-from pytest_kernels.emulator.lower.memory import AGENT, PLAIN, Place
+from pytest_kernels.emulator.lower.memory import AGENT, PLAIN, VOLATILE, Place
 from pytest_kernels.emulator.lower.step import Step, lowers
 from pytest_kernels.emulator.lower.values import Value
 from pytest_kernels.emulator.program import MAX_LOCAL_BYTES, readable
@@ -27,8 +27,11 @@ def stack_slot(step: Step, name: str, size: int) -> Reg:
     return step.code.constant(Constant.STACK_SLOT, len(names) - 1, size)
 
 
-@lowers("alloca")
+@lowers("alloca llvm.stacksave")
 def _allocate(step: Step) -> Value:
+    is_variable = step.operands and step.reg(0) not in step.code.literals
+    if is_variable or step.name != "alloca":
+        raise Unsupported("a local array of variable length")
     size = step.type.size * (step.known(0) if step.operands else 1)
     return Value(types.pointer(PRIVATE), [stack_slot(step, step.instruction.result, size)])
 
@@ -37,6 +40,13 @@ def _allocate(step: Step) -> Value:
 def _forget(step: Step) -> None:
     if step.operands[-1].type == types.pointer(PRIVATE):
         step.code.emit("forget", [step.reg(-1)])
+
+
+@lowers("llvm.objectsize")
+def _unknown_size(step: Step) -> Value:
+    """Only -O0 leaves this unfolded. Its second operand asks for the least that the size may be."""
+    type_ = step.plain.element
+    return values.literal(step.code, type_, 0 if step.known(1) else (1 << type_.bits) - 1)
 
 
 @lowers("getelementptr")
@@ -53,10 +63,10 @@ def _element_pointer(step: Step) -> Value:
 
 
 def _ordered(step: Step, pointer: int, access: Callable[[Place], Value | None]) -> Value | None:
-    """An access between the fences that its ordering implies. Volatile counts as relaxed."""
+    """An access between the fences that its ordering implies."""
     code, instruction = step.code, step.instruction
     is_atomic = step.name not in ("load", "store") or "atomic" in instruction.flags
-    scope = AGENT if "volatile" in instruction.flags else PLAIN
+    scope = VOLATILE if "volatile" in instruction.flags else PLAIN
     if is_atomic:
         scope = memory.scope_named(instruction.scope)
     releases = step.name != "load" and not _RELEASING.isdisjoint(instruction.flags)
