@@ -7,7 +7,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-_INTERNAL = re.compile(r'^(@"?([^" ]+)"? = )internal ', re.M)
+# One in a template or an inline function is `linkonce_odr hidden`.
+_LOCAL = re.compile(r'^(@"?([^" ]+)"? = (?:\w+_odr )?)(?:internal|hidden) ', re.M)
 
 
 def hidden_variables(code_object: Path) -> set[str]:
@@ -32,5 +33,5 @@ def hidden_variables(code_object: Path) -> set[str]:
 def export(module: Path, names: Collection[str]) -> None:
     """Edits the text of optimised IR, where linkage no longer shapes the code."""
     text = module.read_text("latin-1")
-    text = _INTERNAL.sub(lambda m: f"{m[1]}protected " if m[2] in names else m[0], text)
+    text = _LOCAL.sub(lambda m: f"{m[1]}protected " if m[2] in names else m[0], text)
     module.write_text(text, "latin-1")

@@ -59,7 +59,10 @@ def test_another_hip_python(project, write_tests, double, folder):
     assert Path(folder, "hip").is_dir()
     double.set("PYTHONPATH", folder)
     write_tests(copy="buffers.py")
-    assert project.run("--kernel-backend=amd").ret == pytest.ExitCode.OK
+    assert (
+        project.run("--kernel-backend=amd", "-o", "kernel_files=test_it.py").ret
+        == pytest.ExitCode.OK
+    )
 
 
 def test_the_recent_compiler(project, write_tests, double, recent_hipcc):

@@ -152,11 +152,16 @@ def test_variables_are_shared_within_a_test(gpu, again):
 
 
 @pytest.mark.parametrize("again", range(2))
-def test_static_variables_are_reset(gpu, again):
-    y = gpu.out(1, "int32")
-    for calls in (1, 2):
-        gpu.kernel(SOURCE, "count_privately<1>").launch(y, grid=1, block=1)
-        assert y.numpy() == calls
+def test_static_variables_are_shared_too(gpu, again):
+    def count(step, **keywords):
+        gpu.kernel(SOURCE, f"count_privately<{step}>").launch(y, grid=1, block=1, **keywords)
+        return y.numpy().tolist()
+
+    y = gpu.out(2, "int32")
+    assert count(1) == [1, 101]
+    assert count(1) == [2, 102]
+    assert count(10, symbols={"weights": [7]}) == [10, 112]
+    assert count(10, symbols={"hidden": 0}) == [20, 10]
 
 
 @pytest.mark.parametrize(
