@@ -117,3 +117,56 @@ __global__ void global_to_lds(int4v* x, int4v* y) {
   y[threadIdx.x] = tile[threadIdx.x];
 #endif
 }
+
+// As Composable Kernel writes them: lanes whose `keeps` is 0 sit out.
+__global__ void masked_copy(const int* x, Range range, const int* keeps, int* y) {
+#ifdef __GFX9__
+  const int t = threadIdx.x;
+  int value = -1;
+  asm volatile(
+      "s_nop 4\n v_cmpx_le_u32 exec, 1, %4\n buffer_load_dword %0, %1, %2, 0 offen offset:%3\n"
+      "s_mov_b64 exec %5"
+      : "+v"(value)
+      : "v"(4 * t), "s"(describe(x, range)), "n"(8), "v"(keeps[t]),
+        "s"(__builtin_amdgcn_read_exec())
+      : "memory");
+  asm volatile("s_waitcnt vmcnt(0)\n buffer_store_dword %0, %1, %2, 0 offen" ::"v"(value),
+               "v"(4 * t), "s"(describe(y, range))
+               : "memory");
+#endif
+}
+
+// M0 holds a plain offset from the start of LDS.
+__global__ void assembly_through_lds(const int* x, Range range, bool waits, int* y) {
+#ifdef __GFX9__
+  __shared__ int tile[128];
+  const int t = threadIdx.x, wave = __builtin_amdgcn_readfirstlane(t / 64);
+  int value;
+  asm volatile("s_mov_b32 m0, %0" ::"s"(0) : "memory");
+  if (wave) asm volatile("s_add_u32 m0, %0, m0" ::"n"(256) : "memory");
+  asm volatile("buffer_load_dword %0, %1, 0 offen lds" ::"v"(4 * t), "s"(describe(x, range))
+               : "memory");
+  if (waits) asm volatile("s_waitcnt vmcnt(0)\n s_barrier" ::: "memory");
+  asm volatile("ds_read_b32 %0, %1 offset:4\n s_waitcnt lgkmcnt(0)"
+               : "=v"(value)
+               : "v"(int(size_t(&tile[t ^ 64])) - 4)
+               : "memory");
+  y[t] = value;
+#endif
+}
+
+__global__ void assembly_copy(const int4v* x, int4v* y) {
+  __shared__ int4v tile[64];
+  const int t = threadIdx.x;
+  int4v value;
+  asm volatile("global_load_dwordx4 %0, %1, off offset:-16" : "=v"(value) : "v"(x + t + 1));
+  asm volatile("ds_write_b128 %0, %1" ::"v"(int(size_t(tile + t))), "v"(value) : "memory");
+  asm volatile("flat_load_dwordx4 %0, %1" : "=v"(value) : "v"(tile + warpSize - 1 - t) : "memory");
+  asm volatile("global_store_dwordx4 %0, %1, %2" ::"v"(16 * t), "v"(value), "s"(y) : "memory");
+}
+
+__global__ void two_arrays(int* y) {
+  __shared__ volatile int first[64], second[64];
+  first[threadIdx.x] = second[threadIdx.x] = 1;
+  asm volatile("ds_read_b32 %0, %1" : "=v"(y[threadIdx.x]) : "v"(4 * threadIdx.x));
+}

@@ -192,3 +192,48 @@ def test_other_descriptors_are_not_emulated(gpu, fields, name):
     with pytest.raises(NotEmulated, match=name) as caught:
         launch(gpu, "loads", 16, BYTES, describe(gpu, 64, **fields), OFFSETS, gpu.inout(BYTES))
     assert_cites_marks(caught.value, "buffers.hip", "load")
+
+
+@on(CDNA)
+def test_a_long_test_still_reaches_its_buffers(gpu):
+    y = gpu.out(64 * 4, "int32")
+    for n in range(300):
+        launch(gpu, "loads", 4, WORDS + n, describe(gpu, 1024), OFFSETS, y)
+    assert y.numpy()[4] == WORDS[4] + 299
+    with pytest.raises(NotEmulated, match="more than 255 buffers"):
+        for held in [gpu.inout(WORDS) for _ in range(256)]:
+            launch(gpu, "loads", 4, held, describe(gpu, 1024), OFFSETS, y)
+
+
+@on(CDNA, CDNA4)
+def test_assembly_under_a_mask_of_its_own(gpu):
+    y, keeps = gpu.inout(np.full(64, 7, np.int32)), WORDS[:64] & 1
+    launch(gpu, "masked_copy", WORDS, describe(gpu, 240), keeps, y)
+    loaded = np.where(keeps, [*WORDS[2:60], *[0] * 6], -1)
+    assert y.numpy().tolist() == [*loaded[:60], 7, 7, 7, 7]
+
+
+@on(CDNA, CDNA4)
+def test_assembly_that_loads_to_lds(gpu):
+    y = gpu.out(128, "int32")
+    launch(gpu, "assembly_through_lds", WORDS, describe(gpu, 512), True, y, block=128)
+    assert np.array_equal(y.numpy(), WORDS[np.arange(128) ^ 64])
+    with pytest.raises(KernelFault, match="race on LDS `tile`"):
+        launch(gpu, "assembly_through_lds", WORDS, describe(gpu, 512), False, y, block=128)
+
+
+@on(CDNA, CDNA4, RDNA)
+def test_assembly_accesses_are_checked(gpu):
+    size = gpu.target.wave_size
+    y = gpu.out((size, 4), "int32")
+    launch(gpu, "assembly_copy", BYTES, y, block=size)
+    assert np.array_equal(y.numpy(), WORDS.reshape(64, 4)[:size][::-1])
+    with pytest.raises(KernelFault) as caught:
+        launch(gpu, "assembly_copy", BYTES[: 16 * size - 1], y, block=size)
+    assert caught.value.kind == "out-of-bounds"
+
+
+@on(CDNA)
+def test_a_plain_lds_address_is_not_guessed_among_several_arrays(gpu):
+    with pytest.raises(NotEmulated, match="exactly one LDS array"):
+        launch(gpu, "two_arrays", gpu.out(64, "int32"))

@@ -8,12 +8,18 @@ from dataclasses import replace
 
 from pytest_kernels.emulator.ir.types import GLOBAL, LDS
 from pytest_kernels.emulator.lower import memory
-from pytest_kernels.emulator.lower.code import ZERO, Code, Reg
+from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Reg
 from pytest_kernels.emulator.lower.memory import PLAIN, Place
 from pytest_kernels.emulator.lower.step import Step
+from pytest_kernels.spec.archs import Target
 
 # From gfx10 on, the descriptor's OOB_SELECT field chooses among these range checks.
 _INDEX_AND_OFFSET, _INDEX, _NOT_EMPTY, _BYTES = range(4)
+
+
+def has_scope_bits(target: Target) -> bool:
+    """Else an access asks to be coherent across the device by its `glc` bit."""
+    return target.arch.startswith(("gfx94", "gfx95", "gfx12"))
 
 
 def _field(code: Code, word: Reg, offset: int, width: int) -> Reg:
@@ -59,6 +65,8 @@ class Buffer:
 
     def _refuse_unmodelled(self, step: Step, high: Reg) -> None:
         code, generation = self._code, self._generation
+        text = "a buffer instruction while the test holds more than 255 buffers"
+        step.fail("not-emulated", text, step.uniform("has_far_buffers", wide=False))
         swizzles = _field(code, high, *((30, 2) if generation >= 11 else (31, 1)))
         adds_lane = _field(code, self._flags, 23, 1)
         text = "a buffer descriptor with SWIZZLE_ENABLE or ADD_TID_ENABLE"
@@ -94,6 +102,10 @@ class Buffer:
             range(_BYTES),
             by_bytes,
         )
+
+    def restrict_to(self, lanes: Reg) -> None:
+        if lanes != TRUE:
+            self._room = self._code.select(lanes, self._room, ZERO)
 
     def _part(self, at: int, size: int) -> Place:
         fits = self._code.op("uge32", self._room, self._code.literal(at + size))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pytest_kernels.emulator.ir.syntax import Unsupported
 from pytest_kernels.emulator.lower import memory, values
 from pytest_kernels.emulator.lower.code import Reg, signed
-from pytest_kernels.emulator.lower.descriptors import Buffer, deposit_in_lds
+from pytest_kernels.emulator.lower.descriptors import Buffer, deposit_in_lds, has_scope_bits
 from pytest_kernels.emulator.lower.memory import AGENT, PLAIN
 from pytest_kernels.emulator.lower.step import Step, lowers
 from pytest_kernels.emulator.lower.values import Value
@@ -30,8 +30,7 @@ def _forms(*names: str) -> str:
 
 def _scope(step: Step) -> int:
     """An access that is coherent across the device is what a relaxed atomic compiles to."""
-    has_scope_bits = step.context.target.arch.startswith(("gfx94", "gfx95", "gfx12"))
-    coherent = _VOLATILE | (_SC1 if has_scope_bits else _GLC)
+    coherent = _VOLATILE | (_SC1 if has_scope_bits(step.context.target) else _GLC)
     return AGENT if step.known(-1) & coherent else PLAIN
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from pytest_kernels.emulator.ir.syntax import Unsupported
-from pytest_kernels.emulator.lower import floats, integers, values
+from pytest_kernels.emulator.ir.types import I32
+from pytest_kernels.emulator.lower import floats, integers, memory, values
 from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Reg
 from pytest_kernels.emulator.lower.step import Step, lowers
 from pytest_kernels.emulator.lower.values import Value
@@ -116,12 +117,12 @@ def _write_lane(step: Step) -> Value:
     )
 
 
-@lowers("ds.bpermute ds.permute", "llvm.amdgcn.")
+@lowers("ds.bpermute ds.bpermute.fi.b32 ds.permute", "llvm.amdgcn.")
 def _permute(step: Step) -> Value:
     code = step.code
     lane = code.op("extract", step.reg(0), imms=(2, code.wave_size.bit_length() - 1))
-    if step.name.endswith("bpermute"):
-        return step.result(gather(code, step.reg(1), lane))
+    if "bpermute" in step.name:
+        return step.result(gather(code, step.reg(1), lane, any_lane=".fi." in step.name))
     return step.result(code.op("scatter", step.reg(1), lane, ZERO))
 
 
@@ -150,12 +151,17 @@ def _dpp_source(control: int, lane: int) -> int:
     }[control]
 
 
+def dpp_lanes(code: Code, control: int, rows: int, banks: int) -> tuple[Reg, Reg]:
+    """The lane that each reads, and whether the masks let it write."""
+    sources = code.per_lane(lambda lane: _dpp_source(control, lane))
+    return sources, code.per_lane(lambda lane: rows >> lane // 16 & banks >> lane // 4 % 4 & 1)
+
+
 @lowers("update.dpp mov.dpp", "llvm.amdgcn.")
 def _dpp(step: Step) -> Value:
     code = step.code
     control, rows, banks, zero_fill = map(step.known, range(-4, 0))
-    sources = code.per_lane(lambda lane: _dpp_source(control, lane))
-    enabled = code.per_lane(lambda lane: rows >> lane // 16 & banks >> lane // 4 % 4 & 1)
+    sources, enabled = dpp_lanes(code, control, rows, banks)
 
     def move(old: Reg, word: Reg) -> Reg:
         # mov.dpp has no `old`: lanes that it leaves alone hold whatever the register did.
@@ -169,10 +175,14 @@ def _dpp(step: Step) -> Value:
 @lowers("llvm.amdgcn.ds.swizzle")
 def _swizzle(step: Step) -> Value:
     pattern = step.known(1) & 0xFFFF
-    if pattern >= 0xC000:
-        raise Unsupported("the rotate and FFT modes of ds_swizzle")
+    kept = pattern & 31
 
     def source(lane: int) -> int:
+        if pattern >= 0xE000:  # for FFTs
+            return lane & (32 | kept) | int(f"{lane % 32:05b}"[::-1], 2) >> kept.bit_count()
+        if pattern >= 0xC000:
+            by = (pattern >> 5 & 31) * (-1 if pattern & 0x400 else 1)
+            return lane & (32 | kept) | (lane + by) % 32 & ~kept
         if pattern & 0x8000:
             return _dpp_source(pattern & 0xFF, lane)
         return lane & 32 | ((lane & pattern | pattern >> 5) ^ pattern >> 10) & 31
@@ -187,16 +197,23 @@ def _dpp8(step: Step) -> Value:
     return each_word(step, lambda word: gather(code, word, sources), 0)
 
 
-@lowers("permlane16 permlanex16", "llvm.amdgcn.")
-def _permute_rows(step: Step) -> Value:
-    """Sixteen 4-bit selectors each name a lane of the own row, or with `x` of its neighbour."""
-    code, other_row = step.code, 16 if "x16" in step.name else 0
-    fetches_inactive, zero_fill = step.known(4), step.known(5)
+def _selected_column(step: Step) -> Reg:
+    """From a lane's own operand, or from sixteen 4-bit selectors that the wave shares."""
+    code = step.code
+    if step.name.endswith("var"):
+        return step.reg(2)
     low, high = (code.op("first_active", step.reg(n)) for n in (2, 3))
     selectors = code.select(code.per_lane(lambda lane: lane >> 3 & 1), high, low)
-    column = code.op("lshr32", selectors, code.per_lane(lambda lane: lane % 8 * 4))
+    return code.op("lshr32", selectors, code.per_lane(lambda lane: lane % 8 * 4))
+
+
+@lowers("permlane16 permlanex16 permlane16.var permlanex16.var", "llvm.amdgcn.")
+def _permute_rows(step: Step) -> Value:
+    """Each lane reads one of its own row, or with `x` of the neighbouring row."""
+    code, other_row = step.code, 16 if "x16" in step.name else 0
+    fetches_inactive, zero_fill = step.known(-2), step.known(-1)
     row = code.per_lane(lambda lane: lane & ~15 ^ other_row)
-    sources = code.op("or32", row, integers.wrap(code, column, 4))
+    sources = code.op("or32", row, integers.wrap(code, _selected_column(step), 4))
 
     def move(old: Reg, word: Reg) -> Reg:
         return gather(code, word, sources, ZERO if zero_fill else old, bool(fetches_inactive))
@@ -209,3 +226,38 @@ def _swap_halves(step: Step) -> Value:
     code = step.code
     sources = code.per_lane(lambda lane: (lane ^ 32) % code.wave_size)
     return each_word(step, lambda word: gather(code, word, sources), 0)
+
+
+def _require_active(step: Step, sources: Reg) -> None:
+    """For instructions whose guide does not say what an inactive lane gives."""
+    is_inactive = integers.negate(step.code, gather(step.code, TRUE, sources))
+    step.fail("not-emulated", f"`{step.name}` from an inactive lane", is_inactive)
+
+
+@lowers("permlane16.swap permlane32.swap", "llvm.amdgcn.")
+def _swap_between_operands(step: Step) -> Value:
+    """The first operand's odd groups of lanes change places with the second's even ones."""
+    code, group = step.code, 16 if "16" in step.name else 32
+    partners = code.per_lane(lambda lane: lane ^ group)
+    _require_active(step, partners)
+    first, second, is_odd = step.reg(0), step.reg(1), code.per_lane(lambda lane: lane // group % 2)
+    received = gather(code, code.select(is_odd, first, second), partners)
+    results = code.select(is_odd, received, first), code.select(is_odd, second, received)
+    return Value(step.type, members=[Value(I32, [reg]) for reg in results])
+
+
+@lowers("llvm.amdgcn.ds.read.tr16.b64")
+def _read_transposed(step: Step) -> Value:
+    """A row's 16 lanes read a 4x16 matrix, four elements each, and each receives a column."""
+    code, address = step.code, memory.place_of(step.code, step.operands[0], 8)
+    low, high = memory.load_words(code, address, 8)
+    is_high = code.per_lane(lambda lane: lane >> 1 & 1)
+    shift = code.per_lane(lambda lane: lane % 2 * 16)
+
+    def element(row: int) -> Reg:
+        sources = code.per_lane(lambda lane: lane & ~15 | 4 * row | lane >> 2 & 3)
+        _require_active(step, sources)
+        word = code.select(is_high, gather(code, high, sources), gather(code, low, sources))
+        return integers.wrap(code, code.op("lshr32", word, shift), 16)
+
+    return Value(step.type, [element(row) for row in range(4)])

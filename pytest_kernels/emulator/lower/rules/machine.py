@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+from pytest_kernels.emulator.ir.debug import Position
+from pytest_kernels.emulator.ir.syntax import Unsupported
 from pytest_kernels.emulator.ir.types import LDS, PRIVATE
 from pytest_kernels.emulator.lower import integers, library, memory
-from pytest_kernels.emulator.lower.code import ZERO, Code, Op
+from pytest_kernels.emulator.lower.code import ZERO, Code, Op, Reg, signed
 from pytest_kernels.emulator.lower.step import Step, lowers
 from pytest_kernels.emulator.lower.values import Value
+
+_GET_REALTIME = 131
+_BLOCK_BARRIER = -1
 
 
 @lowers("lifetime.end experimental.noalias.scope.decl donothing sideeffect prefetch", "llvm.")
@@ -14,7 +21,9 @@ from pytest_kernels.emulator.lower.values import Value
 @lowers(
     "s.sleep s.nop s.waitcnt s.setprio s.incperflevel s.decperflevel wave.barrier sched.barrier "
     "sched.group.barrier iglp.opt s.dcache.inv s.dcache.wb buffer.wbinvl1 buffer.wbinvl1.vol "
-    "s.wait.dscnt s.wait.loadcnt s.wait.storecnt s.wait.kmcnt s.barrier.signal ds.gws.init",
+    "s.wait.dscnt s.wait.loadcnt s.wait.storecnt s.wait.kmcnt s.wait.expcnt s.wait.samplecnt "
+    "s.wait.bvhcnt s.sleep.var s.prefetch.data s.buffer.prefetch.data s.ttracedata "
+    "s.ttracedata.imm s.dcache.inv.vol s.dcache.wb.vol ds.gws.init",
     "llvm.amdgcn.",
 )
 def _no_effect(step: Step) -> None:
@@ -70,6 +79,13 @@ def _clock(step: Step) -> Value:
     return step.result(now)
 
 
+@lowers("llvm.amdgcn.s.sendmsg.rtn")
+def _ask(step: Step) -> Value:
+    if step.known(0) != _GET_REALTIME or step.plain.bits != 64:
+        raise Unsupported(f"`s_sendmsg_rtn` with message {step.known(0)}")
+    return _clock(step)
+
+
 def is_block_fence(op: Op) -> bool:
     return op.name == "fence" and not op.imms[0]
 
@@ -81,20 +97,46 @@ def barrier(code: Code, identity: int = 0) -> None:
     code.emit("barrier", imms=[identity])
 
 
-@lowers("s.barrier s.barrier.wait", "llvm.amdgcn.")
+def _is_in_grid_sync(step: Step, chain: Sequence[Position]) -> bool:
+    """Inlined, the device library's code bears the line in HIP's header that called it."""
+    if chain:
+        return chain[0].function == "sync" and chain[0].file.endswith("cooperative_groups_helper.h")
+    context = step.context
+    return context.function_names[len(context.program.functions)].startswith("__ockl_grid_sync")
+
+
+def _grid_arrivals(step: Step) -> Reg:
+    arrivals = step.uniform("grid_barrier")
+    is_absent = step.code.op("eq64", arrivals, step.code.like(arrivals, 0))
+    step.fail("bad-launch", "a grid sync needs `cooperative=True`", is_absent)
+    return arrivals
+
+
+@lowers("s.barrier.signal s.barrier.wait", "llvm.amdgcn.")
+def _split_barrier(step: Step) -> None:
+    """It takes effect at the wait."""
+    if signed(step.known(0), 16) != _BLOCK_BARRIER:
+        raise Unsupported(f"`{step.name}` on a barrier other than the block's")
+    if step.name.endswith("wait"):
+        barrier(step.code)
+
+
+@lowers("llvm.amdgcn.s.barrier")
 def _barrier(step: Step) -> None:
     location = step.instruction.location
     chain = step.context.lines.chain(location) if location is not None else ()
     # Copies that the optimiser makes of one __syncthreads share their chain of calls.
     is_named = any(at.function.startswith("__syncthreads") for at in chain)
     barrier(step.code, step.context.barrier(chain) if is_named else 0)
+    if _is_in_grid_sync(step, chain):
+        _grid_arrivals(step)
+        # The library fences only before it waits, yet a grid sync promises to order memory.
+        memory.fence(step.code, memory.AGENT, acquires=True, releases=False)
 
 
 @lowers("llvm.amdgcn.ds.gws.barrier")
 def _grid_barrier(step: Step) -> None:
-    code, arrivals = step.code, step.uniform("grid_barrier")
-    is_absent = code.op("eq64", arrivals, code.like(arrivals, 0))
-    step.fail("bad-launch", "a grid sync needs `cooperative=True`", is_absent)
+    code, arrivals = step.code, _grid_arrivals(step)
     is_first = code.op("eq32", code.per_lane(int), code.op("first_active", code.per_lane(int)))
     step.call(library.GRID_BARRIER, [arrivals, step.reg(0)], is_first)
 

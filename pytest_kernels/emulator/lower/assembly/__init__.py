@@ -1,0 +1,1 @@
+"""The statements of inline assembly. Of named registers, only `m0` and `exec` are known."""
