@@ -1,6 +1,7 @@
 """Wrong copies of the kernels in kernels/ fail their own specs, and say why."""
 
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -95,8 +96,10 @@ MUTANTS = {
 
 
 @pytest.mark.parametrize("name", MUTANTS)
-def test_wrong_copy_fails(project, name):
+def test_wrong_copy_fails(project, monkeypatch, name):
     folder, axis, right, wrong, lines = MUTANTS[name]
+    # The outer run may have collected the original, whose module has the copy's name.
+    monkeypatch.delitem(sys.modules, f"{folder}_kernelspec", raising=False)
     source = shutil.copytree(KERNELS / folder, project.path / folder) / f"{folder}.hip"
     assert right in source.read_text()
     source.write_text(source.read_text().replace(right, wrong))
