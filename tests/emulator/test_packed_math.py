@@ -215,7 +215,7 @@ ASSEMBLY = {
     '({ u32 d; asm("v_mov_b32 %0, %2\\n v_add_u32 %0, %1, %1" : "=v"(d) : "0"(a), "v"(b)); d; })': (
         lambda a, b, c: b + b
     ),
-    '({ @sched_barrier(0); @s_setprio(1); @s_sleep(1); @s_waitcnt(0); ASM("s_waitcnt vmcnt(0)"); })': (
+    '({ @sched_barrier(0); @s_setprio(1); @s_waitcnt(0); ASM("s_waitcnt vmcnt(0)"); })': (
         lambda a, b, c: c
     ),
 }

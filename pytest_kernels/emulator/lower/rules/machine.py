@@ -80,7 +80,7 @@ def _clock(step: Step) -> Value:
 
 
 @lowers("llvm.amdgcn.s.sendmsg.rtn")
-def _ask(step: Step) -> Value:
+def _ask(step: Step) -> Value | None:
     if step.known(0) != _GET_REALTIME or step.plain.bits != 64:
         raise Unsupported(f"`s_sendmsg_rtn` with message {step.known(0)}")
     return _clock(step)
@@ -126,7 +126,9 @@ def _barrier(step: Step) -> None:
     location = step.instruction.location
     chain = step.context.lines.chain(location) if location is not None else ()
     # Copies that the optimiser makes of one __syncthreads share their chain of calls.
-    is_named = any(at.function.startswith("__syncthreads") for at in chain)
+    # At -O0 only its innermost helper is in the chain, and the core tells the calls apart.
+    names = "__syncthreads", "__work_group_barrier"
+    is_named = any(at.function.startswith(names) for at in chain)
     barrier(step.code, step.context.barrier(chain) if is_named else 0)
     if _is_in_grid_sync(step, chain):
         _grid_arrivals(step)
