@@ -50,17 +50,19 @@ __global__ void rotate(int* x, int rounds, int bug) {
   }
 }
 
-__global__ void split_barrier(const int* x, int* y, bool reads_early) {
+// Bug 1 writes after the signal, and bug 2 reads before the wait.
+__global__ void split_barrier(const int* x, int* y, int bug) {
 #ifdef __GFX12__
   __shared__ int staged[128];
   const int t = threadIdx.x;
   int other;
-  staged[t] = x[t];
+  if (bug != 1) staged[t] = x[t];
   __builtin_amdgcn_s_barrier_signal(-1);
-  if (reads_early) other = staged[127 - t];
+  if (bug == 1) staged[t] = x[t];
+  if (bug == 2) other = staged[127 - t];
   y[128 + t] = x[t];
   __builtin_amdgcn_s_barrier_wait(-1);
-  if (!reads_early) other = staged[127 - t];
+  if (bug != 2) other = staged[127 - t];
   asm volatile("s_wait_dscnt 0x0\n s_barrier_signal -1\n s_barrier_wait -1" ::: "memory");
   staged[t] = other;
   y[t] = static_cast<volatile int*>(staged)[t];

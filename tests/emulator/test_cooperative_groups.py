@@ -75,10 +75,11 @@ def test_a_grid_sync_needs_a_cooperative_launch(gpu):
 
 @on("recent gfx1201")
 def test_a_split_barrier_orders_what_precedes_its_signal(gpu):
-    assert np.array_equal(run(gpu, "split_barrier", False, size=256), [*X[::-1], *X])
+    assert np.array_equal(run(gpu, "split_barrier", 0, size=256), [*X[::-1], *X])
 
 
+@pytest.mark.parametrize("bug", [1, 2])
 @on("recent gfx1201")
-def test_a_read_before_the_wait_races(gpu):
+def test_a_split_barrier_does_not_order_what_lies_within_it(gpu, bug):
     with pytest.raises(KernelFault, match="race on LDS `staged`"):
-        run(gpu, "split_barrier", True, size=256)
+        run(gpu, "split_barrier", bug, size=256)

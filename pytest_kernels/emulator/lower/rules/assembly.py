@@ -49,6 +49,8 @@ def _run(s: Statement) -> None:
     elif s.mnemonic in ("s_barrier_signal", "s_barrier_wait") and s.flag("-1"):
         if s.mnemonic.endswith("wait"):
             barrier(s.code)
+        else:
+            s.code.emit("barrier_signal")
     elif s.mnemonic in arithmetic.OPERATIONS:
         arithmetic.run(s)
     elif s.mnemonic == accesses.TRANSPOSED_READ:

@@ -91,6 +91,8 @@ def is_block_fence(op: Op) -> bool:
 
 
 def barrier(code: Code, identity: int = 0) -> None:
+    if code.blocks[-1] and code.blocks[-1][-1].name == "barrier_signal":
+        code.blocks[-1].pop()  # with nothing between its halves, a split barrier is a whole one
     # A barrier orders the block by itself, which makes the fence of __syncthreads redundant.
     if code.blocks[-1] and is_block_fence(code.blocks[-1][-1]):
         code.blocks[-1].pop()
@@ -114,11 +116,12 @@ def _grid_arrivals(step: Step) -> Reg:
 
 @lowers("s.barrier.signal s.barrier.wait", "llvm.amdgcn.")
 def _split_barrier(step: Step) -> None:
-    """It takes effect at the wait."""
     if signed(step.known(0), 16) != _BLOCK_BARRIER:
         raise Unsupported(f"`{step.name}` on a barrier other than the block's")
     if step.name.endswith("wait"):
         barrier(step.code)
+    else:
+        step.code.emit("barrier_signal")
 
 
 @lowers("llvm.amdgcn.s.barrier")
