@@ -14,7 +14,7 @@ from pytest_kernels.emulator.hostcalls import Hostcalls
 from pytest_kernels.emulator.kernel import Kernel
 from pytest_kernels.emulator.native import RawFinding, Shape, core
 from pytest_kernels.emulator.program import DYNAMIC, readable
-from pytest_kernels.emulator.wording import Record, Wording, uninitialized_local
+from pytest_kernels.emulator.wording import BufferRecord, Record, Wording, uninitialized_local
 from pytest_kernels.findings import KernelFault, NotEmulated, SourceLine, SpecError, Waiver
 from pytest_kernels.spec.archs import Target
 
@@ -59,7 +59,7 @@ class Machine:
         self.target = target
         self.device = core.Device()
         self.launches: list[Record] = []
-        self._names: dict[int, str] = {}
+        self._buffers: dict[int, BufferRecord] = {}
         self._variables: dict[object, dict[tuple[int, bytes], Buffer]] = {}
         self._symbols: dict[object, bytes] = {}
 
@@ -68,7 +68,7 @@ class Machine:
             buffer = self.device.allocate(rows, row_bytes, pitch)
         except (MemoryError, TypeError):  # the latter for a size past 64 bits
             raise SpecError(f"`{name}` is too large: {rows * pitch} bytes") from None
-        self._names[buffer.label] = name
+        self._buffers[buffer.label] = BufferRecord(name, row_bytes, pitch)
         return buffer
 
     def holding(self, name: str, data: bytes, read_only: bool = True) -> Buffer:
@@ -102,7 +102,7 @@ class Machine:
             buffer.write(0, data[:size])
 
     def wording(self, finding: RawFinding) -> Wording:
-        return Wording(finding, self.launches, self._names)
+        return Wording(finding, self.launches, self._buffers)
 
     def launch(self, job: Job) -> frozenset[Waiver]:
         """Returns the waivers that were needed."""

@@ -40,6 +40,15 @@ class Record:
     shape: Shape
 
 
+@dataclass(frozen=True)
+class BufferRecord:
+    """A buffer of this test, which findings may cite after it is freed."""
+
+    name: str
+    row_bytes: int
+    pitch: int
+
+
 def _coordinates(index: int, shape: tuple[int, int, int]) -> str:
     return f"({index % shape[0]}, {index // shape[0] % shape[1]}, {index // shape[0] // shape[1]})"
 
@@ -51,7 +60,7 @@ def uninitialized_local(use: UninitializedUse) -> KernelFault:
 
 class Wording:
     def __init__(
-        self, finding: RawFinding, launches: Sequence[Record], buffers: Mapping[int, str]
+        self, finding: RawFinding, launches: Sequence[Record], buffers: Mapping[int, BufferRecord]
     ) -> None:
         self.kind, self._cause, self._events, self._spot, self._amount = finding
         self._launches = launches
@@ -98,6 +107,8 @@ class Wording:
         rows = []
         for event in self._events:
             first, *callers = self._lines(event) or [SourceLine("?", 0)]
+            # Lines that recur are the plumbing of template loops, or recursion.
+            callers = [at for at in callers if callers.count(at) == 1]
             rows.append((event[0], str(first), self._who(event), source_text(first)))
             rows += [("", str(at), "which is called from", source_text(at)) for at in callers]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -111,7 +122,7 @@ class Wording:
         if space == native.PRIVATE:
             name = program.stack_slots[label]
             return f"local `{name}`" if name else "a local array"
-        return f"`{self._buffers[label]}`"
+        return f"`{self._buffers[label].name}`"
 
     def _where(self) -> str:
         assert self._spot
@@ -120,6 +131,12 @@ class Wording:
             is_null = 0 <= offset < 1 << 16 or offset == 0xFFFFFFFF
             return "a null pointer" if is_null else f"address {offset % (1 << 64):#x}, in no buffer"
         return f"{self._region(self._spot)} {'-' if offset < 0 else '+'} {abs(offset)}"
+
+    def _is_padding(self) -> bool:
+        assert self._spot
+        space, label, offset, _ = self._spot
+        buffer = self._buffers[label] if space == native.GLOBAL else None
+        return buffer is not None and offset % buffer.pitch >= buffer.row_bytes
 
     def _race(self, _: str) -> list[str]:
         if self._cause == "lanes":
@@ -158,7 +175,8 @@ class Wording:
     def _uninitialized(self, element: str) -> list[str]:
         role = self._events[0][0]
         if self._spot:
-            origin = f"it comes from {self._where()}, which nothing had written"
+            why = "is padding between rows" if self._is_padding() else "nothing had written"
+            origin = f"it comes from {self._where()}, which {why}"
         else:
             origin = _ORIGINS.get(role, _NO_ORIGIN)
         if self._cause == "output":

@@ -200,6 +200,29 @@ __global__ void past_table(PARAMETERS) {
   y[blockIdx.x] = table[x[0] + 3 + bug];  // at:past_table
 }
 
+__global__ void two_barriers(PARAMETERS) {
+  if (threadIdx.x < 64 * bug) __syncthreads();  // at:two_barriers
+  y[blockIdx.x] = 3;
+  __syncthreads();  // at:two_barriers
+}
+
+// Only what comes before the signal is ordered.
+__global__ void split_barrier(PARAMETERS) {
+#ifdef __GFX12__
+  __shared__ int cells[2][128];
+  int t = threadIdx.x, sum = 0;
+  for (int step = 0; step < 3; ++step) {
+    cells[0][t] = step;
+    __builtin_amdgcn_s_barrier_signal(-1);
+    cells[1][t] = step;  // at:split_barrier
+    __builtin_amdgcn_s_barrier_wait(-1);
+    sum += cells[bug][127 - t];  // at:split_barrier
+    __syncthreads();
+  }
+  y[blockIdx.x] = sum;
+#endif
+}
+
 __global__ void broadcasts(PARAMETERS) {
   int value;
   if (threadIdx.x % warpSize == 0) value = atomicOr(work, 0) + 3;

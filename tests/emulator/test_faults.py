@@ -111,6 +111,24 @@ def test_a_symbol_waits_for_the_first_kernel_that_reads_it(gpu):
     assert y.numpy()[0] == 5
 
 
+def test_a_value_from_padding_is_called_that(project):
+    spec = f"""
+        from pytest_kernels import In, Kernel, Launch, Op, Out
+
+        copy = Kernel(
+            op=Op(dict(x=In(2, 63, pad=1), y=Out(126)), reference=lambda x: x.ravel()),
+            source={str(SOURCE)!r},
+            entry="before_start",
+            args=lambda x, y: (x, y, 0),
+            launch=lambda: Launch(grid=1, block=126),
+            smoke=dict(dtype="int32"),
+        )
+    """
+    project.write("copy_kernelspec.py", spec)
+    result = project.run("-m", "smoke")
+    result.stdout.fnmatch_lines(["*it comes from `x` + 252, which is padding between rows"])
+
+
 ENDLESS = f"""
     import numpy as np
     from pathlib import Path

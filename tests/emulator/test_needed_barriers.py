@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -28,12 +29,14 @@ SITES = [
 
 
 @pytest.mark.parametrize(("source", "span"), SITES)
-def test_removal_is_caught(project, source, span):
+def test_removal_is_caught(project, monkeypatch, source, span):
     copy = project.path / "kernels"
     shutil.copytree(KERNELS, copy)
     text = source.read_text()
     (copy / source.relative_to(KERNELS)).write_text(f"{text[: span[0]]}(void)0{text[span[1] :]}")
     specs = [copy / spec.relative_to(KERNELS) for spec in specs_that_use(source)]
+    for spec in specs:  # the outer run may have imported the original
+        monkeypatch.delitem(sys.modules, spec.stem, raising=False)
     result = project.run("-m", "smoke", "-x", "--kernel-backend=emulator", *specs)
     assert result.parseoutcomes().get("failed") == 1
     result.stdout.fnmatch_lines(["race on *"])

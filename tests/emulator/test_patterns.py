@@ -58,6 +58,22 @@ def test_a_write_past_a_small_array_is_found(gpu):
         run(gpu, "past_small_array", 1)
 
 
+@on("system gfx90a -O0")
+def test_barriers_diverge_where_they_are_not_inlined(gpu):
+    assert run(gpu, "two_barriers", 0) == 3
+    with pytest.raises(KernelFault, match="different barriers") as caught:
+        run(gpu, "two_barriers", 1)
+    assert_cites_marks(caught.value, "patterns.hip", "two_barriers")
+
+
+@on("recent gfx1200")
+def test_a_split_barrier_orders_only_what_precedes_its_signal(gpu):
+    assert run(gpu, "split_barrier", 0) == 3
+    with pytest.raises(KernelFault, match="race on LDS `cells`") as caught:
+        run(gpu, "split_barrier", 1)
+    assert_cites_marks(caught.value, "patterns.hip", "split_barrier")
+
+
 # HIP 5's shuffle takes no unset argument: its compiler assumes that every lane set one.
 @on("recent gfx1030")
 def test_a_broadcast_needs_only_its_source_lane_set(gpu):

@@ -29,5 +29,5 @@ endfunction()
 
 add_core(_core_generic)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_core(_core_avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2)
+  add_core(_core_avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2 -mtune=haswell)
 endif()

@@ -141,6 +141,9 @@ void barrier(Wave& wave, const Instr& instr) {
   wave.pause();
 }
 
+// The first half of a split barrier. The wait is a `barrier`.
+void barrier_signal(Wave& wave, const Instr&) { wave.run.ordering.arrive(wave.order); }
+
 // imms: whether agent-wide, acquires, releases.
 void fence(Wave& wave, const Instr& instr) {
   wave.run.ordering.fence(wave.order, instr.imms[0], instr.imms[1], instr.imms[2]);
@@ -200,6 +203,7 @@ void add_control_handlers(Handlers& handlers) {
                    {"call", call},
                    {"loop", loop},
                    {"barrier", barrier},
+                   {"barrier_signal", barrier_signal},
                    {"fence", fence},
                    {"fail", fail},
                    {"assume_not", assume_not},

@@ -31,6 +31,11 @@ enum State : u8 { kUnwritten, kDefined, kUndefined };
 struct Stamps {
   // A read of LDS whose cells have yet to be stamped.
   struct Read {
+    Read(u32 epoch, u32 size, u32 align, Mask lanes, const u32* from)
+        : epoch(epoch), size(size), align(align), lanes(lanes) {
+      std::memcpy(offsets, from, sizeof offsets);
+    }
+
     u32 epoch, size, align;
     Mask lanes;
     u32 offsets[kLanes];

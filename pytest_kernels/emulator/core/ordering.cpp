@@ -15,7 +15,7 @@ void Ordering::start(WaveOrder& wave, BlockOrder& block, u32 index) {
   if (wave.explored) wave = {};
   wave.block = &block;
   wave.owner = block.id << kWaveBits | index;
-  wave.epoch = wave.acquired = wave.agent = wave.local = 0;
+  wave.epoch = wave.acquired = wave.agent = wave.local = wave.arrival = 0;
 }
 
 bool Ordering::is_after(WaveOrder& wave, Epoch epoch) {
@@ -62,28 +62,38 @@ Clock Ordering::join(Clock a, Clock b) {
   return add({a, b, now(), 0, 0});
 }
 
+Clock Ordering::release(WaveOrder& wave) {
+  wave.epoch = 0;
+  return add({wave.acquired, 0, now(), wave.owner, wave.block->barrier});
+}
+
 void Ordering::barrier(BlockOrder& block, const std::vector<WaveOrder*>& waves) {
+  // A split barrier orders only what came before each wave's arrival.
+  const bool is_split =
+      std::any_of(waves.begin(), waves.end(), [](const WaveOrder* wave) { return wave->arrival; });
   Clock acquired = 0, agent = 0;
-  for (const WaveOrder* wave : waves) {
-    acquired = join(acquired, wave->acquired);
+  for (WaveOrder* wave : waves) {
+    if (is_split && !wave->arrival) arrive(*wave);
+    acquired = join(acquired, is_split ? wave->arrival : wave->acquired);
     agent = join(agent, wave->agent);
   }
   for (WaveOrder* wave : waves) {
-    wave->acquired = acquired;
+    wave->acquired = is_split ? join(wave->acquired, acquired) : acquired;
     wave->agent = agent;
-    wave->epoch = wave->local = 0;
+    wave->epoch = wave->arrival = 0;
+    if (!is_split) wave->local = 0;
   }
+  if (is_split) return;
   block.barrier = now();
   block.shared = 0;
 }
 
-void Ordering::fence(WaveOrder& wave, bool agent, bool acquire, bool release) {
-  if (acquire) wave.acquired = join(join(wave.acquired, wave.local), agent ? wave.agent : 0);
-  if (!release) return;
-  const Clock released = add({wave.acquired, 0, now(), wave.owner, wave.block->barrier});
+void Ordering::fence(WaveOrder& wave, bool agent, bool acquires, bool releases) {
+  if (acquires) wave.acquired = join(join(wave.acquired, wave.local), agent ? wave.agent : 0);
+  if (!releases) return;
+  const Clock released = release(wave);
   wave.local = join(wave.local, released);
   if (agent) wave.agent = join(wave.agent, released);
-  wave.epoch = 0;
 }
 
 void Ordering::observe(WaveOrder& wave, const Publications& at, u64 address) {

@@ -40,6 +40,7 @@ struct WaveOrder {
   Epoch epoch = 0;
   Clock acquired = 0;
   Clock agent = 0, local = 0;  // carried along, in force at the next fence of that scope
+  Clock arrival = 0;           // what it released at the first half of a split barrier
 
   Clock explored = 0;
   std::priority_queue<Clock> frontier;
@@ -62,8 +63,9 @@ class Ordering {
   // One stamp that is ordered before a wave only if both `stamp` and this wave's access are.
   Epoch merge(WaveOrder& wave, Epoch stamp);
 
+  void arrive(WaveOrder& wave) { wave.arrival = release(wave); }
   void barrier(BlockOrder& block, const std::vector<WaveOrder*>& waves);
-  void fence(WaveOrder& wave, bool agent, bool acquire, bool release);
+  void fence(WaveOrder& wave, bool agent, bool acquires, bool releases);
   void observe(WaveOrder& wave, const Publications& at, u64 address);
   void publish(WaveOrder& wave, Publications& at, u64 address, bool replace);
 
@@ -83,6 +85,7 @@ class Ordering {
   Epoch now() const { return Epoch(owners.size()); }
   Epoch open(u32 owner) { return owners.push_back(owner), now() - 1; }
   Clock add(const Node& node) { return nodes.push_back(node), Clock(nodes.size() - 1); }
+  Clock release(WaveOrder& wave);
   Clock join(Clock a, Clock b);
   bool has_acquired(WaveOrder& wave, Epoch epoch);
 

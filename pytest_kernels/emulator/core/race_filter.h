@@ -81,8 +81,7 @@ class RaceFilter {
     auto& deferred = region.stamps.deferred;
     const bool is_stale = !deferred.empty() && deferred.back().epoch < ordered_below;
     if (is_stale || deferred.size() == kMostDeferred) stamp_deferred();
-    deferred.push_back({mine, size, align, lanes, {}});
-    std::memcpy(deferred.back().offsets, offsets, sizeof(u32) * kLanes);
+    deferred.emplace_back(mine, size, align, lanes, offsets);
   }
 
   void stamp_deferred() {
