@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pytest_kernels.ops import suite
-from pytest_kernels.ops.gemm import arithmetic, epilogues, inputs, layouts, sizes
+from pytest_kernels.ops.gemm import arithmetic, epilogues, inputs, layouts, packing, sizes
 from pytest_kernels.spec.op import In, Op, Out
 
 
@@ -35,6 +35,9 @@ gemm = Op(
         # The epilogue's operands, which are empty unless it takes them.
         "bias": In(epilogues.bias_size, dtype="c_dtype", init=inputs.init_operand),
         "d": In(epilogues.d_count, *_dims("c"), **_storage("c", inputs.init_operand)),
+        "a_values": In(_batch, "m", packing.values_length, dtype="a_dtype", init=packing.a_values),
+        "a_indices": In(_batch, "m", packing.indices_length, dtype="uint8", init=packing.a_indices),
+        "b_shuffled": In(_batch, packing.shuffled_length, dtype="b_dtype", init=packing.b_shuffled),
     },
     reference=arithmetic.reference,
     bound=arithmetic.bound,
@@ -50,6 +53,8 @@ gemm = Op(
         "alpha": 1,
         "beta": 0,
         "epilogue": "none",
+        "sparse": False,
+        "preshuffle": False,
         "split_k": 1,
         "reduction": "none",
         "writers": lambda split_k, reduction: split_k if reduction == "atomic" else 1,

@@ -13,6 +13,7 @@ from pytest_kernels.check.formats import Array, DType, format_of, is_integer, va
 from pytest_kernels.check.patterns import PATTERNS, generate
 from pytest_kernels.ops import suite
 from pytest_kernels.ops.gemm.layouts import oriented
+from pytest_kernels.ops.gemm.packing import two_of_four
 
 # The suite's own `inputs`, each with the patterns that a and b start from. Any other name is a
 # pattern for both.
@@ -36,20 +37,51 @@ def _type(axes: Mapping[str, Any], name: str) -> DType:
 
 def _operand(matrix: str) -> Callable[..., Array]:
     def init(inputs: str, shape: tuple[int, ...], rng: Generator, **axes: Any) -> Array:
-        dtype, layout = _type(axes, matrix), axes["layout"]
-        suite.choose({**PATTERNS, **_OWN}, "inputs", inputs)
-        pattern = _OWN[inputs]["ab".index(matrix)] if inputs in _OWN else inputs
-        if inputs not in _OWN or inputs.startswith("codes") or 0 in shape:
-            return generate(pattern, rng, shape, dtype)
-        values = oriented(np.empty(shape), layout, matrix)
-        if is_integer(dtype) or is_integer(_type(axes, "c")):
-            values[...] = _whole_numbers(matrix, values.shape, inputs, rng, axes)
-        else:
-            values[...] = generate(pattern, rng, values.shape, np.dtype(float))
-            _shape_floats(matrix, values, inputs, rng, axes)
-        return oriented(values, layout, matrix)
+        stored = _dense(matrix, inputs, shape, rng, axes)
+        values = oriented(stored, axes["layout"], matrix)
+        if axes["sparse"] and matrix == "a":
+            kept = two_of_four(values.astype(float), rng)
+            values[~kept] = 0
+            if inputs == "codes_a":
+                values[kept] = generate("wide", rng, (int(kept.sum()),), values.dtype)
+        return stored
 
     return init
+
+
+def _dense(
+    matrix: str, inputs: str, shape: tuple[int, ...], rng: Generator, axes: Mapping[str, Any]
+) -> Array:
+    dtype = _type(axes, matrix)
+    suite.choose({**PATTERNS, **_OWN}, "inputs", inputs)
+    pattern = _OWN[inputs]["ab".index(matrix)] if inputs in _OWN else inputs
+    if inputs not in _OWN or inputs.startswith("codes") or 0 in shape:
+        return generate(pattern, rng, shape, dtype)
+    stored = np.empty(shape, dtype)
+    values = oriented(stored, axes["layout"], matrix)
+    if is_integer(dtype) or is_integer(_type(axes, "c")):
+        values[...] = _whole_numbers(matrix, values.shape, inputs, rng, axes)
+        return stored
+    floats = generate(pattern, rng, values.shape, np.dtype(float))
+    _shape_floats(matrix, floats, inputs, rng, axes)
+    values[...] = floats
+    # Sparse matrix cores skip the zeros of a, so a NaN in b might or might not meet them.
+    if inputs == "nan" and not (axes["sparse"] and matrix == "b"):
+        _end_with_nans(values if matrix == "a" else values.swapaxes(-1, -2))
+    return stored
+
+
+def _end_with_nans(rows: Array) -> None:
+    """Of either sign, and in 8 bits every code that is one, each in a row of its own."""
+    nans = np.array([np.nan, -np.nan], rows.dtype)
+    if rows.itemsize == 1:
+        codes = np.arange(256, dtype=np.uint8).view(rows.dtype)
+        nans = codes[np.isnan(codes)]
+    # Half of the rows stay numbers, to show a NaN that spreads too far.
+    nans = nans[: max(rows.shape[-2] // 2, 1)]
+    # The other operand's NaNs meet this zero, which a kernel must not skip.
+    rows[..., 0, -1] = 0
+    rows[..., -len(nans) :, -1] = nans
 
 
 def _shape_floats(
@@ -67,10 +99,12 @@ def _shape_floats(
         values *= np.resize(2.0 ** np.array([exponent, -exponent, 0]), (axes["m"], 1))
     if own.bits > 8:
         values[np.abs(values) < own.tiny] = 0
-    if inputs == "nan":
-        values[..., -1, -1] = np.nan
+    zeros = values == 0
+    values[zeros] = rng.choice((0.0, -0.0), zeros.sum())
     if inputs == "inf" and matrix == "a":
         values[..., 0, k // 2], values[..., -1, k // 2] = np.inf, -np.inf
+    elif inputs == "inf" and own.has_inf and not axes["sparse"]:
+        values[..., k // 2, -1] = np.inf
 
 
 def _whole_numbers(

@@ -9,6 +9,7 @@ from pytest_kernels.check.formats import is_integer
 from pytest_kernels.ops import suite
 from pytest_kernels.ops.gemm import epilogues
 from pytest_kernels.ops.gemm.layouts import row_length
+from pytest_kernels.spec.archs import EMULATED_CUS
 
 Tile = tuple[int, int, int]
 
@@ -48,6 +49,8 @@ def _smoke_sizes(tile: Tile, stages: int, splits: int) -> Iterator[suite.Case]:
         yield _case(m + offset, n + offset, k + offset)
     yield _case(max(2 * m, n, k) + 3, n + 1, k - 1)
     yield _case(m + 1, max(2 * n, m, k) + 3, 2 * k)
+    # More tiles than the emulator has compute units, so that a persistent block takes several.
+    yield _case(3 * m + 1, 2 * n + 1, k + 1)
     # A pipeline has a tail for each count of K tiles, up to twice its depth.
     for tiles in range(3, 2 * stages + 2):
         yield _case(m, n, tiles * k)
@@ -90,7 +93,9 @@ def _hard_inputs(tile: Tile, axes: Mapping[str, Any]) -> Iterator[suite.Case]:
             yield _case(max(m - 1, 3), max(n - 1, 3), k + 2, inputs=inputs)
     for name, dtype in (("a", a), ("b", b)):
         if dtype.itemsize == 1:
-            yield _case(16, 16, 16, inputs=f"codes_{name}")
+            # The 256 codes fill 16 × 16 elements, and twice as many where half are zeros.
+            side = 32 if axes.get("sparse") else 16
+            yield _case(16, side, side, inputs=f"codes_{name}")
 
 
 def _arguments(
@@ -124,6 +129,8 @@ def cases(
     tile = told or _DEFAULT_TILE
     depth = max(suite.extents(stages), default=_DEFAULT_STAGES)
     yield from _smoke_sizes(tile, depth, axes.get("split_k", 1))
+    if axes.get("persistent") and (cus := axes["target"].cus) > EMULATED_CUS:
+        yield _case(cus // 3 * tile[0] + 1, 2 * tile[1] + 1, tile[2] + 1)
     if not told:
         yield _case(131, 133, 67)
     yield from _hard_inputs(tile, axes)
