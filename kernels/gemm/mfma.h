@@ -7,6 +7,8 @@
 
 constexpr int kLanes = 64;
 
+__host__ __device__ constexpr int cdiv(int size, int step) { return (size + step - 1) / step; }
+
 // Operands travel as bits. Only the matrix cores need to know what they mean.
 template <class T> using Bits = std::conditional_t<sizeof(T) == 1, uint8_t, uint16_t>;
 template <class T, int N> using Vector = T __attribute__((ext_vector_type(N)));

@@ -21,7 +21,7 @@ template <class T, int Rows, int Depth, int Threads, bool AlongK> class TileLoad
   // Up to 16 bytes a load: the largest power of two that divides a line.
   static constexpr int kWidth = (kLength | 16 / sizeof(T)) & -(kLength | 16 / sizeof(T));
   static constexpr int kPerLine = kLength / kWidth, kChunks = kLines * kPerLine;
-  static constexpr int kPerThread = (kChunks + Threads - 1) / Threads;
+  static constexpr int kPerThread = cdiv(kChunks, Threads);
   using Chunk = Vector<Bits<T>, kWidth>;
 
  public:
@@ -31,6 +31,15 @@ template <class T, int Rows, int Depth, int Threads, bool AlongK> class TileLoad
   };
   struct Fetched {
     Chunk chunks[kPerThread];
+  };
+  // What the kernel is given: a batch of matrices that follow one another.
+  struct Source {
+    const T* data;
+    int stride;
+
+    __device__ Matrix<T> matrix(int index, int rows, int depth) const {
+      return {data + size_t(index) * (AlongK ? rows : depth) * stride, rows, depth, stride};
+    }
   };
 
   __device__ TileLoader(Lds& lds, Matrix<T> matrix, int row0)
@@ -100,7 +109,8 @@ template <class G, Layout L>
 struct DenseA : TileLoader<typename G::Element, G::Tile::m, G::Tile::k, G::kThreads,
                            L == Layout::rrr || L == Layout::rcr> {
   using DenseA::TileLoader::TileLoader;
-  using Fragment = typename G::Core::Fragment;
+  using Core = typename G::Core;
+  using Fragment = typename Core::Fragment;
 
   __device__ Fragment fragment(int i, int step) const {
     return this->template read<Fragment, G::Warp::m>(G::row(i), step);

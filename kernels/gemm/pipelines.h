@@ -53,7 +53,7 @@ template <class G, class A, class B> class BlockGemm {
 #pragma unroll
       for (int part = 0; part < acc.kParts; ++part) {
         acc.parts[part] =
-            G::Core::multiply(fragments.a[step][part / G::kRepeatsN],
+            A::Core::multiply(fragments.a[step][part / G::kRepeatsN],
                               fragments.b[step][part % G::kRepeatsN], acc.parts[part]);
       }
     }

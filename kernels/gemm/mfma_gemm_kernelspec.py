@@ -1,0 +1,95 @@
+"""The MFMA GEMM. Its four specs differ in how the operands are stored and the sums are added."""
+
+from pytest_kernels import Kernel, Launch, cdiv, ops
+
+DTYPES = ["fp16", "bf16", "fp8", "bf8"]
+LAYOUTS = ["rrr", "rcr", "ccr", "crr"]
+
+SMALL = dict(tile=(32, 32, 32), waves=(2, 1, 1), warp_tile=(16, 16, 32))
+MEDIUM = dict(tile=(64, 64, 32), waves=(2, 2, 1), warp_tile=(32, 32, 16))
+LARGE = dict(tile=(256, 256, 32), waves=(2, 2, 1), warp_tile=(32, 32, 16))
+# The shortest instructions, which take only 16-bit types.
+TALL = dict(tile=(96, 32, 24), waves=(3, 1, 1), warp_tile=(32, 32, 8))
+WIDE = dict(tile=(16, 128, 32), waves=(1, 4, 1), warp_tile=(16, 16, 16))
+# Long enough along K for the sparse instructions of 8-bit types.
+DEEP_16 = dict(tile=(16, 32, 64), waves=(1, 2, 1), warp_tile=(16, 16, 64))
+DEEP_32 = dict(tile=(32, 32, 64), waves=(1, 1, 1), warp_tile=(32, 32, 32))
+
+
+def axes(dtype, shape, **others):
+    usual = dict(layout="rcr", pipeline="compv3", stages=2, epilogue="none", persistent=False)
+    return {"dtype": dtype, **shape, **usual, **others}
+
+
+def mem(stages):
+    return dict(pipeline="mem", stages=stages)
+
+
+def launch(m, n, batch, tile, waves, split_k, persistent, target):
+    jobs = batch * cdiv(m, tile[0]) * cdiv(n, tile[1]) * split_k
+    return Launch(
+        grid=min(jobs, target.cus) if persistent else jobs, block=64 * waves[0] * waves[1]
+    )
+
+
+def mfma_gemm(args, smoke, extended, **defaults):
+    return Kernel(
+        op=ops.gemm.using(c_dtype=lambda dtype: "bf16" if dtype == "bf16" else "fp16", **defaults),
+        source="mfma_gemm.hip",
+        entry="mfma_gemm<Tiling<{dtype}, Shape<{tile}>, Shape<{waves}>, Shape<{warp_tile}>>, "
+        "{c_dtype}, Layout::{layout}, pipeline::{pipeline}<{stages}>, epilogue::{epilogue}, "
+        "{split_k}, {persistent}, {sparse}, {preshuffle}>",
+        args=args,
+        launch=launch,
+        archs=["gfx90a", "gfx942", "gfx950"],
+        smoke=smoke,
+        extended=extended,
+    )
+
+
+dense = mfma_gemm(
+    lambda a, lda, b, ldb, c, d, ldc, batch, m, n, k, alpha, beta:
+        ((a, lda), (b, ldb), c, d, ldc, batch, m, n, k, alpha, beta),
+    smoke=[
+        axes("fp16", MEDIUM, layout="rrr", epilogue="add_add_relu"),
+        axes("bf16", SMALL, layout="ccr", persistent=True, **mem(3)),
+        axes("fp8", SMALL, layout="crr"),
+    ],
+    extended=[
+        axes(DTYPES, MEDIUM),
+        axes("fp16", LARGE, epilogue="relu", persistent=True),
+        axes("bf16", TALL, layout="crr", epilogue="add_mul"),
+        axes("fp16", WIDE, layout="ccr"),
+        *(axes(DTYPES[s % 4], SMALL, layout=LAYOUTS[s // 2 - 1], **mem(s)) for s in range(2, 9)),
+    ],
+)  # fmt: skip
+
+split = mfma_gemm(
+    lambda a, lda, b, ldb, c, ldc, batch, m, n, k, alpha:
+        ((a, lda), (b, ldb), c, None, ldc, batch, m, n, k, alpha, 0),
+    reduction="atomic",
+    smoke=axes("fp16", SMALL, split_k=4),
+    extended=[
+        axes("bf16", MEDIUM, split_k=2, layout="rrr", **mem(2)),
+        axes("fp8", SMALL, split_k=3, persistent=True),
+    ],
+)  # fmt: skip
+
+preshuffled = mfma_gemm(
+    lambda a, lda, b_shuffled, c, d, ldc, batch, m, n, k, alpha, beta:
+        ((a, lda), (b_shuffled,), c, d, ldc, batch, m, n, k, alpha, beta),
+    preshuffle=True,
+    smoke=axes("bf8", SMALL),
+    extended=[axes("fp16", MEDIUM, persistent=True), axes("bf16", WIDE, layout="crr", **mem(3))],
+)  # fmt: skip
+
+sparse = mfma_gemm(
+    lambda a_values, a_indices, b, ldb, c, d, ldc, batch, m, n, k, alpha, beta:
+        ((a_values, a_indices), (b, ldb), c, d, ldc, batch, m, n, k, alpha, beta),
+    sparse=True,
+    smoke=axes("fp16", SMALL),
+    extended=[
+        axes(DTYPES, DEEP_32),
+        axes(["bf16", "fp8", "bf8"], DEEP_16, layout="rrr", **mem(2)),
+    ],
+)  # fmt: skip

@@ -1,0 +1,118 @@
+// 2:4 sparse A: of every four elements along K, memory holds two, and two bits for each one's
+// place.
+#pragma once
+
+#include "operands.h"
+
+// Mfma, for a compressed A. gfx90a has no sparse instructions, so there A is expanded again.
+template <class T, int Size, int Depth> struct SparseMfma {
+  using Dense = Mfma<T, Size, Depth>;
+  using Result = typename Dense::Result;
+  static_assert(Dense::kPerLane == 8 || Dense::kPerLane == 16,
+                "a lane's indices fill 1 or 2 bytes");
+
+  struct Fragment {
+    Vector<Bits<T>, Dense::kPerLane / 2> values;
+    std::conditional_t<Dense::kPerLane == 8, uint8_t, uint16_t> indices;
+  };
+
+#define SMFMAC_EACH(Scalar, name32, name16)                                  \
+  for (int i = 0; i < int(sizeof b / 16); ++i) {                             \
+    auto x = piece<Vector<Scalar, 8 / sizeof(Scalar)>>(a.values, i);         \
+    auto y = piece<Vector<Scalar, 16 / sizeof(Scalar)>>(b, i);               \
+    int places = piece<Places>(a.indices, i);                                \
+    if constexpr (Size == 32) {                                              \
+      c = __builtin_amdgcn_smfmac_f32_32x32x##name32(x, y, c, places, 0, 0); \
+    } else {                                                                 \
+      c = __builtin_amdgcn_smfmac_f32_16x16x##name16(x, y, c, places, 0, 0); \
+    }                                                                        \
+  }
+
+  __device__ static Result multiply(Fragment a, typename Dense::Fragment b, Result c) {
+#if defined(__gfx942__) || defined(__gfx950__)
+    // An instruction takes 16 bytes of B from each lane.
+    if constexpr (sizeof b % 16 == 0) {
+      using Places = std::conditional_t<sizeof(T) == 1, uint16_t, uint8_t>;
+      if constexpr (std::is_same_v<T, __half>) {
+        SMFMAC_EACH(_Float16, 16_f16, 32_f16)
+      } else if constexpr (std::is_same_v<T, pk::bf16>) {
+        SMFMAC_EACH(short, 16_bf16, 32_bf16)
+      } else if constexpr (std::is_same_v<T, pk::fp8>) {
+        SMFMAC_EACH(int, 32_fp8_fp8, 64_fp8_fp8)
+      } else {
+        SMFMAC_EACH(int, 32_bf8_bf8, 64_bf8_bf8)
+      }
+      return c;
+    }
+#endif
+    return Dense::multiply(expand(a), b, c);
+  }
+
+#undef SMFMAC_EACH
+
+  __device__ static typename Dense::Fragment expand(Fragment a) {
+    typename Dense::Fragment dense = 0;
+#pragma unroll
+    for (int e = 0; e < Dense::kPerLane; ++e) {
+#pragma unroll
+      for (int kept = e / 4 * 2; kept < e / 4 * 2 + 2; ++kept) {
+        if ((a.indices >> 2 * kept & 3) == e % 4) dense[e] = a.values[kept];
+      }
+    }
+    return dense;
+  }
+};
+
+// The values and their indices are two row-major matrices, and each goes through LDS.
+template <class G> class SparseA {
+  using T = typename G::Element;
+  using Values = TileLoader<T, G::Tile::m, G::Tile::k / 2, G::kThreads, true>;
+  using Indices = TileLoader<uint8_t, G::Tile::m, G::Tile::k / 8, G::kThreads, true>;
+
+ public:
+  using Core = SparseMfma<T, G::Warp::m, G::Warp::k>;
+  using Fragment = typename Core::Fragment;
+  struct Lds {
+    typename Values::Lds values;
+    typename Indices::Lds indices;
+  };
+  struct Fetched {
+    typename Values::Fetched values;
+    typename Indices::Fetched indices;
+  };
+  struct Compressed {
+    Matrix<T> values;
+    Matrix<uint8_t> indices;
+  };
+  struct Source {
+    const T* values;
+    const uint8_t* indices;
+
+    __device__ Compressed matrix(int index, int m, int k) const {
+      int kept = 2 * cdiv(k, 4), bytes = cdiv(k, 8);
+      return {typename Values::Source{values, kept}.matrix(index, m, kept),
+              typename Indices::Source{indices, bytes}.matrix(index, m, bytes)};
+    }
+  };
+
+  __device__ SparseA(Lds& lds, Compressed a, int m0)
+      : values_(lds.values, a.values, m0), indices_(lds.indices, a.indices, m0) {}
+
+  __device__ __forceinline__ Fetched fetch(int iteration) const {
+    return {values_.fetch(iteration), indices_.fetch(iteration)};
+  }
+
+  __device__ __forceinline__ void commit(const Fetched& fetched) {
+    values_.commit(fetched.values);
+    indices_.commit(fetched.indices);
+  }
+
+  __device__ Fragment fragment(int i, int step) const {
+    return {values_.template read<decltype(Fragment::values), G::Warp::m>(G::row(i), step),
+            indices_.template read<decltype(Fragment::indices), G::Warp::m>(G::row(i), step)};
+  }
+
+ private:
+  Values values_;
+  Indices indices_;
+};
