@@ -1,0 +1,122 @@
+"""Stream-K: a smoke suite for each reduction, one for mem, a second launch, and extended ones."""
+
+import numpy as np
+from streamk_op import SCHEDULES, any_size, scheduled
+from streamk_partition import Partition
+
+from pytest_kernels import Kernel, Launch
+
+REDUCTIONS = ["atomic", "linear", "tree"]
+DTYPES = ["fp16", "bf16", "fp8", "bf8"]
+LAYOUTS = ["rcr", "rrr", "ccr", "crr"]
+
+SMALL = dict(tile=(16, 32, 32), waves=(1, 2, 1), warp_tile=(16, 16, 32))
+MEDIUM = dict(tile=(64, 32, 32), waves=(2, 1, 1), warp_tile=(16, 16, 32))
+LARGE = dict(tile=(128, 128, 32), waves=(2, 2, 1), warp_tile=(32, 32, 16))
+
+ENTRY = (
+    "streamk<Tiling<{dtype}, Shape<{tile}>, Shape<{waves}>, Shape<{warp_tile}>>, {c_dtype}, "
+    "Layout::{layout}, pipeline::{pipeline}<{stages}>, Reduction::{reduction}, {persistent}>"
+)
+COMMON = dict(archs=["gfx90a", "gfx942", "gfx950"], marks=["streamk"])
+
+
+def arguments(a, lda, b, ldb, c, ldc, m, n, k, workers, partials, flags):
+    return (a, lda), (b, ldb), c, ldc, m, n, k, workers, (partials, flags)
+
+
+def launch(m, n, k, tile, waves, workers, persistent):
+    grid = Partition.of(m, n, k, tile, workers).grid(persistent)
+    return Launch(grid=grid, block=64 * waves[0] * waves[1])
+
+
+def streamk(op=scheduled, **tiers):
+    return Kernel(
+        op=op, source="streamk.hip", entry=ENTRY, args=arguments, launch=launch, **COMMON, **tiers
+    )
+
+
+def instances(reduction, others=False):
+    """Each dtype and layout, persistent and not. `others` pairs them differently."""
+    for index, dtype in enumerate(DTYPES):
+        turn = index + REDUCTIONS.index(reduction) + others
+        yield dict(
+            reduction=reduction,
+            dtype=dtype,
+            layout=LAYOUTS[(turn + others) % 4],
+            **SMALL,
+            pipeline="compv3",
+            stages=2,
+            persistent=turn % 2 == 1,
+        )
+
+
+def one_of(reduction, dtype, **changes):
+    return next(each for each in instances(reduction) if each["dtype"] == dtype) | changes
+
+
+def smoke_suite(reduction):
+    # The bound of an atomic sum is wide, but small integers add up exactly.
+    exact = dict(schedule=["sk_1", "both_ragged"], inputs="integers")
+    return streamk(
+        smoke=[
+            *({**each, "schedule": list(SCHEDULES)} for each in instances(reduction)),
+            one_of(reduction, "fp16", **exact),
+        ]
+    )
+
+
+def with_mem(stages):
+    reduction, dtype = REDUCTIONS[stages % 3], DTYPES[stages % 4]
+    schedules = ["dp", "sk_21", "both_ragged", "sk_long"]
+    return one_of(reduction, dtype, pipeline="mem", stages=stages, schedule=schedules)
+
+
+def launch_twice(gpu, a, lda, b, ldb, c, ldc, m, n, k, workers, partials, flags, **axes):
+    """The first launch multiplies zeros, so that whatever it leaves in the workspace is wrong."""
+    spelt = {name: gpu.ctype(axes[name]) for name in ("dtype", "c_dtype")}
+    spelt |= {name: ", ".join(map(str, axes[name])) for name in SMALL}
+    spelt["persistent"] = str(axes["persistent"]).lower()
+    kernel = gpu.kernel("streamk.hip", ENTRY.format(**axes | spelt))
+    shape = launch(m, n, k, axes["tile"], axes["waves"], workers, axes["persistent"])
+    for left, result in ((np.zeros(a.shape, a.dtype), gpu.out(c.shape, c.dtype)), (a, c)):
+        values = arguments(left, lda, b, ldb, result, ldc, m, n, k, workers, partials, flags)
+        kernel.launch(*values, grid=shape.grid, block=shape.block)
+
+
+atomic = smoke_suite("atomic")
+linear = smoke_suite("linear")
+tree = smoke_suite("tree")
+mem = streamk(smoke=[with_mem(2), with_mem(3), with_mem(4)])
+
+# It reuses the instances above, since those of a `run` are compiled one by one.
+second_launch = Kernel(
+    op=scheduled,
+    run=launch_twice,
+    smoke=[
+        one_of(reduction, dtype, schedule=["sk_odd", "both_ragged"])
+        for reduction in ("linear", "tree")
+        for dtype in ("fp16", "bf16")
+    ],
+    **COMMON,
+)
+
+extended = streamk(
+    extended=[
+        *(
+            {**each, "schedule": list(SCHEDULES)}
+            for reduction in REDUCTIONS
+            for each in instances(reduction, others=True)
+        ),
+        *map(with_mem, range(5, 9)),
+        one_of("atomic", "bf8", **MEDIUM, schedule=list(SCHEDULES)),
+        one_of("linear", "bf16", **MEDIUM, schedule=list(SCHEDULES)),
+        one_of("tree", "fp16", **LARGE, schedule=["sk_1", "sk_ragged", "both_ragged"]),
+        # Fewer workers than compute units, and counts that are no power of two.
+        *(one_of(each, "fp16", workers=[1, 3, 7], schedule=list(SCHEDULES)) for each in REDUCTIONS),
+    ]
+)
+
+any_gemm = streamk(
+    any_size, extended=[one_of("atomic", "fp16"), one_of("linear", "fp8"), one_of("tree", "bf16")]
+)

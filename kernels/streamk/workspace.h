@@ -1,0 +1,48 @@
+// How one worker hands a partial sum to another.
+#pragma once
+
+#include "../gemm/tiling.h"
+
+// Only a worker's first piece can start inside a tile, so one slot and one flag for each suffice.
+// The flags must start as zeros, and every launch leaves them so.
+template <class G> struct Workspace {
+  using Sum = Accumulator<G>;
+
+  float* partials;  // [worker][Tile::m * Tile::n]
+  int* flags;       // [worker]
+
+  __device__ __forceinline__ void publish(int worker, const Sum& sum) const {
+#pragma unroll
+    for (int part = 0; part < Sum::kParts; ++part) slot(worker, part) = sum.parts[part];
+    __threadfence();  // Other compute units can see this wave's stores.
+    __syncthreads();  // That holds for every wave.
+    if (threadIdx.x == 0) set_flag(worker, 1);
+  }
+
+  // Waits for `worker`, which must be resident or able to become so, and adds what it published.
+  __device__ __forceinline__ void collect(int worker, Sum& sum) const {
+    if (threadIdx.x == 0) {
+      while (flag(worker) == 0) __builtin_amdgcn_s_sleep(1);
+      set_flag(worker, 0);
+    }
+    __syncthreads();  // No wave goes on before the flag is seen.
+    __threadfence();  // No wave reads from a stale cache.
+#pragma unroll
+    for (int part = 0; part < Sum::kParts; ++part) sum.parts[part] += slot(worker, part);
+  }
+
+ private:
+  // A slot keeps the accumulator's own order, so that a wave's accesses are contiguous.
+  __device__ auto& slot(int worker, int part) const {
+    auto* parts = reinterpret_cast<typename G::Core::Result*>(partials);
+    return parts[(worker * Sum::kParts + part) * G::kThreads + threadIdx.x];
+  }
+
+  __device__ int flag(int worker) const {
+    return __hip_atomic_load(&flags[worker], __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+  }
+
+  __device__ void set_flag(int worker, int value) const {
+    __hip_atomic_store(&flags[worker], value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+  }
+};
