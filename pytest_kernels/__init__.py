@@ -14,6 +14,7 @@ __all__ = [
     "InOut",
     "Kernel",
     "KernelFault",
+    "KernelKey",
     "Launch",
     "NotEmulated",
     "Op",
@@ -25,6 +26,7 @@ __all__ = [
     "cdiv",
     "numpy_dtype",
     "ops",
+    "size_ranges",
 ]
 
 if TYPE_CHECKING:
@@ -35,8 +37,10 @@ if TYPE_CHECKING:
     from pytest_kernels.runtime.elements import numpy_dtype
     from pytest_kernels.runtime.gpu import Gpu
     from pytest_kernels.spec.kernel import Kernel
+    from pytest_kernels.spec.key import KernelKey
     from pytest_kernels.spec.launch import Launch, cdiv
     from pytest_kernels.spec.op import Feature, In, InOut, Op, Out, Scratch, Tolerance
+    from pytest_kernels.spec.ranges import size_ranges
 else:
     # pytest imports this package in every project, so nothing loads until it is named.
     _HOMES = {
@@ -46,8 +50,10 @@ else:
         "runtime.elements": ("numpy_dtype",),
         "runtime.gpu": ("Gpu",),
         "spec.kernel": ("Kernel",),
+        "spec.key": ("KernelKey",),
         "spec.launch": ("Launch", "cdiv"),
         "spec.op": ("Feature", "In", "InOut", "Op", "Out", "Scratch", "Tolerance"),
+        "spec.ranges": ("size_ranges",),
     }
 
     def __getattr__(name):

@@ -85,11 +85,12 @@ class Expansion:
         return grids
 
     def _values(self, tier: str, axis: str, values: Sequence[Any]) -> Sequence[Any]:
-        labels, selection = self.space.labels, self.run.selection
+        selection = self.run.selection
         if self.ids is not None:
             text = " ".join(self.ids)
-            pool = _mentioned(values, text) if isinstance(values, range) else values
-            return [value for value in pool if labels.token(axis, value) in text]
+            # A key's identifier shows a `split_k` of 1, or no D tensor, by saying nothing.
+            pool = _mentioned(values, f"{text} 0 1") if isinstance(values, range) else values
+            return [value for value in pool if self.space.may_name(axis, value, text)]
         if not (selection.text and (axis in selection.axes() or dtypes.is_dtype_axis(axis))):
             return values
         if isinstance(values, range) and length(values) > MOST_CASES:

@@ -10,6 +10,7 @@ import pytest
 
 from pytest_kernels.plugin.state import RUN, TIERS
 from pytest_kernels.runtime.case import Runner
+from pytest_kernels.spec.blame import mistake
 from pytest_kernels.spec.kernel import Origin
 from pytest_kernels.spec.space import Case
 
@@ -47,6 +48,9 @@ class CaseItem(SpecItem):
         self.case = case
 
     def runtest(self) -> None:
+        if self.case.rejection:
+            # Had its spec anything else to run, this would have been skipped.
+            raise mistake("key", f"invalid: {self.case.rejection}\n  no selected case is valid")
         with self.config.stash[RUN].bench(self.case.target) as bench:
             self.runner.run(self.case, bench)
 

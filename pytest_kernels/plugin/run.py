@@ -12,6 +12,7 @@ from typing import Any
 import pytest
 
 from pytest_kernels.build.builder import Builder
+from pytest_kernels.plugin.folders import Folders
 from pytest_kernels.plugin.marks import Marks
 from pytest_kernels.plugin.options import Settings
 from pytest_kernels.plugin.selection import Selection
@@ -30,6 +31,7 @@ class Run:
         self.targets = self.choice.targets
         self.selection = Selection(config)
         self.marks = Marks(config)
+        self.folders = Folders(config)
         self.tally = Tally()
         self.toolchain = self.choice.toolchain(settings.hipcc, settings.nvcc)
         # The axes of every spec and plain test met so far, and how many cases they gave.

@@ -27,12 +27,28 @@ def settle(run: Run, collected: Sequence[pytest.Item], items: list[pytest.Item])
         run.tally.notes.add(f"{item.nodeid} is broken, and was deselected")
     tests = list(filter(is_kernel_test, items))
     cases = [item for item in tests if isinstance(item, CaseItem)]
+    cases_to_run = _skip_rejected(run, cases)
+    run.tally.notes.update(run.folders.notes())
     run.needs_compiler = bool(cases) or not all(isinstance(item, SpecItem) for item in tests)
     if run.config.getoption("collectonly"):
         return
-    planned = (item.runner.plan(item.case) for item in cases if not item.get_closest_marker("skip"))
-    if requests := list(dict.fromkeys(filter(None, planned))):
+    planned = (request for item in cases_to_run for request in item.runner.plan(item.case))
+    if requests := list(dict.fromkeys(planned)):
         run.builder.plan(requests)
+
+
+def _skip_rejected(run: Run, cases: Sequence[CaseItem]) -> list[CaseItem]:
+    """Returns the cases that will run. A spec with only rejected ones is left to fail."""
+    wanted = [item for item in cases if not item.get_closest_marker("skip")]
+    valid = [item for item in wanted if not item.case.rejection]
+    running = {item.runner for item in valid}
+    for item in wanted:
+        case = item.case
+        if case.key and case.rejection and item.runner in running:
+            item.add_marker(pytest.mark.skip(reason=f"invalid: {case.rejection}"))
+            instance = f"{item.runner.spec.name} {case.key.encode_identifier()}"
+            run.tally.rejected.add(f"{instance}: {case.rejection}")
+    return valid
 
 
 def _unknown_axes(run: Run, collected: Sequence[pytest.Item]) -> Iterator[str]:

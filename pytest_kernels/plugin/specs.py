@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 
 import pytest
@@ -12,7 +13,9 @@ from pytest_kernels.plugin.items import BrokenItem, CaseItem, UnitItem, broken
 from pytest_kernels.plugin.run import Run
 from pytest_kernels.plugin.state import IMPORT_ITEM, RUN, TIERS
 from pytest_kernels.runtime.case import Runner
+from pytest_kernels.runtime.registry import Registry
 from pytest_kernels.runtime.unit import UNIT_TESTS
+from pytest_kernels.spec.definition import define
 from pytest_kernels.spec.kernel import MADE, Kernel, Origin
 from pytest_kernels.spec.outline import Outline, outline
 from pytest_kernels.spec.space import Case
@@ -33,6 +36,7 @@ class SpecFile(pytest.Module):
         variables = {id(value): name for name, value in reversed(names.items())}
         others = list(super().collect())
         items = []
+        registry = Registry()
         for kernel in names.get(MADE, ()):
             name = variables.get(id(kernel))
             try:
@@ -40,7 +44,7 @@ class SpecFile(pytest.Module):
                     raise SpecError(
                         "assign this `Kernel` to a variable of its own, to name its tests"
                     )
-                items += self._spec_items(run, name, kernel)
+                items += self._spec_items(run, name, kernel, registry)
             except Exception as error:
                 items += broken(self, name or f"line{kernel.origin.line}", kernel.origin, error)
         if not (items or others or names.get(MADE)):
@@ -61,9 +65,12 @@ class SpecFile(pytest.Module):
             for name in run.selection.names(self.path) or [IMPORT_ITEM]
         ]
 
-    def _spec_items(self, run: Run, name: str, kernel: Kernel) -> list[pytest.Item]:
+    def _spec_items(
+        self, run: Run, name: str, kernel: Kernel, registry: Registry
+    ) -> list[pytest.Item]:
         settings = run.settings
-        spec = outline(name, kernel, run.targets, settings.overrides)
+        definition = define(name, kernel, functools.partial(run.folders.support, self.path))
+        spec = outline(definition, run.targets, settings.overrides)
         run.axes |= spec.axes
         runner = Runner(spec.definition, settings.flags, settings.seed)
         marks = run.marks.of_spec(kernel.marks, spec.definition.op.name)
@@ -77,6 +84,7 @@ class SpecFile(pytest.Module):
         cases = Expansion(
             run, f"{self.nodeid or self.name}::{name}", spec.space, common, ids
         ).cases()
+        registry.add(runner, (case for case in cases if definition.supports(case.target.arch)))
         return [
             *self._unit_items(run, spec, runner, marks),
             *(self._case_item(run, spec, runner, case, marks) for case in cases),

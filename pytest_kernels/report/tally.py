@@ -15,6 +15,7 @@ class Tally:
     seconds: float = 0
     # Every worker collects everything, so what collection finds is keyed, never summed.
     dropped: dict[str, int] = field(default_factory=dict)
+    rejected: set[str] = field(default_factory=set)
     notes: set[str] = field(default_factory=set)
     refusals: set[str] = field(default_factory=set)
     # For each waiver and its reason, how many tests had it, and how many needed it.
@@ -36,6 +37,7 @@ class Tally:
         self.reused |= other.reused
         self.seconds += other.seconds
         self.dropped |= other.dropped
+        self.rejected |= other.rejected
         self.notes |= other.notes
         self.refusals |= other.refusals
         for mine, theirs in ((self.allowed, other.allowed), (self.waived, other.waived)):

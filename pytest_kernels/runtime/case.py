@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,11 +18,11 @@ from pytest_kernels.check.regions import describe
 from pytest_kernels.findings import KernelFault, SpecError
 from pytest_kernels.runtime.bench import Bench
 from pytest_kernels.runtime.buffer import Buffer, locate, read
-from pytest_kernels.runtime.gpu import Gpu, Preset
+from pytest_kernels.runtime.gpu import BuiltKernel, Gpu, Preset
 from pytest_kernels.runtime.sources import find_source
 from pytest_kernels.spec.blame import blame, mistake
 from pytest_kernels.spec.cpp import fields, fill
-from pytest_kernels.spec.definition import Definition
+from pytest_kernels.spec.definition import SOLE_ENTRY, Definition
 from pytest_kernels.spec.launch import Launch
 from pytest_kernels.spec.op import In, InOut, Out
 from pytest_kernels.spec.scope import call
@@ -39,9 +40,10 @@ class Runner:
         if spec.kernel.source is not None:
             with blame("source"):
                 self._source = find_source(spec.folder, spec.kernel.source)
-        templates = [spec.kernel.entry or "", *spec.flags, *spec.defines.values()]
+        templates = [*spec.entries.values(), *spec.flags, *spec.defines.values()]
         self._compile_time = sorted(set().union(*map(fields, templates)) - {"target"})
-        self._requests: dict[str, Request] = {}
+        self._requests: dict[str, Mapping[str, Request]] = {}
+        self._descriptions: dict[str, str] = {}
         self._plans: dict[Request, Request] = {}
 
     def run(self, case: Case, bench: Bench) -> None:
@@ -62,12 +64,14 @@ class Runner:
             axis: value * 1.0 for axis, value in case.axes.items() if isinstance(value, float)
         }
         scope = self.scope(case, buffers) | floats
+        requests, waivers = self.requests(case), tuple(spec.waivers)
         if spec.kernel.run:
+            scope |= {name: BuiltKernel(bench, each, waivers) for name, each in requests.items()}
             with blame("run"):
                 call(spec.kernel.run, {**scope, "gpu": Gpu(bench, self.preset(case))}, "run")
         else:
             values, launch = self.arguments(scope), self.launch(scope)
-            bench.launch(self.request(case), values, launch, tuple(spec.waivers))
+            bench.launch(requests[SOLE_ENTRY], values, launch, waivers)
         problem.receive(_as_received(floats, bench.floats))
         self._verify(problem, buffers, bench)
 
@@ -94,37 +98,49 @@ class Runner:
             }
         return Preset(spec.folder, flags, defines, spec.ctypes, spec.waivers)
 
-    def request(self, case: Case) -> Request:
-        key = repr([case.target.arch, *map(case.axes.get, self._compile_time)])
-        if key not in self._requests:
+    def requests(self, case: Case) -> Mapping[str, Request]:
+        """The instance of each entry."""
+        variant = self._variant(case)
+        if variant not in self._requests:
             spec, preset = self.spec, self.preset(case)
-            assert self._source is not None
-            assert spec.kernel.entry is not None
+            scope = {**case.axes, "target": case.target}
             with blame("entry"):
-                scope = {**case.axes, "target": case.target}
-                entry = fill(spec.kernel.entry, scope, spec.ctypes, "entry")
-            self._requests[key] = Request(
-                source=self._source,
-                entry=entry,
-                arch=case.target.arch,
-                folder=spec.folder,
-                flags=(*preset.flags, *self._flags),
-                defines=tuple(preset.defines.items()),
-            )
-        return self._requests[key]
+                self._requests[variant] = {
+                    name: Request(
+                        source=source,
+                        entry=fill(template, scope, spec.ctypes, "entry"),
+                        arch=case.target.arch,
+                        folder=spec.folder,
+                        flags=(*preset.flags, *self._flags),
+                        defines=tuple(preset.defines.items()),
+                    )
+                    for name, template in spec.entries.items()
+                    if (source := self._source)
+                }
+        return self._requests[variant]
 
-    def plan(self, case: Case) -> Request | None:
-        """The instance that the case will most likely need. Its errors wait for the case's run."""
-        if self.spec.kernel.run:
-            return None
+    def describe(self, case: Case) -> str:
+        """What the case compiles, as far as the spec tells. Other instances read otherwise."""
+        variant = self._variant(case)
+        if variant not in self._descriptions:
+            preset = self.preset(case)
+            words = [" ".join(request.entry.split()) for request in self.requests(case).values()]
+            words += [f"in {os.path.relpath(self._source, preset.folder)}"] if self._source else []
+            words += [*preset.flags, *(f"-D{n}={v}" for n, v in sorted(preset.defines.items()))]
+            self._descriptions[variant] = " ".join(words)
+        return self._descriptions[variant]
+
+    def plan(self, case: Case) -> list[Request]:
+        """The instances that the case will most likely need. Their errors wait for its run."""
         try:
-            request = self.request(case)
+            requests = self.requests(case).values()
         except SpecError:
-            return None
-        if request not in self._plans:
-            symbols = self._likely_symbols(case)
-            self._plans[request] = dataclasses.replace(request, symbols=symbols)
-        return self._plans[request]
+            return []
+        for request in requests:
+            if request not in self._plans:
+                symbols = () if self.spec.kernel.run else self._likely_symbols(case)
+                self._plans[request] = dataclasses.replace(request, symbols=symbols)
+        return [self._plans[request] for request in requests]
 
     def arguments(self, scope: Mapping[str, Any]) -> Sequence[object]:
         args = self.spec.kernel.args
@@ -144,6 +160,9 @@ class Runner:
             if not isinstance(launch, Launch):
                 raise SpecError(f"`launch` must return a `Launch(grid=…, block=…)`, not {launch!r}")
         return launch
+
+    def _variant(self, case: Case) -> str:
+        return repr([case.target.arch, *map(case.axes.get, self._compile_time)])
 
     def _seed_of(self, case: Case) -> int:
         return case.seed(self.spec.name, self._seed)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pytest_kernels.runtime.buffer import Buffer, Storage
 from pytest_kernels.runtime.case import Runner, layouts
 from pytest_kernels.runtime.limits import dim3, integer
+from pytest_kernels.runtime.registry import Registry
 from pytest_kernels.spec.blame import blame, mistake
 from pytest_kernels.spec.dtypes import is_dtype_axis
 from pytest_kernels.spec.space import Case
@@ -14,9 +15,10 @@ from pytest_kernels.spec.space import Case
 
 def well_formed(runner: Runner, cases: Sequence[Case]) -> None:
     """The tensors, entry, arguments and launch of each case can be worked out."""
+    Registry().add(runner, cases)
     for case in cases:
         problem = runner.problem(case)
-        runner.preset(case)
+        runner.requests(case)
         if runner.spec.kernel.run:
             continue
         buffers = {
@@ -24,7 +26,6 @@ def well_formed(runner: Runner, cases: Sequence[Case]) -> None:
             for name, layout in layouts(problem).items()
         }
         scope = runner.scope(case, buffers)
-        runner.request(case)
         runner.arguments(scope)
         launch = runner.launch(scope)
         with blame("launch"):

@@ -16,11 +16,15 @@ from pytest_kernels.findings import SpecError, Waiver, suggest
 from pytest_kernels.spec import archs
 from pytest_kernels.spec.blame import blame, mistake
 from pytest_kernels.spec.cpp import read_ctypes
+from pytest_kernels.spec.features import Support, check_declared, check_names, lacking, read_support
 from pytest_kernels.spec.kernel import Kernel
 from pytest_kernels.spec.keywords import read_defines, read_flags, read_waivers
 from pytest_kernels.spec.launch import Launch
 from pytest_kernels.spec.op import Op, Tensor, Tolerance
 from pytest_kernels.spec.scope import parameters
+
+# The name of an `entry` that is a string.
+SOLE_ENTRY = "kernel"
 
 _KEYWORDS = [field.name for field in dataclasses.fields(Kernel) if field.init]
 _ONE_LAUNCH = ("entry", "args", "launch")
@@ -31,14 +35,14 @@ _ANY_ARCH = re.compile(r"(gfx|sm_)[0-9][0-9a-f*?\[\]!-]*")
 _TYPES: dict[str, tuple[Any, str]] = {
     "op": (Op, "an `Op`, such as `ops.relu`"),
     "source": (str | os.PathLike, "a path"),
-    "entry": (str, "a string that names a kernel"),
+    "entry": (str | Mapping, "a string that names a kernel"),
     "args": ((str, Callable), 'a string such as "x, y, n", or a callable'),
     "launch": ((Launch, Callable), "a callable that returns a `Launch`"),
     "run": (Callable, "a callable"),
     "where": (Callable, "a callable"),
+    "key": (Callable, "a callable that returns a `KernelKey`"),
     "ctypes": (Mapping, 'a dict such as {"bf16": "my_bf16"}'),
     "archs": (str | list | tuple, 'a list such as ["gfx9*"]'),
-    "unsupported": (Mapping, 'a dict such as {"nan": "why"}'),
     "tolerance": (Tolerance, "a `Tolerance`"),
 }
 
@@ -49,6 +53,8 @@ class Definition:
     kernel: Kernel
     op: Op
     folder: Path
+    # The templates of its kernels, by the names under which `run` receives them.
+    entries: Mapping[str, str]
     # The names in `args`, where it is a string.
     arguments: tuple[str, ...]
     # The names that `args` or `run` mention.
@@ -58,20 +64,22 @@ class Definition:
     defines: Mapping[str, str]
     ctypes: Mapping[str, str]
     archs: tuple[str, ...] | None
-    unsupported: Mapping[str, str]
+    # The reason to skip the cases of each feature that is off.
+    lacking: Mapping[str, str]
     waivers: Mapping[Waiver, str]
 
     def supports(self, arch: str) -> bool:
         return self.archs is None or any(fnmatch.fnmatchcase(arch, each) for each in self.archs)
 
 
-def define(name: str, kernel: Kernel) -> Definition:
-    """Raises SpecError for the first keyword that is wrong."""
+def define(name: str, kernel: Kernel, inherited: Callable[[Op], Support]) -> Definition:
+    """Raises SpecError for the first keyword that is wrong. Its folders give `inherited`."""
     _check_keywords(kernel)
     op = kernel.op
     assert op is not None
     _check_op(op)
-    _check_features(kernel.unsupported or {}, op)
+    support = read_support(kernel.supported or (), kernel.unsupported or {})
+    check_names(support, op)
     with blame("tolerance"):
         (kernel.tolerance or Tolerance()).validate()
     with blame("flags"):
@@ -89,6 +97,7 @@ def define(name: str, kernel: Kernel) -> Definition:
         kernel=kernel,
         op=op,
         folder=folder,
+        entries=_entries(kernel),
         arguments=arguments,
         used=frozenset([*arguments, *names_in([kernel.args, kernel.run])]),
         takes_rng=_takes_rng([kernel.args, kernel.launch, kernel.run]),
@@ -96,7 +105,7 @@ def define(name: str, kernel: Kernel) -> Definition:
         defines=defines,
         ctypes=ctypes,
         archs=_patterns(kernel.archs),
-        unsupported=kernel.unsupported or {},
+        lacking=lacking(op, {**inherited(op), **support}),
         waivers=waivers,
     )
 
@@ -134,7 +143,7 @@ def _check_keywords(kernel: Kernel) -> None:
     for name in ("op",) if kernel.run else ("op", "source", *_ONE_LAUNCH):
         if getattr(kernel, name) is None:
             raise mistake(name, f"`Kernel` needs `{name}=`: {_TYPES[name][1]}")
-    for name in _ONE_LAUNCH if kernel.run else ():
+    for name in ("args", "launch") if kernel.run else ():
         if getattr(kernel, name) is not None:
             raise mistake(name, f"`run` takes the place of `{name}`; give only one of them")
     for name, (types, description) in _TYPES.items():
@@ -153,13 +162,25 @@ def _check_op(op: Op) -> None:
         raise mistake("op", '`tensors` maps names to tensors, as in {"x": In("n"), "y": Out("n")}')
     if not callable(op.reference):
         raise mistake("op", "`reference` must be a callable")
+    with blame("op"):
+        check_declared(op.features)
 
 
-def _check_features(unsupported: Mapping[str, str], op: Op) -> None:
-    for feature in unsupported:
-        if feature not in op.features:
-            hint = suggest(str(feature), op.features) or "; the op has none"
-            raise mistake("unsupported", f"`unsupported` names `{feature}`, no feature{hint}")
+def _entries(kernel: Kernel) -> Mapping[str, str]:
+    entry = kernel.entry
+    if entry is None:
+        return {}
+    if kernel.source is None:
+        raise mistake("source", "`Kernel` needs `source=` beside `entry`")
+    if not (kernel.run or isinstance(entry, str)):
+        raise mistake("entry", "`entry` must be a string; only `run` can launch several kernels")
+    entries = {SOLE_ENTRY: entry} if isinstance(entry, str) else entry
+    for name, template in entries.items():
+        if not isinstance(template, str):
+            raise mistake("entry", f"`entry` must name a kernel in a string, not {template!r}")
+        if kernel.run and not (name in names_in([kernel.run]) or takes_everything([kernel.run])):
+            raise mistake("entry", f"`run` takes the place of `entry` unless it asks for `{name}`")
+    return entries
 
 
 def _argument_names(args: object) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pytest_kernels.spec.key import KernelKey
 from pytest_kernels.spec.launch import Launch
 from pytest_kernels.spec.op import Op, Tolerance
 
@@ -61,17 +62,19 @@ class Kernel:
 
     op: Op | None = None
     source: str | os.PathLike[str] | None = None
-    entry: str | None = None
+    entry: str | Mapping[str, str] | None = None
     args: str | Callable[..., Any] | None = None
     launch: Launch | Callable[..., Launch] | None = None
     run: Callable[..., object] | None = None
     smoke: Tier | None = None
     extended: Tier | None = None
     where: Callable[..., object] | None = None
+    key: Callable[..., KernelKey] | None = None
     flags: str | Sequence[str] = ()
     defines: Mapping[str, object] = field(default_factory=dict)
     ctypes: Mapping[Any, str] = field(default_factory=dict)
     archs: str | Sequence[str] | None = None
+    supported: str | Sequence[str] = ()
     unsupported: Mapping[str, str] = field(default_factory=dict)
     allow: Mapping[str, str] = field(default_factory=dict)
     tolerance: Tolerance | None = None

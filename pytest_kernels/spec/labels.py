@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import hashlib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,10 +31,14 @@ def spell(value: object) -> str | None:
         text = getattr(value, "__name__", "")
         if not (isinstance(text, str) and text.isidentifier()):
             return None
-    safe = _UNSAFE.sub("_", text)
-    if len(safe) > _LONGEST:
-        return f"{safe[: _LONGEST - 8]}.{hashlib.sha256(ascii(text).encode()).hexdigest()[:7]}"
-    return safe or None
+    word = safe(text)
+    if len(word) > _LONGEST:
+        return f"{word[: _LONGEST - 8]}.{hashlib.sha256(ascii(text).encode()).hexdigest()[:7]}"
+    return word or None
+
+
+def safe(text: str) -> str:
+    return _UNSAFE.sub("_", text)
 
 
 class Labels:
@@ -74,7 +78,7 @@ class Labels:
         if (is_shape or is_word) and axis not in self._partial:
             return label
         joined = label[0].isalpha() or axis[-1].isdigit()
-        return f"{_UNSAFE.sub('_', axis)}{'_' if joined else ''}{label}"
+        return f"{safe(axis)}{'_' if joined else ''}{label}"
 
     def ordered(self, axes: Iterable[str]) -> list[str]:
         """The spec's axes as it lists them, then the suite's."""
@@ -82,8 +86,13 @@ class Labels:
         first = [axis for axis in self._order if axis in rest]
         return first + [axis for axis in rest if axis not in first]
 
-    def id(self, axes: Mapping[str, Any]) -> str:
-        return "-".join([self.token(axis, axes[axis]) for axis in self.ordered(axes)])
+    def id(self, axes: Mapping[str, Any], key: str = "", shown: Collection[str] = ()) -> str:
+        """`key` takes the place of the first axis of `shown`, or else leads; the others go."""
+        order = self.ordered(axes)
+        tokens = [self.token(axis, axes[axis]) for axis in order if axis not in shown]
+        if key:
+            tokens.insert(next((at for at, axis in enumerate(order) if axis in shown), 0), key)
+        return "-".join(tokens)
 
     def identity(self, axes: Mapping[str, Any]) -> frozenset[object]:
         return frozenset([(axis, _identity(value)) for axis, value in axes.items()])

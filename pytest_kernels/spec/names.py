@@ -25,7 +25,16 @@ def wanted_axes(spec: Definition) -> set[str]:
     names |= names_in(op.defaults.values())
     for _, template in _templates(spec):
         names |= cpp.fields(template)
-    return names - {*op.tensors, *_PROVIDED, "tier", "given", "used", "expected", "None"}
+    return names - {
+        *op.tensors,
+        *_PROVIDED,
+        "tier",
+        "given",
+        "used",
+        "expected",
+        "None",
+        *_launched(spec),
+    }
 
 
 def check_given(spec: Definition, given: Collection[str], keyword: str) -> None:
@@ -64,13 +73,22 @@ def check_references(spec: Definition, axes: Collection[str]) -> None:
     for name in spec.arguments:
         if name not in known and name != "None":
             raise mistake("args", f"`args` names `{name}`, which is unknown{suggest(name, known)}")
+    for name in sorted({*known, *_PROVIDED}.intersection(_launched(spec))):
+        raise mistake(
+            "entry", f'`{name}` already names something else; write entry={{"other_name": …}}'
+        )
     for keyword in ("args", "launch", "run"):
         function = getattr(spec.kernel, keyword)
-        scope = {*known, "rng", "target", *(["gpu"] if keyword == "run" else [])}
+        scope = {*known, "rng", "target", *(["gpu", *spec.entries] if keyword == "run" else [])}
         for name in _required(function) if takes_names(function) else ():
             if name not in scope:
                 hint = suggest(name, scope)
                 raise mistake(keyword, f"`{keyword}` asks for `{name}`, which is unknown{hint}")
+
+
+def _launched(spec: Definition) -> Collection[str]:
+    """The names of the kernels that `run` receives."""
+    return spec.entries if spec.kernel.run else ()
 
 
 def _required(function: Callable[..., object]) -> list[str]:
@@ -82,13 +100,14 @@ def _required(function: Callable[..., object]) -> list[str]:
 
 
 def _templates(spec: Definition) -> Iterator[tuple[str, str]]:
-    yield "entry", spec.kernel.entry or ""
+    yield from (("entry", template) for template in spec.entries.values())
     yield from (("defines", value) for value in spec.defines.values())
     yield from (("flags", flag) for flag in spec.flags)
 
 
 def _kernels_callables(spec: Definition) -> tuple[object, ...]:
-    return spec.kernel.args, spec.kernel.launch, spec.kernel.run, spec.kernel.where
+    kernel = spec.kernel
+    return kernel.args, kernel.launch, kernel.run, kernel.where, kernel.key
 
 
 def _ops_callables(spec: Definition) -> Iterator[object]:

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pytest_kernels.findings import suggest
 from pytest_kernels.spec.archs import Target
 from pytest_kernels.spec.blame import blame, mistake
-from pytest_kernels.spec.definition import Definition, define
-from pytest_kernels.spec.kernel import Kernel
+from pytest_kernels.spec.definition import Definition
 from pytest_kernels.spec.names import check_given, check_references, idle_axes
 from pytest_kernels.spec.scope import call
 from pytest_kernels.spec.space import Case, Ledger, Space
@@ -35,13 +34,13 @@ class Outline:
         spec = self.definition
         if not spec.supports(case.target.arch):
             return f"`{spec.name}` is for {', '.join(spec.archs or ())}, not {case.target.arch}"
-        return self._lacking(case)
+        # A rejected case stands for all of the suite's, whatever they need.
+        return None if case.rejection else self._lacking(case)
 
     def sample(self, count: int) -> list[Case]:
         """Cases spread over the lowest tier that has any."""
         for tier in self.space.tiers:
-            batches = _batches(self.space, tier, self.targets)
-            pool = itertools.islice(itertools.chain.from_iterable(batches), 10 * count)
+            pool = itertools.islice(self._accepted(tier), 10 * count)
             if cases := [case for case in pool if not self._lacking(case)]:
                 return (
                     [cases[at * len(cases) // count] for at in range(count)]
@@ -50,27 +49,38 @@ class Outline:
                 )
         return []
 
+    def _accepted(self, tier: str) -> Iterator[Case]:
+        """Raises if the tier has cases, and `key` rejects them all."""
+        rejected, accepted = None, False
+        for case in itertools.chain.from_iterable(_batches(self.space, tier, self.targets)):
+            if case.rejection:
+                rejected = rejected or case
+            else:
+                accepted = True
+                yield case
+        if rejected and not accepted and self.definition.supports(rejected.target.arch):
+            why = f"such as `{rejected.id}`: {rejected.rejection}"
+            raise mistake("key", f"`key` rejects every {tier} case, {why}")
+
     def _lacking(self, case: Case) -> str | None:
-        op, unsupported = self.definition.op, self.definition.unsupported
+        op, lacking = self.definition.op, self.definition.lacking
         if op.needs is None:
             return None
         with blame("op"):
             needed = call(op.needs, {**case.axes, "target": case.target}, "needs")
-        for name in [needed] if isinstance(needed, str) else needed:
+        for name in [needed] if isinstance(needed, str) else needed or ():
             if name not in op.features:
                 raise mistake(
                     "op", f"`needs` gives `{name}`, no feature{suggest(name, op.features)}"
                 )
-            if name in unsupported:
-                return f"`{name}` is unsupported: {unsupported[name]}"
-            if not op.features[name].default:
-                return f"`{name}` is off by default: {op.features[name].description}"
+            if name in lacking:
+                return lacking[name]
         return None
 
 
-def outline(name: str, kernel: Kernel, targets: Sequence[Target], overrides: Overrides) -> Outline:
+def outline(spec: Definition, targets: Sequence[Target], overrides: Overrides) -> Outline:
     """Raises for a mistake that concerns every case."""
-    spec = define(name, kernel)
+    kernel = spec.kernel
     tiers = read_tiers(kernel.smoke, kernel.extended, {})
     for tier, grids in tiers.items():
         check_given(spec, axis_names({tier: grids}), tier)
@@ -83,7 +93,7 @@ def outline(name: str, kernel: Kernel, targets: Sequence[Target], overrides: Ove
         axes.update(*(case.axes for case in batch or ()))
     if applied := {axis: overrides[axis] for axis in overrides if axis in axes}:
         tiers = read_tiers(kernel.smoke, kernel.extended, applied)
-    space = Space(tiers, spec.op, kernel.where, spec.used)
+    space = Space(tiers, spec.op, kernel.where, spec.used, kernel.key)
     first = _first_batch(space, targets)
     if first == [] and supported:
         raise _no_case(spec, tiers, applied)

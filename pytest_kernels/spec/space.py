@@ -11,6 +11,8 @@ from pytest_kernels.findings import SpecError
 from pytest_kernels.spec.archs import Target
 from pytest_kernels.spec.blame import blame, blamed
 from pytest_kernels.spec.dtypes import is_dtype_axis
+from pytest_kernels.spec.key import KernelKey
+from pytest_kernels.spec.keying import Keying
 from pytest_kernels.spec.labels import Labels
 from pytest_kernels.spec.op import Op
 from pytest_kernels.spec.scope import call, parameters
@@ -25,6 +27,9 @@ class Case:
     axes: Mapping[str, Any]
     listed: tuple[str, ...]
     target: Target
+    key: KernelKey | None = None
+    # Why the key rules the instance out. The case then stands for all of the suite's sizes.
+    rejection: str | None = None
 
     def seed(self, name: str, base: int) -> int:
         """From the case's id: node ids move with rootdir."""
@@ -60,10 +65,12 @@ class Space:
         op: Op | None = None,
         where: Callable[..., object] | None = None,
         used: frozenset[str] = frozenset(),
+        key: Callable[..., object] | None = None,
     ) -> None:
         self.tiers = tiers
         self.labels = Labels([grid for grids in tiers.values() for grid in grids])
         self.where = where
+        self.keying = Keying(key, self.labels) if key else None
         self._defaults = op.defaults if op else {}
         self._suite = op.cases if op else None
         self._used = used
@@ -93,11 +100,25 @@ class Space:
             if not ledger.is_new(self.labels.identity(own)):
                 continue
             axes = self._with_defaults(own, target, strict=True)
-            if early or self._valid(axes, target):
+            if not (early or self._valid(axes, target)):
+                ledger.dropped += 1
+            elif self.keying is None:
                 name = ledger.unique(self.labels.id(own) or tier)
                 yield Case(tier, name, axes, tuple(own), target)
             else:
-                ledger.dropped += 1
+                keyed = self.keying.of(axes, target)
+                if keyed.rejection:
+                    own = given
+                    if not ledger.is_new(self.labels.identity(given) | {keyed.key}):
+                        continue
+                name = ledger.unique(self.labels.id(own, keyed.token, keyed.shown))
+                yield Case(tier, name, axes, tuple(own), target, keyed.key, keyed.rejection)
+
+    def may_name(self, axis: str, value: object, ids: str) -> bool:
+        """Whether an id in the text `ids` may be that of a case with this value."""
+        if self.labels.token(axis, value) in ids:
+            return True
+        return self.keying is not None and self.keying.may_show(axis, value, ids)
 
     def _valid(self, axes: Mapping[str, Any], target: Target) -> bool:
         with blame("where"):

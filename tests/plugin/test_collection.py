@@ -53,7 +53,7 @@ def test_values_in_ids_and_in_cpp(write, saxpy, project):
     entry = '"k<{dtype}, {tile}, {tile[2]}, {fast}, {mode}, Size{1, {n}}, {target.wave_size}>"'
     write(saxpy(smoke=smoke, entry=entry, defines='{"T": "{dtype}", "B": "{block}", "ON": True}'))
     [item] = project.items("-m", "smoke")
-    request = item.runner.request(item.case)
+    request = item.runner.requests(item.case)["kernel"]
     assert item.name == "saxpy[fp16-64x64x16-fast_True-Mode_A-n1-alpha1-block1]"
     assert request.entry == "k<__half, 64, 64, 16, 16, true, Mode::A, Size{1, 1}, 64>"
     assert request.defines == (("T", "__half"), ("B", "1"), ("ON", "true"))
@@ -62,7 +62,7 @@ def test_values_in_ids_and_in_cpp(write, saxpy, project):
 def test_ctypes_override(write, saxpy, project):
     write(saxpy(ctypes='{"float32": "my_float"}'))
     [item] = project.items("-m", "smoke")
-    assert item.runner.request(item.case).entry == "saxpy<my_float, 64>"
+    assert item.runner.requests(item.case)["kernel"].entry == "saxpy<my_float, 64>"
 
 
 def test_imported_kernels_are_not_collected_again_but_made_ones_are(write, saxpy, names):

@@ -59,7 +59,7 @@ def test_ini_keys_yield_to_the_command_line(write, saxpy, project):
         """,
     )
     [item] = project.items("-m", "smoke", "--kernel-set=n=9", "--kernel-flags=-DB -Isub")
-    request = item.runner.request(item.case)
+    request = item.runner.requests(item.case)["kernel"]
     assert item.name == "saxpy[fp32-block32-alpha2.0-n9]"
     assert request.arch == "gfx1030"
     include, sub = project.path / "include", project.path / "sub"

@@ -1,0 +1,54 @@
+"""Which of a suite's features a spec has: the suite's defaults, as its folders and it override."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from pytest_kernels.findings import SpecError, suggest
+from pytest_kernels.spec.blame import mistake
+from pytest_kernels.spec.op import Feature, Op
+
+# For each feature that is overridden, the reason why it is off, or None if it is on.
+Support = Mapping[str, str | None]
+
+
+def read_support(supported: object, unsupported: object, prefix: str = "") -> Support:
+    """`prefix` starts the names under which the user wrote the two."""
+    on, off = f"{prefix}supported", f"{prefix}unsupported"
+    names = [supported] if isinstance(supported, str) else supported
+    if not (isinstance(names, list | tuple | set) and all(isinstance(n, str) for n in names)):
+        raise mistake(on, f'`{on}` must be a list such as ["nan"], not {supported!r}')
+    if not isinstance(unsupported, Mapping):
+        raise mistake(off, f'`{off}` must be a dict such as {{"nan": "why"}}, not {unsupported!r}')
+    for name, reason in unsupported.items():
+        if not (isinstance(reason, str) and reason.strip()):
+            raise mistake(off, f"`{off}` must give the reason for `{name}`")
+        if name in names:
+            raise mistake(off, f"`{name}` is in both `{on}` and `{off}`")
+    return {**dict.fromkeys(names), **{str(name): why for name, why in unsupported.items()}}
+
+
+def check_names(support: Support, op: Op, prefix: str = "") -> None:
+    for name, reason in support.items():
+        if name not in op.features:
+            keyword = f"{prefix}{'unsupported' if reason else 'supported'}"
+            hint = suggest(name, op.features) or "; the op has none"
+            raise mistake(keyword, f"`{keyword}` names `{name}`, no feature{hint}")
+
+
+def check_declared(features: object) -> None:
+    if not (
+        isinstance(features, Mapping) and all(isinstance(f, Feature) for f in features.values())
+    ):
+        raise SpecError('`features` is a dict such as {"nan": Feature(True, "NaN stays NaN")}')
+
+
+def lacking(op: Op, support: Support) -> dict[str, str]:
+    """The reason to skip the cases of each feature that is off."""
+    reasons = {}
+    for name, feature in op.features.items():
+        if reason := support.get(name):
+            reasons[name] = f"`{name}` is unsupported: {reason}"
+        elif not (feature.default or name in support):
+            reasons[name] = f"`{name}` is off unless `supported` names it: {feature.description}"
+    return reasons
