@@ -1,11 +1,23 @@
 #include <hip/hip_runtime.h>
 
+#include <type_traits>
+
 // y = max(x, 0). The loop strides by the grid, so any number of blocks covers all of x.
 template <class T, int Block>
 __global__ void __launch_bounds__(Block) relu(const T* x, T* y, int n) {
+  static_assert(!std::is_same<T, bool>::value, "relu takes numbers, not bool");
+  // The narrow floats are classes, which compare as float.
+  using Number = std::conditional_t<std::is_class<T>::value, float, T>;
   for (int i = blockIdx.x * Block + threadIdx.x; i < n; i += gridDim.x * Block) {
-    float value = float(x[i]);
-    // Not fmaxf, which would turn NaN into 0.
-    y[i] = T(value < 0 ? 0.f : value);
+    T value = x[i];
+    // NaN is not below 0, so it passes through.
+    y[i] = Number(value) < 0 ? T(0.f) : value;
   }
+}
+
+// One instruction an element, but fmaxf turns NaN into 0.
+template <class T, int Block>
+__global__ void __launch_bounds__(Block) relu_fmax(const T* x, T* y, int n) {
+  int i = blockIdx.x * Block + threadIdx.x;
+  if (i < n) y[i] = T(fmaxf(float(x[i]), 0.f));
 }

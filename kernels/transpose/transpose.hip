@@ -2,7 +2,8 @@
 
 // y = the transpose of x. A tile passes through LDS, so that both loads and stores coalesce.
 template <class T, int TileRows, int TileCols, int Block>
-__global__ void __launch_bounds__(Block) transpose(const T* x, T* y, int rows, int cols) {
+__global__ void __launch_bounds__(Block)
+    transpose(const T* x, T* y, int rows, int cols, int ldx, int ldy) {
   // Rows are padded by one 4-byte bank, so that a column of the tile is spread over the banks.
   constexpr int kPad = sizeof(T) < 4 ? 4 / sizeof(T) : 1;
   __shared__ T tile[TileRows][TileCols + kPad];
@@ -10,12 +11,12 @@ __global__ void __launch_bounds__(Block) transpose(const T* x, T* y, int rows, i
 
   for (int i = threadIdx.x; i < TileRows * TileCols; i += Block) {
     int r = i / TileCols, c = i % TileCols;
-    if (row0 + r < rows && col0 + c < cols) tile[r][c] = x[size_t(row0 + r) * cols + col0 + c];
+    if (row0 + r < rows && col0 + c < cols) tile[r][c] = x[size_t(row0 + r) * ldx + col0 + c];
   }
   __syncthreads();
 
   for (int i = threadIdx.x; i < TileRows * TileCols; i += Block) {
     int c = i / TileRows, r = i % TileRows;
-    if (row0 + r < rows && col0 + c < cols) y[size_t(col0 + c) * rows + row0 + r] = tile[r][c];
+    if (row0 + r < rows && col0 + c < cols) y[size_t(col0 + c) * ldy + row0 + r] = tile[r][c];
   }
 }

@@ -1,7 +1,23 @@
 """The shared operator suites. Each brings tensors, a reference, a bound, sizes and hard inputs."""
 
+from pytest_kernels.ops.activations import gelu, silu
+from pytest_kernels.ops.binary import add, mul
+from pytest_kernels.ops.cast import cast
 from pytest_kernels.ops.gemm import gemm
+from pytest_kernels.ops.histogram import histogram
 from pytest_kernels.ops.relu import relu
 from pytest_kernels.ops.softmax import softmax
+from pytest_kernels.ops.transpose import transpose
 
-__all__ = ["gemm", "relu", "softmax"]
+__all__ = [
+    "add",
+    "cast",
+    "gelu",
+    "gemm",
+    "histogram",
+    "mul",
+    "relu",
+    "silu",
+    "softmax",
+    "transpose",
+]

@@ -14,8 +14,8 @@ MUTANTS = {
     "relu drops NaN": (
         "relu",
         "block=64",
-        "value < 0 ? 0.f : value",
-        "fmaxf(value, 0.f)",
+        "Number(value) < 0 ? T(0.f) : value",
+        "T(fmaxf(Number(value), 0.f))",
         ["*mismatch in `y`: * of 71 elements*", "*worst  y[[]*] = 0.0, expected nan"],
     ),
     "relu reads past the end": (
@@ -65,13 +65,13 @@ MUTANTS = {
         "tile='32x32'",
         "row0 + r < rows",
         "row0 + r < rows - 1",
-        ["*`y`*in the last tile column (rows = 64)*"],
+        ["*`y`*in the last tile column (rows = 66)*"],
     ),
     "transpose does not transpose": (
         "transpose",
         "tile='32x32'",
-        "y[size_t(col0 + c) * rows + row0 + r]",
-        "y[size_t(row0 + r) * cols + col0 + c]",
+        "y[size_t(col0 + c) * ldy + row0 + r]",
+        "y[size_t(row0 + r) * ldx + col0 + c]",
         ["*mismatch in `y`: *", ADVICE],
     ),
     "gemm loses the last row of a": (

@@ -1,0 +1,178 @@
+"""y = how many of the `n` elements of x fall in each of `bins` equal parts of [lo, hi)."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from pytest_kernels.check.formats import Array, DType, is_integer, value_range
+from pytest_kernels.findings import SpecError
+from pytest_kernels.ops import elementwise, suite
+from pytest_kernels.spec.archs import Target
+from pytest_kernels.spec.op import Feature, In, Op, Out
+from pytest_kernels.spec.scope import call
+
+_USUAL_BINS = 256
+# More than any block has threads, and few enough for LDS.
+_MANY_BINS = 1031
+_FEATURES = {
+    "nan": Feature(True, "NaN is counted in no bin"),
+    "inf": Feature(True, "+Inf and -Inf are counted in no bin"),
+    "empty": suite.FEATURES["empty"],
+    "outliers": Feature(True, "values below `lo` or above `hi` are counted in no bin"),
+    "upper_edge": Feature(True, "`hi` is counted in the last bin if `inclusive`, else in none"),
+    "hot": Feature(True, "one bin may take every element, and count past 16 bits"),
+    "many_bins": Feature(True, f"there may be more than {_USUAL_BINS} bins"),
+}
+
+
+@dataclass(frozen=True)
+class _Bins:
+    dtype: DType
+    count: int
+    lo: float
+    hi: float
+
+    def position(self, x: Array) -> Array:
+        """In bins from `lo`."""
+        return (x.astype(np.float64) - self.lo) * self.count / (self.hi - self.lo)
+
+    def values(self, positions: Array) -> Array:
+        """The type's numbers near `positions`, less those whose bin depends on a rounding."""
+        wanted = self.lo + positions * (self.hi - self.lo) / self.count
+        low, high = value_range(self.dtype)
+        wanted = wanted[(low <= wanted) & (wanted <= high)]
+        if is_integer(self.dtype):
+            return np.floor(wanted).astype(self.dtype)
+        x = wanted.astype(self.dtype)
+        position, width = self.position(x), self.hi - self.lo
+        distance = np.abs(position - np.rint(position))
+        error = 16 * suite.working_format(self.dtype).unit * max(abs(self.lo), abs(self.hi))
+        # With powers of two, every formula is exact on an edge.
+        exact = math.frexp(width)[0] == math.frexp(self.count)[0] == 0.5
+        exact &= self.lo * self.count / width % 1 == 0
+        clear = distance > error * self.count / width
+        return np.asarray(x[clear | (position == 0) | (exact & (distance == 0))])
+
+    def holds(self, x: Array) -> Array:
+        return np.asarray((self.lo <= x.astype(np.float64)) & (x.astype(np.float64) < self.hi))
+
+    def inside(self, rng: Generator) -> Array:
+        """Values at the start, within and near the end of each bin, in order."""
+        offsets = np.sort(rng.uniform(0.01, 0.99, (self.count, 4)))
+        offsets[:, 0], offsets[:, -1] = 0, 0.99
+        x = self.values((np.arange(self.count)[:, None] + offsets).reshape(-1))
+        if not self.holds(x).any():
+            raise SpecError(f"no {self.dtype} lies between `lo` = {self.lo} and `hi` = {self.hi}")
+        return np.asarray(x[self.holds(x)])
+
+    def outside(self) -> Array:
+        """Those just below catch a cast that truncates; the far ones, an index that wraps."""
+        far = np.array([0.5, 1.5, 7.5, 2**8 - 0.5, 2**16 - 0.5, 2**32 - 0.5])
+        x = self.values(np.concatenate([-far, self.count + far, far + 1]))
+        x = np.concatenate([x, np.array(value_range(self.dtype), self.dtype)])
+        return np.asarray(x[~self.holds(x) & (x.astype(np.float64) != self.hi)])
+
+    def upper_edge(self) -> Array:
+        low, high = value_range(self.dtype)
+        x = np.array([self.hi] if low <= self.hi <= high else []).astype(self.dtype)
+        return np.asarray(x[x.astype(np.float64) == self.hi])
+
+
+def _bins(dtype: str, target: Target, bins: int, lo: float, hi: float) -> _Bins:
+    if not (isinstance(bins, int | np.integer) and bins > 0):
+        raise SpecError(f"`bins` must be an integer, 1 or more, not {bins!r}")
+    if not -math.inf < lo < hi < math.inf:
+        raise SpecError(f"`lo` must be below `hi`, and both finite, not {lo} and {hi}")
+    return _Bins(suite.stored(dtype, target), int(bins), lo, hi)
+
+
+def _reference(x: Array, inclusive: bool, **axes: Any) -> Array:
+    bins = call(_bins, axes, "histogram")
+    counted = x[bins.holds(x) | (bool(inclusive) & (x == bins.hi))]
+    index = np.minimum(bins.position(counted).astype(np.int64), bins.count - 1)
+    return np.bincount(index, minlength=bins.count)
+
+
+def _init(inputs: str, shape: tuple[int], rng: Generator, **axes: Any) -> Array:
+    bins = call(_bins, axes, "histogram")
+    inside = bins.inside(rng)
+    x: Array = rng.choice(inside, shape)
+    if inputs == "hot":
+        return np.full(shape, inside[-1])
+    if inputs == "runs":
+        return np.sort(x)
+    if inputs in ("outliers", "upper_edge"):
+        others = bins.outside() if inputs == "outliers" else bins.upper_edge()
+        return elementwise.strew(x, others) if others.size else x
+    if inputs in suite.specials(bins.dtype):
+        return elementwise.strew(x, elementwise.special_values(inputs, bins.dtype))
+    if inputs == "random":
+        return x
+    return elementwise.init(inputs, axes["dtype"], axes["target"], shape, rng)
+
+
+@suite.cases
+def _cases(
+    tier: str,
+    target: Target,
+    used: Collection[str] = (),
+    dtype: str = "int32",
+    tile: Any = None,
+    block: Any = None,
+    bins: int = _USUAL_BINS,
+    lo: float = 0,
+    hi: float | None = None,
+) -> Iterator[suite.Case]:
+    span = suite.span(tile, block)
+    usual = _bins(dtype, target, bins, lo, lo + bins if hi is None else hi)
+    yield from elementwise.smoke_sizes(span)
+    yield {"n": elementwise.long(span), "inputs": "runs"}
+    yield {"n": elementwise.long(span), "inputs": "hot"}
+    n = 2 * max(span, 32) + 7
+    # Bytes fill 256 bins, and have outliers only with fewer.
+    fewer = {"bins": 100} if "bins" in used else {}
+    for inputs, values in (("outliers", usual.outside()), ("upper_edge", usual.upper_edge())):
+        if values.size or fewer:
+            yield {"n": n, "inputs": inputs, **({} if values.size else fewer)}
+    for inputs in suite.specials(usual.dtype):
+        yield {"n": n, "inputs": inputs}
+    if "bins" in used:
+        yield from ({"n": 8 * count + 3, "bins": count} for count in (1, 100, _MANY_BINS))
+    ends = {"lo": 16, "hi": 80} if is_integer(usual.dtype) else {"lo": -3.0, "hi": 5.0}
+    if ranged := {axis: end for axis, end in ends.items() if axis in used}:
+        coarse = {"bins": 16} if "bins" in used else {}
+        yield {"n": max(n, 1027), **coarse, **ranged}
+        yield {"n": n, **coarse, **ranged, "inputs": "outliers"}
+    yield from elementwise.extended_sizes(tier, span, target)
+
+
+def _needs(bins: int = _USUAL_BINS, **axes: Any) -> Iterator[str]:
+    yield from suite.needs(_FEATURES, "n")(**axes)
+    if bins > _USUAL_BINS:
+        yield "many_bins"
+
+
+histogram = Op(
+    name="histogram",
+    tensors={"x": In("n", init=_init), "y": Out("bins", dtype="y_dtype", init="zero")},
+    reference=_reference,
+    bound=lambda: 0.0,
+    defaults={
+        "dtype": "int32",
+        "y_dtype": "uint32",
+        "bins": _USUAL_BINS,
+        "lo": 0,
+        "hi": lambda lo, bins: lo + bins,
+        "inclusive": False,
+        "inputs": "random",
+    },
+    cases=_cases,
+    features=_FEATURES,
+    needs=_needs,
+)

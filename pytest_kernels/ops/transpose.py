@@ -1,0 +1,110 @@
+"""y = the transpose of x, which has `rows` rows of `cols` elements."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+from pytest_kernels.findings import SpecError
+from pytest_kernels.ops import elementwise, suite
+from pytest_kernels.spec.archs import Target
+from pytest_kernels.spec.op import In, Op, Out
+
+_USUAL_TILE = 32
+# The length of a row, for each leading dimension.
+_ROWS = {"ldx": "cols", "ldy": "rows"}
+
+
+def _tiling(tile: Any = None, block: Any = None) -> dict[str, int]:
+    if extents := suite.extents(tile):
+        return {"rows": extents[0], "cols": extents[:2][-1]}
+    # A block of 32×8 threads moves a square tile. One large number is a count of threads.
+    side = max(suite.extents(block), default=0)
+    return {"rows": side, "cols": side} if 0 < side <= 2 * _USUAL_TILE else {}
+
+
+def _batch(batch: int) -> str | None:
+    return None if batch == 1 else "batch"
+
+
+def _padding(leading: str) -> Callable[..., int]:
+    def pad(**axes: Any) -> int:
+        stride, length = axes[leading], axes[_ROWS[leading]]
+        if stride < length:
+            raise SpecError(f"`{leading}` is {stride}, but a row of `{leading[-1]}` holds {length}")
+        return int(stride - length)
+
+    return pad
+
+
+def _case(rows: int, cols: int, **others: Any) -> suite.Case:
+    return {"rows": max(rows, 1), "cols": max(cols, 1), **others}
+
+
+def _arguments(base: suite.Case, used: Collection[str]) -> Iterator[suite.Case]:
+    """Cases that vary the optional arguments which the kernel takes."""
+    # Unequal, so that swapped strides show, and multiples of 16, so that rows stay aligned.
+    values = {"ldx": base["cols"] + 16, "ldy": base["rows"] + 48, "batch": 3}
+    for group in (("ldx", "ldy"), ("batch",), values):
+        if taken := {axis: values[axis] for axis in group if axis in used}:
+            yield {**base, **taken}
+
+
+@suite.cases
+def _cases(
+    tier: str,
+    target: Target,
+    given: Collection[str],
+    used: Collection[str] = (),
+    dtype: str = "fp32",
+    tile: Any = None,
+    block: Any = None,
+    rows: Any = None,
+    cols: Any = None,
+) -> Iterator[suite.Case]:
+    tiling = _tiling(tile, block)
+    high, wide = (tiling.get(axis, _USUAL_TILE) for axis in ("rows", "cols"))
+    longest = 2 * max(high, wide) + 3
+    yield _case(1, 1)
+    for offset in (-1, 0, 1):
+        yield _case(high + offset, wide + offset)
+    yield _case(longest, wide - 1)
+    yield _case(high - 1, longest)
+    # Whole tiles take a kernel's fast path, where a square matrix would hide swapped sizes.
+    yield _case(2 * high, (3 if 2 * high != 3 * wide else 5) * wide)
+    # More than a 16-bit index reaches, and room for every code of a 16-bit type.
+    yield _case(251, 263, inputs="wide")
+    for inputs in suite.specials(suite.stored(dtype, target)):
+        yield _case(high + 1, wide + 2, inputs=inputs)
+    yield from _arguments(
+        {
+            "rows": rows if "rows" in given else high + 1,
+            "cols": cols if "cols" in given else longest,
+        },
+        used,
+    )
+    if tier == "extended":
+        yield from ({"rows": 0, "cols": wide}, {"rows": high, "cols": 0})
+        yield from (_case(1, 8 * wide + 1), _case(8 * high + 1, 1))
+        yield from (_case(8 * high, 8 * wide), _case(1031, 517))
+
+
+transpose = Op(
+    name="transpose",
+    tensors={
+        "x": In(_batch, "rows", "cols", init=elementwise.init, pad=_padding("ldx")),
+        "y": Out(_batch, "cols", "rows", pad=_padding("ldy")),
+    },
+    reference=lambda x: x.swapaxes(-1, -2),
+    bound=lambda: 0.0,
+    defaults={
+        **elementwise.DEFAULTS,
+        "ldx": lambda cols: cols,
+        "ldy": lambda rows: rows,
+        "batch": 1,
+    },
+    cases=_cases,
+    features=suite.FEATURES,
+    needs=suite.needs(suite.FEATURES, "rows", "cols", "batch"),
+    tiling=_tiling,
+)
