@@ -1,9 +1,16 @@
 """The MFMA GEMM. Its four specs differ in how the operands are stored and the sums are added."""
 
-from pytest_kernels import Kernel, Launch, cdiv, ops
+from pytest_kernels import Kernel, KernelKey, Launch, cdiv, ops
 
 DTYPES = ["fp16", "bf16", "fp8", "bf8"]
 LAYOUTS = ["rrr", "rcr", "ccr", "crr"]
+# Each epilogue's elementwise op, and its number of D tensors.
+EPILOGUES = {
+    "none": ("PassThrough", 0),
+    "relu": ("Relu", 0),
+    "add_add_relu": ("Relu", 2),
+    "add_mul": ("AddMultiply", 2),
+}
 
 SMALL = dict(tile=(32, 32, 32), waves=(2, 1, 1), warp_tile=(16, 16, 32))
 MEDIUM = dict(tile=(64, 64, 32), waves=(2, 2, 1), warp_tile=(32, 32, 16))
@@ -32,6 +39,33 @@ def launch(m, n, batch, tile, waves, split_k, persistent, target):
     )
 
 
+def key(
+    dtype, c_dtype, layout, epilogue, split_k, sparse,
+    tile, waves, warp_tile, pipeline, stages, persistent, preshuffle, target,
+):  # fmt: skip
+    op, d_tensors = EPILOGUES[epilogue]
+    signature = KernelKey.Signature(
+        dtype_a=dtype,
+        dtype_c=c_dtype,
+        layout_a=layout[0],
+        layout_b=layout[1],
+        split_k=split_k,
+        elementwise_op=op,
+        num_d_tensors=d_tensors,
+        structured_sparsity=sparse,
+    )
+    algorithm = KernelKey.Algorithm(
+        tile_shape=tile,
+        wave_shape=waves,
+        warp_tile_shape=warp_tile,
+        # A key has no field for the stages.
+        pipeline=f"mem{stages}" if pipeline == "mem" else pipeline,
+        persistent=persistent,
+        preshuffle=preshuffle,
+    )
+    return KernelKey(signature, algorithm, target.arch)
+
+
 def mfma_gemm(args, smoke, extended, **defaults):
     return Kernel(
         op=ops.gemm.using(c_dtype=lambda dtype: "bf16" if dtype == "bf16" else "fp16", **defaults),
@@ -41,6 +75,7 @@ def mfma_gemm(args, smoke, extended, **defaults):
         "{split_k}, {persistent}, {sparse}, {preshuffle}>",
         args=args,
         launch=launch,
+        key=key,
         archs=["gfx90a", "gfx942", "gfx950"],
         smoke=smoke,
         extended=extended,

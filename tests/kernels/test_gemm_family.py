@@ -27,6 +27,13 @@ def test_smoke_passes(project, recent_hipcc, arch):
     assert outcomes.keys() <= {"passed", "deselected"}
 
 
+def test_every_part_of_an_identifier_has_an_instance(project):
+    names = " ".join(item.name for item in project.items(FOLDER / f"{SPEC}.py"))
+    assert "256x256x32_2x2x1_32x32x16_persist_Relu" in names
+    for suffix in ("Relu_d2", "splitk4", "sparse", "preshuffle"):
+        assert f"_nopers_{suffix}-" in names
+
+
 def run_wrong_copy(project, file, right, wrong, spec, dtype, *options):
     copy = shutil.copytree(FOLDER, project.path / "gemm")
     text = (copy / file).read_text()
