@@ -1,0 +1,62 @@
+"""The `pytest-kernels` command.
+
+Each subcommand is a module with `main(parser, argv) -> int`, imported only when it is named. It
+adds its arguments to `parser`, and raises one of our errors to end with one line.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import importlib.metadata
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from pytest_kernels.findings import BuildError, SetupError, SpecError, suggest
+
+PROGRAM = "pytest-kernels"
+# name: (module, summary)
+COMMANDS = {
+    "cache": ("cache", "show the size of a build directory, or prune it"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    options = parser.parse_args(argv)
+    if options.command is None:
+        parser.print_help(sys.stderr)
+        return 2
+    if options.command not in COMMANDS:
+        parser.error(f"unknown command `{options.command}`{suggest(options.command, COMMANDS)}")
+    module, summary = COMMANDS[options.command]
+    own = _Parser(prog=f"{PROGRAM} {options.command}", description=summary, allow_abbrev=False)
+    try:
+        return int(importlib.import_module(f"{__name__}.{module}").main(own, options.arguments))
+    except (BuildError, SetupError, SpecError, OSError) as error:
+        print(f"{own.prog}: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message}\n")
+
+
+def _parser() -> argparse.ArgumentParser:
+    commands = "".join(f"\n  {name:<8}{summary}" for name, (_, summary) in COMMANDS.items())
+    parser = _Parser(
+        prog=PROGRAM,
+        usage=f"{PROGRAM} [--version] COMMAND [--help] ...",
+        description=f"Tools beside the pytest plugin.\n\ncommands:{commands}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    version = f"{PROGRAM} {importlib.metadata.version(PROGRAM)}"
+    parser.add_argument("--version", action="version", version=version)
+    parser.add_argument("command", nargs="?", help=argparse.SUPPRESS)
+    parser.add_argument("arguments", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    return parser
