@@ -1,27 +1,70 @@
 #include <hip/hip_runtime.h>
 
-// The sum over a wave, in its first lane.
-__device__ inline float wave_sum(float value) {
-  for (int offset = warpSize / 2; offset > 0; offset /= 2) value += __shfl_down(value, offset);
-  return value;
+#include <climits>
+
+// A reduction starts from nothing or from one element, merges with another, and gives a result.
+struct Sum {
+  float value;
+  __device__ static Sum none() { return {0}; }
+  __device__ static Sum of(float x, int) { return {x}; }
+  __device__ Sum merge(Sum other) const { return {value + other.value}; }
+  __device__ Sum down(int offset) const { return {__shfl_down(value, offset)}; }
+  __device__ float result() const { return value; }
+};
+
+struct Max {
+  float value;
+  __device__ static Max none() { return {-INFINITY}; }
+  __device__ static Max of(float x, int) { return {x}; }
+  // fmaxf would drop a NaN.
+  __device__ Max merge(Max other) const {
+    return isnan(value) || value > other.value ? *this : other;
+  }
+  __device__ Max down(int offset) const { return {__shfl_down(value, offset)}; }
+  __device__ float result() const { return value; }
+};
+
+struct ArgMax {
+  float value;
+  int index;
+  __device__ static ArgMax none() { return {-INFINITY, INT_MAX}; }
+  __device__ static ArgMax of(float x, int col) { return {x, col}; }
+  // NaN is the greatest value, and the first of equals wins.
+  __device__ ArgMax merge(ArgMax other) const {
+    bool tie = value == other.value || (isnan(value) && isnan(other.value));
+    bool wins = tie ? index < other.index : isnan(value) || value > other.value;
+    return wins ? *this : other;
+  }
+  __device__ ArgMax down(int offset) const {
+    return {__shfl_down(value, offset), __shfl_down(index, offset)};
+  }
+  __device__ int result() const { return index; }
+};
+
+// The reduction over a wave, in its first lane.
+template <class R> __device__ R wave_reduce(R mine) {
+  for (int offset = warpSize / 2; offset > 0; offset /= 2) mine = mine.merge(mine.down(offset));
+  return mine;
 }
 
-// y[row] = the sum of x[row, :], with one block for each row.
-template <class T, int Block>
-__global__ void __launch_bounds__(Block) row_sum(const T* x, T* y, int cols) {
+// y[row] = the reduction R of x[row, :], with one block for each row.
+template <class R, class T, class Y, int Block>
+__global__ void __launch_bounds__(Block) reduce(const T* x, Y* y, int cols, int ldx) {
   static_assert(Block % 64 == 0, "a block is whole waves, of either width");
   // Sized for waves of 32, since the width is not a constant in every toolchain.
-  __shared__ float partials[Block / 32];
-  const T* row = x + size_t(blockIdx.x) * cols;
+  __shared__ R partials[Block / 32];
+  const T* row = x + size_t(blockIdx.x) * ldx;
   int lane = threadIdx.x % warpSize, wave = threadIdx.x / warpSize;
 
-  float sum = 0;
-  for (int col = threadIdx.x; col < cols; col += Block) sum += float(row[col]);
-  sum = wave_sum(sum);
-  if (lane == 0) partials[wave] = sum;
+  R mine = R::none();
+  for (int col = threadIdx.x; col < cols; col += Block) {
+    mine = mine.merge(R::of(float(row[col]), col));
+  }
+  mine = wave_reduce(mine);
+  if (lane == 0) partials[wave] = mine;
   __syncthreads();
 
   if (wave != 0) return;
-  sum = wave_sum(lane < Block / warpSize ? partials[lane] : 0.f);
-  if (lane == 0) y[blockIdx.x] = T(sum);
+  mine = wave_reduce(lane < Block / warpSize ? partials[lane] : R::none());
+  if (lane == 0) y[blockIdx.x] = Y(mine.result());
 }

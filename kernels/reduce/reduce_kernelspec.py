@@ -1,30 +1,20 @@
-"""An op that states its own error bound is checked more tightly than by default."""
+"""Three reductions of one kernel. The suite's `y_dtype` is int32 for argmax."""
 
-import numpy as np
+from pytest_kernels import Kernel, Launch, ops
 
-from pytest_kernels import In, Kernel, Launch, Op, Out
 
-FP32_ROUNDING = 2.0**-24
+def reduction(name, struct, dtypes):
+    return Kernel(
+        op=ops.reduce.using(reduction=name),
+        source="reduce.hip",
+        entry="reduce<" + struct + ", {dtype}, {y_dtype}, {block}>",
+        args="x, y, cols, ldx",
+        launch=lambda rows, block: Launch(grid=rows, block=block),
+        smoke=dict(dtype=dtypes, block=128),
+        extended=[dict(dtype="bf16", block=64), dict(dtype="fp32", block=1024)],
+    )
 
-row_sum = Kernel(
-    op=Op(
-        tensors={"x": In("rows", "cols", init=lambda inputs: inputs), "y": Out("rows")},
-        reference=lambda x: x.sum(axis=1),
-        # The worst case of an fp32 sum in any order.
-        bound=lambda x, cols: cols * FP32_ROUNDING * np.abs(x).sum(axis=1),
-    ),
-    source="reduce.hip",
-    entry="row_sum<{dtype}, {block}>",
-    args="x, y, cols",
-    launch=lambda rows, block: Launch(grid=rows, block=block),
-    smoke=dict(
-        dtype=["fp32", "fp16", "bf16"],
-        block=[128, 256],
-        rows=9,
-        cols=[1, 127, 256, 1027],
-        inputs="random",
-    ),
-    extended=dict(
-        block=[64, 128, 256, 1024], cols=[0, 65, 1027, 8193], inputs=["random", "positive"]
-    ),
-)
+
+row_sum = reduction("sum", "Sum", ["fp32", "fp16"])
+row_max = reduction("max", "Max", ["fp16"])
+row_argmax = reduction("argmax", "ArgMax", ["fp32"])

@@ -106,4 +106,5 @@ def b_shuffled(
     columns = _ungrouped(_grouped(oriented(b, layout, "b").swapaxes(-1, -2), depth))
     # [k / per_lane][per_lane][n / width][width]
     tiles = _grouped(np.moveaxis(_grouped(columns, per_lane), -3, -1), width)
-    return np.einsum("...keNn->...Nkne", tiles).reshape(shape)
+    shuffled: Array = np.einsum("...keNn->...Nkne", tiles)
+    return shuffled.reshape(shape)

@@ -1,0 +1,15 @@
+"""`tile` is queries by keys. The suite varies what `args` names: `kv_heads`, `scale`, `causal`."""
+
+from pytest_kernels import Kernel, Launch, cdiv, ops
+
+attention = Kernel(
+    op=ops.attention,
+    source="attention.hip",
+    entry="attention<{dtype}, {head_dim}, {tile}>",
+    args="q, k, v, o, heads, kv_heads, seq_q, seq_k, scale, causal",
+    launch=lambda batch, heads, seq_q, tile: Launch(
+        grid=(cdiv(seq_q, tile[0]), heads, batch), block=4 * tile[0]
+    ),
+    smoke=dict(dtype="fp16", head_dim=32, tile=(32, 16)),
+    extended=[dict(dtype=["fp32", "fp16"]), dict(dtype="bf16", head_dim=64, tile=(16, 32))],
+)

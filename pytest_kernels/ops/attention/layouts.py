@@ -1,0 +1,51 @@
+"""How attention's tensors lie in memory, and which keys a query sees."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from pytest_kernels.check.formats import Array
+from pytest_kernels.findings import SpecError
+from pytest_kernels.ops import suite
+from pytest_kernels.spec.op import Dim
+
+
+def _heads_first(layout: str) -> bool:
+    return suite.choose({"bhsd": True, "bshd": False}, "layout", layout)
+
+
+def dims(heads: str, seq: str) -> tuple[Dim, ...]:
+    return (
+        "batch",
+        lambda layout: heads if _heads_first(layout) else seq,
+        lambda layout: seq if _heads_first(layout) else heads,
+        "head_dim",
+    )
+
+
+def oriented(values: Array, layout: str) -> Array:
+    """From the stored order to (batch, head, position, dimension), or back."""
+    return values if _heads_first(layout) else values.swapaxes(1, 2)
+
+
+def per_query_head(values: Array, axes: Mapping[str, Any]) -> Array:
+    """Stored keys or values, oriented. Neighbouring query heads share one of their heads."""
+    heads, kv_heads = axes["heads"], axes["kv_heads"]
+    group = heads // max(kv_heads, 1)
+    if group * kv_heads != heads:
+        raise SpecError(f"`heads` is {heads}, which is no multiple of `kv_heads`, {kv_heads}")
+    return oriented(values, axes["layout"]).repeat(group, axis=1)
+
+
+def lead(axes: Mapping[str, Any]) -> int:
+    """Query i sees the keys up to i + lead."""
+    leads = {"top_left": 0, "bottom_right": axes["seq_k"] - axes["seq_q"]}
+    diagonal = suite.choose(leads, "diagonal", axes["diagonal"])
+    return int(diagonal if axes["causal"] else axes["seq_k"])
+
+
+def visible(axes: Mapping[str, Any]) -> Array:
+    return np.tri(axes["seq_q"], axes["seq_k"], lead(axes), dtype=bool)

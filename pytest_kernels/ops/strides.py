@@ -1,0 +1,38 @@
+"""Leading dimensions: the axis `ldx` is the distance from one row of the tensor `x` to the next."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from pytest_kernels.findings import SpecError
+from pytest_kernels.ops import suite
+
+# Rows that are aligned for vector loads stay so.
+_STEP = 16
+
+
+def padding(tensor: str, length: str) -> Callable[..., int]:
+    """A tensor's `pad`, where the axis `length` counts the elements of a row."""
+
+    def pad(**axes: Any) -> int:
+        leading, held = axes[f"ld{tensor}"], axes[length]
+        if leading < held:
+            raise SpecError(f"`ld{tensor}` is {leading}, but a row of `{tensor}` holds {held}")
+        return int(leading - held)
+
+    return pad
+
+
+def padded(
+    case: suite.Case, tensors: Iterable[str], length: str, scope: Mapping[str, Any]
+) -> Iterator[suite.Case]:
+    """`case` with the strides that the kernel takes, if any. They differ, so that a swap shows."""
+    held = scope[length] if length in scope["given"] or length not in case else case[length]
+    strides = {
+        f"ld{tensor}": held + _STEP * place
+        for place, tensor in enumerate(tensors, 1)
+        if f"ld{tensor}" in scope["used"]
+    }
+    if strides:
+        yield {**case, **strides}
