@@ -4,7 +4,7 @@ import numpy as np
 from streamk_op import SCHEDULES, any_size, scheduled
 from streamk_partition import Partition
 
-from pytest_kernels import Kernel, Launch
+from pytest_kernels import Kernel, KernelKey, Launch
 
 REDUCTIONS = ["atomic", "linear", "tree"]
 DTYPES = ["fp16", "bf16", "fp8", "bf8"]
@@ -14,11 +14,22 @@ SMALL = dict(tile=(16, 32, 32), waves=(1, 2, 1), warp_tile=(16, 16, 32))
 MEDIUM = dict(tile=(64, 32, 32), waves=(2, 1, 1), warp_tile=(16, 16, 32))
 LARGE = dict(tile=(128, 128, 32), waves=(2, 2, 1), warp_tile=(32, 32, 16))
 
-ENTRY = (
-    "streamk<Tiling<{dtype}, Shape<{tile}>, Shape<{waves}>, Shape<{warp_tile}>>, {c_dtype}, "
-    "Layout::{layout}, pipeline::{pipeline}<{stages}>, Reduction::{reduction}, {persistent}>"
-)
-COMMON = dict(archs=["gfx90a", "gfx942", "gfx950"], marks=["streamk"])
+
+def key(
+    dtype, c_dtype, layout, tile, waves, warp_tile, pipeline, stages, reduction, persistent, target
+):
+    return KernelKey(
+        KernelKey.Signature(dtype_a=dtype, dtype_c=c_dtype, layout_a=layout[0], layout_b=layout[1]),
+        KernelKey.Algorithm(
+            tile_shape=tile,
+            wave_shape=waves,
+            warp_tile_shape=warp_tile,
+            pipeline=f"{pipeline}<{stages}>",
+            epilogue=f"streamk_{reduction}",
+            persistent=persistent,
+        ),
+        target.arch,
+    )
 
 
 def arguments(a, lda, b, ldb, c, ldc, m, n, k, workers, partials, flags):
@@ -30,9 +41,28 @@ def launch(m, n, k, tile, waves, workers, persistent):
     return Launch(grid=grid, block=64 * waves[0] * waves[1])
 
 
-def streamk(op=scheduled, **tiers):
+def launch_twice(
+    gpu, kernel, a, b, c, m, n, k, lda, ldb, ldc, tile, waves, workers, persistent, partials, flags
+):
+    """The first launch multiplies zeros, so that whatever it leaves in the workspace is wrong."""
+    shape = launch(m, n, k, tile, waves, workers, persistent)
+    for left, result in ((np.zeros(a.shape, a.dtype), gpu.out(c.shape, c.dtype)), (a, c)):
+        values = arguments(left, lda, b, ldb, result, ldc, m, n, k, workers, partials, flags)
+        kernel.launch(*values, grid=shape.grid, block=shape.block)
+
+
+def streamk(op=scheduled, run=None, **tiers):
     return Kernel(
-        op=op, source="streamk.hip", entry=ENTRY, args=arguments, launch=launch, **COMMON, **tiers
+        op=op,
+        source="streamk.hip",
+        entry="streamk<Tiling<{dtype}, Shape<{tile}>, Shape<{waves}>, Shape<{warp_tile}>>, "
+        "{c_dtype}, Layout::{layout}, pipeline::{pipeline}<{stages}>, Reduction::{reduction}, "
+        "{persistent}>",
+        key=key,
+        archs=["gfx90a", "gfx942", "gfx950"],
+        marks=["streamk"],
+        **(dict(run=run) if run else dict(args=arguments, launch=launch)),
+        **tiers,
     )
 
 
@@ -72,33 +102,19 @@ def with_mem(stages):
     return one_of(reduction, dtype, pipeline="mem", stages=stages, schedule=schedules)
 
 
-def launch_twice(gpu, a, lda, b, ldb, c, ldc, m, n, k, workers, partials, flags, **axes):
-    """The first launch multiplies zeros, so that whatever it leaves in the workspace is wrong."""
-    spelt = {name: gpu.ctype(axes[name]) for name in ("dtype", "c_dtype")}
-    spelt |= {name: ", ".join(map(str, axes[name])) for name in SMALL}
-    spelt["persistent"] = str(axes["persistent"]).lower()
-    kernel = gpu.kernel("streamk.hip", ENTRY.format(**axes | spelt))
-    shape = launch(m, n, k, axes["tile"], axes["waves"], workers, axes["persistent"])
-    for left, result in ((np.zeros(a.shape, a.dtype), gpu.out(c.shape, c.dtype)), (a, c)):
-        values = arguments(left, lda, b, ldb, result, ldc, m, n, k, workers, partials, flags)
-        kernel.launch(*values, grid=shape.grid, block=shape.block)
-
-
 atomic = smoke_suite("atomic")
 linear = smoke_suite("linear")
 tree = smoke_suite("tree")
 mem = streamk(smoke=[with_mem(2), with_mem(3), with_mem(4)])
 
-# It reuses the instances above, since those of a `run` are compiled one by one.
-second_launch = Kernel(
-    op=scheduled,
+second_launch = streamk(
     run=launch_twice,
     smoke=[
         one_of(reduction, dtype, schedule=["sk_odd", "both_ragged"])
         for reduction in ("linear", "tree")
         for dtype in ("fp16", "bf16")
     ],
-    **COMMON,
+    extended=dict(schedule=list(SCHEDULES)),
 )
 
 extended = streamk(
