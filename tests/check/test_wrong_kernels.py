@@ -49,8 +49,8 @@ MUTANTS = {
     "reduce accumulates in fp16": (
         "reduce",
         "block=128",
-        "sum += float(row[col])",
-        "sum = float(T(sum + float(row[col])))",
+        "return {value + other.value}",
+        "return {float(_Float16(value + other.value))}",
         ["*mismatch in `y`: *", ADVICE],
     ),
     "softmax starts its maximum from 0": (

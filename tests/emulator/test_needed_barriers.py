@@ -9,6 +9,8 @@ import pytest
 
 KERNELS = Path(__file__).parents[2] / "kernels"
 SYNCHRONISATION = re.compile(r"__(syncthreads|threadfence)\(\)")
+# For a folder with many instances: the few that suffice, which spares compiling the others.
+NARROWED = {"streamk": "smoke and kernel(reduction='linear', dtype='fp16', pipeline='compv3')"}
 
 
 def sources():
@@ -37,6 +39,7 @@ def test_removal_is_caught(project, monkeypatch, source, span):
     specs = [copy / spec.relative_to(KERNELS) for spec in specs_that_use(source)]
     for spec in specs:  # the outer run may have imported the original
         monkeypatch.delitem(sys.modules, spec.stem, raising=False)
-    result = project.run("-m", "smoke", "-x", "--kernel-backend=emulator", *specs)
+    selection = NARROWED.get(source.parent.name, "smoke")
+    result = project.run("-m", selection, "-x", "--kernel-backend=emulator", *specs)
     assert result.parseoutcomes().get("failed") == 1
     result.stdout.fnmatch_lines(["race on *"])
