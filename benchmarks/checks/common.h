@@ -1,15 +1,19 @@
 // Each namespace of this folder holds one kernel template. Each enumerator of its `Variant` is one
-// kernel, `right_…` or `wrong_…`. Brackets name its dtypes where they are not the usual three.
-// The wrong kernels stay in bounds and write every output, so only their values give them away.
+// kernel, `right_…` or `wrong_…`. Brackets name its dtypes where they are not its family's.
+// The wrong kernels stay within their buffers and write every output: their values are what is
+// wrong.
 #pragma once
 
 #include <float.h>
 #include <pytest_kernels/dtypes.h>
+#include <stdint.h>
 
 #include <type_traits>
 
 constexpr int kBlock = 128;
 constexpr float kInf = __builtin_inff(), kLog2e = 1.44269504f;
+
+#define EACH(i, n) for (int i = blockIdx.x * kBlock + threadIdx.x; i < n; i += gridDim.x * kBlock)
 
 template <class T> __device__ float rounded(float x) { return float(T(x)); }
 
@@ -46,7 +50,8 @@ template <class T, class Op> __device__ T block_reduce(T value, Op op, int lanes
   values[threadIdx.x] = value;
   __syncthreads();
   for (int step = lanes / 2; step > 0; step /= 2) {
-    if (threadIdx.x < step) values[threadIdx.x] = op(values[threadIdx.x], values[threadIdx.x + step]);
+    if (threadIdx.x < step)
+      values[threadIdx.x] = op(values[threadIdx.x], values[threadIdx.x + step]);
     __syncthreads();
   }
   value = values[0];
@@ -70,5 +75,6 @@ template <class Term> __device__ float serial_sum(int n, Term term) {
 
 __device__ inline int round_up(int n, int step) { return (n + step - 1) / step * step; }
 
-// What a loop over vectors of four covers, if it forgets the remainder. Short rows take another path.
+// What a loop over vectors of four covers, if it forgets the remainder. Short rows take another
+// path.
 __device__ inline int without_tail(int n) { return n < 4 ? n : n / 4 * 4; }

@@ -41,8 +41,8 @@ template <class T> __device__ void multiply(const T* a, const T* b, float* sums)
 
 namespace matrix_cores {
 enum Variant {
-  right_forward,   // [fp16 bf16]
-  right_reversed,  // [fp16 bf16]
+  right_forward,
+  right_reversed,
 };
 
 template <class T, class C, Variant V>

@@ -1,7 +1,5 @@
 #include "common.h"
 
-#define EACH(i, n) for (int i = blockIdx.x * kBlock + threadIdx.x; i < n; i += gridDim.x * kBlock)
-
 namespace relu {
 enum Variant {
   right_select,
@@ -13,12 +11,15 @@ enum Variant {
   wrong_clamped_at_6,
   wrong_small_threshold,
   wrong_tail_copied,
+  wrong_16_bit_index,
+  wrong_clamps_inf,
   wrong_through_fp16,  // [fp32 bf16]
 };
 
 template <class T, Variant V> __global__ void kernel(const T* in, T* out, int n) {
   EACH(i, n) {
-    float x = float(in[i]), y = x < 0 ? 0 : x;
+    float x = float(in[V == wrong_16_bit_index ? uint16_t(i) : i]), y = x < 0 ? 0 : x;
+    if (V == wrong_clamps_inf && x == kInf) y = std::is_same_v<T, __half> ? 65504 : 3.38e38f;
     if (V == wrong_fmax_drops_nan) y = fmaxf(x, 0);
     if (V == wrong_times_mask) y = x * float(x > 0);
     if (V == wrong_half_of_sum) y = (x + fabsf(x)) / 2;
@@ -42,17 +43,23 @@ enum Variant {
   wrong_no_root_of_2,
   wrong_short_constant,  // [fp32]
   wrong_relu_past_3,
-  wrong_truncates,  // [fp16 bf16]
+  wrong_clamped_input,
+  wrong_narrow_gate,  // [fp16 bf16]
+  wrong_truncates,    // [fp16 bf16]
 };
 
 template <class T, Variant V> __global__ void kernel(const T* in, T* out, int n) {
-  constexpr float scale = V == wrong_no_root_of_2 ? 1 : V == wrong_short_constant ? 0.707f : 0.70710678f;
+  constexpr float scale = V == wrong_no_root_of_2     ? 1
+                          : V == wrong_short_constant ? 0.707f
+                                                      : 0.70710678f;
   EACH(i, n) {
     float x = float(in[i]), gate = 0.5f * (1 + erff(x * scale));
     if (V == right_erfc) gate = 0.5f * erfcf(-x * scale);
     if (V == wrong_tanh_form) gate = 0.5f * (1 + tanhf(0.79788456f * (x + 0.044715f * x * x * x)));
     if (V == wrong_sigmoid_form) gate = 1 / (1 + expf(-1.702f * x));
     if (V == wrong_relu_past_3 && fabsf(x) > 3) gate = x > 0;
+    if (V == wrong_clamped_input && x > 10) x = 10;
+    if (V == wrong_narrow_gate) gate = 0.5f * (1 + rounded<T>(2 * gate - 1));
     out[i] = narrowed<T, V == wrong_truncates>(x * gate);
   }
 }
@@ -108,10 +115,11 @@ template <class T, Variant V> __global__ void kernel(const T* in, T* out, int n)
 namespace add {
 enum Variant {
   right_in_fp32,
-  wrong_truncates,     // [fp16 bf16]
-  wrong_saturates,     // [fp16]
-  wrong_through_fp16,  // [fp32 bf16]
-  wrong_pair_swapped,  // the halves of a packed operand
+  wrong_truncates,           // [fp16 bf16]
+  wrong_saturates,           // [fp16]
+  wrong_through_fp16,        // [fp32 bf16]
+  wrong_flushes_subnormals,  // [fp16]
+  wrong_pair_swapped,        // the halves of a packed operand
   wrong_tail_copied,
 };
 
@@ -120,11 +128,36 @@ template <class T, Variant V> __global__ void kernel(const T* a, const T* b, T* 
     float y = float(a[i]) + float(b[V == wrong_pair_swapped && (i ^ 1) < n ? i ^ 1 : i]);
     if (V == wrong_saturates && isfinite(y)) y = fminf(fmaxf(y, -65504), 65504);
     if (V == wrong_through_fp16) y = rounded<__half>(y);
+    if (V == wrong_flushes_subnormals && fabsf(y) < 0x1p-14f) y = 0;
     if (V == wrong_tail_copied && i >= without_tail(n)) y = float(a[i]);
     out[i] = narrowed<T, V == wrong_truncates>(y);
   }
 }
 }  // namespace add
+
+namespace scaled_add {
+enum Variant {
+  right_fused,  // [fp32 fp16]
+  wrong_scales_a,
+  wrong_whole_alpha,
+  wrong_narrow_alpha,    // [fp16 bf16]
+  wrong_narrow_product,  // [fp16 bf16]
+  wrong_tail_unscaled,
+};
+
+template <class T, Variant V>
+__global__ void kernel(const T* a, const T* b, T* out, int n, float alpha) {
+  if (V == wrong_whole_alpha) alpha = truncf(alpha);
+  if (V == wrong_narrow_alpha) alpha = rounded<T>(alpha);
+  EACH(i, n) {
+    float left = float(a[i]), right = float(b[i]), y = fmaf(alpha, right, left);
+    if (V == wrong_scales_a) y = fmaf(alpha, left, right);
+    if (V == wrong_narrow_product) y = left + rounded<T>(alpha * right);
+    if (V == wrong_tail_unscaled && i >= without_tail(n)) y = left + right;
+    out[i] = T(y);
+  }
+}
+}  // namespace scaled_add
 
 namespace mul {
 enum Variant {
@@ -148,7 +181,7 @@ template <class T, Variant V> __global__ void kernel(const T* a, const T* b, T* 
 // From fp32.
 namespace narrow {
 enum Variant {
-  right_conversion,          // [fp16 bf16 fp8 bf8]
+  right_conversion,
   right_bit_trick,           // [bf16]
   wrong_truncates,           // [fp16 bf16]
   wrong_ties_away,           // [bf16]
@@ -163,7 +196,8 @@ enum Variant {
 template <class T, Variant V> __global__ void kernel(const float* in, T* out, int n) {
   EACH(i, n) {
     float x = in[i];
-    unsigned bits = __float_as_uint(x), half = V == wrong_ties_away ? 0x8000 : 0x7fff + (bits >> 16 & 1);
+    unsigned bits = __float_as_uint(x),
+             half = V == wrong_ties_away ? 0x8000 : 0x7fff + (bits >> 16 & 1);
     if (V == wrong_nan_carries || ((V == right_bit_trick || V == wrong_ties_away) && x == x)) {
       x = __uint_as_float((bits + half) & 0xffff0000);
     }
@@ -180,7 +214,7 @@ template <class T, Variant V> __global__ void kernel(const float* in, T* out, in
 // To fp32.
 namespace widen {
 enum Variant {
-  right_conversion,          // [fp16 bf16 fp8 bf8]
+  right_conversion,
   wrong_fp8_flavour,         // [fp8 bf8]
   wrong_nan_code_is_zero,    // [fp8 bf8]
   wrong_flushes_subnormals,  // [fp8]
@@ -203,10 +237,16 @@ enum Variant {
   wrong_swapped_stride,  // right for a square
   wrong_tiles_moved_only,
   wrong_edge_clamped_early,
+  wrong_first_matrix_only,
+  wrong_batch_stride_unpadded,
   wrong_through_fp16,  // [fp32 bf16]
 };
 
-template <class T, Variant V> __global__ void kernel(const T* in, T* out, int rows, int cols) {
+template <class T, Variant V>
+__global__ void kernel(const T* in, T* out, int rows, int cols, int ldx, int ldy, int batch) {
+  if (V != wrong_first_matrix_only)
+    in += blockIdx.y * rows * (V == wrong_batch_stride_unpadded ? cols : ldx);
+  out += blockIdx.y * cols * ldy;
   EACH(i, rows * cols) {
     int row = i % rows, col = i / rows;
     if (V == wrong_tiles_moved_only && (row | 15) < rows && (col | 15) < cols) {
@@ -214,8 +254,9 @@ template <class T, Variant V> __global__ void kernel(const T* in, T* out, int ro
       row ^= swap, col ^= swap;
     }
     if (V == wrong_edge_clamped_early && cols % 16) col = max(0, min(col, cols - 2));
-    T x = in[V == wrong_swapped_stride ? i % cols * rows + i / cols : row * cols + col];
-    out[i] = V == wrong_through_fp16 ? T(rounded<__half>(float(x))) : x;
+    int flat = V == wrong_swapped_stride ? i % cols * rows + i / cols : row * cols + col;
+    T x = in[flat / cols * ldx + flat % cols];
+    out[i / rows * ldy + i % rows] = V == wrong_through_fp16 ? T(rounded<__half>(float(x))) : x;
   }
 }
 }  // namespace transpose
