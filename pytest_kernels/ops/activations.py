@@ -31,7 +31,7 @@ def _sigmoid(x: Array) -> Array:
 
 
 def _erf_gate(x: Array) -> Array:
-    return np.fromiter(map(math.erfc, (-x / math.sqrt(2)).tolist()), float, x.size) / 2
+    return np.array([math.erfc(each) / 2 for each in (-x / math.sqrt(2)).tolist()], float)
 
 
 def _tanh_gate(x: Array) -> Array:

@@ -15,12 +15,9 @@ from pytest_kernels.spec.archs import Target
 DEFAULTS = {"dtype": "fp32", "inputs": "random"}
 needs = suite.needs(suite.FEATURES, "n")
 
-# More than a 16-bit index reaches, and room for every code of a 16-bit type.
-_LONG = 2**16 + 7
-
 
 def long(span: int) -> int:
-    return max(_LONG, 16 * span + 7)
+    return max(suite.PAST_16_BITS, 16 * span + 7)
 
 
 def smoke_sizes(span: int) -> list[suite.Case]:

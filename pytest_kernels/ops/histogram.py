@@ -48,7 +48,7 @@ class _Bins:
         low, high = value_range(self.dtype)
         wanted = wanted[(low <= wanted) & (wanted <= high)]
         if is_integer(self.dtype):
-            return np.floor(wanted).astype(self.dtype)
+            return np.asarray(np.floor(wanted).astype(self.dtype))
         x = wanted.astype(self.dtype)
         position, width = self.position(x), self.hi - self.lo
         distance = np.abs(position - np.rint(position))

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.random import Generator
 
 from pytest_kernels.check.formats import Array, DType, format_of
-from pytest_kernels.check.patterns import Shape
-from pytest_kernels.ops import rows, strides, suite
-from pytest_kernels.spec.op import Feature, In, Op, Out
+from pytest_kernels.check.patterns import Pattern, Shape
+from pytest_kernels.ops import rows, suite
+from pytest_kernels.spec.op import Feature, In, Op
 
 _FEATURES = {
     **suite.FEATURES,
@@ -24,6 +24,7 @@ _OFFSET = Feature(True, "a row's mean may dwarf its spread, where E[x²] − mea
 _AFFINE = {"none": (), "weight": ("weight",), "bias": ("bias",), "weight_bias": ("weight", "bias")}
 # A fast reciprocal square root and a division, of two ulps each, and the multiplications.
 _SCALING = 12
+_SPIKE = 200
 
 
 def _mean(values: Array) -> Array:
@@ -38,7 +39,7 @@ def _reference(centred: bool, x: Array, weight: Array, bias: Array, eps: float) 
 
 
 def _bound(centred: bool, x: Array, weight: Array, bias: Array, eps: float, **axes: Any) -> Array:
-    stored = suite.stored(axes["dtype"], axes["target"])
+    stored = suite.type_of(axes)
     working, narrow = suite.working_format(stored), format_of(stored)
     summation = suite.summation_error(x.shape[1], zero_mean=False) * working.unit
     deviations = x - _mean(x) if centred else x
@@ -70,7 +71,7 @@ def _bound(centred: bool, x: Array, weight: Array, bias: Array, eps: float, **ax
 def _large(rng: Generator, shape: Shape, dtype: DType) -> Array:
     """Of either sign, all negative and all positive. Their squares still fit fp32."""
     shifts = np.resize([0, -4, 4], (shape[0], 1))
-    return (rng.uniform(-3, 3, shape) + shifts) * min(format_of(dtype).max / 8, 1e12)
+    return np.asarray((rng.uniform(-3, 3, shape) + shifts) * min(format_of(dtype).max / 8, 1e12))
 
 
 def _small(eps: float, rng: Generator, shape: Shape, dtype: DType) -> Array:
@@ -85,18 +86,26 @@ def _offset(rng: Generator, shape: Shape, dtype: DType) -> Array:
     precision = format_of(dtype).precision
     mean = 2.0 ** min(precision - 1, max(precision // 2, 12))
     means = mean * rng.uniform(1.5, 1.9, (shape[0], 1)) * np.resize([1, -1], (shape[0], 1))
-    return means + rng.standard_normal(shape)
+    return np.asarray(means + rng.standard_normal(shape))
+
+
+def _spike(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    """One element holds most of the variance. Else any part of a long row has that of the whole."""
+    x = rng.standard_normal(shape)
+    x[np.arange(len(x)), rows.spread(*shape)] = _SPIKE
+    return x
 
 
 def _init(name: str, inputs: str, eps: float, shape: Shape, rng: Generator, **axes: Any) -> Array:
-    own = {
+    own: dict[str, Pattern] = {
         "large": _large,
         "small": functools.partial(_small, eps),
         "offset": _offset,
+        "spike": _spike,
         "nan": rows.with_nan,
         "inf": rows.with_inf,
     }
-    return rows.draw(own, inputs, rng, shape, rows.floats(name, axes["dtype"], axes["target"]))
+    return rows.draw(own, inputs, rng, shape, suite.floats(name, axes["dtype"], axes["target"]))
 
 
 def _operand(name: str, otherwise: str) -> In:
@@ -108,9 +117,10 @@ def _operand(name: str, otherwise: str) -> In:
 
 def _proposals(centred: bool, scope: dict[str, Any]) -> Iterator[suite.Case]:
     span = rows.span(scope)
-    dtype, output = (suite.stored(scope[axis], scope["target"]) for axis in ("dtype", "y_dtype"))
+    dtype, output = (suite.type_of(scope, axis) for axis in ("dtype", "y_dtype"))
     yield from rows.smoke_sizes(scope, "xy")
     yield rows.case(2, rows.long(scope), "positive")
+    yield rows.case(4, rows.long(scope), "spike")
     yield rows.case(3, 2 * span + 1, "integers")
     yield rows.case(3, span + 5, "large")
     yield rows.case(4, span + 2, "small")
@@ -119,7 +129,7 @@ def _proposals(centred: bool, scope: dict[str, Any]) -> Iterator[suite.Case]:
     if centred:
         # Short, since a long sum in order rightly loses much of such a mean.
         yield rows.case(16, 69, "offset")
-    for inputs in suite.specials(dtype) if suite.specials(output) else ():
+    for inputs in suite.specials(dtype, output):
         yield rows.case(5, 2 * span + 3, inputs)
     if scope["tier"] == "extended":
         yield from rows.extended_sizes(scope, "xy")
@@ -144,23 +154,18 @@ def _norm(name: str, centred: bool) -> Op:
     return Op(
         name=name,
         tensors={
-            "x": In("rows", "cols", init=init, pad=strides.padding("x", "cols")),
+            "x": rows.matrix(init),
             "weight": _operand("weight", otherwise="one"),
             "bias": _operand("bias", otherwise="zero"),
-            "y": Out("rows", "cols", dtype="y_dtype", pad=strides.padding("y", "cols")),
+            "y": rows.Y,
         },
         reference=functools.partial(_reference, centred),
         bound=functools.partial(_bound, centred),
         defaults={
-            "dtype": "fp32",
-            "y_dtype": lambda dtype: dtype,
+            **rows.DEFAULTS,
             "weight_dtype": lambda dtype: dtype,
-            "ldx": lambda cols: cols,
-            "ldy": lambda cols: cols,
             "eps": 1e-5,
             "affine": "none",
-            "roundings": 0,
-            "inputs": "random",
         },
         cases=_cases(centred),
         features=features,

@@ -10,9 +10,9 @@ from numpy.random import Generator
 
 from pytest_kernels.check.formats import Array, DType, format_of, is_integer, value_range
 from pytest_kernels.findings import SpecError
-from pytest_kernels.ops import maxima, rows, strides, suite, sums
+from pytest_kernels.ops import maxima, rows, suite, sums
 from pytest_kernels.spec.archs import Target
-from pytest_kernels.spec.op import Feature, In, Op, Out
+from pytest_kernels.spec.op import Feature, Op, Out
 
 _FEATURES = {
     **suite.FEATURES,
@@ -21,10 +21,6 @@ _FEATURES = {
     "signed_zeros": Feature(True, "-0 equals +0, and is above every negative number"),
 }
 _REDUCTIONS: dict[str, Callable[..., Array]] = {"sum": np.sum, "max": np.max, "argmax": np.argmax}
-# More than a 16-bit index reaches.
-_FAR = 2**16 + 7
-# A sum of terms with random signs passes this many times their norm about once in 10⁹.
-_DEVIATIONS = 6
 
 
 def _reference(x: Array, reduction: str) -> Array:
@@ -35,14 +31,14 @@ def _reference(x: Array, reduction: str) -> Array:
 
 def _bound(x: Array, expected: Array, reduction: str, **axes: Any) -> Any:
     if reduction != "sum":
-        working = suite.working_format(suite.stored(axes["dtype"], axes["target"]))
+        working = suite.working_format(suite.type_of(axes))
         return suite.subnormals(expected, working)
     sizes = np.abs(x.astype(np.float64))
     magnitudes = sizes.sum(axis=1)
     # The positive terms alone, or the negative ones.
     partial = (magnitudes + np.abs(expected)) / 2
     if axes["inputs"] in sums.ZERO_MEAN:
-        likely = np.abs(expected) + _DEVIATIONS * np.linalg.norm(sizes, axis=1)
+        likely = np.abs(expected) + suite.DEVIATIONS * np.linalg.norm(sizes, axis=1)
         partial = np.minimum(partial, likely)
     return sums.error(x, x.shape[1], magnitudes, partial, axes)
 
@@ -51,7 +47,7 @@ def _init(
     reduction: str, inputs: str, shape: tuple[int, int], rng: Generator, **axes: Any
 ) -> Array:
     suite.choose(_REDUCTIONS, "reduction", reduction)
-    stored, own = suite.stored(axes["dtype"], axes["target"]), maxima.INPUTS
+    stored, own = suite.type_of(axes), maxima.INPUTS
     if reduction == "sum":
         own = {**sums.inputs(axes), "nan": rows.with_nan, "inf": rows.with_inf}
     if is_integer(stored) and inputs in ("nan", "inf", "masked", "signed_zeros"):
@@ -92,25 +88,24 @@ def _maximum_cases(scope: Mapping[str, Any], dtype: DType) -> Iterator[suite.Cas
             yield rows.case(7, 2 * span + 3, "masked")
     if scope["reduction"] == "argmax":
         yield rows.case(24, 3 * span + 1, "ties")
-        if value_range(suite.stored(scope["y_dtype"], scope["target"]))[1] >= _FAR:
-            yield rows.case(1, _FAR, "spike")
+        if value_range(suite.type_of(scope, "y_dtype"))[1] >= suite.PAST_16_BITS:
+            yield rows.case(1, suite.PAST_16_BITS, "spike")
 
 
 @suite.cases
 def _cases(tier: str, reduction: str, **scope: Any) -> Iterator[suite.Case]:
     suite.choose(_REDUCTIONS, "reduction", reduction)
     scope["reduction"] = reduction
-    dtype, output = (suite.stored(scope[axis], scope["target"]) for axis in ("dtype", "y_dtype"))
+    dtype, output = (suite.type_of(scope, axis) for axis in ("dtype", "y_dtype"))
     yield from rows.smoke_sizes(scope, "x")
     yield from (_sum_cases if reduction == "sum" else _maximum_cases)(scope, dtype)
-    for inputs in suite.specials(dtype):
-        if reduction == "argmax" or inputs in suite.specials(output):
-            yield rows.case(9, 2 * rows.span(scope) + 3, inputs)
+    for inputs in suite.specials(dtype, dtype if reduction == "argmax" else output):
+        yield rows.case(9, 2 * rows.span(scope) + 3, inputs)
     if tier == "extended":
         yield from rows.extended_sizes(scope, "x")
         if reduction == "sum":
             yield rows.case(3, 0)
-            yield rows.case(2, _FAR, "integers")
+            yield rows.case(2, suite.PAST_16_BITS, "integers")
 
 
 def _needs(reduction: str, **axes: Any) -> Iterator[str]:
@@ -122,7 +117,7 @@ def _needs(reduction: str, **axes: Any) -> Iterator[str]:
 reduce = Op(
     name="reduce",
     tensors={
-        "x": In("rows", "cols", init=_init, pad=strides.padding("x", "cols")),
+        "x": rows.matrix(_init),
         "y": Out("rows", dtype="y_dtype", init=_start),
     },
     reference=_reference,

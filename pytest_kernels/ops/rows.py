@@ -2,22 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from pytest_kernels.check.formats import Array, DType, is_integer
+from pytest_kernels.check.formats import Array, DType
 from pytest_kernels.check.patterns import PATTERNS, Pattern, Shape, generate
-from pytest_kernels.findings import SpecError
 from pytest_kernels.ops import strides, suite
-from pytest_kernels.spec.archs import Target
+from pytest_kernels.spec.op import In, Out
 
 # Past the 2048 at which an fp16 sum stops counting.
 _LONG = 4099
 # A kernel that keeps a row in LDS, as fp32, can still hold this one.
 _LONGEST = 10_007
+
+# For the suites that give a row for each row.
+Y = Out("rows", "cols", dtype="y_dtype", pad=strides.padding("y", "cols"))
+DEFAULTS = {
+    "dtype": "fp32",
+    "y_dtype": lambda dtype: dtype,
+    "ldx": lambda cols: cols,
+    "ldy": lambda cols: cols,
+    "roundings": 0,
+    "inputs": "random",
+}
+
+
+def matrix(init: Callable[..., Array]) -> In:
+    return In("rows", "cols", init=init, pad=strides.padding("x", "cols"))
 
 
 def tiling(tile: Any = None, block: Any = None) -> dict[str, int]:
@@ -57,14 +71,6 @@ def extended_sizes(scope: Mapping[str, Any], strided: str) -> Iterator[suite.Cas
         yield case(5, cols)
     for cols in (1, 2 * width):
         yield from strides.padded(case(17, cols), strided, "cols", scope)
-
-
-def floats(op: str, dtype: str, target: Target) -> DType:
-    """The numpy type of a dtype axis that may not hold integers."""
-    stored = suite.stored(dtype, target)
-    if is_integer(stored):
-        raise SpecError(f"ops.{op} needs a floating-point dtype, not {dtype}")
-    return stored
 
 
 def draw(

@@ -49,7 +49,7 @@ def _inf(rng: Generator, shape: Shape, dtype: DType) -> Array:
 
 
 def _init(inputs: str, shape: tuple[int], rng: Generator, **axes: Any) -> Array:
-    stored = suite.stored(axes["dtype"], axes["target"])
+    stored = suite.type_of(axes)
     specials = {} if is_integer(stored) else {"nan": _nan, "inf": _inf}
     return rows.draw({**sums.inputs(axes), **specials}, inputs, rng, shape, stored)
 
@@ -65,10 +65,10 @@ def _cases(
     tier: str, used: Collection[str], tile: Any = None, block: Any = None, **scope: Any
 ) -> Iterator[suite.Case]:
     span = suite.span(tile, block)
-    dtype, output = (suite.stored(scope[axis], scope["target"]) for axis in ("dtype", "y_dtype"))
+    dtype, output = (suite.type_of(scope, axis) for axis in ("dtype", "y_dtype"))
     sizes = [{"n": n} for n in (1, *suite.around(span), 4 * span + 3)]
     hard = ["positive", "large", *([] if is_integer(dtype) else ["cancelling"])]
-    hard += [each for each in suite.specials(dtype) if each in suite.specials(output)]
+    hard += suite.specials(dtype, output)
     found: list[suite.Case] = [*sizes, *({"n": 3 * span + 7, "inputs": each} for each in hard)]
     yield from found
     # The sums are exact, so that one lost element shows however many there are.

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from pytest_kernels.check.formats import Array, format_of, is_integer
-from pytest_kernels.check.patterns import PATTERNS, generate
-from pytest_kernels.findings import SpecError
-from pytest_kernels.ops import suite
+from pytest_kernels.check.formats import Array, DType, format_of
+from pytest_kernels.check.patterns import Pattern, Shape
+from pytest_kernels.ops import rows, suite
 from pytest_kernels.spec.archs import Target
-from pytest_kernels.spec.op import Feature, In, Op, Out
+from pytest_kernels.spec.op import Feature, Op
 
 _FEATURES = {
     **suite.FEATURES,
@@ -21,10 +20,6 @@ _FEATURES = {
     "spike": Feature(True, "one element may lie far above the rest of its row"),
     "masked": Feature(True, "some elements of a row may be -Inf"),
 }
-# Past the 2048 at which an fp16 sum stops counting.
-_LONG = 4099
-# A kernel that keeps a row in LDS, as fp32, can still hold this one.
-_LONGEST = 10_007
 
 
 def _reference(x: Array) -> Array:
@@ -33,11 +28,9 @@ def _reference(x: Array) -> Array:
     return result
 
 
-def _bound(
-    x: Array, expected: Array, cols: int, roundings: int, dtype: str, target: Target
-) -> Array:
-    stored = suite.stored(dtype, target)
-    working, output = suite.working_format(stored), format_of(stored)
+def _bound(x: Array, expected: Array, cols: int, roundings: int, **axes: Any) -> Array:
+    working = suite.working_format(suite.type_of(axes))
+    output = format_of(suite.type_of(axes, "y_dtype"))
     top = x.max(axis=-1, keepdims=True, initial=-np.inf)
     # exp turns an absolute error in its argument into a relative one. Kernels that scale by log2(e)
     # or subtract a log-sum-exp round at the size of x itself, not of x − max.
@@ -52,111 +45,82 @@ def _bound(
     return np.where(x > -np.inf, bound + working.tiny, 0)
 
 
-def _large(x: Array, rng: Generator, reach: float) -> None:
+def _logits(rng: Generator, shape: Shape) -> Array:
+    return 2 * rng.standard_normal(shape)
+
+
+def _large(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    reach = format_of(dtype).max / 2
     offsets = np.clip([-3e4, 3e4, -200, 200, 0], -reach, reach)
-    x += np.resize(offsets, len(x))[:, None]
+    return np.asarray(_logits(rng, shape) + np.resize(offsets, (shape[0], 1)))
 
 
-def _spike(x: Array, rng: Generator, reach: float) -> None:
+def _spike(rng: Generator, shape: Shape, dtype: DType) -> Array:
     """A maximum that misses some lane or wave changes nothing, until exp overflows."""
-    columns = np.linspace(x.shape[1] - 1, 0, len(x)).astype(int)
+    x, columns = _logits(rng, shape), rows.spread(*shape)
     columns[1:-1] = np.maximum(columns[1:-1] - rng.integers(8, size=len(x))[1:-1], 0)
-    x[np.arange(len(x)), columns] = min(1000, reach)
+    x[np.arange(len(x)), columns] = min(1000, format_of(dtype).max / 2)
+    return x
 
 
-def _masked(x: Array, rng: Generator, reach: float) -> None:
-    """Masks of the tail, of the head, and at random. Each row keeps an element."""
-    rows, cols = x.shape
-    column, kept = np.arange(cols), rng.integers(cols, size=(rows, 1))
-    masks = column > kept, column < kept, (rng.random(x.shape) < 0.5) & (column != kept)
-    x[np.choose(np.arange(rows)[:, None] % 3, masks)] = -np.inf
+def _masked(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    return np.where(rows.masks(rng, *shape), -np.inf, _logits(rng, shape))
 
 
-def _ascending(x: Array, rng: Generator, reach: float) -> None:
+def _ascending(rng: Generator, shape: Shape, dtype: DType) -> Array:
     """The running maximum of an online softmax changes at every step."""
-    x.sort(axis=-1)
+    return np.sort(_logits(rng, shape))
 
 
-def _flat(x: Array, rng: Generator, reach: float) -> None:
+def _flat(rng: Generator, shape: Shape, dtype: DType) -> Array:
     """Every term counts, so that a lost one or a narrow accumulator shows."""
-    x[:] = x[:, :1]
+    return _logits(rng, (shape[0], 1)).repeat(shape[1], axis=1)
 
 
-def _special(value: float) -> Callable[[Array, Generator, float], None]:
-    def spoil(x: Array, rng: Generator, reach: float) -> None:
-        x[::2, -1] = value
-
-    return spoil
-
-
-_HARD_INPUTS = {
+_INPUTS: dict[str, Pattern] = {
     "large": _large,
     "spike": _spike,
     "masked": _masked,
     "ascending": _ascending,
     "flat": _flat,
-    "nan": _special(np.nan),
-    "inf": _special(np.inf),
+    "nan": rows.with_nan,
+    "inf": rows.with_inf,
 }
 
 
-def _init(inputs: str, dtype: str, target: Target, shape: tuple[int, int], rng: Generator) -> Array:
-    stored = suite.stored(dtype, target)
-    if is_integer(stored):
-        raise SpecError(f"ops.softmax needs a floating-point dtype, not {dtype}")
-    suite.choose({**PATTERNS, **_HARD_INPUTS}, "inputs", inputs)
-    if inputs not in _HARD_INPUTS:
-        return generate(inputs, rng, shape, stored)
-    x = 2 * rng.standard_normal(shape)
-    if x.size:
-        _HARD_INPUTS[inputs](x, rng, format_of(stored).max / 2)
-    return x
-
-
-def _tiling(tile: Any = None, block: Any = None) -> dict[str, int]:
-    if len(extents := suite.extents(tile)) == 2:
-        return {"rows": extents[0], "cols": extents[1]}
-    return {"cols": suite.span(tile, block)} if tile or block else {}
+def _init(inputs: str, dtype: str, target: Target, shape: Shape, rng: Generator) -> Array:
+    return rows.draw(_INPUTS, inputs, rng, shape, suite.floats("softmax", dtype, target))
 
 
 @suite.cases
-def _cases(
-    tier: str, target: Target, dtype: str = "fp32", tile: Any = None, block: Any = None
-) -> Iterator[suite.Case]:
-    tiling = _tiling(tile, block)
-    span = tiling.get("cols", suite.span())
-    infinite = "inf" in suite.specials(suite.stored(dtype, target))
-    yield {"rows": 1, "cols": 1}
-    # Enough rows for a kernel that gives each to one thread.
-    yield {"rows": tiling.get("rows", span) + 1, "cols": 3}
-    for cols in suite.around(span):
-        yield {"rows": 3, "cols": cols}
-    yield {"rows": 2, "cols": max(_LONG, 4 * span + 3), "inputs": "flat"}
-    yield {"rows": 2, "cols": 5 * span + 3, "inputs": "ascending"}
-    yield {"rows": 5, "cols": span + 5, "inputs": "large"}
+def _cases(**scope: Any) -> Iterator[suite.Case]:
+    span = rows.span(scope)
+    infinite = "inf" in suite.specials(suite.type_of(scope))
+    yield from rows.smoke_sizes(scope, "xy")
+    yield rows.case(2, rows.long(scope), "flat")
+    yield rows.case(2, 5 * span + 3, "ascending")
+    yield rows.case(5, span + 5, "large")
     # Several waves wide, however small the tile.
-    yield {"rows": 17, "cols": max(2 * span, suite.span()) + 1, "inputs": "spike"}
-    yield {"rows": 3, "cols": 2 * span + 3, "inputs": "nan"}
+    yield rows.case(17, max(2 * span, suite.span()) + 1, "spike")
+    yield rows.case(5, 2 * span + 3, "nan")
     if infinite:
-        yield {"rows": 6, "cols": 2 * span + 3, "inputs": "masked"}
-    if tier == "extended":
-        yield {"rows": 0, "cols": span}
-        for cols in (2, *suite.around(target.wave_size), *suite.around(4 * span), _LONGEST):
-            yield {"rows": 5, "cols": cols}
-        yield {"rows": 5, "cols": 3, "inputs": "large"}
-        yield {"rows": 129, "cols": span + 1, "inputs": "spike"}
+        yield rows.case(6, 2 * span + 3, "masked")
+    if scope["tier"] == "extended":
+        yield from rows.extended_sizes(scope, "xy")
+        yield rows.case(5, 3, "large")
+        yield rows.case(129, span + 1, "spike")
         if infinite:
-            yield {"rows": 3, "cols": 2 * span + 3, "inputs": "inf"}
+            yield rows.case(4, 2 * span + 3, "inf")
 
 
 softmax = Op(
     name="softmax",
-    tensors={"x": In("rows", "cols", init=_init), "y": Out("rows", "cols")},
+    tensors={"x": rows.matrix(_init), "y": rows.Y},
     reference=_reference,
     bound=_bound,
-    defaults={"dtype": "fp32", "inputs": "random", "roundings": 0},
+    defaults=rows.DEFAULTS,
     cases=_cases,
     features=_FEATURES,
     needs=suite.needs(_FEATURES, "rows", "cols"),
-    tiling=_tiling,
+    tiling=rows.tiling,
 )

@@ -12,16 +12,17 @@ from pytest_kernels.ops import suite
 _STEP = 16
 
 
+def gap(tensor: str, held: int, axes: Mapping[str, Any]) -> int:
+    """The padding after each row of `held` elements."""
+    leading = axes[f"ld{tensor}"]
+    if leading < held:
+        raise SpecError(f"`ld{tensor}` is {leading}, but a row of `{tensor}` holds {held}")
+    return int(leading - held)
+
+
 def padding(tensor: str, length: str) -> Callable[..., int]:
     """A tensor's `pad`, where the axis `length` counts the elements of a row."""
-
-    def pad(**axes: Any) -> int:
-        leading, held = axes[f"ld{tensor}"], axes[length]
-        if leading < held:
-            raise SpecError(f"`ld{tensor}` is {leading}, but a row of `{tensor}` holds {held}")
-        return int(leading - held)
-
-    return pad
+    return lambda **axes: gap(tensor, axes[length], axes)
 
 
 def padded(

@@ -34,6 +34,11 @@ FEATURES = {
     "empty": Feature(True, "a size may be 0"),
 }
 
+# A sum of terms with random signs passes this many times their norm about once in 10⁹.
+DEVIATIONS = 6
+# More than a 16-bit index reaches, and room for every code of a 16-bit type.
+PAST_16_BITS = 2**16 + 7
+
 _DEFAULT_BLOCK = 256
 
 
@@ -93,17 +98,29 @@ def around(size: int) -> list[int]:
     return [each for each in (size - 1, size, size + 1) if each > 0]
 
 
-def specials(dtype: DType) -> list[str]:
-    """Which of the inputs `nan` and `inf` a dtype can hold."""
-    if is_integer(dtype):
+def specials(*types: DType) -> list[str]:
+    """Which of the inputs `nan` and `inf` all of these types can hold."""
+    if any(map(is_integer, types)):
         return []
-    return ["nan", "inf"] if format_of(dtype).has_inf else ["nan"]
+    return ["nan", "inf"] if all(format_of(each).has_inf for each in types) else ["nan"]
 
 
 @functools.cache
 def stored(dtype: object, target: Any) -> DType:
     """The numpy type of a dtype axis on this target."""
     return dtypes.numpy_dtype(dtypes.canonical(dtype), target.fnuz)
+
+
+def type_of(axes: Mapping[str, Any], axis: str = "dtype") -> DType:
+    """`stored`, for a callable that takes all the axes."""
+    return stored(axes[axis], axes["target"])
+
+
+def floats(op: str, dtype: object, target: Any) -> DType:
+    """`stored`, for a suite that takes no integers."""
+    if is_integer(stored(dtype, target)):
+        raise SpecError(f"ops.{op} needs a floating-point dtype, not {dtype}")
+    return stored(dtype, target)
 
 
 def working_format(dtype: DType) -> Format:
@@ -117,7 +134,7 @@ def subnormals(values: Array, format: Format) -> Array:
     return np.where(magnitude < format.tiny, magnitude, 0)
 
 
-def summation_error(terms: int, zero_mean: bool) -> float:
+def summation_error(terms: int | Array, zero_mean: bool) -> Any:
     """The error of a sum in any order, in roundings of the sum of its terms' magnitudes."""
     # Matrix cores truncate, which costs the shortest sums two roundings more.
-    return min(terms, 2 * math.sqrt(terms) if zero_mean else math.inf) + 2
+    return (np.minimum(terms, 2 * np.sqrt(terms)) if zero_mean else terms) + 2

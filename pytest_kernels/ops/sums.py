@@ -20,10 +20,6 @@ def default_accumulator(dtype: str, y_dtype: str) -> str:
     return "fp64" if "fp64" in (dtype, y_dtype) else "fp32"
 
 
-def _type(axes: Mapping[str, Any], axis: str) -> DType:
-    return suite.stored(axes[axis], axes["target"])
-
-
 def error(x: Array, terms: Any, magnitudes: Array, partial: Array, axes: Mapping[str, Any]) -> Any:
     """Of sums of `terms` elements of `x`, in any order.
 
@@ -34,20 +30,23 @@ def error(x: Array, terms: Any, magnitudes: Array, partial: Array, axes: Mapping
     def unless_exact(error: Array, largest: Array, format: Format) -> Array:
         return np.where(whole & (largest <= 2**format.precision), 0, error)
 
-    output, accumulator = format_of(_type(axes, "y_dtype")), _type(axes, "acc_dtype")
+    output, accumulator = (
+        format_of(suite.type_of(axes, "y_dtype")),
+        suite.type_of(axes, "acc_dtype"),
+    )
     stored = unless_exact(axes["roundings"] * output.ulp(partial) / 2, partial, output)
     if is_integer(accumulator):
         return stored
     working = format_of(accumulator)
     zero_mean = axes["inputs"] in ZERO_MEAN and x.dtype.kind == "f"
-    roundings = np.minimum(terms, 2 * np.sqrt(terms) if zero_mean else np.inf) + 2
+    roundings = suite.summation_error(terms, zero_mean)
     summed = roundings * working.unit * magnitudes + terms * working.tiny
     return stored + unless_exact(summed, magnitudes, working)
 
 
 def inputs(axes: Mapping[str, Any]) -> dict[str, Pattern]:
     """Those whose partial sums, in any order, fit the output and the accumulator."""
-    output, accumulator = _type(axes, "y_dtype"), _type(axes, "acc_dtype")
+    output, accumulator = suite.type_of(axes, "y_dtype"), suite.type_of(axes, "acc_dtype")
     limits = [output] if is_integer(output) else [output, accumulator]
     room = min(int(value_range(dtype)[1]) for dtype in limits)
     return {
@@ -62,8 +61,9 @@ def _large(room: int, rng: Generator, shape: Shape, dtype: DType) -> Array:
     reach = max(min(int(highest), room // shape[-1]), 1)
     signs = np.resize([-1, 1] if lowest < 0 else [1], (*shape[:-1], 1))
     if is_integer(dtype):
-        return rng.integers(reach // 4, reach, shape, dtype, endpoint=True) * signs.astype(dtype)
-    return rng.uniform(0.25, 1, shape) * float(reach) * signs
+        sizes = rng.integers(reach // 4, reach, shape, dtype, endpoint=True)
+        return np.asarray(sizes * signs.astype(dtype))
+    return np.asarray(rng.uniform(0.25, 1, shape) * float(reach) * signs)
 
 
 def _cancelling(room: int, rng: Generator, shape: Shape, dtype: DType) -> Array:

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
-from pytest_kernels.findings import SpecError
-from pytest_kernels.ops import elementwise, suite
+from pytest_kernels.ops import elementwise, strides, suite
 from pytest_kernels.spec.archs import Target
 from pytest_kernels.spec.op import In, Op, Out
 
 _USUAL_TILE = 32
-# The length of a row, for each leading dimension.
-_ROWS = {"ldx": "cols", "ldy": "rows"}
 
 
 def _tiling(tile: Any = None, block: Any = None) -> dict[str, int]:
@@ -25,16 +22,6 @@ def _tiling(tile: Any = None, block: Any = None) -> dict[str, int]:
 
 def _batch(batch: int) -> str | None:
     return None if batch == 1 else "batch"
-
-
-def _padding(leading: str) -> Callable[..., int]:
-    def pad(**axes: Any) -> int:
-        stride, length = axes[leading], axes[_ROWS[leading]]
-        if stride < length:
-            raise SpecError(f"`{leading}` is {stride}, but a row of `{leading[-1]}` holds {length}")
-        return int(stride - length)
-
-    return pad
 
 
 def _case(rows: int, cols: int, **others: Any) -> suite.Case:
@@ -92,8 +79,8 @@ def _cases(
 transpose = Op(
     name="transpose",
     tensors={
-        "x": In(_batch, "rows", "cols", init=elementwise.init, pad=_padding("ldx")),
-        "y": Out(_batch, "cols", "rows", pad=_padding("ldy")),
+        "x": In(_batch, "rows", "cols", init=elementwise.init, pad=strides.padding("x", "cols")),
+        "y": Out(_batch, "cols", "rows", pad=strides.padding("y", "rows")),
     },
     reference=lambda x: x.swapaxes(-1, -2),
     bound=lambda: 0.0,

@@ -1,11 +1,13 @@
 """Runs numpy models of kernels through an op's cases, as the plugin runs real kernels."""
 
+import ast
+import contextlib
 import os
 
 import numpy as np
 
 from pytest_kernels.check.problem import Problem
-from pytest_kernels.findings import KernelFault
+from pytest_kernels.findings import KernelFault, SpecError
 from pytest_kernels.spec.archs import amd_target
 from pytest_kernels.spec.dtypes import numpy_dtype
 from pytest_kernels.spec.scope import call
@@ -15,17 +17,20 @@ TARGET = amd_target("gfx90a")
 SEEDS = range(int(os.environ.get("MODEL_SEEDS", "2")))
 
 
-def complete(op, axes):
+def complete(op, axes, strict=True):
+    """Unless `strict`, less the defaults that need an axis which is missing."""
     axes = dict(axes)
     for name, default in op.defaults.items():
         if name not in axes:
             scope = {**axes, "target": TARGET}
-            axes[name] = call(default, scope, name) if callable(default) else default
+            with contextlib.suppress(*([] if strict else [SpecError])):
+                axes[name] = call(default, scope, name) if callable(default) else default
     return axes
 
 
 def cases(op, tier="smoke", used=(), **given):
-    scope = {**given, "tier": tier, "target": TARGET, "given": set(given), "used": set(used)}
+    known = complete(op, given, strict=False)
+    scope = {**known, "tier": tier, "target": TARGET, "given": set(given), "used": set(used)}
     return [{**given, **case} for case in (call(op.cases, scope, "cases") if op.cases else [{}])]
 
 
@@ -49,6 +54,12 @@ def failures(op, model, seeds=(0,), tier="smoke", used=(), **given):
             except KernelFault as fault:
                 found.append(f"{case}: {fault}")
     return found
+
+
+def failed_inputs(findings):
+    """The `inputs` of the cases that gave these findings."""
+    failed = (ast.literal_eval(each.partition("}")[0] + "}") for each in findings)
+    return {case.get("inputs", "random") for case in failed}
 
 
 def working(x):

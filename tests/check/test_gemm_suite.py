@@ -3,7 +3,17 @@ import math
 
 import numpy as np
 import pytest
-from check_models import SEEDS, cases, failures, in_order, problem, rounded, truncated, working
+from check_models import (
+    SEEDS,
+    cases,
+    failed_inputs,
+    failures,
+    in_order,
+    problem,
+    rounded,
+    truncated,
+    working,
+)
 
 from pytest_kernels import ops
 from pytest_kernels.findings import SpecError
@@ -114,6 +124,16 @@ def test_wrong_arithmetic_fails(name):
     dtype, model = IMPRECISE[name]
     for seed in SEEDS:
         assert failures(ops.gemm, model, [seed], dtype=dtype, tile=TILE)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("operand", ["a", "b"])
+def test_skipping_zeros_loses_a_nan_and_fails(operand, dtype):
+    def model(a, b):
+        skipped = working(a)[:, None, :] == 0 if operand == "a" else working(b).T == 0
+        return np.where(skipped, 0, products(a, b)).sum(-1)
+
+    assert failed_inputs(failures(ops.gemm, model, dtype=dtype, tile=TILE)) == {"nan"}
 
 
 def test_a_narrow_accumulator_passes_when_stated():

@@ -29,7 +29,7 @@ attention = Op(
     defaults={
         "dtype": "fp32",
         "o_dtype": lambda dtype: dtype,
-        "mask_dtype": lambda dtype: dtype,
+        "mask_dtype": lambda dtype: "fp32" if dtype in ("fp8", "bf8") else dtype,
         "p_dtype": lambda dtype: "fp64" if dtype == "fp64" else "fp32",
         "layout": "bhsd",
         "batch": 1,

@@ -40,7 +40,7 @@ def reference(**axes: Any) -> Array:
 def bound(expected: Array, **axes: Any) -> Array:
     q, k, v = _operands(axes)
     v, o = np.abs(v), np.abs(oriented(expected, axes["layout"]))
-    stored = suite.stored(axes["dtype"], axes["target"])
+    stored = suite.type_of(axes)
     working = suite.working_format(stored)
     scores, weights = _softmax(q @ k, axes)
 
@@ -55,7 +55,7 @@ def bound(expected: Array, **axes: Any) -> Array:
     relative += (2 * axes["seq_k"] + 8) * working.unit
     error = through_weights(np.where(weights > 0, weights * relative + working.tiny, 0))
 
-    rounded = format_of(suite.stored(axes["p_dtype"], axes["target"]))
+    rounded = format_of(suite.type_of(axes, "p_dtype"))
     if rounded.precision < working.precision:
         summed = weights @ v
         if axes["inputs"] in inputs.INDEPENDENT:
@@ -66,7 +66,7 @@ def bound(expected: Array, **axes: Any) -> Array:
 
 
 def _score_error(q: Array, k: Array, scores: Array, axes: Mapping[str, Any]) -> Array:
-    stored = suite.stored(axes["dtype"], axes["target"])
+    stored = suite.type_of(axes)
     magnitudes = np.abs(q) @ np.abs(k)
     top = scores.max(axis=-1, keepdims=True, initial=-np.inf)
     # One rounding more for a kernel that scales q first, and two for its factor.

@@ -31,14 +31,14 @@ _CLIMB = 16
 
 def _drawn(axes: Mapping[str, Any], shape: Shape, rng: Generator) -> tuple[Array, Array]:
     """A tensor, and an oriented view of it in which to make the input hard."""
-    dtype, inputs = rows.floats("attention", axes["dtype"], axes["target"]), axes["inputs"]
+    dtype, inputs = suite.floats("attention", axes["dtype"], axes["target"]), axes["inputs"]
     suite.choose({**PATTERNS, **dict.fromkeys(_OWN)}, "inputs", inputs)
     values = generate("random" if inputs in _OWN else inputs, rng, shape, dtype).astype(np.float64)
     return values, oriented(values, axes["layout"])
 
 
 def _fitted(values: Array, axes: Mapping[str, Any]) -> Array:
-    reach = format_of(suite.stored(axes["dtype"], axes["target"])).max
+    reach = format_of(suite.type_of(axes)).max
     return values.clip(-reach, reach)
 
 
@@ -93,7 +93,7 @@ def init_mask(inputs: str, shape: Shape, rng: Generator, **axes: Any) -> Array:
     """Zeros, but for the inputs that test it."""
     if inputs not in _MASKS or 0 in shape:
         return np.zeros(shape)
-    dtype: DType = suite.stored(axes["mask_dtype"], axes["target"])
+    dtype: DType = suite.type_of(axes, "mask_dtype")
     if "inf" not in suite.specials(dtype):
         raise SpecError(f"`mask` is added to the scores, so its dtype must hold -Inf, not {dtype}")
     hidden = rows.masks(rng, *shape)

@@ -51,10 +51,9 @@ def _hard_inputs(queries: int, keys: int, scope: Mapping[str, Any]) -> Iterator[
     yield _case(3, 4 * keys + 3, inputs="ascending")
     yield _case(2, max(_LONG, 4 * keys) + 3, inputs="flat")
     yield _case(5, keys + 3, inputs="integers")
-    dtype, output = (suite.stored(scope[axis], scope["target"]) for axis in ("dtype", "o_dtype"))
-    for inputs in suite.specials(dtype):
-        if inputs in suite.specials(output):
-            yield _case(3, keys + 2, heads=4 if inputs == "nan" else 1, inputs=inputs)
+    dtype, output = (suite.type_of(scope, axis) for axis in ("dtype", "o_dtype"))
+    for inputs in suite.specials(dtype, output):
+        yield _case(3, keys + 2, heads=4 if inputs == "nan" else 1, inputs=inputs)
     if "mask" in scope["used"]:
         for inputs in ("masked", "masked_rows"):
             yield _case(queries + 9, 3 * max(queries, keys) + 9, heads=2, inputs=inputs)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
+import math
 
 import numpy as np
 from numpy.random import Generator
 
-from pytest_kernels.check.formats import Array, format_of, is_integer, value_range
+from pytest_kernels.check.formats import FP32, Array, format_of, is_integer, value_range
 from pytest_kernels.check.patterns import generate
 from pytest_kernels.ops import elementwise, suite
 from pytest_kernels.ops.cast.conversion import Conversion
@@ -23,7 +24,7 @@ def _results(cast: Conversion, rng: Generator) -> Array:
         shortened = np.trunc(draws / 2.0 ** rng.integers(8 * cast.result.itemsize, size=_DRAWS))
         return np.concatenate([shortened, np.array(value_range(cast.result), np.float64)])
     format = format_of(cast.result)
-    powers = 2.0 ** np.arange(np.log2(format.ulp(0.0)), np.log2(format.max))
+    powers = 2.0 ** np.arange(math.log2(format.ulp(0.0)), math.log2(format.max))
     # Rounding up from just under a power of two carries into the exponent.
     edges = np.concatenate([[0, format.max], powers, powers - format.ulp(0.75 * powers)])
     return np.concatenate([draws, edges, -edges])
@@ -50,25 +51,31 @@ def _pool(cast: Conversion) -> Array:
 
 
 def _kinds(cast: Conversion, values: Array) -> Array:
-    """The name of the input that each value belongs in, or "" where C++ defines no result."""
+    """The name of the input that each value belongs in, or "" where it has no one result."""
     x = values.astype(np.float64)
     if cast.result.kind == "b":
         low, high = -np.inf, np.inf
     else:
         low, high = value_range(cast.result)
     magnitude, rounded = np.abs(x), cast.rounded(x)
-    beyond, subnormal = (x < low) | (x > high), np.zeros(x.shape, bool)
+    beyond = (x < low) | (x > high)
+    subnormal, in_doubt = np.zeros((2, *x.shape), bool)
     if is_integer(cast.result):
         beyond = (rounded < low) | (rounded >= high + 1)
     else:
         result = format_of(cast.result)
         subnormal |= (result.ulp(0.0) / 2 <= magnitude) & (magnitude < result.tiny)
+        # A pass through fp32 can decide whether a value overflows, which no bound can allow for.
+        in_doubt = (np.abs(rounded) > high) != (np.abs(cast.rounded(FP32.round(x))) > high)
+        in_doubt &= result.bits < 32
     if not is_integer(cast.source):
         subnormal |= (x != 0) & (magnitude < format_of(cast.source).tiny)
     undefined = is_integer(cast.result) and not is_integer(cast.source)
     overflow = "saturation" if cast.saturate else "" if undefined else "overflow"
     tie = (magnitude / cast.spacing(x) % 1 == 0.5) & (cast.rounding == "nearest")
-    return np.select([beyond, subnormal, tie], [overflow, "subnormals", "ties"], "wide")
+    return np.select(
+        [in_doubt, beyond, subnormal, tie], ["", overflow, "subnormals", "ties"], "wide"
+    )
 
 
 @functools.cache

@@ -12,8 +12,6 @@ from pytest_kernels.ops.gemm import epilogues
 from pytest_kernels.ops.gemm.layouts import oriented
 
 _ZERO_MEAN = ("random", "scaled", "nan", "inf")
-# A sum of terms with random signs passes this many times their norm about once in 10⁹.
-_DEVIATIONS = 6
 
 
 def reference(
@@ -34,7 +32,7 @@ def bound(
     a: Array, b: Array, bias: Array, d: Array, layout: str, epilogue: str, **axes: Any
 ) -> Array:
     a, b = oriented(a, layout, "a").astype(float), oriented(b, layout, "b").astype(float)
-    types = {name: suite.stored(axes[f"{name}_dtype"], axes["target"]) for name in (*"abc", "acc")}
+    types = {name: suite.type_of(axes, f"{name}_dtype") for name in (*"abc", "acc")}
     working = FP32 if is_integer(types["acc"]) else format_of(types["acc"])
     product, magnitudes = a @ b, np.abs(a) @ np.abs(b)
     value = _scaled(product, layout, axes)
@@ -52,7 +50,7 @@ def bound(
     if np.any(axes["writers"] != 1):
         partial = magnitudes
         if zero_mean:
-            partial = np.minimum(partial, np.abs(product) + _DEVIATIONS * np.sqrt(a**2 @ b**2))
+            partial = np.minimum(partial, np.abs(product) + suite.DEVIATIONS * np.sqrt(a**2 @ b**2))
         exact = _whole(a, b) and alpha == 1 and not axes["beta"]
         output = format_of(types["c"])
         error += _partial_sums(alpha * partial + addend, axes, output, exact)

@@ -32,7 +32,7 @@ _HEADROOM = 4
 
 
 def _type(axes: Mapping[str, Any], name: str) -> DType:
-    return suite.stored(axes[f"{name}_dtype"], axes["target"])
+    return suite.type_of(axes, f"{name}_dtype")
 
 
 def _operand(matrix: str) -> Callable[..., Array]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from pytest_kernels.check.formats import Array
 from pytest_kernels.findings import SpecError
+from pytest_kernels.ops import strides
 
 _AXES = {"a": ("m", "k"), "b": ("k", "n"), "c": ("m", "n")}
 
@@ -38,10 +39,4 @@ def packed(matrix: str) -> Callable[..., int]:
 
 
 def padding(matrix: str) -> Callable[..., int]:
-    def pad(**axes: Any) -> int:
-        leading, length = axes[f"ld{matrix}"], row_length(axes, matrix)
-        if leading < length:
-            raise SpecError(f"`ld{matrix}` is {leading}, but a row of `{matrix}` holds {length}")
-        return int(leading - length)
-
-    return pad
+    return lambda **axes: strides.gap(matrix, row_length(axes, matrix), axes)

@@ -88,8 +88,8 @@ def _hard_inputs(tile: Tile, axes: Mapping[str, Any]) -> Iterator[suite.Case]:
     yield _case(max(m - 1, 3), n - 1, k + 2, inputs="scaled")
     # What gelu and silu make of -Inf depends on how they are written.
     smooth = any(step.roundings > 1 for step in epilogues.steps(axes.get("epilogue", "none")))
-    for inputs in suite.specials(a):
-        if inputs in suite.specials(c) and not (inputs == "inf" and smooth):
+    for inputs in suite.specials(a, c):
+        if not (inputs == "inf" and smooth):
             yield _case(max(m - 1, 3), max(n - 1, 3), k + 2, inputs=inputs)
     for name, dtype in (("a", a), ("b", b)):
         if dtype.itemsize == 1:
