@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import pkgutil
 import re
@@ -31,6 +32,8 @@ class Choice:
     cards: tuple[Card, ...] = ()
     # Why GPUs that the machine seems to have go unused.
     notes: tuple[str, ...] = ()
+    # False where instances are only built or listed.
+    runs: bool = True
 
     def toolchain(self, hipcc: str | None, nvcc: str | None) -> Toolchain:
         vendor = "amd" if self.backend == "emulator" else self.backend
@@ -39,6 +42,11 @@ class Choice:
         return toolchain
 
     def open(self, target: Target, builder: Builder) -> Backend:
+        if not self.runs:
+            from pytest_kernels.backends.rehearsal import Rehearsal
+
+            emulate = functools.partial(Choice("emulator", self.targets).open, target, builder)
+            return Rehearsal(target, None if self.backend == "nvidia" else emulate)
         if self.backend == "emulator":
             from pytest_kernels.backends.emulator import EmulatorBackend
 
@@ -49,6 +57,8 @@ class Choice:
 
     def __str__(self) -> str:
         archs = ", ".join(target.arch for target in self.targets)
+        if not self.runs:
+            return f"for {archs}, not run"
         if not self.cards:
             return f"{self.backend} as {archs}"
         names = list({card.identity: card.name for card in self.cards}.values())
@@ -90,6 +100,23 @@ def choose(backend: str, archs: Sequence[str], run_id: str | None = None) -> Cho
             raise SetupError(f"no GPU to run {', '.join(archs)} on: {why}") from None
         raise
     return Choice("emulator", targets, notes=tuple(reasons))
+
+
+def choose_to_build(backend: str, archs: Sequence[str], run_id: str | None = None) -> Choice:
+    """As `choose`, but a GPU that is absent is taken from the table of architectures."""
+    vendors = {"nvidia" if arch.lower().startswith("sm_") else "amd" for arch in archs}
+    if len(vendors) > 1:
+        raise SetupError("one run builds with one compiler: give AMD's and NVIDIA's archs apart")
+    try:
+        return replace(choose(backend, archs, run_id), runs=False, notes=())
+    except SetupError as error:
+        if backend not in ("auto", *VENDORS):
+            raise
+        if not archs:
+            raise SetupError(f"{error}; name what to build for with --kernel-arch") from None
+    vendor = vendors.pop() if backend == "auto" else backend
+    model = pkgutil.resolve_name(VENDORS[vendor].target)
+    return Choice(vendor, tuple(dict.fromkeys(map(model, archs))), runs=False)
 
 
 def _on_gpus(vendor: str, archs: Sequence[str], run_id: str | None) -> Choice:

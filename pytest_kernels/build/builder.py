@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import os
 import time
 import uuid
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pytest_kernels.build import batches, records, slots
+from pytest_kernels.build.absence import Absence
 from pytest_kernels.build.batches import Batch
 from pytest_kernels.build.cache import Cache, Verdict, settings_of
 from pytest_kernels.build.compilation import Compilation
 from pytest_kernels.build.files import digest_json
 from pytest_kernels.build.instance import Instance, Request
+from pytest_kernels.build.relocation import portable_flags
 from pytest_kernels.build.toolchain import Toolchain
 from pytest_kernels.findings import BuildError, SetupError, suggest
 
@@ -34,7 +37,8 @@ class Statistics:
 class Builder:
     """The workers of one run share a `run_id`, and with it the failures that may not recur.
 
-    `timeout` bounds each run of a compiler. A builder that never `compiles` needs none.
+    `timeout` bounds each run of a compiler. A builder that never `compiles` needs none. As many
+    as `workers` builders work on the plan. Paths within `checkout` may move with it.
     """
 
     def __init__(
@@ -45,26 +49,52 @@ class Builder:
         run_id: str | None = None,
         timeout: float = 600,
         compiles: bool = True,
+        workers: int = 1,
+        checkout: Path | None = None,
     ) -> None:
         self.statistics = Statistics()
         self._directory, self._compiles = directory, compiles
+        self._workers, self._checkout = workers, checkout
         self._cache = Cache(directory, toolchain, run_id or uuid.uuid4().hex, timeout, compiles)
+        self._absence = Absence(self._cache)
         self._batch_of: dict[Request, Batch] = {}
         # Planned batches that are not known to be complete, by the identity of each.
         self._open: dict[int, Batch] = {}
         self._results: dict[Request, tuple[Instance | BuildError, Verdict]] = {}
 
-    def plan(self, requests: Iterable[Request]) -> None:
+    def plan(self, requests: Iterable[Request]) -> list[Batch]:
         """Names instances that will be wanted, so that those of one source compile together."""
-        for batch in batches.split((r for r in requests if r not in self._batch_of), slots.cores()):
+        new = (request for request in map(self.portable, requests) if request not in self._batch_of)
+        planned = batches.split(new, min(self._workers, slots.cores()))
+        for batch in planned:
             self._batch_of |= dict.fromkeys(batch, batch)
             self._open[id(batch)] = batch
+        return planned
+
+    def require_prebuilt(self) -> None:
+        self._cache.store.require()
+
+    def portable(self, request: Request) -> Request:
+        """The request as it is built and stored."""
+        if not (request.flags and self._checkout):
+            return request
+        return replace(request, flags=portable_flags(request.flags, request.folder, self._checkout))
+
+    def inputs(self) -> set[str]:
+        """The files behind the instances that were asked for, less the system's headers."""
+        verdicts = {id(known[1]): (request, known[1]) for request, known in self._results.items()}
+        files: set[Path] = set()
+        for request, verdict in verdicts.values():
+            names = [*verdict.data["user"]["digests"]]
+            names += self._cache.compiler(settings_of(request))[0].files
+            files.update(request.folder / name for name in names)
+        return set(map(os.path.realpath, files))
 
     def get(self, request: Request) -> Instance:
         """Raises BuildError, or SetupError if the compiler or the directory is unusable."""
         known = self._results.get(request)
         if known is None or not known[1].stands():
-            known = self._results[request] = self._result(request)
+            known = self._results[request] = self._result(self.portable(request))
         if isinstance(known[0], BuildError):
             raise BuildError(*known[0].args)
         return known[0]
@@ -92,10 +122,8 @@ class Builder:
 
     def _obtain(self, request: Request) -> tuple[str, Verdict]:
         if not self._compiles:
-            raise BuildError(
-                f"`{request.entry}` of {request.source.name} for {request.arch} is missing from "
-                f"{self._directory}, or its sources have changed, and building is turned off"
-            )
+            # No BuildError, which an `xfail` or a `pytest.raises` might expect of the kernel.
+            raise SetupError(self._absence.explain(request))
         self._cache.compiler(settings_of(request))
         batch = self._batch_of.get(request, (request,))
         attempts = 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any
 from pytest_kernels.build import unit
 from pytest_kernels.build.files import Digests, Inputs, Stamp, digest_json, stamp
 from pytest_kernels.build.instance import Request
+from pytest_kernels.build.leases import Lease
 from pytest_kernels.build.store import Record, Store
 from pytest_kernels.build.survey import survey
 from pytest_kernels.build.toolchain import (
@@ -42,7 +43,7 @@ class Verdict(Record):
 
 
 class Cache:
-    """Unless it `compiles`, it takes records from whichever compiler made them."""
+    """Unless it `compiles`, it takes records from whichever compiler and release made them."""
 
     def __init__(
         self, directory: Path, toolchain: Toolchain, run_id: str, timeout: float, compiles: bool
@@ -64,7 +65,9 @@ class Cache:
             self._relative[place] = unit.relative(*place)
         what = request.entry, request.arch, request.flags, request.defines, request.symbols
         # The content tells apart sources of one name in different folders.
-        return digest_json(self._ours, self._relative[place], self.digest(request.source), what)
+        source = self._relative[place], self.digest(request.source)
+        # Part of the format: a later release must find what this one built.
+        return digest_json(self.toolchain.name, *source, what)
 
     def prelude_key(self, settings: Settings) -> str:
         # A precompiled header holds the paths of its sources.
@@ -87,7 +90,14 @@ class Cache:
         files = [settings.folder / file for file in record.data["user"]["digests"]]
         files.append(record.directory / "record.json")
         watched = tuple((str(file), stamp(file)) for file in files)
-        return Verdict(record.directory, record.data, self._holds(record.data, settings), watched)
+        holds = self._holds(record, settings) and self._lease.take(record.directory)
+        # Every record repeats a long list of system headers, which only a prelude's user needs.
+        dropped = ("system",) if "instances" in record.data else ()
+        data = {part: value for part, value in record.data.items() if part not in dropped}
+        return Verdict(record.directory, data, holds, watched)
+
+    def user_change(self, record: Record, folder: Path) -> str | None:
+        return Inputs(**record.data["user"]).change(folder, self.digest)
 
     def compiler(self, settings: Settings) -> tuple[Installation, str]:
         """What the compiler says of itself, and a digest of that and of its files."""
@@ -150,18 +160,25 @@ class Cache:
         before, self._stamps[path] = self._stamps.get(path, ()), now
         return now != before
 
-    def _holds(self, data: Mapping[str, Any], settings: Settings) -> bool:
-        parts: Sequence[str] = ("user", "system") if self._compiles else ("user",)
-        return (
-            data["run"] in (None, self._run_id)
-            and (not self._compiles or data["compiler"] == self.compiler(settings)[1])
-            and all(Inputs(**data[part]).hold(settings.folder, self.digest) for part in parts)
+    def _holds(self, record: Record, settings: Settings) -> bool:
+        data = record.data
+        if data["run"] not in (None, self._run_id) or self.user_change(record, settings.folder):
+            return False
+        return not self._compiles or (
+            data["compiler"] == self.compiler(settings)[1]
+            and not Inputs(**data["system"]).change(settings.folder, self.digest)
         )
+
+    @cached_property
+    def _lease(self) -> Lease:
+        return Lease(self.store)
 
     def _inspect(self, settings: Settings) -> tuple[Installation, str]:
         fingerprint = self.toolchain.fingerprint(self.digest)
+        # Every build begins here, and needs the lease before it takes a lock.
+        lease = self._lease
         key = digest_json(self._ours, fingerprint, settings.arch, settings.flags)
-        if known := self._inspected(key):
+        if known := self._inspected(key, lease):
             return known
         try:
             lock = self.store.lock(key).acquire()
@@ -169,7 +186,7 @@ class Cache:
             # A read-only directory can still answer, if this is the compiler that filled it.
             return self._identify(settings)
         with lock, self.store.scratch(key) as scratch:
-            if known := self._inspected(key):
+            if known := self._inspected(key, lease):
                 return known
             tools, identity = self._identify(settings)
             stamps = digest_json([stamp(file) for file in tools.files])
@@ -180,13 +197,14 @@ class Cache:
     def _identify(self, settings: Settings) -> tuple[Installation, str]:
         tools = self.toolchain.inspect(settings, self.timeout)
         digests = [self.digest(file) for file in tools.files]
-        return tools, digest_json(tools.version, tools.options, digests)
+        return tools, digest_json(self._ours, tools.version, tools.options, digests)
 
-    def _inspected(self, key: str) -> tuple[Installation, str] | None:
+    def _inspected(self, key: str, lease: Lease) -> tuple[Installation, str] | None:
         """A compiler's files are too large to read in every worker, so these go by stamps."""
         for record in filter(None, map(self.store.load, self.store.candidates(key))):
             tools = Installation(**record.data["installation"])
             if record.data["stamps"] == digest_json([stamp(file) for file in tools.files]):
+                lease.take(record.directory)
                 return tools, record.data["identity"]
         return None
 

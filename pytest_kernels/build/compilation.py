@@ -204,8 +204,17 @@ class Compilation:
         if not results:
             return
         files = {"code_object": binary.code_object, "bitcode": binary.bitcode}
-        instances = {self._cache.key(requests[n]): data for n, data in results.items()}
-        data = {**origin, "instances": instances, **{k: f and f.name for k, f in files.items()}}
+        instances = {
+            self._cache.key(requests[number]): {**data, "entry": requests[number].entry}
+            for number, data in results.items()
+        }
+        data = {
+            **origin,
+            "source": unit.relative(self._source, self._job.settings.folder),
+            "arch": self._job.settings.arch,
+            "instances": instances,
+            **{part: file and file.name for part, file in files.items()},
+        }
         self._cache.store.publish(instances, data, filter(None, files.values()), self._job.scratch)
 
 

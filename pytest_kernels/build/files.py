@@ -87,10 +87,14 @@ class Inputs:
         digests = {file: digest(folder / file) for file in files}
         return cls(digests, dirs, names, _existing(folder, dirs, names))
 
-    def hold(self, folder: Path, digest: Digests) -> bool:
-        return all(
-            digest(_join(folder, file)) == known for file, known in self.digests.items()
-        ) and _existing(folder, self.dirs, self.names) == list(self.found)
+    def change(self, folder: Path, digest: Digests) -> str | None:
+        """The first difference from when they were recorded, in words."""
+        for file, known in self.digests.items():
+            if (now := digest(_join(folder, file))) != known:
+                return f"{os.path.normpath(file)} {'has changed' if now else 'is gone'}"
+        for file in sorted({*_existing(folder, self.dirs, self.names)} ^ {*self.found}):
+            return f"{os.path.normpath(file)} {'is gone' if file in self.found else 'is new'}"
+        return None
 
 
 def _join(folder: Path, name: str) -> str:

@@ -2,16 +2,17 @@
 
     v1/keys/<key>/<record>    an empty file: this record may answer this key
     v1/records/<record>/      record.json, whose digest is the directory's name, and its files
-    v1/locks/  v1/scratch/
+    v1/locks/  v1/runs/  v1/scratch/  v1/trash/
 
 A record is written aside and published by rename, and never changes. Nothing in it names the
-directory, so that can move.
+directory, so that can move. Its directory's time is when a run last took it.
 """
 
 from __future__ import annotations
 
 import contextlib
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -21,7 +22,8 @@ from typing import Any
 
 from filelock import BaseFileLock, FileLock
 
-from pytest_kernels.build.files import Digests, digest_bytes, digest_json
+from pytest_kernels.build.files import Digests, digest_bytes, digest_json, stamp
+from pytest_kernels.findings import SetupError
 
 FORMAT = 1
 _CACHEDIR_TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"
@@ -39,11 +41,29 @@ class Store:
         self._digest = digest
 
     def candidates(self, key: str) -> list[str]:
-        """The names of the records that were made for a key, each from other inputs."""
+        """The records that were made for a key, each from other inputs: the last used first."""
         try:
-            return sorted(path.name for path in (self.root / "keys" / key).iterdir())
+            names = os.listdir(f"{self.root}/keys/{key}")  # noqa: PTH208 - called for every test
         except OSError:
             return []
+        if len(names) > 1:
+            names.sort(key=lambda name: -(stamp(self.root / "records" / name) or (0, 0))[1])
+        return names
+
+    def records(self) -> Iterator[Record]:
+        return filter(None, (self.load(path.name) for path in self.root.glob("records/*")))
+
+    def require(self) -> None:
+        """Raises SetupError unless some run has built here."""
+        directory = self.root.parent
+        if (self.root / "records").is_dir():
+            return
+        if others := [path.parent.name for path in directory.glob("v[0-9]*/records")]:
+            raise SetupError(
+                f"{directory} has the format {max(others)}, and this pytest-kernels reads"
+                f" v{FORMAT}; upgrade it"
+            )
+        raise SetupError(f"{directory} is no build directory: nothing has been built there")
 
     def load(self, name: str) -> Record | None:
         """None if it is gone or damaged."""
@@ -70,18 +90,18 @@ class Store:
         content = json.dumps({"unique": unique, "files": digests, "data": data}).encode()
         (staging / "record.json").write_bytes(content)
         name = digest_bytes(content)
-        staging.rename(self._made("records") / name)
+        staging.rename(self.made("records") / name)
         for key in keys:
-            (self._made(f"keys/{key}") / name).touch()
+            (self.made(f"keys/{key}") / name).touch()
 
     def lock(self, name: str) -> BaseFileLock:
         """The system releases it when its holder dies."""
-        return FileLock(self._made("locks") / name)
+        return FileLock(self.made("locks") / name)
 
     @contextlib.contextmanager
     def scratch(self, lock_name: str) -> Iterator[Path]:
         """A directory for the holder of that lock."""
-        parent = self._made("scratch")
+        parent = self.made("scratch")
         # What a killed holder left. Its compiler may still be writing there, so none is reused.
         for left in parent.glob(f"{lock_name}-*"):
             shutil.rmtree(left, ignore_errors=True)
@@ -108,7 +128,7 @@ class Store:
                     path.write_bytes(digest_bytes(content).encode() + b"\n" + content)
             return content
 
-    def _made(self, name: str) -> Path:
+    def made(self, name: str) -> Path:
         directory = self.root / name
         if not directory.is_dir():
             directory.mkdir(parents=True, exist_ok=True)

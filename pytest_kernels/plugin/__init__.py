@@ -30,7 +30,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.stash[SETTINGS] = options.read_settings(config)
+    settings = config.stash[SETTINGS] = options.read_settings(config)
     for tier, description in TIERS.items():
         config.addinivalue_line("markers", f"{tier}: {description}")
     config.addinivalue_line("markers", "kernel(**axes): a kernel case's axes, spelt as in its id")
@@ -38,6 +38,10 @@ def pytest_configure(config: pytest.Config) -> None:
     for pattern in config.getini("kernel_files"):
         config.addinivalue_line("python_files", pattern)
     config.pluginmanager.register(terminal.Terminal(config), "kernels-terminal")
+    if settings.build_only:
+        from pytest_kernels.plugin.building import BuildOnly
+
+        config.pluginmanager.register(BuildOnly(), "kernels-build-only")
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -80,6 +84,8 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, name: str) -> Generat
 def pytest_collection_modifyitems(
     config: pytest.Config, items: list[pytest.Item]
 ) -> Generator[None, None, None]:
+    if config.stash[SETTINGS].shard:
+        _run(config)
     collected = list(items) if RUN in config.stash else []
     yield
     if RUN in config.stash:

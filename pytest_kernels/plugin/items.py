@@ -51,8 +51,9 @@ class CaseItem(SpecItem):
         if self.case.rejection:
             # Had its spec anything else to run, this would have been skipped.
             raise mistake("key", f"invalid: {self.case.rejection}\n  no selected case is valid")
-        with self.config.stash[RUN].bench(self.case.target) as bench:
-            self.runner.run(self.case, bench)
+        run = self.config.stash[RUN]
+        with run.bench(self.case.target) as bench:
+            (self.runner.build if run.settings.build_only else self.runner.run)(self.case, bench)
 
 
 class UnitItem(SpecItem):

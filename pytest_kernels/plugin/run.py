@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import os
+import platform
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,11 @@ from typing import Any
 import pytest
 
 from pytest_kernels.build.builder import Builder
+from pytest_kernels.build.instance import Request
 from pytest_kernels.plugin.folders import Folders
 from pytest_kernels.plugin.marks import Marks
 from pytest_kernels.plugin.options import Settings
+from pytest_kernels.plugin.places import default_builddir, users_python_files
 from pytest_kernels.plugin.selection import Selection
 from pytest_kernels.report.tally import Tally
 from pytest_kernels.runtime.bench import Bench, Device
@@ -40,16 +42,25 @@ class Run:
         # What is left to do for a plain test once pytest has made its items.
         self.unfinished: dict[tuple[object, str], Callable[[Any], Any]] = {}
         self.needs_compiler = False
+        # The instances of the selected cases of specs.
+        self.planned: list[Request] = []
         self._devices: dict[Target, Device] = {}
         config.add_cleanup(self._close)
 
     @functools.cached_property
+    def builddir(self) -> Path:
+        return self.settings.builddir or default_builddir(self.config, self.settings.no_build)
+
+    @functools.cached_property
     def builder(self) -> Builder:
         return Builder(
-            self.settings.builddir or self._default_builddir(),
+            self.builddir,
             self.toolchain,
             run_id=self.settings.run_id,
             timeout=max(_LEAST_COMPILE_SECONDS, 10 * self.settings.timeout),
+            compiles=not self.settings.no_build,
+            workers=getattr(self.config, "workerinput", {}).get("workercount", 1),
+            checkout=self.config.rootpath,
         )
 
     @functools.cached_property
@@ -57,6 +68,8 @@ class Run:
         """Which back end, archs and compiler."""
         if not self.needs_compiler:
             return str(self.choice)
+        if self.settings.no_build:
+            return f"{self.choice}, prebuilt in {self.builddir}"
         return f"{self.choice}, compiler {self.toolchain.describe()}"
 
     @contextlib.contextmanager
@@ -79,18 +92,15 @@ class Run:
             statistics = self.builder.statistics
             self.tally.setups.add(self.setup)
             self.tally.notes.update(self.choice.notes)
-            self.tally.built = set(statistics.built)
-            self.tally.reused = set(statistics.reused)
+            place = f"{platform.node()}:{self.builddir.resolve()}"
+            self.tally.built = {(place, key) for key in statistics.built}
+            self.tally.reused = {(place, key) for key in statistics.reused}
             self.tally.seconds = statistics.seconds
+            if self.settings.depfile:
+                self.tally.inputs = self.builder.inputs()
+        if self.settings.depfile:
+            self.tally.inputs |= users_python_files(self.config)
         return self.tally
-
-    def _default_builddir(self) -> Path:
-        cache = getattr(self.config, "cache", None)
-        with contextlib.suppress(OSError):
-            if cache is not None:
-                return Path(cache.mkdir("kernels"))
-        # pytest's cache is turned off, or lies in a read-only tree.
-        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pytest-kernels")
 
     def _close(self) -> None:
         for device in self._devices.values():

@@ -2,39 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import pytest
 
-from pytest_kernels.findings import suggest
+from pytest_kernels.findings import SetupError, suggest
 from pytest_kernels.plugin.items import BrokenItem, CaseItem, SpecItem
 from pytest_kernels.plugin.options import typed_axes
 from pytest_kernels.plugin.run import Run
+from pytest_kernels.plugin.shards import keep_shard
 from pytest_kernels.plugin.state import is_kernel_test
 
 
 def settle(run: Run, collected: Sequence[pytest.Item], items: list[pytest.Item]) -> None:
     broken = [item for item in collected if isinstance(item, BrokenItem)]
     # The axes of a broken spec are unknown.
-    if not broken:
-        run.tally.refusals.update(_unknown_axes(run, collected))
+    _refuse(run, items, () if broken else _unknown_axes(run, collected))
+    for item in set(broken).difference(items):
+        run.tally.notes.add(f"{item.nodeid} is broken, and was deselected")
+    # Whether a spec has a valid case must not depend on the shard.
+    valid = set(_skip_rejected(run, [item for item in items if isinstance(item, CaseItem)]))
+    if run.settings.shard and items:
+        keep_shard(run, run.settings.shard, items)
+    tests = list(filter(is_kernel_test, items))
+    cases = [item for item in tests if isinstance(item, CaseItem)]
+    run.tally.notes.update(run.folders.notes())
+    run.needs_compiler = bool(cases) or not all(isinstance(item, SpecItem) for item in tests)
+    planned = (
+        request for item in cases if item in valid for request in item.runner.plan(item.case)
+    )
+    run.planned = list(dict.fromkeys(planned))
+    if run.config.getoption("collectonly"):
+        return
+    if run.settings.no_build and run.needs_compiler:
+        try:
+            run.builder.require_prebuilt()
+        except SetupError as error:
+            _refuse(run, items, [f"--kernel-no-build: {error}"])
+    if run.planned:
+        run.builder.plan(run.planned)
+
+
+def _refuse(run: Run, items: list[pytest.Item], reasons: Iterable[str]) -> None:
+    run.tally.refusals.update(reasons)
     if run.tally.refusals:
         items.clear()
         # A worker's refusal reaches the controller with its tally.
         if not hasattr(run.config, "workerinput"):
             raise pytest.UsageError(*sorted(run.tally.refusals))
-    for item in set(broken).difference(items):
-        run.tally.notes.add(f"{item.nodeid} is broken, and was deselected")
-    tests = list(filter(is_kernel_test, items))
-    cases = [item for item in tests if isinstance(item, CaseItem)]
-    cases_to_run = _skip_rejected(run, cases)
-    run.tally.notes.update(run.folders.notes())
-    run.needs_compiler = bool(cases) or not all(isinstance(item, SpecItem) for item in tests)
-    if run.config.getoption("collectonly"):
-        return
-    planned = (request for item in cases_to_run for request in item.runner.plan(item.case))
-    if requests := list(dict.fromkeys(planned)):
-        run.builder.plan(requests)
 
 
 def _skip_rejected(run: Run, cases: Sequence[CaseItem]) -> list[CaseItem]:

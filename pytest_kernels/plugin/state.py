@@ -15,6 +15,8 @@ SETTINGS: pytest.StashKey[Settings] = pytest.StashKey()
 RUN: pytest.StashKey[Run] = pytest.StashKey()
 
 TARGET_FIXTURE = "_kernel_target"
+# The plugin that `pytest-kernels list` adds.
+LISTER = "kernels-lister"
 # Stands for a spec file that cannot be imported. No variable can have this name.
 IMPORT_ITEM = "import"
 TIERS = {

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_kernels.plugin.state import RUN, is_kernel_test
+from pytest_kernels.plugin.state import RUN, SETTINGS, is_kernel_test
 
 if TYPE_CHECKING:
     from pytest_kernels.report.tally import Tally
@@ -64,14 +64,24 @@ class Terminal:
             raise pytest.UsageError(*sorted(self._tally.refusals))
         return result
 
-    def pytest_sessionfinish(self) -> None:
-        if RUN not in self._config.stash:
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        config = self._config
+        if RUN in config.stash:
+            plain = config.stash[RUN].final_tally().plain()
+            if hasattr(config, "workeroutput"):
+                config.workeroutput[_KEY] = plain
+            else:
+                self._merge(plain)
+        if self._tally is None:
             return
-        plain = self._config.stash[RUN].final_tally().plain()
-        if hasattr(self._config, "workeroutput"):
-            self._config.workeroutput[_KEY] = plain
-        else:
-            self._merge(plain)
+        # More shards than instances is no fault of the tests.
+        if self._tally.shard_is_empty and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+            session.exitstatus = pytest.ExitCode.OK
+        depfile = config.stash[SETTINGS].depfile
+        if depfile and session.exitstatus == pytest.ExitCode.OK:
+            from pytest_kernels.report.depfile import write_depfile
+
+            write_depfile(depfile, self._tally.inputs)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._tally:

@@ -15,6 +15,10 @@ _LIBRARIES = (
 )
 
 
+def is_users_file(file: str) -> bool:
+    return not file.startswith((_OURS, *_LIBRARIES))
+
+
 def users_frames(traceback: TracebackType | None) -> TracebackType | None:
     """Without our frames, nor those of the libraries that call us or that we call."""
     kept, in_users_code = [], False

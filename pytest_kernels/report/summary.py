@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from pytest_kernels.report.tally import Tally
 
-_MOST_REJECTED = 10
+_MOST_LISTED = 10
 
 
 def summary(tally: Tally) -> Iterator[str]:
@@ -15,20 +15,30 @@ def summary(tally: Tally) -> Iterator[str]:
         # What one worker built, another found ready.
         reused = len(tally.reused - tally.built)
         built = _count(len(tally.built), "instance")
-        yield f"kernels: {built} built, {reused} reused, in {tally.seconds:.1f}s"
+        places = len({place for place, _ in tally.built | tally.reused})
+        spread = f", over {places} build directories" if places > 1 else ""
+        yield f"kernels: {built} built, {reused} reused, in {tally.seconds:.1f}s{spread}"
+    if tally.cut_short:
+        tests = _count(len(tally.cut_short), "test")
+        yield f"kernels: {tests} ended early, so any later kernels of these are not built"
+        yield from _listed(tally.cut_short, "")
     if dropped := sum(tally.dropped.values()):
         yield f"kernels: {_count(dropped, 'combination')} dropped by where="
     if tally.rejected:
         yield "kernels: rejected by key="
-        yield from (f"  {each}" for each in sorted(tally.rejected)[:_MOST_REJECTED])
-        if len(tally.rejected) > _MOST_REJECTED:
-            yield f"  and {len(tally.rejected) - _MOST_REJECTED} more; -v gives each one's reason"
+        yield from _listed(tally.rejected, "; -v gives each one's reason")
     if tally.allowed:
         yield f"kernels: {_count(len(tally.allowed), 'waiver')}"
     for (waiver, reason), allowed in sorted(tally.allowed.items()):
         waived = tally.waived[waiver, reason]
         yield f"  {waiver} waived in {waived} of {_count(allowed, 'test')}: {reason}"
     yield from (f"kernels: {note}" for note in sorted(tally.notes))
+
+
+def _listed(lines: set[str], hint: str) -> Iterator[str]:
+    yield from (f"  {each}" for each in sorted(lines)[:_MOST_LISTED])
+    if len(lines) > _MOST_LISTED:
+        yield f"  and {len(lines) - _MOST_LISTED} more{hint}"
 
 
 def _count(number: int, noun: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 
@@ -10,14 +10,19 @@ from typing import Any
 class Tally:
     # Which back end, archs and compiler; workers on other machines may differ.
     setups: set[str] = field(default_factory=set)
-    built: set[str] = field(default_factory=set)
-    reused: set[str] = field(default_factory=set)
+    # Each is a build directory and an instance's key.
+    built: set[tuple[str, str]] = field(default_factory=set)
+    reused: set[tuple[str, str]] = field(default_factory=set)
     seconds: float = 0
     # Every worker collects everything, so what collection finds is keyed, never summed.
     dropped: dict[str, int] = field(default_factory=dict)
     rejected: set[str] = field(default_factory=set)
     notes: set[str] = field(default_factory=set)
     refusals: set[str] = field(default_factory=set)
+    shard_is_empty: bool = False
+    # Of a run that only builds: the files that it read, and the tests that ended early.
+    inputs: set[str] = field(default_factory=set)
+    cut_short: set[str] = field(default_factory=set)
     # For each waiver and its reason, how many tests had it, and how many needed it.
     allowed: dict[tuple[str, str], int] = field(default_factory=dict)
     waived: dict[tuple[str, str], int] = field(default_factory=dict)
@@ -28,18 +33,16 @@ class Tally:
         self.waived[key] = self.waived.get(key, 0) + needed
 
     def plain(self) -> dict[str, Any]:
-        return asdict(self)
+        return dict(vars(self))
 
     def merge(self, plain: dict[str, Any]) -> None:
         other = Tally(**plain)
-        self.setups |= other.setups
-        self.built |= other.built
-        self.reused |= other.reused
+        for name, theirs in plain.items():
+            if isinstance(theirs, set):
+                getattr(self, name).update(theirs)
         self.seconds += other.seconds
         self.dropped |= other.dropped
-        self.rejected |= other.rejected
-        self.notes |= other.notes
-        self.refusals |= other.refusals
+        self.shard_is_empty |= other.shard_is_empty
         for mine, theirs in ((self.allowed, other.allowed), (self.waived, other.waived)):
             for key, count in theirs.items():
                 mine[key] = mine.get(key, 0) + count

@@ -47,9 +47,22 @@ class Runner:
         self._plans: dict[Request, Request] = {}
 
     def run(self, case: Case, bench: Bench) -> None:
-        spec = self.spec
-        bench.allowed.update(spec.waivers)
+        bench.allowed.update(self.spec.waivers)
         problem = self.problem(case)
+        self._verify(problem, self._execute(case, problem, bench), bench)
+
+    def build(self, case: Case, bench: Bench) -> None:
+        """Builds what `run` would. Only a case that does not say so itself is rehearsed."""
+        symbols = None if self.spec.kernel.run else self._symbols(case)
+        if symbols is None:
+            self._execute(case, self.problem(case), bench)
+            return
+        request = dataclasses.replace(self.requests(case)[SOLE_ENTRY], symbols=symbols)
+        with blame("entry"):
+            bench.device.builder.get(request)
+
+    def _execute(self, case: Case, problem: Problem, bench: Bench) -> dict[str, Buffer]:
+        spec = self.spec
         buffers = {
             name: bench.buffer(layout, problem.tensors[name].values)
             for name, layout in layouts(problem).items()
@@ -73,7 +86,7 @@ class Runner:
             values, launch = self.arguments(scope), self.launch(scope)
             bench.launch(requests[SOLE_ENTRY], values, launch, waivers)
         problem.receive(_as_received(floats, bench.floats))
-        self._verify(problem, buffers, bench)
+        return buffers
 
     def problem(self, case: Case) -> Problem:
         with blame("op"):
@@ -138,7 +151,7 @@ class Runner:
             return []
         for request in requests:
             if request not in self._plans:
-                symbols = () if self.spec.kernel.run else self._likely_symbols(case)
+                symbols = () if self.spec.kernel.run else self._symbols(case) or ()
                 self._plans[request] = dataclasses.replace(request, symbols=symbols)
         return [self._plans[request] for request in requests]
 
@@ -167,13 +180,13 @@ class Runner:
     def _seed_of(self, case: Case) -> int:
         return case.seed(self.spec.name, self._seed)
 
-    def _likely_symbols(self, case: Case) -> tuple[str, ...]:
+    def _symbols(self, case: Case) -> tuple[str, ...] | None:
         try:
             scope = self.scope(case, dict.fromkeys(self.spec.op.tensors))
             return tuple(sorted(map(str, self.launch(scope).symbols)))
         except Exception:
             # It needs real tensors, so an instance with symbols will be built on its own.
-            return ()
+            return None
 
     def _verify(self, problem: Problem, buffers: Mapping[str, Buffer], bench: Bench) -> None:
         outputs = {}

@@ -20,7 +20,8 @@ template <class T, class F> __device__ void apply(bool lds, T* cells, const T* x
   if (t < {cells}) cells[t] = staged[t];
 }}
 #define ATOMIC(n, T, ...) \\
-  if (row == n) apply(lds, (T*)cells, (const T*)x, (T*)old, [](T* p, T x) {{ return __VA_ARGS__; }});
+  if (row == n) \\
+    apply(lds, (T*)cells, (const T*)x, (T*)old, [](T* p, T x) {{ return __VA_ARGS__; }});
 __global__ void atomics(int row, bool lds, void* cells, const void* x, void* old) {{
 {rows}
 }}

@@ -1,0 +1,84 @@
+"""The back end of a run that only builds.
+
+A plain test names its kernels as it goes, so it must be run. Launches are put off until it reads a
+buffer, since only then does it need their results to go on.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import NDArray
+
+from pytest_kernels.backends.protocol import Backend, Contents, Dispatch, Layout, Memory, Outcome
+from pytest_kernels.findings import KernelFault, NotEmulated
+from pytest_kernels.spec.archs import Target
+
+# A test that was sized for a GPU must not hold up a build.
+_LONGEST_LAUNCH_SECONDS = 10
+
+
+class _Deferred:
+    def __init__(self, layout: Layout, catch_up: Callable[[], None]) -> None:
+        self.layout = layout
+        self._catch_up = catch_up
+        self.real: Memory
+
+    def read(self, index: tuple[Any, ...] = (...,)) -> Contents:
+        self._catch_up()
+        return self.real.read(index)
+
+    def explain(self, index: tuple[int, ...]) -> KernelFault:
+        return self.real.explain(index)
+
+    def free(self) -> None:
+        """A launch that was put off may still need it. It goes when the test ends."""
+
+
+class Rehearsal:
+    """`emulator` opens the back end that gives results, where the target has one."""
+
+    name = "rehearsal"
+
+    def __init__(self, target: Target, emulator: Callable[[], Backend] | None) -> None:
+        self.target = target
+        self._open = emulator
+        self._emulator: Backend | None = None
+        self._steps: list[Callable[[Backend], object]] = []
+
+    def allocate(self, layout: Layout, values: NDArray[Any] | None) -> _Deferred:
+        memory = _Deferred(layout, self._catch_up)
+        kept = None if values is None else values.copy()
+        self._steps.append(lambda backend: setattr(memory, "real", backend.allocate(layout, kept)))
+        return memory
+
+    def launch(self, dispatch: Dispatch) -> Outcome:
+        self._steps.append(lambda backend: backend.launch(_on_real_memory(dispatch)))
+        return Outcome()
+
+    def reset(self) -> None:
+        self._steps.clear()
+        if self._emulator:
+            self._emulator.reset()
+
+    def close(self) -> None:
+        if self._emulator:
+            self._emulator.close()
+
+    def _catch_up(self) -> None:
+        if self._open is None:
+            raise NotEmulated(f"nothing emulates {self.target.arch}")
+        self._emulator = self._emulator or self._open()
+        while self._steps:
+            self._steps.pop(0)(self._emulator)
+
+
+def _on_real_memory(dispatch: Dispatch) -> Dispatch:
+    addresses = []
+    for address in dispatch.addresses:
+        assert isinstance(address.memory, _Deferred)
+        addresses.append(dataclasses.replace(address, memory=address.memory.real))
+    timeout = min(dispatch.timeout, _LONGEST_LAUNCH_SECONDS)
+    return dataclasses.replace(dispatch, addresses=tuple(addresses), timeout=timeout)

@@ -1,0 +1,21 @@
+"""What a build read, for Make, Ninja and CMake."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from pytest_kernels.report.files import write_whole
+
+
+def write_depfile(path: Path, inputs: Iterable[str]) -> None:
+    """Its target is `path` less its last suffix: `kernels.stamp` for `kernels.stamp.d`."""
+    names = [_escaped(name) for name in sorted(inputs) if Path(name).is_file()]
+    rule = " \\\n  ".join([f"{_escaped(str(path.with_suffix('')))}:", *names])
+    write_whole(path, os.fsencode(f"{rule}\n"))
+
+
+def _escaped(name: str) -> str:
+    return re.sub(r"([ #])", r"\\\1", name).replace("$", "$$")
