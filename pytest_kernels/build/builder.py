@@ -99,6 +99,13 @@ class Builder:
             raise BuildError(*known[0].args)
         return known[0]
 
+    def stored(self, request: Request) -> Instance | None:
+        """The instance, if it is built already."""
+        request = self.portable(request)
+        found = self._find(request) if request.source.is_file() else None
+        result = found and records.instance(request, found[1], found[0])
+        return result if isinstance(result, Instance) else None
+
     def derived(self, instance: Instance, name: str, make: Callable[[], bytes]) -> bytes:
         """Caches what is made from an instance's files, which its batch shares, under `name`."""
         return self._cache.store.derived(instance.code_object.parent, name, make)

@@ -9,31 +9,39 @@ from __future__ import annotations
 import argparse
 import importlib
 import importlib.metadata
+import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn
 
 from pytest_kernels.findings import BuildError, SetupError, SpecError, suggest
 
 PROGRAM = "pytest-kernels"
-# name: (module, summary)
 COMMANDS = {
-    "cache": ("cache", "show the size of a build directory, or prune it"),
+    "list": "print the cases, instances and generated files of a selection",
+    "cache": "show the size of a build directory, or prune it",
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     options = parser.parse_args(argv)
+    if options.cmake_dir:
+        print(Path(__file__).parent.with_name("cmake"))
+        return 0
     if options.command is None:
         parser.print_help(sys.stderr)
         return 2
     if options.command not in COMMANDS:
         parser.error(f"unknown command `{options.command}`{suggest(options.command, COMMANDS)}")
-    module, summary = COMMANDS[options.command]
-    own = _Parser(prog=f"{PROGRAM} {options.command}", description=summary, allow_abbrev=False)
+    module = options.command
+    own = _Parser(prog=f"{PROGRAM} {module}", description=COMMANDS[module], allow_abbrev=False)
     try:
         return int(importlib.import_module(f"{__name__}.{module}").main(own, options.arguments))
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except (BuildError, SetupError, SpecError, OSError) as error:
         print(f"{own.prog}: error: {error}", file=sys.stderr)
         return 1
@@ -47,16 +55,17 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parser() -> argparse.ArgumentParser:
-    commands = "".join(f"\n  {name:<8}{summary}" for name, (_, summary) in COMMANDS.items())
+    commands = "".join(f"\n  {name:<8}{summary}" for name, summary in COMMANDS.items())
     parser = _Parser(
         prog=PROGRAM,
-        usage=f"{PROGRAM} [--version] COMMAND [--help] ...",
+        usage=f"{PROGRAM} [--version] [--cmake-dir] COMMAND [--help] ...",
         description=f"Tools beside the pytest plugin.\n\ncommands:{commands}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     version = f"{PROGRAM} {importlib.metadata.version(PROGRAM)}"
     parser.add_argument("--version", action="version", version=version)
+    parser.add_argument("--cmake-dir", action="store_true", help="print where the CMake module is")
     parser.add_argument("command", nargs="?", help=argparse.SUPPRESS)
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     return parser

@@ -27,7 +27,7 @@ _PAIRS = 100
 def _pairs(values: Array, shape: tuple[int], operand: int) -> Array:
     """One operand of every pair of `values`. They count from the end, where a kernel's tail is."""
     index = np.arange(shape[0])[::-1] // len(values) ** operand
-    return values.take(index % len(values))
+    return np.asarray(values.take(index % len(values)))
 
 
 def _operand(operand: int, inputs: str, dtype: DType, shape: tuple[int], rng: Generator) -> Array:

@@ -78,10 +78,10 @@ class BrokenItem(SpecItem):
         atoms = run.selection.witness(lambda name, keywords: name in inherited or None) or []
         marks = [run.marks.named(name).with_args(**dict(pairs)) for name, pairs in atoms]
         super().__init__(parent=parent, marks=marks, **keywords)
-        self._error = error
+        self.error = error
 
     def runtest(self) -> None:
-        raise self._error
+        raise self.error
 
 
 def broken(

@@ -10,6 +10,7 @@ from pytest_kernels.build.instance import Request
 from pytest_kernels.plugin.items import CaseItem
 from pytest_kernels.plugin.options import Shard
 from pytest_kernels.plugin.run import Run
+from pytest_kernels.plugin.state import function_of
 
 Group = tuple[str, ...]
 
@@ -32,8 +33,7 @@ def _group(run: Run, item: pytest.Item) -> Group:
         request = run.builder.portable(requests[0])
         what = request.entry, request.arch, repr(request.defines), repr(request.flags)
         return "instance", request.source.name, *what, str(request.source), str(request.folder)
-    names = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
-    return "other", item.path.name, *names, item.name.partition("[")[0], str(item.path)
+    return "other", item.path.name, *function_of(item), str(item.path)
 
 
 def _requests(item: CaseItem) -> Sequence[Request]:

@@ -1,0 +1,50 @@
+"""Asking pytest about the project in the current directory, with its ini file and conftests."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import pytest
+
+from pytest_kernels.findings import SetupError
+from pytest_kernels.plugin.places import default_builddir
+from pytest_kernels.plugin.state import LISTER, SETTINGS
+
+T = TypeVar("T")
+_SUCCESS = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
+
+
+class _Asker(Generic[T]):
+    def __init__(self, question: Callable[[pytest.Session], T], collects: bool) -> None:
+        self.__name__ = LISTER
+        self._question, self._collects = question, collects
+        self.answers: list[T] = []
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self) -> bool | None:
+        return None if self._collects else True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> None:
+        self.answers.append(self._question(session))
+
+
+def ask(
+    question: Callable[[pytest.Session], T], arguments: Sequence[str] = (), collects: bool = True
+) -> T:
+    """Nothing is compiled or run, and pytest prints only if it fails."""
+    asker, printed = _Asker(question, collects), io.StringIO()
+    with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
+        status = pytest.main(["--collect-only", "-qq", *arguments], [asker])
+    if status not in _SUCCESS or not asker.answers:
+        raise SetupError(printed.getvalue().strip().removeprefix("ERROR: "))
+    return asker.answers[0]
+
+
+def builddir(session: pytest.Session) -> Path:
+    config = session.config
+    return config.stash[SETTINGS].builddir or default_builddir(config)
