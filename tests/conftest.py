@@ -1,5 +1,6 @@
 import contextlib
 import os
+import re
 import textwrap
 from pathlib import Path
 
@@ -91,6 +92,18 @@ def real_gpus(project, monkeypatch):
         monkeypatch.delenv(name)
         if name in OUTER_ENVIRONMENT:
             monkeypatch.setenv(name, OUTER_ENVIRONMENT[name])
+
+
+@pytest.fixture(scope="session")
+def manual():
+    """A fenced example of a page in docs/: the first in that language that holds `words`."""
+
+    def example(page, language, words=""):
+        text = (Path(__file__).parents[1] / "docs" / page).read_text(encoding="utf-8")
+        blocks = re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+        return next(block for block in blocks if words in block)
+
+    return example
 
 
 @pytest.fixture(scope="session")

@@ -110,6 +110,10 @@ class Builder:
         """Caches what is made from an instance's files, which its batch shares, under `name`."""
         return self._cache.store.derived(instance.code_object.parent, name, make)
 
+    def close(self) -> None:
+        """What this builder has taken may now be pruned."""
+        self._cache.close()
+
     def _result(self, request: Request) -> tuple[Instance | BuildError, Verdict]:
         _require_source(request)
         try:

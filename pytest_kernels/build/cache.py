@@ -160,6 +160,10 @@ class Cache:
         before, self._stamps[path] = self._stamps.get(path, ()), now
         return now != before
 
+    def close(self) -> None:
+        if lease := vars(self).pop("_lease", None):
+            lease.end()
+
     def _holds(self, record: Record, settings: Settings) -> bool:
         data = record.data
         if data["run"] not in (None, self._run_id) or self.user_change(record, settings.folder):

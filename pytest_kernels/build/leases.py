@@ -10,6 +10,7 @@ import contextlib
 import os
 import uuid
 import weakref
+from collections.abc import Callable
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
@@ -34,17 +35,20 @@ class Lease:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._held = False
+        self._release: Callable[[], object] | None = None
         with contextlib.suppress(OSError), gate(store):
             name = f"{now(store)}-{uuid.uuid4().hex}"
             lock = FileLock(store.made("runs") / name, thread_local=False)
             lock.acquire()
-            weakref.finalize(self, _release, lock)
-            self._held = True
+            self._release = weakref.finalize(self, _release, lock)
+
+    def end(self) -> None:
+        if self._release:
+            self._release()
 
     def take(self, record: Path) -> bool:
-        """Whether the record is still there. If so, it stays until this process ends."""
-        if self._held:
+        """Whether the record is still there. If so, it stays until the lease ends."""
+        if self._release:
             with contextlib.suppress(OSError), gate(self._store):
                 os.utime(record)
         return record.is_dir()

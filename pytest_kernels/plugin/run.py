@@ -53,7 +53,7 @@ class Run:
 
     @functools.cached_property
     def builder(self) -> Builder:
-        return Builder(
+        builder = Builder(
             self.builddir,
             self.toolchain,
             run_id=self.settings.run_id,
@@ -62,6 +62,8 @@ class Run:
             workers=getattr(self.config, "workerinput", {}).get("workercount", 1),
             checkout=self.config.rootpath,
         )
+        self.config.add_cleanup(builder.close)
+        return builder
 
     @functools.cached_property
     def setup(self) -> str:

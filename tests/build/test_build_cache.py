@@ -98,11 +98,12 @@ def test_another_compiler_rebuilds(shop, tmp_path, monkeypatch):
     assert lds(shop) == 3
 
 
+@pytest.mark.parametrize("deleted", [False, True])
 @pytest.mark.parametrize("name", ["record.json", "unit.co", "unit.bc"])
-def test_a_damaged_entry_is_a_miss(shop, name):
+def test_a_damaged_entry_is_a_miss(shop, name, deleted):
     first = shop.get("k<0>")
     file = first.code_object.with_name(name)
-    file.write_bytes(file.read_bytes()[:-1])
+    file.unlink() if deleted else file.write_bytes(file.read_bytes()[:-1])
     second = shop.get("k<0>")
     assert second.code_object != first.code_object
     assert second.resources == first.resources
@@ -137,7 +138,7 @@ def test_a_moved_directory_serves_a_moved_checkout_with_no_compiler(shop, tmp_pa
     with pytest.raises(SetupError, match="cannot write to build directory"):
         Builder(moved, Hipcc("hipcc")).get(shop.request("k<1>"))
     shop.write("deep/inner.h", "#define SIZE 11")
-    with pytest.raises(BuildError, match="sources have changed"):
+    with pytest.raises(SetupError, match=r"is stale: deep/inner\.h"):
         builder().get(shop.request("k<0>"))
 
 
