@@ -133,7 +133,7 @@ def _cases(optional: Collection[str]) -> Callable[..., Iterator[suite.Case]]:
         for inputs in suite.specials(stored):
             yield {"n": span + _PAIRS + 3, "inputs": inputs}
         if "alpha" in used and "alpha" in optional:
-            yield {"n": 2 * span + 3, "alpha": 3 if is_integer(stored) else -1.75}
+            yield {"n": 2 * span + 3, "alpha": 3 if is_integer(stored) else suite.INEXACT}
         yield from elementwise.extended_sizes(tier, span, target)
 
     return cases

@@ -149,6 +149,9 @@ def _cases(
         coarse = {"bins": 16} if "bins" in used else {}
         yield {"n": max(n, 1027), **coarse, **ranged}
         yield {"n": n, **coarse, **ranged, "inputs": "outliers"}
+        if is_integer(usual.dtype) and "hi" in used:
+            # The width of a bin is no whole number, and no value lies on an edge.
+            yield {"n": 1027, **coarse, **ranged, "hi": 91}
     yield from elementwise.extended_sizes(tier, span, target)
 
 

@@ -16,10 +16,12 @@ from pytest_kernels.spec.op import Feature, Op, Out
 
 _FEATURES = {
     **suite.FEATURES,
+    "overflow": suite.OVERFLOW,
     "masked": Feature(True, "part or all of a row may be -Inf"),
     "ties": Feature(True, "argmax gives the first of equal maxima"),
     "signed_zeros": Feature(True, "-0 equals +0, and is above every negative number"),
 }
+_FLOATS_ONLY = ("nan", "nan_ties", "inf", "masked", "signed_zeros", "overflow")
 _REDUCTIONS: dict[str, Callable[..., Array]] = {"sum": np.sum, "max": np.max, "argmax": np.argmax}
 
 
@@ -43,14 +45,19 @@ def _bound(x: Array, expected: Array, reduction: str, **axes: Any) -> Any:
     return sums.error(x, x.shape[1], magnitudes, partial, axes)
 
 
+def _nan_ties(rng: Generator, shape: tuple[int, ...], dtype: DType) -> Array:
+    return np.where(rng.random(shape) < 0.1, np.nan, rng.standard_normal(shape))
+
+
 def _init(
     reduction: str, inputs: str, shape: tuple[int, int], rng: Generator, **axes: Any
 ) -> Array:
     suite.choose(_REDUCTIONS, "reduction", reduction)
-    stored, own = suite.type_of(axes), maxima.INPUTS
+    stored, own = suite.type_of(axes), {**maxima.INPUTS, "nan_ties": _nan_ties}
     if reduction == "sum":
         own = {**sums.inputs(axes), "nan": rows.with_nan, "inf": rows.with_inf}
-    if is_integer(stored) and inputs in ("nan", "inf", "masked", "signed_zeros"):
+        own["overflow"] = lambda rng, shape, dtype: sums.overflowing(rng, shape)
+    if is_integer(stored) and inputs in _FLOATS_ONLY:
         raise SpecError(f"the inputs `{inputs}` need a floating-point dtype, not {stored}")
     return rows.draw(own, inputs, rng, shape, stored)
 
@@ -72,6 +79,8 @@ def _sum_cases(scope: Mapping[str, Any], dtype: DType) -> Iterator[suite.Case]:
     yield rows.case(3, 2 * span + 1, "large")
     if not is_integer(dtype):
         yield rows.case(9, max(2 * span, suite.span()) + 3, "cancelling")
+        if suite.type_of(scope, "y_dtype") == np.float16:
+            yield rows.case(2, 1027, "overflow")
 
 
 def _maximum_cases(scope: Mapping[str, Any], dtype: DType) -> Iterator[suite.Case]:
@@ -88,6 +97,8 @@ def _maximum_cases(scope: Mapping[str, Any], dtype: DType) -> Iterator[suite.Cas
             yield rows.case(7, 2 * span + 3, "masked")
     if scope["reduction"] == "argmax":
         yield rows.case(24, 3 * span + 1, "ties")
+        if not is_integer(dtype):
+            yield rows.case(4, 2 * span + 3, "nan_ties")
         if value_range(suite.type_of(scope, "y_dtype"))[1] >= suite.PAST_16_BITS:
             yield rows.case(1, suite.PAST_16_BITS, "spike")
 
@@ -112,6 +123,8 @@ def _needs(reduction: str, **axes: Any) -> Iterator[str]:
     yield from suite.needs(_FEATURES, "rows", "cols")(**axes)
     if reduction == "argmax" and axes["inputs"] in ("masked", "signed_zeros"):
         yield "ties"
+    if axes["inputs"] == "nan_ties":
+        yield from ("nan", "ties")
 
 
 reduce = Op(

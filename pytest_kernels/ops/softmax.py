@@ -67,6 +67,11 @@ def _masked(rng: Generator, shape: Shape, dtype: DType) -> Array:
     return np.where(rows.masks(rng, *shape), -np.inf, _logits(rng, shape))
 
 
+def _masked_large(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    """A finite stand-in for -Inf may lie above the whole row."""
+    return np.where(rows.masks(rng, *shape), -np.inf, _large(rng, shape, dtype))
+
+
 def _ascending(rng: Generator, shape: Shape, dtype: DType) -> Array:
     """The running maximum of an online softmax changes at every step."""
     return np.sort(_logits(rng, shape))
@@ -81,6 +86,7 @@ _INPUTS: dict[str, Pattern] = {
     "large": _large,
     "spike": _spike,
     "masked": _masked,
+    "masked_large": _masked_large,
     "ascending": _ascending,
     "flat": _flat,
     "nan": rows.with_nan,
@@ -102,15 +108,23 @@ def _cases(**scope: Any) -> Iterator[suite.Case]:
     yield rows.case(5, span + 5, "large")
     # Several waves wide, however small the tile.
     yield rows.case(17, max(2 * span, suite.span()) + 1, "spike")
+    yield rows.case(3, rows.long(scope), "spike")
     yield rows.case(5, 2 * span + 3, "nan")
     if infinite:
         yield rows.case(6, 2 * span + 3, "masked")
+        yield rows.case(3, span + 3, "masked_large")
     if scope["tier"] == "extended":
         yield from rows.extended_sizes(scope, "xy")
         yield rows.case(5, 3, "large")
         yield rows.case(129, span + 1, "spike")
         if infinite:
             yield rows.case(4, 2 * span + 3, "inf")
+
+
+def _needs(**axes: Any) -> Iterator[str]:
+    yield from suite.needs(_FEATURES, "rows", "cols")(**axes)
+    if axes["inputs"] == "masked_large":
+        yield from ("masked", "large")
 
 
 softmax = Op(
@@ -121,6 +135,6 @@ softmax = Op(
     defaults=rows.DEFAULTS,
     cases=_cases,
     features=_FEATURES,
-    needs=suite.needs(_FEATURES, "rows", "cols"),
+    needs=_needs,
     tiling=rows.tiling,
 )

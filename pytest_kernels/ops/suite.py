@@ -34,6 +34,10 @@ FEATURES = {
     "empty": Feature(True, "a size may be 0"),
 }
 
+OVERFLOW = Feature(True, "a sum past the range of an fp16 output gives Inf")
+# For a scale. It lies well off the 16-bit floats, so that a narrow copy of it shows.
+INEXACT = -1.1
+
 # A sum of terms with random signs passes this many times their norm about once in 10⁹.
 DEVIATIONS = 6
 # More than a 16-bit index reaches, and room for every code of a 16-bit type.

@@ -74,3 +74,9 @@ def _cancelling(room: int, rng: Generator, shape: Shape, dtype: DType) -> Array:
     up = rng.integers(reach // 4, reach, (*shape[:-1], half), endpoint=True)
     x[..., :half], x[..., half : 2 * half] = up, -rng.permuted(up, axis=-1)
     return x
+
+
+def overflowing(rng: Generator, shape: Shape, alternate: bool = True) -> Array:
+    """Rows of one sign, whose elements every float holds exactly."""
+    signs = np.resize([1.0, -1.0 if alternate else 1.0], (*shape[:-1], 1))
+    return np.asarray(rng.choice((128, 160, 192, 224), shape) * signs)

@@ -104,6 +104,8 @@ def cases(tile: Any = None, **scope: Any) -> Iterator[suite.Case]:
     diagonal = list(_around_the_diagonal(queries, keys))
     found = [{**case, **flip} for flip in ({}, *flipped) for case in diagonal]
     found += [*_hard_inputs(queries, keys, scope), *_arguments(queries, keys, scope)]
+    if "mask" in scope["used"]:
+        found += [_case(queries + 3, keys + 3, inputs="masked", **flip) for flip in flipped]
     if scope["tier"] == "extended":
         more = [*_extended_sizes(queries, keys), *_hard_inputs(queries, keys, scope)]
         found += [{**case, **flip} for flip in ({}, *flipped) for case in more]

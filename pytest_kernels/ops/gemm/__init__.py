@@ -9,6 +9,8 @@ from pytest_kernels.ops import suite
 from pytest_kernels.ops.gemm import arithmetic, epilogues, inputs, layouts, packing, sizes
 from pytest_kernels.spec.op import In, Op, Out
 
+_FEATURES = {**suite.FEATURES, "overflow": suite.OVERFLOW}
+
 
 def _batch(batch: int) -> str | None:
     return None if batch == 1 else "batch"
@@ -61,7 +63,7 @@ gemm = Op(
         "inputs": "random",
     },
     cases=sizes.cases,
-    features=suite.FEATURES,
-    needs=suite.needs(suite.FEATURES, "m", "n", "k", "batch"),
+    features=_FEATURES,
+    needs=suite.needs(_FEATURES, "m", "n", "k", "batch"),
     tiling=sizes.tiling,
 )

@@ -1,4 +1,4 @@
-"""A GEMM's inputs. They are sized so that no result overflows, whatever the seed."""
+"""A GEMM's inputs. No result overflows by chance, whatever the seed."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from pytest_kernels.check.formats import Array, DType, format_of, is_integer, value_range
 from pytest_kernels.check.patterns import PATTERNS, generate
-from pytest_kernels.ops import suite
+from pytest_kernels.ops import suite, sums
 from pytest_kernels.ops.gemm.layouts import oriented
 from pytest_kernels.ops.gemm.packing import two_of_four
 
@@ -24,6 +24,7 @@ _OWN = {
     "scaled": ("uniform", "uniform"),
     "nan": ("uniform", "uniform"),
     "inf": ("uniform", "uniform"),
+    "overflow": ("positive", "positive"),
     "codes_a": ("wide", "identity"),
     "codes_b": ("identity", "wide"),
 }
@@ -61,6 +62,9 @@ def _dense(
     values = oriented(stored, axes["layout"], matrix)
     if is_integer(dtype) or is_integer(_type(axes, "c")):
         values[...] = _whole_numbers(matrix, values.shape, inputs, rng, axes)
+        return stored
+    if inputs == "overflow":
+        values[...] = sums.overflowing(rng, values.shape, alternate=matrix == "a")
         return stored
     floats = generate(pattern, rng, values.shape, np.dtype(float))
     _shape_floats(matrix, floats, inputs, rng, axes)
@@ -105,6 +109,10 @@ def _shape_floats(
         values[..., 0, k // 2], values[..., -1, k // 2] = np.inf, -np.inf
     elif inputs == "inf" and own.has_inf and not axes["sparse"]:
         values[..., k // 2, -1] = np.inf
+    if inputs == "inf" and own.has_inf and not axes["sparse"]:
+        # Past the end of K, a kernel may repeat the last term and zero only the other operand.
+        terms = values if matrix == "a" else values.swapaxes(-1, -2)
+        terms[..., terms.shape[-2] // 2, -1] = np.inf
 
 
 def _whole_numbers(
@@ -119,7 +127,8 @@ def _whole_numbers(
     if inputs == "integers":
         high = min(high, 3)
     signed = inputs != "positive" and value_range(dtype)[0] < 0 > value_range(_type(axes, "c"))[0]
-    values = rng.integers(-high if signed else 0, high, shape, endpoint=True)
+    low = -high if signed else high * 3 // 4 if inputs == "positive" else 0
+    values = rng.integers(low, high, shape, endpoint=True)
     # The last term is the one that kernels lose, so it is never zero.
     last = values[..., -1] if matrix == "a" else values[..., -1, :]
     last[last == 0] = 1

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from pytest_kernels.check.formats import is_integer
 from pytest_kernels.ops import suite
 from pytest_kernels.ops.gemm import epilogues
@@ -84,7 +86,12 @@ def _hard_inputs(tile: Tile, axes: Mapping[str, Any]) -> Iterator[suite.Case]:
     )
     yield _case(m + 2, n - 1, 2 * k + 1, inputs="integers")
     if any(map(is_integer, (a, b, c))):
+        if c.itemsize >= 4:
+            # Sums of 8-bit products pass 2²⁴ here, where fp32 stops counting.
+            yield _case(3, 5, 2 * _LONG + 3, inputs="positive")
         return
+    if c == np.float16 and axes.get("epilogue", "none") == "none":
+        yield _case(3, 5, max(k, 16) + 1, inputs="overflow")
     yield _case(max(m - 1, 3), n - 1, k + 2, inputs="scaled")
     # What gelu and silu make of -Inf depends on how they are written.
     smooth = any(step.roundings > 1 for step in epilogues.steps(axes.get("epilogue", "none")))
@@ -109,7 +116,7 @@ def _arguments(
     # Unequal, so that swapped strides show, and multiples of 16, so that rows stay aligned.
     pads = {"lda": 16, "ldb": 32, "ldc": 48}
     groups: list[suite.Case] = [
-        {"alpha": 2 if whole else -1.5},
+        {"alpha": 2 if whole else suite.INEXACT},
         {"alpha": 3 if whole else 0.75, "beta": 2 if whole else -1.25},
         {"batch": 3},
         {name: row_length(sized, name[-1]) + pad for name, pad in pads.items()},
@@ -117,6 +124,10 @@ def _arguments(
     taken = [{axis: group[axis] for axis in group if axis in used} for group in groups]
     for group in filter(None, taken):
         yield {**base, **group}
+    if "beta" in used:
+        # Kernels have fast paths for a scale of 1.
+        yield {**base, "beta": groups[1]["beta"]}
+        yield {**base, **taken[0], "beta": 1}
     if any(taken):
         yield {**base, **{axis: value for group in taken for axis, value in group.items()}}
 
