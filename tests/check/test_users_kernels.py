@@ -1,7 +1,5 @@
 """Right kernels, written otherwise than those in kernels/, pass the suites on the emulator."""
 
-import re
-from pathlib import Path
 
 SOURCE = """
     #include <hip/hip_runtime.h>
@@ -38,9 +36,9 @@ SOURCE = """
       atomicAdd(&c[row * n + col], sum);
     }
 
-    __global__ void square(const float* x, float* y, int n) {
+    __global__ void axpy(float alpha, const float* x, float* y, int n) {
       int i = blockIdx.x * blockDim.x + threadIdx.x;
-      if (i < n) y[i] = x[i] * x[i];
+      if (i < n) y[i] += alpha * x[i];
     }
 """
 
@@ -78,23 +76,22 @@ def test_other_right_kernels_pass(project):
     assert not outcomes.keys() & {"failed", "errors", "skipped"}
 
 
-def test_the_suite_in_the_manual_runs(project):
-    manual = (Path(__file__).parents[2] / "docs/suites.md").read_text(encoding="utf-8")
-    project.write("my_suites.py", re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[-1])
+def test_the_suite_in_the_manual_runs(project, manual):
+    project.write("my_suites.py", manual("suites.md", "python", "def cases"))
     project.write("user.hip", SOURCE)
     project.write(
-        "square_kernelspec.py",
+        "axpy_kernelspec.py",
         """
-        from my_suites import square as op
+        from my_suites import axpy as op
         from pytest_kernels import Kernel, Launch, cdiv
 
-        square = Kernel(
-            op=op, source="user.hip", entry="square", args="x, y, n",
+        axpy = Kernel(
+            op=op, source="user.hip", entry="axpy", args="alpha, x, y, n",
             launch=lambda n, block: Launch(grid=cdiv(n, block), block=block),
             smoke=dict(block=64), unsupported={"nan": "not today"},
         )
         """,
     )
-    result = project.run("-m", "smoke and square", "-rs")
-    result.assert_outcomes(passed=3, skipped=1)
+    result = project.run("-m", "smoke and axpy", "-rs")
+    result.assert_outcomes(passed=3, skipped=2)
     result.stdout.fnmatch_lines(["*not today*"])
