@@ -18,6 +18,8 @@ KINDS = (
     "hang",
     "trap",
     "bad-launch",
+    "budget",
+    "regression",
 )
 
 

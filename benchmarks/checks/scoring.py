@@ -52,7 +52,7 @@ def score(item: CaseItem) -> None:
             continue
         runner = SharingRunner(spec, run.settings.flags, seed)
         try:
-            with run.bench(case.target) as bench:
+            with run.bench(case.target, item) as bench:
                 runner.run(case, bench)
         except KernelFault as fault:
             rejected.add(OURS)

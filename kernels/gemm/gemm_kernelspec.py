@@ -10,4 +10,5 @@ tiled = Kernel(
     launch=lambda m, n, tile: Launch(grid=(cdiv(n, tile[1]), cdiv(m, tile[0])), block=(16, 16)),
     smoke=dict(dtype=["fp32", "fp16", "bf16"], tile=[(16, 16, 16), (32, 64, 8)]),
     extended=dict(tile=[(16, 16, 16), (32, 64, 8), (64, 64, 16), (128, 32, 32)]),
+    budget=dict(spills=0),
 )

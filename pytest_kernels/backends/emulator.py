@@ -118,8 +118,9 @@ class EmulatorBackend:
             dispatch.symbols,
             dispatch.waivers,
             dispatch.timeout,
+            [] if dispatch.wants_counts else None,
         )
-        return Outcome(self._machine.launch(job))
+        return Outcome(self._machine.launch(job), counts=job.counts)
 
     def reset(self) -> None:
         self._machine = Machine(self.target)

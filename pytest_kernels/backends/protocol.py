@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pytest_kernels.build.instance import Instance
-from pytest_kernels.findings import KernelFault, Waiver
+from pytest_kernels.findings import KernelFault, SourceLine, Waiver
 from pytest_kernels.spec.archs import Target
 
 Dim3 = tuple[int, int, int]
+# What the emulator counted, by the line to which it is due. A line may recur.
+Counts = Sequence[tuple[SourceLine | None, Mapping[str, int]]]
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,7 @@ class Dispatch:
     symbols: Mapping[str, bytes] = field(default_factory=dict)
     waivers: tuple[Waiver, ...] = ()
     timeout: float = 60
+    wants_counts: bool = False
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,7 @@ class Outcome:
     waived: frozenset[Waiver] = frozenset()
     # Between two events on a GPU. The emulator has none.
     seconds: float | None = None
+    counts: Counts | None = None
 
 
 class Backend(Protocol):

@@ -212,6 +212,7 @@ class Compilation:
             **origin,
             "source": unit.relative(self._source, self._job.settings.folder),
             "arch": self._job.settings.arch,
+            "toolchain": self._job.installation.version,
             "instances": instances,
             **{part: file and file.name for part, file in files.items()},
         }

@@ -104,3 +104,5 @@ class Instance:
     warnings: tuple[UninitializedUse, ...]
     # Each of `defines` that the user's files never mention, with its near match if they have one.
     idle_defines: tuple[tuple[str, str | None], ...] = ()
+    # The version of the compiler that built it.
+    toolchain: str = ""

@@ -98,4 +98,5 @@ def instance(request: Request, record: Record, key: str) -> Instance | BuildErro
             for file, line, message in data["warnings"]
         ),
         idle_defines=tuple((name, near) for name, near in data["idle_defines"]),
+        toolchain=record.data["toolchain"],
     )

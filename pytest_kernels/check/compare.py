@@ -40,9 +40,8 @@ def assert_close(
         )
     wanted = wanted.reshape(got.shape)
     allowance: Allowance = tolerance
-    if ulps is rtol is atol is None and not is_integer(got.dtype):
-        if not find_wrong(got, wanted, tolerance).any():
-            return
+    by_default = ulps is rtol is atol is None and not is_integer(got.dtype)
+    if by_default and find_wrong(got, wanted, tolerance).any():
         allowance = _default_bound(got, wanted)
     require_match([Comparison("actual", got, wanted, allowance)])
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, Context
 from typing import Any
@@ -11,7 +12,9 @@ import numpy as np
 
 from pytest_kernels.check.formats import Array, is_integer
 from pytest_kernels.check.limits import Allowance, Chunk, chunks, find_wrong
+from pytest_kernels.check.picture import sketch
 from pytest_kernels.check.regions import describe
+from pytest_kernels.check.symptoms import symptom
 from pytest_kernels.findings import KernelFault
 from pytest_kernels.spec.op import Tolerance
 
@@ -34,9 +37,24 @@ class Comparison:
         return find_wrong(self.actual, self.expected, self.allowance)
 
 
+_WATCHERS: list[Callable[[Sequence[Comparison]], object]] = []
+
+
+@contextlib.contextmanager
+def watching(watcher: Callable[[Sequence[Comparison]], object]) -> Iterator[None]:
+    """Shows it what is compared meanwhile. `assert_close` knows of no test to tell."""
+    _WATCHERS.append(watcher)
+    try:
+        yield
+    finally:
+        _WATCHERS.remove(watcher)
+
+
 def require_match(comparisons: Sequence[Comparison]) -> None:
     """Raise one `mismatch` that covers every wrong output."""
     __tracebackhide__ = True
+    for watcher in _WATCHERS:
+        watcher(comparisons)
     with np.errstate(all="ignore"):
         parts = [_report(each, mask) for each in comparisons if (mask := each.wrong()).any()]
         if parts:
@@ -48,10 +66,13 @@ def _report(comparison: Comparison, mask: Array) -> str:
     worst = _worst_integer if is_integer(comparison.actual.dtype) else _worst_float
     position, values = worst(comparison, mask.reshape(-1))
     index = ", ".join(map(str, np.unravel_index(position, mask.shape or 1)))
-    return (
-        f"mismatch in `{name}`: {describe(mask, comparison.axis_names, comparison.tile)}\n"
-        f"  worst  {name}[{index}] = {values}"
-    )
+    lines = [
+        f"mismatch in `{name}`: {describe(mask, comparison.axis_names, comparison.tile)}",
+        f"  worst  {name}[{index}] = {values}",
+    ]
+    if pattern := symptom(comparison.actual, comparison.expected, mask):
+        lines.append(f"  {pattern}")
+    return "\n".join([*lines, *sketch(name, mask)])
 
 
 def _worst_integer(comparison: Comparison, mask: Array) -> tuple[int, str]:

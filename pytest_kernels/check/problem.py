@@ -32,6 +32,9 @@ class Problem:
         if not self._outputs:
             raise SpecError("the op has no `Out` or `InOut` tensor, so nothing could be checked")
 
+    def flops(self) -> float | None:
+        return float(self._call(self._op.flops, "flops")) if self._op.flops else None
+
     def receive(self, axes: Mapping[str, float]) -> None:
         """Give the reference these axes as the kernel's parameters rounded them."""
         self._received = axes

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import humanize
 import numpy as np
 from numpy.typing import NDArray
 
@@ -44,7 +45,16 @@ def _place(mask: NDArray[np.bool_], axis: int, name: str | None, extent: int | N
         ordinal = {0: "first", (size - 1) // extent: "last"}.get(number)
         which = f"the {ordinal} {tile}" if ordinal else f"{tile} {number}"
         return f"in {which} ({label} = {indices})" if indices else f"in {which}"
+    if step := _period(hit, size):
+        return f"in every {humanize.ordinal(step)} {noun or 'element'} ({label} = {indices})"
     return f"at {label} = {indices}" if indices else None
+
+
+def _period(hit: NDArray[np.intp], size: int) -> int | None:
+    """The step, if the indices keep to one from end to end."""
+    steps = np.unique(np.diff(hit))
+    is_regular = len(hit) > 2 and len(steps) == 1 and steps[0] > 1
+    return int(steps[0]) if is_regular and max(hit[0], size - 1 - hit[-1]) < steps[0] else None
 
 
 def _indices(hit: NDArray[np.intp]) -> str | None:

@@ -37,6 +37,8 @@ class Job:
     symbols: Mapping[str, bytes]
     waivers: Sequence[Waiver]
     timeout: float
+    # The counts of each line are added to it, if it is given.
+    counts: list[tuple[SourceLine | None, Mapping[str, int]]] | None = None
 
     @property
     def lds_bytes(self) -> int:
@@ -164,11 +166,13 @@ class _Launch:
             timeout=job.timeout,
             uniforms=[getattr(self, f"_{name}")(*rest) for name, *rest in self._program.uniforms],
             lds_sizes=[job.shared if n == DYNAMIC else n for _, n in self._program.lds_arrays],
+            counts=job.counts is not None,
         )
 
     def _temporary(self, name: str, data: bytes, read_only: bool = True) -> int:
         if name not in self._temporaries:
             self._temporaries[name] = self._machine.holding(name, data, read_only)
+            self._temporaries[name].counted = False
         return self._temporaries[name].address
 
     # The uniforms, by the names that lowering gives them.
@@ -216,6 +220,11 @@ class _Launch:
     def on_hostcall(self) -> None:
         if self._hostcalls:
             self._hostcalls.serve()
+
+    def on_counts(self, site: int, counts: Sequence[int]) -> None:
+        assert self._job.counts is not None
+        line = next(iter(self._job.kernel.lines(site)), None)
+        self._job.counts.append((line, dict(zip(native.COUNTS, counts, strict=True))))
 
     def is_waived(self, finding: RawFinding) -> bool:
         if not self._job.waivers:

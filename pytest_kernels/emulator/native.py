@@ -21,6 +21,9 @@ NOWHERE, GLOBAL, LDS, PRIVATE = range(4)
 UNWRITTEN, DEFINED, UNDEFINED = range(3)
 ANY_THREAD = 0xFFFFFFFF
 MAX_BLOCKS = 1 << 26
+COUNTS = (
+    "instructions idle_lanes mfma global_bytes transactions excess_transactions bank_conflicts"
+).split()
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Shape:
     timeout: float
     uniforms: Sequence[int]
     lds_sizes: Sequence[int]
+    counts: bool = False
 
 
 class Host(Protocol):
@@ -42,6 +46,9 @@ class Host(Protocol):
         """The launch starts, or starts over to judge a race."""
 
     def on_hostcall(self) -> None: ...
+
+    def on_counts(self, site: int, counts: Sequence[int]) -> None:
+        """In the order of `COUNTS`."""
 
     def is_waived(self, finding: RawFinding) -> bool: ...
 

@@ -123,7 +123,7 @@ def _cases(**scope: Any) -> Iterator[suite.Case]:
 
 def _needs(**axes: Any) -> Iterator[str]:
     yield from suite.needs(_FEATURES, "rows", "cols")(**axes)
-    if axes["inputs"] == "masked_large":
+    if axes.get("inputs") == "masked_large":
         yield from ("masked", "large")
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_kernels.plugin import options, terminal
+from pytest_kernels.plugin import hookspecs, options, terminal
 from pytest_kernels.plugin.state import RUN, SETTINGS, TARGET_FIXTURE, TIERS
 
 if TYPE_CHECKING:
@@ -21,8 +21,17 @@ def _run(config: pytest.Config) -> Run:
     if RUN not in config.stash:
         from pytest_kernels.plugin.run import Run
 
-        config.stash[RUN] = Run(config, config.stash[SETTINGS])
+        settings = config.stash[SETTINGS]
+        config.stash[RUN] = Run(config, settings)
+        if settings.counts or settings.dump:
+            from pytest_kernels.plugin.recorder import Recorder
+
+            config.pluginmanager.register(Recorder(config.stash[RUN]), "kernels-recorder")
     return config.stash[RUN]
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(hookspecs)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -42,6 +51,10 @@ def pytest_configure(config: pytest.Config) -> None:
         from pytest_kernels.plugin.building import BuildOnly
 
         config.pluginmanager.register(BuildOnly(), "kernels-build-only")
+    if settings.reports and not hasattr(config, "workerinput"):
+        from pytest_kernels.plugin.reporter import Reporter
+
+        config.pluginmanager.register(Reporter(settings), "kernels-reporter")
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -116,5 +129,5 @@ def gpu(request: pytest.FixtureRequest, _kernel_target: Target) -> Iterator[Gpu]
     """Builds and launches kernels: `gpu.kernel`, `out`, `inout`, `ctype` and `target`."""
     from pytest_kernels.runtime.gpu import Gpu, Preset
 
-    with _run(request.config).bench(_kernel_target) as bench:
+    with _run(request.config).bench(_kernel_target, request.node) as bench:
         yield Gpu(bench, Preset(request.path.parent))

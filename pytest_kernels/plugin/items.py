@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from pytest_kernels.plugin.state import RUN, TIERS
 from pytest_kernels.runtime.case import Runner
 from pytest_kernels.spec.blame import mistake
 from pytest_kernels.spec.kernel import Origin
+from pytest_kernels.spec.outline import Outline
 from pytest_kernels.spec.space import Case
 
 
@@ -42,9 +44,10 @@ class SpecItem(pytest.Item):
 
 
 class CaseItem(SpecItem):
-    def __init__(self, *, runner: Runner, case: Case, **keywords: Any) -> None:
+    def __init__(self, *, runner: Runner, outline: Outline, case: Case, **keywords: Any) -> None:
         super().__init__(origin=runner.spec.kernel.origin, **keywords)
         self.runner = runner
+        self.outline = outline
         self.case = case
 
     def runtest(self) -> None:
@@ -52,8 +55,11 @@ class CaseItem(SpecItem):
             # Had its spec anything else to run, this would have been skipped.
             raise mistake("key", f"invalid: {self.case.rejection}\n  no selected case is valid")
         run = self.config.stash[RUN]
-        with run.bench(self.case.target) as bench:
-            (self.runner.build if run.settings.build_only else self.runner.run)(self.case, bench)
+        # It lasts until teardown, as a plain test's does, so that both can be timed and dumped.
+        held = contextlib.ExitStack()
+        self.addfinalizer(held.close)
+        bench = held.enter_context(run.bench(self.case.target, self))
+        (self.runner.build if run.settings.build_only else self.runner.run)(self.case, bench)
 
 
 class UnitItem(SpecItem):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import functools
-import math
 import os
+import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,13 +15,18 @@ from typing import Any, TypeVar
 import pytest
 
 from pytest_kernels.backends.select import NAMES, Choice, candidates, choose, choose_to_build
-from pytest_kernels.build.relocation import PATH_FLAGS
 from pytest_kernels.findings import SetupError, SpecError
+from pytest_kernels.plugin import values
 from pytest_kernels.plugin.state import LISTER
+from pytest_kernels.plugin.values import Shard
+from pytest_kernels.tools import SAMPLER, TOOLS, Sampling, Toolbox
 
 T = TypeVar("T")
 
 DEFAULT_TIMEOUT = 60.0
+DEFAULT_REPEATS = 20
+DEFAULT_THRESHOLD = 1.0
+DEFAULT_TRACE = "kernels-trace.json"
 _SWITCH = None
 # name: metavar, help
 _OPTIONS = {
@@ -38,19 +43,24 @@ _OPTIONS = {
     "no_build": (_SWITCH, "take every instance from the build directory; needs no compiler"),
     "depfile": ("FILE", "with --kernel-build-only, write what the build read, as a Make rule"),
     "shard": ("I/N", "run part I of N, counted from 1; an instance's cases stay together"),
+    "shrink": (_SWITCH, "reduce a failing case to the smallest sizes that still fail"),
+    "dump": ("DIR", "save each failing test's inputs, outputs and reference as .npz"),
+    "measure": (_SWITCH, "print each case's resources and counters"),
+    "time": (_SWITCH, "on a GPU, time each case that passes"),
+    "repeats": ("N", f"how many times each time is taken (default: {DEFAULT_REPEATS})"),
+    "save": ("FILE", "add the measurements of the cases that pass to this baseline"),
+    "compare": ("FILE", "fail the cases that regress from this baseline"),
+    "threshold": ("PERCENT", f"how far a count may regress (default: {DEFAULT_THRESHOLD:g})"),
+    "json": ("FILE", "write a report of every case"),
+    "html": ("FILE", "write that report as one page"),
+    "tools": ("NAME[,NAME…]", f"any of {', '.join([*TOOLS, SAMPLER])}"),
+    "sample": ("N|PERCENT%", "the sampler passes on every Nth launch, or a seeded share"),
+    "sample_filter": ("REGEX", "the sampler passes on only the kernels that match"),
+    "trace": ("FILE", f"where the trace goes (default: {DEFAULT_TRACE})"),
 }
 _REPEATED = ("flags", "set")
 # pytest's native TOML table wants numbers unquoted, which pytest 8.3 cannot declare.
-_NUMERIC = {"seed": "int", "timeout": "float"} if pytest.version_tuple[:2] >= (8, 4) else {}
-
-
-@dataclass(frozen=True)
-class Shard:
-    index: int
-    count: int
-
-    def __str__(self) -> str:
-        return f"{self.index}/{self.count}"
+_NUMERIC = {"seed": "int", "repeats": "int", "timeout": "float", "threshold": "float"}
 
 
 @dataclass(frozen=True)
@@ -72,6 +82,28 @@ class Settings:
     shard: Shard | None
     # Whether kernels are launched, and so whether the GPU must be there.
     runs: bool
+    shrink: bool
+    dump: Path | None
+    measure: bool
+    # Of each time. It is 0 where none is taken.
+    repeats: int
+    save: Path | None
+    compare: Path | None
+    # A share.
+    threshold: float
+    json: Path | None
+    html: Path | None
+    junit: bool
+    toolbox: Toolbox
+
+    @property
+    def counts(self) -> bool:
+        """Whether anything shows or keeps the emulator's counters."""
+        return self.reports or self.junit
+
+    @property
+    def reports(self) -> bool:
+        return any((self.measure, self.save, self.compare, self.json, self.html))
 
     @functools.cached_property
     def choice(self) -> Choice:
@@ -84,7 +116,9 @@ class Settings:
 def add_options(parser: pytest.Parser) -> None:
     group = parser.getgroup("kernels", "GPU kernels")
     for name, (metavar, description) in _OPTIONS.items():
-        kind: Any = "args" if name in _REPEATED else _NUMERIC.get(name, "string")
+        kind: Any = "args" if name in _REPEATED else "string"
+        if pytest.version_tuple[:2] >= (8, 4):
+            kind = _NUMERIC.get(name, kind)
         if metavar is _SWITCH:
             group.addoption(_flag(name), action="store_const", const=True, help=description)
             kind = "bool"
@@ -111,36 +145,80 @@ def is_spec_file(path: Path, config: pytest.Config) -> bool:
 
 def read_settings(config: pytest.Config) -> Settings:
     def last(name: str, parse: Callable[[Any, Path], T], default: T) -> T:
-        values = list(_read(config, name, parse))
-        return values[-1] if values else default
+        given = list(_read(config, name, parse))
+        return given[-1] if given else default
 
-    build_only, no_build = (last(name, _switch, False) for name in ("build_only", "no_build"))
+    build_only, no_build = (
+        last(name, values.read_switch, False) for name in ("build_only", "no_build")
+    )
     # One of the two that is typed wins over the other in the ini file.
     if config.getoption("kernel_build_only") != config.getoption("kernel_no_build"):
         no_build = bool(config.getoption("kernel_no_build"))
         build_only = not no_build
+    repeats = last("repeats", values.read_repeats, DEFAULT_REPEATS) * last(
+        "time", values.read_switch, False
+    )
+    seed = last("seed", values.read_integer, 0)
+    toolbox = _toolbox(
+        last("tools", values.read_tool_names, []),
+        last("sample", values.read_sampling, None),
+        last("sample_filter", values.read_pattern, None),
+        last("trace", values.read_file, None),
+        config.invocation_params.dir / DEFAULT_TRACE,
+        seed,
+    )
     settings = Settings(
         backend=last("backend", lambda text, _: text.strip().lower(), "auto"),
         archs=last("arch", lambda text, _: text.replace(",", " ").split(), []),
         run_id=getattr(config, "workerinput", {}).get("testrunuid"),
-        hipcc=last("hipcc", _program, None),
-        nvcc=last("nvcc", _program, None),
-        flags=tuple(flag for flags in _read(config, "flags", _flags) for flag in flags),
-        builddir=last("builddir", _path, None),
-        overrides=dict(each for pairs in _read(config, "set", _overrides) for each in pairs),
-        seed=last("seed", _seed, 0),
-        timeout=last("timeout", _timeout, DEFAULT_TIMEOUT),
+        hipcc=last("hipcc", values.read_program, None),
+        nvcc=last("nvcc", values.read_program, None),
+        flags=tuple(flag for flags in _read(config, "flags", values.read_flags) for flag in flags),
+        builddir=last("builddir", values.read_path, None),
+        overrides=dict(
+            each for pairs in _read(config, "set", values.read_overrides) for each in pairs
+        ),
+        seed=seed,
+        timeout=last("timeout", values.read_timeout, DEFAULT_TIMEOUT),
         build_only=build_only,
         no_build=no_build,
-        depfile=last("depfile", _path, None),
-        shard=last("shard", _shard, None),
+        depfile=last("depfile", values.read_path, None),
+        shard=last("shard", values.read_shard, None),
         runs=not (build_only or config.pluginmanager.has_plugin(LISTER)),
+        shrink=last("shrink", values.read_switch, False),
+        dump=last("dump", values.read_path, None),
+        measure=last("measure", values.read_switch, False) or bool(repeats),
+        repeats=repeats,
+        save=last("save", values.read_file, None),
+        compare=last("compare", values.read_file, None),
+        threshold=last("threshold", values.read_percent, DEFAULT_THRESHOLD) / 100,
+        json=last("json", values.read_file, None),
+        html=last("html", values.read_file, None),
+        junit=bool(config.getoption("xmlpath", None)),
+        toolbox=toolbox,
     )
     _refuse_conflicts(config, settings)
     # Plain `auto` cannot fail, so it waits for a kernel test. The rest is refused at once.
     if (settings.backend != "auto" or settings.archs) and not _has_remote_workers(config):
         settings.choice  # noqa: B018
     return settings
+
+
+def _toolbox(
+    names: list[str],
+    sampling: Sampling | None,
+    pattern: re.Pattern[str] | None,
+    trace: Path | None,
+    default_trace: Path,
+    seed: int,
+) -> Toolbox:
+    """A tool's own option is enough to ask for it."""
+    if sampling or pattern:
+        sampling = replace(sampling or Sampling(), names=pattern, seed=seed)
+    elif SAMPLER in names:
+        raise pytest.UsageError("the sampler needs --kernel-sample or --kernel-sample-filter")
+    tools = dict.fromkeys(name for name in [*names, *["trace"] * bool(trace)] if name != SAMPLER)
+    return Toolbox(tuple(tools), sampling, trace or default_trace)
 
 
 def _refuse_conflicts(config: pytest.Config, settings: Settings) -> None:
@@ -171,7 +249,7 @@ def forget_survey(config: pytest.Config, settings: Settings, run_id: str) -> Non
 
 def typed_axes(config: pytest.Config) -> list[str]:
     """Those that the command line sets. One in the ini file may be meant for other specs."""
-    return [axis for axis, _ in _overrides(config.getoption("kernel_set") or [], Path())]
+    return [axis for axis, _ in values.read_overrides(config.getoption("kernel_set") or [], Path())]
 
 
 def rerun_options(config: pytest.Config, settings: Settings) -> Iterator[str]:
@@ -188,7 +266,9 @@ def rerun_options(config: pytest.Config, settings: Settings) -> Iterator[str]:
         yield f"--kernel-builddir={config.getoption('kernel_builddir')}"
     if settings.seed or config.getoption("kernel_seed"):
         yield f"--kernel-seed={settings.seed}"
-    for name in ("backend", "hipcc", "nvcc", "flags", "set", "timeout"):
+    if config.getoption("kernel_time"):
+        yield "--kernel-time"
+    for name in ("backend", "hipcc", "nvcc", "flags", "set", "timeout", "compare", "threshold"):
         typed = config.getoption(f"kernel_{name}") or []
         yield from (
             f"--kernel-{name}={each}" for each in (typed if name in _REPEATED else [typed]) if each
@@ -210,76 +290,3 @@ def _read(config: pytest.Config, name: str, parse: Callable[[Any, Path], T]) -> 
             yield parse(typed, config.invocation_params.dir)
     except (TypeError, ValueError, SpecError, pytest.UsageError) as error:
         raise pytest.UsageError(f"{origin}: {error}") from None
-
-
-def _path(text: str, base: Path) -> Path | None:
-    """Empty, as from an unset variable, it is the default and not the user's own folder."""
-    return base / Path(text).expanduser() if text else None
-
-
-def _program(text: str, base: Path) -> str | None:
-    return str(base / Path(text).expanduser()) if os.sep in text else text or None
-
-
-def _flags(flags: Sequence[str], base: Path) -> list[str]:
-    """Each kernel is built in its own folder, so include paths become absolute."""
-    result: list[str] = []
-    for previous, flag in zip([None, *flags], flags, strict=False):
-        if previous == "-include" and not (base / flag).exists():
-            result.append(flag)  # The compiler looks for it on the include path.
-        elif previous in PATH_FLAGS:
-            result.append(str(base / flag))
-        elif flag.startswith("-I") and flag != "-I":
-            result.append(f"-I{base / flag[2:]}")
-        else:
-            result.append(flag)
-    return result
-
-
-def _overrides(texts: Sequence[str], _: Path) -> list[tuple[str, list[str]]]:
-    pairs = []
-    for text in texts:
-        axis, _equals, rest = (part.strip() for part in text.partition("="))
-        values = [value.strip() for value in rest.split(",")]
-        if not (axis.isidentifier() and all(values)) or set(rest) & set("()[]"):
-            raise ValueError(f"`{text}` is not like `n=1,1000` or `tile=16x16x16`")
-        pairs.append((axis, _canonical(axis, values)))
-    return pairs
-
-
-def _canonical(axis: str, values: list[str]) -> list[str]:
-    if not axis.endswith("dtype"):
-        return values
-    from pytest_kernels.spec import dtypes
-
-    return list(map(dtypes.canonical, values)) if dtypes.is_dtype_axis(axis) else values
-
-
-def _switch(value: object, _: Path) -> bool:
-    return bool(value)
-
-
-def _shard(text: str, _: Path) -> Shard | None:
-    if not text:
-        return None
-    index, _slash, count = (part.strip() for part in text.partition("/"))
-    if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count)):
-        raise ValueError(f"`{text}` is not like `2/4`; shards are counted from 1")
-    return Shard(int(index), int(count))
-
-
-def _seed(text: object, _: Path) -> int:
-    try:
-        return int(str(text))
-    except ValueError:
-        raise ValueError(f"`{text}` is no integer") from None
-
-
-def _timeout(text: object, _: Path) -> float:
-    try:
-        seconds = float(str(text))
-    except ValueError:
-        seconds = math.nan
-    if not 0 < seconds < math.inf:
-        raise ValueError(f"`{text}` is no positive number of seconds")
-    return seconds

@@ -14,12 +14,14 @@ import pytest
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.instance import Request
 from pytest_kernels.plugin.folders import Folders
+from pytest_kernels.plugin.listeners import Audience
 from pytest_kernels.plugin.marks import Marks
 from pytest_kernels.plugin.options import Settings
 from pytest_kernels.plugin.places import default_builddir, users_python_files
 from pytest_kernels.plugin.selection import Selection
 from pytest_kernels.report.tally import Tally
 from pytest_kernels.runtime.bench import Bench, Device
+from pytest_kernels.runtime.events import TestSpan
 from pytest_kernels.spec.archs import Target
 
 _LEAST_COMPILE_SECONDS = 30
@@ -44,6 +46,9 @@ class Run:
         self.needs_compiler = False
         # The instances of the selected cases of specs.
         self.planned: list[Request] = []
+        self.audience: Audience | None = None
+        # That of the test that is running.
+        self.current: Bench | None = None
         self._devices: dict[Target, Device] = {}
         config.add_cleanup(self._close)
 
@@ -75,21 +80,30 @@ class Run:
         return f"{self.choice}, compiler {self.toolchain.describe()}"
 
     @contextlib.contextmanager
-    def bench(self, target: Target) -> Iterator[Bench]:
-        if target not in self._devices:
-            settings = self.settings
-            backend = self.choice.open(target, self.builder)
-            self._devices[target] = Device(backend, self.builder, settings.flags, settings.timeout)
-        bench = Bench(self._devices[target])
+    def bench(self, target: Target, item: pytest.Item) -> Iterator[Bench]:
+        listener = self.audience.listener(item) if self.audience else None
+        bench = self.current = Bench(self.device(target), listener)
+        bench.meter.counts = self.settings.counts
+        bench.inputs = [] if self.settings.dump else None
         try:
-            yield bench
+            with bench.listener.during(TestSpan(item.nodeid)), contextlib.closing(bench):
+                yield bench
         finally:
-            bench.close()
+            self.current = None
             self.tally.notes |= bench.notes
             for waiver, reason in bench.allowed.items():
                 self.tally.count_waiver(str(waiver), reason, waiver in bench.waived)
 
+    def device(self, target: Target) -> Device:
+        if target not in self._devices:
+            settings = self.settings
+            backend = self.choice.open(target, self.builder)
+            self._devices[target] = Device(backend, self.builder, settings.flags, settings.timeout)
+        return self._devices[target]
+
     def final_tally(self) -> Tally:
+        if self.audience:
+            self.tally.tools = self.audience.finish()
         if self._devices:
             statistics = self.builder.statistics
             self.tally.setups.add(self.setup)

@@ -8,6 +8,7 @@ import pytest
 
 from pytest_kernels.findings import SetupError, suggest
 from pytest_kernels.plugin.items import BrokenItem, CaseItem, SpecItem
+from pytest_kernels.plugin.listeners import Audience
 from pytest_kernels.plugin.options import typed_axes
 from pytest_kernels.plugin.run import Run
 from pytest_kernels.plugin.shards import keep_shard
@@ -39,8 +40,20 @@ def settle(run: Run, collected: Sequence[pytest.Item], items: list[pytest.Item])
             run.builder.require_prebuilt()
         except SetupError as error:
             _refuse(run, items, [f"--kernel-no-build: {error}"])
+    if run.settings.runs and run.needs_compiler:
+        _prepare_to_run(run, items)
     if run.planned:
         run.builder.plan(run.planned)
+
+
+def _prepare_to_run(run: Run, items: list[pytest.Item]) -> None:
+    if run.settings.repeats and run.choice.backend == "emulator":
+        _refuse(run, items, ["--kernel-time needs a GPU; on the emulator use --kernel-measure"])
+        return
+    try:
+        run.audience = Audience(run.config, run.settings.toolbox)
+    except SetupError as error:
+        _refuse(run, items, [f"--kernel-tools: {error}"])
 
 
 def _refuse(run: Run, items: list[pytest.Item], reasons: Iterable[str]) -> None:

@@ -8,9 +8,9 @@ import pytest
 
 from pytest_kernels.build.instance import Request
 from pytest_kernels.plugin.items import CaseItem
-from pytest_kernels.plugin.options import Shard
 from pytest_kernels.plugin.run import Run
 from pytest_kernels.plugin.state import function_of
+from pytest_kernels.plugin.values import Shard
 
 Group = tuple[str, ...]
 

@@ -117,4 +117,6 @@ class SpecFile(pytest.Module):
             marks = [*marks, pytest.mark.skip(reason=reason)]
         arch = f"{case.target.arch}-" if len(run.targets) > 1 else ""
         name = f"{spec.definition.name}[{arch}{case.id}]"
-        return CaseItem.from_parent(self, name=name, runner=runner, case=case, marks=marks)
+        return CaseItem.from_parent(
+            self, name=name, runner=runner, outline=spec, case=case, marks=marks
+        )

@@ -22,6 +22,7 @@ class Terminal:
         self._config = config
         self._tally: Tally | None = None
         self._announced = False
+        self._conclusions: list[str] = []
 
     def pytest_report_collectionfinish(self, items: Sequence[pytest.Item]) -> list[str]:
         is_worker = hasattr(self._config, "workerinput")
@@ -77,6 +78,7 @@ class Terminal:
         # More shards than instances is no fault of the tests.
         if self._tally.shard_is_empty and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             session.exitstatus = pytest.ExitCode.OK
+        self._conclude(self._tally, session)
         depfile = config.stash[SETTINGS].depfile
         if depfile and session.exitstatus == pytest.ExitCode.OK:
             from pytest_kernels.report.depfile import write_depfile
@@ -87,8 +89,19 @@ class Terminal:
         if self._tally:
             from pytest_kernels.report.summary import summary
 
-            for line in summary(self._tally):
+            for line in (*self._conclusions, *summary(self._tally)):
                 terminalreporter.write_line(line)
+
+    def _conclude(self, tally: Tally, session: pytest.Session) -> None:
+        for name, results in tally.tools.items():
+            from pytest_kernels.tools.tool import tool_named
+
+            toolbox = self._config.stash[SETTINGS].toolbox
+            try:
+                self._conclusions += tool_named(name).conclude(results, toolbox)
+            except OSError as error:
+                self._conclusions.append(f"{name}: error: {error}")
+                session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
 
     def _merge(self, plain: dict[str, Any]) -> None:
         from pytest_kernels.report.tally import Tally

@@ -27,6 +27,9 @@ class Tally:
     allowed: dict[tuple[str, str], int] = field(default_factory=dict)
     waived: dict[tuple[str, str], int] = field(default_factory=dict)
 
+    # Each tool's result in each process.
+    tools: dict[str, list[Any]] = field(default_factory=dict)
+
     def count_waiver(self, waiver: str, reason: str, needed: bool) -> None:
         key = (waiver, reason)
         self.allowed[key] = self.allowed.get(key, 0) + 1
@@ -40,6 +43,8 @@ class Tally:
         for name, theirs in plain.items():
             if isinstance(theirs, set):
                 getattr(self, name).update(theirs)
+        for tool, results in other.tools.items():
+            self.tools.setdefault(tool, []).extend(results)
         self.seconds += other.seconds
         self.dropped |= other.dropped
         self.shard_is_empty |= other.shard_is_empty

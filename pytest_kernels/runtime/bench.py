@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,13 +14,18 @@ from numpy.typing import NDArray
 
 from pytest_kernels.backends.protocol import Address, Backend, Dispatch, Layout
 from pytest_kernels.build.instance import Instance, Request
-from pytest_kernels.findings import KernelFault, Waiver
+from pytest_kernels.check.problem import Problem
+from pytest_kernels.findings import KernelFault, SetupError, Waiver
 from pytest_kernels.runtime.arguments import Packer, pack
-from pytest_kernels.runtime.buffer import Buffer, Storage
+from pytest_kernels.runtime.buffer import Buffer, Storage, locate
+from pytest_kernels.runtime.events import Listener
 from pytest_kernels.runtime.limits import check_launch, dim3, integer
+from pytest_kernels.runtime.meter import Meter
+from pytest_kernels.runtime.observed import Observed
 from pytest_kernels.runtime.symbols import encode_symbol, read_symbols
 from pytest_kernels.spec.blame import blame
 from pytest_kernels.spec.launch import Launch
+from pytest_kernels.spec.op import In, InOut, Out
 
 if TYPE_CHECKING:
     from pytest_kernels.build.builder import Builder
@@ -35,9 +42,17 @@ class Device:
 
 
 class Bench:
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Device, listener: Listener | None = None) -> None:
         self.device = device
         self.target = device.backend.target
+        self.listener = listener or Listener()
+        self._backend: Backend = Observed(device.backend, listener) if listener else device.backend
+        self.meter = Meter(self.target)
+        # That of a spec's case, and its buffers.
+        self.problem: Problem | None = None
+        self.tensors: Mapping[str, Buffer] = {}
+        # If it is a list, it gets each buffer's name and first values.
+        self.inputs: list[tuple[str, NDArray[Any]]] | None = None
         # The waivers in force with their reasons, and those that a finding needed.
         self.allowed: dict[Waiver, str] = {}
         self.waived: set[Waiver] = set()
@@ -102,6 +117,7 @@ class Bench:
                 symbols=self._pending.pop(unit, {}),
                 waivers=tuple(waivers),
                 timeout=self.device.timeout,
+                wants_counts=self.meter.counts,
             )
             self.waived |= self._dispatch(dispatch, unit)
         except KernelFault as fault:
@@ -117,16 +133,46 @@ class Bench:
             storage.free()
         self.device.backend.reset()
 
+    def outputs(self) -> Iterator[tuple[str, NDArray[Any]]]:
+        """What the writable buffers hold, whether or not it is defined, unless it is lost."""
+        for storage in self._storages:
+            if storage.memory is not None and not storage.layout.read_only:
+                with contextlib.suppress(SetupError):
+                    yield storage.layout.name, storage.memory.read().values
+
+    def reference(self) -> Mapping[str, NDArray[Any]]:
+        return self.problem.expected if self.problem else {}
+
+    def work(self) -> tuple[int | None, float | None]:
+        """The bytes that a case's op must move, and its floating-point operations."""
+        if self.problem is None:
+            return None, None
+        trips = {In: 1, Out: 1, InOut: 2}
+        nbytes = sum(
+            buffer.nbytes * trips.get(type(self.problem.tensors[name].tensor), 0)
+            for name, buffer in self.tensors.items()
+            if locate(buffer)[0].memory is not None
+        )
+        return nbytes, self.problem.flops()
+
     def _dispatch(self, dispatch: Dispatch, unit: Request) -> frozenset[Waiver]:
+        self.meter.launching(dispatch.instance, math.prod(dispatch.block), dispatch.shared)
         try:
-            return self.device.backend.launch(dispatch).waived
+            outcome = self._backend.launch(dispatch)
         except KernelFault as fault:
+            self.meter.add(None)
             if fault.kind == "bad-launch":
                 self._pending[unit] = dict(dispatch.symbols)
             raise
+        self.meter.add(outcome.counts)
+        return outcome.waived
 
     def _addresses(self, packer: Packer) -> tuple[Address, ...]:
-        backend = self.device.backend
+        backend = self._backend
+        if self.inputs is not None:
+            for storage, name in {each.storage: each.name for each in packer.bindings}.items():
+                if storage.unsent is not None:
+                    self.inputs.append((storage.layout.name or name, storage.unsent.copy()))
         return tuple(
             Address(each.at, each.storage.on_device(backend, each.name), each.offset)
             for each in packer.bindings

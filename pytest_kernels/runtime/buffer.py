@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pytest_kernels.backends.protocol import Backend, Contents, Layout, Memory
+from pytest_kernels.check.picture import sketch
 from pytest_kernels.check.regions import describe
 from pytest_kernels.findings import KernelFault, SpecError
 
@@ -33,6 +34,11 @@ class Storage:
         self.excuses: list[Callable[[KernelFault], bool]] = []
         self._values = values
         self._freed = False
+
+    @property
+    def unsent(self) -> NDArray[Any] | None:
+        """Its first values, until it reaches the device."""
+        return self._values
 
     def on_device(self, backend: Backend, name: str) -> Memory:
         self._check_live()
@@ -157,9 +163,8 @@ def _unwritten(buffer: Buffer, mask: NDArray[np.bool_]) -> Iterator[KernelFault]
     else:
         which = f"{np.count_nonzero(mask)} of the view's {mask.size} element"
         which += "s" * (mask.size != 1)
-    yield KernelFault(
-        "unwritten-output", f"unwritten-output in `{name}`: {which}\n  first  {name}[{first}] {why}"
-    )
+    lines = [f"unwritten-output in `{name}`: {which}", f"  first  {name}[{first}] {why}"]
+    yield KernelFault("unwritten-output", "\n".join([*lines, *sketch(name, mask)]))
 
 
 def _position(buffer: Buffer, at: int) -> tuple[int, ...]:

@@ -16,6 +16,7 @@ from pytest_kernels.build.instance import Request
 from pytest_kernels.check.problem import Problem
 from pytest_kernels.check.regions import describe
 from pytest_kernels.findings import KernelFault, SpecError
+from pytest_kernels.runtime import budget
 from pytest_kernels.runtime.bench import Bench
 from pytest_kernels.runtime.buffer import Buffer, locate, read
 from pytest_kernels.runtime.gpu import BuiltKernel, Gpu, Preset
@@ -24,6 +25,7 @@ from pytest_kernels.spec.blame import blame, mistake
 from pytest_kernels.spec.cpp import fields, fill
 from pytest_kernels.spec.definition import SOLE_ENTRY, Definition
 from pytest_kernels.spec.launch import Launch
+from pytest_kernels.spec.metrics import METRICS
 from pytest_kernels.spec.op import In, InOut, Out
 from pytest_kernels.spec.scope import call
 from pytest_kernels.spec.space import Case
@@ -41,7 +43,7 @@ class Runner:
             with blame("source"):
                 self._source = find_source(spec.folder, spec.kernel.source)
         templates = [*spec.entries.values(), *spec.flags, *spec.defines.values()]
-        self._compile_time = sorted(set().union(*map(fields, templates)) - {"target"})
+        self.compile_time = sorted(set().union(*map(fields, templates)) - {"target"})
         self._requests: dict[str, Mapping[str, Request]] = {}
         self._descriptions: dict[str, str] = {}
         self._plans: dict[Request, Request] = {}
@@ -49,7 +51,11 @@ class Runner:
     def run(self, case: Case, bench: Bench) -> None:
         bench.allowed.update(self.spec.waivers)
         problem = self.problem(case)
+        limits = budget.limits_of(self.spec.kernel.budget or {}, self.scope(case, {}))
+        bench.meter.counts |= any(METRICS[name].is_counter for name in limits)
         self._verify(problem, self._execute(case, problem, bench), bench)
+        if limits:
+            budget.enforce(limits, bench)
 
     def build(self, case: Case, bench: Bench) -> None:
         """Builds what `run` would. Only a case that does not say so itself is rehearsed."""
@@ -67,6 +73,7 @@ class Runner:
             name: bench.buffer(layout, problem.tensors[name].values)
             for name, layout in layouts(problem).items()
         }
+        bench.problem, bench.tensors = problem, buffers
         for name, buffer in buffers.items():
             data, storage = problem.tensors[name], locate(buffer)[0]
             storage.describe = functools.partial(
@@ -175,7 +182,7 @@ class Runner:
         return launch
 
     def _variant(self, case: Case) -> str:
-        return repr([case.target.arch, *map(case.axes.get, self._compile_time)])
+        return repr([case.target.arch, *map(case.axes.get, self.compile_time)])
 
     def _seed_of(self, case: Case) -> int:
         return case.seed(self.spec.name, self._seed)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from pytest_kernels.findings import SpecError, Waiver, suggest
 from pytest_kernels.runtime.bench import Bench
 from pytest_kernels.runtime.buffer import Buffer
 from pytest_kernels.runtime.elements import check_storable, numpy_dtype
+from pytest_kernels.runtime.events import Region
 from pytest_kernels.runtime.limits import integer
 from pytest_kernels.runtime.sources import find_source
 from pytest_kernels.spec import dtypes
@@ -118,6 +120,12 @@ class Gpu:
         values = np.array(array, order="C")
         check_storable(values.dtype)
         return self._bench.buffer(Layout("", values.shape, values.dtype), values)
+
+    def region(self, name: str) -> AbstractContextManager[None]:
+        """Within `with`, tools see what happens as part of `name`. Regions nest."""
+        if not isinstance(name, str):
+            raise SpecError(f"`gpu.region` takes a name, not {name!r}")
+        return self._bench.listener.during(Region(name))
 
     def ctype(self, dtype: object) -> str:
         """The C++ type of a dtype: `__half` for "fp16"."""

@@ -20,6 +20,7 @@ from pytest_kernels.spec.features import Support, check_declared, check_names, l
 from pytest_kernels.spec.kernel import Kernel
 from pytest_kernels.spec.keywords import read_defines, read_flags, read_waivers
 from pytest_kernels.spec.launch import Launch
+from pytest_kernels.spec.metrics import check_budget
 from pytest_kernels.spec.op import Op, Tensor, Tolerance
 from pytest_kernels.spec.scope import parameters
 
@@ -44,6 +45,7 @@ _TYPES: dict[str, tuple[Any, str]] = {
     "ctypes": (Mapping, 'a dict such as {"bf16": "my_bf16"}'),
     "archs": (str | list | tuple, 'a list such as ["gfx9*"]'),
     "tolerance": (Tolerance, "a `Tolerance`"),
+    "budget": (Mapping, "a dict such as dict(spills=0)"),
 }
 
 
@@ -82,6 +84,8 @@ def define(name: str, kernel: Kernel, inherited: Callable[[Op], Support]) -> Def
     check_names(support, op)
     with blame("tolerance"):
         (kernel.tolerance or Tolerance()).validate()
+    with blame("budget"):
+        check_budget(kernel.budget or {})
     with blame("flags"):
         flags = read_flags(kernel.flags or ())
     with blame("defines"):

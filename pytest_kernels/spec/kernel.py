@@ -78,6 +78,7 @@ class Kernel:
     unsupported: Mapping[str, str] = field(default_factory=dict)
     allow: Mapping[str, str] = field(default_factory=dict)
     tolerance: Tolerance | None = None
+    budget: Mapping[str, float | Callable[..., float | None] | None] | None = None
     marks: Any = ()
 
     origin: Origin = field(init=False)

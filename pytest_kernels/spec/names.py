@@ -107,7 +107,8 @@ def _templates(spec: Definition) -> Iterator[tuple[str, str]]:
 
 def _kernels_callables(spec: Definition) -> tuple[object, ...]:
     kernel = spec.kernel
-    return kernel.args, kernel.launch, kernel.run, kernel.where, kernel.key
+    limits = (kernel.budget or {}).values()
+    return kernel.args, kernel.launch, kernel.run, kernel.where, kernel.key, *limits
 
 
 def _ops_callables(spec: Definition) -> Iterator[object]:

@@ -101,6 +101,8 @@ class Op:
     needs: Callable[..., Iterable[str]] | None = None
     # Gives a tile's extent along each size axis, so that a mismatch can be placed among the tiles.
     tiling: Callable[..., Mapping[str, int]] | None = None
+    # Given a case's axes, its floating-point operations, from which a time gives TFLOP/s.
+    flops: Callable[..., float] | None = None
 
     def using(self, **defaults: Any) -> Op:
         """This op with other defaults. Unlike axes they stay out of ids, and may be callables."""

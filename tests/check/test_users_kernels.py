@@ -1,6 +1,5 @@
 """Right kernels, written otherwise than those in kernels/, pass the suites on the emulator."""
 
-
 SOURCE = """
     #include <hip/hip_runtime.h>
 

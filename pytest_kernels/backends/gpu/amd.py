@@ -43,9 +43,10 @@ class HipDriver:
 
     def cards(self) -> list[Card]:
         (count,) = self._call("hipGetDeviceCount")
+        major, minor = divmod(self._call("hipRuntimeGetVersion")[0] // 100_000, 100)
         cards: list[Card] = []
         for ordinal in range(count):
-            cards.append(_card(self._properties(ordinal), cards))
+            cards.append(_card(self._properties(ordinal), cards, f"HIP {major}.{minor}"))
         return cards
 
     def open(self, ordinal: int) -> None:
@@ -65,6 +66,9 @@ class HipDriver:
 
     def download(self, host: int, address: int, size: int) -> None:
         self._call("hipMemcpyDtoHAsync", host, address, size, None)
+
+    def clear(self, address: int, size: int) -> None:
+        self._call("hipMemsetAsync", address, 0, size, None)
 
     def load(self, image: bytes) -> Any:
         (module,) = self._call("hipModuleLoadData", image)
@@ -140,7 +144,7 @@ def _explain(name: str, status: Any) -> str:
     return f"{_HINTS[status.name]} ({said})" if status.name in _HINTS else said
 
 
-def _card(properties: Any, earlier: list[Card]) -> Card:
+def _card(properties: Any, earlier: list[Card], driver: str) -> Card:
     arch = _text(properties.gcnArchName).partition(":")[0]
     target = Target(
         arch,
@@ -158,6 +162,7 @@ def _card(properties: Any, earlier: list[Card]) -> Card:
         target=target,
         max_grid=tuple(properties.maxGridSize),
         max_block=tuple(properties.maxThreadsDim),
+        driver=driver,
     )
 
 

@@ -16,6 +16,7 @@ from pytest_kernels.backends.gpu.modules import Values, changes_of
 from pytest_kernels.backends.gpu.region import Region
 from pytest_kernels.backends.gpu.session import Session
 from pytest_kernels.backends.gpu.slots import Slot
+from pytest_kernels.backends.gpu.turns import Turns
 from pytest_kernels.backends.gpu.vendors import VENDORS
 from pytest_kernels.backends.protocol import Contents, Dispatch, Layout, Memory, Outcome
 from pytest_kernels.build.builder import Builder
@@ -25,10 +26,11 @@ _MOST_BYTES = 1 << 48
 
 
 class GpuMemory:
-    def __init__(self, session: Session, region: Region) -> None:
+    def __init__(self, session: Session, region: Region, turns: Turns) -> None:
         self.layout = region.layout
         self._session = session
         self._region = region
+        self._turns = turns
 
     @property
     def address(self) -> int:
@@ -37,7 +39,7 @@ class GpuMemory:
 
     def read(self, index: tuple[Any, ...] = (...,)) -> Contents:
         self._check_kept()
-        with _guarded(self._session.child):
+        with self._turns.take(), _guarded(self._session.child):
             return self._session.read(self._region, index)
 
     def explain(self, index: tuple[int, ...]) -> KernelFault:
@@ -62,6 +64,7 @@ class GpuBackend:
         self.target = cards[0].target
         self._builder = builder
         self._slot = Slot(cards)
+        self._turns = Turns(self._slot.card)
         self._session: Session | None = None
         self._values: Values = {}
         self._buffers = 0
@@ -75,11 +78,11 @@ class GpuBackend:
         self._buffers += 1
         try:
             region = Region(layout, values, salt=self._buffers)
-            with _guarded(session.child):
+            with self._turns.take(), _guarded(session.child):
                 session.place(region)
         except (MemoryError, SetupError) as error:
             raise SetupError(f"cannot allocate `{layout.name}`, of {size} bytes: {error}") from None
-        return GpuMemory(session, region)
+        return GpuMemory(session, region, self._turns)
 
     def launch(self, dispatch: Dispatch) -> Outcome:
         pointers = [_address(each.memory) + each.offset for each in dispatch.addresses]
@@ -87,11 +90,17 @@ class GpuBackend:
             _check_dimensions(dispatch, self._slot.card)
             session = self._open()
             self._check_variables_kept(dispatch)
-            with _guarded(session.child):
+            with self._turns.take(), _guarded(session.child):
                 seconds, found = session.launch(dispatch, pointers)
         except KernelFault as fault:
             seconds, found = None, [fault]
         return Outcome(frozenset(_waive(found, dispatch.waivers)), seconds)
+
+    def time(self, repeats: int) -> list[float]:
+        """Seconds for each of as many runs of the test so far, with the card to itself."""
+        session = self._open()
+        with self._turns.take(exclusive=True), _guarded(session.child):
+            return session.time(repeats)
 
     def reset(self) -> None:
         self._values.clear()
@@ -105,6 +114,7 @@ class GpuBackend:
     def close(self) -> None:
         if self._session:
             self._session.child.kill()
+        self._turns.close()
         self._slot.release()
 
     def _check_variables_kept(self, dispatch: Dispatch) -> None:
@@ -118,7 +128,7 @@ class GpuBackend:
     def _open(self) -> Session:
         if self._session is None or not self._session.child.alive:
             child = Child(VENDORS[self.name].driver)
-            with _guarded(child):
+            with self._turns.take(), _guarded(child):
                 child.call("open", self._slot.card.identity)
             for changes in self._values.values():
                 changes.lost = changes.by_kernel

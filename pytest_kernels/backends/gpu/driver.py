@@ -20,6 +20,7 @@ class Card:
     target: Target
     max_grid: Dim3
     max_block: Dim3
+    driver: str = ""
 
 
 class DriverError(Exception):
@@ -57,6 +58,9 @@ class Driver(Protocol):
     def upload(self, address: int, host: int, size: int) -> None: ...
 
     def download(self, host: int, address: int, size: int) -> None: ...
+
+    def clear(self, address: int, size: int) -> None:
+        """Sets the bytes to zero."""
 
     def load(self, image: bytes) -> Any:
         """A module, from the bytes of `Instance.code_object`."""

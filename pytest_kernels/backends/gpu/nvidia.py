@@ -62,6 +62,9 @@ class CudaDriver:
     def download(self, host: int, address: int, size: int) -> None:
         self._call("cuMemcpyDtoHAsync", host, address, size, _NULL_STREAM)
 
+    def clear(self, address: int, size: int) -> None:
+        self._call("cuMemsetD8Async", address, 0, size, _NULL_STREAM)
+
     def load(self, image: bytes) -> Any:
         return self._call("cuModuleLoadData", image)
 
@@ -125,7 +128,9 @@ class CudaDriver:
         name = self._call("cuDeviceGetName", _NAME_BYTES, device).partition(b"\0")[0].decode()
         # The parts of a partitioned card share a PCI address, but not a UUID.
         identity = bytes(self._call("cuDeviceGetUuid", device).bytes).hex()
-        return Card(name, identity, target, limits("MAX_GRID_DIM"), limits("MAX_BLOCK_DIM"))
+        major, minor = divmod(self._call("cuDriverGetVersion") // 10, 100)
+        grid, block = limits("MAX_GRID_DIM"), limits("MAX_BLOCK_DIM")
+        return Card(name, identity, target, grid, block, f"CUDA {major}.{minor}")
 
     def _call(self, name: str, *arguments: object, kinds: dict[str, str] = _KINDS) -> Any:
         status, *results = getattr(self._api, name)(*arguments)

@@ -54,6 +54,9 @@ class Server:
     def download(self, address: int, at: int, size: int) -> None:
         self._driver.download(self._host + at, address, size)
 
+    def clear(self, address: int, size: int) -> None:
+        self._driver.clear(address, size)
+
     def load(self, module: str, image: bytes) -> None:
         self._modules[module] = self._driver.load(image)
         self._functions[module] = {}

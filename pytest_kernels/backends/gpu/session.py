@@ -27,6 +27,9 @@ _CONVINCING_BYTES = 8
 _MOST_SAVED_BYTES = 1 << 30
 # Guard bands up to this size come back in the launch's own message, and within its timeout.
 _MOST_RIDING_BYTES = 8 << 20
+# Cleared before each timed launch. That empties the caches, and keeps the GPU busy until the launch
+# is queued, so that its events do not time the host.
+_FLUSH_BYTES = 256 << 20
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,15 @@ class Session:
         unwritten = self._confirm(region, index, suspects)
         return Contents(values, unwritten if unwritten.any() else None)
 
+    def time(self, repeats: int) -> list[float]:
+        """Runs the test again from its first contents, as often, and sums its launches' times."""
+        flush = self.child.call("allocate", _FLUSH_BYTES)
+        # A buffer that has been freed may have left its place to another.
+        all_live = sum(isinstance(step, Region) for step in self._history) == len(self._live)
+        samples = [self._replay(0, flush, keeps_inputs=all_live) for _ in range(repeats)]
+        self.child.call("free", flush)
+        return samples
+
     def reset(self) -> None:
         self._live.clear()
         self._history.clear()
@@ -89,7 +101,7 @@ class Session:
         self._pool.trim()
         self.child.send()
 
-    def _run(self, launch: _Launch, watched: list[Region]) -> float:
+    def _run(self, launch: _Launch, watched: list[Region], flush: int | None = None) -> float:
         child, dispatch = self.child, launch.dispatch
         instance = dispatch.instance
         kernel = self._modules.prepare(instance, dispatch.symbols)
@@ -100,6 +112,8 @@ class Session:
             child.send()
         shape = dispatch.grid, dispatch.block, dispatch.shared, dispatch.cooperative
         offsets = [parameter.offset for parameter in instance.parameters]
+        if flush is not None:
+            child.queue("clear", flush, _FLUSH_BYTES)
         child.queue("launch", kernel, shape, launch.arguments, offsets)
         if rides:
             self._watch(dispatch, watched)
@@ -151,16 +165,18 @@ class Session:
         values.update(saved_values)
         return suspects
 
-    def _replay(self, variant: int) -> None:
+    def _replay(self, variant: int, flush: int | None = None, keeps_inputs: bool = False) -> float:
+        seconds = 0.0
         self._modules.reset()
         self._modules.values.update(copy.deepcopy(self._first_values))
         for step in self._history:
-            if isinstance(step, Region):
+            if isinstance(step, _Launch):
+                seconds += self._run(step, [], flush)
+            elif not (keeps_inputs and step.layout.read_only):
                 step.upload(self.child, variant)
-            else:
-                self._run(step, [])
         self.child.stdout.take()
         self.child.stderr.take()
+        return seconds
 
 
 def _narrowest(dtype: np.dtype[Any]) -> int:

@@ -117,6 +117,13 @@ template <class A> void filter(Wave& wave, const Access& access, const Group<A>&
     filter.read(g.offsets, g.lanes, access.size, g.align);
 }
 
+template <class A>
+[[gnu::noinline]] void count(const Wave& wave, const Instr& instr, const Group<A>& group) {
+  u64 offsets[kLanes];
+  std::copy_n(group.offsets, wave.width, offsets);
+  wave.run.counters->access(wave, instr, *group.region, group.lanes, offsets);
+}
+
 // Calls f(group) until all lanes are served, and returns the active ones that accessed nothing.
 template <Space kSpace, class F>
 Mask each_group(Wave& wave, const Instr& instr, const Access& access, const char* role, F f) {
@@ -167,6 +174,7 @@ Mask each_group(Wave& wave, const Instr& instr, const Access& access, const char
     if (kSpace != Space::kLds && region->space == Space::kPrivate)
       all_lanes(wave.width,
                 [=, size = A(region->size)](int lane) { offsets[lane] += lane * size; });
+    if (wave.run.counters) count(wave, instr, group);
     f(group);
   }
   return skipped;

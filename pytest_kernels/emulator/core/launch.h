@@ -4,6 +4,7 @@
 #include <array>
 #include <functional>
 
+#include "counters.h"
 #include "findings.h"
 #include "memory.h"
 #include "program.h"
@@ -20,6 +21,7 @@ struct Launch {
   u32 resident_blocks = 1;
   double timeout = 0;  // CPU seconds, so that a busy machine fails no right kernel
   std::vector<u64> uniforms, lds_sizes;
+  Counters* counters = nullptr;
 
   std::function<bool(const Finding&)> is_waived;
   std::function<void()> on_pass, on_hostcall;

@@ -75,6 +75,7 @@ struct Region {
   u64 row_bytes, pitch;  // what lies between rows is padding
   bool read_only = false;
   bool unchecked = false;    // the emulator's own, shared with the host
+  bool counted = true;       // the launch's own packets are not
   bool all_defined = false;  // `state` is not kept until this ends
   Plane<u8> data, state;
   Plane<u32> origins;

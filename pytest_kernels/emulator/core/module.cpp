@@ -49,6 +49,9 @@ Function read_function(nb::handle record) {
                                   Constant::Kind(nb::cast<int>(constant[1])),
                                   nb::cast<std::vector<u64>>(constant[2])});
   for (nb::handle instr : record["code"]) function.code.push_back(read_instr(instr));
+  function.work.resize(function.code.size());
+  for (nb::handle block : record["work"])
+    function.work.at(nb::cast<u32>(block[0])) = nb::cast<std::vector<std::array<u32, 3>>>(block[1]);
   return function;
 }
 
@@ -73,6 +76,8 @@ nb::object launch(Device& device, const Program& program, nb::handle shape, nb::
   launch.timeout = nb::cast<double>(shape.attr("timeout"));
   launch.uniforms = nb::cast<std::vector<u64>>(shape.attr("uniforms"));
   launch.lds_sizes = nb::cast<std::vector<u64>>(shape.attr("lds_sizes"));
+  Counters counters;
+  if (nb::cast<bool>(shape.attr("counts"))) launch.counters = &counters;
   const auto call = [host](const char* method) {
     nb::gil_scoped_acquire gil;
     host.attr(method)();
@@ -92,6 +97,13 @@ nb::object launch(Device& device, const Program& program, nb::handle shape, nb::
     nb::gil_scoped_release gil;
     finding = execute(device, program, launch);
   }
+  for (std::size_t site = 0; site < counters.sites.size(); ++site) {
+    const Counts& c = counters.sites[site];
+    host.attr("on_counts")(
+        site,
+        nb::make_tuple(c.instructions, c.instructions * launch.wave_size - c.lanes, c.matrix,
+                       c.global_bytes, c.transactions, c.excess_transactions, c.bank_conflicts));
+  }
   return finding ? to_python(*finding) : nb::none();
 }
 
@@ -102,6 +114,7 @@ void bind_buffer(nb::module_& module) {
       .def_ro("label", &Region::label)
       .def_rw("read_only", &Region::read_only)
       .def_rw("unchecked", &Region::unchecked)
+      .def_rw("counted", &Region::counted)
       .def_rw("all_defined", &Region::all_defined)
       .def(
           "data", [](Region& buffer) { return Bytes(buffer.data.get(), {buffer.size}); }, kView)

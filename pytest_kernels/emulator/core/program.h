@@ -41,6 +41,8 @@ struct Function {
   std::vector<u32> read_across;  // registers that are read from inactive lanes
   std::vector<u32> block_starts;
   std::vector<Instr> code;
+  // For the first operation of a block, the block's IR: site, instructions, matrix instructions.
+  std::vector<std::vector<std::array<u32, 3>>> work;
 };
 
 struct Program {

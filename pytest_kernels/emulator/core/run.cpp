@@ -36,12 +36,15 @@ Run::Run(Device& device, const Program& program, const Launch& launch, Inquiry& 
       launch(launch),
       inquiry(inquiry),
       pass(pass),
+      counters(pass == Pass::kFilter && inquiry.schedule == Schedule::kInOrder ? launch.counters
+                                                                               : nullptr),
       on_conflict([this](const Conflict& conflict) { record(conflict); }),
       started(cpu_seconds()),
       signals_checked(started) {}
 
 std::optional<Finding> Run::go() {
   launch.on_pass();
+  if (counters) counters->restart(program);
   try {
     schedule();
   } catch (const Stop&) {
@@ -133,6 +136,11 @@ void Run::advance(Wave& wave) {
     wave.pc = wave.resume;
     wave.spin.awaits = false;
     tick(wave, *wave.pc);
+    while (counters && wave.pc) {
+      const Instr& instr = *wave.pc++;
+      counters->execute(wave, instr);
+      instr.run(wave, instr);
+    }
     while (wave.pc) {
       const Instr& instr = *wave.pc++;
       instr.run(wave, instr);

@@ -52,6 +52,7 @@ class Run {
   const Launch& launch;
   Inquiry& inquiry;
   const Pass pass;
+  Counters* const counters;  // null in every replay
   Ordering ordering;
   Histories histories;
   const RaceJudge::Found on_conflict;

@@ -120,10 +120,12 @@ void Wave::leave() {
   if (!frames.empty()) registers = frame().registers;
 }
 
+u32 Wave::cited(u32 site) const {
+  return run.program.user_sites[site] || frames.size() == 1 ? site : frame().user_site;
+}
+
 Place Wave::place(const Instr& instr, int lane) const {
-  const bool has_user_site = run.program.user_sites[instr.site] || frames.size() == 1;
-  return {run.launch.serial, has_user_site ? instr.site : frame().user_site, block.order.id,
-          index * width + lane};
+  return {run.launch.serial, cited(instr.site), block.order.id, index * width + lane};
 }
 
 void Wave::report_undefined(const Instr& instr, u32 reg, Mask lanes, const char* role) {

@@ -86,6 +86,8 @@ struct Wave {
 
   Frame& frame() const { return *frames.back(); }
   bool is_full() const { return active == launched; }
+  // The site itself, or within a library's function that of the user's call.
+  u32 cited(u32 site) const;
   Place place(const Instr& instr, int lane) const;
   // Reports the active lanes of `reg` that are undefined, since they are used as `role`.
   void require_defined(const Instr& instr, u32 reg, Mask lanes, const char* role) {

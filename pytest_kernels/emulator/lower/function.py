@@ -16,6 +16,7 @@ from pytest_kernels.emulator.lower.evaluator import Evaluator
 from pytest_kernels.emulator.lower.flow import Loop
 from pytest_kernels.emulator.lower.sites import Sites
 from pytest_kernels.emulator.lower.values import Value
+from pytest_kernels.emulator.lower.work import Work, work_of
 from pytest_kernels.emulator.program import Program
 from pytest_kernels.spec.archs import Target
 
@@ -58,6 +59,7 @@ class _Lowering:
             for label, block in blocks.items()
         }
         self._results = values.parts(self._code, values.fresh(self._code, function.result))
+        self._work: dict[int, Work] = {}
         self._latches: dict[Loop, Op] = {}
         self._back_edge_sites: dict[Loop, int] = {}
 
@@ -74,7 +76,9 @@ class _Lowering:
         analysis.classify_atomics(code, sources, live)
         self._note_loop_states(sources)
         self._note_narrowest_stores()
-        return assemble(code, parameters, self._results)
+        function = assemble(code, parameters, self._results)
+        work = [(function["block_starts"][block], each) for block, each in self._work.items()]
+        return {**function, "work": work}
 
     def _define_parameters(self) -> list[Reg]:
         regs = []
@@ -109,10 +113,12 @@ class _Lowering:
 
     def _block(self, label: str) -> None:
         block = self._function.blocks[label]
+        sited = []
         try:
             for index in range(len(self._phis[label]), len(block)):
                 instruction = block[index]
                 self._code.site = self._sites.of(label, index)
+                sited.append((self._code.site, instruction))
                 if instruction is block[-1]:
                     self._terminate(label, instruction)
                 else:
@@ -120,6 +126,7 @@ class _Lowering:
         except Unsupported as unsupported:
             self._fail("not-emulated", str(unsupported))
             self._code.emit("return", [TRUE])
+        self._work[self._numbers[label]] = work_of(sited)
 
     def _terminate(self, label: str, instruction: Instruction) -> None:
         code, labels = self._code, instruction.labels

@@ -49,4 +49,5 @@ attention = Op(
     features=sizes.FEATURES,
     needs=sizes.needs,
     tiling=sizes.tiling,
+    flops=arithmetic.flops,
 )

@@ -37,6 +37,11 @@ def reference(**axes: Any) -> Array:
     return oriented(np.where(weights.any(axis=-1, keepdims=True), weights @ v, 0), axes["layout"])
 
 
+def flops(batch: int, heads: int, head_dim: int, **axes: Any) -> int:
+    """Of the two products, for the keys that each query sees."""
+    return 4 * batch * heads * head_dim * int(visible(axes).sum())
+
+
 def bound(expected: Array, **axes: Any) -> Array:
     q, k, v = _operands(axes)
     v, o = np.abs(v), np.abs(oriented(expected, axes["layout"]))

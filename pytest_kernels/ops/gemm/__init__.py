@@ -66,4 +66,5 @@ gemm = Op(
     features=_FEATURES,
     needs=suite.needs(_FEATURES, "m", "n", "k", "batch"),
     tiling=sizes.tiling,
+    flops=lambda m, n, k, batch: 2 * m * n * k * batch,
 )

@@ -53,6 +53,8 @@ int hipModuleLaunchCooperativeKernel(word function, unsigned gx, unsigned gy, un
                                      unsigned bx, unsigned by, unsigned bz, unsigned shared,
                                      word stream, word params)
     FORWARD(function, gx, gy, gz, bx, by, bz, shared, stream, params);
+int hipMemsetAsync(word to, int value, size_t size, word stream) FORWARD(to, value, size, stream);
+int hipRuntimeGetVersion(word version) FORWARD(version);
 int hipEventCreate(word event) FORWARD(event);
 int hipEventRecord(word event, word stream) FORWARD(event, stream);
 int hipEventElapsedTime(word milliseconds, word start, word stop)

@@ -124,6 +124,13 @@ class Runtime:
         at = self.mapped(device, host, size, stream)
         self.queue.append(lambda: ctypes.memmove(host, at, size))
 
+    def hipMemsetAsync(self, device, value, size, stream):
+        at = self.mapped(device, True, size, stream)
+        self.queue.append(lambda: ctypes.memset(at, value, size))
+
+    def hipRuntimeGetVersion(self, version):
+        store(version, "i", 60_241_134)
+
     def mapped(self, device, host, size, stream):
         require(not stream, INVALID_HANDLE)
         at = self.device.host_address(device, size)

@@ -1,0 +1,34 @@
+"""How near each element of an output comes to its bound."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pytest_kernels.check.formats import Array, is_integer
+from pytest_kernels.check.limits import Chunk, chunks
+from pytest_kernels.check.mismatch import Comparison
+from pytest_kernels.spec.op import Tolerance
+
+
+def excess(comparison: Comparison) -> Array:
+    """Each error as a multiple of what is allowed: over 1 just where the element is wrong."""
+    actual, wrong = comparison.actual, comparison.wrong()
+    if is_integer(actual.dtype) or not actual.size:
+        return np.where(wrong, np.inf, 0)
+    with np.errstate(all="ignore"):
+        parts = [_of(chunk) for chunk in chunks(actual, comparison.expected, comparison.allowance)]
+    ratios = np.concatenate(parts).reshape(actual.shape)
+    # A NaN or an overflow has no distance, and is either right or as wrong as can be.
+    known = np.isfinite(ratios)
+    right = np.where(known, np.minimum(ratios, 1), 0)
+    return np.where(wrong, np.where(known, np.maximum(ratios, 1.001), np.inf), right)
+
+
+def _of(chunk: Chunk) -> Array:
+    ulp, allowance = chunk.format.ulp(chunk.expected), chunk.allowance
+    if isinstance(allowance, Tolerance):
+        slack = allowance.atol + allowance.rtol * np.abs(chunk.expected) + allowance.ulps * ulp
+        allowed = np.maximum(slack, ulp / 2)
+    else:
+        allowed = allowance + ulp / 2
+    return np.asarray(np.abs(chunk.actual - chunk.expected) / allowed)

@@ -1,0 +1,27 @@
+// What a launch did, by site. docs/measuring.md defines each count.
+#pragma once
+
+#include <vector>
+
+#include "memory.h"
+#include "program.h"
+
+namespace pk {
+
+struct Counts {
+  u64 instructions, lanes, matrix, global_bytes, transactions, excess_transactions, bank_conflicts;
+};
+
+class Counters {
+ public:
+  void restart(const Program& program) { sites.assign(program.user_sites.size(), {}); }
+  // Precedes every operation.
+  void execute(const Wave& wave, const Instr& instr);
+  // `offsets` has an entry for each lane of the wave.
+  void access(const Wave& wave, const Instr& instr, const Region& region, Mask lanes,
+              const u64* offsets);
+
+  std::vector<Counts> sites;
+};
+
+}  // namespace pk

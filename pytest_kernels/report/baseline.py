@@ -1,0 +1,137 @@
+"""The baseline file, and what counts as a regression from it. docs/reports.md gives the format."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import math
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import astuple, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from pytest_kernels.findings import SetupError
+from pytest_kernels.report.files import write_whole
+from pytest_kernels.runtime.meter import spelt
+from pytest_kernels.spec.metrics import METRICS
+
+FORMAT, VERSION = "pytest-kernels-baseline", 1
+TIME = ("median_us", "spread_us")
+# A time regresses past all of these together: a share, interquartile ranges, and the resolution
+# of a GPU's events.
+_SLOWER, _SPREADS, _RESOLUTION_US = 0.05, 3, 1.0
+
+Figures = Mapping[str, float]
+
+
+@dataclass(frozen=True, order=True)
+class Setup:
+    """What figures depend on, besides the kernel."""
+
+    arch: str
+    toolchain: str
+    device: str
+    seed: int
+
+
+Baseline = dict[Setup, dict[str, Figures]]
+
+
+def load(path: Path) -> Baseline:
+    try:
+        document = json.loads(path.read_bytes())
+        if not isinstance(document, dict) or document.get("format") != FORMAT:
+            raise SetupError(f"{path} is no baseline of pytest-kernels")
+        if (version := document["version"]) != VERSION:
+            raise SetupError(
+                f"the baseline {path} has version {version}, and this pytest-kernels reads"
+                f" {VERSION}; upgrade it"
+            )
+        return dict(map(_section, document["setups"]))
+    except OSError as error:
+        raise SetupError(f"cannot read the baseline {path}: {error.strerror}") from None
+    except KeyError as error:
+        raise SetupError(f"the baseline {path} is damaged: {error} is missing") from None
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+        raise SetupError(f"the baseline {path} is damaged: {error}") from None
+
+
+def _section(section: Mapping[str, Any]) -> tuple[Setup, dict[str, Figures]]:
+    setup = Setup(*(section[field.name] for field in fields(Setup)))
+    if [*map(type, astuple(setup))] != [str, str, str, int]:
+        raise ValueError(f"{astuple(setup)} is no arch, toolchain, device and seed")
+    for case, figures in section["cases"].items():
+        for name, value in figures.items():
+            if type(value) not in (int, float) or not 0 <= value < math.inf:
+                raise ValueError(f"`{name}` of {case} is {value!r}")
+        if (TIME[0] in figures) != (TIME[1] in figures):
+            raise ValueError(f"{case} has half of a time")
+    return setup, dict(section["cases"])
+
+
+def save(path: Path, measured: Baseline) -> None:
+    """Replaces the cases that were measured, and keeps all others, those of concurrent runs too."""
+    folder = path.resolve().parent
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        baseline = load(path) if path.exists() else {}
+        for setup, cases in measured.items():
+            known = baseline.setdefault(setup, {})
+            # A run that takes no times leaves the earlier ones.
+            known |= {case: {**known.get(case, {}), **new} for case, new in cases.items()}
+        setups = [
+            {**vars(setup), "cases": dict(sorted(cases.items()))}
+            for setup, cases in sorted(baseline.items())
+        ]
+        document = {"format": FORMAT, "version": VERSION, "setups": setups}
+        write_whole(path, f"{json.dumps(document, indent=1)}\n".encode())
+    finally:
+        os.close(lock)
+
+
+def figures_of(measurements: Mapping[str, Any]) -> Figures:
+    known = {**measurements, **measurements.get("time", {})}
+    return {name: known[name] for name in (*METRICS, *TIME) if name in known}
+
+
+def nearest(baseline: Baseline, setup: Setup, case: str) -> Setup | None:
+    """The most alike of this arch's setups that have the case."""
+    return max(
+        (other for other, cases in baseline.items() if other.arch == setup.arch and case in cases),
+        key=lambda other: [value == vars(setup)[name] for name, value in vars(other).items()],
+        default=None,
+    )
+
+
+def differences(then: Setup, now: Setup) -> Iterator[str]:
+    for name, value in vars(then).items():
+        if value != vars(now)[name]:
+            yield f"the baseline is from another {name}: {value}, not {vars(now)[name]}"
+
+
+def worse_metrics(then: Figures, now: Figures, threshold: float) -> Iterable[tuple[str, str]]:
+    """Each with its message. `threshold` is a share."""
+    for name, metric in METRICS.items():
+        if name in then and name in now:
+            allowed = then[name] * (1 - threshold if metric.more_is_better else 1 + threshold)
+            if metric.is_worse(now[name], allowed):
+                yield name, f"regression: {name} {_change(then[name], now[name])}"
+
+
+def slowdown(then: Figures, now: Figures) -> str | None:
+    if not ("median_us" in then and "median_us" in now):
+        return None
+    noise = _SPREADS * max(then["spread_us"], now["spread_us"]) + _RESOLUTION_US
+    allowed = then["median_us"] * (1 + _SLOWER) + noise
+    if now["median_us"] <= allowed:
+        return None
+    change = _change(then["median_us"], now["median_us"])
+    return f"regression: the median time in µs {change}; noise allows {spelt(allowed)}"
+
+
+def _change(then: float, now: float) -> str:
+    share = f" ({now / then - 1:+.1%})" if then else ""
+    return f"went from {spelt(then)} to {spelt(now)}{share}"

@@ -1,0 +1,51 @@
+"""`--kernel-dump`: a failed test's inputs, outputs and reference, as .npz."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pytest_kernels.check.formats import Array
+from pytest_kernels.check.mismatch import Comparison
+from pytest_kernels.report.files import write_whole
+from pytest_kernels.runtime.bench import Bench
+
+_LONGEST_NAME = 150
+
+
+def dump(folder: Path, nodeid: str, bench: Bench, comparisons: Sequence[Comparison]) -> str:
+    """Returns a line that says where it went."""
+    arrays: dict[str, Any] = {}
+
+    def add(name: str, values: Array) -> None:
+        while name in arrays:
+            name += "_"
+        # numpy would load bf16 and the 8-bit floats as raw bytes. fp32 holds them exactly.
+        is_foreign = values.dtype.type.__module__ != "numpy"
+        arrays[name] = values.astype(np.float32) if is_foreign else values
+
+    for name, values in bench.inputs or ():
+        add(f"input_{name}", values)
+    for each in comparisons:
+        add(f"output_{each.name}", each.actual)
+        add(f"reference_{each.name}", each.expected)
+    if not comparisons:  # A finding came first.
+        for name, values in bench.outputs():
+            add(f"output_{name}", values)
+        for name, values in bench.reference().items():
+            add(f"reference_{name}", values)
+    readable = re.sub(r"[^\w.=-]+", "_", nodeid.partition("::")[2], flags=re.ASCII).strip("_")
+    digest = hashlib.sha256(nodeid.encode(errors="replace")).hexdigest()[:8]
+    path, packed = folder / f"{readable[:_LONGEST_NAME]}-{digest}.npz", io.BytesIO()
+    np.savez(packed, **arrays)
+    try:
+        write_whole(path, packed.getvalue())
+    except OSError as error:
+        return f"cannot write {path}: {error.strerror}"
+    return f"{path} holds {', '.join(arrays)}"

@@ -1,0 +1,20 @@
+"""`--kernel-html`: the run's report, with the page's own style and script, in one file."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+
+def page(report: Mapping[str, Any]) -> str:
+    def part(name: str) -> str:
+        return (files(__package__) / "page" / name).read_text(encoding="utf-8")
+
+    # With no `<` in it, no user's text can end the script. The page shows it only as text nodes.
+    data = json.dumps(report, separators=(",", ":")).replace("<", "\\u003c")
+    return Template(part("page.html")).substitute(
+        style=part("page.css"), script=part("page.js"), data=data
+    )

@@ -1,0 +1,80 @@
+"""A back end that tells a listener what it does. With no listener, none of this is in the way."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pytest_kernels.backends.protocol import Backend, Contents, Dispatch, Layout, Memory, Outcome
+from pytest_kernels.findings import KernelFault
+from pytest_kernels.runtime.events import Allocation, Copy, Fence, KernelLaunch, Listener
+
+_SERIALS = itertools.count(1)
+
+
+class _ObservedMemory:
+    def __init__(self, real: Memory, buffer: Allocation, listener: Listener) -> None:
+        self.real, self.layout = real, real.layout
+        self._buffer, self._listener = buffer, listener
+
+    def read(self, index: tuple[Any, ...] = (...,)) -> Contents:
+        kept = np.broadcast_to(False, self.layout.shape)[index].size
+        copy = Copy(self._buffer.name, self._buffer, kept * self.layout.dtype.itemsize, False)
+        with self._listener.during(copy):
+            return self.real.read(index)
+
+    def explain(self, index: tuple[int, ...]) -> KernelFault:
+        return self.real.explain(index)
+
+    def free(self) -> None:
+        self.real.free()
+        self._listener.free(self._buffer)
+
+
+class Observed:
+    def __init__(self, backend: Backend, listener: Listener) -> None:
+        self.name, self.target = backend.name, backend.target
+        self.reset, self.close = backend.reset, backend.close
+        self._backend, self._listener = backend, listener
+
+    def allocate(self, layout: Layout, values: NDArray[Any] | None) -> Memory:
+        elements = math.prod(layout.shape[:-1]) * (layout.shape[-1] + layout.pad)
+        buffer = Allocation(layout.name, elements * layout.dtype.itemsize, next(_SERIALS))
+        self._listener.allocate(buffer)
+        try:
+            with contextlib.ExitStack() as copying:
+                if values is not None:
+                    copy = Copy(buffer.name, buffer, values.nbytes, True)
+                    copying.enter_context(self._listener.during(copy))
+                real = self._backend.allocate(layout, values)
+        except BaseException:
+            self._listener.free(buffer)
+            raise
+        return _ObservedMemory(real, buffer, self._listener)
+
+    def launch(self, dispatch: Dispatch) -> Outcome:
+        addresses = []
+        for address in dispatch.addresses:
+            assert isinstance(address.memory, _ObservedMemory)
+            addresses.append(replace(address, memory=address.memory.real))
+        request, listener = dispatch.instance.request, self._listener
+        shape = dispatch.grid, dispatch.block, dispatch.shared
+        launch = KernelLaunch(request.entry, request.source, request.arch, self.name, *shape)
+        dispatch = replace(dispatch, addresses=tuple(addresses))
+        listener.begin(launch)
+        try:
+            outcome = self._backend.launch(dispatch)
+            if outcome.seconds is not None:
+                launch = replace(launch, gpu_seconds=outcome.seconds)
+            fence = Fence(launch.name)
+            listener.begin(fence)
+            listener.end(fence)
+        finally:
+            listener.end(launch)
+        return outcome
