@@ -38,7 +38,8 @@ class Builder:
     """The workers of one run share a `run_id`, and with it the failures that may not recur.
 
     `timeout` bounds each run of a compiler. A builder that never `compiles` needs none. As many
-    as `workers` builders work on the plan. Paths within `checkout` may move with it.
+    as `workers` builders work on the plan. Paths within `checkout` may move with it. It will
+    `tell` of each batch as it begins and ends: its name, its source, its size, and which of these.
     """
 
     def __init__(
@@ -51,10 +52,12 @@ class Builder:
         compiles: bool = True,
         workers: int = 1,
         checkout: Path | None = None,
+        tell: Callable[[tuple[str, str, int, bool]], None] | None = None,
     ) -> None:
         self.statistics = Statistics()
         self._directory, self._compiles = directory, compiles
         self._workers, self._checkout = workers, checkout
+        self._tell = tell or (lambda news: None)
         self._cache = Cache(directory, toolchain, run_id or uuid.uuid4().hex, timeout, compiles)
         self._absence = Absence(self._cache)
         self._batch_of: dict[Request, Batch] = {}
@@ -169,8 +172,13 @@ class Builder:
                 return False
             if missing := [request for request in batch if self._find(request) is None]:
                 started = time.perf_counter()
-                with store.scratch(name) as scratch:
-                    Compilation(self._cache, missing, scratch).run()
+                news = name, missing[0].source.name, len(missing)
+                self._tell((*news, False))
+                try:
+                    with store.scratch(name) as scratch:
+                        Compilation(self._cache, missing, scratch).run()
+                finally:
+                    self._tell((*news, True))
                 self.statistics.seconds += time.perf_counter() - started
                 for key, record in filter(None, map(self._find, missing)):
                     if "error" not in record.data["instances"][key]:

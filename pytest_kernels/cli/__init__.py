@@ -19,6 +19,8 @@ from pytest_kernels.findings import BuildError, SetupError, SpecError, suggest
 
 PROGRAM = "pytest-kernels"
 COMMANDS = {
+    "doctor": "show the compilers, GPUs and cache, and what to do about anything missing",
+    "init": "list the kernels of a source, and write a first spec for one",
     "list": "print the cases, instances and generated files of a selection",
     "cache": "show the size of a build directory, or prune it",
 }

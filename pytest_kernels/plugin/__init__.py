@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_kernels.plugin import hookspecs, options, terminal
+from pytest_kernels.plugin import hookspecs, options, progress, terminal
 from pytest_kernels.plugin.state import RUN, SETTINGS, TARGET_FIXTURE, TIERS
 
 if TYPE_CHECKING:
@@ -27,6 +27,10 @@ def _run(config: pytest.Config) -> Run:
             from pytest_kernels.plugin.recorder import Recorder
 
             config.pluginmanager.register(Recorder(config.stash[RUN]), "kernels-recorder")
+        if settings.shrink and settings.runs:
+            from pytest_kernels.plugin.shrinking import Shrinking
+
+            config.pluginmanager.register(Shrinking(), "kernels-shrinking")
     return config.stash[RUN]
 
 
@@ -47,6 +51,8 @@ def pytest_configure(config: pytest.Config) -> None:
     for pattern in config.getini("kernel_files"):
         config.addinivalue_line("python_files", pattern)
     config.pluginmanager.register(terminal.Terminal(config), "kernels-terminal")
+    if progress.is_wanted(config):
+        config.pluginmanager.register(progress.Relay(config), progress.NAME)
     if settings.build_only:
         from pytest_kernels.plugin.building import BuildOnly
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,14 @@ import pytest
 from pytest_kernels.findings import BuildError, KernelFault, NotEmulated, SetupError, SpecError
 from pytest_kernels.plugin.hints import hint
 from pytest_kernels.plugin.options import rerun_options
-from pytest_kernels.plugin.state import IMPORT_ITEM, SETTINGS, is_kernel_test
+from pytest_kernels.plugin.state import IMPORT_ITEM, SETTINGS, function_of, is_kernel_test
+from pytest_kernels.report.causes import Failure, cause_of
 from pytest_kernels.report.frames import hide_ours
 
 _OURS = (BuildError, KernelFault, NotEmulated, SetupError, SpecError)
 # Not failures, or ones that pytest words itself.
 _LEFT_ALONE = (pytest.skip.Exception, pytest.xfail.Exception, pytest.FixtureLookupError)
+_FOOTNOTES: pytest.StashKey[list[str]] = pytest.StashKey()
 
 
 def make_report(
@@ -39,7 +41,11 @@ def make_report(
         # An `xfail` is about the kernel, which never ran.
         del report.wasxfail
         report.outcome = "failed"
-    footer = [*filter(None, [hint(error)]), *([_rerun(item)] if is_kernels else [])]
+    footer = [*filter(None, [hint(error)]), *item.stash.get(_FOOTNOTES, [])]
+    if is_kernels:
+        footer.append(f"rerun: {rerun_command(item, item.name)}")
+        if report.failed:
+            report.kernel_failure = _failure(item, error)  # type: ignore[attr-defined]
     if shown is None:
         report.longrepr = _message_only(item, error, footer)
     elif footer and (traceback := getattr(report.longrepr, "reprtraceback", None)):
@@ -81,12 +87,27 @@ def _cite(item: pytest.Item, error: BaseException, text: str, first: int) -> tup
     return f"{file}:{line}: {text}" + f"\n{within}" * (line != first), line
 
 
-def _rerun(item: pytest.Item) -> str:
-    names = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
-    test = "::".join([_relative(item, item.path), *names, item.name])
+def _failure(item: pytest.Item, error: BaseException) -> Failure:
+    from pytest_kernels.plugin.traits import telling_traits
+
+    names = function_of(item)
+    return {
+        "cause": cause_of(error, "::".join([_relative(item, item.path), *names])),
+        "spec": "::".join([str(item.path), *names]),
+        "test": item.nodeid,
+        "traits": telling_traits(item),
+    }
+
+
+def add_footnote(item: pytest.Item, text: str) -> None:
+    item.stash.setdefault(_FOOTNOTES, []).append(text)
+
+
+def rerun_command(item: pytest.Item, name: str, more: Sequence[str] = ()) -> str:
+    test = "::".join([_relative(item, item.path), *function_of(item)[:-1], name])
     test = test.removesuffix(f"::{IMPORT_ITEM}")
     options = rerun_options(item.config, item.config.stash[SETTINGS])
-    return f"rerun: {shlex.join(['pytest', test, *options])}"
+    return shlex.join(["pytest", test, *options, *more])
 
 
 def _relative(item: pytest.Item, path: Path) -> str:

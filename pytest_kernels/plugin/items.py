@@ -56,10 +56,14 @@ class CaseItem(SpecItem):
             raise mistake("key", f"invalid: {self.case.rejection}\n  no selected case is valid")
         run = self.config.stash[RUN]
         # It lasts until teardown, as a plain test's does, so that both can be timed and dumped.
-        held = contextlib.ExitStack()
-        self.addfinalizer(held.close)
-        bench = held.enter_context(run.bench(self.case.target, self))
+        self._held = contextlib.ExitStack()
+        self.addfinalizer(self.release)
+        bench = self._held.enter_context(run.bench(self.case.target, self))
         (self.runner.build if run.settings.build_only else self.runner.run)(self.case, bench)
+
+    def release(self) -> None:
+        """Frees its buffers."""
+        vars(self).pop("_held", contextlib.ExitStack()).close()
 
 
 class UnitItem(SpecItem):

@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from pytest_kernels.check.mismatch import Comparison, watching
+from pytest_kernels.plugin.failures import add_footnote
 from pytest_kernels.plugin.items import CaseItem
 from pytest_kernels.plugin.regressions import Regressions
 from pytest_kernels.plugin.run import Run
@@ -46,9 +47,7 @@ class Recorder:
                 self._assess(item, bench, timing)
         except AssertionError:
             if (folder := self._run.settings.dump) and (bench := self._run.current):
-                item.add_report_section(
-                    "call", "dump", dump(folder, item.nodeid, bench, comparisons)
-                )
+                add_footnote(item, dump(folder, item.nodeid, bench, comparisons))
             raise
         finally:
             self._facts = self._measured(comparisons, timing)

@@ -13,6 +13,7 @@ import pytest
 
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.instance import Request
+from pytest_kernels.plugin import progress
 from pytest_kernels.plugin.folders import Folders
 from pytest_kernels.plugin.listeners import Audience
 from pytest_kernels.plugin.marks import Marks
@@ -66,6 +67,7 @@ class Run:
             compiles=not self.settings.no_build,
             workers=getattr(self.config, "workerinput", {}).get("workercount", 1),
             checkout=self.config.rootpath,
+            tell=progress.teller(self.config),
         )
         self.config.add_cleanup(builder.close)
         return builder

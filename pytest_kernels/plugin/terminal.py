@@ -23,6 +23,7 @@ class Terminal:
         self._tally: Tally | None = None
         self._announced = False
         self._conclusions: list[str] = []
+        self._failures: list[Any] = []
 
     def pytest_report_collectionfinish(self, items: Sequence[pytest.Item]) -> list[str]:
         is_worker = hasattr(self._config, "workerinput")
@@ -45,6 +46,8 @@ class Terminal:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed and hasattr(report, "kernel_failure"):
+            self._failures.append(report.kernel_failure)
         if self._announced or not hasattr(report, "kernel_setup"):
             return
         self._announced = True
@@ -87,9 +90,10 @@ class Terminal:
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._tally:
+            from pytest_kernels.report.causes import grouped
             from pytest_kernels.report.summary import summary
 
-            for line in (*self._conclusions, *summary(self._tally)):
+            for line in (*self._conclusions, *grouped(self._failures), *summary(self._tally)):
                 terminalreporter.write_line(line)
 
     def _conclude(self, tally: Tally, session: pytest.Session) -> None:

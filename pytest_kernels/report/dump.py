@@ -47,5 +47,5 @@ def dump(folder: Path, nodeid: str, bench: Bench, comparisons: Sequence[Comparis
     try:
         write_whole(path, packed.getvalue())
     except OSError as error:
-        return f"cannot write {path}: {error.strerror}"
-    return f"{path} holds {', '.join(arrays)}"
+        return f"dump: cannot write {path}: {error.strerror}"
+    return f"dump: {path} holds {', '.join(arrays)}"

@@ -60,10 +60,11 @@ def test_bank_conflicts_by_width(measure):
         lane = np.arange(64, dtype="i4")
 
         @pytest.mark.parametrize(("words", "index"), [
-            (1, lane), (1, 0 * lane), (1, 2 * lane), (1, 4 * lane), (1, 3 * lane), (1, lane % 2 * 32),
-            (2, lane), (2, 2 * lane), (4, lane), (4, 2 * lane),
+            (1, lane), (1, 0 * lane), (1, 2 * lane), (1, 4 * lane), (1, 3 * lane),
+            (1, lane % 2 * 32), (2, lane), (2, 2 * lane), (4, lane), (4, 2 * lane),
             # Lanes 0-3 are served with 20-23, and not with 4-7.
-            (4, np.where(lane == 20, 8, lane)), (4, np.where(lane < 4, lane, np.where(lane < 8, lane + 4, 0))),
+            (4, np.where(lane == 20, 8, lane)),
+            (4, np.where(lane < 4, lane, np.where(lane < 8, lane + 4, 0))),
         ])
         def test(gpu, words, index):
             y = gpu.out(64 * words, "int32")
@@ -89,7 +90,8 @@ def test_matrix_instructions_and_several_launches(measure):
     (measured,) = measure("""
         def test(gpu):
             for steps in (3, 10):
-                gpu.kernel(SOURCE, "multiply").launch(gpu.out(128, "fp32"), steps, grid=1, block=128)
+                y = gpu.out(128, "fp32")
+                gpu.kernel(SOURCE, "multiply").launch(y, steps, grid=1, block=128)
             chain(gpu)
     """)
     assert measured["mfma"] == 2 * (3 + 10)

@@ -24,7 +24,8 @@ def test_hooks(project, tests):
     project.write(
         "conftest.py",
         """
-        def pytest_kernel_launch_begin(item, launch): print("*", item.name, launch.name, launch.grid)
+        def pytest_kernel_launch_begin(item, launch):
+            print("*", item.name, launch.name, launch.grid)
         def pytest_kernel_launch_end(launch): print("* end", launch.backend, launch.gpu_seconds)
         def pytest_kernel_allocate(buffer): print("* allocate", buffer.name, buffer.nbytes)
         def pytest_kernel_free(buffer): print("* free", buffer.name)

@@ -1,0 +1,125 @@
+"""The kernels that a source's text defines. A template has no other trace until it is named."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+_IGNORED = r"//.*|/\*(?s:.*?)\*/|^[ \t]*#(?:.*\\\r?\n)*.*"
+_TOKEN = re.compile(rf"""{_IGNORED}|("(?:\\.|[^"\n])*"|'(?:\\.|[^'\n])'|\w+|::|\.\.\.|\S)""", re.M)
+_OPENERS, _CLOSERS = "([<", ")]>"
+_TYPE_KEYS = ("class", "typename")
+
+Tokens = Sequence[str]
+
+
+@dataclass(frozen=True)
+class TemplateParameter:
+    name: str
+    # `class`, or the type of a value.
+    kind: str
+    default: str | None
+
+
+@dataclass(frozen=True)
+class Declaration:
+    name: str
+    line: int
+    template: tuple[TemplateParameter, ...]
+    # The words of each parameter.
+    parameters: tuple[Tokens, ...]
+
+    def __str__(self) -> str:
+        names = ", ".join(each.name for each in self.template)
+        return f"{self.name}{f'<{names}>' * bool(names)}({', '.join(map(_text, self.parameters))})"
+
+
+def declarations(text: str) -> Iterator[Declaration]:
+    """It reads no macro and no header."""
+    scopes: list[list[str]] = []
+    statement: list[str] = []
+    line = depth = 0
+    for match in _TOKEN.finditer(text):
+        if (token := match[1]) is None:
+            continue
+        depth += (token == "(") - (token == ")")
+        if token == "__global__":
+            line = text.count("\n", 0, match.start()) + 1
+        if token not in ("{", "}", ";") or depth > 0:
+            statement.append(token)
+            continue
+        if token == "{":
+            if "__global__" in statement and (found := _declaration(statement, scopes, line)):
+                yield found
+            scopes.append(_scope_names(statement))
+        elif token == "}" and scopes:
+            scopes.pop()
+        statement = []
+
+
+def _scope_names(statement: Tokens) -> list[str]:
+    for keyword in ("namespace", "struct", "class"):
+        if keyword in statement[:2]:
+            names = [word for word in statement[statement.index(keyword) + 1 :] if word != "::"]
+            return names if keyword == "namespace" else names[:1]
+    return []
+
+
+def _declaration(statement: Tokens, scopes: Sequence[Tokens], line: int) -> Declaration | None:
+    groups = list(_groups(statement))
+    heads = [inner for before, opener, inner in groups if (before, opener) == ("template", "<")]
+    # Attributes are reserved or upper-case names, and come before the kernel's own.
+    calls = [(before, inner) for before, opener, inner in groups if opener == "("]
+    calls = [each for each in calls if each[0] not in ("__attribute__", "noexcept")]
+    if not calls or not calls[-1][0].isidentifier():  # an explicit specialisation
+        return None
+    name, inner = calls[-1]
+    template = tuple(map(_template_parameter, _split(heads[-1]))) if heads else ()
+    parameters = tuple(each for each in _split(inner) if list(each) != ["void"])
+    qualified = "::".join([*(part for scope in scopes for part in scope), name])
+    return Declaration(qualified, line, template, parameters)
+
+
+def _groups(tokens: Tokens) -> Iterator[tuple[str, str, Tokens]]:
+    """Each outermost bracket: the word before it, its opener, and what it holds."""
+    start = 0
+    for at, depth in enumerate(_depths(tokens)):
+        if depth == 1 and tokens[at] in _OPENERS:
+            start = at
+        elif depth == 0 and tokens[at] in _CLOSERS:
+            yield tokens[start - 1], tokens[start], tokens[start + 1 : at]
+
+
+def _depths(tokens: Tokens) -> Iterator[int]:
+    """After each token. Within a bracket that ends first, `<` was a comparison."""
+    opened: list[str] = []
+    for token in tokens:
+        if token in _OPENERS:
+            opened.append(token)
+        elif token == ">" and opened[-1:] == ["<"]:
+            opened.pop()
+        elif token in ")]":
+            while opened and opened.pop() == "<":
+                pass
+        yield len(opened)
+
+
+def _split(tokens: Tokens) -> Iterator[Tokens]:
+    start = 0
+    for at, depth in enumerate(_depths(tokens)):
+        if tokens[at] == "," and not depth:
+            yield tokens[start:at]
+            start = at + 1
+    if tokens[start:]:
+        yield tokens[start:]
+
+
+def _template_parameter(tokens: Tokens) -> TemplateParameter:
+    at = tokens.index("=") if "=" in tokens else len(tokens)
+    kind = "class" if tokens[0] in _TYPE_KEYS and at <= 2 else _text(tokens[: at - 1])
+    return TemplateParameter(tokens[at - 1], kind, _text(tokens[at + 1 :]) or None)
+
+
+def _text(tokens: Tokens) -> str:
+    return re.sub(r" (?=[*&,>)\[\]])|(?<=[<(\[-]) | (?=<)| ?(::) ?", r"\1", " ".join(tokens))

@@ -1,0 +1,121 @@
+"""`pytest-kernels doctor`."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import pkgutil
+import tempfile
+import textwrap
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from pytest_kernels.backends.gpu.survey import survey
+from pytest_kernels.backends.gpu.vendors import VENDORS
+from pytest_kernels.build.builder import Builder
+from pytest_kernels.build.files import Digests
+from pytest_kernels.build.store import Store
+from pytest_kernels.build.toolchain import Settings as CompilerSettings
+from pytest_kernels.build.toolchain import Toolchain
+from pytest_kernels.cli import cache, project
+from pytest_kernels.findings import BuildError, KernelFault, NotEmulated, SetupError
+from pytest_kernels.plugin.options import Settings
+from pytest_kernels.plugin.state import SETTINGS
+from pytest_kernels.runtime.bench import Bench, Device
+from pytest_kernels.runtime.gpu import Gpu, Preset
+from pytest_kernels.spec.archs import NAMES
+
+_SECONDS = 120
+_PROBE = "__global__ void probe(int* y) { y[threadIdx.x] = threadIdx.x; }\n"
+_FOR_A_GPU = {
+    "amd": "To use one, install ROCm 6 or later, and have access to /dev/kfd.",
+    "nvidia": "To use one, install its driver and nvcc, and the extra `pytest-kernels[nvidia]`.",
+}
+
+
+def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
+    parser.usage = "%(prog)s [--kernel-hipcc=PATH, or any other --kernel-* option]"
+    options = parser.parse_known_args(argv)[1]
+    settings, builddir = project.ask(_project, options, collects=False)
+    for vendor, path in (("amd", settings.hipcc), ("nvidia", settings.nvcc)):
+        toolchain = pkgutil.resolve_name(VENDORS[vendor].toolchain)(path)
+        _section(toolchain.name, _compiler(toolchain, "sm_" if vendor == "nvidia" else "gfx"))
+    for vendor in VENDORS:
+        _section(f"{vendor} GPUs", _cards(vendor))
+    _section("emulator", _emulator())
+    _section("cache", cache.describe(Store(builddir, Digests())))
+    try:
+        print(f"ready: a kernel builds and runs on the back end {_try_a_kernel(settings)}")
+    except (BuildError, KernelFault, NotEmulated, SetupError) as error:
+        print(f"not ready: {error}")
+        return 1
+    return 0
+
+
+def _project(session: pytest.Session) -> tuple[Settings, Path]:
+    return session.config.stash[SETTINGS], project.builddir(session)
+
+
+def _section(title: str, lines: Iterator[str]) -> None:
+    print(title, textwrap.indent("\n".join(lines), "  "), sep="\n", flush=True)
+
+
+def _compiler(toolchain: Toolchain, prefix: str) -> Iterator[str]:
+    def version_for(arch: str) -> str | Exception:
+        try:
+            return toolchain.inspect(CompilerSettings(arch, (), Path.cwd()), _SECONDS).version
+        except (BuildError, SetupError) as error:
+            return error
+
+    archs = [arch for arch in NAMES if arch.startswith(prefix)]
+    with ThreadPoolExecutor() as pool:
+        answers = dict(zip(archs, pool.map(version_for, archs), strict=True))
+    known = [arch for arch in archs if isinstance(answers[arch], str)]
+    if not known:
+        yield f"missing: {answers[archs[0]]}"
+        yield from ["Only NVIDIA GPUs need it."] * (prefix == "sm_")
+        return
+    yield f"{toolchain.describe()}: {answers[known[0]]}"
+    yield f"builds for {', '.join(known)}"
+    if others := [arch for arch in archs if arch not in known]:
+        yield f"not for {', '.join(others)}; name another release with --kernel-{toolchain.name}"
+
+
+def _cards(vendor: str) -> Iterator[str]:
+    cards = survey(vendor, None)
+    if isinstance(cards, str):
+        yield from (f"none: {cards}", _FOR_A_GPU[vendor])
+        return
+    for card in cards:
+        yield f"{card.name}: {card.target.arch}, {card.target.cus} compute units, {card.driver}"
+
+
+def _emulator() -> Iterator[str]:
+    try:
+        core = importlib.import_module("pytest_kernels.emulator.native").core
+        yield f"built, and running its {core.__name__.rpartition('_')[2]} code"
+    except SetupError as error:
+        yield f"missing: {error}"
+
+
+def _try_a_kernel(settings: Settings) -> str:
+    try:
+        choice = settings.choice
+    except pytest.UsageError as error:
+        raise SetupError(error) from None
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "probe.hip").write_text(_PROBE)
+        builder = Builder(folder / "build", choice.toolchain(settings.hipcc, settings.nvcc))
+        for target in choice.targets:
+            with closing(choice.open(target, builder)) as backend:
+                gpu = Gpu(Bench(Device(backend, builder, settings.flags, _SECONDS)), Preset(folder))
+                y = gpu.out(4, "int32")
+                gpu.kernel("probe.hip", "probe").launch(y, grid=1, block=4)
+                if (got := y.numpy().tolist()) != [0, 1, 2, 3]:
+                    raise SetupError(f"a kernel that writes 0, 1, 2, 3 gave {got}")
+    return str(choice)

@@ -1,0 +1,156 @@
+"""The text of a first spec for a kernel. It fails until its reference is written."""
+
+from __future__ import annotations
+
+import json
+import keyword
+import re
+from collections.abc import Iterator, Sequence
+
+from pytest_kernels.build.declarations import Declaration, TemplateParameter
+from pytest_kernels.build.instance import CType, Parameter, Pointer, Scalar
+from pytest_kernels.spec.dtypes import FLOATS
+
+_TAKEN = {"dtype", "target", "rng", "gpu", "shape", "expected", "reference", "cdiv"}
+_SIZE = re.compile(r"(?i)n|.*(size|count|len|num|elem).*")
+_THREADS = re.compile(r"(?i)block(_?(size|dim_?x?))?|(num_?)?threads(_?per_?block)?")
+_DEFAULT_SIZE, _DEFAULT_BLOCK = 1000, 64
+
+
+class Template:
+    """A guess at a template's arguments, and the axes that stand for them."""
+
+    def __init__(self, declared: Declaration) -> None:
+        self.axes: dict[str, object] = {}
+        # The axis of each type parameter.
+        self.types: dict[str, str] = {}
+        written, guessed = [], []
+        # What has a default that is no plain number is left to it.
+        for each in declared.template:
+            if each.default and not re.fullmatch(r"\d+|true|false", each.default):
+                break
+            axis, value = self._axis(each)
+            self.axes[axis] = value
+            written.append(f"{{{axis}}}")
+            guessed.append("float" if each.kind == "class" else str(value).lower())
+        self.entry, self.guess = (
+            declared.name + f"<{', '.join(arguments)}>" * bool(declared.template)
+            for arguments in (written, guessed)
+        )
+
+    def _axis(self, parameter: TemplateParameter) -> tuple[str, object]:
+        name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", parameter.name).lower()
+        if parameter.kind == "class":
+            axis = self.types[parameter.name] = f"{name}_dtype" if self.types else "dtype"
+            return axis, "fp32"
+        if parameter.kind == "bool":
+            return _unused(name, self.axes), parameter.default == "true"
+        if _THREADS.fullmatch(name):
+            return _unused("block", self.axes), int(parameter.default or _DEFAULT_BLOCK)
+        return _unused(name, self.axes), int(parameter.default or 16)
+
+
+def _unused(name: str, *used: Sequence[str] | dict[str, object]) -> str:
+    name = re.sub(r"\W", "_", name)
+    while keyword.iskeyword(name) or name in _TAKEN or any(name in names for names in used):
+        name += "_"
+    return name
+
+
+class Draft:
+    def __init__(
+        self, declared: Declaration, template: Template, parameters: Sequence[Parameter]
+    ) -> None:
+        self._declared, self._template = declared, template
+        self._axes = {"block": _DEFAULT_BLOCK, **template.axes}
+        self._names: list[str] = []
+        self._tensors: dict[str, tuple[Pointer, str | None, str]] = {}
+        self._integers: list[str] = []
+        # The compiler knows the types, and only the text which of them are the template's.
+        words = declared.parameters
+        if len(words) != len(parameters):
+            words = ((),) * len(parameters)
+        self._arguments = [
+            self._argument(each.name, each.type, each.spelling, own)
+            for each, own in zip(parameters, words, strict=True)
+        ]
+        sizes = [*filter(_SIZE.fullmatch, self._integers), *self._integers]
+        self._size = sizes[0] if sizes else _unused("n", self._names, self._axes)
+        self._axes[self._size] = [1, _DEFAULT_SIZE]
+
+    def text(self, source: str, flags: Sequence[str]) -> str:
+        variable = _unused(self._declared.name.partition("<")[0].rpartition("::")[2])
+        writable = [name for name, (type_, _, _) in self._tensors.items() if not type_.const]
+        given = [name for name in self._names if name not in writable]
+        arguments = _quoted(", ".join(self._arguments))
+        if self._arguments != self._names:
+            arguments = f"lambda {', '.join(self._names)}: ({', '.join(self._arguments)},)"
+        result = f"{writable[0]}" if len(writable) == 1 else f"a dict of {', '.join(writable)}"
+        size = self._size
+        lines = [
+            '"""Fill in what is marked TODO, then run pytest."""',
+            "",
+            "from pytest_kernels import In, InOut, Kernel, Launch, Op, Out, Scratch, cdiv",
+            "",
+            "",
+            f"def reference({', '.join(given)}):",
+            f'    raise NotImplementedError("TODO: return {result}, computed with numpy")',
+            "",
+            "",
+            f"{variable} = Kernel(",
+            "    op=Op(",
+            "        # TODO: each tensor's shape. One that is read and written is InOut, and a",
+            "        # workspace is Scratch.",
+            "        tensors={",
+            *(f"            {line}" for line in self._tensor_lines()),
+            "        },",
+            "        reference=reference,",
+            "    ),",
+            f"    source={_quoted(source)},",
+            f"    entry={_quoted(self._template.entry)},",
+            f"    args={arguments},",
+            *[f"    flags={_quoted(flags)},"] * bool(flags),
+            "    # TODO: the grid and block that the kernel expects.",
+            f"    launch=lambda {size}, block: Launch(grid=cdiv({size}, block), block=block),",
+            "    # TODO: the values to test. A list is several.",
+            "    smoke=dict(",
+            *(f"        {axis}={_quoted(value)}," for axis, value in self._axes.items()),
+            "    ),",
+            ")",
+        ]
+        return "\n".join([*lines, ""])
+
+    def _argument(self, name: str, type_: CType, spelling: str, words: Sequence[str]) -> str:
+        if not isinstance(type_, Pointer | Scalar):
+            if type_.members is None:
+                return f"bytes({type_.size})"
+            members = (
+                self._argument(f"{name}_{index}", member, f"member {index} of {spelling}", ())
+                for index, (_, member) in enumerate(type_.members)
+            )
+            return f"({', '.join(members)},)"
+        name = _unused(name, self._names, self._axes)
+        self._names.append(name)
+        if isinstance(type_, Pointer):
+            axis = next((self._template.types[w] for w in words if w in self._template.types), None)
+            self._tensors[name] = type_, axis, spelling
+        elif type_.dtype in FLOATS:
+            self._axes[name] = 2.0
+        elif type_.dtype == "bool":
+            self._axes[name] = False
+        else:
+            self._axes[name] = 1
+            self._integers += [name] * (type_.size > 1)
+        return name
+
+    def _tensor_lines(self) -> Iterator[str]:
+        for name, (type_, axis, spelling) in self._tensors.items():
+            dtype = axis or type_.pointee
+            typed = "" if dtype == "dtype" else f", dtype={_quoted(dtype or 'uint8')}"
+            note = "" if dtype else f"  # TODO: the dtype of {' '.join(spelling.split())}"
+            kind = "In" if type_.const else "Out"
+            yield f"{_quoted(name)}: {kind}({_quoted(self._size)}{typed}),{note}"
+
+
+def _quoted(value: object) -> str:
+    return repr(value) if isinstance(value, bool) else json.dumps(value, ensure_ascii=False)

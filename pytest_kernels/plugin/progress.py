@@ -1,0 +1,49 @@
+"""Carries word of builds to the terminal, from this process or from xdist's workers."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from pytest_kernels.report.progress import News, Progress
+
+NAME = "kernels-progress"
+
+
+def is_wanted(config: pytest.Config) -> bool:
+    """Only where someone watches: a log would keep every redraw."""
+    is_watched = os.isatty(1) and not os.environ.get("CI") and os.environ.get("TERM") != "dumb"
+    return is_watched and not hasattr(config, "workerinput")
+
+
+def teller(config: pytest.Config) -> Callable[[News], None] | None:
+    if channel := getattr(config, "workerinput", {}).get(NAME):
+        send: Callable[[News], None] = channel.send
+        return send
+    relay: Relay | None = config.pluginmanager.get_plugin(NAME)
+    return relay.progress.hear if relay else None
+
+
+class Relay:
+    def __init__(self, config: pytest.Config) -> None:
+        from pytest_kernels.report.progress import Progress
+
+        self.progress: Progress = Progress()
+        config.add_cleanup(self.progress.close)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        channel = node.workerinput[NAME] = node.gateway.newchannel()
+        channel.setcallback(self.progress.hear)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logstart(self) -> None:
+        self.progress.erase()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self) -> None:
+        self.progress.erase()

@@ -1,0 +1,54 @@
+"""Failures, grouped by their cause."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from pytest_kernels.findings import BuildError, KernelFault
+from pytest_kernels.report.words import count
+
+_MOST_GROUPS, _MOST_TRAITS = 10, 3
+
+# Its `cause`, its `spec`, its `test`, and its `traits` with how many selected cases have each.
+Failure = Mapping[str, Any]
+
+
+def cause_of(error: BaseException, spec: str) -> str:
+    """The same for failures that one fix would most likely end."""
+    first = str(error).partition("\n")[0]
+    if isinstance(error, KernelFault):
+        if error.lines:
+            return f"{error.kind} at {' and '.join(sorted(set(map(str, error.lines))))}"
+        return f"{re.split(r': [0-9]| is | went ', first)[0]} of {spec}"
+    if isinstance(error, BuildError) and (said := re.search(r"\S+ error: .*", str(error))):
+        return said[0]
+    return f"{type(error).__name__}: {first}"
+
+
+def grouped(failures: Iterable[Failure]) -> Iterator[str]:
+    """Nothing, unless some failures have the same cause."""
+    groups: dict[str, list[Failure]] = {}
+    for failure in sorted(failures, key=lambda failure: failure["test"]):
+        groups.setdefault(failure["cause"], []).append(failure)
+    total = sum(map(len, groups.values()))
+    if total == len(groups):
+        return
+    yield f"kernels: {count(total, 'failure')} with {count(len(groups), 'cause')}"
+    for cause, members in sorted(groups.items(), key=lambda pair: -len(pair[1]))[:_MOST_GROUPS]:
+        yield f"  {len(members):,} × {cause}"
+        if len(members) > 1 and (shared := _shared(members)):
+            yield f"      all with {shared}"
+        yield f"      {'such as ' * (len(members) > 1)}{members[0]['test']}"
+    if len(groups) > _MOST_GROUPS:
+        yield f"  and {count(len(groups) - _MOST_GROUPS, 'more cause')}"
+
+
+def _shared(members: Sequence[Failure]) -> str:
+    """The fewer other cases have a trait, the more it tells."""
+    traits = [t for t in members[0]["traits"] if all(t in each["traits"] for each in members)]
+    by_spec = {each["spec"]: each["traits"] for each in members}.values()
+    holders = {trait: sum(counts[trait] for counts in by_spec) for trait in traits}
+    exact = [trait for trait in traits if holders[trait] == len(members)]
+    return ", ".join((exact or sorted(traits, key=holders.__getitem__))[:_MOST_TRAITS])
