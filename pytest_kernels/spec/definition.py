@@ -149,7 +149,7 @@ def _check_keywords(kernel: Kernel) -> None:
             raise mistake(name, f"`Kernel` needs `{name}=`: {_TYPES[name][1]}")
     for name in ("args", "launch") if kernel.run else ():
         if getattr(kernel, name) is not None:
-            raise mistake(name, f"`run` takes the place of `{name}`; give only one of them")
+            raise mistake("run", f"`run` takes the place of `{name}`; give only one of them")
     for name, (types, description) in _TYPES.items():
         value = getattr(kernel, name)
         if value is not None and not isinstance(value, types):

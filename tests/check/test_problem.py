@@ -31,6 +31,9 @@ def test_the_message_places_the_error_and_advises():
     assert str(caught.value).splitlines() == [
         "mismatch in `c`: 64 of 4160 elements, all in the last tile row (m = 64)",
         "  worst  c[64, 17] = 0.0, expected 48.0, allowed ±0",
+        "  map (a mark is 8x1 elements: # all, + some)",
+        *(f"{row:8} {'.' * 64}" for row in range(0, 64, 8)),
+        f"      64 {'#' * 64}",
         "  would pass with tolerance=Tolerance(atol=48)",
     ]
     made.verify({"c": c}, Tolerance(atol=48))
@@ -46,7 +49,7 @@ def test_the_message_places_the_error_and_advises():
             np.s_[9, 0],
             "1 of 400 elements, in tile row 1 (m = 9) and in the first tile column (n = 0)",
         ),
-        (np.s_[:, 1::4], "100 of 400 elements, all at n = 1, 5, ..., 17"),
+        (np.s_[:, 1::4], "100 of 400 elements, all in every 4th column (n = 1, 5, ..., 17)"),
         (np.s_[[0, 3, 4, 9, 19]], "100 of 400 elements"),
     ],
 )

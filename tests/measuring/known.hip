@@ -33,13 +33,13 @@ __global__ void chain(float* y, int steps, int lanes) {
   y[threadIdx.x] = value;
 }
 
-#ifdef __gfx90a__
 __global__ void multiply(float* y, int steps) {
   float __attribute__((ext_vector_type(4))) sum = 0;
+#ifdef __gfx90a__
   for (int i = 0; i < steps; ++i) sum = __builtin_amdgcn_mfma_f32_16x16x4f32(1, 1, sum, 0, 0, 0);
+#endif
   y[threadIdx.x] = sum[0];
 }
-#endif
 
 // Blocks that take tickets make the emulator run the launch more than once.
 __global__ void ticket(int* counter, int* y) {

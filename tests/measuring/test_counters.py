@@ -112,7 +112,9 @@ def test_replays_are_not_counted_and_counts_repeat(measure):
 
 @pytest.mark.parametrize("arch", "gfx908 gfx90a gfx942 gfx1010 gfx1030 gfx1100 gfx1102".split())
 def test_occupancy_agrees_with_the_compiler(recent_hipcc, tmp_path, arch):
-    shapes = [(v, s, 256, 0) for v in (23, 40, 64, 72, 96, 130, 200, 255) for s in (30, 90, 101)]
+    # The compiler does not count whole blocks, so these are of one wave.
+    wave = amd_target(arch).wave_size
+    shapes = [(v, s, wave, 0) for v in (23, 40, 64, 72, 96, 130, 200, 255) for s in (30, 90, 101)]
     shapes += [(20, 30, threads, lds) for threads in (256, 512) for lds in (9000, 20_000, 40_000)]
     (tmp_path / "k.ll").write_text(
         "\n".join(

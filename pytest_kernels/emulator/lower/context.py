@@ -18,11 +18,12 @@ from pytest_kernels.spec.archs import Target
 
 _T = TypeVar("_T")
 
-# Installed headers have absolute names. A checkout of rocPRIM is the user's own code.
+# Installed headers have absolute names, unless they lie in the rootdir. A
+# checkout of rocPRIM is the user's own code.
 _TOOLCHAIN_FILE = re.compile(
     r"^(?=/).*/(lib/clang|include/c\+\+)/|/hip/(amd|hcc)_detail/|/include/pytest_kernels/"
 )
-_LIBRARY_FILE = re.compile(r"^(?=/).*/(usr/include|rocm(-[\d.]+)?/include|include/rocprim)/")
+_LIBRARY_FILE = re.compile(r"^(?=/).*/(usr/include|include/rocprim)/|(^|/)rocm(-[\d.]+)?/include/")
 
 
 def function_address(name: str) -> int:
