@@ -16,6 +16,7 @@ import pytest
 
 from pytest_kernels.backends.gpu.survey import survey
 from pytest_kernels.backends.gpu.vendors import VENDORS
+from pytest_kernels.backends.select import choose
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.files import Digests
 from pytest_kernels.build.store import Store
@@ -49,7 +50,7 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
     _section("emulator", _emulator())
     _section("cache", cache.describe(Store(builddir, Digests())))
     try:
-        print(f"ready: a kernel builds and runs on the back end {_try_a_kernel(settings)}")
+        print(f"ready: a kernel builds and runs: {_try_a_kernel(settings)}")
     except (BuildError, KernelFault, NotEmulated, SetupError) as error:
         print(f"not ready: {error}")
         return 1
@@ -103,10 +104,7 @@ def _emulator() -> Iterator[str]:
 
 
 def _try_a_kernel(settings: Settings) -> str:
-    try:
-        choice = settings.choice
-    except pytest.UsageError as error:
-        raise SetupError(error) from None
+    choice = choose(settings.backend, settings.archs)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "probe.hip").write_text(_PROBE)

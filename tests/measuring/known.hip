@@ -34,7 +34,8 @@ __global__ void chain(float* y, int steps, int lanes) {
 }
 
 __global__ void multiply(float* y, int steps) {
-  float __attribute__((ext_vector_type(4))) sum = 0;
+  using Floats = float __attribute__((ext_vector_type(4)));
+  Floats sum = 0;
 #ifdef __gfx90a__
   for (int i = 0; i < steps; ++i) sum = __builtin_amdgcn_mfma_f32_16x16x4f32(1, 1, sum, 0, 0, 0);
 #endif

@@ -46,6 +46,7 @@ def recorded(result, prefix="@"):
 )
 def test_nvtx_and_itt(project, library, monkeypatch, tool, module, variable):
     monkeypatch.setenv(variable, library("recording_profiler.c", "profiler.so"))
+    monkeypatch.setenv("INTEL_ITTNOTIFY_GROUPS", "all")
     assert recorded(project.spawn("-s", f"--kernel-tools={tool}")) == RANGES
     monkeypatch.setitem(sys.modules, module, None)
     monkeypatch.setitem(sys.modules, f"{module}.native", None)

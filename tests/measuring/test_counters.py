@@ -64,7 +64,7 @@ def test_bank_conflicts_by_width(measure):
             (1, lane % 2 * 32), (2, lane), (2, 2 * lane), (4, lane), (4, 2 * lane),
             # Lanes 0-3 are served with 20-23, and not with 4-7.
             (4, np.where(lane == 20, 8, lane)),
-            (4, np.where(lane < 4, lane, np.where(lane < 8, lane + 4, 0))),
+            (4, np.where(lane < 4, lane, np.where(lane < 8, lane + 4, 4))),
         ])
         def test(gpu, words, index):
             y = gpu.out(64 * words, "int32")

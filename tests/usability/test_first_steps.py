@@ -38,7 +38,7 @@ int main() { const char* text = "__global__ void quoted() {"; }
     [
         ("static __global__ void a(void) {}", "a()"),
         ("namespace { __global__ LAUNCH(1, 2) void a(int x[4]) noexcept {} }", "a(int x[4])"),
-        ("__global__ void a(P<int, 2> p, int n = (1 < 2)) {}", "a(P<int, 2> p, int n = (1< 2))"),
+        ("__global__ void a(P<int, 2> p, int n = (1 < 2)) {}", "a(P<int, 2> p, int n = (1<2))"),
         ("struct S { static __global__ void a(ns::T* t) {} };", "S::a(ns::T* t)"),
         ("template <int N, V<N> v = {}> int f(); __global__ void a() {}", "a()"),
         ("template <class A, int B = (2 > 1)> __global__ void a(A* y) {}", "a<A, B>(A* y)"),
