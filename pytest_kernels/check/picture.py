@@ -47,6 +47,8 @@ def sketch(name: str, mask: Array) -> Iterator[str]:
     """Lines for a message. There are none where a map would add nothing."""
     if mask.size < _FEWEST_DRAWN or mask.all():
         return
+    is_column = mask.ndim == 2 and mask.shape[1] == 1
+    mask = mask[:, 0] if is_column else mask
     shown = picture(mask, _SKETCH_ROWS, _SKETCH_COLUMNS)
     down, across = shown.cell
     which = f" of {name}[{', '.join(map(str, shown.index))}]" if shown.index else ""

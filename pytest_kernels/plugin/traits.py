@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import random
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -16,24 +17,29 @@ from pytest_kernels.spec.op import In, Op
 from pytest_kernels.spec.scope import call
 
 _Family = tuple[object, ...]
-# For each spec or function: its selected tests, and how many of them have each trait.
+# Each failure carries a bit for each of these.
+_MOST_SIBLINGS = 1024
+# For each spec or function: its selected tests, and which of them have each trait.
 _MEMBERS: pytest.StashKey[dict[_Family, list[pytest.Item]]] = pytest.StashKey()
-_COUNTS: pytest.StashKey[dict[_Family, Counter[str]]] = pytest.StashKey()
+_HOLDERS: pytest.StashKey[dict[_Family, Counter[str]]] = pytest.StashKey()
 
 
 def telling_traits(item: pytest.Item) -> dict[str, int]:
-    """Those that some of its siblings lack, each with the number of them that have it."""
+    """Each of its traits, with a bit set for each of its siblings that lacks it."""
     stash, family = item.config.stash, _family(item)
     if _MEMBERS not in stash:
-        stash[_MEMBERS], stash[_COUNTS] = {}, {}
+        stash[_MEMBERS], stash[_HOLDERS] = {}, {}
         for each in item.session.items:
             if not (isinstance(each, UnitItem) or each.get_closest_marker("skip")):
                 stash[_MEMBERS].setdefault(_family(each), []).append(each)
     members = stash[_MEMBERS].get(family, [])
-    if family not in stash[_COUNTS]:
-        stash[_COUNTS][family] = Counter(trait for each in members for trait in _traits(each))
-    counts = stash[_COUNTS][family]
-    return {trait: counts[trait] for trait in _traits(item) if counts[trait] < len(members)}
+    siblings = min(len(members), _MOST_SIBLINGS)
+    if family not in stash[_HOLDERS]:
+        holders = stash[_HOLDERS][family] = Counter()
+        for bit, each in enumerate(random.Random(0).sample(members, siblings)):
+            holders.update(dict.fromkeys(_traits(each), 1 << bit))
+    everyone = (1 << siblings) - 1
+    return {trait: everyone - stash[_HOLDERS][family][trait] for trait in _traits(item)}
 
 
 def _family(item: pytest.Item) -> _Family:

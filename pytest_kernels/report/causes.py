@@ -11,7 +11,7 @@ from pytest_kernels.report.words import count
 
 _MOST_GROUPS, _MOST_TRAITS = 10, 3
 
-# Its `cause`, its `spec`, its `test`, and its `traits` with how many selected cases have each.
+# Its `cause`, its `spec`, its `test`, and its `traits` as plugin/traits.py gives them.
 Failure = Mapping[str, Any]
 
 
@@ -46,9 +46,16 @@ def grouped(failures: Iterable[Failure]) -> Iterator[str]:
 
 
 def _shared(members: Sequence[Failure]) -> str:
-    """The fewer other cases have a trait, the more it tells."""
+    """The traits that between them rule out the most other cases."""
     traits = [t for t in members[0]["traits"] if all(t in each["traits"] for each in members)]
-    by_spec = {each["spec"]: each["traits"] for each in members}.values()
-    holders = {trait: sum(counts[trait] for counts in by_spec) for trait in traits}
-    exact = [trait for trait in traits if holders[trait] == len(members)]
-    return ", ".join((exact or sorted(traits, key=holders.__getitem__))[:_MOST_TRAITS])
+    by_spec = {each["spec"]: each["traits"] for each in members}
+    ruled_out = dict.fromkeys(by_spec, 0)
+
+    def gain(trait: str) -> int:
+        return sum((by_spec[spec][trait] & ~bits).bit_count() for spec, bits in ruled_out.items())
+
+    chosen: list[str] = []
+    while traits and len(chosen) < _MOST_TRAITS and gain(best := max(traits, key=gain)):
+        chosen.append(best)
+        ruled_out = {spec: bits | by_spec[spec][best] for spec, bits in ruled_out.items()}
+    return ", ".join(chosen)

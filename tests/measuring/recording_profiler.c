@@ -1,6 +1,7 @@
 // What NVTX and ITT load in a profiler's place. It prints the ranges that reach it.
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static int push(const char* name) { return printf("@ push %s\n", name), fflush(stdout); }
@@ -40,6 +41,11 @@ static int enabled_domain[16] = {1};
 
 const char* __itt_api_version(void) { return "recording"; }
 void* __itt_domain_create(const char* name) { return enabled_domain; }
-void* __itt_string_handle_create(const char* text) { return strdup(text); }
-void __itt_task_begin(void* domain, Id task, Id parent, const char* name) { push(name); }
+void __itt_task_begin(void* domain, Id task, Id parent, char** name) { push(*name); }
 void __itt_task_end(void* domain) { pop(); }
+
+char** __itt_string_handle_create(const char* text) {
+  char** handle = calloc(8, sizeof(char*));
+  *handle = strdup(text);
+  return handle;
+}

@@ -18,7 +18,7 @@ function element(tag, properties, ...children) {
 function number(value) {
   if (value == null) return "";
   if (!Number.isFinite(value)) return "∞";
-  return Number.isInteger(value) && value < 1e9 ? value.toLocaleString("en") : value.toPrecision(3);
+  return Number.isInteger(value) && value < 1e7 ? value.toLocaleString("en") : value.toPrecision(3);
 }
 
 function groupBy(items, key) {
@@ -121,7 +121,7 @@ function detail(c) {
   return [
     element("h2", {}, c.nodeid), c.reason && element("p", {}, `${c.verdict}: ${c.reason}`),
     c.waived.length > 0 && element("p", {}, `waived: ${c.waived.join(", ")}`),
-    c.findings.map((finding) => [element("pre", {}, finding.message), finding.lines.map(excerpt)]),
+    c.findings.map((finding) => [element("pre", {}, withoutMap(finding)), finding.lines.map(excerpt)]),
     c.outputs.filter((output) => output.map).map(heatMap),
     time && facts("On the GPU", time),
     kernels.map(({entry, ...resources}) => facts(entry, resources)),
@@ -132,6 +132,9 @@ function detail(c) {
   ];
 }
 
+// A mismatch has a heat map instead.
+const withoutMap = ({kind, message}) =>
+  kind === "mismatch" ? message.replace(/^  map .*\n( +\d* [.+#]+\n)+/gm, "") : message;
 const place = (at) => `${at.path.split("/").pop()}:${at.line}`;
 
 function excerpt(at) {
@@ -153,7 +156,8 @@ function heatMap({name, shape, wrong, map}) {
     map.rows.forEach((row, i) => [...row].forEach((level, j) => {
       if ((level >= 5) !== isWrong) return;
       pen.fillStyle = COLOURS[level];
-      pen.fillRect(Math.min(j * across * x, width - 2), Math.min(i * down * y, height - 2), Math.ceil(across * x), Math.ceil(down * y));
+      pen.fillRect(Math.floor(Math.min(j * across * x, width - 2)), Math.floor(Math.min(i * down * y, height - 2)),
+                   Math.ceil(across * x) + 1, Math.ceil(down * y) + 1);
     }));
   pen.fillStyle = "#1c2430";
   const [tileRows, tileColumns] = map.tile;
