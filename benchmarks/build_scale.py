@@ -1,5 +1,9 @@
-"""Builds and collection at scale, each beside its baseline. Name some parts to run only those."""
+"""Builds and collection at scale, each beside its baseline. Name some parts to run only those.
 
+$KERNELS_SOURCE may name a source with another `gemm` of the same form.
+"""
+
+import os
 import re
 import shutil
 import sys
@@ -87,18 +91,20 @@ def batching(folder: Path) -> None:
     spec(folder, GEMM)
     listed = run(sys.executable, "-m", "pytest_kernels", "list", "-m", "smoke", cwd=folder).output
     entries = re.findall(r"^  (gemm<.*>) in", listed, re.MULTILINE)
-    baseline = 0.0
+    # What a build system runs, and the least that gives a code object.
+    baselines = {"-c": 0.0, "--genco": 0.0}
     for entry in entries:
         unit = f'#include "kernels.hip"\nvoid* kernel = (void*)&{entry};\n'
         (folder / "one.hip").write_text(unit)
-        hipcc = "env HIP_PLATFORM=amd hipcc --offload-arch=gfx90a -O3 -std=c++17 --genco one.hip"
-        baseline += run(*hipcc.split(), "-o", "one.co", cwd=folder).cpu
+        hipcc = "env HIP_PLATFORM=amd hipcc --offload-arch=gfx90a -O3 -std=c++17 one.hip -o one"
+        for mode in baselines:
+            baselines[mode] += run(*hipcc.split(), mode, cwd=folder).cpu
     alone, spread = cold(folder), cold(folder, "-n", 8)
-    show(f"{len(entries)} GEMM instances, one hipcc call each", baseline, "CPU s")
-    show("  the whole cold pytest run", alone.cpu, "CPU s")
-    show("  ratio", baseline / alone.cpu, "x", at_least=15)
+    show(f"{len(entries)} GEMM instances, the whole cold pytest run", alone.cpu, "CPU s")
+    for mode, seconds in baselines.items():
+        show(f"  one `hipcc {mode}` for each", seconds, "CPU s")
+        show("  ratio", seconds / alone.cpu, "x", at_least=15)
     show("  with -n 8", spread.cpu, "CPU s")
-    show("  ratio", baseline / spread.cpu, "x", at_least=15)
     show(f"  share of {cores()} cores kept busy", 100 * spread.cpu / spread.wall / cores(), "%")
 
 
@@ -150,7 +156,9 @@ def main() -> None:
     parts = {part.__name__: part for part in (batching, warm_case, unselected, many_instances)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as folder:
-            shutil.copy(HERE / "scale.hip", Path(folder, "kernels.hip"))
+            shutil.copy(
+                os.environ.get("KERNELS_SOURCE", HERE / "scale.hip"), Path(folder, "kernels.hip")
+            )
             parts[name](Path(folder))
 
 

@@ -1,8 +1,13 @@
-"""Test HIP kernels with pytest."""
+"""Test HIP kernels with pytest.
+
+PYTEST_DONT_REWRITE
+"""
 
 from __future__ import annotations
 
 import importlib
+import sys
+from importlib.machinery import PathFinder
 from typing import TYPE_CHECKING
 
 __all__ = [
@@ -66,3 +71,15 @@ else:
 
     def __dir__():
         return __all__
+
+    class _Unrewritten:
+        """pytest rewrites the asserts of a plugin's whole package, and so ignores its .pyc files.
+
+        Where it cannot save the result, as in most containers, each worker would compile us anew.
+        """
+
+        @staticmethod
+        def find_spec(name, path=None, target=None):
+            return PathFinder.find_spec(name, path) if name.startswith(f"{__name__}.") else None
+
+    sys.meta_path.insert(0, _Unrewritten)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -82,6 +81,8 @@ class Waiver:
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: its near match, or else the choices."""
+    import difflib  # not at the top, which every project loads
+
     names = {name.lower(): name for name in known}
     near = difflib.get_close_matches(word.lower(), names, n=1)
     if near:

@@ -10,16 +10,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pytest
 
-from pytest_kernels.backends.select import NAMES, Choice, candidates, choose, choose_to_build
 from pytest_kernels.findings import SetupError, SpecError
 from pytest_kernels.plugin import values
 from pytest_kernels.plugin.state import LISTER
 from pytest_kernels.plugin.values import Shard
 from pytest_kernels.tools import SAMPLER, TOOLS, Sampling, Toolbox
+
+if TYPE_CHECKING:
+    from pytest_kernels.backends.select import Choice
 
 T = TypeVar("T")
 
@@ -30,7 +32,7 @@ DEFAULT_TRACE = "kernels-trace.json"
 _SWITCH = None
 # name: metavar, help
 _OPTIONS = {
-    "backend": ("|".join(NAMES), "where kernels run (default: auto)"),
+    "backend": ("auto|amd|nvidia|emulator", "where kernels run (default: auto)"),
     "arch": ("ARCH[,ARCH…]", "run each case on each of these (default: the GPU's, or gfx90a)"),
     "hipcc": ("PATH", "the compiler (default: $HIPCC, else hipcc on PATH)"),
     "nvcc": ("PATH", "the compiler for NVIDIA GPUs (default: $NVCC, else nvcc on PATH)"),
@@ -107,6 +109,8 @@ class Settings:
 
     @functools.cached_property
     def choice(self) -> Choice:
+        from pytest_kernels.backends.select import choose, choose_to_build
+
         try:
             return (choose if self.runs else choose_to_build)(self.backend, self.archs, self.run_id)
         except (SetupError, SpecError) as error:
@@ -241,6 +245,8 @@ def _has_remote_workers(config: pytest.Config) -> bool:
 
 def forget_survey(config: pytest.Config, settings: Settings, run_id: str) -> None:
     """Has the controller remove what its workers share about the GPUs, when the run ends."""
+    from pytest_kernels.backends.select import candidates
+
     if candidates(settings.backend):
         from pytest_kernels.backends.gpu.survey import forget
 

@@ -1,0 +1,32 @@
+"""What the plugin adds to a project that has no kernels. Give it a wheel of pytest-kernels."""
+
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+from measure import run, show
+
+ROUNDS = 40
+
+
+def main(folder: Path, wheel: Path) -> None:
+    environments = [folder / "with", folder / "without"]
+    for environment in environments:
+        run(sys.executable, "-m", "venv", environment)
+        run(environment / "bin/pip", "install", wheel)
+    run(environments[1] / "bin/pip", "uninstall", "-y", "pytest-kernels")
+    project = folder / "project"
+    project.mkdir()
+    (project / "test_nothing.py").write_text("def test(): pass\n")
+    rounds = [
+        [run(each / "bin/pytest", "-q", cwd=project).wall for each in environments]
+        for _ in range(ROUNDS)
+    ]
+    show("pytest without the plugin", statistics.median(b for _, b in rounds) * 1e3, "ms")
+    show("  the plugin adds", statistics.median(a - b for a, b in rounds) * 1e3, "ms", at_most=30)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch), Path(sys.argv[1]).resolve())
