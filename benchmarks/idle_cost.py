@@ -7,7 +7,7 @@ from pathlib import Path
 
 from measure import run, show
 
-ROUNDS = 40
+ROUNDS = 60
 
 
 def main(folder: Path, wheel: Path) -> None:
@@ -23,7 +23,7 @@ def main(folder: Path, wheel: Path) -> None:
         [run(each / "bin/pytest", "-q", cwd=project).wall for each in environments]
         for _ in range(ROUNDS)
     ]
-    show("pytest without the plugin", statistics.median(b for _, b in rounds) * 1e3, "ms")
+    show("pytest and xdist, without the plugin", statistics.median(b for _, b in rounds) * 1e3, "ms")
     show("  the plugin adds", statistics.median(a - b for a, b in rounds) * 1e3, "ms", at_most=30)
 
 

@@ -7,7 +7,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -65,7 +65,8 @@ _REPEATED = ("flags", "set")
 _NUMERIC = {"seed": "int", "repeats": "int", "timeout": "float", "threshold": "float"}
 
 
-@dataclass(frozen=True)
+# Not frozen, which would cost every project two milliseconds.
+@dataclass(eq=False, repr=False)
 class Settings:
     backend: str
     archs: Sequence[str]
@@ -218,7 +219,7 @@ def _toolbox(
 ) -> Toolbox:
     """A tool's own option is enough to ask for it."""
     if sampling or pattern:
-        sampling = replace(sampling or Sampling(), names=pattern, seed=seed)
+        sampling = (sampling or Sampling())._replace(names=pattern, seed=seed)
     elif SAMPLER in names:
         raise pytest.UsageError("the sampler needs --kernel-sample or --kernel-sample-filter")
     tools = dict.fromkeys(name for name in [*names, *["trace"] * bool(trace)] if name != SAMPLER)

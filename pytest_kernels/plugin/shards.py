@@ -18,7 +18,7 @@ Group = tuple[str, ...]
 def keep_shard(run: Run, shard: Shard, items: list[pytest.Item]) -> None:
     """Groups are dealt in turn, whatever their sizes, which may depend on the machine's GPU."""
     groups = [_group(run, item) for item in items]
-    ours = set(sorted(set(groups))[shard.index - 1 :: shard.count])
+    ours = set(sorted(set(groups))[shard.number - 1 :: shard.total])
     kept = [item for item, group in zip(items, groups, strict=True) if group in ours]
     others = [item for item, group in zip(items, groups, strict=True) if group not in ours]
     run.config.hook.pytest_deselected(items=others)

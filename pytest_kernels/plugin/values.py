@@ -6,21 +6,20 @@ import math
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from pytest_kernels.build.relocation import PATH_FLAGS
 from pytest_kernels.findings import suggest
 from pytest_kernels.tools import SAMPLER, TOOLS, Sampling
 
 
-@dataclass(frozen=True)
-class Shard:
-    index: int
-    count: int
+class Shard(NamedTuple):
+    number: int
+    total: int
 
     def __str__(self) -> str:
-        return f"{self.index}/{self.count}"
+        return f"{self.number}/{self.total}"
 
 
 def read_path(text: str, base: Path) -> Path | None:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 SAMPLER = "sampler"
 TOOLS = {
@@ -19,16 +19,15 @@ TOOLS = {
 }
 
 
-@dataclass(frozen=True)
-class Sampling:
+# Every project loads these, and a dataclass takes a millisecond to define.
+class Sampling(NamedTuple):
     every: int = 1
     percent: float = 100
     names: re.Pattern[str] | None = None
     seed: int = 0
 
 
-@dataclass(frozen=True)
-class Toolbox:
+class Toolbox(NamedTuple):
     """The tools that a run asks for, and their options."""
 
     names: tuple[str, ...]
