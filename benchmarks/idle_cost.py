@@ -23,7 +23,9 @@ def main(folder: Path, wheel: Path) -> None:
         [run(each / "bin/pytest", "-q", cwd=project).wall for each in environments]
         for _ in range(ROUNDS)
     ]
-    show("pytest and xdist, without the plugin", statistics.median(b for _, b in rounds) * 1e3, "ms")
+    show(
+        "pytest and xdist, without the plugin", statistics.median(b for _, b in rounds) * 1e3, "ms"
+    )
     show("  the plugin adds", statistics.median(a - b for a, b in rounds) * 1e3, "ms", at_most=30)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +15,7 @@ from pytest_kernels.build.toolchain import INCLUDE
 from pytest_kernels.build.unit import DEFINES_FILE, ENTRY_FILE
 from pytest_kernels.findings import suggest
 
+_LEVELS_UP = 3
 _MOST_ERRORS, _MOST_NOTES, _WIDEST = 3, 4, 400
 _INSTANTIATION = re.compile(r"in instantiation of [\w ]+ '(.*)'")
 _UNDECLARED = re.compile(
@@ -86,7 +89,19 @@ def explain(request: Request, errors: Sequence[Diagnostic], files: Sequence[Path
     lines = [line for error in real[:_MOST_ERRORS] for line in (error.printed, *_notes(error))]
     if len(real) > _MOST_ERRORS:
         lines.append(f"and {len(real) - _MOST_ERRORS} more errors")
-    return failure(request, "\n".join(lines))
+    return failure(request, "\n".join([*lines, *_missing_header(request, errors[0])]))
+
+
+def _missing_header(request: Request, error: Diagnostic) -> list[str]:
+    """Projects keep shared headers near their sources, and tell only their build system where."""
+    if not (missing := re.fullmatch(r"'([^/].*?)' file not found.*", error.text)):
+        return []
+    for parent in request.source.parents[:_LEVELS_UP]:
+        for folder in (parent, *parent.glob("[!.]*")):
+            if os.access(folder / missing[1], os.R_OK):
+                flags = json.dumps(["-I", os.path.relpath(folder, request.folder)])
+                return [f"there is one in {folder}: try flags={flags}"]
+    return []
 
 
 def _notes(error: Diagnostic) -> list[str]:
@@ -105,6 +120,8 @@ def _about_entry(error: Diagnostic, text: str) -> str:
         return f'{error.text}; `flags=["-fno-access-control"]` lets a test name it'
     unknown = _UNDECLARED.search(error.text)
     if unknown and "did you mean" not in error.text:
+        if unknown[1] in _KERNEL_NAME.findall(text):
+            return f"{error.text}; it may lie in a namespace, or under an `#if` that needs a define"
         return error.text + suggest(unknown[1], _KERNEL_NAME.findall(text))
     return error.text
 

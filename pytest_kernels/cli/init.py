@@ -42,6 +42,7 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
     flags = portable_flags(
         tuple(read_flags(shlex.split(options.flags), Path.cwd())), folder, Path(folder.anchor)
     )
+    flags = tuple(re.sub(r"^(-I)?\./(?=\.\.)", r"\1", flag) for flag in flags)
     template = Template(declared)
 
     def build(session: pytest.Session) -> Instance | BuildError | SetupError:
@@ -62,11 +63,10 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
 
     instance = project.ask(build, others, collects=False)
     if isinstance(instance, BuildError):
-        example = f"'{declared.name}<…>'" if declared.template else declared.name
-        raise BuildError(
-            f"{instance}\nGive what it needs with --flags, or name an instance that compiles:"
-            f" pytest-kernels init {shlex.quote(str(source))} {example}"
-        )
+        advice = "init takes flags as --flags='-I DIR -DNAME'"
+        if "<" in template.guess:
+            advice += f", and an instance that compiles after the file: '{template.guess}'"
+        raise BuildError(f"{instance}\n{advice}")
     if isinstance(instance, SetupError):
         raise instance
     text = Draft(declared, template, instance.parameters).text(

@@ -124,3 +124,14 @@ def test_no_compiler(shop, compiler, words):
     builder.plan([shop.request("k")])
     with pytest.raises(SetupError, match=words):
         builder.get(shop.request("k"))
+
+
+def test_a_missing_header_that_lies_near_is_pointed_out(shop):
+    shop.write("../common/near.h", "")
+    shop.write("k.hip", '#include "near.h"\n__global__ void k() {}')
+    assert 'try flags=["-I", "../common"]' in shop.error("k")
+
+
+def test_a_kernel_that_the_preprocessor_hides(shop):
+    shop.write("k.hip", "#ifdef FAST\n__global__ void hidden() {}\n#endif")
+    assert "under an `#if` that needs a define" in shop.error("hidden")

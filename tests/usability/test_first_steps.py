@@ -103,7 +103,7 @@ def test_init_for_a_named_kernel(project, command, kernel, body):
         (["none.hip"], "No such file"),
         (["empty.hip"], "shows no `__global__`"),
         (["k.hip", "cpy"], "did you mean `copy`?"),
-        (["k.hip", "outer::inner::scale<Span, 1>"], "name an instance that compiles"),
+        (["k.hip", "outer::inner::scale<Span, 1>"], "an instance that compiles"),
         (["k.hip", "--kernel-hipcc=none"], "hipcc"),
     ],
 )
