@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -101,3 +102,9 @@ def test_the_amd_back_end_builds_with_no_gpu(suite):
     options = "--kernel-build-only", "--kernel-backend=amd", "--kernel-arch=gfx90a"
     assert suite.run("-m", "smoke", *options).ret == 0
     suite.run("-m", "smoke", *NO_BUILD).assert_outcomes(passed=8)
+
+
+def test_a_directory_of_format_1_still_runs(project):
+    shutil.copytree(Path(__file__).with_name("prebuilt_v1"), project.path, dirs_exist_ok=True)
+    options = "-m", "smoke", "-okernel_files=spec.py", "--kernel-builddir=built", *NO_BUILD
+    project.run(*options).assert_outcomes(passed=2)
