@@ -89,6 +89,8 @@ def quickest(folder: Path, *options: object) -> Usage:
 
 def batching(folder: Path) -> None:
     spec(folder, GEMM)
+    if source := os.environ.get("KERNELS_SOURCE"):
+        shutil.copy(source, folder / "kernels.hip")
     listed = run(sys.executable, "-m", "pytest_kernels", "list", "-m", "smoke", cwd=folder).output
     entries = re.findall(r"^  (gemm<.*>) in", listed, re.MULTILINE)
     # What a build system runs, and the least that gives a code object.
@@ -156,9 +158,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (batching, warm_case, unselected, many_instances)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as folder:
-            shutil.copy(
-                os.environ.get("KERNELS_SOURCE", HERE / "scale.hip"), Path(folder, "kernels.hip")
-            )
+            shutil.copy(HERE / "scale.hip", Path(folder, "kernels.hip"))
             parts[name](Path(folder))
 
 

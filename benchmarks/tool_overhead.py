@@ -1,8 +1,12 @@
-"""What each tool adds to a warm case, timed in one process with the runs interleaved."""
+"""What each tool adds to a warm case.
 
-import contextlib
-import io
+A machine's speed drifts by more than that, so each case is run under every setting in turn, in one
+process, and the median of the ratios is taken.
+"""
+
 import os
+import random
+import statistics
 import subprocess
 import tempfile
 import time
@@ -11,29 +15,39 @@ from pathlib import Path
 import pytest
 from measure import ROOT, show
 
-ROUNDS = 9
-# Each test here launches one small kernel, which is the worst case for a tool.
+from pytest_kernels.findings import SetupError
+from pytest_kernels.plugin.listeners import Audience
+from pytest_kernels.plugin.state import RUN
+from pytest_kernels.tools import TOOLS, Sampling, Toolbox
+
+ROUNDS = 10
+# Each case here launches one small kernel, which is the worst for a tool.
 SELECTION = [str(ROOT / "kernels" / name) for name in ("saxpy", "relu", "activation", "binary")]
+BARE, OFF, COUNTERS = "no audience at all", "every tool off", "the emulator's counters"
 
 
-class Stopwatch:
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_protocol(self, item: pytest.Item):
-        start = time.process_time()
-        yield
-        self.seconds[item.nodeid] = time.process_time() - start
-        return True
-
+class Comparison:
     def __init__(self) -> None:
-        self.seconds: dict[str, float] = {}
+        self.seconds: dict[str, list[float]] = {}
 
-
-def run(options: list[str]) -> dict[str, float] | None:
-    """None if a tool cannot load."""
-    watch = Stopwatch()
-    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-        status = pytest.main(["-qm", "smoke", *SELECTION, *options], [watch])
-    return None if status else watch.seconds
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        run = session.config.stash[RUN]
+        boxes = {OFF: ((), None), **{name: ((name,), None) for name in TOOLS}}
+        boxes["timer, sampling a tenth"] = ("timer",), Sampling(percent=10)
+        audiences = {BARE: None, COUNTERS: None}
+        for name, box in boxes.items():
+            try:
+                audiences[name] = Audience(session.config, Toolbox(*box, Path()))
+            except SetupError as error:
+                print(error)
+        self.seconds = {name: [] for name in audiences}
+        for item in session.items * ROUNDS:
+            for name in random.sample(list(audiences), len(audiences)):
+                run.audience, run.settings.measure = audiences[name], name == COUNTERS
+                start = time.process_time()
+                item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
+                self.seconds[name].append(time.process_time() - start)
+        return True
 
 
 def main(folder: str) -> None:
@@ -41,30 +55,14 @@ def main(folder: str) -> None:
     source = ROOT / "tests/measuring/recording_kokkos_tool.c"
     subprocess.run(["cc", "-shared", "-fPIC", source, "-o", tool], check=True)
     os.environ["KOKKOS_TOOLS_LIBS"] = str(tool)
-    tools = "timer logger memory roctx nvtx vtune kokkos".split()
-    settings = {
-        "no tool": [],
-        "no tool, again: the noise": [],
-        **{name: [f"--kernel-tools={name}"] for name in tools},
-        "timer behind the sampler": ["--kernel-tools=timer", "--kernel-sample=10%"],
-        "trace": [f"--kernel-trace={folder}/trace.json"],
-        "counters and the JSON report": [f"--kernel-json={folder}/report.json"],
-    }
-    runs: dict[str, list] = {name: [] for name in settings}
-    for _ in range(ROUNDS):
-        for name, options in settings.items():
-            runs[name] += filter(None, [run(options)])
-    # Each test's quickest run leaves out what else the machine did.
-    totals = {
-        name: sum(min(each[test] for each in rounds) for test in rounds[0])
-        for name, rounds in runs.items()
-        if rounds
-    }
-    base = totals.pop("no tool")
-    show(f"{len(runs['no tool'][0])} warm cases, no tool", base, "CPU s")
-    for name, total in totals.items():
-        show(f"  {name}", 100 * total / base, "%", at_most=105 * (name == "timer"))
-    print("did not load:", ", ".join(name for name in runs if not runs[name]) or "none")
+    comparison = Comparison()
+    if pytest.main(["-m", "smoke", "-p", "no:terminal", *SELECTION], [comparison]):
+        raise SystemExit("some cases failed")
+    bare = comparison.seconds.pop(BARE)
+    show(f"a warm case, {BARE}", statistics.median(bare) * 1e3, "CPU ms")
+    for name, seconds in comparison.seconds.items():
+        ratio = statistics.median(own / base for own, base in zip(seconds, bare, strict=True))
+        show(f"  {name}", 100 * ratio, "%", at_most={"timer": 105, OFF: 101}.get(name, 0))
 
 
 if __name__ == "__main__":

@@ -8,11 +8,11 @@ import shlex
 import shutil
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
 from pytest_kernels.build import amdgpu, command_files, diagnostics, process
+from pytest_kernels.build.executable import Executable
 from pytest_kernels.build.toolchain import (
     DEFAULT_FLAGS,
     INCLUDE,
@@ -52,28 +52,18 @@ class Hipcc:
     name = "hipcc"
 
     def __init__(self, path: str | None = None) -> None:
-        self._wanted = path or os.environ.get("HIPCC") or "hipcc"
-        # Resolved now, since tests may change directory.
-        if os.sep in self._wanted:
-            self._wanted = str(Path(self._wanted).expanduser().absolute())
-
-    @cached_property
-    def _path(self) -> Path:
-        found = shutil.which(self._wanted)
-        if found is None:
-            problem = "is no executable file" if os.sep in self._wanted else "is not on PATH"
-            raise SetupError(f"no HIP compiler: `{self._wanted}` {problem}; {_HOW_TO_GET}")
-        return Path(found).absolute()
+        wanted = path or os.environ.get("HIPCC") or "hipcc"
+        self._program = Executable(wanted, "HIP", _HOW_TO_GET)
 
     def describe(self) -> str:
-        return shutil.which(self._wanted) or f"{self._wanted} (not found)"
+        return str(self._program)
 
     def fingerprint(self, digest: Callable[[Path], str | None]) -> object:
         # A wrapper script may call whichever hipcc is on PATH.
         behind = shutil.which("hipcc")
         return [
-            str(self._path.resolve()),
-            digest(self._path),
+            str(self._program.path.resolve()),
+            digest(self._program.path),
             behind and os.path.realpath(behind),
             sorted(item for item in os.environ.items() if _ENVIRONMENT.fullmatch(item[0])),
         ]
@@ -85,12 +75,14 @@ class Hipcc:
         commands = [line for line in output.splitlines() if '"-cc1"' in line]
         if errors:
             messages = "\n".join(error.partition("\n")[0] for error in errors)
-            raise BuildError(f"{self._path} refuses {settings.arch} or the flags:\n{messages}")
+            raise BuildError(
+                f"{self._program.path} refuses {settings.arch} or the flags:\n{messages}"
+            )
         if not succeeded or not commands:
             said = f":\n{output.strip()[-1000:]}" if output.strip() else ""
-            raise SetupError(f"{self._path} does not work as a HIP compiler{said}")
+            raise SetupError(f"{self._program.path} does not work as a HIP compiler{said}")
         version = next((line for line in output.splitlines() if "clang version" in line), "")
-        return _installation(version, _split(commands[0]), self._path, settings)
+        return _installation(version, _split(commands[0]), self._program.path, settings)
 
     def precompile(self, job: Job, header: Path) -> Translation | None:
         # Files that the flags force in would come twice.
@@ -151,7 +143,9 @@ class Hipcc:
             command = [_shell_proof(word, temporary / str(i)) for i, word in enumerate(words)]
             # hipcc 5 targets NVIDIA whenever nvcc is on PATH.
             environment = {"HIP_PLATFORM": "amd"}
-            return process.run([str(self._path), *command], settings.folder, timeout, environment)
+            return process.run(
+                [str(self._program.path), *command], settings.folder, timeout, environment
+            )
 
 
 def _for_cc1(*options: str) -> list[str]:

@@ -7,10 +7,11 @@ import re
 import shlex
 import shutil
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 from pytest_kernels.build import command_files, nvcc_flags, nvcc_messages, process, ptx
+from pytest_kernels.build.executable import Executable
 from pytest_kernels.build.toolchain import (
     INCLUDE,
     Binary,
@@ -47,46 +48,38 @@ class Nvcc:
     def __init__(self, path: str | None = None) -> None:
         usual = Path(os.environ.get("CUDA_HOME") or "/usr/local/cuda", "bin/nvcc")
         found = shutil.which("nvcc") or shutil.which(usual) or "nvcc"
-        self._wanted = path or os.environ.get("NVCC") or str(found)
-        # Resolved now, since tests may change directory.
-        if os.sep in self._wanted:
-            self._wanted = str(Path(self._wanted).expanduser().absolute())
-
-    @cached_property
-    def _path(self) -> Path:
-        found = shutil.which(self._wanted)
-        if found is None:
-            problem = "is no executable file" if os.sep in self._wanted else "is not on PATH"
-            raise SetupError(f"no CUDA compiler: `{self._wanted}` {problem}; {_HOW_TO_GET}")
-        return Path(found).absolute()
+        wanted = path or os.environ.get("NVCC") or str(found)
+        self._program = Executable(wanted, "CUDA", _HOW_TO_GET)
 
     def describe(self) -> str:
-        return shutil.which(self._wanted) or f"{self._wanted} (not found)"
+        return str(self._program)
 
     def fingerprint(self, digest: Callable[[Path], str | None]) -> object:
         # A wrapper script may call whichever nvcc is on PATH, and that calls gcc.
         behind = [os.path.realpath(path) for path in map(shutil.which, ("nvcc", "gcc")) if path]
         environment = sorted(item for item in os.environ.items() if _ENVIRONMENT.fullmatch(item[0]))
-        return [str(self._path.resolve()), digest(self._path), behind, environment]
+        return [str(self._program.path.resolve()), digest(self._program.path), behind, environment]
 
     def inspect(self, settings: Settings, timeout: float) -> Installation:
-        version = process.run([str(self._path), "--version"], settings.folder, timeout, {})[1]
+        version = process.run([str(self._program.path), "--version"], settings.folder, timeout, {})[
+            1
+        ]
         release = re.search(r"release [\d.]+, V[\d.]+", version)
         if release is None:
             said = f":\n{version.strip()[-1000:]}" if version.strip() else ""
-            raise SetupError(f"{self._path} does not work as a CUDA compiler{said}")
+            raise SetupError(f"{self._program.path} does not work as a CUDA compiler{said}")
         arguments = ["-v", "-Xcompiler", "-v", "-E", "-x", "cu", os.devnull, "-o", os.devnull]
         succeeded, output = self._run(settings, arguments, timeout)
         search = _SEARCH_LIST.search(output)
         if not succeeded or search is None:
             errors = [line for line in output.splitlines() if re.search("error|fatal", line)]
             said = "\n".join(errors) or output.strip()[-1000:]
-            raise BuildError(f"{self._path} refuses {settings.arch} or the flags:\n{said}")
+            raise BuildError(f"{self._program.path} refuses {settings.arch} or the flags:\n{said}")
         flags = nvcc_flags.sort(settings.flags)
         steps = [line for line in output.splitlines() if line.startswith("#$ ") and " -E " in line]
         return Installation(
             version=f"nvcc {release[0]}",
-            files=[str(self._path), *_tools(output)],
+            files=[str(self._program.path), *_tools(output)],
             options=[*flags.nvcc, *shlex.split(" ".join(steps))],
             user_dirs=flags.search_dirs,
             system_dirs=[str(_STAND_INS), *(line.strip() for line in search[1].splitlines())],
@@ -145,7 +138,13 @@ class Nvcc:
         self, settings: Settings, arguments: Sequence[str], timeout: float, temp: Path | None = None
     ) -> tuple[bool, str]:
         flags = nvcc_flags.sort(settings.flags).nvcc
-        command = [str(self._path), f"-arch={settings.arch}", *flags, *_OUR_FLAGS, *arguments]
+        command = [
+            str(self._program.path),
+            f"-arch={settings.arch}",
+            *flags,
+            *_OUR_FLAGS,
+            *arguments,
+        ]
         # gcc's messages are read, so they must be in English.
         environment = {"TMPDIR": str(temp or "/tmp"), "LC_ALL": "C"}
         return process.run(command, settings.folder, timeout, environment)

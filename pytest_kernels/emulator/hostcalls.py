@@ -12,7 +12,7 @@ from pytest_kernels.emulator.printf import format_message
 from pytest_kernels.findings import NotEmulated
 
 if TYPE_CHECKING:
-    from pytest_kernels.emulator._core import Buffer, Device
+    from pytest_kernels.emulator import _core
 
 _PACKETS = 64
 _HEADER = struct.Struct("<2Q2I")  # next, active lanes, service, whether ready
@@ -24,9 +24,9 @@ _PRINTF = 2
 
 
 class Hostcalls:
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: _core.Device) -> None:
         size = _PAYLOADS + _PACKETS * _PAYLOAD_BYTES
-        self.buffer: Buffer = device.allocate(1, size, size)
+        self.buffer: _core.Buffer = device.allocate(1, size, size)
         self.buffer.unchecked = self.buffer.all_defined = True
         self._data = self.buffer.data().data
         base = self.buffer.address

@@ -19,7 +19,7 @@ from pytest_kernels.findings import KernelFault, NotEmulated, SourceLine, SpecEr
 from pytest_kernels.spec.archs import Target
 
 if TYPE_CHECKING:
-    from pytest_kernels.emulator._core import Buffer
+    from pytest_kernels.emulator import _core
 
 _THREADS_PER_CU = 2048
 
@@ -62,10 +62,10 @@ class Machine:
         self.device = core.Device()
         self.launches: list[Record] = []
         self._buffers: dict[int, BufferRecord] = {}
-        self._variables: dict[object, dict[tuple[int, bytes], Buffer]] = {}
+        self._variables: dict[object, dict[tuple[int, bytes], _core.Buffer]] = {}
         self._symbols: dict[object, bytes] = {}
 
-    def allocate(self, name: str, rows: int, row_bytes: int, pitch: int) -> Buffer:
+    def allocate(self, name: str, rows: int, row_bytes: int, pitch: int) -> _core.Buffer:
         try:
             buffer = self.device.allocate(rows, row_bytes, pitch)
         except (MemoryError, TypeError):  # the latter for a size past 64 bits
@@ -73,14 +73,14 @@ class Machine:
         self._buffers[buffer.label] = BufferRecord(name, row_bytes, pitch)
         return buffer
 
-    def holding(self, name: str, data: bytes, read_only: bool = True) -> Buffer:
+    def holding(self, name: str, data: bytes, read_only: bool = True) -> _core.Buffer:
         buffer = self.allocate(name, 1, len(data), len(data))
         buffer.all_defined = True
         buffer.write(0, data)
         buffer.read_only = read_only
         return buffer
 
-    def variable(self, kernel: Kernel, index: int) -> Buffer:
+    def variable(self, kernel: Kernel, index: int) -> _core.Buffer:
         """The kernels of one source share its variables, as they do in the user's program."""
         name, is_constant, initial, size, pointers = kernel.program.variables[index]
         key = _variable_key(kernel, name)
@@ -118,7 +118,7 @@ class _Launch:
         self._program = job.kernel.program
         self._waived: set[Waiver] = set()
         self._hostcalls = Hostcalls(machine.device) if self._program.uses_hostcalls else None
-        self._temporaries: dict[str, Buffer] = {}
+        self._temporaries: dict[str, _core.Buffer] = {}
 
     def run(self) -> frozenset[Waiver]:
         machine, job = self._machine, self._job

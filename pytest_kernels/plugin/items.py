@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from pytest_kernels.plugin.state import RUN, TIERS
+from pytest_kernels.report.frames import users_frames
 from pytest_kernels.runtime.case import Runner
 from pytest_kernels.spec.blame import mistake
 from pytest_kernels.spec.kernel import Origin
@@ -38,6 +39,12 @@ class SpecItem(pytest.Item):
 
     def iter_markers_with_node(self, name: str | None = None) -> Iterator[tuple[Any, pytest.Mark]]:
         return without_inherited_tiers(self, name)
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if users_frames(excinfo.tb) or self.config.getoption("fulltrace", False):
+            return super().repr_failure(excinfo, style)
+        # pytest would take a tenth of a second to lay out frames that are then dropped.
+        return str(excinfo.value)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, self.kernel_origin.line - 1, self.name

@@ -67,7 +67,9 @@ class Audience:
         self._listener: Listener | None = None
         if members:
             sampling = toolbox.sampling
-            self._listener = Sampler(sampling, *members) if sampling else Listeners(*members)
+            self._listener = members[0] if len(members) == 1 else Listeners(*members)
+            if sampling:
+                self._listener = Sampler(sampling, self._listener)
 
     def listener(self, item: pytest.Item) -> Listener | None:
         self._hooks.item = item

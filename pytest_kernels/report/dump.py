@@ -38,7 +38,7 @@ def dump(folder: Path, nodeid: str, bench: Bench, comparisons: Sequence[Comparis
     if not comparisons:  # A finding came first.
         for name, values in bench.outputs():
             add(f"output_{name}", values)
-        for name, values in bench.reference().items():
+        for name, values in bench.problem.expected.items() if bench.problem else ():
             add(f"reference_{name}", values)
     readable = re.sub(r"[^\w.=-]+", "_", nodeid.partition("::")[2], flags=re.ASCII).strip("_")
     digest = hashlib.sha256(nodeid.encode(errors="replace")).hexdigest()[:8]

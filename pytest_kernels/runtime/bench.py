@@ -17,7 +17,7 @@ from pytest_kernels.build.instance import Instance, Request
 from pytest_kernels.check.problem import Problem
 from pytest_kernels.findings import KernelFault, SetupError, Waiver
 from pytest_kernels.runtime.arguments import Packer, pack
-from pytest_kernels.runtime.buffer import Buffer, Storage, locate
+from pytest_kernels.runtime.buffer import Buffer, Storage
 from pytest_kernels.runtime.events import Listener
 from pytest_kernels.runtime.limits import check_launch, dim3, integer
 from pytest_kernels.runtime.meter import Meter
@@ -25,7 +25,6 @@ from pytest_kernels.runtime.observed import Observed
 from pytest_kernels.runtime.symbols import encode_symbol, read_symbols
 from pytest_kernels.spec.blame import blame
 from pytest_kernels.spec.launch import Launch
-from pytest_kernels.spec.op import In, InOut, Out
 
 if TYPE_CHECKING:
     from pytest_kernels.build.builder import Builder
@@ -139,21 +138,6 @@ class Bench:
             if storage.memory is not None and not storage.layout.read_only:
                 with contextlib.suppress(SetupError):
                     yield storage.layout.name, storage.memory.read().values
-
-    def reference(self) -> Mapping[str, NDArray[Any]]:
-        return self.problem.expected if self.problem else {}
-
-    def work(self) -> tuple[int | None, float | None]:
-        """The bytes that a case's op must move, and its floating-point operations."""
-        if self.problem is None:
-            return None, None
-        trips = {In: 1, Out: 1, InOut: 2}
-        nbytes = sum(
-            buffer.nbytes * trips.get(type(self.problem.tensors[name].tensor), 0)
-            for name, buffer in self.tensors.items()
-            if locate(buffer)[0].memory is not None
-        )
-        return nbytes, self.problem.flops()
 
     def _dispatch(self, dispatch: Dispatch, unit: Request) -> frozenset[Waiver]:
         self.meter.launching(dispatch.instance, math.prod(dispatch.block), dispatch.shared)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -74,13 +72,21 @@ class Listener:
 
     def free(self, buffer: Allocation) -> None: ...
 
-    @contextlib.contextmanager
-    def during(self, span: Span) -> Iterator[None]:
-        self.begin(span)
-        try:
-            yield
-        finally:
-            self.end(span)
+    def during(self, span: Span) -> _During:
+        return _During(self, span)
+
+
+class _During:
+    """Several times cheaper than `contextmanager`, and a test enters one for each copy."""
+
+    def __init__(self, listener: Listener, span: Span) -> None:
+        self._listener, self._span = listener, span
+
+    def __enter__(self) -> None:
+        self._listener.begin(self._span)
+
+    def __exit__(self, *error: object) -> None:
+        self._listener.end(self._span)
 
 
 class Listeners(Listener):

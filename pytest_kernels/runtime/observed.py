@@ -8,14 +8,22 @@ import math
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from pytest_kernels.backends.protocol import Backend, Contents, Dispatch, Layout, Memory, Outcome
+from pytest_kernels.backends.protocol import (
+    Address,
+    Backend,
+    Contents,
+    Dispatch,
+    Layout,
+    Memory,
+    Outcome,
+)
 from pytest_kernels.findings import KernelFault
 from pytest_kernels.runtime.events import Allocation, Copy, Fence, KernelLaunch, Listener
 
 _SERIALS = itertools.count(1)
+_ALL = slice(None)
 
 
 class _ObservedMemory:
@@ -24,7 +32,10 @@ class _ObservedMemory:
         self._buffer, self._listener = buffer, listener
 
     def read(self, index: tuple[Any, ...] = (...,)) -> Contents:
-        kept = np.broadcast_to(False, self.layout.shape)[index].size
+        pairs = zip(
+            self.layout.shape, (*index[:-1], *[_ALL] * len(self.layout.shape)), strict=False
+        )
+        kept = math.prod(len(range(size)[key]) for size, key in pairs if isinstance(key, slice))
         copy = Copy(self._buffer.name, self._buffer, kept * self.layout.dtype.itemsize, False)
         with self._listener.during(copy):
             return self.real.read(index)
@@ -48,10 +59,8 @@ class Observed:
         buffer = Allocation(layout.name, elements * layout.dtype.itemsize, next(_SERIALS))
         self._listener.allocate(buffer)
         try:
-            with contextlib.ExitStack() as copying:
-                if values is not None:
-                    copy = Copy(buffer.name, buffer, values.nbytes, True)
-                    copying.enter_context(self._listener.during(copy))
+            copy = None if values is None else Copy(buffer.name, buffer, values.nbytes, True)
+            with self._listener.during(copy) if copy else contextlib.nullcontext():
                 real = self._backend.allocate(layout, values)
         except BaseException:
             self._listener.free(buffer)
@@ -62,7 +71,7 @@ class Observed:
         addresses = []
         for address in dispatch.addresses:
             assert isinstance(address.memory, _ObservedMemory)
-            addresses.append(replace(address, memory=address.memory.real))
+            addresses.append(Address(address.at, address.memory.real, address.offset))
         request, listener = dispatch.instance.request, self._listener
         shape = dispatch.grid, dispatch.block, dispatch.shared
         launch = KernelLaunch(request.entry, request.source, request.arch, self.name, *shape)

@@ -6,8 +6,12 @@ import statistics
 
 from pytest_kernels.backends.gpu.backend import GpuBackend
 from pytest_kernels.runtime.bench import Bench
+from pytest_kernels.runtime.buffer import locate
+from pytest_kernels.spec.op import In, InOut, Out
 
 _WARM_UPS = 3
+# How often a tensor that some kernel took must cross the bus.
+_TRIPS = {In: 1, Out: 1, InOut: 2}
 
 
 def time_on_gpu(bench: Bench, repeats: int) -> dict[str, float]:
@@ -22,9 +26,13 @@ def time_on_gpu(bench: Bench, repeats: int) -> dict[str, float]:
         "min_us": min(samples) * 1e6,
         "repeats": repeats,
     }
-    nbytes, flops = bench.work() if median else (None, None)
-    if nbytes is not None:
+    if (problem := bench.problem) and median:
+        nbytes = sum(
+            buffer.nbytes * _TRIPS.get(type(problem.tensors[name].tensor), 0)
+            for name, buffer in bench.tensors.items()
+            if locate(buffer)[0].memory is not None
+        )
         timing["gb_per_s"] = nbytes / median / 1e9
-    if flops is not None:
-        timing["tflop_per_s"] = flops / median / 1e12
+        if (flops := problem.flops()) is not None:
+            timing["tflop_per_s"] = flops / median / 1e12
     return timing
