@@ -41,7 +41,13 @@ _FOR_A_GPU = {
 def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
     parser.usage = "%(prog)s [--kernel-hipcc=PATH, or any other --kernel-* option]"
     options = parser.parse_known_args(argv)[1]
-    settings, builddir = project.ask(_project, options, collects=False)
+    problem: Exception | None = None
+    try:
+        settings, builddir = project.ask(_project, options, collects=False)
+    except SetupError as error:
+        # It may be the very back end that the project asks for, and the rest then tells why.
+        problem, anything = error, ["--kernel-backend=auto", "--kernel-arch="]
+        settings, builddir = project.ask(_project, [*options, *anything], collects=False)
     for vendor, path in (("amd", settings.hipcc), ("nvidia", settings.nvcc)):
         toolchain = pkgutil.resolve_name(VENDORS[vendor].toolchain)(path)
         _section(toolchain.name, _compiler(toolchain, "sm_" if vendor == "nvidia" else "gfx"))
@@ -50,6 +56,8 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
     _section("emulator", _emulator())
     _section("cache", cache.describe(Store(builddir, Digests())))
     try:
+        if problem:
+            raise problem
         print(f"ready: a kernel builds and runs: {_try_a_kernel(settings)}")
     except (BuildError, KernelFault, NotEmulated, SetupError) as error:
         print(f"not ready: {error}")

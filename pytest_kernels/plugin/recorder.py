@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import json
-from collections.abc import Generator
+from collections import deque
+from collections.abc import Generator, Sequence
 from typing import Any
 
 import pytest
@@ -19,6 +20,7 @@ from pytest_kernels.report import document, record
 from pytest_kernels.report.dump import dump
 from pytest_kernels.runtime.bench import Bench
 
+_MOST_OUTPUTS = 100
 _NOT_FINDINGS = (pytest.skip.Exception, pytest.xfail.Exception)
 
 
@@ -38,10 +40,17 @@ class Recorder:
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         if not is_kernel_test(item) or not self._run.settings.runs:
             return (yield)
+        # Only the latest are held: a test may compare in a loop, and may reuse its arrays.
         comparisons: list[Comparison] = []
+        outputs: deque[dict[str, Any]] = deque(maxlen=_MOST_OUTPUTS)
         timing: dict[str, float] = {}
+
+        def watch(compared: Sequence[Comparison]) -> None:
+            comparisons[:] = compared
+            outputs.extend(map(record.output, compared))
+
         try:
-            with watching(comparisons.extend):
+            with watching(watch):
                 yield
             if (bench := self._run.current) and bench.meter.toolchain:
                 self._assess(item, bench, timing)
@@ -50,7 +59,7 @@ class Recorder:
                 add_footnote(item, dump(folder, item.nodeid, bench, comparisons))
             raise
         finally:
-            self._facts = self._measured(comparisons, timing)
+            self._facts = self._measured(list(outputs), timing)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -82,13 +91,13 @@ class Recorder:
             environment = self._environment(bench)
             self._regressions.check(item.nodeid, environment, bench, timing, take_time)
 
-    def _measured(self, comparisons: list[Comparison], timing: dict[str, float]) -> dict[str, Any]:
+    def _measured(self, outputs: list[dict[str, Any]], timing: dict[str, float]) -> dict[str, Any]:
         if (bench := self._run.current) is None:
             return {}
         measurements = record.measurements(bench.meter) | ({"time": timing} if timing else {})
         return {
             "environment": self._environment(bench),
-            "outputs": list(map(record.output, comparisons)),
+            "outputs": outputs,
             "measurements": measurements,
             "waived": sorted(map(str, bench.waived)),
         }

@@ -26,7 +26,8 @@ _BLANK: dict[str, Any] = {
 class Reporter:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._records: dict[str, dict[str, Any]] = {}
+        # By node id and worker, since `--dist=each` runs a test on several.
+        self._records: dict[tuple[str, object], dict[str, Any]] = {}
         self._lines: list[str] = []
         self._failed = False
         try:
@@ -45,12 +46,13 @@ class Reporter:
             facts = {"spec": report.nodeid.partition("[")[0], "findings": [crash]}
         if facts is None:
             return
-        if report.when == "teardown" and (known := self._records.get(report.nodeid)):
+        key = report.nodeid, getattr(report, "worker_id", None)
+        if report.when == "teardown" and (known := self._records.get(key)):
             known |= {"verdict": "error", "findings": known["findings"] + facts.get("findings", [])}
             return
         verdict, reason = _verdict(report, self._settings)
         own = {"verdict": verdict, "reason": reason, "duration": report.duration}
-        self._records[report.nodeid] = {"nodeid": report.nodeid, **_BLANK, **facts, **own}
+        self._records[key] = {"nodeid": report.nodeid, **_BLANK, **facts, **own}
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         settings = self._settings

@@ -22,6 +22,9 @@ TIME = ("median_us", "spread_us")
 # of a GPU's events.
 _SLOWER, _SPREADS, _RESOLUTION_US = 0.05, 3, 1.0
 
+# Another device has other measures altogether, so it matters most.
+_LIKENESS = ("device", "toolchain", "seed")
+
 Figures = Mapping[str, float]
 
 
@@ -101,7 +104,7 @@ def nearest(baseline: Baseline, setup: Setup, case: str) -> Setup | None:
     """The most alike of this arch's setups that have the case."""
     return max(
         (other for other, cases in baseline.items() if other.arch == setup.arch and case in cases),
-        key=lambda other: [value == vars(setup)[name] for name, value in vars(other).items()],
+        key=lambda other: [vars(other)[name] == vars(setup)[name] for name in _LIKENESS],
         default=None,
     )
 

@@ -32,10 +32,11 @@ def dump(folder: Path, nodeid: str, bench: Bench, comparisons: Sequence[Comparis
 
     for name, values in bench.inputs or ():
         add(f"input_{name}", values)
-    for each in comparisons:
-        add(f"output_{each.name}", each.actual)
-        add(f"reference_{each.name}", each.expected)
-    if not comparisons:  # A finding came first.
+    if any(each.wrong().any() for each in comparisons):
+        for each in comparisons:
+            add(f"output_{each.name}", each.actual)
+            add(f"reference_{each.name}", each.expected)
+    else:  # It failed in some other way.
         for name, values in bench.outputs():
             add(f"output_{name}", values)
         for name, values in bench.problem.expected.items() if bench.problem else ():

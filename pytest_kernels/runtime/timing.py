@@ -20,13 +20,15 @@ def time_on_gpu(bench: Bench, repeats: int) -> dict[str, float]:
     assert isinstance(backend, GpuBackend)
     samples = backend.time(_WARM_UPS + repeats)[_WARM_UPS:]
     low, median, high = statistics.quantiles(samples, method="inclusive")
+    if not median:  # A waived fault ended its launches.
+        return {}
     timing = {
         "median_us": median * 1e6,
         "spread_us": (high - low) * 1e6,
         "min_us": min(samples) * 1e6,
         "repeats": repeats,
     }
-    if (problem := bench.problem) and median:
+    if problem := bench.problem:
         nbytes = sum(
             buffer.nbytes * _TRIPS.get(type(problem.tensors[name].tensor), 0)
             for name, buffer in bench.tensors.items()

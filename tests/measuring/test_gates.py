@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -171,3 +172,9 @@ def test_times_allow_for_noise_but_not_for_a_slowdown(median, noise):
 def test_the_emulator_gives_no_times(project, saved):
     project.run("--kernel-time").stderr.fnmatch_lines(["*--kernel-time needs a GPU*"])
     assert "median_us" not in saved.read_text()
+
+
+def test_a_baseline_of_this_device_comes_before_one_of_this_toolchain():
+    now = baseline.Setup("gfx90a", "new", "emulator", 0)
+    older, on_a_card = replace(now, toolchain="old"), replace(now, device="MI210")
+    assert baseline.nearest({on_a_card: {"a": {}}, older: {"a": {}}}, now, "a") == older

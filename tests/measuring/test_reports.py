@@ -90,3 +90,19 @@ def test_a_report_that_cannot_be_written_fails_the_run(project, tests):
     result = project.run("--kernel-json=test_it.py/report.json")
     assert result.ret == 1
     result.stdout.fnmatch_lines(["kernels: error: cannot write the report*"])
+
+
+def test_a_pass_on_one_worker_hides_no_failure_on_another(project, tests, report):
+    tests("def test(gpu, worker_id): assert worker_id == 'gw1'")
+    cases = report("-n2", "--dist=each", run=project.spawn)["cases"]
+    assert sorted(case["verdict"] for case in cases) == ["failed", "passed"]
+
+
+def test_an_array_that_is_reused_after_its_comparison(tests, report):
+    tests("""
+        def test(gpu):
+            values = np.ones(9)
+            assert_close(values, np.ones(9))
+            values += 1
+    """)
+    assert report()["cases"][0]["outputs"][0]["wrong"] == 0

@@ -54,9 +54,8 @@ def assert_no_frame_of_ours(result):
 )
 def test_mistake_found_while_collecting(write, saxpy, project, keyword, value, message):
     path = write(saxpy("bad", **{keyword: value}), saxpy("good"))
-    blamed = "entry" if keyword == "run" else keyword
     lines = path.read_text().splitlines()
-    line = next(at for at, text in enumerate(lines, 1) if text.startswith(f"    {blamed}="))
+    line = next(at for at, text in enumerate(lines, 1) if text.startswith(f"    {keyword}="))
     result = project.run("-m", "unit")
     result.assert_outcomes(passed=3, failed=1)
     result.stdout.fnmatch_lines(

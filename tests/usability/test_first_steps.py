@@ -155,3 +155,10 @@ def test_the_tutorial(project, command, manual):
         "reverse.hip", source.replace("// Something is missing here.", "__syncthreads();")
     )
     assert project.run().ret == 0
+
+
+def test_doctor_in_a_project_whose_back_end_is_absent(project, command):
+    project.write("pytest.ini", "[pytest]\nkernel_backend = amd")
+    result = command("doctor")
+    assert result.ret == 1
+    result.stdout.fnmatch_lines(["amd GPUs", "  To use one, *", "not ready: the amd back end*"])
