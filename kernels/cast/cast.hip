@@ -4,15 +4,33 @@
 
 template <class T> constexpr bool kIsFloat8 = std::is_class<T>::value && sizeof(T) == 1;
 
+template <class To, class From> __device__ To same_bits(From from) {
+  To to;
+  __builtin_memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+template <class T> __device__ float widen(T value) {
+  float wide = float(value);
+  if constexpr (kIsFloat8<T>) {
+    // HIP 6.4's software conversion gives the largest finite bf8 for its infinity.
+    if ((same_bits<uint8_t>(value) & 0x7f) == 0x7c && fabsf(wide) == 57344) return wide * INFINITY;
+  }
+  return wide;
+}
+
 template <class To, class From> __device__ To convert(From value) {
   if constexpr (kIsFloat8<To>) {
     // HIP 6.4's software conversion shifts tiny values by more bits than its word has, and makes
     // 2^-16 of 7.2e-25. Anything this small is 0 in every 8-bit float.
-    float wide = float(value);
+    float wide = widen(value);
+    // It also saturates NaN in the FNUZ flavours, whose NaN lies where the others have -0.
+    To fnuz_nan = same_bits<To>(uint8_t(0x80));
+    if (isnan(wide) && isnan(float(fnuz_nan))) return fnuz_nan;
     return To(fabsf(wide) < 0x1p-20f ? 0.f : wide);
   } else if constexpr (std::is_class<To>::value || std::is_class<From>::value) {
     // The narrow floats are classes, which convert to and from float.
-    return To(float(value));
+    return To(widen(value));
   } else {
     return To(value);
   }

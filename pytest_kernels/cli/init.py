@@ -33,7 +33,10 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
     found = list(declarations(source.read_text("utf-8-sig", errors="replace")))
     for each in found:
         print(f"{source}:{each.line}: {each}")
-    stem = re.sub(r"\W", "_", source.stem)
+    # Many folders have a main.hip, and pytest refuses two modules of one name.
+    stem = re.sub(
+        r"\W", "_", source.absolute().parent.name if source.stem == "main" else source.stem
+    )
     output: Path = options.output or source.with_name(f"{stem}_kernelspec.py")
     if os.path.lexists(output):
         raise SetupError(f"{output} exists, and is left as it is; name another with --output")

@@ -45,7 +45,8 @@ def shipped(project):
 
     def copy(name, old="", new=""):
         folder = HERE.parents[1] / "kernels" / name
-        shutil.copy(folder / f"{name}_kernelspec.py", project.path)
+        # Under its own name it would clash with the module that this process may have collected.
+        shutil.copy(folder / f"{name}_kernelspec.py", project.path / "copied_kernelspec.py")
         source = (folder / f"{name}.hip").read_text()
         assert old in source
         project.write(f"{name}.hip", source.replace(old, new) if old else source)

@@ -33,7 +33,7 @@ gemm = Kernel(
 def lossy_gemm(project):
     def write(axes, op="ops.gemm", more=""):
         project.write("gemm.hip", SOURCE)
-        project.write("gemm_kernelspec.py", SPEC % (op, axes, more))
+        project.write("lossy_kernelspec.py", SPEC % (op, axes, more))
 
     return write
 

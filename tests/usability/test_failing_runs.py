@@ -20,9 +20,9 @@ def test_a_hundred_failures_with_one_cause(project, lossy_gemm, op):
     result.stdout.fnmatch_lines(
         [
             "kernels: 100 failures with 1 cause",
-            "  100 × mismatch in `c` of gemm_kernelspec.py::gemm",
+            "  100 × mismatch in `c` of lossy_kernelspec.py::gemm",
             "      all with k not a multiple of the tile",
-            "      such as gemm_kernelspec.py::gemm[[]*",
+            "      such as lossy_kernelspec.py::gemm[[]*",
         ],
         consecutive=True,
     )

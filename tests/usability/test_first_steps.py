@@ -162,3 +162,10 @@ def test_doctor_in_a_project_whose_back_end_is_absent(project, command):
     result = command("doctor")
     assert result.ret == 1
     result.stdout.fnmatch_lines(["amd GPUs", "  To use one, *", "not ready: the amd back end*"])
+
+
+def test_two_folders_with_a_main_get_specs_that_can_be_collected_together(project, command):
+    for folder in ("one", "two"):
+        project.write(f"{folder}/main.hip", SOURCE)
+        command("init", f"{folder}/main.hip")
+    assert len(project.items("-m", "smoke")) == 4
