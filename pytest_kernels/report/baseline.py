@@ -48,7 +48,7 @@ def load(path: Path) -> Baseline:
             raise SetupError(f"{path} is no baseline of pytest-kernels")
         if (version := document["version"]) != VERSION:
             raise SetupError(
-                f"the baseline {path} has version {version}, and this pytest-kernels reads"
+                f"the baseline {path} has version {version!r}, and this pytest-kernels reads"
                 f" {VERSION}; upgrade it"
             )
         return dict(map(_section, document["setups"]))
