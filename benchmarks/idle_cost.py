@@ -23,10 +23,12 @@ def main(folder: Path, wheel: Path) -> None:
         [run(each / "bin/pytest", "-q", cwd=project).wall for each in environments]
         for _ in range(ROUNDS)
     ]
-    show(
-        "pytest and xdist, without the plugin", statistics.median(b for _, b in rounds) * 1e3, "ms"
-    )
-    show("  the plugin adds", statistics.median(a - b for a, b in rounds) * 1e3, "ms", at_most=30)
+    # Other load on the machine stretches both, and their difference with them.
+    quick = [statistics.mean(sorted(walls)[: ROUNDS // 10]) for walls in zip(*rounds, strict=True)]
+    show("pytest and xdist alone, the quickest tenth of the runs", quick[1] * 1e3, "ms")
+    show("  the plugin adds", (quick[0] - quick[1]) * 1e3, "ms", at_most=30)
+    median = statistics.median(a - b for a, b in rounds)
+    show("  the median of what it adds, over all runs", median * 1e3, "ms", at_most=30)
 
 
 if __name__ == "__main__":
