@@ -19,6 +19,10 @@ def builds_something(item: pytest.Item) -> bool:
     return is_kernel_test(item) and not isinstance(item, UnitItem)
 
 
+def is_built(report: Any) -> bool:
+    return isinstance(report.longrepr, tuple) and report.longrepr[-1].endswith(_REASON)
+
+
 class BuildOnly:
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(
@@ -41,6 +45,4 @@ class BuildOnly:
         pytest.skip(_REASON)
 
     def pytest_report_teststatus(self, report: Any) -> Any:
-        if isinstance(report.longrepr, tuple) and report.longrepr[-1].endswith(_REASON):
-            return "built", "b", ("BUILT", {"green": True})
-        return None
+        return ("built", "b", ("BUILT", {"green": True})) if is_built(report) else None

@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from pytest_kernels.findings import SetupError
+from pytest_kernels.plugin.building import is_built
 from pytest_kernels.plugin.options import Settings
 from pytest_kernels.plugin.regressions import Regressions, case_name, setup_of
 from pytest_kernels.report import baseline
@@ -50,7 +51,7 @@ class Reporter:
         if report.when == "teardown" and (known := self._records.get(key)):
             known |= {"verdict": "error", "findings": known["findings"] + facts.get("findings", [])}
             return
-        verdict, reason = _verdict(report, self._settings)
+        verdict, reason = _verdict(report)
         own = {"verdict": verdict, "reason": reason, "duration": report.duration}
         self._records[key] = {"nodeid": report.nodeid, **_BLANK, **facts, **own}
 
@@ -107,12 +108,12 @@ class Reporter:
             self._lines.append(f"kernels: error: cannot write the {what} {path}: {error}")
 
 
-def _verdict(report: pytest.TestReport, settings: Settings) -> tuple[str, str | None]:
+def _verdict(report: pytest.TestReport) -> tuple[str, str | None]:
     if hasattr(report, "wasxfail"):
         return "xfailed" if report.skipped else "xpassed", report.wasxfail
+    if is_built(report):
+        return "built", None
     if isinstance(report.longrepr, tuple) and report.skipped:
-        if settings.build_only and report.when == "call":
-            return "built", None
         return "skipped", report.longrepr[-1].removeprefix("Skipped: ")
     return "error" if report.when in ("setup", "teardown") else report.outcome, None
 

@@ -106,3 +106,9 @@ def test_an_array_that_is_reused_after_its_comparison(tests, report):
             values += 1
     """)
     assert report()["cases"][0]["outputs"][0]["wrong"] == 0
+
+
+def test_a_test_that_skips_itself_is_not_built(tests, report):
+    tests("def test_a(gpu): pytest.skip('later')\ndef test_b(gpu): chain(gpu)")
+    cases = report("--kernel-build-only")["cases"]
+    assert [case["verdict"] for case in cases] == ["skipped", "built"]
