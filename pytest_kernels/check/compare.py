@@ -9,7 +9,7 @@ from pytest_kernels.check.arrays import numeric
 from pytest_kernels.check.forgiving import magnitude_quantile
 from pytest_kernels.check.formats import Array, format_of, is_integer
 from pytest_kernels.check.limits import Allowance, find_wrong
-from pytest_kernels.check.mismatch import Comparison, require_match
+from pytest_kernels.check.mismatch import Comparison, require_match, tell_watchers
 from pytest_kernels.findings import KernelFault
 from pytest_kernels.spec.op import Tolerance
 
@@ -40,8 +40,10 @@ def assert_close(
         )
     wanted = wanted.reshape(got.shape)
     allowance: Allowance = tolerance
-    by_default = ulps is rtol is atol is None and not is_integer(got.dtype)
-    if by_default and find_wrong(got, wanted, tolerance).any():
+    if ulps is rtol is atol is None and not is_integer(got.dtype):
+        if not find_wrong(got, wanted, tolerance).any():
+            tell_watchers([Comparison("actual", got, wanted, tolerance)])
+            return
         allowance = _default_bound(got, wanted)
     require_match([Comparison("actual", got, wanted, allowance)])
 

@@ -50,11 +50,15 @@ def watching(watcher: Callable[[Sequence[Comparison]], object]) -> Iterator[None
         _WATCHERS.remove(watcher)
 
 
+def tell_watchers(comparisons: Sequence[Comparison]) -> None:
+    for watcher in _WATCHERS:
+        watcher(comparisons)
+
+
 def require_match(comparisons: Sequence[Comparison]) -> None:
     """Raise one `mismatch` that covers every wrong output."""
     __tracebackhide__ = True
-    for watcher in _WATCHERS:
-        watcher(comparisons)
+    tell_watchers(comparisons)
     with np.errstate(all="ignore"):
         parts = [_report(each, mask) for each in comparisons if (mask := each.wrong()).any()]
         if parts:

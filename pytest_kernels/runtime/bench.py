@@ -74,6 +74,11 @@ class Bench:
         self.waived.update(covering)
         return bool(covering)
 
+    def report(self, fault: KernelFault) -> None:
+        """Raises a finding about the whole test, unless any of its waivers covers it."""
+        if not self.excuse(tuple(self.allowed), fault):
+            raise fault
+
     def launch(
         self, request: Request, values: Sequence[object], launch: Launch, waivers: Sequence[Waiver]
     ) -> None:

@@ -51,7 +51,8 @@ class Runner:
     def run(self, case: Case, bench: Bench) -> None:
         bench.allowed.update(self.spec.waivers)
         problem = self.problem(case)
-        limits = budget.limits_of(self.spec.kernel.budget or {}, self.scope(case, {}))
+        written = self.spec.kernel.budget
+        limits = budget.limits_of(written, self.scope(case, {})) if written else {}
         bench.meter.counts |= any(METRICS[name].is_counter for name in limits)
         self._verify(problem, self._execute(case, problem, bench), bench)
         if limits:
