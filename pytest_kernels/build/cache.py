@@ -23,7 +23,13 @@ from pytest_kernels.build.toolchain import (
     Settings,
     Toolchain,
 )
+from pytest_kernels.code_digest import code_digest
 from pytest_kernels.findings import BuildError, SetupError
+
+
+def build_version() -> tuple[str, str]:
+    """Our headers and the code that builds shape every record."""
+    return code_digest("include", pattern="*.h"), code_digest("build")
 
 
 def settings_of(request: Request) -> Settings:
@@ -214,6 +220,4 @@ class Cache:
 
     @cached_property
     def _ours(self) -> str:
-        """Our headers and this package shape every record."""
-        files = sorted([*INCLUDE.rglob("*.h"), *Path(__file__).parent.glob("*.py")])
-        return digest_json(self.toolchain.name, [self.digest(file) for file in files])
+        return digest_json(self.toolchain.name, build_version())

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import functools
-import hashlib
 import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.instance import Instance, UninitializedUse
+from pytest_kernels.code_digest import code_digest
 from pytest_kernels.emulator.native import core
 from pytest_kernels.emulator.program import Program
 from pytest_kernels.emulator.sources import source_lines, source_text
@@ -23,8 +22,7 @@ _BRACE_OR_TEXT = re.compile(r"""[{}\n]|//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\n])*"|'(?
 @functools.cache
 def _lowering_version() -> str:
     """Cached programs are good for the code that lowered them, and no other."""
-    files = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    return code_digest("emulator")
 
 
 def _lower(instance: Instance, target: Target, builder: Builder) -> bytes:
