@@ -37,13 +37,13 @@ __all__ = [
 if TYPE_CHECKING:
     from pytest_kernels import ops
     from pytest_kernels.check.compare import assert_close
+    from pytest_kernels.device.launch import Launch, cdiv
     from pytest_kernels.findings import BuildError, KernelFault, NotEmulated, SpecError
     from pytest_kernels.runtime.buffer import Buffer
     from pytest_kernels.runtime.elements import numpy_dtype
     from pytest_kernels.runtime.gpu import Gpu
     from pytest_kernels.spec.kernel import Kernel
     from pytest_kernels.spec.key import KernelKey
-    from pytest_kernels.spec.launch import Launch, cdiv
     from pytest_kernels.spec.op import Feature, In, InOut, Op, Out, Scratch, Tolerance
     from pytest_kernels.spec.ranges import size_ranges
 else:
@@ -56,7 +56,7 @@ else:
         "runtime.gpu": ("Gpu",),
         "spec.kernel": ("Kernel",),
         "spec.key": ("KernelKey",),
-        "spec.launch": ("Launch", "cdiv"),
+        "device.launch": ("Launch", "cdiv"),
         "spec.op": ("Feature", "In", "InOut", "Op", "Out", "Scratch", "Tolerance"),
         "spec.ranges": ("size_ranges",),
     }

@@ -1,4 +1,4 @@
-"""A digest of our own source code, so that a cached result is used only by the code that made it."""
+"""A digest of our own code, so that a cached result is used only by the code that made it."""
 
 from __future__ import annotations
 

@@ -10,9 +10,9 @@ from checks.rules import OURS, PEERS, RULES, rejecting_peers, rules_of
 
 from pytest_kernels import KernelFault
 from pytest_kernels.check.problem import Problem
-from pytest_kernels.plugin.items import CaseItem
-from pytest_kernels.plugin.state import RUN
-from pytest_kernels.runtime.case import Runner
+from pytest_kernels.plugin.collect.items import CaseItem
+from pytest_kernels.plugin.names import RUN
+from pytest_kernels.runtime.cases.runner import Runner
 from pytest_kernels.spec.space import Case
 
 # By kernel, dtype and seed. Once every rule has rejected one, its other cases can change nothing.

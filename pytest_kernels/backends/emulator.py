@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from pytest_kernels.backends.protocol import Contents, Dispatch, Layout, Outcome
 from pytest_kernels.build.builder import Builder
-from pytest_kernels.build.instance import Instance, Request
-from pytest_kernels.emulator import native
-from pytest_kernels.emulator.kernel import Kernel
-from pytest_kernels.emulator.machine import Job, Machine
+from pytest_kernels.device.archs import Target
+from pytest_kernels.device.instance import Instance, Request
+from pytest_kernels.emulator.machine import native
+from pytest_kernels.emulator.machine.launches import Job, Machine
+from pytest_kernels.emulator.machine.loader import Kernel
 from pytest_kernels.findings import KernelFault
-from pytest_kernels.spec.archs import Target
 
 # Cases of one instance run close together, so a few loaded kernels serve any number of instances.
 _LOADED_KERNELS = 32

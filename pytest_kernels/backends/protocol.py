@@ -9,9 +9,9 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_kernels.build.instance import Instance
+from pytest_kernels.device.archs import Target
+from pytest_kernels.device.instance import Instance
 from pytest_kernels.findings import KernelFault, SourceLine, Waiver
-from pytest_kernels.spec.archs import Target
 
 Dim3 = tuple[int, int, int]
 # What the emulator counted, by the line to which it is due. A line may recur.

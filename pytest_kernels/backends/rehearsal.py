@@ -13,8 +13,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from pytest_kernels.backends.protocol import Backend, Contents, Dispatch, Layout, Memory, Outcome
+from pytest_kernels.device.archs import Target
 from pytest_kernels.findings import KernelFault, NotEmulated
-from pytest_kernels.spec.archs import Target
 
 # A test that was sized for a GPU must not hold up a build.
 _LONGEST_LAUNCH_SECONDS = 10

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from pytest_kernels.backends.gpu.vendors import VENDORS
+from pytest_kernels.device.archs import Target, amd_target
 from pytest_kernels.findings import SetupError, SpecError, suggest
-from pytest_kernels.spec.archs import Target, amd_target
 
 if TYPE_CHECKING:
     from pytest_kernels.backends.gpu.driver import Card
@@ -120,7 +120,7 @@ def choose_to_build(backend: str, archs: Sequence[str], run_id: str | None = Non
 
 
 def _on_gpus(vendor: str, archs: Sequence[str], run_id: str | None) -> Choice:
-    from pytest_kernels.backends.gpu.survey import survey
+    from pytest_kernels.backends.gpu.discovery import survey
 
     cards = survey(vendor, run_id)
     if isinstance(cards, str):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
-from pytest_kernels.build.instance import Request
+from pytest_kernels.device.instance import Request
 
 Batch = tuple[Request, ...]
 

@@ -9,15 +9,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pytest_kernels.build import batches, records, slots
-from pytest_kernels.build.absence import Absence
+from pytest_kernels.build import batches, instance_json
 from pytest_kernels.build.batches import Batch
-from pytest_kernels.build.cache import Cache, Verdict, settings_of
+from pytest_kernels.build.cache import compiler_slots
+from pytest_kernels.build.cache.explain_miss import Absence
+from pytest_kernels.build.cache.lookup import Cache, Verdict, settings_of
 from pytest_kernels.build.compilation import Compilation
-from pytest_kernels.build.files import digest_json
-from pytest_kernels.build.instance import Instance, Request
-from pytest_kernels.build.relocation import portable_flags
+from pytest_kernels.build.digests import digest_json
+from pytest_kernels.build.portable_flags import portable_flags
 from pytest_kernels.build.toolchain import Toolchain
+from pytest_kernels.device.instance import Instance, Request
 from pytest_kernels.findings import BuildError, SetupError, suggest
 
 _POLL_SECONDS = 0.1
@@ -68,7 +69,7 @@ class Builder:
     def plan(self, requests: Iterable[Request]) -> list[Batch]:
         """Names instances that will be wanted, so that those of one source compile together."""
         new = (request for request in map(self.portable, requests) if request not in self._batch_of)
-        planned = batches.split(new, min(self._workers, slots.cores()))
+        planned = batches.split(new, min(self._workers, compiler_slots.cores()))
         for batch in planned:
             self._batch_of |= dict.fromkeys(batch, batch)
             self._open[id(batch)] = batch
@@ -106,7 +107,7 @@ class Builder:
         """The instance, if it is built already."""
         request = self.portable(request)
         found = self._find(request) if request.source.is_file() else None
-        result = found and records.instance(request, found[1], found[0])
+        result = found and instance_json.instance(request, found[1], found[0])
         return result if isinstance(result, Instance) else None
 
     def derived(self, instance: Instance, name: str, make: Callable[[], bytes]) -> bytes:
@@ -124,7 +125,7 @@ class Builder:
         except OSError as error:
             problem = f"cannot write to build directory {self._directory}: {error.strerror}"
             raise SetupError(problem) from None
-        result = records.instance(request, record, key)
+        result = instance_json.instance(request, record, key)
         if isinstance(result, Instance) and key not in self.statistics.built:
             self.statistics.reused.add(key)
         return result, record
@@ -144,7 +145,7 @@ class Builder:
         while (found := self._find(request)) is None:
             if attempts == _ATTEMPTS:
                 raise BuildError(f"the files of {request.source.name} keep changing")
-            with slots.slot(self._cache.store) as has_slot:
+            with compiler_slots.slot(self._cache.store) as has_slot:
                 if has_slot and self._build(batch):
                     attempts += 1
                     continue
@@ -167,7 +168,7 @@ class Builder:
         """Builds what the batch lacks, unless another process is at it."""
         _require_source(batch[0])
         store, name = self._cache.store, digest_json(*map(self._cache.key, batch))
-        with slots.if_free(store.lock(name)) as locked:
+        with compiler_slots.if_free(store.lock(name)) as locked:
             if not locked:
                 return False
             if missing := [request for request in batch if self._find(request) is None]:

@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from pytest_kernels.build import blame, records, uninitialized, unit
-from pytest_kernels.build.cache import Cache, settings_of
-from pytest_kernels.build.elf import Elf
-from pytest_kernels.build.files import stamp
-from pytest_kernels.build.instance import Request
-from pytest_kernels.build.survey import likely_files, survey
+from pytest_kernels.build import instance_json
+from pytest_kernels.build.binary.elf import Elf
+from pytest_kernels.build.cache.lookup import Cache, settings_of
+from pytest_kernels.build.digests import stamp
 from pytest_kernels.build.toolchain import Binary, CompilerDied, Job, Translation
+from pytest_kernels.build.translation_unit import errors, generate, warnings
+from pytest_kernels.cxx.scan import likely_files, survey
+from pytest_kernels.device.instance import Request
 from pytest_kernels.findings import BuildError
 
 # How often a unit is compiled while its files keep changing under it.
@@ -30,10 +31,10 @@ class _Front:
 
     translation: Translation
     origin: Mapping[str, Any]
-    blamed: Sequence[blame.Blamed]
+    blamed: Sequence[errors.Blamed]
 
     @property
-    def errors(self) -> list[blame.Blamed]:
+    def errors(self) -> list[errors.Blamed]:
         return [item for item in self.blamed if item.diagnostic.severity == "error"]
 
 
@@ -87,7 +88,7 @@ class Compilation:
         if not front.errors and front.translation.output:
             return self._assemble(requests, front, front.translation.output)
         if not self._opaque_structs and any(
-            blame.is_in_our_headers(e.diagnostic) for e in front.errors
+            errors.is_in_our_headers(e.diagnostic) for e in front.errors
         ):
             # A struct that resists description must not fail its kernel, nor blind its neighbours.
             if len(requests) > 1:
@@ -102,29 +103,29 @@ class Compilation:
         return set(failures)
 
     def _failures(self, requests: list[Request], front: _Front) -> dict[int, str]:
-        errors = front.errors
+        found = front.errors
         if len(requests) == 1:
-            return {0: blame.explain(requests[0], [e.diagnostic for e in errors], self._files)}
-        if not self._source_compiles and any(error.entry is None for error in errors):
+            return {0: errors.explain(requests[0], [e.diagnostic for e in found], self._files)}
+        if not self._source_compiles and any(error.entry is None for error in found):
             if common := [error.diagnostic for error in self._translate([]).errors]:
-                return {n: blame.explain(r, common, self._files) for n, r in enumerate(requests)}
+                return {n: errors.explain(r, common, self._files) for n, r in enumerate(requests)}
             self._source_compiles = True
         failures = {}
         for number, request in enumerate(requests):
-            own = [e.diagnostic for e in errors if e.entry == number]
+            own = [e.diagnostic for e in found if e.entry == number]
             if own:
-                failures[number] = blame.explain(request, own, self._files)
+                failures[number] = errors.explain(request, own, self._files)
         return failures
 
     def _assemble(self, requests: list[Request], front: _Front, translated: Path) -> set[int]:
-        warnings = uninitialized.select(front.blamed)
+        warned = warnings.select(front.blamed)
         binary = self._cache.toolchain.assemble(self._job, translated, len(requests))
         results = _describe(requests, binary, self._files)
         kernels = {n: data["linkage_name"] for n, data in results.items() if "error" not in data}
         for number, name in kernels.items():
             twins = [other for other in kernels if kernels[other] == name]
-            results[number]["warnings"] = uninitialized.of_instance(warnings, twins, name)
-        if shared := [w.entry or 0 for w in warnings if uninitialized.may_be_shared(w)]:
+            results[number]["warnings"] = warnings.of_instance(warned, twins, name)
+        if shared := [w.entry or 0 for w in warned if warnings.may_be_shared(w)]:
             # Later entries may use that helper too, and must be compiled apart to be warned.
             results = {number: data for number, data in results.items() if number <= min(shared)}
         self._publish(requests, front.origin, results, binary)
@@ -136,7 +137,7 @@ class Compilation:
             started = self._now()
             head = self._head(requests)
             prelude, its_files = self._prelude() if head.starts_with_prelude else (None, [])
-            written = unit.write(job, head, self._source, requests, prelude)
+            written = generate.write(job, head, self._source, requests, prelude)
             translation = cache.toolchain.translate(job, written)
             listed = translation.dependencies
             if listed is not None:
@@ -144,20 +145,20 @@ class Compilation:
                 if self._head(requests) != head:
                     continue
             diagnostics = translation.diagnostics
-            diagnostics = (*blame.overridden_defines(diagnostics), *diagnostics)
+            diagnostics = (*errors.overridden_defines(diagnostics), *diagnostics)
             # A failure that cites no line of code may be the machine's, and is not kept.
             lasting = listed is not None and all(
                 d.file for d in diagnostics if d.severity == "error"
             )
             files = [*(listed or map(str, self._files)), *its_files]
             if origin := cache.snapshot(job, files, started, lasting):
-                return _Front(translation, origin, list(blame.attribute(diagnostics)))
+                return _Front(translation, origin, list(errors.attribute(diagnostics)))
         raise BuildError("its files kept changing while it was compiled")
 
-    def _head(self, requests: Sequence[Request]) -> unit.Head:
+    def _head(self, requests: Sequence[Request]) -> generate.Head:
         # With no entry, the source still needs the batch's defines.
         requests = requests or [replace(self._requests[0], entry="")]
-        return unit.head(self._job, requests, survey(self._files), self._opaque_structs)
+        return generate.head(self._job, requests, survey(self._files), self._opaque_structs)
 
     def _prelude(self) -> tuple[Path | None, list[str]]:
         """The precompiled header, and the files in it."""
@@ -175,7 +176,7 @@ class Compilation:
 
     def _precompile(self, key: str, job: Job) -> None:
         started = self._now()
-        made = self._cache.toolchain.precompile(job, unit.PRELUDE)
+        made = self._cache.toolchain.precompile(job, generate.PRELUDE)
         if made and made.output and made.dependencies is not None:
             origin = self._cache.snapshot(job, made.dependencies, started)
             if origin:
@@ -191,7 +192,7 @@ class Compilation:
 
     def _fail_for_this_run(self, requests: Sequence[Request], reason: str) -> None:
         origin = self._cache.snapshot(self._job, [], self._now(), lasting=False) or {}
-        results = {n: {"error": blame.failure(r, reason)} for n, r in enumerate(requests)}
+        results = {n: {"error": errors.failure(r, reason)} for n, r in enumerate(requests)}
         self._publish(requests, origin, results)
 
     def _publish(
@@ -210,7 +211,7 @@ class Compilation:
         }
         data = {
             **origin,
-            "source": unit.relative(self._source, self._job.settings.folder),
+            "source": generate.relative(self._source, self._job.settings.folder),
             "arch": self._job.settings.arch,
             "toolchain": self._job.installation.version,
             "instances": instances,
@@ -221,7 +222,7 @@ class Compilation:
 
 def _describe(requests: Sequence[Request], binary: Binary, files: Sequence[Path]) -> Results:
     results: Results = {
-        number: {"error": blame.failure(requests[number], reason)}
+        number: {"error": errors.failure(requests[number], reason)}
         for number, reason in binary.rejected.items()
     }
     if binary.code_object:
@@ -229,7 +230,7 @@ def _describe(requests: Sequence[Request], binary: Binary, files: Sequence[Path]
         for number, request in enumerate(requests):
             try:
                 if number not in results:
-                    results[number] = records.describe(request, number, binary, elf, files)
+                    results[number] = instance_json.describe(request, number, binary, elf, files)
             except BuildError as error:
-                results[number] = {"error": blame.failure(request, str(error))}
+                results[number] = {"error": errors.failure(request, str(error))}
     return results

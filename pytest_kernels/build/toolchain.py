@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from pytest_kernels.build.diagnostics import Diagnostic
-from pytest_kernels.build.instance import Resources
+from pytest_kernels.device.instance import Resources
 
 INCLUDE = Path(__file__).parents[1] / "include"
 DEFAULT_FLAGS = ("-O3", "-std=c++17")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from pytest_kernels.check.formats import Array, is_integer
-from pytest_kernels.check.limits import Chunk, chunks
+from pytest_kernels.check.intervals import Chunk, chunks
 from pytest_kernels.check.mismatch import Comparison
 from pytest_kernels.spec.op import Tolerance
 

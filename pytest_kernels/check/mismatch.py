@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from pytest_kernels.check.formats import Array, is_integer
-from pytest_kernels.check.limits import Allowance, Chunk, chunks, find_wrong
+from pytest_kernels.check.intervals import Allowance, Chunk, chunks, find_wrong
+from pytest_kernels.check.locations import describe
 from pytest_kernels.check.picture import sketch
-from pytest_kernels.check.regions import describe
 from pytest_kernels.check.symptoms import symptom
 from pytest_kernels.findings import KernelFault
 from pytest_kernels.spec.op import Tolerance

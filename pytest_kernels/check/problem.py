@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from pytest_kernels.check import forgiving
+from pytest_kernels.check import default_bound
 from pytest_kernels.check.arrays import broadcast, numeric
 from pytest_kernels.check.formats import Array, DType, format_of, is_integer
-from pytest_kernels.check.limits import Allowance, find_wrong
+from pytest_kernels.check.intervals import Allowance, find_wrong
 from pytest_kernels.check.mismatch import Comparison, require_match
 from pytest_kernels.check.tensors import Tensors
+from pytest_kernels.device.archs import Target
 from pytest_kernels.findings import SpecError, suggest
-from pytest_kernels.spec.archs import Target
 from pytest_kernels.spec.op import Op, Tolerance
 
 
@@ -101,7 +101,7 @@ class Problem:
         elif self._op.bound:
             allowance = self._stated_bounds[name]
         else:
-            allowance = forgiving.few_ulps(expected, format_of(data.dtype))
+            allowance = default_bound.few_ulps(expected, format_of(data.dtype))
             if find_wrong(actual, expected, allowance).any():
                 allowance = self._probed_bound(name)
         return Comparison(name, actual, expected, allowance, data.axis_names, data.tile)
@@ -125,7 +125,7 @@ class Problem:
         filled = {key: data.values for key, data in self.tensors.items() if data.values is not None}
         floats = {key: values for key, values in filled.items() if not is_integer(values.dtype)}
         inputs = {key: self._source.widened(key) for key in floats}
-        probe = forgiving.Probe(
+        probe = default_bound.Probe(
             rerun=functools.partial(self._rerun, name),
             inputs=inputs,
             expected=self.expected[name],

@@ -12,12 +12,12 @@ import numpy as np
 
 from pytest_kernels.check.arrays import broadcast, numeric
 from pytest_kernels.check.formats import Array, DType, is_integer
-from pytest_kernels.check.patterns import generate
+from pytest_kernels.check.input_patterns import generate
+from pytest_kernels.device.archs import Target
 from pytest_kernels.findings import SpecError, suggest
 from pytest_kernels.spec import dtypes
-from pytest_kernels.spec.archs import Target
+from pytest_kernels.spec.call_by_name import call, parameters
 from pytest_kernels.spec.op import Dim, In, InOut, Op, Out, Tensor
-from pytest_kernels.spec.scope import call, parameters
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from pytest_kernels.build import pruning
-from pytest_kernels.build.files import Digests
-from pytest_kernels.build.store import Store
+from pytest_kernels.build.cache import pruning
+from pytest_kernels.build.cache.store import Store
+from pytest_kernels.build.digests import Digests
 from pytest_kernels.cli import project
 from pytest_kernels.report.words import count, size
 

@@ -14,21 +14,21 @@ from pathlib import Path
 
 import pytest
 
-from pytest_kernels.backends.gpu.survey import survey
+from pytest_kernels.backends.gpu.discovery import survey
 from pytest_kernels.backends.gpu.vendors import VENDORS
 from pytest_kernels.backends.select import choose
 from pytest_kernels.build.builder import Builder
-from pytest_kernels.build.files import Digests
-from pytest_kernels.build.store import Store
+from pytest_kernels.build.cache.store import Store
+from pytest_kernels.build.digests import Digests
 from pytest_kernels.build.toolchain import Settings as CompilerSettings
 from pytest_kernels.build.toolchain import Toolchain
 from pytest_kernels.cli import cache, project
+from pytest_kernels.device.archs import NAMES
 from pytest_kernels.findings import BuildError, KernelFault, NotEmulated, SetupError
+from pytest_kernels.plugin.names import SETTINGS
 from pytest_kernels.plugin.options import Settings
-from pytest_kernels.plugin.state import SETTINGS
-from pytest_kernels.runtime.bench import Bench, Device
 from pytest_kernels.runtime.gpu import Gpu, Preset
-from pytest_kernels.spec.archs import NAMES
+from pytest_kernels.runtime.state import Bench, Device
 
 _SECONDS = 120
 _PROBE = "__global__ void probe(int* y) { y[threadIdx.x] = threadIdx.x; }\n"
@@ -105,7 +105,7 @@ def _cards(vendor: str) -> Iterator[str]:
 
 def _emulator() -> Iterator[str]:
     try:
-        core = importlib.import_module("pytest_kernels.emulator.native").core
+        core = importlib.import_module("pytest_kernels.emulator.machine.native").core
         yield f"built, and running its {core.__name__.rpartition('_')[2]} code"
     except SetupError as error:
         yield f"missing: {error}"

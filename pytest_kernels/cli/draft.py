@@ -7,8 +7,8 @@ import keyword
 import re
 from collections.abc import Iterator, Sequence
 
-from pytest_kernels.build.declarations import Declaration, TemplateParameter
-from pytest_kernels.build.instance import CType, Parameter, Pointer, Scalar
+from pytest_kernels.cxx.declarations import Declaration, TemplateParameter
+from pytest_kernels.device.instance import CType, Parameter, Pointer, Scalar
 from pytest_kernels.spec.dtypes import FLOATS
 
 _TAKEN = {"dtype", "target", "rng", "gpu", "shape", "expected", "reference", "cdiv"}

@@ -12,14 +12,14 @@ from pathlib import Path
 import pytest
 
 from pytest_kernels.build.builder import Builder
-from pytest_kernels.build.declarations import Declaration, declarations
-from pytest_kernels.build.instance import Instance, Request
-from pytest_kernels.build.relocation import portable_flags
+from pytest_kernels.build.portable_flags import portable_flags
 from pytest_kernels.cli import project
 from pytest_kernels.cli.draft import Draft, Template
+from pytest_kernels.cxx.declarations import Declaration, declarations
+from pytest_kernels.device.instance import Instance, Request
 from pytest_kernels.findings import BuildError, SetupError, SpecError, suggest
-from pytest_kernels.plugin.state import SETTINGS
-from pytest_kernels.plugin.values import read_flags
+from pytest_kernels.plugin.names import SETTINGS
+from pytest_kernels.plugin.options.parsers import read_flags
 
 
 def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pytest_kernels.cli import project
-from pytest_kernels.plugin.listing import listing
+from pytest_kernels.plugin.collect.listing import listing
 from pytest_kernels.report.words import count
 
 

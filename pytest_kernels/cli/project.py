@@ -11,8 +11,8 @@ from typing import Generic, TypeVar
 import pytest
 
 from pytest_kernels.findings import SetupError
-from pytest_kernels.plugin.places import default_builddir
-from pytest_kernels.plugin.state import LISTER, SETTINGS
+from pytest_kernels.plugin.names import LISTER, SETTINGS
+from pytest_kernels.plugin.session.paths import default_builddir
 
 T = TypeVar("T")
 _SUCCESS = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)

@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_kernels.emulator.native import Host, RawFinding, Shape
+from pytest_kernels.emulator.machine.native import Host, RawFinding, Shape
 
 def has_avx2() -> bool: ...
 

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.random import Generator
 
 from pytest_kernels.check.formats import Array, is_integer
+from pytest_kernels.device.archs import Target
 from pytest_kernels.findings import SpecError
 from pytest_kernels.ops import elementwise, suite
-from pytest_kernels.spec.archs import Target
 from pytest_kernels.spec.op import Feature, In, Op, Out
 
 _FEATURES = {

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.random import Generator
 
 from pytest_kernels.check.formats import Array, DType, format_of, is_integer, value_range
-from pytest_kernels.check.patterns import generate
+from pytest_kernels.check.input_patterns import generate
+from pytest_kernels.device.archs import Target
 from pytest_kernels.ops import elementwise, suite
-from pytest_kernels.spec.archs import Target
 from pytest_kernels.spec.op import Feature, In, Op, Out
 
 _FEATURES = {

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from pytest_kernels.check.formats import Array, DType, format_of
-from pytest_kernels.check.patterns import generate
+from pytest_kernels.check.input_patterns import generate
+from pytest_kernels.device.archs import Target
 from pytest_kernels.ops import suite
-from pytest_kernels.spec.archs import Target
 
 DEFAULTS = {"dtype": "fp32", "inputs": "random"}
 needs = suite.needs(suite.FEATURES, "n")

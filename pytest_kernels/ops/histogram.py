@@ -11,11 +11,11 @@ import numpy as np
 from numpy.random import Generator
 
 from pytest_kernels.check.formats import Array, DType, is_integer, value_range
+from pytest_kernels.device.archs import Target
 from pytest_kernels.findings import SpecError
 from pytest_kernels.ops import elementwise, suite
-from pytest_kernels.spec.archs import Target
+from pytest_kernels.spec.call_by_name import call
 from pytest_kernels.spec.op import Feature, In, Op, Out
-from pytest_kernels.spec.scope import call
 
 _USUAL_BINS = 256
 # More than any block has threads, and few enough for LDS.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from pytest_kernels.check.formats import Array, DType, format_of, is_integer, value_range
-from pytest_kernels.check.patterns import Pattern, Shape, generate
+from pytest_kernels.check.input_patterns import Pattern, Shape, generate
 from pytest_kernels.ops import rows
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from pytest_kernels.check.formats import Array
+from pytest_kernels.device.archs import Target
 from pytest_kernels.ops import elementwise, suite
-from pytest_kernels.spec.archs import Target
 from pytest_kernels.spec.op import In, Op, Out
 
 

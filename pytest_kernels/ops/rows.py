@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from pytest_kernels.check.formats import Array, DType
-from pytest_kernels.check.patterns import PATTERNS, Pattern, Shape, generate
+from pytest_kernels.check.input_patterns import PATTERNS, Pattern, Shape, generate
 from pytest_kernels.ops import strides, suite
 from pytest_kernels.spec.op import In, Out
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from pytest_kernels.check.formats import Array, DType, is_integer
-from pytest_kernels.check.patterns import Shape, generate
+from pytest_kernels.check.input_patterns import Shape, generate
 from pytest_kernels.ops import elementwise, rows, suite, sums
 from pytest_kernels.spec.op import In, Op, Out
 

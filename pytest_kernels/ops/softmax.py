@@ -9,9 +9,9 @@ import numpy as np
 from numpy.random import Generator
 
 from pytest_kernels.check.formats import Array, DType, format_of
-from pytest_kernels.check.patterns import Pattern, Shape
+from pytest_kernels.check.input_patterns import Pattern, Shape
+from pytest_kernels.device.archs import Target
 from pytest_kernels.ops import rows, suite
-from pytest_kernels.spec.archs import Target
 from pytest_kernels.spec.op import Feature, Op
 
 _FEATURES = {

@@ -21,8 +21,8 @@ from pytest_kernels.check.formats import (
 )
 from pytest_kernels.findings import SpecError, suggest
 from pytest_kernels.spec import dtypes
+from pytest_kernels.spec.call_by_name import call, parameters
 from pytest_kernels.spec.op import Feature
-from pytest_kernels.spec.scope import call, parameters
 
 T = TypeVar("T")
 Case = dict[str, Any]

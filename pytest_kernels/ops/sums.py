@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from pytest_kernels.check.formats import Array, DType, Format, format_of, is_integer, value_range
-from pytest_kernels.check.patterns import Pattern, Shape, generate
+from pytest_kernels.check.input_patterns import Pattern, Shape, generate
 from pytest_kernels.ops import suite
 
 ZERO_MEAN = ("random", "normal", "uniform", "nan", "inf")

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from pytest_kernels.device.archs import Target
 from pytest_kernels.ops import elementwise, strides, suite
-from pytest_kernels.spec.archs import Target
 from pytest_kernels.spec.op import In, Op, Out
 
 _USUAL_TILE = 32

@@ -8,27 +8,29 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_kernels.plugin import hookspecs, options, progress, terminal
-from pytest_kernels.plugin.state import RUN, SETTINGS, TARGET_FIXTURE, TIERS
+from pytest_kernels.plugin import hookspecs, options
+from pytest_kernels.plugin.names import RUN, SETTINGS, TARGET_FIXTURE, TIERS
+from pytest_kernels.plugin.output import terminal
+from pytest_kernels.plugin.session import progress
 
 if TYPE_CHECKING:
-    from pytest_kernels.plugin.run import Run
+    from pytest_kernels.device.archs import Target
+    from pytest_kernels.plugin.session.run import Run
     from pytest_kernels.runtime.gpu import Gpu
-    from pytest_kernels.spec.archs import Target
 
 
 def _run(config: pytest.Config) -> Run:
     if RUN not in config.stash:
-        from pytest_kernels.plugin.run import Run
+        from pytest_kernels.plugin.session.run import Run
 
         settings = config.stash[SETTINGS]
         config.stash[RUN] = Run(config, settings)
         if settings.counts or settings.dump:
-            from pytest_kernels.plugin.recorder import Recorder
+            from pytest_kernels.plugin.runtest.recorder import Recorder
 
             config.pluginmanager.register(Recorder(config.stash[RUN]), "kernels-recorder")
         if settings.shrink and settings.runs:
-            from pytest_kernels.plugin.shrinking import Shrinking
+            from pytest_kernels.plugin.runtest.shrinking import Shrinking
 
             config.pluginmanager.register(Shrinking(), "kernels-shrinking")
     return config.stash[RUN]
@@ -54,11 +56,11 @@ def pytest_configure(config: pytest.Config) -> None:
     if progress.is_wanted(config):
         config.pluginmanager.register(progress.Relay(config), progress.NAME)
     if settings.build_only:
-        from pytest_kernels.plugin.building import BuildOnly
+        from pytest_kernels.plugin.runtest.build_only import BuildOnly
 
         config.pluginmanager.register(BuildOnly(), "kernels-build-only")
     if settings.reports and not hasattr(config, "workerinput"):
-        from pytest_kernels.plugin.reporter import Reporter
+        from pytest_kernels.plugin.output.reporter import Reporter
 
         config.pluginmanager.register(Reporter(settings), "kernels-reporter")
 
@@ -73,7 +75,7 @@ def pytest_pycollect_makemodule(
 ) -> pytest.Module | None:
     if not options.is_spec_file(module_path, parent.config):
         return None
-    from pytest_kernels.plugin.specs import SpecFile
+    from pytest_kernels.plugin.collect.spec_files import SpecFile
 
     _run(parent.config)
     return SpecFile.from_parent(parent, path=module_path)
@@ -82,9 +84,9 @@ def pytest_pycollect_makemodule(
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     # A project's own `gpu` fixture does not ask for this one.
     if TARGET_FIXTURE in metafunc.fixturenames:
-        from pytest_kernels.plugin import plain
+        from pytest_kernels.plugin.collect import plain_tests
 
-        plain.parametrize(metafunc, _run(metafunc.config))
+        plain_tests.parametrize(metafunc, _run(metafunc.config))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -108,7 +110,7 @@ def pytest_collection_modifyitems(
     collected = list(items) if RUN in config.stash else []
     yield
     if RUN in config.stash:
-        from pytest_kernels.plugin.selected import settle
+        from pytest_kernels.plugin.collect.finalize import settle
 
         settle(config.stash[RUN], collected, items)
 
@@ -119,9 +121,9 @@ def pytest_runtest_makereport(
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     if call.excinfo is None:
         return (yield)
-    from pytest_kernels.plugin import failures
+    from pytest_kernels.plugin.failures import presentation
 
-    return (yield from failures.make_report(item, call))
+    return (yield from presentation.make_report(item, call))
 
 
 @pytest.fixture(name=TARGET_FIXTURE)

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from pytest_kernels.findings import SetupError
-from pytest_kernels.report.files import write_whole
-from pytest_kernels.runtime.meter import spelt
+from pytest_kernels.report.atomic_write import write_whole
+from pytest_kernels.runtime.measurements import spelt
 from pytest_kernels.spec.metrics import METRICS
 
 FORMAT, VERSION = "pytest-kernels-baseline", 1

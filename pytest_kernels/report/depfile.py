@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from pytest_kernels.report.files import write_whole
+from pytest_kernels.report.atomic_write import write_whole
 
 
 def write_depfile(path: Path, inputs: Iterable[str]) -> None:

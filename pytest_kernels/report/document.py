@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timezone
 from typing import Any
 
-from pytest_kernels.runtime.meter import spelt
+from pytest_kernels.runtime.measurements import spelt
 
 FORMAT, VERSION = "pytest-kernels-report", 1
 # The columns of `--kernel-measure`.

@@ -13,8 +13,8 @@ import numpy as np
 
 from pytest_kernels.check.formats import Array
 from pytest_kernels.check.mismatch import Comparison
-from pytest_kernels.report.files import write_whole
-from pytest_kernels.runtime.bench import Bench
+from pytest_kernels.report.atomic_write import write_whole
+from pytest_kernels.runtime.state import Bench
 
 _LONGEST_NAME = 150
 

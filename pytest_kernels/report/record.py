@@ -12,9 +12,9 @@ from pytest_kernels.check.excess import excess
 from pytest_kernels.check.formats import Array
 from pytest_kernels.check.mismatch import Comparison
 from pytest_kernels.check.picture import picture
-from pytest_kernels.emulator.sources import source_lines
+from pytest_kernels.cxx.lines import source_lines
 from pytest_kernels.findings import KernelFault, SourceLine
-from pytest_kernels.runtime.meter import Meter
+from pytest_kernels.runtime.measurements import Meter
 from pytest_kernels.spec.metrics import METRICS
 
 _MAP_CELLS = 96

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pytest_kernels.backends.protocol import Layout
-from pytest_kernels.build.instance import CType, Instance, Pointer, Scalar, Struct
+from pytest_kernels.device.archs import Target
+from pytest_kernels.device.instance import CType, Instance, Pointer, Scalar, Struct
 from pytest_kernels.findings import SpecError
 from pytest_kernels.runtime.buffer import Buffer, Storage, locate
 from pytest_kernels.runtime.elements import check_storable, dtype_name
 from pytest_kernels.runtime.scalars import as_number, decode_float, encode_number
 from pytest_kernels.spec import dtypes
-from pytest_kernels.spec.archs import Target
 
 # Kernels often hold the types that C++ lacks as their bits.
 _BITS = {

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pytest_kernels.backends.protocol import Backend, Contents, Layout, Memory
+from pytest_kernels.check.locations import describe
 from pytest_kernels.check.picture import sketch
-from pytest_kernels.check.regions import describe
 from pytest_kernels.findings import KernelFault, SpecError
 
 # For each dimension of the storage, the index or the indices that a view keeps.

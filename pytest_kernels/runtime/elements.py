@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from pytest_kernels.device.archs import Target
 from pytest_kernels.findings import SpecError
 from pytest_kernels.spec import dtypes
-from pytest_kernels.spec.archs import Target
 
 
 def numpy_dtype(dtype: object, target: Target | None = None) -> np.dtype[Any]:

@@ -13,18 +13,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pytest_kernels.backends.protocol import Layout
-from pytest_kernels.build.instance import Request
+from pytest_kernels.cxx.find import find_source
+from pytest_kernels.device.archs import Target
+from pytest_kernels.device.instance import Request
+from pytest_kernels.device.launch import Launch
 from pytest_kernels.findings import SpecError, Waiver, suggest
-from pytest_kernels.runtime.bench import Bench
 from pytest_kernels.runtime.buffer import Buffer
 from pytest_kernels.runtime.elements import check_storable, numpy_dtype
 from pytest_kernels.runtime.events import Region
-from pytest_kernels.runtime.limits import integer
-from pytest_kernels.runtime.sources import find_source
+from pytest_kernels.runtime.launch_checks import integer
+from pytest_kernels.runtime.state import Bench
 from pytest_kernels.spec import dtypes
-from pytest_kernels.spec.archs import Target
 from pytest_kernels.spec.keywords import read_defines, read_flags, read_waivers
-from pytest_kernels.spec.launch import Launch
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from pytest_kernels.device.archs import Target
 from pytest_kernels.findings import SpecError
 from pytest_kernels.runtime.elements import dtype_name
 from pytest_kernels.spec import dtypes
-from pytest_kernels.spec.archs import Target
 
 
 def as_number(value: object) -> int | float | None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import statistics
 
 from pytest_kernels.backends.gpu.backend import GpuBackend
-from pytest_kernels.runtime.bench import Bench
 from pytest_kernels.runtime.buffer import locate
+from pytest_kernels.runtime.state import Bench
 from pytest_kernels.spec.op import In, InOut, Out
 
 _WARM_UPS = 3

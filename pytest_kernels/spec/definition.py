@@ -12,17 +12,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeGuard
 
+from pytest_kernels.device import archs
+from pytest_kernels.device.launch import Launch
 from pytest_kernels.findings import SpecError, Waiver, suggest
-from pytest_kernels.spec import archs
-from pytest_kernels.spec.blame import blame, mistake
+from pytest_kernels.spec.call_by_name import parameters
 from pytest_kernels.spec.cpp import read_ctypes
+from pytest_kernels.spec.error_origin import blame, mistake
 from pytest_kernels.spec.features import Support, check_declared, check_names, lacking, read_support
 from pytest_kernels.spec.kernel import Kernel
 from pytest_kernels.spec.keywords import read_defines, read_flags, read_waivers
-from pytest_kernels.spec.launch import Launch
 from pytest_kernels.spec.metrics import check_budget
 from pytest_kernels.spec.op import Op, Tensor, Tolerance
-from pytest_kernels.spec.scope import parameters
 
 # The name of an `entry` that is a string.
 SOLE_ENTRY = "kernel"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from pytest_kernels.findings import SpecError, suggest
-from pytest_kernels.spec.blame import mistake
+from pytest_kernels.spec.error_origin import mistake
 from pytest_kernels.spec.op import Feature, Op
 
 # For each feature that is overridden, the reason why it is off, or None if it is on.

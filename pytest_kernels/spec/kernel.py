@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pytest_kernels.device.launch import Launch
 from pytest_kernels.spec.key import KernelKey
-from pytest_kernels.spec.launch import Launch
 from pytest_kernels.spec.op import Op, Tolerance
 
 Tier = Mapping[str, Any] | Sequence[Mapping[str, Any]]

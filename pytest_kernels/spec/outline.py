@@ -6,12 +6,12 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from pytest_kernels.device.archs import Target
 from pytest_kernels.findings import suggest
-from pytest_kernels.spec.archs import Target
-from pytest_kernels.spec.blame import blame, mistake
+from pytest_kernels.spec.call_by_name import call
 from pytest_kernels.spec.definition import Definition
-from pytest_kernels.spec.names import check_given, check_references, idle_axes
-from pytest_kernels.spec.scope import call
+from pytest_kernels.spec.error_origin import blame, mistake
+from pytest_kernels.spec.name_checks import check_given, check_references, idle_axes
 from pytest_kernels.spec.space import Case, Ledger, Space
 from pytest_kernels.spec.tiers import Grid, Overrides, axis_names, combinations, read_tiers, size
 

@@ -7,15 +7,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from pytest_kernels.device.archs import Target
 from pytest_kernels.findings import SpecError
-from pytest_kernels.spec.archs import Target
-from pytest_kernels.spec.blame import blame, blamed
+from pytest_kernels.spec.call_by_name import call, parameters
 from pytest_kernels.spec.dtypes import is_dtype_axis
+from pytest_kernels.spec.error_origin import blame, blamed
 from pytest_kernels.spec.key import KernelKey
-from pytest_kernels.spec.keying import Keying
+from pytest_kernels.spec.key_rules import Keying
 from pytest_kernels.spec.labels import Labels
 from pytest_kernels.spec.op import Op
-from pytest_kernels.spec.scope import call, parameters
 from pytest_kernels.spec.tiers import Grid, axis_names, combinations, normal
 
 

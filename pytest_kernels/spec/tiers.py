@@ -10,7 +10,7 @@ import numpy as np
 
 from pytest_kernels.findings import SpecError
 from pytest_kernels.spec import dtypes
-from pytest_kernels.spec.blame import blame
+from pytest_kernels.spec.error_origin import blame
 from pytest_kernels.spec.labels import spell
 
 # Each axis with its values. Its cases are their product.

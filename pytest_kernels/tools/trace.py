@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pytest_kernels.report.files import write_whole
+from pytest_kernels.report.atomic_write import write_whole
 from pytest_kernels.runtime.events import Allocation, Copy, KernelLaunch, Span
 from pytest_kernels.tools import Toolbox
 from pytest_kernels.tools.tool import Tool

@@ -16,8 +16,8 @@ from pytest_kernels.backends.gpu.vendors import VENDORS
 from pytest_kernels.backends.protocol import Address, Dispatch, Layout
 from pytest_kernels.backends.select import choose
 from pytest_kernels.build.builder import Builder
-from pytest_kernels.build.hipcc import Hipcc
-from pytest_kernels.build.instance import Request
+from pytest_kernels.build.compilers.amd.hipcc import Hipcc
+from pytest_kernels.device.instance import Request
 
 HERE = Path(__file__).parent
 ONE = (1, 1, 1)

@@ -4,8 +4,8 @@ import pytest
 
 from pytest_kernels.backends.gpu.driver import Card
 from pytest_kernels.backends.select import candidates, choose
+from pytest_kernels.device.archs import nvidia_target
 from pytest_kernels.findings import SetupError
-from pytest_kernels.spec.archs import nvidia_target
 
 LAUNCH = """
     def launch(gpu):
@@ -51,7 +51,7 @@ def test_auto_says_why_it_took_the_emulator(project, write_tests, double, cards,
 
 @only_the_double
 def test_auto_starts_no_process_without_a_sign_of_a_gpu(project, write_tests, monkeypatch):
-    monkeypatch.delattr("pytest_kernels.backends.gpu.survey.Child")
+    monkeypatch.delattr("pytest_kernels.backends.gpu.discovery.Child")
     write_tests(TARGET)
     project.run().assert_outcomes(passed=1)
 
@@ -94,7 +94,7 @@ def test_an_absent_nvidia_gpu_is_one_line(project, write_tests, option, words):
 
 def test_a_suffixed_arch_runs_on_its_own_kind_of_card(monkeypatch):
     card = Card("H100", "one", nvidia_target("sm_90"), (1, 1, 1), (1, 1, 1))
-    monkeypatch.setattr("pytest_kernels.backends.gpu.survey.survey", lambda *_: [card])
+    monkeypatch.setattr("pytest_kernels.backends.gpu.discovery.survey", lambda *_: [card])
     assert str(choose("nvidia", ["sm_90", "SM_90A"])) == "nvidia as sm_90, sm_90a on H100"
     with pytest.raises(SetupError, match="has no sm_100a, only sm_90"):
         choose("nvidia", ["sm_100a"])

@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_kernels.backends.gpu import region as regions
+from pytest_kernels.backends.gpu import guarded_buffer as regions
 from pytest_kernels.backends.protocol import Layout
 
 

@@ -6,8 +6,8 @@ import threading
 import pytest
 
 from pytest_kernels.backends.gpu.driver import Card
-from pytest_kernels.backends.gpu.turns import Turns
-from pytest_kernels.spec.archs import amd_target
+from pytest_kernels.backends.gpu.timing_lock import Turns
+from pytest_kernels.device.archs import amd_target
 
 SOURCE = """
 #include <hip/hip_runtime.h>

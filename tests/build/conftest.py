@@ -5,8 +5,8 @@ import textwrap
 import pytest
 
 from pytest_kernels.build.builder import Builder
-from pytest_kernels.build.hipcc import Hipcc
-from pytest_kernels.build.instance import Request
+from pytest_kernels.build.compilers.amd.hipcc import Hipcc
+from pytest_kernels.device.instance import Request
 from pytest_kernels.findings import BuildError
 
 

@@ -11,10 +11,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_kernels.build import batches, slots
+from pytest_kernels.build import batches
 from pytest_kernels.build.builder import Builder
-from pytest_kernels.build.hipcc import Hipcc
-from pytest_kernels.build.instance import Request
+from pytest_kernels.build.cache import compiler_slots
+from pytest_kernels.build.compilers.amd.hipcc import Hipcc
+from pytest_kernels.device.instance import Request
 from pytest_kernels.findings import BuildError, SetupError
 
 KERNEL = """
@@ -179,8 +180,9 @@ def stuck_worker(shop, spy):
     spy.reset('if grep -q "k<0>" "$unit"; then echo $$ > ../stuck; exec sleep 600; fi')
     code = (
         "from pathlib import *\n"
-        "from pytest_kernels.build import builder, hipcc\n"
-        "from pytest_kernels.build.instance import Request\n"
+        "from pytest_kernels.build import builder\n"
+        "from pytest_kernels.build.compilers.amd import hipcc\n"
+        "from pytest_kernels.device.instance import Request\n"
         f"builder.Builder({shop.builddir!r}, hipcc.Hipcc({shop.hipcc!r}))"
         f".get({shop.request('k<0>')!r})"
     )
@@ -201,7 +203,7 @@ def test_a_killed_builder_leaves_no_lock(shop, spy, stuck_worker):
 
 
 def test_a_worker_that_finds_its_unit_locked_builds_another(shop, spy, stuck_worker, monkeypatch):
-    monkeypatch.setattr(slots, "limit", lambda: 64)
+    monkeypatch.setattr(compiler_slots, "limit", lambda: 64)
     # The lock is freed only once the other unit is compiled.
     spy.reset(f'grep -q "k<1>" "$unit" && kill -KILL {stuck_worker.pid}')
     builder = shop.builder()
@@ -212,13 +214,13 @@ def test_a_worker_that_finds_its_unit_locked_builds_another(shop, spy, stuck_wor
 
 def test_little_memory_means_one_compiler(monkeypatch):
     memory = psutil.virtual_memory()
-    monkeypatch.setattr(slots, "cores", lambda: 64)
-    for available, expected in (1, 1), (slots.COMPILER_BYTES * 2, 2):
+    monkeypatch.setattr(compiler_slots, "cores", lambda: 64)
+    for available, expected in (1, 1), (compiler_slots.COMPILER_BYTES * 2, 2):
         monkeypatch.setattr(
             psutil, "virtual_memory", lambda n=available: memory._replace(available=n)
         )
-        monkeypatch.setattr(slots, "_cgroup_numbers", lambda name: [])
-        assert slots.limit() == expected
+        monkeypatch.setattr(compiler_slots, "_cgroup_numbers", lambda name: [])
+        assert compiler_slots.limit() == expected
 
 
 @given(

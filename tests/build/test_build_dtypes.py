@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from pytest_kernels.build.toolchain import INCLUDE
-from pytest_kernels.spec import archs
+from pytest_kernels.device import archs
 
 FLAVOURS = {
     "3, true": ml_dtypes.float8_e4m3fnuz,

@@ -3,8 +3,8 @@
 import pytest
 
 from pytest_kernels.build.builder import Builder
-from pytest_kernels.build.hipcc import Hipcc
-from pytest_kernels.build.instance import Instance
+from pytest_kernels.build.compilers.amd.hipcc import Hipcc
+from pytest_kernels.device.instance import Instance
 from pytest_kernels.findings import SetupError
 
 

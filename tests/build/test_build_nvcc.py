@@ -4,10 +4,9 @@ import shutil
 
 import pytest
 
-from pytest_kernels.build import nvcc_flags
 from pytest_kernels.build.builder import Builder
-from pytest_kernels.build.instance import Pointer, Scalar, Struct
-from pytest_kernels.build.nvcc import Nvcc
+from pytest_kernels.build.compilers.nvidia.nvcc import Nvcc
+from pytest_kernels.device.instance import Pointer, Scalar, Struct
 from pytest_kernels.findings import SetupError
 
 FILL = "template <class T, int N> __global__ void fill(T* y) { y[0] = T(float(N)); }\n"
@@ -208,8 +207,8 @@ def test_a_struct_that_resists_description_is_opaque(shop):
 
 
 def test_flags_are_sorted_out():
-    flags = ["-Iinc", "-D", "A=1", "-mllvm", "-x", "-ffast-math", "-O2", "-Xptxas", "-O1"]
-    assert nvcc_flags.sort(flags) == nvcc_flags.Flags(
+    given = ["-Iinc", "-D", "A=1", "-mllvm", "-x", "-ffast-math", "-O2", "-Xptxas", "-O1"]
+    assert flags.sort(given) == flags.Flags(
         ("-std=c++17", "--use_fast_math", "-Xptxas", "-O1"), (("-I", "inc"), ("-D", "A=1"))
     )
 

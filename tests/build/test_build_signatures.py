@@ -6,8 +6,8 @@ import subprocess
 import pytest
 from llvmlite import binding
 
-from pytest_kernels.build.instance import Pointer, Scalar, Struct
 from pytest_kernels.build.toolchain import INCLUDE
+from pytest_kernels.device.instance import Pointer, Scalar, Struct
 
 F32, I32, U32 = Scalar("fp32", 4), Scalar("int32", 4), Scalar("uint32", 4)
 

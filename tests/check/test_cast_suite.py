@@ -15,8 +15,8 @@ from check_models import (
 
 from pytest_kernels import ops
 from pytest_kernels.findings import SpecError
+from pytest_kernels.spec.call_by_name import call
 from pytest_kernels.spec.dtypes import FLOATS, numpy_dtype
-from pytest_kernels.spec.scope import call
 
 
 def found(pair, model, seeds=(0,), **given):

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from pytest_kernels import cdiv, ops
 from pytest_kernels.check.problem import Problem
+from pytest_kernels.device.archs import amd_target
 from pytest_kernels.findings import SpecError
-from pytest_kernels.spec.archs import amd_target
 
 TILE = (16, 16, 8)
 SIZES = {name: st.integers(0, 40) for name in "mnk"}

@@ -5,8 +5,8 @@ import pytest
 from check_models import TARGET, problem
 
 from pytest_kernels import ops
-from pytest_kernels.check.patterns import PATTERNS, generate
-from pytest_kernels.check.regions import describe
+from pytest_kernels.check.input_patterns import PATTERNS, generate
+from pytest_kernels.check.locations import describe
 from pytest_kernels.findings import KernelFault, SpecError
 from pytest_kernels.spec.dtypes import FLOATS, NAMES, numpy_dtype
 from pytest_kernels.spec.op import In, InOut, Op, Out, Scratch, Tolerance

@@ -4,8 +4,8 @@ from check_models import cases, failures, problem, rounded, working
 
 from pytest_kernels import ops
 from pytest_kernels.findings import SpecError
+from pytest_kernels.spec.call_by_name import call
 from pytest_kernels.spec.dtypes import FLOATS, NAMES
-from pytest_kernels.spec.scope import call
 
 
 def relu(x):

@@ -4,7 +4,7 @@ import re
 
 from variants import FOLDER
 
-from pytest_kernels.build.instance import Request
+from pytest_kernels.device.instance import Request
 
 
 def kernel_of(gpu, source, name):

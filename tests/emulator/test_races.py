@@ -4,7 +4,7 @@ from marked_lines import assert_cites_marks
 from variants import FOLDER
 
 from pytest_kernels import KernelFault
-from pytest_kernels.build.instance import Request
+from pytest_kernels.device.instance import Request
 
 X = np.random.default_rng(0).integers(-99, 100, 256, dtype=np.int32)
 

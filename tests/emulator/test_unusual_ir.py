@@ -6,7 +6,7 @@ from marked_lines import assert_cites_marks
 from variants import BOTH, builddir_fixture, gpu_fixture, on  # noqa: F401
 
 from pytest_kernels import NotEmulated
-from pytest_kernels.emulator.ir.module import Module, disassemble
+from pytest_kernels.emulator.llvm.ir.module import Module, disassemble
 from pytest_kernels.findings import SetupError
 
 SOURCE = "unusual_ir.hip"

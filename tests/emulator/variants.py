@@ -8,9 +8,9 @@ import pytest
 from pytest_kernels.backends.emulator import EmulatorBackend
 from pytest_kernels.backends.select import choose
 from pytest_kernels.build.builder import Builder
-from pytest_kernels.build.hipcc import Hipcc
-from pytest_kernels.runtime.bench import Bench, Device
+from pytest_kernels.build.compilers.amd.hipcc import Hipcc
 from pytest_kernels.runtime.gpu import Gpu, Preset
+from pytest_kernels.runtime.state import Bench, Device
 
 FOLDER = Path(__file__).parent
 BOTH = ("system gfx90a", "recent gfx1030")

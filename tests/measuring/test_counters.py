@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from pytest_kernels.spec.archs import amd_target
-from pytest_kernels.spec.occupancy import occupancy
+from pytest_kernels.device.archs import amd_target
+from pytest_kernels.device.occupancy import occupancy
 
 
 @pytest.fixture

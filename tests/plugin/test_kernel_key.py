@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_kernels import KernelKey, SpecError
-from pytest_kernels.spec.archs import amd_target
-from pytest_kernels.spec.keying import rejection
+from pytest_kernels.device.archs import amd_target
+from pytest_kernels.spec.key_rules import rejection
 
 SIGNATURE = [each.name for each in fields(KernelKey.Signature)]
 BASE = "256x256x32_2x2x1_32x32x16"

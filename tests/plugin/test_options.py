@@ -27,7 +27,7 @@ def test_bad_option(write, saxpy, project, option, message):
 
 
 def test_an_empty_builddir_is_the_default(project):
-    from pytest_kernels.plugin.state import SETTINGS
+    from pytest_kernels.plugin.names import SETTINGS
 
     assert project.pytester.parseconfigure("--kernel-builddir=").stash[SETTINGS].builddir is None
 
@@ -100,7 +100,7 @@ def test_a_project_without_kernels_is_left_alone(project):
         def test_own(gpu, request):
             assert gpu == "mine"
             assert [mark.name for mark in request.node.iter_markers()] == ["extended", "smoke"]
-            assert not {"numpy", "llvmlite", "pytest_kernels.plugin.run"} & {*sys.modules}
+            assert not {"numpy", "llvmlite", "pytest_kernels.plugin.session.run"} & {*sys.modules}
         """,
     )
     result = project.spawn("--kernel-arch=gfx90a,gfx1030")

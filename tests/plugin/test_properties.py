@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, basic_indices
 
 from pytest_kernels.backends.protocol import Layout
+from pytest_kernels.device.archs import amd_target
+from pytest_kernels.device.launch import cdiv
 from pytest_kernels.findings import SpecError
-from pytest_kernels.plugin.selection import Selection
+from pytest_kernels.plugin.session.prefilter import Selection
 from pytest_kernels.runtime.buffer import Buffer, Storage, locate
 from pytest_kernels.runtime.scalars import encode_number
-from pytest_kernels.spec.archs import amd_target
-from pytest_kernels.spec.launch import cdiv
 from pytest_kernels.spec.space import Ledger, Space
 from pytest_kernels.spec.tiers import combinations, read_tiers
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from pytest_kernels.build.declarations import declarations
+from pytest_kernels.cxx.declarations import declarations
 
 SOURCE = """
 #include <hip/hip_runtime.h>

@@ -6,7 +6,7 @@ import importlib
 from typing import Any
 
 from pytest_kernels.backends.gpu.driver import Card, Dim3, DriverError
-from pytest_kernels.spec.archs import Target
+from pytest_kernels.device.archs import Target
 
 # As in the table of architectures, which need not list the card.
 _FNUZ = ("gfx90", "gfx94")

@@ -10,13 +10,13 @@ from typing import Any
 from numpy.typing import NDArray
 
 from pytest_kernels.backends.gpu import faults
+from pytest_kernels.backends.gpu.card_slots import Slot
 from pytest_kernels.backends.gpu.child import Child
 from pytest_kernels.backends.gpu.driver import Card, DriverError
+from pytest_kernels.backends.gpu.guarded_buffer import Region
 from pytest_kernels.backends.gpu.modules import Values, changes_of
-from pytest_kernels.backends.gpu.region import Region
 from pytest_kernels.backends.gpu.session import Session
-from pytest_kernels.backends.gpu.slots import Slot
-from pytest_kernels.backends.gpu.turns import Turns
+from pytest_kernels.backends.gpu.timing_lock import Turns
 from pytest_kernels.backends.gpu.vendors import VENDORS
 from pytest_kernels.backends.protocol import Contents, Dispatch, Layout, Memory, Outcome
 from pytest_kernels.build.builder import Builder

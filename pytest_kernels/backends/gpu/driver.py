@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from pytest_kernels.spec.archs import Target
+from pytest_kernels.device.archs import Target
 
 Dim3 = tuple[int, int, int]
 

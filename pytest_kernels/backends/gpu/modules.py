@@ -17,7 +17,7 @@ from pathlib import Path
 
 from pytest_kernels.backends.gpu.child import STAGING_BYTES, Child
 from pytest_kernels.build.builder import Builder
-from pytest_kernels.build.instance import Instance
+from pytest_kernels.device.instance import Instance
 from pytest_kernels.findings import SetupError
 
 _LOADED_MODULES = 32

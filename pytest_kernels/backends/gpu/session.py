@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from pytest_kernels.backends.gpu import faults
 from pytest_kernels.backends.gpu.child import Child
 from pytest_kernels.backends.gpu.driver import DriverError
+from pytest_kernels.backends.gpu.guarded_buffer import Region
 from pytest_kernels.backends.gpu.modules import Modules, Values
 from pytest_kernels.backends.gpu.pool import Pool
-from pytest_kernels.backends.gpu.region import Region
 from pytest_kernels.backends.protocol import Contents, Dispatch
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.findings import KernelFault

@@ -24,15 +24,15 @@ class Vendor:
 VENDORS = {
     "amd": Vendor(
         driver="pytest_kernels.backends.gpu.amd:HipDriver",
-        toolchain="pytest_kernels.build.hipcc:Hipcc",
-        target="pytest_kernels.spec.archs:amd_target",
+        toolchain="pytest_kernels.build.compilers.amd.hipcc:Hipcc",
+        target="pytest_kernels.device.archs:amd_target",
         nodes=("/dev/kfd", "/dev/dxg"),
         library="libamdhip64.so",
     ),
     "nvidia": Vendor(
         driver="pytest_kernels.backends.gpu.nvidia:CudaDriver",
-        toolchain="pytest_kernels.build.nvcc:Nvcc",
-        target="pytest_kernels.spec.archs:nvidia_target",
+        toolchain="pytest_kernels.build.compilers.nvidia.nvcc:Nvcc",
+        target="pytest_kernels.device.archs:nvidia_target",
         nodes=("/dev/nvidiactl", "/dev/dxg"),
         library="libcuda.so.1",
     ),

@@ -10,9 +10,10 @@ set(SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefine
 # code for CPUs without it.
 function(add_core name)
   nanobind_add_module(${name} NOMINSIZE NOSTRIP NB_DOMAIN ${name}
-    access.cpp arithmetic.cpp atomics.cpp control.cpp counters.cpp cross_lane.cpp float_math.cpp
-    launch.cpp matrix.cpp memory.cpp module.cpp ordering.cpp program.cpp race_judge.cpp run.cpp
-    wave.cpp)
+    counters.cpp memory/memory.cpp module.cpp ops/access.cpp ops/arithmetic.cpp ops/atomics.cpp
+    ops/control.cpp ops/cross_lane.cpp ops/float_math.cpp ops/matrix.cpp program.cpp
+    races/ordering.cpp races/race_judge.cpp schedule/launch.cpp schedule/run.cpp schedule/wave.cpp)
+  target_include_directories(${name} PRIVATE ${CMAKE_SOURCE_DIR})
   target_compile_features(${name} PRIVATE cxx_std_17)
   target_compile_definitions(${name} PRIVATE MODULE_NAME=${name})
   # A register is read as whichever type its instruction says, and only the kernel fuses.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "access.h"
+#include "ops/access.h"
 
 namespace pk {
 namespace {

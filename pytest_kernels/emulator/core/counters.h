@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "memory.h"
+#include "memory/memory.h"
 #include "program.h"
 
 namespace pk {

@@ -8,8 +8,8 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "launch.h"
-#include "ordering.h"
+#include "races/ordering.h"
+#include "schedule/launch.h"
 
 namespace nb = nanobind;
 

@@ -1,1 +1,1 @@
-"""Lowers LLVM IR to the scalar wave operations of the core."""
+"""Emits wave operations. It knows nothing of LLVM, so any front end can use it."""

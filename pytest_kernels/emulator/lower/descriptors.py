@@ -6,12 +6,12 @@ import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from pytest_kernels.emulator.ir.types import GLOBAL, LDS
+from pytest_kernels.device.archs import Target
+from pytest_kernels.emulator.llvm.step import Step
 from pytest_kernels.emulator.lower import memory
 from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Reg
 from pytest_kernels.emulator.lower.memory import PLAIN, Place
-from pytest_kernels.emulator.lower.step import Step
-from pytest_kernels.spec.archs import Target
+from pytest_kernels.emulator.lower.types import GLOBAL, LDS
 
 # From gfx10 on, the descriptor's OOB_SELECT field chooses among these range checks.
 _INDEX_AND_OFFSET, _INDEX, _NOT_EMPTY, _BYTES = range(4)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import struct
 
-from pytest_kernels.emulator.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, Scalar
 from pytest_kernels.emulator.lower import integers
 from pytest_kernels.emulator.lower.code import ZERO, Code, Reg
+from pytest_kernels.emulator.lower.types import BFLOAT, DOUBLE, FLOAT, HALF, Scalar
 
 # In LLVM's order, which gives a bit each to equal, greater, less and unordered.
 PREDICATES = "false oeq ogt oge olt ole one ord uno ueq ugt uge ult ule une true".split()

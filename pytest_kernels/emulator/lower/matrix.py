@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from pytest_kernels.emulator.ir.types import BFLOAT, HALF
+from pytest_kernels.emulator.llvm.step import Step
 from pytest_kernels.emulator.lower import floats, integers, values
 from pytest_kernels.emulator.lower.code import Code, Reg
 from pytest_kernels.emulator.lower.minifloats import minifloat
-from pytest_kernels.emulator.lower.step import Step
+from pytest_kernels.emulator.lower.types import BFLOAT, HALF
 
 FP8_PAIRS = ("fp8.fp8", "fp8.bf8", "bf8.fp8", "bf8.bf8")
 SHORT_FLOATS = {"f16": HALF, "bf16": BFLOAT}

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from pytest_kernels.emulator.ir import types
-from pytest_kernels.emulator.ir.syntax import Unsupported
-from pytest_kernels.emulator.ir.types import LDS, PRIVATE, Plain, Scalar, Type
-from pytest_kernels.emulator.lower import integers, values
+from pytest_kernels.emulator.llvm.ir.syntax import Unsupported
+from pytest_kernels.emulator.lower import integers, types, values
 from pytest_kernels.emulator.lower.code import TRUE, Code, Reg, signed
+from pytest_kernels.emulator.lower.types import LDS, PRIVATE, Plain, Scalar, Type
 from pytest_kernels.emulator.lower.values import Value
 from pytest_kernels.emulator.program import LDS_APERTURE, PRIVATE_APERTURE
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from enum import IntEnum
 from typing import NamedTuple
 
+from pytest_kernels.device.archs import Target
 from pytest_kernels.emulator.lower.code import Code, Reg
-from pytest_kernels.spec.archs import Target
 
 
 class Specials(IntEnum):

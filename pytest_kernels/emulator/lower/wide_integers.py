@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pytest_kernels.emulator.ir.syntax import Unsupported
+from pytest_kernels.emulator.llvm.ir.syntax import Unsupported
 from pytest_kernels.emulator.lower import integers
 from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Reg
 from pytest_kernels.emulator.lower.values import bit_fields, word_count

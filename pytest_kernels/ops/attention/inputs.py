@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from pytest_kernels.check.formats import Array, DType, format_of
-from pytest_kernels.check.patterns import PATTERNS, Shape, generate
+from pytest_kernels.check.input_patterns import PATTERNS, Shape, generate
 from pytest_kernels.findings import SpecError
 from pytest_kernels.ops import rows, suite
 from pytest_kernels.ops.attention.layouts import oriented, per_query_head

@@ -8,13 +8,13 @@ from typing import Any
 from numpy.random import Generator
 
 from pytest_kernels.check.formats import Array
+from pytest_kernels.device.archs import Target
 from pytest_kernels.ops import elementwise, suite
 from pytest_kernels.ops.cast import inputs as data
 from pytest_kernels.ops.cast.conversion import Conversion
-from pytest_kernels.spec.archs import Target
+from pytest_kernels.spec.call_by_name import call
 from pytest_kernels.spec.dtypes import FLOATS
 from pytest_kernels.spec.op import Feature, In, Op, Out
-from pytest_kernels.spec.scope import call
 
 _FEATURES = {
     **suite.FEATURES,

@@ -15,8 +15,8 @@ from pytest_kernels.check.formats import (
     is_integer,
     value_range,
 )
+from pytest_kernels.device.archs import Target
 from pytest_kernels.ops import suite
-from pytest_kernels.spec.archs import Target
 
 _ROUNDINGS = {"nearest": np.rint, "zero": np.trunc}
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from pytest_kernels.check.formats import FP32, Array, format_of, is_integer, value_range
-from pytest_kernels.check.patterns import generate
+from pytest_kernels.check.input_patterns import generate
 from pytest_kernels.ops import elementwise, suite
 from pytest_kernels.ops.cast.conversion import Conversion
 

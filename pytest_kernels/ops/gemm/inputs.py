@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from pytest_kernels.check.formats import Array, DType, format_of, is_integer, value_range
-from pytest_kernels.check.patterns import PATTERNS, generate
+from pytest_kernels.check.input_patterns import PATTERNS, generate
 from pytest_kernels.ops import suite, sums
 from pytest_kernels.ops.gemm.layouts import oriented
 from pytest_kernels.ops.gemm.packing import two_of_four

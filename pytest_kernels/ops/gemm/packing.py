@@ -11,10 +11,10 @@ import numpy as np
 from numpy.random import Generator
 
 from pytest_kernels.check.formats import Array
+from pytest_kernels.device.launch import cdiv
 from pytest_kernels.findings import SpecError
 from pytest_kernels.ops import suite
 from pytest_kernels.ops.gemm.layouts import oriented
-from pytest_kernels.spec.launch import cdiv
 
 
 def _grouped(values: Array, size: int) -> Array:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from pytest_kernels.check.formats import is_integer
+from pytest_kernels.device.archs import EMULATED_CUS
 from pytest_kernels.ops import suite
 from pytest_kernels.ops.gemm import epilogues
 from pytest_kernels.ops.gemm.layouts import row_length
-from pytest_kernels.spec.archs import EMULATED_CUS
 
 Tile = tuple[int, int, int]
 

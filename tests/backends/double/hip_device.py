@@ -10,10 +10,10 @@ import msgpack
 from elftools.elf.elffile import ELFFile
 
 from pytest_kernels.build.builder import Builder
-from pytest_kernels.build.hipcc import Hipcc
-from pytest_kernels.build.instance import Instance, Parameter, Request, Resources, Struct
-from pytest_kernels.emulator.kernel import Kernel
-from pytest_kernels.emulator.machine import Job, Machine, resident_blocks
+from pytest_kernels.build.compilers.amd.hipcc import Hipcc
+from pytest_kernels.device.instance import Instance, Parameter, Request, Resources, Struct
+from pytest_kernels.emulator.machine.launches import Job, Machine, resident_blocks
+from pytest_kernels.emulator.machine.loader import Kernel
 from pytest_kernels.findings import KINDS, KernelFault, Waiver
 
 # What hardware cannot see.

@@ -16,7 +16,7 @@ import time
 import traceback
 from pathlib import Path
 
-from pytest_kernels.spec.archs import amd_target
+from pytest_kernels.device.archs import amd_target
 
 INVALID_VALUE, OUT_OF_MEMORY, INVALID_CONFIGURATION = 1, 2, 9
 NO_DEVICE, INVALID_DEVICE, INVALID_IMAGE, NO_BINARY, INVALID_HANDLE = 100, 101, 200, 209, 400

@@ -1,0 +1,49 @@
+"""Asking a vendor's driver for its GPUs. A process does that, so that none starts in a worker."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+from dataclasses import asdict
+
+from pytest_kernels.backends.gpu.card_slots import open_shared, shared_path
+from pytest_kernels.backends.gpu.child import Child, Died
+from pytest_kernels.backends.gpu.driver import Card, DriverError
+from pytest_kernels.backends.gpu.vendors import VENDORS
+from pytest_kernels.device.archs import Target
+
+
+def survey(vendor: str, run_id: str | None) -> list[Card] | str:
+    """The cards, or why there are none. One worker of a run asks for all, so they agree."""
+    if run_id is None:
+        return _ask(vendor)
+    with open_shared(f"cards-{run_id}-{vendor}") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        file.seek(0)
+        if not (text := file.read()):
+            text = json.dumps(_ask(vendor), default=asdict)
+            file.write(text)
+    answer = json.loads(text)
+    if isinstance(answer, str):
+        return answer
+    return [
+        Card(name, identity, Target(**target), tuple(grid), tuple(block), driver)
+        for name, identity, target, grid, block, driver in map(dict.values, answer)
+    ]
+
+
+def forget(run_id: str) -> None:
+    for vendor in VENDORS:
+        shared_path(f"cards-{run_id}-{vendor}").unlink(missing_ok=True)
+
+
+def _ask(vendor: str) -> list[Card] | str:
+    child = Child(VENDORS[vendor].driver)
+    try:
+        return child.call("cards") or "no GPU is visible"
+    except Died as error:
+        return ": ".join([str(error), *child.stderr.take().strip().splitlines()[-1:]])
+    except DriverError as error:
+        return " ".join(str(error).split())
+    finally:
+        child.kill()

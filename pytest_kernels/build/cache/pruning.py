@@ -1,0 +1,102 @@
+"""What a build directory holds, and removing what has not been used of late."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import uuid
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_kernels.build.cache import leases
+from pytest_kernels.build.cache.store import Store
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A record, as it lies on disk."""
+
+    directory: Path
+    size: int
+    used_ns: int
+
+
+@dataclass(frozen=True)
+class Pruned:
+    removed: int
+    freed: int
+    # How many should have gone, and were kept for a run that is going on.
+    in_use: int
+
+
+def size_of(directory: Path) -> int:
+    total = 0
+    for folder, _, names in os.walk(directory):
+        for name in names:
+            with contextlib.suppress(FileNotFoundError):
+                total += Path(folder, name).lstat().st_size
+    return total
+
+
+def entries(store: Store) -> list[Entry]:
+    """The most recently used comes first."""
+    found = []
+    for directory in store.root.glob("records/*"):
+        with contextlib.suppress(FileNotFoundError):
+            found.append(Entry(directory, size_of(directory), directory.stat().st_mtime_ns))
+    return sorted(found, key=lambda entry: -entry.used_ns)
+
+
+def prune(store: Store, max_age: float | None, max_size: int | None) -> Pruned:
+    """Keeps the most recently used records that fit `max_size`, up to `max_age` seconds old."""
+    with leases.gate(store):
+        began = leases.now(store)
+        safe_before = min(leases.live_runs(store), default=began + 1)
+    removed = freed = in_use = total = 0
+    for entry in entries(store):
+        total += entry.size
+        is_old = max_age is not None and began - entry.used_ns >= max_age * 1e9
+        if is_old or (max_size is not None and total > max_size):
+            if _remove(store, entry.directory, safe_before):
+                removed, freed = removed + 1, freed + entry.size
+            else:
+                in_use += 1
+    _sweep(store)
+    return Pruned(removed, freed, in_use)
+
+
+def _remove(store: Store, record: Path, safe_before: int) -> bool:
+    trash = store.made("trash") / uuid.uuid4().hex
+    with leases.gate(store), contextlib.suppress(FileNotFoundError):
+        # A run may have begun within the same tick of the clock as this prune.
+        if record.stat().st_mtime_ns >= min([safe_before, *leases.live_runs(store)]):
+            return False
+        record.rename(trash)
+    shutil.rmtree(trash, ignore_errors=True)
+    return True
+
+
+def _sweep(store: Store) -> None:
+    """Removes what names no record, and what killed runs left."""
+    shutil.rmtree(store.root / "trash", ignore_errors=True)
+    for pointer in store.root.glob("keys/*/*"):
+        if not (store.root / "records" / pointer.name).exists():
+            pointer.unlink(missing_ok=True)
+    gate = leases.gate(store)
+    with gate:
+        # A live run may be about to use any of these.
+        if leases.live_runs(store):
+            return
+        shutil.rmtree(store.root / "scratch", ignore_errors=True)
+        _remove_if_empty(store.root.glob("keys/*"))
+        for lock in store.root.glob("locks/*"):
+            if lock != Path(gate.lock_file):
+                lock.unlink(missing_ok=True)
+
+
+def _remove_if_empty(directories: Iterable[Path]) -> None:
+    for directory in list(directories):
+        with contextlib.suppress(OSError):
+            directory.rmdir()

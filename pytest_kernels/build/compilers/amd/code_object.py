@@ -1,0 +1,127 @@
+"""From bitcode to an AMD code object, and what its metadata says."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from pytest_kernels.build import diagnostics
+from pytest_kernels.build.binary.elf import Elf
+from pytest_kernels.build.compilers import process
+from pytest_kernels.build.compilers.amd import exports
+from pytest_kernels.build.compilers.bisect import rejected_entries
+from pytest_kernels.build.toolchain import Binary, Job, KernelInfo
+from pytest_kernels.build.translation_unit.generate import entry_variable
+from pytest_kernels.device.instance import Resources
+
+_METADATA_NOTE = 32
+_NAME = r'@("[^"]+"|[\w.$]+)'
+_KERNEL = re.compile(rf"^(define [^@\n]*amdgpu_kernel [^@\n]*{_NAME}.*\{{\n)(?s:.*?)^\}}$", re.M)
+
+
+def assemble(job: Job, bitcode: Path, entries: int) -> Binary:
+    output = job.scratch / "unit.co"
+    rejected: dict[int, str] = {}
+    source = bitcode
+    if problem := _clang(job, bitcode, output):
+        salvage = _Salvage(job, bitcode, output, entries)
+        rejected, source = salvage.run(problem), salvage.module
+    if len(rejected) < entries and (problem := _export_variables(job, source, output)):
+        rejected = dict.fromkeys(range(entries), problem) | rejected
+    if len(rejected) == entries:
+        return Binary(None, rejected=rejected)
+    return Binary(output, bitcode, _kernels(output), rejected)
+
+
+def _export_variables(job: Job, source: Path, output: Path) -> str | None:
+    if not (hidden := exports.hidden_variables(output)):
+        return None
+    module = job.scratch / "exported.ll"
+    if problem := _clang(job, source, module, "-S", "-emit-llvm"):
+        return problem
+    exports.export(module, hidden)
+    return _clang(job, module, output)
+
+
+def _clang(job: Job, source: Path, output: Path, *options: str) -> str | None:
+    """The errors, if any."""
+    command = [
+        job.installation.files[0],
+        *("-target", "amdgcn-amd-amdhsa", f"-mcpu={job.settings.arch}", "-O3", "-nogpulib"),
+        *_backend_flags(job.settings.flags),
+        *("-Xclang", "-disable-llvm-passes", "-fno-crash-diagnostics", "-fno-color-diagnostics"),
+        *("-fno-discard-value-names", *options, str(source), "-o", str(output)),
+    ]
+    succeeded, printed = process.run(command, job.settings.folder, job.timeout, {})
+    if succeeded:
+        return None
+    errors = [item for item in diagnostics.parse(printed, True) if item.severity == "error"]
+    # After its first line, a linker's or a crash's message is about our own files.
+    return "\n".join(e.printed if e.file else e.printed.partition("\n")[0] for e in errors)
+
+
+def _backend_flags(flags: Sequence[str]) -> list[str]:
+    return [
+        flag
+        for previous, flag in pairwise(("", *flags))
+        if previous == "-mllvm"
+        or re.match(r"-O|-m(llvm$|code-object|(no-)?(wavefront|cumode))", flag)
+    ]
+
+
+class _Salvage:
+    """It empties the kernels that it does not want, so the front end need not run again."""
+
+    def __init__(self, job: Job, bitcode: Path, output: Path, entries: int) -> None:
+        self._job, self._bitcode, self._output, self._entries = job, bitcode, output, entries
+        self.module = job.scratch / "salvage.ll"
+        self._text = ""
+        self._names: dict[int, str] = {}
+
+    def run(self, problem: str) -> dict[int, str]:
+        everything = list(range(self._entries))
+        if _clang(self._job, self._bitcode, self.module, "-S", "-emit-llvm"):
+            return dict.fromkeys(everything, problem)
+        self._text = self.module.read_text("latin-1")
+        for number in everything:
+            found = re.search(rf"^@{entry_variable(number)} = .*?{_NAME}", self._text, re.M)
+            self._names[number] = found[1] if found else ""
+        return rejected_entries(self._names, self._attempt)
+
+    def _attempt(self, numbers: list[int]) -> str | None:
+        wanted = {self._names[number] for number in numbers}
+        text = _KERNEL.sub(lambda m: m[0] if m[2] in wanted else m[1] + "  ret void\n}", self._text)
+        for number in self._names.keys() - numbers:
+            pointer = rf"^(@{entry_variable(number)} = .*?(?:constant|global) (?:ptr|i8\*)) .*"
+            text = re.sub(pointer, r"\1 null", text, count=1, flags=re.M)
+        self.module.write_text(text, "latin-1")
+        return _clang(self._job, self.module, self._output)
+
+
+def _kernels(code_object: Path) -> dict[str, KernelInfo]:
+    import msgpack
+
+    notes = Elf(code_object).notes(_METADATA_NOTE)
+    kernels = [kernel for note in notes for kernel in msgpack.unpackb(note)["amdhsa.kernels"]]
+    return {kernel[".name"]: _kernel_info(kernel) for kernel in kernels}
+
+
+def _kernel_info(kernel: Mapping[str, Any]) -> KernelInfo:
+    resources = Resources(
+        vgprs=kernel[".vgpr_count"],
+        sgprs=kernel[".sgpr_count"],
+        spills=kernel.get(".vgpr_spill_count", 0) + kernel.get(".sgpr_spill_count", 0),
+        lds_bytes=kernel[".group_segment_fixed_size"],
+        private_bytes=kernel[".private_segment_fixed_size"],
+        max_block=kernel[".max_flat_workgroup_size"],
+    )
+    parameters = [
+        # Clang appends to the name of a parameter that it passes as another type.
+        (argument.get(".name", "").partition(".")[0], argument[".offset"])
+        for argument in kernel.get(".args", ())
+        if not argument[".value_kind"].startswith("hidden_")
+    ]
+    return KernelInfo(resources, parameters)

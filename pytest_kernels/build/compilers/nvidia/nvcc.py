@@ -1,0 +1,159 @@
+"""The NVIDIA toolchain: nvcc makes PTX, with our headers for HIP's, and a cubin from that."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from pytest_kernels.build.compilers import command_files, process
+from pytest_kernels.build.compilers.executable import Executable
+from pytest_kernels.build.compilers.nvidia import flags, messages, ptx
+from pytest_kernels.build.toolchain import (
+    INCLUDE,
+    Binary,
+    Installation,
+    Job,
+    Settings,
+    Translation,
+    Unit,
+)
+from pytest_kernels.findings import BuildError, SetupError
+
+_HOW_TO_GET = (
+    "install the CUDA toolkit, name its nvcc with --kernel-nvcc or $NVCC,"
+    " or use hipcc with --kernel-backend=emulator"
+)
+_STAND_INS = INCLUDE / "nvidia"
+_ENVIRONMENT = re.compile(r"NVCC_.*|(CUDAFE|PTXAS)_FLAGS|CPATH|CPLUS_INCLUDE_PATH")
+# HIP lets device code call constexpr functions, and host code write device lambdas.
+_OUR_FLAGS = ("--expt-relaxed-constexpr", "--extended-lambda", "-Wno-deprecated-gpu-targets")
+_MACROS = (
+    "__HIPCC__",
+    "__HIP_DEVICE_COMPILE__",
+    "__HIP_PLATFORM_NVIDIA__",
+    "__HIP_PLATFORM_NVCC__",
+)
+_SEARCH_LIST = re.compile(r"#include <\.\.\.> search starts here:\n(.*?)End of search list", re.S)
+
+
+class Nvcc:
+    """`path` is a file or a command; by default $NVCC, `nvcc`, and then the one in $CUDA_HOME."""
+
+    name = "nvcc"
+
+    def __init__(self, path: str | None = None) -> None:
+        usual = Path(os.environ.get("CUDA_HOME") or "/usr/local/cuda", "bin/nvcc")
+        found = shutil.which("nvcc") or shutil.which(usual) or "nvcc"
+        wanted = path or os.environ.get("NVCC") or str(found)
+        self._program = Executable(wanted, "CUDA", _HOW_TO_GET)
+
+    def describe(self) -> str:
+        return str(self._program)
+
+    def fingerprint(self, digest: Callable[[Path], str | None]) -> object:
+        # A wrapper script may call whichever nvcc is on PATH, and that calls gcc.
+        behind = [os.path.realpath(path) for path in map(shutil.which, ("nvcc", "gcc")) if path]
+        environment = sorted(item for item in os.environ.items() if _ENVIRONMENT.fullmatch(item[0]))
+        return [str(self._program.path.resolve()), digest(self._program.path), behind, environment]
+
+    def inspect(self, settings: Settings, timeout: float) -> Installation:
+        version = process.run([str(self._program.path), "--version"], settings.folder, timeout, {})[
+            1
+        ]
+        release = re.search(r"release [\d.]+, V[\d.]+", version)
+        if release is None:
+            said = f":\n{version.strip()[-1000:]}" if version.strip() else ""
+            raise SetupError(f"{self._program.path} does not work as a CUDA compiler{said}")
+        arguments = ["-v", "-Xcompiler", "-v", "-E", "-x", "cu", os.devnull, "-o", os.devnull]
+        succeeded, output = self._run(settings, arguments, timeout)
+        search = _SEARCH_LIST.search(output)
+        if not succeeded or search is None:
+            errors = [line for line in output.splitlines() if re.search("error|fatal", line)]
+            said = "\n".join(errors) or output.strip()[-1000:]
+            raise BuildError(f"{self._program.path} refuses {settings.arch} or the flags:\n{said}")
+        sorted_flags = flags.sort(settings.flags)
+        steps = [line for line in output.splitlines() if line.startswith("#$ ") and " -E " in line]
+        return Installation(
+            version=f"nvcc {release[0]}",
+            files=[str(self._program.path), *_tools(output)],
+            options=[*sorted_flags.nvcc, *shlex.split(" ".join(steps))],
+            user_dirs=sorted_flags.search_dirs,
+            system_dirs=[str(_STAND_INS), *(line.strip() for line in search[1].splitlines())],
+        )
+
+    def precompile(self, job: Job, header: Path) -> Translation | None:
+        return None
+
+    def translate(self, job: Job, unit: Unit) -> Translation:
+        listing, output = job.scratch / "unit.d", job.scratch / "unit.ptx"
+        listing.unlink(missing_ok=True)
+        forced = ["cuda_runtime.h", *unit.includes, str(unit.main)]
+        options = [
+            ("-I", str(unit.shims)),
+            *(("-D", macro) for macro in _MACROS),
+            ("-include", forced[0]),
+            *flags.sort(job.settings.flags).preprocessor,
+            # These must win over an installed HIP, whose NVIDIA platform lags behind CUDA.
+            ("-I", str(_STAND_INS)),
+            ("-isystem", str(INCLUDE)),
+            *(("-include", file) for file in forced[1:]),
+            ("-MD", "-MTx"),
+            ("-MF", str(listing)),
+        ]
+        # nvcc passes its arguments through a shell, so it gets only plain names of our own.
+        with command_files.plain_directory() as temporary:
+            words = [command_files.quoted(word) for option in options for word in option]
+            (temporary / "options").write_bytes(b"\n".join(words))
+            (temporary / "unit.cu").touch()
+            arguments = ["-Xcompiler", f"@{temporary}/options", "-ptx", f"{temporary}/unit.cu"]
+            arguments += ["-o", f"{temporary}/unit.ptx"]
+            succeeded, printed = self._run(job.settings, arguments, job.timeout, temporary)
+            if succeeded := succeeded and listing.exists():
+                shutil.move(temporary / "unit.ptx", output)
+        files = command_files.dependencies(listing) if listing.exists() else None
+        return Translation(
+            output if succeeded else None,
+            messages.parse(printed, not succeeded, job.settings.folder),
+            files and tuple(file for file in files if file != f"{temporary}/unit.cu"),
+        )
+
+    def assemble(self, job: Job, translated: Path, entries: int) -> Binary:
+        return ptx.assemble(partial(self._ptxas, job), translated, entries)
+
+    def _ptxas(self, job: Job, text: str, cubin: Path) -> tuple[bool, str]:
+        with command_files.plain_directory() as temporary:
+            (temporary / "unit.ptx").write_text(text, "latin-1")
+            arguments = ["-Xptxas", "-v", "-cubin", f"{temporary}/unit.ptx"]
+            arguments += ["-o", f"{temporary}/unit.cubin"]
+            succeeded, printed = self._run(job.settings, arguments, job.timeout, temporary)
+            if succeeded:
+                shutil.move(temporary / "unit.cubin", cubin)
+        return succeeded, printed
+
+    def _run(
+        self, settings: Settings, arguments: Sequence[str], timeout: float, temp: Path | None = None
+    ) -> tuple[bool, str]:
+        command = [
+            str(self._program.path),
+            f"-arch={settings.arch}",
+            *flags.sort(settings.flags).nvcc,
+            *_OUR_FLAGS,
+            *arguments,
+        ]
+        # gcc's messages are read, so they must be in English.
+        environment = {"TMPDIR": str(temp or "/tmp"), "LC_ALL": "C"}
+        return process.run(command, settings.folder, timeout, environment)
+
+
+def _tools(output: str) -> list[str]:
+    """The programs and libraries behind nvcc, from the variables that `-v` prints."""
+    variables = dict(re.findall(r"^#\$ (\w+)=(.*)", output, re.M))
+    path = os.pathsep.join(variables.get(name, "") for name in ("CICC_PATH", "PATH"))
+    programs = [shutil.which(name, path=path) for name in ("nvcc", "cicc", "ptxas", "gcc")]
+    libraries = Path(variables.get("NVVMIR_LIBRARY_DIR", os.devnull)).glob("*.bc")
+    return [*filter(None, programs), *map(str, sorted(libraries))]

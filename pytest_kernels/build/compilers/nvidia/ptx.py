@@ -1,0 +1,96 @@
+"""From PTX to a cubin, and what the PTX and its assembler say of each kernel."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from pytest_kernels.build.compilers.bisect import rejected_entries
+from pytest_kernels.build.toolchain import Binary, KernelInfo
+from pytest_kernels.build.translation_unit.generate import entry_variable
+from pytest_kernels.cxx.mangling import demangle
+from pytest_kernels.device.instance import Resources
+
+# Takes PTX and the path of its cubin. Gives whether `ptxas -v` succeeded, and what it printed.
+Assembler = Callable[[str, Path], tuple[bool, str]]
+
+_LARGEST_BLOCK = 1024
+# Inline assembly is pasted as written, so only the compiler's own last lines end a body.
+_KERNEL = re.compile(
+    r"(?P<head>\.entry (?P<name>[\w$]+)\((?P<parameters>[^)]*)\)(?P<directives>[^{;]*)\{\n)"
+    r".*?(?=^\}\n(?:\s*//[^\n]*\n)*\s*(?:\.(?:visible|weak|entry|func|file|section)\b|\Z))",
+    re.M | re.S,
+)
+_PRIVATE_NAME = re.compile(r"(\d\d)(?=((_INTERNAL_|_GLOBAL__N__)[0-9a-f]{8}_\w+))")
+_STEADY_NAMES = {"_INTERNAL_": "9_INTERNAL", "_GLOBAL__N__": "12_GLOBAL__N_1"}
+_PARAMETER = re.compile(r"\.param (?:\.align (\d+) )?\.[a-z]+(\d+) [^,\[]*(?:\[(\d+)\])?")
+_ERROR = re.compile(
+    r"^ptxas (?:.*, line \d+; )?(?:error|fatal) *: (?!Ptx assembly abort)(.*)", re.M
+)
+
+
+def assemble(assembler: Assembler, translated: Path, entries: int) -> Binary:
+    text = _with_steady_names(translated.read_text("latin-1"))
+    cubin = translated.with_suffix(".cubin")
+    kernels = {number: _kernel_of(text, number) for number in range(entries)}
+    report = ""
+
+    def errors(source: str) -> str | None:
+        nonlocal report
+        succeeded, report = assembler(source, cubin)
+        found = [f"error: {message}" for message in _ERROR.findall(report)]
+        return None if succeeded else "\n".join(found) or report.strip() or "ptxas failed"
+
+    def attempt(numbers: list[int]) -> str | None:
+        wanted = {kernels[number] for number in numbers}
+        return errors(_KERNEL.sub(lambda m: m[0] if m["name"] in wanted else f"{m[1]}ret;\n", text))
+
+    rejected = rejected_entries(kernels, attempt) if errors(text) else {}
+    rejected = {n: re.sub(r"\b_Z\w+", lambda m: demangle(m[0]), why) for n, why in rejected.items()}
+    if len(rejected) == entries:
+        return Binary(None, rejected=rejected)
+    infos = {match["name"]: _kernel_info(match, report) for match in _KERNEL.finditer(text)}
+    return Binary(cubin, None, infos, rejected)
+
+
+def _with_steady_names(text: str) -> str:
+    """nvcc puts a hash of the unit into private names, but a source's units share variables."""
+    for length, rest, kind in set(_PRIVATE_NAME.findall(text)):
+        text = text.replace(length + rest[: int(length)], _STEADY_NAMES[kind])
+    return text
+
+
+def _kernel_of(text: str, number: int) -> str:
+    found = re.search(rf"\b{entry_variable(number)} = ([\w$]+);", text)
+    return found[1] if found else ""
+
+
+def _kernel_info(kernel: re.Match[str], report: str) -> KernelInfo:
+    section = report.partition(f"Compiling entry function '{kernel['name']}'")[2]
+    section = section.partition("Compiling entry function")[0]
+
+    def figure(unit: str) -> int:
+        found = re.search(rf"(\d+) {unit}", section)
+        return int(found[1]) if found else 0
+
+    bounds = re.search(r"\.maxntid ([\d, ]+)", kernel["directives"])
+    resources = Resources(
+        vgprs=figure("registers"),
+        sgprs=0,
+        spills=figure("bytes spill stores") // 4,
+        lds_bytes=figure("bytes smem"),
+        private_bytes=figure("bytes stack frame"),
+        max_block=math.prod(map(int, bounds[1].split(","))) if bounds else _LARGEST_BLOCK,
+    )
+    return KernelInfo(resources, [("", offset) for offset in _offsets(kernel["parameters"])])
+
+
+def _offsets(parameters: str) -> list[int]:
+    offsets, end = [], 0
+    for stated, bits, count in _PARAMETER.findall(parameters):
+        size = int(bits) // 8
+        offsets.append(end + -end % int(stated or size))
+        end = offsets[-1] + size * int(count or 1)
+    return offsets

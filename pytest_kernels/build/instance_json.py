@@ -1,0 +1,102 @@
+"""A built instance as JSON data: out of a code object, and into an `Instance`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from pytest_kernels.build.binary import signature
+from pytest_kernels.build.binary.elf import Elf
+from pytest_kernels.build.cache.store import Record
+from pytest_kernels.build.toolchain import Binary
+from pytest_kernels.build.translation_unit.generate import entry_variable, idle_defines
+from pytest_kernels.cxx.mangling import base_name
+from pytest_kernels.cxx.scan import parameter_names
+from pytest_kernels.device.instance import (
+    Instance,
+    Parameter,
+    Request,
+    Resources,
+    Symbol,
+    UninitializedUse,
+)
+from pytest_kernels.findings import BuildError, SourceLine
+
+
+def describe(
+    request: Request, number: int, binary: Binary, elf: Elf, files: Sequence[Path]
+) -> dict[str, Any]:
+    """All but the warnings. Raises BuildError if the entry or a symbol is of the wrong kind."""
+    variable = entry_variable(number)
+    name = next((name for name in _pointees(elf, variable) if name in binary.kernels), None)
+    if name is None:
+        raise BuildError("the entry is not a `__global__` function")
+    info, types = binary.kernels[name], _type(elf, variable).parts
+    if len(info.parameters) != len(types):
+        raise BuildError("the code object's parameters are not those of the kernel's C++ type")
+    places = list(info.parameters)
+    if not all(known for known, _ in places):
+        # The compiler leaves structs unnamed.
+        written = parameter_names(files, base_name(name), len(places))
+        places = [(known or written[i], offset) for i, (known, offset) in enumerate(places)]
+    return {
+        "linkage_name": name,
+        "parameters": [[*place, node] for place, node in zip(places, types, strict=True)],
+        "symbols": {
+            symbol: _symbol(elf, symbol, entry_variable(number, index))
+            for index, symbol in enumerate(request.symbols)
+        },
+        "resources": asdict(info.resources),
+        "idle_defines": idle_defines(request, files),
+    }
+
+
+def _pointees(elf: Elf, variable: str) -> list[str]:
+    address = elf.address(variable)
+    return [] if address is None else elf.names(elf.word(address))
+
+
+def _type(elf: Elf, variable: str) -> signature.Node:
+    return signature.read(elf, elf.address(f"{variable}_type") or 0)
+
+
+def _symbol(elf: Elf, symbol: str, variable: str) -> dict[str, Any]:
+    names = _pointees(elf, variable)
+    pointer = _type(elf, variable) if names else None
+    if pointer is None or pointer.kind == signature.Kind.STRUCT:
+        raise BuildError(f"symbol `{symbol}` is not a `__device__` or `__constant__` variable")
+    if pointer.kind == signature.Kind.CONST_POINTER:
+        raise BuildError(f"symbol `{symbol}` is const, so the compiler may fold its initial value")
+    (node,) = signature.parts(pointer)
+    return asdict(Symbol(names[0], node.size, signature.element(node)))
+
+
+def instance(request: Request, record: Record, key: str) -> Instance | BuildError:
+    data: Mapping[str, Any] = record.data["instances"][key]
+    if "error" in data:
+        return BuildError(data["error"])
+    parameters = []
+    for position, (name, offset, stored) in enumerate(data["parameters"], 1):
+        node = signature.Node(*stored)
+        parameters.append(
+            Parameter(name or f"arg{position}", node.spelling, signature.ctype(node), offset)
+        )
+    bitcode = record.data["bitcode"]
+    return Instance(
+        request=request,
+        linkage_name=data["linkage_name"],
+        parameters=tuple(parameters),
+        symbols={name: Symbol(**fields) for name, fields in data["symbols"].items()},
+        resources=Resources(**data["resources"]),
+        code_object=record.directory / record.data["code_object"],
+        bitcode=record.directory / bitcode if bitcode else None,
+        warnings=tuple(
+            UninitializedUse(SourceLine(os.path.normpath(request.folder / file), line), message)
+            for file, line, message in data["warnings"]
+        ),
+        idle_defines=tuple((name, near) for name, near in data["idle_defines"]),
+        toolchain=record.data["toolchain"],
+    )

@@ -1,0 +1,1 @@
+"""Generates a translation unit, and traces compiler messages to its entries."""

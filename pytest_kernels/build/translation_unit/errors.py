@@ -1,0 +1,132 @@
+"""Which entry of a unit each diagnostic is about, and how to tell the user."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pytest_kernels.build.diagnostics import Diagnostic
+from pytest_kernels.build.toolchain import INCLUDE
+from pytest_kernels.build.translation_unit.generate import DEFINES_FILE, ENTRY_FILE
+from pytest_kernels.device.instance import Request
+from pytest_kernels.findings import suggest
+
+_LEVELS_UP = 3
+_MOST_ERRORS, _MOST_NOTES, _WIDEST = 3, 4, 400
+_INSTANTIATION = re.compile(r"in instantiation of [\w ]+ '(.*)'")
+_UNDECLARED = re.compile(
+    r"(?:undeclared identifier|no template named|no member named|unknown type name) '(\w+)'"
+)
+_KERNEL_NAME = re.compile(r"__global__\b[^;{]*?\b(?!__)(\w+)\s*\((?!\s*\d)")
+_VARIABLE_NAME = re.compile(r"__(?:constant|device|managed)__\b[^;(){}=]*?(\w+)\s*[\[;={]")
+
+
+@dataclass(frozen=True)
+class Blamed:
+    diagnostic: Diagnostic
+    # The entry's number, or None for what the source causes by itself.
+    entry: int | None
+    # The templates that were being instantiated, innermost first.
+    templates: tuple[str, ...]
+
+
+def attribute(diagnostics: Iterable[Diagnostic]) -> Iterator[Blamed]:
+    # Clang prints a chain of instantiations only when it differs from the last one printed.
+    last: Blamed | None = None
+    for item in diagnostics:
+        entries = [m for part in (item, *item.notes) if (m := ENTRY_FILE.fullmatch(part.file))]
+        chain = tuple(m[1] for note in item.notes if (m := _INSTANTIATION.match(note.text)))
+        if entries or chain:
+            last = Blamed(item, int(entries[-1][1]) if entries else None, chain)
+            yield last
+        elif last and (item.severity != "error" or last.diagnostic.severity == "error"):
+            # Some errors come late and with no chain. These must not fail a sound entry.
+            yield replace(last, diagnostic=item)
+        else:
+            last = None
+            yield Blamed(item, None, ())
+
+
+def is_in_our_headers(error: Diagnostic) -> bool:
+    ours = f"{INCLUDE}/pytest_kernels/detail/members.h"
+    return any(part.file == ours for part in (error, *error.notes))
+
+
+def overridden_defines(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """The source's own `#define` would win, and every value of an axis would test one kernel."""
+    advice = "the source overrides this macro of `defines`; put `#ifndef` round its `#define`"
+    return [
+        replace(item, severity="error", printed=f"{item.printed}\n{advice}", notes=())
+        for item in diagnostics
+        if "macro redefined" in item.text and any(n.file == DEFINES_FILE for n in item.notes)
+    ]
+
+
+def failure(request: Request, details: str) -> str:
+    title = f"`{request.entry}` of {request.source.name} does not compile for {request.arch}"
+    if request.defines:
+        title += " with " + ", ".join(f"{name}={value}" for name, value in request.defines)
+    lines = [line.removeprefix("./") for line in details.splitlines()]
+    shortened = [line if len(line) <= _WIDEST else f"{line[:_WIDEST]}…" for line in lines]
+    return "\n".join([f"{title}:", *shortened])
+
+
+def explain(request: Request, errors: Sequence[Diagnostic], files: Sequence[Path]) -> str:
+    """`files` are the user's, in which to look for a name that was meant."""
+    if where := ENTRY_FILE.fullmatch(errors[0].file):
+        # What follows the first error in a generated line is an echo of it.
+        text = "\n".join(file.read_text("utf-8", "replace") for file in files if file.is_file())
+        if where[2] is None:
+            summary = _about_entry(errors[0], text)
+        else:
+            summary = _about_symbol(request.symbols[int(where[2])], errors[0], text)
+        return failure(request, "\n".join([summary, *_notes(errors[0])]))
+    real = [error for error in errors if not ENTRY_FILE.fullmatch(error.file)]
+    lines = [line for error in real[:_MOST_ERRORS] for line in (error.printed, *_notes(error))]
+    if len(real) > _MOST_ERRORS:
+        lines.append(f"and {len(real) - _MOST_ERRORS} more errors")
+    return failure(request, "\n".join([*lines, *_missing_header(request, errors[0])]))
+
+
+def _missing_header(request: Request, error: Diagnostic) -> list[str]:
+    """Projects keep shared headers near their sources, and tell only their build system where."""
+    if not (missing := re.fullmatch(r"'([^/].*?)' file not found.*", error.text)):
+        return []
+    for parent in request.source.parents[:_LEVELS_UP]:
+        for folder in (parent, *parent.glob("[!.]*")):
+            if os.access(folder / missing[1], os.R_OK):
+                flags = json.dumps(["-I", os.path.relpath(folder, request.folder)])
+                return [f"there is one in {folder}: try flags={flags}"]
+    return []
+
+
+def _notes(error: Diagnostic) -> list[str]:
+    generated = ("<entry", "<built-in>", "<scratch space>", str(INCLUDE))
+    notes = [note.printed for note in error.notes if not note.file.startswith(generated)]
+    return notes[:_MOST_NOTES]
+
+
+def _about_entry(error: Diagnostic, text: str) -> str:
+    if re.search("overloaded function|requires template arguments", error.text):
+        return (
+            "the entry does not name one kernel: its template arguments are missing or do not "
+            "fit, or it is overloaded and needs a cast"
+        )
+    if re.search("is a (private|protected) member", error.text):
+        return f'{error.text}; `flags=["-fno-access-control"]` lets a test name it'
+    unknown = _UNDECLARED.search(error.text)
+    if unknown and "did you mean" not in error.text:
+        if unknown[1] in _KERNEL_NAME.findall(text):
+            return f"{error.text}; it may lie in a namespace, or under an `#if` that needs a define"
+        return error.text + suggest(unknown[1], _KERNEL_NAME.findall(text))
+    return error.text
+
+
+def _about_symbol(symbol: str, error: Diagnostic, text: str) -> str:
+    if _UNDECLARED.search(error.text):
+        return f"there is no symbol `{symbol}`{suggest(symbol, _VARIABLE_NAME.findall(text))}"
+    return f"symbol `{symbol}`: {error.text}"

@@ -1,0 +1,230 @@
+"""The generated translation unit: a head, the user's source untouched, and the entries.
+
+The source should mean what it would under `hipcc -D...`, with two differences: our types are
+there, and HIP's headers do not see `defines`. A shim hides these from each such header.
+"""
+
+from __future__ import annotations
+
+import difflib
+import functools
+import os
+import re
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_kernels.build.digests import stamp
+from pytest_kernels.build.toolchain import INCLUDE, Job, Unit
+from pytest_kernels.cxx.scan import Survey, survey
+from pytest_kernels.device.instance import Request
+from pytest_kernels.findings import BuildError
+
+PRELUDE = INCLUDE / "pytest_kernels/detail/prelude.h"
+# The file names under which the compiler reports on generated lines.
+DEFINES_FILE = "<defines>"
+ENTRY_FILE = re.compile(r"<entry (\d+)(?: symbol (\d+))?>")
+
+_RUNTIME = "hip/hip_runtime.h"
+_HALF = "hip/hip_fp16.h"
+_SIGNATURE = "pytest_kernels/detail/signature.h"
+# Slow to parse, so included only where one of their types is named.
+_ON_DEMAND = {
+    "pytest_kernels/detail/bf16.h": {"bf16"},
+    "pytest_kernels/detail/fp8.h": {"fp8", "bf8"},
+}
+_LIBRARIES = ("hip/", "hipcub/", "rocprim/", "rocwmma/", "thrust/", "pytest_kernels/")
+# Macros that configure HIP or the standard library, and that must reach their headers.
+_SWITCH = re.compile(
+    r"(?!.*_(H|HPP|CUH|INCLUDED)_*$)"
+    r"(NDEBUG|USE_PEER_NON_UNIFIED|(_|HIP|ROCM|ROCPRIM|ROCWMMA|THRUST|AMD|OCML|CUDA)\w*)"
+)
+# A source defines these only for compilers that lack them, and the standard library needs them.
+_COMPILERS_MACROS = ("__has_", "__is_")
+# Recent clangs include it before the unit starts, too early for a shim. It holds only macros.
+_VERSION = "hip/hip_version.h"
+_MACRO_NAME = re.compile(r"([^\W\d]\w*)(\([\w\s,.]*\))?")
+_KEPT = 'extern "C" __device__ __attribute__((__used__))'
+
+
+@dataclass(frozen=True)
+class Head:
+    """All that comes before the source."""
+
+    text: str
+    shims: tuple[tuple[str, str], ...]
+    starts_with_prelude: bool
+
+
+def entry_variable(number: int, symbol: int | None = None) -> str:
+    """It points to a kernel, or to one of its symbols. `<this>_type` describes that."""
+    return f"pytest_kernels_{number}" + ("" if symbol is None else f"_{symbol}")
+
+
+def head(job: Job, requests: Sequence[Request], user: Survey, opaque_structs: bool) -> Head:
+    defines = requests[0].defines
+    switches = [(name, value) for name, value in defines if _SWITCH.fullmatch(name)]
+    others = [(name, value) for name, value in defines if not _SWITCH.fullmatch(name)]
+    hidden = {_macro_name(name) for name, _ in others}
+    libraries = {name for name in user.includes if _is_library_header(job, name)}
+    types = _type_headers(requests, user)
+    own_halves = () if _includes_half(user) else sorted(user.declared_halves)
+
+    lines = _define(switches)
+    if opaque_structs:
+        lines.append("#define PYTEST_KERNELS_OPAQUE_STRUCTS")
+    if libraries and any(map(_SWITCH.fullmatch, user.macros)):
+        # The source configures HIP itself, so our headers must wait for its own includes.
+        half = [] if _includes_half(user) else _renamed(own_halves, _include([_HALF]))
+        own = [name for name in user.macros if not name.startswith(_COMPILERS_MACROS)]
+        macros = {name.rstrip("(") for name in own if not _SWITCH.fullmatch(name)}
+        ours = _hiding(macros, [*_include([_RUNTIME, "stdint.h"]), *half, *_include(types)])
+        shims = {name: _shim(name, hidden, ours) for name in libraries | {_RUNTIME}}
+        lines += _include([_SIGNATURE])
+        standard = False
+    else:
+        shims = {name: _shim(name, hidden, []) for name in libraries if hidden}
+        standard = not lines and not own_halves
+        lines += _renamed(own_halves, _include([str(PRELUDE.relative_to(INCLUDE)), *types]))
+    text = "\n".join(["#pragma GCC system_header", *lines, *_define(others), ""])
+    return Head(text, tuple(sorted(shims.items())), standard)
+
+
+def write(
+    job: Job, start: Head, source: Path, requests: Sequence[Request], precompiled: Path | None
+) -> Unit:
+    shims = job.scratch / "shims"
+    shutil.rmtree(shims, ignore_errors=True)
+    shims.mkdir()
+    for name, text in start.shims:
+        (shims / name).parent.mkdir(parents=True, exist_ok=True)
+        (shims / name).write_bytes(os.fsencode(text))
+    (job.scratch / "head.h").write_bytes(os.fsencode(start.text))
+    includes = [str(job.scratch / "head.h"), relative(source, job.settings.folder)]
+    lines = ['#pragma clang diagnostic ignored "-Weverything"']
+    # A forced include is spelt between quotes, which nothing can escape.
+    if any('"' in name for name in includes):
+        lines[:0] = _include([includes[0], str(source)])
+        includes = []
+    for number, request in enumerate(requests):
+        lines += _entry(number, request)
+    main = job.scratch / "unit.hip"
+    main.write_bytes(os.fsencode("\n".join([*lines, ""])))
+    return Unit(tuple(includes), main, shims, precompiled)
+
+
+def idle_defines(request: Request, files: Sequence[Path]) -> list[tuple[str, str | None]]:
+    """A misspelt macro leaves the source's default in force, whatever the axis says."""
+    names = [_macro_name(name) for name, _ in request.defines if not _SWITCH.fullmatch(name)]
+    if not names:
+        return []
+    texts = [request.entry, *request.flags, *(value for _, value in request.defines)]
+    words = _words(tuple((file, stamp(file)) for file in files))
+    words |= {word for text in texts for word in re.findall(r"\w+", text.removeprefix("-D"))}
+    return [
+        (name, next(iter(difflib.get_close_matches(name, sorted(words), n=1)), None))
+        for name in names
+        if name not in words
+    ]
+
+
+@functools.lru_cache(maxsize=1)
+def _words(stamped: tuple[tuple[Path, object], ...]) -> frozenset[str]:
+    return survey(file for file, _ in stamped).words
+
+
+def relative(source: Path, folder: Path) -> str:
+    """The name that a source has in keys and line tables, wherever its checkout lies."""
+    return os.path.relpath(source.parent.resolve() / source.name, folder.resolve())
+
+
+def _entry(number: int, request: Request) -> list[str]:
+    def pointer(name: str, file: str, address: str) -> list[str]:
+        described = f"pytest_kernels_describe<decltype(+{name}_address)>()"
+        return [
+            f'#line 1 "{file}"',
+            # Among overloads, clang finds a kernel only from the host's side.
+            f"static constexpr auto {name}_address = +{address};",
+            f"{_KEPT} void* const {name} = (void*){name}_address;",
+            f"{_KEPT} const auto {name}_type = {described};",
+        ]
+
+    lines = pointer(entry_variable(number), f"<entry {number}>", f"({_one_line(request.entry)})")
+    for index, symbol in enumerate(request.symbols):
+        name, address = entry_variable(number, index), f"&({_one_line(symbol)})"
+        lines += pointer(name, f"<entry {number} symbol {index}>", address)
+        # A static variable that no host code names is folded to its initial value.
+        lines.append(f"void* {name}_host() {{ return (void*){address}; }}")
+    return lines
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.splitlines())
+
+
+def _macro_name(name: str) -> str:
+    match = _MACRO_NAME.fullmatch(name)
+    if match is None:
+        raise BuildError(f"`{name}` in `defines` is not the name of a macro")
+    return match[1]
+
+
+def _define(defines: Iterable[tuple[str, str]]) -> list[str]:
+    lines = []
+    for name, value in defines:
+        # The empty line ends a value that ends in a backslash.
+        lines += [f"#undef {_macro_name(name)}", f'#line 1 "{DEFINES_FILE}"']
+        lines += [f"#define {name} {_one_line(value)}", ""]
+    return lines
+
+
+def _include(names: Iterable[str]) -> list[str]:
+    return [f"#include <{name}>" for name in names]
+
+
+def _hiding(names: Iterable[str], lines: Sequence[str]) -> list[str]:
+    names = sorted(names)
+    hide = [line for name in names for line in (f'#pragma push_macro("{name}")', f"#undef {name}")]
+    return [*hide, *lines, *(f'#pragma pop_macro("{name}")' for name in names)]
+
+
+def _renamed(names: Sequence[str], lines: Sequence[str]) -> list[str]:
+    return _hiding(names, [*(f"#define {name} pytest_kernels{name}" for name in names), *lines])
+
+
+def _shim(name: str, hidden: Iterable[str], afterwards: Sequence[str]) -> str:
+    real = f"#include_next <{name}>"
+    lines = [
+        "#pragma GCC system_header",
+        *("#ifdef PYTEST_KERNELS_IN_SHIM", real, "#else", "#define PYTEST_KERNELS_IN_SHIM"),
+        *_hiding(hidden, [real, *afterwards]),
+        *("#undef PYTEST_KERNELS_IN_SHIM", "#endif", ""),
+    ]
+    return "\n".join(lines)
+
+
+def _is_library_header(job: Job, name: str) -> bool:
+    # A shim for a header that does not exist would fool `__has_include`.
+    # The user's own `hip/...` headers must see the defines.
+    dirs = (str(INCLUDE), *job.installation.system_dirs)
+    return (
+        name.startswith(_LIBRARIES)
+        and name != _VERSION
+        and ".." not in name
+        and any((job.settings.folder / directory / name).is_file() for directory in dirs)
+    )
+
+
+def _includes_half(user: Survey) -> bool:
+    """Whether the source has HIP's `half` anyway, by itself or through a library."""
+    others = (_HALF, "hip/hip_fp8.h", *_LIBRARIES[1:])
+    return any(name.startswith(others) for name in user.includes)
+
+
+def _type_headers(requests: Sequence[Request], user: Survey) -> list[str]:
+    texts = [request.entry for request in requests] + [value for _, value in requests[0].defines]
+    words = set(re.findall(r"\w+", " ".join([*texts, *requests[0].flags])))
+    if "pk" in user.words:
+        words |= user.words
+    return [header for header, names in _ON_DEMAND.items() if "pk" in words and names & words]

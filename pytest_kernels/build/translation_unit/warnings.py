@@ -1,0 +1,66 @@
+"""The compiler's warnings about uninitialised variables, sorted out by instance."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+
+from pytest_kernels.build.translation_unit.errors import Blamed
+from pytest_kernels.cxx.mangling import demangle
+
+_FLAG = re.compile(r" \[-W(sometimes-)?uninitialized\]$")
+
+
+def select(blamed: Iterable[Blamed]) -> list[Blamed]:
+    return [item for item in blamed if _FLAG.search(item.diagnostic.text)]
+
+
+def may_be_shared(warning: Blamed) -> bool:
+    """Whether it is in a helper, of which clang warns only for the first entry that uses it."""
+    return warning.entry is not None and len(warning.templates) > 1
+
+
+def of_instance(
+    warnings: Sequence[Blamed], entries: Iterable[int], linkage_name: str
+) -> list[tuple[str, int, str]]:
+    """File, line and message. `entries` are the unit's entries that name this kernel."""
+    numbers = set(entries)
+    return [
+        _use(warning)
+        for warning in warnings
+        if warning.entry in numbers
+        or (warning.entry is None and not _of_sibling(warning, linkage_name))
+    ]
+
+
+def _use(warning: Blamed) -> tuple[str, int, str]:
+    item = warning.diagnostic
+    message = _FLAG.sub("", item.text)
+    use = next((note for note in item.notes if "uninitialized use occurs" in note.text), item)
+    if use.line != item.line:
+        message += f" ({PurePath(item.file).name}:{item.line})"
+    return use.file, use.line, message
+
+
+def _of_sibling(warning: Blamed, linkage_name: str) -> bool:
+    """Whether the source itself instantiated it for other arguments of this kernel's template."""
+    if not warning.templates:
+        return False
+    kernel = _comparable(demangle(linkage_name))
+    base = kernel.partition("<")[0] + "<"
+    relatives = [name for name in map(_comparable, warning.templates) if name.startswith(base)]
+    return bool(relatives) and not any(kernel.startswith(f"{name}(") for name in relatives)
+
+
+def _comparable(name: str) -> str:
+    """Evens out how clang and the demangler spell one template's arguments."""
+    for pattern, replacement in (
+        (r"\(anonymous namespace\)::", ""),
+        (r"\b(\d+)[uUlL]+\b", r"\1"),
+        (r"(?<=[<,]) ?\([\w: ]+\)(?=-?\d)", ""),
+        (r"\b(\w+(?: \w+)?) const\b", r"const \1"),
+        (r"\s", ""),
+    ):
+        name = re.sub(pattern, replacement, name)
+    return name

@@ -1,0 +1,1 @@
+"""Reads C++ text and names without a compiler."""

@@ -1,0 +1,1 @@
+"""Plain data about GPUs and compiled kernels."""

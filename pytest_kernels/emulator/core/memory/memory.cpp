@@ -1,0 +1,118 @@
+#include "memory/memory.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace pk {
+
+Region::Region(Space space, u32 label, u64 base, u64 size)
+    : space(space),
+      label(label),
+      base(base),
+      size(size),
+      stored(space == Space::kPrivate ? size * kLanes : size),
+      row_bytes(size),
+      pitch(size),
+      data(stored),
+      state(stored) {}
+
+void Region::set_undefined(u64 offset, u32 origin) {
+  if (all_defined) std::memset(state.get(), kDefined, stored);
+  all_defined = false;
+  state[offset] = kUndefined;
+  origins.ensure(stored)[offset] = origin;
+}
+
+void Region::forget() { std::memset(state.get(), kUnwritten, stored); }
+
+void Region::write(u64 offset, const u8* bytes, u64 count) {
+  if (count > size || offset > size - count) throw std::out_of_range("write past a buffer's end");
+  if (!count) return;
+  preserve(offset, count);
+  std::memcpy(&data[offset], bytes, count);
+  if (!all_defined) std::memset(&state[offset], kDefined, count);
+}
+
+void Region::preserve_page(u64 index) {
+  preserved.ensure(size / kPage + 1)[index] = true;
+  const u64 from = index * kPage, to = std::min(size, from + kPage);
+  Page& page = pages.emplace_back(Page{from, {}, {}, {}});
+  const auto is_unwritten = [](u8 byte) { return byte == kUnwritten; };
+  if (!all_defined && std::all_of(&state[from], &state[to], is_unwritten)) return;
+  page.data.assign(&data[from], &data[to]);
+  if (!all_defined) page.state.assign(&state[from], &state[to]);
+  if (origins) page.origins.assign(&origins[from], &origins[to]);
+}
+
+void Region::roll_back() {
+  for (const Page& page : pages) {
+    const u64 count = std::min(kPage, size - page.offset);
+    std::memset(&data[page.offset], 0, count);
+    if (!all_defined)
+      std::memset(&state[page.offset], page.data.empty() ? kUnwritten : kDefined, count);
+    std::copy(page.data.begin(), page.data.end(), &data[page.offset]);
+    std::copy(page.state.begin(), page.state.end(), &state[page.offset]);
+    if (origins) std::copy(page.origins.begin(), page.origins.end(), &origins[page.offset]);
+  }
+  stamps = {};
+}
+
+void Region::commit() {
+  pages = {};
+  preserved = {};
+  stamps = {};
+}
+
+std::shared_ptr<Region> Device::allocate(u64 rows, u64 row_bytes, u64 pitch) {
+  if (row_bytes > pitch || (rows && pitch > kMaxBufferBytes / rows)) throw std::bad_alloc();
+  // A range is reused as late as can be, so that a stale pointer still faults.
+  const bool reuses = buffers.size() >= kNearBuffers && !freed.empty();
+  const u64 index = reuses ? freed.front() : buffers.size();
+  auto buffer =
+      std::make_shared<Region>(Space::kGlobal, ++labels, global_base(index), rows * pitch);
+  buffer->row_bytes = row_bytes;
+  buffer->pitch = pitch;
+  if (!reuses) return buffers.emplace_back(buffer);
+  freed.pop_front();
+  return buffers[index] = buffer;
+}
+
+void Device::free(const Region& buffer) {
+  const u64 index = buffer.base >> kGlobalShift;
+  if (find(index) != &buffer) return;
+  buffers[index].reset();
+  if (index < kNearBuffers) freed.push_back(index);
+}
+
+bool Device::has_far_buffers() const {
+  for (u64 index = kNearBuffers; index < buffers.size(); ++index)
+    if (buffers[index]) return true;
+  return false;
+}
+
+u32 Device::record(const Origin& origin) {
+  // A right kernel may load undefined values without end, so past this they share an origin.
+  constexpr std::size_t kExactOrigins = 1 << 16;
+  const u32 id = u32(origins.size());
+  if (id < kExactOrigins) return origins.push_back(origin), id;
+  const auto [entry, is_new] =
+      origin_by_site.try_emplace({origin.place.launch, origin.place.site, origin.role,
+                                  origin.spot ? origin.spot->label : 0, origin.parent},
+                                 id);
+  if (is_new) origins.emplace_back(origin).place.thread = kAnyThread;
+  return entry->second;
+}
+
+void Device::truncate_origins(std::size_t count) {
+  origins.resize(count);
+  origin_by_site.clear();
+}
+
+void Device::trace(u32 origin, Finding& finding) const {
+  for (; origin; origin = origins[origin].parent) {
+    finding.events.insert(finding.events.begin(), {origins[origin].role, origins[origin].place});
+    finding.spot = origins[origin].spot;
+  }
+}
+
+}  // namespace pk

@@ -1,0 +1,289 @@
+// Loads and stores. Values travel as 32-bit words; the last may be short.
+#include "ops/access.h"
+
+#include <algorithm>
+
+namespace pk {
+
+bool report_stray(Wave& wave, const Instr& instr, const char* role, int lane, const Region* region,
+                  i64 offset) {
+  const Access access(instr);
+  const Spot spot = region ? Spot{region->space, region->label, offset, region->size}
+                           : Spot{Space::kNowhere, 0, offset, 0};
+  const bool is_inside = region && offset >= 0 && u64(offset) + access.size <= region->size;
+  wave.run.report({is_inside ? "misaligned" : "out-of-bounds",
+                   "range",
+                   {{role, wave.place(instr, lane)}},
+                   spot,
+                   is_inside ? access.align : access.size});
+  return is_inside;
+}
+
+void check_writable(Wave& wave, const Instr& instr, const Region& region, int lane, u64 offset) {
+  const u32 size = Access(instr).size;
+  const bool is_padding =
+      region.pitch != region.row_bytes && offset % region.pitch + size > region.row_bytes;
+  if (!region.read_only && !is_padding) return;
+  wave.run.report({region.read_only ? "input-modified" : "out-of-bounds",
+                   "padding",
+                   {{"write", wave.place(instr, lane)}},
+                   region.spot(offset),
+                   size});
+}
+
+void load_shadow(Wave& wave, const Instr& instr, const Region& region, u64 offset, u32 size,
+                 u32 reg, int lane) {
+  Device& device = wave.run.device;
+  u32 bits = 0, origin = 0;
+  bool is_unwritten = false;
+  for (u32 byte = 0; byte < size; ++byte) {
+    const State state = region.state_at(offset + byte);
+    if (state == kDefined) continue;
+    bits |= 0xffu << 8 * byte;
+    if (state == kUndefined) {
+      const u32 stored = region.origins[offset + byte];
+      origin =
+          std::max(origin, region.space == Space::kGlobal ? device.origins[stored].parent : stored);
+    } else if (!std::exchange(is_unwritten, true)) {
+      const Origin read{"read", wave.place(instr, lane), region.spot(offset + byte), 0};
+      origin = std::max(origin, device.record(read));
+    }
+  }
+  if (bits) wave.registers.set_shadow(reg, lane, bits, origin);
+}
+
+void store_undefined(Wave& wave, const Instr& instr, Region& region, u64 offset, int lane,
+                     u32 origin) {
+  if (region.unchecked) return;
+  if (origin & kRacy && region.space == Space::kGlobal)
+    return wave.run.report_undefined(origin, {"store", wave.place(instr, lane)});
+  if (region.space == Space::kGlobal) {
+    Device& device = wave.run.device;
+    const Place place = wave.place(instr, lane);
+    const Origin& last = device.origins.back();
+    const bool repeats = device.origins.size() > 1 && !last.spot && last.parent == origin &&
+                         !std::memcmp(&last.place, &place, sizeof place) && last.role[0] == 's';
+    origin = repeats ? u32(device.origins.size() - 1) : device.record({"store", place, {}, origin});
+  }
+  region.set_undefined(offset, origin);
+}
+
+void judge(Wave& wave, const Instr& instr, Region& region, const u8* suspects, u64 offset, int lane,
+           Touch::Kind kind, const u8* stored, const u8* stored_shadow) {
+  Run& run = wave.run;
+  const Access access(instr);
+  Histories& histories = region.space == Space::kLds ? wave.block.histories : run.histories;
+  RaceJudge judge(run.ordering, wave.order, run.on_conflict);
+  const Scope scope = judged_scope(run, access, region, kind != Touch::kRead);
+  for (u32 byte = 0; byte < access.size; ++byte) {
+    const u64 at = offset + byte;
+    if (!suspects[at >> cell_shift(run, region)]) continue;
+    const bool was_defined = region.state_at(at) == kDefined;
+    const Touch touch{kind,
+                      scope,
+                      access.is_volatile,
+                      access.is_used && kind != Touch::kStore,
+                      access.is_tested,
+                      stored ? !stored_shadow[byte] : was_defined,
+                      stored ? stored[byte] : region.data[at],
+                      u8(lane),
+                      u16(byte),
+                      wave.order.epoch,
+                      wave.place(instr, lane),
+                      run.accesses};
+    const bool changes = touch.defined != was_defined || touch.value != region.data[at];
+    judge.touch(histories[region.base + at], touch, region.spot(at - byte % 4), changes);
+  }
+}
+
+void follow_racy_reads(Wave& wave, const Instr& instr) {
+  const std::vector<Conflict>& reads = wave.run.inquiry.racy_reads;
+  std::size_t& next = wave.run.next_racy_read;
+  for (; next < reads.size() && reads[next].other.serial <= wave.run.accesses; ++next) {
+    const Touch& read = reads[next].other;
+    if (read.serial != wave.run.accesses) continue;
+    const u32 reg = instr.outs[read.byte / 4];
+    const u32 bits = wave.registers.shadow_at(reg, read.lane) | 0xffu << 8 * (read.byte % 4);
+    wave.registers.set_shadow(reg, read.lane, bits, kRacy | u32(next));
+  }
+}
+
+namespace {
+
+constexpr u32 kMaxAccessBytes = 64;
+constexpr u32 kAllDefined = 0x01010101u * kDefined;
+
+// Calls f(size), with the size of a word's part as a constant.
+template <class F> void with_size(u32 size, F f) {
+  if (size >= 4) return f(std::integral_constant<u32, 4>{});
+  if (size == 2) return f(std::integral_constant<u32, 2>{});
+  f(std::integral_constant<u32, 1>{});
+}
+
+template <u32 kSize>
+using Part = std::conditional_t<kSize == 4, u32, std::conditional_t<kSize == 2, u16, u8>>;
+
+template <u32 kSize, class A>
+void load_word(Wave& wave, const Instr& instr, const Group<A>& group, u32 word) {
+  const Region& region = *group.region;
+  const A* const offsets = group.offsets;
+  const u8 *const data = region.data.get() + 4 * word, *const state = region.state.get() + 4 * word;
+  u32* const out = wave.registers.value(instr.outs[word]);
+  if (region.all_defined)
+    return each_lane_unrolled(
+        group.lanes, [=](int lane) { out[lane] = read_as<Part<kSize>>(data + offsets[lane]); });
+  Part<kSize> states = Part<kSize>(kAllDefined);
+  each_lane_unrolled(group.lanes, [=, &states](int lane) {
+    const A offset = offsets[lane];
+    states &= read_as<Part<kSize>>(state + offset);
+    out[lane] = read_as<Part<kSize>>(data + offset);
+  });
+  if (states == Part<kSize>(kAllDefined)) return;
+  each_lane(group.lanes, [&](int lane) {
+    load_shadow(wave, instr, region, offsets[lane] + 4 * word, kSize, instr.outs[word], lane);
+  });
+}
+
+template <Space kSpace> void load(Wave& wave, const Instr& instr) {
+  const Access access(instr);
+  for (u32 reg : instr.outs) wave.registers.undefined[reg] &= ~wave.active;
+  bool polls = false;
+  const Mask skipped = each_group<kSpace>(wave, instr, access, "read", [&](const auto& group) {
+    Region& region = *group.region;
+    filter(wave, access, group, false);
+    if (const u8* suspects = suspects_to_judge(wave.run, region))
+      each_lane(group.lanes, [&](int lane) {
+        judge(wave, instr, region, suspects, group.offsets[lane], lane, Touch::kRead, {}, {});
+      });
+    for (u32 word = 0; 4 * word < access.size; ++word)
+      with_size(access.size - 4 * word,
+                [&](auto size) { load_word<size()>(wave, instr, group, word); });
+    if (access.scope == Scope::kPlain || region.space == Space::kPrivate) return;
+    note_poll(wave, instr, region, group.lanes);
+    polls |= region.can_race();
+    if (region.can_race())
+      each_lane(group.lanes, [&](int lane) {
+        wave.run.ordering.observe(wave.order, publications(wave, region),
+                                  region.base + group.offsets[lane]);
+      });
+  });
+  each_lane(skipped, [&](int lane) {
+    for (u32 reg : instr.outs) wave.registers.value(reg)[lane] = 0;
+  });
+  if (wave.run.pass == Pass::kFollow) follow_racy_reads(wave, instr);
+  if (polls) wave.run.synchronised(wave, true, false);
+}
+
+// Lanes run in lockstep, so they race only where one instruction writes two values to one address.
+template <u32 kSize, class A>
+[[gnu::cold]] void report_clash(Wave& wave, const Instr& instr, const Group<A>& group, u32 word) {
+  const u32 reg = instr.ins[2 + word];
+  const u32* values = wave.registers.value(reg);
+  const Mask defined = group.lanes & ~wave.registers.undefined[reg];
+  each_lane(defined, [&](int loser) {
+    const A offset = group.offsets[loser];
+    if (read_as<Part<kSize>>(&group.region->data[offset + 4 * word]) == Part<kSize>(values[loser]))
+      return;
+    each_lane(defined & ~lane_bit(loser), [&](int other) {
+      const A distance =
+          std::max(offset, group.offsets[other]) - std::min(offset, group.offsets[other]);
+      if (distance >= Access(instr).size || (!distance && values[other] == values[loser])) return;
+      wave.run.report({"race",
+                       "lanes",
+                       {{"write", wave.place(instr, loser)}, {"write", wave.place(instr, other)}},
+                       group.region->spot(offset)});
+    });
+  });
+}
+
+template <u32 kSize, class A>
+void store_word(Wave& wave, const Instr& instr, const Group<A>& group, u32 word) {
+  Region& region = *group.region;
+  const A* const offsets = group.offsets;
+  const u32 reg = instr.ins[2 + word];
+  const u32* const values = wave.registers.value(reg);
+  u8 *const data = region.data.get() + 4 * word, *const state = region.state.get() + 4 * word;
+  u32 changed = 0;
+  each_lane_unrolled(group.lanes, [=, &changed](int lane) {
+    const Part<kSize> value = Part<kSize>(values[lane]);
+    u8* const at = data + offsets[lane];
+    changed |= read_as<Part<kSize>>(at) ^ value;
+    std::memcpy(at, &value, kSize);
+  });
+  wave.run.progress += changed != 0;
+  if (!region.all_defined)
+    each_lane_unrolled(group.lanes,
+                       [=](int lane) { std::memcpy(state + offsets[lane], &kAllDefined, kSize); });
+  each_lane(wave.registers.undefined[reg] & group.lanes, [&](int lane) {
+    for (u32 byte = 0; byte < kSize; ++byte)
+      if (wave.registers.shadow(reg)[lane] >> 8 * byte & 0xff)
+        store_undefined(wave, instr, region, offsets[lane] + 4 * word + byte, lane,
+                        wave.registers.origin(reg)[lane]);
+  });
+}
+
+template <u32 kSize, class A>
+void check_clash(Wave& wave, const Instr& instr, const Group<A>& group, u32 word) {
+  const u32* const values = wave.registers.value(instr.ins[2 + word]);
+  const u8* const data = group.region->data.get() + 4 * word;
+  u32 lost = 0;
+  each_lane_unrolled(group.lanes, [&](int lane) {
+    lost |= read_as<Part<kSize>>(data + group.offsets[lane]) ^ Part<kSize>(values[lane]);
+  });
+  if (lost) report_clash<kSize>(wave, instr, group, word);
+}
+
+void judge_store(Wave& wave, const Instr& instr, Region& region, const u8* suspects, u64 offset,
+                 int lane) {
+  u32 values[kMaxAccessBytes / 4], shadows[kMaxAccessBytes / 4];
+  for (std::size_t word = 0; word + 2 < instr.ins.size(); ++word) {
+    values[word] = wave.registers.value(instr.ins[2 + word])[lane];
+    shadows[word] = wave.registers.shadow_at(instr.ins[2 + word], lane);
+  }
+  judge(wave, instr, region, suspects, offset, lane, Touch::kStore, reinterpret_cast<u8*>(values),
+        reinterpret_cast<u8*>(shadows));
+}
+
+template <Space kSpace> void store(Wave& wave, const Instr& instr) {
+  const Access access(instr);
+  bool signals = false;
+  each_group<kSpace>(wave, instr, access, "write", [&](const auto& group) {
+    Region& region = *group.region;
+    const auto each_offset = [&](auto f) {
+      each_lane(group.lanes, [&](int lane) { f(lane, u64(group.offsets[lane])); });
+    };
+    const auto each_word = [&](auto f) {
+      for (u32 word = 0; 4 * word < access.size; ++word)
+        with_size(access.size - 4 * word, [&](auto size) { f(size, word); });
+    };
+    if (region.read_only || region.pitch != region.row_bytes)
+      each_offset([&](int lane, u64 at) { check_writable(wave, instr, region, lane, at); });
+    if (region.space == Space::kGlobal)
+      each_offset([&](int, u64 at) { region.preserve(at, access.size); });
+    filter(wave, access, group, true);
+    if (const u8* suspects = suspects_to_judge(wave.run, region))
+      each_offset([&](int lane, u64 at) { judge_store(wave, instr, region, suspects, at, lane); });
+    each_word([&](auto size, u32 word) { store_word<size()>(wave, instr, group, word); });
+    if (!region.can_race()) return;
+    if (access.scope == Scope::kPlain)
+      return each_word([&](auto size, u32 word) { check_clash<size()>(wave, instr, group, word); });
+    each_offset([&](int, u64 at) {
+      wave.run.ordering.publish(wave.order, publications(wave, region), region.base + at, true);
+    });
+    signals = true;
+  });
+  if (signals) wave.run.synchronised(wave, false, true);
+}
+
+}  // namespace
+
+void add_access_handlers(Handlers& handlers) {
+  handlers.insert({{"load_flat", load<Space::kGlobal>},
+                   {"load_lds", load<Space::kLds>},
+                   {"load_private", load<Space::kPrivate>},
+                   {"store_flat", store<Space::kGlobal>},
+                   {"store_lds", store<Space::kLds>},
+                   {"store_private", store<Space::kPrivate>}});
+}
+
+}  // namespace pk

@@ -1,0 +1,183 @@
+// What loads, stores and atomics share: finding each lane's region, and the checks on the way.
+//
+// ins: the address, a condition, then any values. imms: as the fields of `Access`.
+#pragma once
+
+#include <algorithm>
+
+#include "schedule/run.h"
+
+namespace pk {
+
+struct Access {
+  explicit Access(const Instr& instr)
+      : displacement(instr.imm),
+        size(u32(instr.imms[1])),
+        align(u32(instr.imms[2])),
+        scope(std::min(Scope(instr.imms[3]), Scope::kAgent)),
+        is_volatile(Scope(instr.imms[3]) > Scope::kAgent),
+        is_used(instr.imms[4]),
+        is_tested(instr.imms[5]) {}
+
+  i64 displacement;
+  u32 size, align;
+  Scope scope;
+  bool is_volatile;
+  bool is_used, is_tested;  // of an atomic's result
+};
+
+// The lanes of one instruction that address one region.
+template <class A> struct Group {
+  Region* region;
+  Mask lanes;
+  u32 align;  // that the offsets are known to have
+  alignas(64) A offsets[kLanes];
+};
+
+template <Space kSpace> using Address = std::conditional_t<kSpace == Space::kGlobal, u64, u32>;
+
+inline Region* find_local(const std::vector<std::unique_ptr<Region>>& regions, u32 address) {
+  const u32 index = (address >> kLocalShift) - 1;
+  return index < regions.size() ? regions[index].get() : nullptr;
+}
+
+// The region whose range holds `address`, and its base as a pointer of that kind.
+template <Space kSpace>
+std::pair<Region*, Address<kSpace>> find_region(const Wave& wave, Address<kSpace> address) {
+  const u32 aperture = u32(u64(address) >> 32);
+  const bool is_lds = kSpace == Space::kLds || aperture == kLdsAperture;
+  if (is_lds || kSpace == Space::kPrivate || aperture == kPrivateAperture) {
+    Region* region = find_local(is_lds ? wave.block.lds : wave.stack, u32(address));
+    return {region, region ? Address<kSpace>(u64(aperture) << 32 | region->base) : 0};
+  }
+  Region* region = wave.run.device.find(u64(address) >> kGlobalShift);
+  return {region, region ? Address<kSpace>(region->base) : 0};
+}
+
+// Reports a lane that is out of bounds or misaligned. Says whether, waived, it can go ahead.
+bool report_stray(Wave& wave, const Instr& instr, const char* role, int lane, const Region* region,
+                  i64 offset);
+// Reports writes to inputs and to padding.
+void check_writable(Wave& wave, const Instr& instr, const Region& region, int lane, u64 offset);
+// Gives bytes of a register the state of those in memory, from which it was loaded.
+void load_shadow(Wave& wave, const Instr& instr, const Region& region, u64 offset, u32 size,
+                 u32 reg, int lane);
+// Marks bytes in memory undefined, or reports a racy value that reaches a buffer.
+void store_undefined(Wave& wave, const Instr& instr, Region& region, u64 offset, int lane,
+                     u32 origin);
+// Gives one lane's access to the judge. `stored` is null unless the kind is kStore.
+void judge(Wave& wave, const Instr& instr, Region& region, const u8* suspects, u64 offset, int lane,
+           Touch::Kind kind, const u8* stored, const u8* stored_shadow);
+// Makes the bytes that the judge found racy undefined in the instruction's results.
+void follow_racy_reads(Wave& wave, const Instr& instr);
+
+inline u32 cell_shift(const Run& run, const Region& region) {
+  return region.space == Space::kLds ? run.program.lds_shift : run.program.global_shift;
+}
+
+// The region's suspect cells, in the pass that judges them.
+inline const u8* suspects_to_judge(const Run& run, const Region& region) {
+  if (run.pass != Pass::kJudge || !region.can_race()) return nullptr;
+  const auto entry = run.inquiry.suspects.find(region.base);
+  return entry == run.inquiry.suspects.end() ? nullptr : entry->second.get();
+}
+
+inline Publications& publications(Wave& wave, const Region& region) {
+  return region.space == Space::kLds ? wave.block.order.lds : wave.run.ordering.global;
+}
+
+inline void note_poll(Wave& wave, const Instr& instr, const Region& region, Mask lanes) {
+  wave.spin.polled = wave.spin.has_polled = true;
+  wave.spin.place = wave.place(instr, first_lane(lanes));
+  if (region.space == Space::kLds && !Access(instr).is_volatile)
+    wave.run.inquiry.trusts_volatile = true;
+}
+
+// Warp-synchronous code makes its LDS volatile, and signals nothing by it.
+inline Scope judged_scope(const Run& run, const Access& access, const Region& region, bool writes) {
+  const bool is_plain =
+      access.is_volatile && !writes && region.space == Space::kLds && !run.inquiry.trusts_volatile;
+  return is_plain ? Scope::kPlain : access.scope;
+}
+
+template <class A> void filter(Wave& wave, const Access& access, const Group<A>& g, bool writes) {
+  Run& run = wave.run;
+  Region& region = *g.region;
+  if (!region.can_race()) return;
+  // Every pass opens the same epochs.
+  RaceFilter filter(run.ordering, wave.order, run.inquiry.suspects, region,
+                    cell_shift(run, region));
+  if (run.pass != Pass::kFilter) return;
+  const Scope covering = region.space == Space::kLds ? Scope::kBlock : Scope::kAgent;
+  if (judged_scope(run, access, region, writes) >= covering)
+    filter.atomic(g.offsets, g.lanes, access.size, g.align);
+  else if (writes)
+    filter.write(g.offsets, g.lanes, access.size, g.align);
+  else
+    filter.read(g.offsets, g.lanes, access.size, g.align);
+}
+
+template <class A>
+[[gnu::noinline]] void count(const Wave& wave, const Instr& instr, const Group<A>& group) {
+  u64 offsets[kLanes];
+  std::copy_n(group.offsets, wave.width, offsets);
+  wave.run.counters->access(wave, instr, *group.region, group.lanes, offsets);
+}
+
+// Calls f(group) until all lanes are served, and returns the active ones that accessed nothing.
+template <Space kSpace, class F>
+Mask each_group(Wave& wave, const Instr& instr, const Access& access, const char* role, F f) {
+  using A = Address<kSpace>;
+  Mask lanes = wave.active;
+  ++wave.run.accesses;
+  if (instr.b != kTrue) {
+    wave.require_defined(instr, instr.b, lanes, "address");
+    const u32* flags = wave.registers.value(instr.b);
+    lanes &= lanes_where(wave.width, [=](int lane) { return flags[lane] != 0; });
+  }
+  wave.require_defined(instr, instr.a, lanes, "address");
+  Mask skipped = wave.active & ~lanes;
+  const A* addresses = wave.registers.value<A>(instr.a);
+  Group<A> group;
+  // No lane is served until all are seen to be in bounds, so a stray one is reported first.
+  for (Mask unseen = lanes; lanes; lanes &= ~group.lanes) {
+    const int first = first_lane(unseen ? unseen : lanes);
+    const auto [region, base] =
+        find_region<kSpace>(wave, addresses[first] + A(access.displacement));
+    const A shift = A(access.displacement) - base, low_bits = access.align - 1;
+    A* const offsets = group.offsets;
+    all_lanes(wave.width, [=](int lane) { offsets[lane] = addresses[lane] + shift; });
+    group.region = region;
+    group.align = access.align;
+    group.lanes = 0;
+    if (region && region->size >= access.size) {
+      const A last = A(region->size - access.size);
+      group.lanes = lanes & lanes_where(wave.width, [=](int lane) {
+                      return (offsets[lane] <= last) & ((offsets[lane] & low_bits) == 0);
+                    });
+    }
+    const bool is_stray = !has(group.lanes, first);
+    unseen &= ~(is_stray ? lane_bit(first) : group.lanes);
+    if (!is_stray && unseen) {
+      group.lanes = 0;
+      continue;
+    }
+    if (is_stray) {
+      group.lanes = lane_bit(first);
+      group.align = 1;
+      const i64 offset = region ? i64(std::make_signed_t<A>(offsets[first])) : i64(offsets[first]);
+      if (!report_stray(wave, instr, role, first, region, offset)) {
+        skipped |= group.lanes;
+        continue;
+      }
+    }
+    if (kSpace != Space::kLds && region->space == Space::kPrivate)
+      all_lanes(wave.width,
+                [=, size = A(region->size)](int lane) { offsets[lane] += lane * size; });
+    if (wave.run.counters) count(wave, instr, group);
+    f(group);
+  }
+  return skipped;
+}
+
+}  // namespace pk

@@ -1,0 +1,182 @@
+// Atomic read-modify-write, one lane after another.
+//
+// ins: after the address and condition, the operand's words, then for a compare-and-swap those of
+// the expected value. imms: after those of an access, the operation and its type.
+#include <cmath>
+
+#include "ops/access.h"
+#include "ops/small_floats.h"
+
+namespace pk {
+namespace {
+
+// In the order of the lists in lower/memory.py.
+enum Operation {
+  kExchange,
+  kCompareSwap,
+  kAdd,
+  kSub,
+  kAnd,
+  kNand,
+  kOr,
+  kXor,
+  kMax,
+  kMin,
+  kUmax,
+  kUmin,
+  kIncrement,
+  kDecrement,
+  kSubIfFits,
+  kSubSaturated,
+  kFadd,
+  kFsub,
+  kFmax,
+  kFmin
+};
+enum Type { kInteger, kHalf, kBfloat, kFloat, kDouble };
+
+template <class F> F apply_float(Operation operation, F a, F b) {
+  if (operation == kFmax) return std::fmax(a, b);
+  if (operation == kFmin) return std::fmin(a, b);
+  return operation == kFadd ? a + b : a - b;
+}
+
+// The value may be a short vector.
+u64 apply_floats(Operation operation, Type type, u32 size, u64 a, u64 b) {
+  if (type == kDouble)
+    return bit_cast<u64>(apply_float(operation, bit_cast<double>(a), bit_cast<double>(b)));
+  const u32 bits = type == kFloat ? 32 : 16;
+  u64 result = 0;
+  for (u32 at = 0; at < 8 * size; at += bits) {
+    const u32 x = u32(a >> at), y = u32(b >> at);
+    const u32 part =
+        type == kFloat
+            ? bit_cast<u32>(apply_float(operation, bit_cast<float>(x), bit_cast<float>(y)))
+        : type == kHalf ? to_half(apply_float<double>(operation, from_half(x), from_half(y)))
+                        : to_bfloat(apply_float<double>(operation, from_bfloat(x), from_bfloat(y)));
+    result |= u64(part) << at;
+  }
+  return result;
+}
+
+u64 apply(Operation operation, Type type, u32 size, u64 a, u64 b, u64 expected) {
+  const auto is_less = [up = 64 - 8 * size](u64 x, u64 y) { return i64(x << up) < i64(y << up); };
+  switch (operation) {
+    case kExchange: return b;
+    case kCompareSwap: return a == expected ? b : a;
+    case kAdd: return a + b;
+    case kSub: return a - b;
+    case kAnd: return a & b;
+    case kNand: return ~(a & b);
+    case kOr: return a | b;
+    case kXor: return a ^ b;
+    case kMax: return is_less(a, b) ? b : a;
+    case kMin: return is_less(a, b) ? a : b;
+    case kUmax: return std::max(a, b);
+    case kUmin: return std::min(a, b);
+    case kIncrement: return a >= b ? 0 : a + 1;
+    case kDecrement: return a == 0 || a > b ? b : a - 1;
+    case kSubIfFits: return a >= b ? a - b : a;
+    case kSubSaturated: return a >= b ? a - b : 0;
+    default: return apply_floats(operation, type, size, a, b);
+  }
+}
+
+struct Operand {
+  u64 value = 0, shadow = 0;
+  u32 origin = 0;
+};
+
+Operand read_words(const Registers& registers, const u32* regs, u32 words, int lane) {
+  Operand operand;
+  for (u32 word = 0; word < words; ++word) {
+    operand.value |= u64(registers.value(regs[word])[lane]) << 32 * word;
+    operand.shadow |= u64(registers.shadow_at(regs[word], lane)) << 32 * word;
+    operand.origin = std::max(operand.origin, registers.origin_at(regs[word], lane));
+  }
+  return operand;
+}
+
+void update_lane(Wave& wave, const Instr& instr, const Access& access, Region& region, u64 offset,
+                 int lane) {
+  const Registers& registers = wave.registers;
+  const auto operation = Operation(instr.imms[6]);
+  const u32 size = access.size, words = u32(instr.outs.size());
+  for (u32 word = 0; word < words; ++word) {
+    u32& out = registers.value(instr.outs[word])[lane] = 0;
+    std::memcpy(&out, &region.data[offset + 4 * word], std::min(size, 4u));
+    if (!region.all_defined)
+      load_shadow(wave, instr, region, offset + 4 * word, std::min(size, 4u), instr.outs[word],
+                  lane);
+  }
+  const Operand old = read_words(registers, instr.outs.data(), words, lane);
+  const Operand operand = read_words(registers, &instr.ins[2], words, lane);
+  const Operand expected = operation == kCompareSwap
+                               ? read_words(registers, &instr.ins[2 + words], words, lane)
+                               : Operand{};
+
+  // Bits that the kernel took from this word may be undefined; no others may decide the swap.
+  if (expected.shadow & ~old.shadow)
+    wave.run.report_undefined(expected.origin, {"compare", wave.place(instr, lane)});
+
+  const bool has_identity =
+      operation == kAdd || operation == kSub || operation == kOr || operation == kXor;
+  const bool only_reads = operation == kCompareSwap
+                              ? old.value != expected.value
+                              : has_identity && !operand.value && !operand.shadow;
+  if (const u8* suspects = suspects_to_judge(wave.run, region))
+    judge(wave, instr, region, suspects, offset, lane, only_reads ? Touch::kRead : Touch::kUpdate,
+          {}, {});
+  if (access.is_used && region.can_race())
+    wave.run.ordering.observe(wave.order, publications(wave, region), region.base + offset);
+  if (region.can_race() && !(only_reads && operation == kCompareSwap))
+    wave.run.ordering.publish(wave.order, publications(wave, region), region.base + offset, false);
+  if (only_reads) return;
+
+  check_writable(wave, instr, region, lane, offset);
+  if (region.space == Space::kGlobal) region.preserve(offset, size);
+  const u64 result =
+      apply(operation, Type(instr.imms[7]), size, old.value, operand.value, expected.value);
+  wave.run.progress += std::memcmp(&region.data[offset], &result, size) != 0;
+  std::memcpy(&region.data[offset], &result, size);
+  if (!region.all_defined) std::memset(&region.state[offset], kDefined, size);
+
+  // A swap replaces the old bits. One that updates part of a word brings the rest along itself.
+  const bool replaces =
+      operation == kExchange || (operation == kCompareSwap && !(old.shadow & ~expected.shadow));
+  const u64 shadow = replaces ? operand.shadow : old.shadow | operand.shadow ? ~u64{0} : 0;
+  for (u32 byte = 0; shadow && byte < size; ++byte)
+    if (shadow >> 8 * byte & 0xff)
+      store_undefined(wave, instr, region, offset + byte, lane,
+                      std::max(replaces ? 0 : old.origin, operand.origin));
+}
+
+template <Space kSpace> void update(Wave& wave, const Instr& instr) {
+  const Access access(instr);
+  for (u32 reg : instr.outs) wave.registers.undefined[reg] &= ~wave.active;
+  const u64 progress = wave.run.progress;
+  bool is_shared = false;
+  const Mask skipped = each_group<kSpace>(wave, instr, access, "atomic", [&](const auto& group) {
+    filter(wave, access, group, true);
+    if (access.is_used) note_poll(wave, instr, *group.region, group.lanes);
+    is_shared |= group.region->can_race();
+    each_lane(group.lanes, [&](int lane) {
+      update_lane(wave, instr, access, *group.region, group.offsets[lane], lane);
+    });
+  });
+  each_lane(skipped, [&](int lane) {
+    for (u32 reg : instr.outs) wave.registers.value(reg)[lane] = 0;
+  });
+  if (wave.run.pass == Pass::kFollow) follow_racy_reads(wave, instr);
+  if (is_shared) wave.run.synchronised(wave, access.is_used, wave.run.progress != progress);
+}
+
+}  // namespace
+
+void add_atomic_handlers(Handlers& handlers) {
+  handlers.insert({{"atomic_flat", update<Space::kGlobal>},
+                   {"atomic_lds", update<Space::kLds>},
+                   {"atomic_private", update<Space::kPrivate>}});
+}
+
+}  // namespace pk

@@ -1,0 +1,217 @@
+// Branches, calls, barriers and the other instructions that steer a wave.
+//
+// Blocks are numbered in a loop-nested topological order, and a wave always runs its earliest
+// pending block, so lanes reconverge as soon as they can.
+#include <algorithm>
+
+#include "schedule/run.h"
+
+namespace pk {
+namespace {
+
+constexpr std::size_t kMaxCallDepth = 1000;
+
+u64 mix(u64 hash, u64 value) { return (hash ^ value ^ hash >> 29) * 0x9e3779b97f4a7c15u + 1; }
+
+Mask lanes_true(Wave& wave, const Instr& instr, u32 reg, const char* role) {
+  if (reg == kTrue) return wave.active;
+  wave.require_defined(instr, reg, wave.active, role);
+  const u32* flags = wave.registers.value(reg);
+  return wave.active & lanes_where(wave.width, [&](int lane) { return flags[lane] != 0; });
+}
+
+void return_to_caller(Wave& wave) {
+  const Frame& callee = wave.frame();
+  wave.leave();
+  if (wave.frames.empty()) {
+    wave.status = Wave::kDone;
+    return wave.pause();
+  }
+  for (std::size_t n = 0; n < callee.call->outs.size(); ++n)
+    copy_register(wave.registers, callee.call->outs[n], callee.registers,
+                  callee.function.results[n], callee.entered);
+  wave.active = callee.caller_active;
+  wave.pc = callee.call + 1;
+}
+
+void run_next_block(Wave& wave) {
+  Frame& frame = wave.frame();
+  if (frame.pending.empty()) return return_to_caller(wave);
+  wave.active = frame.pending.back().lanes;
+  wave.pc = &frame.function.code[frame.function.block_starts[frame.pending.back().block]];
+  frame.pending.pop_back();
+}
+
+// ins: a condition, then the values for `outs`, which are the target's phis.
+void move_along_edge(Wave& wave, const Instr& instr, Mask lanes) {
+  // With every lane on this edge, those that do not exist may be overwritten too.
+  if (lanes == wave.launched && wave.width == kLanes) lanes = ~Mask{0};
+  for (std::size_t n = 0; n < instr.outs.size(); ++n)
+    copy_register(wave.registers, instr.outs[n], wave.registers, instr.ins[n + 1], lanes);
+}
+
+// Lanes whose condition holds leave for block `imm`; the others go on.
+void branch(Wave& wave, const Instr& instr) {
+  const Mask lanes = lanes_true(wave, instr, instr.a, "branch");
+  if (!lanes) return;
+  move_along_edge(wave, instr, lanes);
+  auto& pending = wave.frame().pending;
+  auto at = pending.end();
+  while (at != pending.begin() && (at - 1)->block <= instr.imm) --at;
+  if (at != pending.end() && at->block == instr.imm)
+    at->lanes |= lanes;
+  else
+    pending.insert(at, {u32(instr.imm), lanes});
+  wave.active &= ~lanes;
+  if (!wave.active) run_next_block(wave);
+}
+
+void ret(Wave& wave, const Instr& instr) {
+  move_along_edge(wave, instr, wave.active);
+  run_next_block(wave);
+}
+
+// ins: a condition, then the arguments. imm: the function.
+void call(Wave& wave, const Instr& instr) {
+  const Mask lanes = lanes_true(wave, instr, instr.a, "call"), active = wave.active;
+  if (!lanes) return;
+  wave.run.tick(wave, instr);
+  const Place place = wave.place(instr, first_lane(lanes));
+  if (wave.frames.size() == kMaxCallDepth || wave.stack.size() >= kLocalRegions)
+    wave.run.report({"not-emulated", "depth", {{"call", place}}, {}, i64(wave.frames.size())});
+  const Frame& caller = wave.frame();
+  Frame& callee = wave.enter(u32(instr.imm), lanes);
+  callee.call = &instr;
+  callee.caller_active = active;
+  callee.user_site = place.site;
+  callee.call_path = mix(caller.call_path, instr.site);
+  for (std::size_t n = 1; n < instr.ins.size(); ++n)
+    copy_register(callee.registers, callee.function.parameters[n - 1], caller.registers,
+                  instr.ins[n], lanes);
+}
+
+// ins: the registers that decide what the loop does next.
+void note_state(Wave& wave, const Instr& instr) {
+  constexpr std::size_t kRemembered = 64;
+  u64 hash = mix(mix(wave.frame().serial, &instr - wave.frame().function.code.data()), wave.active);
+  for (u32 reg : instr.ins) {
+    each_lane(wave.active, [&](int lane) {
+      hash = mix(hash, wave.registers.wide[reg] ? wave.registers.value<u64>(reg)[lane]
+                                                : wave.registers.value(reg)[lane]);
+    });
+  }
+  auto& states = wave.spin.states;
+  for (const auto& [earlier, barriers] : states) {
+    if (earlier != hash) continue;
+    wave.spin.cycle = barriers == wave.block.barriers ? Wave::kAlone : Wave::kThroughBarriers;
+    if (!wave.spin.has_polled) wave.spin.place = wave.place(instr, first_lane(wave.active));
+  }
+  if (states.size() == kRemembered) states.erase(states.begin());
+  states.emplace_back(hash, wave.block.barriers);
+}
+
+// Every back edge passes here. A wave that polls, and changes nothing, lets the others run.
+void loop(Wave& wave, const Instr& instr) {
+  constexpr int kPollCost = kSliceBudget / 64;
+  auto& spin = wave.spin;
+  wave.run.tick(wave, instr);
+  const bool is_idle = spin.progress == wave.run.progress;
+  if (spin.probes > 0 && is_idle) --spin.probes, note_state(wave, instr);
+  spin.budget -= !spin.polled ? 1 : is_idle ? kSliceBudget : kPollCost;
+  spin.polled = false;
+  spin.progress = wave.run.progress;
+  if (spin.budget > 0) return;
+  spin.budget = kSliceBudget;
+  wave.pause();
+}
+
+// imm: which __syncthreads this is, or 0 for a bare s_barrier.
+void barrier(Wave& wave, const Instr& instr) {
+  const Place place = wave.place(instr, first_lane(wave.active));
+  wave.barrier = {&instr, place, instr.imm ? mix(wave.frame().call_path, instr.imm) | 1 : 0};
+  if (instr.imm) {
+    if (const Mask late = wave.active & wave.absent)
+      wave.run.report({"barrier-divergence",
+                       "lanes",
+                       {{"waits", wave.missed}, {"waits", wave.place(instr, first_lane(late))}}});
+    if (wave.launched & ~wave.active & ~wave.absent) wave.missed = place;
+    wave.absent |= wave.launched & ~wave.active;
+  }
+  wave.status = Wave::kAtBarrier;
+  wave.pause();
+}
+
+// The first half of a split barrier. The wait is a `barrier`.
+void barrier_signal(Wave& wave, const Instr&) { wave.run.ordering.arrive(wave.order); }
+
+// imms: whether agent-wide, acquires, releases.
+void fence(Wave& wave, const Instr& instr) {
+  wave.run.ordering.fence(wave.order, instr.imms[0], instr.imms[1], instr.imms[2]);
+}
+
+// Lanes whose condition holds have met note `imm` of the program: a trap, or what is not emulated.
+void fail(Wave& wave, const Instr& instr) {
+  Mask lanes = lanes_true(wave, instr, instr.a, "branch");
+  if (lanes)
+    wave.run.report({"note", "", {{"at", wave.place(instr, first_lane(lanes))}}, {}, instr.imm});
+}
+
+// An `assume` of an undefined value is the optimiser's business, not a use.
+void assume_not(Wave& wave, const Instr& instr) {
+  if (!(wave.registers.undefined[instr.a] & wave.active)) fail(wave, instr);
+}
+
+void hostcall(Wave& wave, const Instr&) {
+  wave.run.launch.on_hostcall();
+  ++wave.run.progress;
+}
+
+void thread_id(Wave& wave, const Instr& instr) {
+  *wave.registers.value<Slot>(instr.d) = wave.thread_ids[instr.imm];
+  wave.registers.undefined[instr.d] = 0;
+}
+
+void block_id(Wave& wave, const Instr& instr) {
+  std::fill_n(wave.registers.value(instr.d), kLanes, wave.block.index[instr.imm]);
+  wave.registers.undefined[instr.d] = 0;
+}
+
+// Not a time: it only grows, so that loops which wait for it end.
+void clock(Wave& wave, const Instr& instr) {
+  constexpr u64 kStep = 1000;
+  const u64 now = wave.run.clock += kStep;
+  each_lane(wave.active, [&](int lane) { wave.registers.value<u64>(instr.d)[lane] = now; });
+  wave.registers.undefined[instr.d] &= ~wave.active;
+  ++wave.run.progress;
+}
+
+// A stack slot's lifetime begins anew.
+void forget(Wave& wave, const Instr& instr) {
+  each_lane(wave.active, [&](int lane) {
+    const u32 index = (wave.registers.value(instr.a)[lane] >> kLocalShift) - 1;
+    if (index >= wave.stack.size()) return;
+    const Region& slot = *wave.stack[index];
+    std::memset(&slot.state[lane * slot.size], kUnwritten, slot.size);
+  });
+}
+
+}  // namespace
+
+void add_control_handlers(Handlers& handlers) {
+  handlers.insert({{"branch", branch},
+                   {"return", ret},
+                   {"call", call},
+                   {"loop", loop},
+                   {"barrier", barrier},
+                   {"barrier_signal", barrier_signal},
+                   {"fence", fence},
+                   {"fail", fail},
+                   {"assume_not", assume_not},
+                   {"hostcall", hostcall},
+                   {"thread_id", thread_id},
+                   {"block_id", block_id},
+                   {"clock", clock},
+                   {"forget", forget}});
+}
+
+}  // namespace pk

@@ -1,0 +1,82 @@
+// Instructions that move 32-bit values between lanes. Python builds shuffles, DPP and swizzles
+// from these.
+#include "ops/lanewise.h"
+#include "schedule/run.h"
+
+namespace pk {
+namespace {
+
+// Each active lane takes `a` of the lane that `source` gives, or its own `c` for a negative one.
+template <class Source> void take(Wave& wave, const Instr& instr, Source source) {
+  const Registers& r = wave.registers;
+  const u32 *values = r.value(instr.a), *fallbacks = r.value(instr.c);
+  u32* out = r.value(instr.d);
+  each_lane_unrolled(wave.active, [&](int lane) {
+    const int from = source(lane);
+    out[lane] = from < 0 ? fallbacks[lane] : values[from];
+  });
+  r.undefined[instr.d] &= ~wave.active;
+  if (!(r.undefined[instr.a] | ((r.undefined[instr.b] | r.undefined[instr.c]) & wave.active)))
+    return;
+  each_lane(wave.active, [&](int lane) {
+    if (r.shadow_at(instr.b, lane))
+      return r.set_shadow(instr.d, lane, ~0u, r.origin(instr.b)[lane]);
+    const int from = source(lane);
+    const u32 reg = from < 0 ? instr.c : instr.a;
+    const int at = from < 0 ? lane : from;
+    r.set_shadow(instr.d, lane, r.shadow_at(reg, at), r.origin_at(reg, at));
+  });
+}
+
+// b: the lane to read. imm: whether it may be inactive.
+void gather(Wave& wave, const Instr& instr) {
+  const u32* indices = wave.registers.value(instr.b);
+  const Mask readable = instr.imm ? first_lanes(wave.width) : wave.active;
+  take(wave, instr, [=](int lane) {
+    return indices[lane] < kLanes && has(readable, int(indices[lane])) ? int(indices[lane]) : -1;
+  });
+  if (!instr.imm) return;
+  // A full wave may have computed in lanes that hold no thread.
+  each_lane(wave.active, [&](int lane) {
+    if (indices[lane] < u32(wave.width) && !has(wave.launched, int(indices[lane])))
+      wave.registers.set_shadow(instr.d, lane, ~0u,
+                                wave.run.device.record({"lane", wave.place(instr, lane), {}, 0}));
+  });
+}
+
+// b: the lane to write. The highest writer wins.
+void scatter(Wave& wave, const Instr& instr) {
+  wave.require_defined(instr, instr.b, wave.active, "address");
+  int writers[kLanes];
+  std::fill_n(writers, kLanes, -1);
+  each_lane(wave.active,
+            [&](int lane) { writers[wave.registers.value(instr.b)[lane] % kLanes] = lane; });
+  take(wave, instr, [&](int lane) { return writers[lane]; });
+}
+
+void first_active(Wave& wave, const Instr& instr) {
+  take(wave, instr, [from = first_lane(wave.active)](int) { return from; });
+}
+
+void ballot(Wave& wave, const Instr& instr) {
+  const Registers& r = wave.registers;
+  const u32* flags = r.value(instr.a);
+  const Mask votes = wave.active & lanes_where(wave.width, [=](int lane) { return flags[lane]; });
+  write_result<u64>(wave, instr, [&](u64* out) { std::fill_n(out, wave.width, votes); });
+  const Mask open = r.undefined[instr.a] & wave.active;
+  if (!open) return;
+  u32 origin = 0;
+  each_lane(open, [&](int lane) { origin = std::max(origin, r.origin(instr.a)[lane]); });
+  each_lane(wave.active, [&](int lane) { r.set_shadow<u64>(instr.d, lane, open, origin); });
+}
+
+}  // namespace
+
+void add_cross_lane_handlers(Handlers& handlers) {
+  handlers.insert({{"gather", gather},
+                   {"scatter", scatter},
+                   {"first_active", first_active},
+                   {"ballot", ballot}});
+}
+
+}  // namespace pk

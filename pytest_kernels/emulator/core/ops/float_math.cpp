@@ -1,0 +1,171 @@
+// Floating-point instructions on 32 and 64 bits, and conversions. Python widens narrower floats.
+#include <cmath>
+#include <limits>
+
+#include "ops/lanewise.h"
+#include "ops/small_floats.h"
+
+namespace pk {
+namespace {
+
+// imm is LLVM's predicate: a bit each for equal, greater, less and unordered.
+template <class F> void compare(Wave& wave, const Instr& instr) {
+  const u32 holds = u32(instr.imm);
+  const auto test = [=](F a, F b) {
+    return (holds &
+            (u32(a == b) | u32(a > b) << 1 | u32(a < b) << 2 | u32((a != a) | (b != b)) << 3)) != 0;
+  };
+  Lanewise<u32, F, F>::vector(wave, instr, test, Spoils<1>{});
+}
+
+// The hardware orders -0 below +0, and drops a NaN operand.
+template <class F, bool kMax> F extreme(F a, F b) {
+  const Bits<F> x = bit_cast<Bits<F>>(a), y = bit_cast<Bits<F>>(b);
+  const F tie = bit_cast<F>(kMax ? x & y : x | y);
+  const F other = (kMax ? a > b : a < b) | (b != b) ? a : b;
+  return a == b ? tie : other;
+}
+
+// One bit of the ten that `llvm.is.fpclass` and v_cmp_class share.
+template <class F> u32 classify(F x) {
+  if (std::isnan(x))
+    return bit_cast<Bits<F>>(x) >> (std::numeric_limits<F>::digits - 2) & 1 ? 2 : 1;
+  const int rank = std::isinf(x) ? 3 : std::isnormal(x) ? 2 : x != 0;
+  return 1u << (std::signbit(x) ? 5 - rank : 6 + rank);
+}
+
+// As the hardware does: out of range saturates, and NaN gives 0.
+template <class I, class F> I to_integer(F x) {
+  using Limits = std::numeric_limits<I>;
+  if (x >= F(Limits::max())) return Limits::max();
+  if (x <= F(Limits::min())) return Limits::min();
+  return x == x ? I(x) : 0;
+}
+
+// A double that rounds to any narrower float as the integer itself would.
+template <class I> double to_double_odd(I x) {
+  const bool is_negative = x < I(1) && x != 0;
+  u64 magnitude = is_negative ? 0 - u64(x) : u64(x);
+  if (magnitude >> 53) magnitude = (magnitude & ~u64{0x7ff}) | (magnitude & 0x7ff ? 0x800 : 0);
+  return is_negative ? -double(magnitude) : double(magnitude);
+}
+
+template <class F> void add_for_type(Handlers& handlers) {
+  const Handlers unnamed = {
+      {"fadd", VECTOR((F, F, F), std::plus<F>{})},
+      {"fsub", VECTOR((F, F, F), std::minus<F>{})},
+      {"fmul", VECTOR((F, F, F), std::multiplies<F>{})},
+      {"fdiv", VECTOR((F, F, F), std::divides<F>{})},
+      {"frem", SCALAR((F, F, F), [](F a, F b) { return std::fmod(a, b); })},
+      {"fma", VECTOR((F, F, F, F), [](F a, F b, F c) { return std::fma(a, b, c); })},
+      {"fcmp", compare<F>},
+      {"minnum", VECTOR((F, F, F), [](F a, F b) { return extreme<F, false>(a, b); })},
+      {"maxnum", VECTOR((F, F, F), [](F a, F b) { return extreme<F, true>(a, b); })},
+      {"sqrt", VECTOR((F, F), [](F a) { return std::sqrt(a); })},
+      {"floor", VECTOR((F, F), [](F a) { return std::floor(a); })},
+      {"ceil", VECTOR((F, F), [](F a) { return std::ceil(a); })},
+      {"trunc", VECTOR((F, F), [](F a) { return std::trunc(a); })},
+      {"rint", VECTOR((F, F), [](F a) { return std::rint(a); })},
+      {"round", SCALAR((F, F), [](F a) { return std::round(a); })},
+      {"exp", SCALAR((F, F), [](F a) { return std::exp(a); })},
+      {"exp2", SCALAR((F, F), [](F a) { return std::exp2(a); })},
+      {"exp10", SCALAR((F, F), [](F a) { return std::pow(10.0, double(a)); })},
+      {"log", SCALAR((F, F), [](F a) { return std::log(a); })},
+      {"log2", SCALAR((F, F), [](F a) { return std::log2(a); })},
+      {"log10", SCALAR((F, F), [](F a) { return std::log10(a); })},
+      {"sin", SCALAR((F, F), [](F a) { return std::sin(a); })},
+      {"cos", SCALAR((F, F), [](F a) { return std::cos(a); })},
+      {"pow", SCALAR((F, F, F), [](F a, F b) { return std::pow(a, b); })},
+      {"ldexp", SCALAR((F, F, i32), [](F a, i32 by) { return std::ldexp(a, by); })},
+      {"frexp_mant", SCALAR((F, F),
+                            [](F a) {
+                              int exponent;
+                              return std::frexp(a, &exponent);
+                            })},
+      {"frexp_exp",
+       SCALAR((i32, F), [](F a) { return std::isfinite(a) && a != 0 ? std::ilogb(a) + 1 : 0; })},
+      {"classify", SCALAR((u32, F), classify<F>)},
+      {"flush", VECTOR((F, F),
+                       [](F a) {
+                         return std::fabs(a) < std::numeric_limits<F>::min()
+                                    ? std::copysign(F(0), a)
+                                    : a;
+                       })},
+      {"to_s32_from", SCALAR((i32, F), to_integer<i32, F>)},
+      {"to_u32_from", SCALAR((u32, F), to_integer<u32, F>)},
+      {"to_s64_from", SCALAR((i64, F), to_integer<i64, F>)},
+      {"to_u64_from", SCALAR((u64, F), to_integer<u64, F>)},
+      {"from_s32_to", VECTOR((F, i32), [](i32 a) { return F(a); })},
+      {"from_u32_to", VECTOR((F, u32), [](u32 a) { return F(a); })},
+      {"from_s64_to", SCALAR((F, i64), [](i64 a) { return F(a); })},
+      {"from_u64_to", SCALAR((F, u64), [](u64 a) { return F(a); })},
+      {"to_bfloat", SCALAR((u32, F), to_bfloat, Spoils<0xffff>{})},
+      {"to_half", SCALAR((u32, F), to_half, Spoils<0xffff>{})},
+  };
+  for (const auto& [name, handler] : unnamed)
+    handlers[name + std::to_string(8 * sizeof(F))] = handler;
+}
+
+#ifdef __F16C__
+void widen_half(Wave& wave, const Instr& instr) {
+  const __m128i* in = wave.registers.value<__m128i>(instr.a);
+  write_result<float>(wave, instr, [&](float* out) {
+    for (int n = 0; n < wave.width / 8; ++n)
+      _mm256_store_ps(out + 8 * n, _mm256_cvtph_ps(_mm_packus_epi32(in[2 * n], in[2 * n + 1])));
+  });
+  Lanewise<float, u32>::spread(wave, instr);
+}
+
+void narrow_to_half(Wave& wave, const Instr& instr) {
+  const __m256* in = wave.registers.value<__m256>(instr.a);
+  write_result<u32>(wave, instr, [&](u32* out) {
+    for (int n = 0; n < wave.width / 8; ++n)
+      _mm256_store_si256(reinterpret_cast<__m256i*>(out) + n,
+                         _mm256_cvtepu16_epi32(_mm256_cvtps_ph(in[n], _MM_FROUND_TO_NEAREST_INT)));
+  });
+  Lanewise<u32, float>::spread(wave, instr, Spoils<0xffff>{});
+}
+#endif
+
+// imms: a Minifloat.
+void from_minifloat(Wave& wave, const Instr& instr) {
+  const Minifloat format(instr.imms.data());
+  Lanewise<float, u32>::vector(wave, instr, [=](u32 code) { return format.decode(code); });
+}
+
+void to_minifloat(Wave& wave, const Instr& instr) {
+  const Minifloat format(instr.imms.data());
+  Lanewise<u32, double>::scalar(
+      wave, instr, [=](double x) { return format.encode(x); },
+      [=](Shadowed<double>) { return 2 * format.sign - 1; });
+}
+
+// imms: a table, which `a` indexes; past its end gives 0.
+template <class T> void look_up(Wave& wave, const Instr& instr) {
+  Lanewise<T, u32>::scalar(
+      wave, instr, [&](u32 index) { return index < instr.imms.size() ? instr.imms[index] : 0; });
+}
+
+}  // namespace
+
+void add_float_handlers(Handlers& handlers) {
+  add_for_type<float>(handlers);
+  add_for_type<double>(handlers);
+  handlers.insert({
+      {"from_half", VECTOR((float, u32), [](u32 a) { return from_half(a); })},
+      {"widen", VECTOR((double, float), [](float a) { return double(a); })},
+      {"narrow", VECTOR((float, double), [](double a) { return float(a); })},
+      {"from_s64_odd", SCALAR((double, i64), to_double_odd<i64>)},
+      {"from_u64_odd", SCALAR((double, u64), to_double_odd<u64>)},
+      {"from_minifloat", from_minifloat},
+      {"to_minifloat", to_minifloat},
+      {"look_up32", look_up<u32>},
+      {"look_up64", look_up<u64>},
+  });
+#ifdef __F16C__
+  handlers["from_half"] = widen_half;
+  handlers["to_half32"] = narrow_to_half;
+#endif
+}
+
+}  // namespace pk

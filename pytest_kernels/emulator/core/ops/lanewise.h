@@ -1,0 +1,87 @@
+// The frame of every instruction that computes each lane from that lane's operands alone.
+#pragma once
+
+#include <algorithm>
+#include <utility>
+
+#include "schedule/wave.h"
+
+namespace pk {
+
+// An operand's bits, and which of them are undefined.
+template <class T> struct Shadowed {
+  Bits<T> value, shadow;
+};
+
+// The rule for most instructions: one undefined bit makes `kBits` of the result undefined.
+template <u64 kBits = ~u64{0}> struct Spoils {
+  template <class... T> u64 operator()(Shadowed<T>...) const { return kBits; }
+};
+
+// Computes into the destination where inactive lanes do not matter, and else aside.
+template <class R, class Fill> void write_result(Wave& wave, const Instr& instr, Fill fill) {
+  alignas(64) R aside[kLanes];
+  const bool is_direct = instr.scratch || wave.is_full();
+  fill(is_direct ? wave.registers.value<R>(instr.d) : aside);
+  if (!is_direct)
+    blend(wave.registers.value<Bits<R>>(instr.d), reinterpret_cast<Bits<R>*>(aside), wave.active);
+  wave.registers.undefined[instr.d] &= ~wave.active;
+}
+
+template <class R, class... A> struct Lanewise {
+  // `f` must be safe on any bits: it also runs on inactive lanes.
+  template <class F, class Rule = Spoils<>>
+  static void vector(Wave& wave, const Instr& instr, F f, Rule rule = {}) {
+    run<true>(wave, instr, f, rule, std::index_sequence_for<A...>{});
+  }
+
+  // For an `f` that does not vectorise, and so runs on the active lanes only.
+  template <class F, class Rule = Spoils<>>
+  static void scalar(Wave& wave, const Instr& instr, F f, Rule rule = {}) {
+    run<false>(wave, instr, f, rule, std::index_sequence_for<A...>{});
+  }
+
+  template <class Rule = Spoils<>> static void spread(Wave& wave, const Instr& i, Rule rule = {}) {
+    const Mask* undefined = wave.registers.undefined;
+    if (const Mask lanes = (undefined[i.a] | undefined[i.b] | undefined[i.c]) & wave.active)
+      spread(wave.registers, i, lanes, rule, std::index_sequence_for<A...>{});
+  }
+
+ private:
+  template <bool kVector, class F, class Rule, std::size_t... N>
+  static void run(Wave& wave, const Instr& instr, F f, Rule rule, std::index_sequence<N...>) {
+    const Slot* const values = wave.registers.values;
+    const Slot* const operands[] = {values + instr.a, values + instr.b, values + instr.c};
+    write_result<R>(wave, instr, [&](R* out) {
+      const auto compute = [=](int lane) {
+        out[lane] = R(f(reinterpret_cast<const A*>(operands[N])[lane]...));
+      };
+      if constexpr (kVector)
+        all_lanes(wave.width, compute);
+      else
+        each_lane(wave.active, compute);
+    });
+    spread(wave, instr, rule);
+  }
+
+  template <class Rule, std::size_t... N>
+  [[gnu::noinline, gnu::cold]] static void spread(const Registers& registers, const Instr& instr,
+                                                  Mask lanes, Rule rule,
+                                                  std::index_sequence<N...>) {
+    each_lane(lanes, [&](int lane) {
+      const u64 bits = rule(Shadowed<A>{registers.value<Bits<A>>(instr.ins[N])[lane],
+                                        registers.shadow_at<A>(instr.ins[N], lane)}...);
+      registers.set_shadow<R>(instr.d, lane, Bits<R>(bits),
+                              std::max({registers.origin_at(instr.ins[N], lane)...}));
+    });
+  }
+};
+
+// A handler from the signature `R, A...` in parentheses, and the arguments of Lanewise's methods.
+#define PK_TYPES(...) __VA_ARGS__
+#define PK_LANEWISE(how, types, ...) \
+  [](Wave& wave, const Instr& instr) { Lanewise<PK_TYPES types>::how(wave, instr, __VA_ARGS__); }
+#define VECTOR(types, ...) PK_LANEWISE(vector, types, __VA_ARGS__)
+#define SCALAR(types, ...) PK_LANEWISE(scalar, types, __VA_ARGS__)
+
+}  // namespace pk

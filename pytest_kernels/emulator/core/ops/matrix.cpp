@@ -1,0 +1,193 @@
+// The multiply-accumulate under MFMA and WMMA. Python widens the inputs and supplies the layout.
+//
+// ins: for each term a register of A; for each k one of B; if A is sparse, for each term the
+// register that picks its k from a group of four; then the accumulators.
+// imms: the terms; K; the run of lanes that share a row of A (4 or 16); whether subnormal results
+// are flushed; the first lane for each register of A, then of B; then for each accumulator and run,
+// how far past those first lanes its row and its first column lie.
+#include <cmath>
+#include <limits>
+
+#include "ops/lanewise.h"
+#include "schedule/run.h"
+
+namespace pk {
+namespace {
+
+constexpr int kMaxDepth = 128;
+
+struct Layout {
+  explicit Layout(const Instr& instr)
+      : terms(int(instr.imms[0])),
+        depth(int(instr.imms[1])),
+        run(int(instr.imms[2])),
+        flushes(instr.imms[3]),
+        a_lanes(&instr.imms[4]),
+        b_lanes(a_lanes + terms),
+        runs(b_lanes + depth),
+        a(instr.ins.data()),
+        b(a + terms),
+        picks(b + depth),
+        c(picks + (is_sparse() ? terms : 0)) {}
+
+  bool is_sparse() const { return terms != depth; }
+  int k_of(const Registers& r, int term, i64 row) const {
+    return is_sparse() ? term / 2 * 4 + (r.value(picks[term])[a_lanes[term] + row] & 3) : term;
+  }
+
+  int terms, depth, run;
+  bool flushes;
+  const i64 *a_lanes, *b_lanes, *runs;
+  const u32 *a, *b, *picks, *c;
+};
+
+template <class T> T multiply_add(T a, T b, T c) {
+  if constexpr (std::is_integral_v<T>)
+    return a * b + c;
+  else
+    return std::fma(a, b, c);
+}
+
+template <class T> T flush_below(T x, [[maybe_unused]] T smallest) {
+  if constexpr (std::is_same_v<T, float>)
+    return bit_cast<float>(bit_cast<u32>(x) & ~(-u32(std::fabs(x) < smallest) >> 1));
+  else
+    return x;
+}
+
+// kRuns runs advance together, as each FMA must wait for the one before it in its own run.
+template <class T, int kRun, int kRuns, bool kSparse>
+void accumulate(Wave& wave, const Instr& instr, const Layout& layout) {
+  const Registers& r = wave.registers;
+  const T *a[kMaxDepth], *b[kMaxDepth];
+  for (int n = 0; n < layout.terms; ++n) a[n] = r.value<T>(layout.a[n]) + layout.a_lanes[n];
+  for (int k = 0; k < layout.depth; ++k) b[k] = r.value<T>(layout.b[k]) + layout.b_lanes[k];
+  const i64* runs = layout.runs;
+  const T smallest = layout.flushes ? std::numeric_limits<T>::min() : 0;
+  // Copies go by loops, as a memcpy would keep the sums in memory.
+  const auto each_sum = [](auto f) {
+#pragma GCC unroll 4
+    for (int at = 0; at < kRuns; ++at) {
+#pragma GCC ivdep
+#pragma GCC unroll 1
+      for (int j = 0; j < kRun; ++j) f(at, j);
+    }
+  };
+  for (std::size_t n = 0; n < instr.outs.size(); ++n) {
+    const T* c = r.value<T>(layout.c[n]);
+    alignas(64) T aside[kLanes];
+    T* out = wave.active == first_lanes(wave.width) ? r.value<T>(instr.outs[n]) : aside;
+    for (int lane = 0; lane < wave.width; lane += kRuns * kRun, runs += 2 * kRuns) {
+      T sums[kRuns][kRun];
+      each_sum([&](int at, int j) { sums[at][j] = c[lane + at * kRun + j]; });
+      for (int term = 0; term < layout.terms; ++term) {
+#pragma GCC unroll 4
+        for (int at = 0; at < kRuns; ++at) {
+          const i64 row = runs[2 * at];
+          const T factor = a[term][row];
+          const T* columns = b[kSparse ? layout.k_of(r, term, row) : term] + runs[2 * at + 1];
+#pragma GCC unroll 1
+          for (int j = 0; j < kRun; ++j)
+            sums[at][j] = multiply_add(factor, columns[j], sums[at][j]);
+        }
+      }
+      each_sum(
+          [&](int at, int j) { out[lane + at * kRun + j] = flush_below(sums[at][j], smallest); });
+    }
+    if (out == aside)
+      blend(r.value<Bits<T>>(instr.outs[n]), reinterpret_cast<Bits<T>*>(aside), wave.active);
+    r.undefined[instr.outs[n]] &= ~wave.active;
+  }
+}
+
+// Finds the results that an undefined operand reaches. Its answers are 0, or an origin + 1.
+template <class T> class Spread {
+ public:
+  Spread(Wave& wave, const Instr& instr, const Layout& layout)
+      : r(wave.registers), layout(layout), inactive(first_lanes(wave.width) & ~wave.active) {
+    if (inactive)
+      idle = wave.run.device.record({"lane", wave.place(instr, first_lane(wave.active)), {}, 0});
+    for (int n = 0; n < layout.terms; ++n) note(rows, layout.a[n], layout.a_lanes[n]);
+    for (int k = 0; k < layout.depth; ++k) note(columns, layout.b[k], layout.b_lanes[k]);
+    if (layout.is_sparse())
+      for (int n = 0; n < layout.terms; ++n) note(rows, layout.picks[n], layout.a_lanes[n]);
+  }
+
+  // The matrix core reads every lane, so what inactive ones hold is undefined.
+  u64 of_lane(u32 reg, i64 lane) const {
+    if (has(inactive, int(lane))) return u64(idle) + 1;
+    return has(r.undefined[reg], int(lane)) ? u64(r.origin(reg)[lane]) + 1 : 0;
+  }
+
+  u64 of_sum(i64 row, i64 column) const {
+    const u64 any = std::max(rows[row], columns[column]);
+    if (!any || (!std::is_integral_v<T> && !layout.is_sparse())) return any;
+    u64 open = 0;
+    for (int term = 0; term < layout.terms; ++term)
+      open = std::max(open, of_term(term, row, column));
+    return open;
+  }
+
+ private:
+  void note(u64* lines, u32 reg, i64 first) const {
+    each_lane((r.undefined[reg] | inactive) >> first,
+              [&](int line) { lines[line] = std::max(lines[line], of_lane(reg, first + line)); });
+  }
+
+  // A sparse A never reads half of B. A zero hides any integer, but not a float, which may be NaN.
+  u64 of_term(int term, i64 row, i64 column) const {
+    const int k = layout.k_of(r, term, row);
+    const i64 a_lane = layout.a_lanes[term] + row, b_lane = layout.b_lanes[k] + column;
+    const u64 a = of_lane(layout.a[term], a_lane);
+    const u64 pick = layout.is_sparse() ? of_lane(layout.picks[term], a_lane) : 0;
+    const u64 b = pick ? pick : of_lane(layout.b[k], b_lane);
+    const bool has_zero = (!a && r.value<T>(layout.a[term])[a_lane] == 0) ||
+                          (!b && r.value<T>(layout.b[k])[b_lane] == 0);
+    return std::is_integral_v<T> && has_zero ? 0 : std::max(a, b);
+  }
+
+  const Registers& r;
+  const Layout& layout;
+  const Mask inactive;
+  u32 idle = 0;
+  u64 rows[kLanes] = {}, columns[kLanes] = {};
+};
+
+template <class T> void matrix(Wave& wave, const Instr& instr) {
+  const Layout layout(instr);
+  const Registers& r = wave.registers;
+  if (layout.is_sparse())
+    accumulate<T, 16, 2, true>(wave, instr, layout);
+  else if (layout.run == 4)
+    accumulate<T, 4, 4, false>(wave, instr, layout);
+  else if (wave.width == 64)
+    accumulate<T, 16, 4, false>(wave, instr, layout);
+  else
+    accumulate<T, 16, 2, false>(wave, instr, layout);
+
+  Mask open = ~wave.active;
+  for (u32 reg : instr.ins) open |= r.undefined[reg];
+  if (!(open & first_lanes(wave.width))) return;
+  const Spread<T> spread(wave, instr, layout);
+  for (std::size_t n = 0; n < instr.outs.size(); ++n) {
+    each_lane(wave.active, [&](int lane) {
+      const i64* run = layout.runs + 2 * ((n * wave.width + lane) / layout.run);
+      const u64 origin = std::max(spread.of_sum(run[0], run[1] + lane % layout.run),
+                                  spread.of_lane(layout.c[n], lane));
+      if (origin) r.set_shadow<T>(instr.outs[n], lane, ~Bits<T>{0}, u32(origin - 1));
+    });
+  }
+}
+
+}  // namespace
+
+void add_matrix_handlers(Handlers& handlers) {
+  handlers.insert({{"matrix_f32", matrix<float>},
+                   {"matrix_f64", matrix<double>},
+                   {"matrix_i32", matrix<u32>},
+                   {"flush_below", VECTOR((float, float, float), [](float x, float smallest) {
+                      return flush_below(x, smallest);
+                    })}});
+}
+
+}  // namespace pk

@@ -1,0 +1,33 @@
+// One launch, from its first pass to its verdict.
+#pragma once
+
+#include <array>
+#include <functional>
+
+#include "counters.h"
+#include "findings.h"
+#include "memory/memory.h"
+#include "program.h"
+
+namespace pk {
+
+struct Launch {
+  u32 threads() const { return block[0] * block[1] * block[2]; }
+  u32 blocks() const { return grid[0] * grid[1] * grid[2]; }
+
+  u32 serial = 0;
+  int wave_size = kLanes;
+  std::array<u32, 3> grid{}, block{};
+  u32 resident_blocks = 1;
+  double timeout = 0;  // CPU seconds, so that a busy machine fails no right kernel
+  std::vector<u64> uniforms, lds_sizes;
+  Counters* counters = nullptr;
+
+  std::function<bool(const Finding&)> is_waived;
+  std::function<void()> on_pass, on_hostcall;
+  std::function<void()> check_signals;  // may throw
+};
+
+std::optional<Finding> execute(Device& device, const Program& program, const Launch& launch);
+
+}  // namespace pk

@@ -1,0 +1,261 @@
+#include "schedule/run.h"
+
+#include <algorithm>
+#include <ctime>
+
+namespace pk {
+namespace {
+
+double cpu_seconds() {
+  timespec now;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return double(now.tv_sec) + 1e-9 * double(now.tv_nsec);
+}
+
+bool is_stuck(const Block& block) {
+  bool spins_alone = false, all_wait_or_spin = true, all_spin_together = true;
+  for (const auto& wave : block.waves) {
+    if (wave->status == Wave::kDone) continue;
+    spins_alone |= wave->spin.cycle == Wave::kAlone;
+    all_wait_or_spin &= wave->spin.cycle == Wave::kAlone || wave->status == Wave::kAtBarrier;
+    all_spin_together &= wave->spin.cycle == Wave::kThroughBarriers;
+  }
+  return (spins_alone && all_wait_or_spin) || all_spin_together;
+}
+
+bool awaits(const Block& block) {
+  return std::any_of(block.waves.begin(), block.waves.end(),
+                     [](const auto& wave) { return wave->spin.awaits; });
+}
+
+}  // namespace
+
+Run::Run(Device& device, const Program& program, const Launch& launch, Inquiry& inquiry, Pass pass)
+    : device(device),
+      program(program),
+      launch(launch),
+      inquiry(inquiry),
+      pass(pass),
+      counters(pass == Pass::kFilter && inquiry.schedule == Schedule::kInOrder ? launch.counters
+                                                                               : nullptr),
+      on_conflict([this](const Conflict& conflict) { record(conflict); }),
+      started(cpu_seconds()),
+      signals_checked(started) {}
+
+std::optional<Finding> Run::go() {
+  launch.on_pass();
+  if (counters) counters->restart(program);
+  try {
+    schedule();
+  } catch (const Stop&) {
+  }
+  if (pass == Pass::kFilter) inquiry.ticks = ticks;
+  inquiry.depends_on_schedule |= ordering.depends_on_schedule;
+  return finding;
+}
+
+void Run::schedule() {
+  for (int idle_rounds = 0; next_block < launch.blocks() || !resident.empty();) {
+    const u64 before = progress;
+    const u32 room = launch.resident_blocks - u32(resident.size());
+    for (u32 n = std::min({blocks_to_start(idle_rounds), room, launch.blocks() - next_block}); n--;)
+      start_block();
+    if (inquiry.schedule == Schedule::kInterleaved)
+      interleave();
+    else
+      for (auto& block : resident) take_turn(block);
+    resident.erase(std::remove(resident.begin(), resident.end(), nullptr), resident.end());
+
+    idle_rounds = progress == before ? idle_rounds + 1 : 0;
+    if (idle_rounds) probe(idle_rounds == 1);
+  }
+}
+
+// Every signal costs a turn of each waiting block, so few interleave unless they wait for more.
+u32 Run::blocks_to_start(bool is_idle) {
+  constexpr u32 kGroup = 8, kPatience = 64;
+  if (inquiry.schedule == Schedule::kInOrder) return 1;
+  if (!resident.empty()) return is_idle || ++rounds_since_start >= kPatience;
+  const u32 left = launch.blocks() - next_block;
+  return left < 2 * kGroup ? left : kGroup;  // so that the last block has company
+}
+
+void Run::start_block() {
+  if (spare.empty()) spare.push_back(std::make_unique<Block>(*this));
+  resident.push_back(std::move(spare.back()));
+  spare.pop_back();
+  resident.back()->start(*this, next_block++);
+  rounds_since_start = 0;
+  ++progress;
+}
+
+void Run::take_turn(std::unique_ptr<Block>& block) {
+  if (block && advance(*block)) spare.push_back(std::move(block));
+}
+
+// A waiting wave sees each signal before the next is sent, and so acquires no more than it must.
+void Run::interleave() {
+  constexpr int kMostWoken = 16;
+  for (auto block = resident.rbegin(); block != resident.rend(); ++block) {
+    signalled = false;
+    take_turn(*block);
+    if (!signalled) continue;
+    int woken = 0;
+    for (auto other = resident.begin(); other != resident.end() && woken < kMostWoken; ++other)
+      if (*other && *other != *block && awaits(**other)) ++woken, take_turn(*other);
+  }
+}
+
+void Run::synchronised(Wave& wave, bool polls, bool writes) {
+  const bool signals = writes && (wave.order.agent || wave.order.local);
+  if (inquiry.schedule == Schedule::kInOrder || !(polls || signals)) return;
+  signalled |= signals;
+  wave.spin.awaits = polls;
+  wave.spin.polled = false;  // it need not yield at the back edge as well
+  wave.pause();
+}
+
+// Whether the block has ended.
+bool Run::advance(Block& block) {
+  const std::size_t count = block.waves.size();
+  while (true) {
+    bool yielded = false, waiting = false;
+    for (std::size_t n = 0; n < count; ++n) {
+      Wave& wave = *block.waves[inquiry.schedule == Schedule::kInOrder ? n : count - 1 - n];
+      if (wave.status == Wave::kReady) advance(wave);
+      yielded |= wave.status == Wave::kReady;
+      waiting |= wave.status == Wave::kAtBarrier;
+    }
+    if (yielded || !waiting) return !yielded;
+    release_barrier(block);
+  }
+}
+
+void Run::advance(Wave& wave) {
+  try {
+    wave.pc = wave.resume;
+    wave.spin.awaits = false;
+    tick(wave, *wave.pc);
+    while (counters && wave.pc) {
+      const Instr& instr = *wave.pc++;
+      counters->execute(wave, instr);
+      instr.run(wave, instr);
+    }
+    while (wave.pc) {
+      const Instr& instr = *wave.pc++;
+      instr.run(wave, instr);
+    }
+  } catch (const Stop&) {
+    // A value may be undefined because its writer has yet to run. Let it, to find the race.
+    if (stopped || finding->kind != "uninitialized") throw;
+    wave.status = Wave::kDone;
+  }
+  if (wave.status == Wave::kDone) ++progress;
+}
+
+void Run::release_barrier(Block& block) {
+  const Wave* first = nullptr;
+  for (const auto& wave : block.waves) {
+    if (wave->status == Wave::kDone) continue;
+    wave->status = Wave::kReady;
+    if (!wave->barrier.identity) continue;
+    if (!first) first = wave.get();
+    if (wave->barrier.identity != first->barrier.identity)
+      report({"barrier-divergence",
+              "waves",
+              {{"waits", first->barrier.place}, {"waits", wave->barrier.place}}});
+  }
+  ordering.barrier(block.order, block.orders);
+  ++block.barriers;
+}
+
+// While memory stands still, waves note their states at back edges. Once all repeat, none can end.
+void Run::probe(bool restart) {
+  constexpr int kProbesPerRound = 64;
+  for (const auto& block : resident) {
+    for (const auto& wave : block->waves) {
+      wave->spin.probes = kProbesPerRound;
+      if (!restart) continue;
+      wave->spin.cycle = Wave::kNoCycle;
+      wave->spin.states.clear();
+    }
+  }
+  if (std::all_of(resident.begin(), resident.end(), [](auto& block) { return is_stuck(*block); }))
+    report_hang();
+}
+
+void Run::report_hang() {
+  constexpr std::size_t kMostEvents = 4;
+  Finding hang{"hang", "deadlock", {}, {}, launch.blocks() - next_block};
+  for (const auto& block : resident) {
+    for (const auto& wave : block->waves) {
+      if (wave->status == Wave::kDone || hang.events.size() == kMostEvents) continue;
+      const Event event =
+          wave->spin.cycle ? Event{"spins", wave->spin.place} : Event{"waits", wave->barrier.place};
+      const auto same_site = [&](const Event& e) { return e.place.site == event.place.site; };
+      if (std::none_of(hang.events.begin(), hang.events.end(), same_site))
+        hang.events.push_back(event);
+    }
+  }
+  report(hang);
+  throw Stop{};
+}
+
+void Run::check_time(const Place& place) {
+  constexpr double kSignalInterval = 0.02;
+  const double now = cpu_seconds();
+  if (now - signals_checked > kSignalInterval) {
+    signals_checked = now;
+    launch.check_signals();
+  }
+  // A replay ends where the first pass did.
+  if (pass != Pass::kFilter || (now - started < launch.timeout && ticks < inquiry.most_ticks))
+    return;
+  inquiry.timed_out = stopped = true;
+  if (inquiry.schedule == Schedule::kInOrder)
+    report({"hang", "timeout", {{"runs", place}}, {}, next_block - i64(resident.size())});
+  throw Stop{};
+}
+
+bool Run::is_waived(const Finding& candidate) {
+  const auto [entry, is_new] = inquiry.waived.try_emplace(
+      {candidate.kind, candidate.events.front().place.site, candidate.events.back().place.site});
+  if (is_new) entry->second = launch.is_waived(candidate);
+  return entry->second;
+}
+
+void Run::report(const Finding& candidate) {
+  if (is_waived(candidate)) return;
+  if (!finding) finding = candidate;
+  throw Stop{};
+}
+
+void Run::report_undefined(u32 origin, const Event& use) {
+  if (origin & kRacy) {
+    const Conflict& conflict = inquiry.racy_reads[origin & ~kRacy];
+    const bool is_poll = conflict.other.is_volatile && conflict.other.scope == Scope::kPlain &&
+                         conflict.write.scope != Scope::kPlain && use.role == "branch";
+    if (!is_poll) return report(conflict.finding());
+    inquiry.trusts_volatile = stopped = true;
+    throw Stop{};
+  }
+  Finding undefined{"uninitialized", "use", {use}};
+  device.trace(origin, undefined);
+  report(undefined);
+}
+
+void Run::record(const Conflict& conflict) {
+  const Finding race = conflict.finding();
+  if (is_waived(race)) return;
+  if (conflict.other.kind != Touch::kRead) {
+    if (!finding) report(race);
+    return;
+  }
+  if (racy_reads_seen++ < inquiry.skip) return;
+  inquiry.racy_reads.push_back(conflict);
+  if (inquiry.racy_reads.size() < inquiry.batch) return;
+  stopped = true;
+  throw Stop{};
+}
+
+}  // namespace pk

@@ -1,0 +1,91 @@
+// One pass over a launch: schedules its blocks and waves, the same way every time.
+#pragma once
+
+#include <map>
+
+#include "races/race_filter.h"
+#include "schedule/launch.h"
+#include "schedule/wave.h"
+
+namespace pk {
+
+// The back edges that a wave takes before others get a turn.
+constexpr int kSliceBudget = 1 << 16;
+
+enum class Pass { kFilter, kJudge, kFollow };
+
+enum class Schedule {
+  kInOrder,     // a block runs until it ends or spins
+  kInterleaved  // later blocks and waves go first, and take turns at every poll and signal
+};
+
+// What the passes of one schedule hand on.
+struct Inquiry {
+  Schedule schedule = Schedule::kInOrder;
+  u64 ticks = 0, most_ticks = ~u64{0};  // of the first pass
+  bool depends_on_schedule = false;
+  // Until a kernel is seen to signal through LDS, its volatile reads there count as plain.
+  bool trusts_volatile = false;
+  Suspects suspects;
+  std::vector<Conflict> racy_reads;  // at most `batch`, after the first `skip`
+  std::size_t skip = 0, batch = 0;
+  std::map<std::tuple<std::string, u32, u32>, bool> waived;
+  bool timed_out = false;
+};
+
+class Run {
+ public:
+  Run(Device& device, const Program& program, const Launch& launch, Inquiry& inquiry, Pass pass);
+  std::optional<Finding> go();
+
+  // Returns only if the finding is waived.
+  void report(const Finding& finding);
+  void report_undefined(u32 origin, const Event& use);
+  // Follows an atomic or volatile access to memory that waves share.
+  void synchronised(Wave& wave, bool polls, bool writes);
+  void tick(const Wave& wave, const Instr& instr) {
+    if (++ticks % 1024 == 0) check_time(wave.place(instr, first_lane(wave.active)));
+  }
+
+  Device& device;
+  const Program& program;
+  const Launch& launch;
+  Inquiry& inquiry;
+  const Pass pass;
+  Counters* const counters;  // null in every replay
+  Ordering ordering;
+  Histories histories;
+  const RaceJudge::Found on_conflict;
+  u64 accesses = 0;
+  std::size_t next_racy_read = 0;
+  u64 progress = 0;  // grows whenever anything happens that a spinning wave could wait for
+  u64 clock = 0;
+
+ private:
+  struct Stop {};
+
+  void schedule();
+  u32 blocks_to_start(bool is_idle);
+  void start_block();
+  void take_turn(std::unique_ptr<Block>& block);
+  void interleave();
+  bool advance(Block& block);
+  void advance(Wave& wave);
+  void release_barrier(Block& block);
+  void probe(bool restart);
+  void report_hang();
+  void check_time(const Place& place);
+  bool is_waived(const Finding& finding);
+  void record(const Conflict& conflict);
+
+  std::vector<std::unique_ptr<Block>> resident, spare;
+  u32 next_block = 0, rounds_since_start = 0;
+  bool signalled = false;
+  std::optional<Finding> finding;
+  bool stopped = false;
+  std::size_t racy_reads_seen = 0;
+  u64 ticks = 0;
+  double started, signals_checked;
+};
+
+}  // namespace pk

@@ -1,0 +1,155 @@
+#include "schedule/wave.h"
+
+#include <algorithm>
+
+#include "schedule/run.h"
+
+namespace pk {
+namespace {
+
+template <class T>
+void copy_as(const Registers& to, u32 d, const Registers& from, u32 s, Mask lanes) {
+  if (lanes == ~Mask{0})
+    std::memcpy(to.value<T>(d), from.value<T>(s), kLanes * sizeof(T));
+  else
+    blend(to.value<T>(d), from.value<T>(s), lanes);
+  const Mask undefined = from.undefined[s] & lanes;
+  to.undefined[d] = (to.undefined[d] & ~lanes) | undefined;
+  if (!undefined) return;
+  blend(to.shadow<T>(d), from.shadow<T>(s), undefined);
+  blend(to.origin(d), from.origin(s), undefined);
+}
+
+void set_lane(const Registers& registers, u32 reg, int lane, u64 value) {
+  if (registers.wide[reg])
+    registers.value<u64>(reg)[lane] = value;
+  else
+    registers.value(reg)[lane] = u32(value);
+}
+
+void set_undefined(const Registers& registers, u32 reg, u64 bits) {
+  registers.undefined[reg] = ~Mask{0};
+  std::fill_n(registers.origin(reg), kLanes, 0);
+  if (registers.wide[reg])
+    std::fill_n(registers.shadow<u64>(reg), kLanes, bits);
+  else
+    std::fill_n(registers.shadow(reg), kLanes, u32(bits));
+}
+
+}  // namespace
+
+void copy_register(const Registers& to, u32 d, const Registers& from, u32 s, Mask lanes) {
+  to.wide[d] ? copy_as<u64>(to, d, from, s, lanes) : copy_as<u32>(to, d, from, s, lanes);
+}
+
+Frame::Frame(Wave& wave, const Function& function)
+    : function(function),
+      storage((3 * function.wide.size() + 1) * sizeof(Slot)),
+      undefined(function.wide.size()) {
+  const std::size_t slots = function.wide.size();
+  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(storage.get());
+  Slot* values = reinterpret_cast<Slot*>(storage.get() + -address % alignof(Slot));
+  registers = {values, values + slots, values + 2 * slots, undefined.data(), function.wide.data()};
+  for (const Constant& constant : function.constants) fill(wave, constant);
+}
+
+void Frame::fill(Wave& wave, const Constant& constant) {
+  u64 value = constant.values[0];
+  if (constant.kind == Constant::kUndefined) return set_undefined(registers, constant.reg, value);
+  if (constant.kind == Constant::kUniform) value = wave.run.launch.uniforms[value];
+  if (constant.kind == Constant::kStackSlot) {
+    const u32 base = local_base(u32(wave.stack.size() + 1));
+    wave.stack.push_back(
+        std::make_unique<Region>(Space::kPrivate, value, base, constant.values[1]));
+    stack_slots.push_back(wave.stack.back().get());
+    value = base;
+  }
+  for (int lane = 0; lane < wave.width; ++lane)
+    set_lane(registers, constant.reg, lane,
+             constant.kind == Constant::kPerLane ? constant.values[lane] : value);
+}
+
+Wave::Wave(Run& run, Block& block, u32 index)
+    : width(run.launch.wave_size),
+      run(run),
+      block(block),
+      index(index),
+      idle_frames(run.program.functions.size()) {
+  const auto& shape = run.launch.block;
+  launched = first_lanes(std::min<int>(width, run.launch.threads() - index * width));
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const u32 thread = index * width + lane;
+    thread_ids[0].lanes[lane] = thread % shape[0];
+    thread_ids[1].lanes[lane] = thread / shape[0] % shape[1];
+    thread_ids[2].lanes[lane] = thread / shape[0] / shape[1];
+  }
+}
+
+void Wave::start() {
+  while (!frames.empty()) leave();
+  run.ordering.start(order, block.order, index);
+  status = kReady;
+  absent = 0;
+  spin = {};
+  spin.budget = kSliceBudget;
+  enter(0, launched);
+  pause();
+}
+
+Frame& Wave::enter(u32 function, Mask lanes) {
+  std::vector<Frame*>& idle = idle_frames[function];
+  if (idle.empty()) {
+    all_frames.push_back(std::make_unique<Frame>(*this, run.program.functions[function]));
+    idle.push_back(all_frames.back().get());
+  }
+  Frame& frame = *frames.emplace_back(idle.back());
+  idle.pop_back();
+  frame.pending.clear();
+  frame.serial = ++calls;
+  frame.entered = active = lanes;
+  for (Region* slot : frame.stack_slots) slot->forget();
+  for (u32 reg : frame.function.read_across) set_undefined(frame.registers, reg, ~u64{0});
+  registers = frame.registers;
+  pc = frame.function.code.data();
+  return frame;
+}
+
+void Wave::leave() {
+  idle_frames[&frame().function - run.program.functions.data()].push_back(frames.back());
+  frames.pop_back();
+  if (!frames.empty()) registers = frame().registers;
+}
+
+u32 Wave::cited(u32 site) const {
+  return run.program.user_sites[site] || frames.size() == 1 ? site : frame().user_site;
+}
+
+Place Wave::place(const Instr& instr, int lane) const {
+  return {run.launch.serial, cited(instr.site), block.order.id, index * width + lane};
+}
+
+void Wave::report_undefined(const Instr& instr, u32 reg, Mask lanes, const char* role) {
+  each_lane(registers.undefined[reg] & lanes, [&](int lane) {
+    run.report_undefined(registers.origin(reg)[lane], {role, place(instr, lane)});
+  });
+}
+
+Block::Block(Run& run) {
+  for (u32 label = 0; label < run.launch.lds_sizes.size(); ++label)
+    lds.push_back(std::make_unique<Region>(Space::kLds, label, local_base(label + 1),
+                                           run.launch.lds_sizes[label]));
+  for (u32 wave = 0; wave * run.launch.wave_size < run.launch.threads(); ++wave)
+    orders.push_back(&waves.emplace_back(std::make_unique<Wave>(run, *this, wave))->order);
+}
+
+void Block::start(Run& run, u32 id) {
+  const auto& grid = run.launch.grid;
+  index = {id % grid[0], id / grid[0] % grid[1], id / grid[0] / grid[1]};
+  run.ordering.start(order, id);
+  barriers = 0;
+  if (!histories.empty()) histories = {};
+  for (const auto& array : lds) array->forget();
+  for (const auto& wave : waves) wave->start();
+}
+
+}  // namespace pk

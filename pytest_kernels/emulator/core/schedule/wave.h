@@ -1,0 +1,152 @@
+// The state of running code: frames of registers, waves and blocks.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "memory/memory.h"
+#include "program.h"
+#include "races/ordering.h"
+#include "races/race_judge.h"
+
+namespace pk {
+
+class Run;
+struct Block;
+
+struct alignas(64) Slot {
+  u32 lanes[kLanes];
+};
+
+// A function's registers. Only lanes set in `undefined` have meaningful shadows and origins, so
+// defined values pay for one mask test an instruction.
+struct Registers {
+  template <class T = u32> T* value(u32 reg) const { return reinterpret_cast<T*>(values + reg); }
+  template <class T = u32> Bits<T>* shadow(u32 reg) const {
+    return reinterpret_cast<Bits<T>*>(shadows + reg);
+  }
+  u32* origin(u32 reg) const { return origins[reg].lanes; }
+
+  // A lane's undefined bits, and where they came from.
+  template <class T = u32> Bits<T> shadow_at(u32 reg, int lane) const {
+    return has(undefined[reg], lane) ? shadow<T>(reg)[lane] : 0;
+  }
+  u32 origin_at(u32 reg, int lane) const {
+    return has(undefined[reg], lane) ? origin(reg)[lane] : 0;
+  }
+  template <class T = u32> void set_shadow(u32 reg, int lane, Bits<T> bits, u32 from) const {
+    undefined[reg] = (undefined[reg] & ~lane_bit(lane)) | Mask(bits != 0) << lane;
+    shadow<T>(reg)[lane] = bits;
+    origin(reg)[lane] = from;
+  }
+
+  Slot *values, *shadows, *origins;
+  Mask* undefined;
+  const u8* wide;
+};
+
+void copy_register(const Registers& to, u32 d, const Registers& from, u32 s, Mask lanes);
+
+// One call of a function. A wave keeps its frames for later calls, constants and all.
+struct Frame {
+  Frame(Wave& wave, const Function& function);
+
+  struct Pending {
+    u32 block;
+    Mask lanes;
+  };
+
+  const Function& function;
+  Registers registers;
+  std::vector<Region*> stack_slots;
+  std::vector<Pending> pending;  // latest block first
+  const Instr* call = nullptr;
+  Mask caller_active = 0, entered = 0;
+  u32 user_site = 0;  // of the nearest call in the user's code
+  u64 call_path = 0, serial = 0;
+
+ private:
+  void fill(Wave& wave, const Constant& constant);
+
+  Plane<u8> storage;
+  std::vector<Mask> undefined;
+};
+
+struct Wave {
+  enum Status { kReady, kAtBarrier, kDone };
+  // How a wave was seen to come back to the same state while memory stood still.
+  enum Cycle { kNoCycle, kAlone, kThroughBarriers };
+
+  Wave(Run& run, Block& block, u32 index);
+
+  void start();
+  Frame& enter(u32 function, Mask lanes);
+  void leave();
+  void pause() { resume = std::exchange(pc, nullptr); }
+
+  Frame& frame() const { return *frames.back(); }
+  bool is_full() const { return active == launched; }
+  // The site itself, or within a library's function that of the user's call.
+  u32 cited(u32 site) const;
+  Place place(const Instr& instr, int lane) const;
+  // Reports the active lanes of `reg` that are undefined, since they are used as `role`.
+  void require_defined(const Instr& instr, u32 reg, Mask lanes, const char* role) {
+    if (registers.undefined[reg] & lanes) report_undefined(instr, reg, lanes, role);
+  }
+
+  Registers registers{};
+  const Instr *pc = nullptr, *resume = nullptr;
+  Mask active = 0, launched;
+  int width;
+
+  Run& run;
+  Block& block;
+  u32 index;
+  Status status = kDone;
+  WaveOrder order;
+  std::vector<Frame*> frames;
+  std::vector<std::unique_ptr<Region>> stack;
+  std::array<Slot, 3> thread_ids;
+
+  struct {
+    const Instr* instr;
+    Place place;
+    u64 identity;  // 0 for a bare s_barrier
+  } barrier{};
+  Mask absent = 0;  // lanes that missed a barrier, and so may reach no other
+  Place missed{};
+
+  struct {
+    int budget;
+    bool polled;  // read an atomic since the last back edge
+    bool awaits;  // its last turn ended with a poll
+    u64 progress;
+    Place place;  // of the last poll, or else of the loop
+    bool has_polled;
+    int probes;
+    Cycle cycle;
+    std::vector<std::pair<u64, u64>> states;  // hash, barriers passed
+  } spin{};
+
+ private:
+  void report_undefined(const Instr& instr, u32 reg, Mask lanes, const char* role);
+
+  std::vector<std::unique_ptr<Frame>> all_frames;
+  std::vector<std::vector<Frame*>> idle_frames;  // per function
+  u64 calls = 0;
+};
+
+struct Block {
+  explicit Block(Run& run);
+  void start(Run& run, u32 id);
+
+  std::array<u32, 3> index{};
+  BlockOrder order;
+  u64 barriers = 0;
+  std::vector<std::unique_ptr<Region>> lds;
+  std::vector<std::unique_ptr<Wave>> waves;
+  std::vector<WaveOrder*> orders;
+  Histories histories;
+};
+
+}  // namespace pk

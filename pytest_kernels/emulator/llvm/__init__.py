@@ -1,0 +1,1 @@
+"""Translates a kernel's LLVM IR into a wave program."""

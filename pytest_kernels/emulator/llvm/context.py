@@ -1,0 +1,161 @@
+"""What the functions of one program share while they are lowered."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from typing import TypeVar
+
+from pytest_kernels.device.archs import Target
+from pytest_kernels.emulator.llvm import library
+from pytest_kernels.emulator.llvm.ir.debug import LineTable, Position
+from pytest_kernels.emulator.llvm.ir.module import Module
+from pytest_kernels.emulator.llvm.ir.parser import CASTS
+from pytest_kernels.emulator.llvm.ir.syntax import Function, Operand, Unsupported, Variable
+from pytest_kernels.emulator.lower import types
+from pytest_kernels.emulator.lower.code import signed
+from pytest_kernels.emulator.program import DYNAMIC, LOCAL_REGIONS, Program, lds_address, readable
+
+_T = TypeVar("_T")
+
+# Installed headers have absolute names, unless they lie in the rootdir. A
+# checkout of rocPRIM is the user's own code.
+_TOOLCHAIN_FILE = re.compile(
+    r"^(?=/).*/(lib/clang|include/c\+\+)/|/hip/(amd|hcc)_detail/|/include/pytest_kernels/"
+)
+_LIBRARY_FILE = re.compile(r"^(?=/).*/(usr/include|include/rocprim)/|(^|/)rocm(-[\d.]+)?/include/")
+
+
+def function_address(name: str) -> int:
+    """The same in every program, as vtables outlive a launch. No buffer lies there."""
+    return 0x7E << 56 | zlib.crc32(name.encode()) << 8
+
+
+class Context:
+    def __init__(self, module: Module, target: Target, kernel: Function) -> None:
+        self.module = module
+        self.target = target
+        self.lines = LineTable(module.metadata)
+        self.program = Program(code_object_version=module.code_object_version)
+        self.function_names: list[str] = []
+        self._indices: dict[tuple[int, object], int] = {}
+        self._variables: dict[str, int] = {}
+        self._lds: dict[str, int] = {}
+        self._barriers: list[object] = []
+        self._sites: dict[int, int] = {}
+        self._intern(self.program.sites, ())
+        # A kernel that an installed library defines has no other lines to cite.
+        own = self.lines.chain(kernel.subprogram) if kernel.subprogram is not None else ()
+        self._cites_libraries = any(_LIBRARY_FILE.search(at.file) for at in own)
+
+    def _intern(self, table: list[_T], item: _T) -> int:
+        index = self._indices.setdefault((id(table), item), len(table))
+        if index == len(table):
+            table.append(item)
+        return index
+
+    def module_of(self, function: str) -> Module:
+        return library.MODULE if library.MODULE.defines(function) else self.module
+
+    def function(self, name: str) -> int:
+        return self._intern(self.function_names, name)
+
+    def note(self, kind: str, text: str) -> int:
+        return self._intern(self.program.notes, (kind, text))
+
+    def uniform(self, *description: object) -> int:
+        return self._intern(self.program.uniforms, description)
+
+    def barrier(self, identity: object) -> int:
+        return self._intern(self._barriers, identity) + 1
+
+    def user_positions(self, location: int | None) -> list[Position]:
+        chain = self.lines.chain(location) if location is not None else ()
+        return [
+            at
+            for at in chain
+            if at.file
+            and not _TOOLCHAIN_FILE.search(at.file)
+            and (self._cites_libraries or not _LIBRARY_FILE.search(at.file))
+        ]
+
+    def site(self, location: int | None) -> int:
+        """Site 0 is no line of the user's."""
+        if location is None:
+            return 0
+        if location not in self._sites:
+            positions = self.user_positions(location)
+            for at in positions:
+                self._intern(self.program.user_functions, (at.file, at.function_line))
+            lines = tuple((at.file, at.line) for at in positions if at.line)
+            self._sites[location] = self._intern(self.program.sites, lines)
+        return self._sites[location]
+
+    def lds_address(self, variable: Variable) -> int:
+        is_dynamic = variable.initializer is None
+        key = "" if is_dynamic else variable.name
+        if key not in self._lds:
+            if len(self._lds) == LOCAL_REGIONS - 1:
+                raise Unsupported(f"more than {len(self._lds)} LDS arrays")
+            self._lds[key] = len(self._lds)
+            size = DYNAMIC if is_dynamic else variable.type.size
+            self.program.lds_arrays.append((readable(variable.name), size))
+        return lds_address(self._lds[key])
+
+    def variable(self, variable: Variable) -> int:
+        if variable.name not in self._variables:
+            if variable.initializer is None:
+                raise Unsupported(f"`{readable(variable.name)}`, which this source only declares")
+            index = self._variables[variable.name] = len(self.program.variables)
+            is_constant = variable.is_constant or variable.space == types.CONSTANT
+            pointers: list[tuple[int, int, int]] = []
+            entry = (variable.name, is_constant, b"", variable.type.size, pointers)
+            self.program.variables.append(entry)
+            if variable.initializer.kind not in ("zero", "undefined"):
+                image = bytearray(variable.type.size)
+                try:
+                    self._initialize(image, 0, variable.initializer, pointers)
+                except Unsupported:
+                    # Its next use must fail too, and not read zeros.
+                    del self._variables[variable.name]
+                    raise
+                self.program.variables[index] = (*entry[:2], bytes(image), *entry[3:])
+        return self._variables[variable.name]
+
+    def _initialize(
+        self, image: bytearray, at: int, value: Operand, pointers: list[tuple[int, int, int]]
+    ) -> None:
+        type_, data = value.type, b""
+        if value.kind == "aggregate":
+            for index, member in enumerate(value.payload):
+                _, stride, start = types.step(type_, index)
+                self._initialize(image, at + start + stride * index, member, pointers)
+        elif value.kind in ("global", "expression"):
+            name, offset = self._constant_address(value)
+            if not name:
+                data = (offset % (1 << 8 * type_.size)).to_bytes(type_.size, "little")
+            elif self.module.defines(name):
+                data = function_address(name).to_bytes(8, "little")
+            else:
+                pointers.append((at, self.variable(self.module.variable(name)), offset))
+        elif value.kind == "literal":
+            data = value.payload.to_bytes(type_.size, "little")
+        elif value.kind == "string":
+            data = value.payload
+        image[at : at + len(data)] = data
+
+    def _constant_address(self, value: Operand) -> tuple[str, int]:
+        """A name, or none for a plain number, and an offset from it."""
+        if value.kind == "global":
+            return self.module.resolve(value.payload), 0
+        if value.kind == "literal":
+            return "", value.payload
+        if value.kind != "expression" or value.payload.opcode not in (*CASTS, "getelementptr"):
+            raise Unsupported("this initializer of a device variable")
+        base, *indices = value.payload.operands
+        name, offset = self._constant_address(base)
+        type_: types.Type = types.Array(value.payload.type, 0)
+        for index in indices:
+            type_, stride, start = types.step(type_, index.payload)
+            offset += start + stride * signed(index.payload or 0, 8 * index.type.size)
+        return name, offset

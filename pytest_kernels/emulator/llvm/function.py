@@ -1,0 +1,201 @@
+"""Lowers a function: its parameters, its blocks in order, and the edges between them."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from pytest_kernels.device.archs import Target
+from pytest_kernels.emulator.llvm.context import Context
+from pytest_kernels.emulator.llvm.evaluator import Evaluator
+from pytest_kernels.emulator.llvm.instruction_counts import Work, work_of
+from pytest_kernels.emulator.llvm.ir.module import Module
+from pytest_kernels.emulator.llvm.ir.syntax import Function, Instruction, Operand, Unsupported
+from pytest_kernels.emulator.llvm.sites import Sites
+from pytest_kernels.emulator.lower import analysis, flow, memory, types, values
+from pytest_kernels.emulator.lower.allocate import assemble
+from pytest_kernels.emulator.lower.code import TRUE, Code, Constant, Op, Reg
+from pytest_kernels.emulator.lower.flow import Loop
+from pytest_kernels.emulator.lower.values import Value
+from pytest_kernels.emulator.program import Program
+
+
+def lower_kernel(module: Module, linkage_name: str, target: Target) -> Program:
+    kernel = module.function(linkage_name)
+    context = Context(module, target, kernel)
+    context.function(linkage_name)
+    # The list grows as calls are met.
+    for name in context.function_names:
+        function = kernel if name == linkage_name else context.module_of(name).function(name)
+        context.program.functions.append(_Lowering(context, function, function is kernel).run())
+    return context.program
+
+
+def _may_wait(instruction: Instruction) -> bool:
+    callee = str(instruction.callee.payload) if instruction.callee else "llvm."
+    text = instruction.assembly[0] if instruction.assembly else ""
+    return "s_barrier" in text or "s.barrier" in callee or not callee.startswith("llvm.")
+
+
+class _Lowering:
+    def __init__(self, context: Context, function: Function, is_kernel: bool) -> None:
+        self._context = context
+        self._function = function
+        self._is_kernel = is_kernel
+        self._code = Code(context.target.wave_size)
+        self._evaluator = Evaluator(context, self._code)
+        self._sites = Sites(context, function)
+        blocks = function.blocks
+        self._order = flow.schedule(
+            {label: block[-1].labels for label, block in blocks.items()},
+            next(iter(blocks)),
+            {label for label, block in blocks.items() if any(map(_may_wait, block))},
+        )
+        self._numbers = {node: number for number, node in enumerate(self._order)}
+        self._loops = {node.header: node for node in self._order if isinstance(node, Loop)}
+        self._phis = {
+            label: [instruction for instruction in block if instruction.opcode == "phi"]
+            for label, block in blocks.items()
+        }
+        self._results = values.parts(self._code, values.fresh(self._code, function.result))
+        self._work: dict[int, Work] = {}
+        self._latches: dict[Loop, Op] = {}
+        self._back_edge_sites: dict[Loop, int] = {}
+
+    def run(self) -> dict[str, Any]:
+        code = self._code
+        parameters = self._define_parameters()
+        for phi in (phi for phis in self._phis.values() for phi in phis):
+            self._evaluator.locals[phi.result] = values.fresh(code, phi.type)
+        for node in self._order:
+            code.start_block()
+            self._latch(node) if isinstance(node, Loop) else self._block(node)
+        sources = analysis.Sources(code)
+        live = analysis.remove_unused(code, sources, self._results)
+        analysis.classify_atomics(code, sources, live)
+        self._note_loop_states(sources)
+        self._note_narrowest_stores()
+        function = assemble(code, parameters, self._results)
+        work = [(function["block_starts"][block], each) for block, each in self._work.items()]
+        return {**function, "work": work}
+
+    def _define_parameters(self) -> list[Reg]:
+        regs = []
+        for index, parameter in enumerate(self._function.parameters):
+            if not self._is_kernel:
+                value = values.fresh(self._code, parameter.type)
+                regs += values.parts(self._code, value)
+            elif parameter.by_reference:
+                value = Value(parameter.type, [self._uniform(8, "argument_address", index)])
+            else:
+                leaves = (self._argument(index, *leaf) for leaf in types.leaves(parameter.type))
+                value = values.from_leaves(parameter.type, leaves)
+            self._evaluator.locals[parameter.name] = value
+        return regs
+
+    def _uniform(self, size: int, *description: object) -> Reg:
+        index = self._context.uniform(*description)
+        return self._code.constant(Constant.UNIFORM, index, wide=size > 4)
+
+    def _argument(self, index: int, offset: int, type_: types.Plain) -> Value:
+        size = -(-type_.bits // 8)
+        if isinstance(type_, types.Scalar) and size <= 8:
+            return Value(type_, [self._uniform(size, "argument", index, offset, size)])
+        words = [
+            self._uniform(4, "argument", index, offset + at, min(4, size - at))
+            for at in range(0, size, 4)
+        ]
+        return Value(type_, words=words)
+
+    def _fail(self, kind: str, text: str) -> None:
+        self._code.emit("fail", [TRUE], imms=[self._context.note(kind, text)])
+
+    def _block(self, label: str) -> None:
+        block = self._function.blocks[label]
+        sited = []
+        try:
+            for index in range(len(self._phis[label]), len(block)):
+                instruction = block[index]
+                self._code.site = self._sites.of(label, index)
+                sited.append((self._code.site, instruction))
+                if instruction is block[-1]:
+                    self._terminate(label, instruction)
+                else:
+                    self._evaluator.locals[instruction.result] = self._evaluator.run(instruction)
+        except Unsupported as unsupported:
+            self._fail("not-emulated", str(unsupported))
+            self._code.emit("return", [TRUE])
+        self._work[self._numbers[label]] = work_of(sited)
+
+    def _terminate(self, label: str, instruction: Instruction) -> None:
+        code, labels = self._code, instruction.labels
+        operands = list(map(self._evaluator.value, instruction.operands))
+        if instruction.opcode == "ret":
+            returned = [reg for value in operands for reg in values.parts(code, value)]
+            code.emit("return", [TRUE, *returned], self._results)
+        elif instruction.opcode == "br":
+            if operands:
+                self._edge(label, labels[0], values.element(code, operands[0]))
+            self._edge(label, labels[-1], TRUE)
+        elif instruction.opcode == "switch":
+            chosen, *cases = (values.parts(code, value) for value in operands)
+            for case, target in zip(cases, labels[1:], strict=True):
+                same = (code.sized("eq", *p, wide=False) for p in zip(chosen, case, strict=True))
+                self._edge(
+                    label, target, functools.reduce(functools.partial(code.op, "and32"), same)
+                )
+            self._edge(label, labels[0], TRUE)
+        elif instruction.opcode == "unreachable":
+            self._fail("trap", "the kernel reached code that the compiler took to be unreachable")
+            code.emit("return", [TRUE])
+        else:
+            raise Unsupported(f"the instruction `{instruction.opcode}`")
+
+    def _phi_registers(self, label: str) -> list[Reg]:
+        held = (self._evaluator.locals[phi.result] for phi in self._phis[label])
+        return [reg for value in held for reg in values.parts(self._code, value)]
+
+    def _edge(self, source: str, target: str, condition: Reg) -> None:
+        code, phis = self._code, self._phi_registers(target)
+        incoming: list[Operand] = [p.operands[p.labels.index(source)] for p in self._phis[target]]
+        regs = [
+            reg for value in incoming for reg in values.parts(code, self._evaluator.value(value))
+        ]
+        moves = {phi: reg for phi, reg in zip(phis, regs, strict=True) if phi != reg}
+        # Phis take their values at once, so one that feeds another is saved first.
+        saved = [code.op("move", r, wide=code.wide[r]) if r in moves else r for r in moves.values()]
+        node: str | Loop = target
+        if target in self._loops and source in self._loops[target].blocks:
+            node = self._loops[target]
+            self._back_edge_sites[self._loops[target]] = code.site
+        code.emit("branch", [condition, *saved], list(moves), [self._numbers[node]])
+
+    def _latch(self, loop: Loop) -> None:
+        self._code.site = self._back_edge_sites.get(loop, self._code.site)
+        self._latches[loop] = self._code.emit("loop")
+        self._code.emit("branch", [TRUE], imms=[self._numbers[loop.header]])
+
+    def _note_loop_states(self, sources: analysis.Sources) -> None:
+        """A loop spins for ever if these repeat. A count that steers nothing is left out."""
+        steering: dict[Loop, set[Reg]] = {}
+        for loop, latch in self._latches.items():
+            nest = [loop]
+            while nest[-1].outer:
+                nest.append(nest[-1].outer)
+            if nest[-1] not in steering:
+                blocks = (self._code.blocks[self._numbers[label]] for label in nest[-1].blocks)
+                needed = (reg for block in blocks for op in block for reg in analysis.needs(op))
+                steering[nest[-1]] = sources.of(needed)
+            carried = (reg for outer in nest for reg in self._phi_registers(outer.header))
+            latch.ins = [reg for reg in carried if reg in steering[nest[-1]]]
+
+    def _note_narrowest_stores(self) -> None:
+        program = self._context.program
+        for op in analysis.operations(self._code):
+            verb, _, space = op.name.partition("_")
+            if verb in ("store", "atomic") and space != "private":
+                size = op.imms[memory.SIZE]
+                grain = min(size & -size, op.imms[memory.ALIGN])
+                program.narrowest_lds_store = min(program.narrowest_lds_store, grain)
+                if space == "flat":
+                    program.narrowest_global_store = min(program.narrowest_global_store, grain)

@@ -1,0 +1,128 @@
+"""One statement of inline assembly, and the registers that its operands stand for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pytest_kernels.emulator.llvm.ir.syntax import Unsupported
+from pytest_kernels.emulator.llvm.step import RULES, Step
+from pytest_kernels.emulator.lower import floats, memory, values
+from pytest_kernels.emulator.lower.code import TRUE, Constant, Reg
+from pytest_kernels.emulator.lower.memory import Place
+from pytest_kernels.emulator.lower.types import FLOAT, I32, PRIVATE, Plain, Struct
+from pytest_kernels.emulator.lower.values import Value
+
+_WORD = re.compile(r"\w+:\[[^]]*]|[^\s,]+")
+_INTEGER = re.compile(r"-?(0|[1-9]\d*|0x[\da-f]+)")
+_FLOAT = re.compile(r"-?\d+\.\d*")
+_M0 = "register m0"
+_REFERENCE = re.compile(r"\$(\d+)")
+
+
+class Registers:
+    """The operands by their numbers in the text: outputs, then inputs."""
+
+    def __init__(self, step: Step, constraints: str) -> None:
+        codes = [code for code in constraints.split(",") if code and code[0] != "~"]
+        if any("*" in code for code in codes):
+            raise Unsupported("inline assembly with a memory operand")
+        # The lanes that a `v_cmpx` has left running.
+        self.running = TRUE
+        self._type = step.type
+        self._output_types = step.type.fields if isinstance(step.type, Struct) else (step.type,)
+        outputs = [values.undefined(step.code, type_) for type_ in self._output_types]
+        self._values = [*outputs, *step.operands]
+        # An input that is tied to an output shares its register.
+        self._homes = [int(code) if code.isdigit() else n for n, code in enumerate(codes)]
+        for number, home in enumerate(self._homes):
+            self._values[home] = self._values[number]
+
+    def __getitem__(self, number: int) -> Value:
+        return self._values[self._homes[number]]
+
+    def __setitem__(self, number: int, value: Value) -> None:
+        self._values[self._homes[number]] = value
+
+    def result(self) -> Value:
+        outputs = self._values[: len(self._output_types)]
+        return Value(self._type, members=outputs) if isinstance(self._type, Struct) else outputs[0]
+
+
+class Statement:
+    """Its words are taken from the left; any that are left over are not understood."""
+
+    def __init__(self, step: Step, registers: Registers, text: str) -> None:
+        self.step, self.code = step, step.code
+        self.registers, self._text = registers, text
+        mnemonic, *self.rest = _WORD.findall(re.sub(r"\$\{(\d+)}", r"$\1", text))
+        self.mnemonic: str = re.sub(r"_(e32|e64|dpp)$", "", mnemonic)
+
+    def unsupported(self) -> Unsupported:
+        return Unsupported(f"the inline assembly `{self._text}`")
+
+    def take(self) -> str:
+        if not self.rest:
+            raise self.unsupported()
+        return str(self.rest.pop(0))
+
+    def flag(self, *names: str) -> bool:
+        """Takes these modifiers, and says whether there was one."""
+        count, self.rest = len(self.rest), [word for word in self.rest if word not in names]
+        return len(self.rest) < count
+
+    def setting(self, name: str) -> str | None:
+        """Takes a modifier such as `offset:16`."""
+        word = next((word for word in self.rest if word.startswith(f"{name}:")), "")
+        return word.partition(":")[2] if self.flag(word) else None
+
+    def number(self, name: str, default: int) -> int:
+        text = self.setting(name)
+        return default if text is None else self.integer(text)
+
+    def integer(self, word: str) -> int:
+        return values.known(self.code, self.read(word, I32))
+
+    def read(self, word: str, type_: Plain) -> Value:
+        code = self.code
+        if reference := _REFERENCE.fullmatch(word):
+            words = values.words(code, self.registers[int(reference[1])])
+        elif word == "m0":
+            words = memory.load_words(code, self._m0(), 4)
+        # How a constant fills other types differs between instructions.
+        elif word == "0" or (_INTEGER.fullmatch(word) and type_.bits == type_.element.bits >= 32):
+            words = [code.literal(int(word, 0) >> at) for at in (0, 32)]
+        elif _FLOAT.fullmatch(word) and type_ in (FLOAT, I32):
+            words = [floats.constant(code, FLOAT, float(word))]
+        else:
+            raise self.unsupported()
+        return Value(type_, words=values.bit_fields(code, words, 0, type_.bits))
+
+    def write(self, word: str, words: Sequence[Reg]) -> None:
+        code, running = self.code, self.registers.running
+        if word == "m0":
+            return memory.store_words(code, self._m0(), 4, words)
+        if not (reference := _REFERENCE.fullmatch(word)):
+            raise self.unsupported()
+        type_ = self.registers[int(reference[1])].plain
+        kept = values.bit_fields(code, words, 0, type_.bits)
+        if running != TRUE:
+            old = values.words(code, self.registers[int(reference[1])])
+            kept = [code.select(running, *pair) for pair in zip(kept, old, strict=True)]
+        self.registers[int(reference[1])] = Value(type_, words=kept)
+        return None
+
+    def _m0(self) -> Place:
+        """It outlives a statement, so it is kept as a local of the function."""
+        names = self.step.context.program.stack_slots
+        if _M0 not in names:
+            names.append(_M0)
+        return Place(self.code.constant(Constant.STACK_SLOT, names.index(_M0), 4), PRIVATE, 4)
+
+    def apply(self, rule: str, type_: Plain, *operands: Value) -> Value:
+        """What the instruction or intrinsic `rule` of the IR would give."""
+        instruction = replace(self.step.instruction, type=type_, flags=[])
+        result = RULES[rule](Step(self.step.context, self.code, instruction, rule, operands))
+        assert result
+        return result

@@ -1,0 +1,30 @@
+"""What one run of a block adds to the counters.
+
+They count the compiler's IR, not our operations, so that no change to the lowering moves a user's
+baseline.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from pytest_kernels.emulator.llvm.ir.syntax import Instruction
+
+_MARKER = re.compile(r"llvm\.(dbg|lifetime|invariant|assume|experimental\.noalias)")
+_MATRIX = re.compile(r"llvm\.amdgcn\.(mfma|smfmac|wmma|swmmac)\.")
+
+# site, instructions, and the matrix instructions among them
+Work = list[tuple[int, int, int]]
+
+
+def work_of(sited: Iterable[tuple[int, Instruction]]) -> Work:
+    instructions: Counter[int] = Counter()
+    matrix: Counter[int] = Counter()
+    for site, instruction in sited:
+        callee = str(instruction.callee.payload) if instruction.callee else ""
+        if instruction.opcode != "alloca" and not _MARKER.match(callee):
+            instructions[site] += 1
+            matrix[site] += bool(_MATRIX.match(callee))
+    return [(site, count, matrix[site]) for site, count in instructions.items()]

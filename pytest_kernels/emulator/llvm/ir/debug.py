@@ -1,0 +1,57 @@
+"""Line tables."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pytest_kernels.emulator.llvm.ir.parser import unescape
+
+_FIELD = re.compile(r'(\w+): ("[^"]*"|[!\w]+)')
+
+
+@dataclass(frozen=True)
+class Position:
+    """A place in the source, and the function that holds it."""
+
+    file: str
+    line: int
+    column: int
+    function: str
+    function_line: int
+
+
+class LineTable:
+    def __init__(self, metadata: Mapping[str, str]) -> None:
+        self._metadata = metadata
+        self._nodes: dict[str, dict[str, str]] = {}
+        self._chains: dict[str, tuple[Position, ...]] = {}
+
+    def _node(self, reference: str) -> dict[str, str]:
+        if reference not in self._nodes:
+            self._nodes[reference] = dict(_FIELD.findall(self._metadata[reference[1:]]))
+        return self._nodes[reference]
+
+    def chain(self, node: int | str) -> tuple[Position, ...]:
+        """A location or subprogram, then the calls that it was inlined into."""
+        reference = node if isinstance(node, str) else f"!{node}"
+        if reference not in self._chains:
+            fields = self._node(reference)
+            outer = self.chain(fields["inlinedAt"]) if "inlinedAt" in fields else ()
+            self._chains[reference] = (self._position(fields), *outer)
+        return self._chains[reference]
+
+    def _position(self, location: dict[str, str]) -> Position:
+        function = scope = location if "file" in location else self._node(location["scope"])
+        while "spFlags" not in function:
+            function = self._node(function["scope"])
+        name = self._node(scope["file"])["filename"] if "file" in scope else '""'
+        return Position(
+            os.fsdecode(unescape(name[1:-1])),
+            int(location.get("line", 0)),
+            int(location.get("column", 0)),
+            function.get("name", "").strip('"'),
+            int(function.get("scopeLine", 0)),
+        )

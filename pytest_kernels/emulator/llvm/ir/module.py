@@ -1,0 +1,112 @@
+"""A module's text, of which only what a kernel reaches is parsed."""
+
+from __future__ import annotations
+
+import functools
+import re
+
+from pytest_kernels.emulator.llvm.ir.parser import Parser, parse_instruction
+from pytest_kernels.emulator.llvm.ir.syntax import Function, Instruction, Unsupported, Variable
+from pytest_kernels.emulator.lower.types import VOID, Type
+from pytest_kernels.findings import SetupError
+
+_NAME = r'("[^"]*"|[-\w.$]+)'
+_DEFINE = re.compile(rf"^define [^@]*@{_NAME}\(", re.MULTILINE)
+_ENTITY = re.compile(rf"^([%@!]){_NAME} = (.*)", re.MULTILINE)
+_LABEL = re.compile(rf"{_NAME}:")
+_SWITCH = re.compile(r"\[\n((?:    .*\n)*)  \]")
+_GLOBAL = re.compile(rf"@{_NAME}")
+_CALLEE = re.compile(rf"@{_NAME}\(")
+
+
+def disassemble(bitcode: bytes) -> str:
+    # Imported here because it is large, and a warm run never needs it.
+    from llvmlite import binding
+
+    # Else the reader verifies the module, and aborts on an intrinsic whose type has since changed.
+    binding.set_option("", "-disable-auto-upgrade-debug-info")
+    try:
+        module = binding.parse_bitcode(bitcode, binding.create_context())
+    except RuntimeError as error:
+        raise SetupError(
+            f"llvmlite cannot read this compiler's bitcode: {str(error).splitlines()[-1]}\n"
+            "if the compiler's LLVM is the newer, run `pip install --upgrade llvmlite`"
+        ) from None
+    with module:
+        return str(module)
+
+
+class Module:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._starts = {match[1].strip('"'): match.start() for match in _DEFINE.finditer(text)}
+        self._entities: dict[str, dict[str, str]] = {"%": {}, "@": {}, "!": {}}
+        for sigil, name, definition in _ENTITY.findall(text):
+            self._entities[sigil][name.strip('"')] = definition
+        self._types: dict[str, Type] = {}
+        self.metadata = self._entities["!"]
+
+    @functools.cached_property
+    def code_object_version(self) -> int:
+        flag = re.compile(r'!"amd\w+_code_object_version", i32 (\d)00')
+        found = next(filter(None, map(flag.search, self.metadata.values())), None)
+        return int(found[1]) if found else 4
+
+    def defines(self, name: str) -> bool:
+        return name in self._starts
+
+    def resolve(self, name: str) -> str:
+        """What an alias stands for."""
+        alias = re.match(rf"[\w ]*\balias .*@{_NAME}$", self._entities["@"].get(name, ""))
+        return alias[1].strip('"') if alias else name
+
+    def address_taken(self) -> list[str]:
+        """The device functions that an indirect call could reach."""
+        named = {name.strip('"') for name in _GLOBAL.findall(_CALLEE.sub("(", self._text))}
+        return [
+            name
+            for name, start in self._starts.items()
+            if name in named
+            and "amdgpu_kernel" not in self._text[start : self._text.find("@", start)]
+        ]
+
+    def _type(self, name: str) -> Type:
+        if name not in self._types:
+            definition = self._entities["%"][name].removeprefix("type ")
+            is_opaque = definition == "opaque"
+            self._types[name] = VOID if is_opaque else Parser(definition, self._type).type()
+        return self._types[name]
+
+    def variable(self, name: str) -> Variable:
+        if name not in self._entities["@"]:
+            raise Unsupported(f"`{name}`, which is declared but not defined")
+        parser = Parser(self._entities["@"][name], self._type)
+        words = parser.skip_to("global", "constant")
+        space = int(words[words.index("addrspace") + 2]) if "addrspace" in words else 0
+        is_constant, type_ = parser.take() == "constant", parser.type()
+        initializer = None if "external" in words else parser.value(type_)
+        return Variable(name, type_, space, is_constant, initializer)
+
+    def function(self, name: str) -> Function:
+        start = self._starts[name]
+        body = self._text[start : self._text.index("\n}", start) + 1]
+        header, *lines = _SWITCH.sub(lambda m: f"[{' '.join(m[1].split())}]", body).split("\n")
+        result, parameters = Parser(header, self._type).signature()
+        # An unlabelled entry block takes the next number after the unnamed parameters.
+        label = str(sum(parameter.name.isdigit() for parameter in parameters))
+        blocks: dict[str, list[Instruction]] = {}
+        for line in lines:
+            if match := _LABEL.match(line):
+                label = match[1].strip('"')
+            elif line and not line.startswith("    #dbg"):
+                blocks.setdefault(label, []).append(parse_instruction(line, self._type))
+        subprogram = re.search(r"!dbg !(\d+)", header)
+        return Function(
+            name, result, parameters, blocks, int(subprogram[1]) if subprogram else None
+        )
+
+
+@functools.lru_cache(maxsize=2)
+def parse_module(text: bytes) -> Module:
+    """The instances of a batch share a module, and tend to run one after another."""
+    return Module(text.decode())

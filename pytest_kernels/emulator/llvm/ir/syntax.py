@@ -1,0 +1,69 @@
+"""Parsed IR."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pytest_kernels.emulator.lower.types import VOID, Type
+
+
+class Unsupported(Exception):
+    """IR that the emulator does not model. It fails a launch only if it is executed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Operand:
+    """`payload` by `kind`: a name (local, global), bits (literal), operands (aggregate), bytes
+    (string), an instruction (expression), text (metadata), or nothing (zero, undefined)."""
+
+    type: Type
+    kind: str
+    payload: Any = None
+
+
+@dataclass(slots=True)
+class Instruction:
+    opcode: str
+    result: str = ""
+    # Of the result; for getelementptr and alloca, of what is addressed.
+    type: Type = VOID
+    operands: list[Operand] = field(default_factory=list)
+    # Bare words: predicates, orderings, fast-math flags.
+    flags: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+    indices: list[int] = field(default_factory=list)
+    align: int = 1
+    scope: str = ""
+    callee: Operand | None = None
+    # Inline assembly: its text and constraints.
+    assembly: tuple[str, str] | None = None
+    # Arguments that the callee may treat as its own copy: index, type.
+    by_value: dict[int, Type] = field(default_factory=dict)
+    aligns: dict[int, int] = field(default_factory=dict)
+    location: int | None = None
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    type: Type
+    by_reference: bool
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    result: Type
+    parameters: tuple[Parameter, ...]
+    blocks: dict[str, list[Instruction]]  # the entry comes first
+    subprogram: int | None
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    type: Type
+    space: int
+    is_constant: bool
+    initializer: Operand | None

@@ -1,0 +1,19 @@
+"""How each instruction and intrinsic is lowered. Importing a file registers its rules."""
+
+from pytest_kernels.emulator.llvm.rules import (  # noqa: F401
+    access,
+    aggregates,
+    arithmetic,
+    assembly,
+    bit_intrinsics,
+    buffers,
+    control,
+    dots,
+    float_intrinsics,
+    lanes,
+    mfma,
+    minifloats,
+    packing,
+    wide,
+    wmma,
+)

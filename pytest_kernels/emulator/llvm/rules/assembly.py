@@ -1,0 +1,76 @@
+"""The inline assembly that kernels commonly hold."""
+
+from __future__ import annotations
+
+import re
+
+from pytest_kernels.emulator.llvm.inline_asm import accesses, arithmetic
+from pytest_kernels.emulator.llvm.inline_asm.statement import Registers, Statement
+from pytest_kernels.emulator.llvm.ir.syntax import Unsupported
+from pytest_kernels.emulator.llvm.rules.control import barrier
+from pytest_kernels.emulator.llvm.step import Step, lowers
+from pytest_kernels.emulator.lower import integers, values
+from pytest_kernels.emulator.lower.code import TRUE
+from pytest_kernels.emulator.lower.types import I32, I64
+from pytest_kernels.emulator.lower.values import Value
+
+_COMMENT = re.compile(r"/\*(?s:.*?)\*/|;.*|//.*")
+_NO_EFFECT = re.compile(r"s_(waitcnt\w*|wait_\w+|nop|sleep|setprio|clause|delay_alu)|v_nop")
+_MASKING = re.compile(r"v_cmpx_(eq|ne|lt|le|gt|ge)_([iu])32")
+
+
+def _mask_lanes(s: Statement, relation: str, sign: str) -> None:
+    code = s.code
+    s.flag("exec")
+    a, b = (values.element(code, s.read(s.take(), I32)) for _ in range(2))
+    predicate = relation if relation in ("eq", "ne") else sign.replace("i", "s") + relation
+    holds = integers.compare(code, predicate, 32, a, b)
+    s.registers.running = code.op("and32", s.registers.running, holds)
+
+
+def _restore_lanes(s: Statement) -> None:
+    code, _, saved = s.code, s.take(), values.element(s.code, s.read(s.take(), I64))
+    differs = code.op("ne64", saved, code.op("ballot", TRUE, wide=True))
+    s.step.fail("not-emulated", "inline assembly that changes `exec` for good", differs)
+    s.registers.running = TRUE
+
+
+def _run(s: Statement) -> None:
+    if access := accesses.ACCESS.fullmatch(s.mnemonic):
+        accesses.run(s, *access.groups())
+    elif comparison := _MASKING.fullmatch(s.mnemonic):
+        _mask_lanes(s, *comparison.groups())
+    elif s.mnemonic.startswith("s_mov_b") and s.rest[:1] in (["exec"], ["exec_lo"]):
+        _restore_lanes(s)
+    elif s.registers.running != TRUE:
+        raise s.unsupported()
+    elif s.mnemonic == "s_barrier":
+        barrier(s.code)
+    elif s.mnemonic in ("s_barrier_signal", "s_barrier_wait") and s.flag("-1"):
+        if s.mnemonic.endswith("wait"):
+            barrier(s.code)
+        else:
+            s.code.emit("barrier_signal")
+    elif s.mnemonic in arithmetic.OPERATIONS:
+        arithmetic.run(s)
+    elif s.mnemonic == accesses.TRANSPOSED_READ:
+        accesses.read_transposed(s)
+    else:
+        raise s.unsupported()
+
+
+@lowers("asm")
+def _assembly(step: Step) -> Value:
+    text, constraints = step.instruction.assembly or ("", "")
+    registers, block = Registers(step, constraints), step.code.blocks[-1]
+    for line in filter(None, map(str.strip, _COMMENT.sub("", text.lower()).split("\n"))):
+        statement, start = Statement(step, registers, line), len(block)
+        if not _NO_EFFECT.fullmatch(statement.mnemonic):
+            _run(statement)
+            if statement.rest:
+                # Read without this modifier, an access could raise a finding of its own first.
+                del block[start:]
+                raise statement.unsupported()
+    if registers.running != TRUE:
+        raise Unsupported("inline assembly that changes `exec` for good")
+    return registers.result()

@@ -1,0 +1,263 @@
+"""Intrinsics that look across a wave's lanes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from pytest_kernels.emulator.llvm.ir.syntax import Unsupported
+from pytest_kernels.emulator.llvm.step import Step, lowers
+from pytest_kernels.emulator.lower import floats, integers, memory, values
+from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Reg
+from pytest_kernels.emulator.lower.types import I32
+from pytest_kernels.emulator.lower.values import Value
+
+NO_LANE = -1
+# In the order of LLVM's numbers for them, from 32.
+_INTEGER_PREDICATES = "eq ne ugt uge ult ule sgt sge slt sle".split()
+
+
+def _votes(step: Step, condition: Reg) -> Value:
+    mask = step.code.op("ballot", condition, wide=True)
+    return step.result(integers.resize(step.code, mask, 64, step.plain.bits))
+
+
+def gather(code: Code, word: Reg, lane: Reg, fallback: Reg = ZERO, any_lane: bool = False) -> Reg:
+    """`word` of another lane; `fallback` if that is NO_LANE or, unless `any_lane`, inactive."""
+    if any_lane:
+        code.read_across.add(word)
+    return code.op("gather", word, lane, fallback, imms=(any_lane,))
+
+
+def each_word(step: Step, move: Callable[..., Reg], *operands: int) -> Value:
+    columns = zip(*map(step.words, operands), strict=True)
+    return Value(step.type, words=[move(*words) for words in columns])
+
+
+@lowers("llvm.amdgcn.ballot")
+def _ballot(step: Step) -> Value:
+    return _votes(step, step.reg(0))
+
+
+@lowers("llvm.amdgcn.icmp")
+def _integer_ballot(step: Step) -> Value:
+    predicate, bits = _INTEGER_PREDICATES[step.known(2) - 32], step.operands[0].scalar.bits
+    return _votes(step, integers.compare(step.code, predicate, bits, step.reg(0), step.reg(1)))
+
+
+@lowers("llvm.amdgcn.fcmp")
+def _float_ballot(step: Step) -> Value:
+    predicate, type_ = floats.PREDICATES[step.known(2)], step.operands[0].scalar
+    return _votes(step, floats.compare(step.code, predicate, type_, step.reg(0), step.reg(1)))
+
+
+@lowers("llvm.amdgcn.inverse.ballot")
+def _own_vote(step: Step) -> Value:
+    code, mask = step.code, step.reg(0)
+    lane = integers.resize(code, code.per_lane(int), 32, step.operands[0].scalar.bits)
+    return step.result(integers.resize(code, code.sized("lshr", mask, lane), 64, 1))
+
+
+@lowers("llvm.read_register")
+def _read_register(step: Step) -> Value:
+    node = step.instruction.operands[0].payload
+    register = step.context.module.metadata[node[1:]].split('"')[1]
+    if register not in ("exec", "exec_lo", "exec_hi"):
+        raise Unsupported(f"reading the register `{register}`")
+    if register == "exec_hi":
+        return step.result(step.code.op("high", step.code.op("ballot", TRUE, wide=True)))
+    return _votes(step, TRUE)
+
+
+@lowers("mbcnt.lo mbcnt.hi", "llvm.amdgcn.")
+def _count_below(step: Step) -> Value:
+    code, first, mask = step.code, 32 if step.name.endswith("hi") else 0, step.reg(0)
+
+    def below(lane: int) -> int:
+        return ((1 << lane) - 1) >> first & 0xFFFFFFFF
+
+    if mask in code.literals:
+        count = code.per_lane(lambda lane: (below(lane) & code.literals[mask]).bit_count())
+    else:
+        count = code.op("ctpop32", code.op("and32", mask, code.per_lane(below)))
+    return step.result(code.op("add32", count, step.reg(1)))
+
+
+@lowers("llvm.amdgcn.readfirstlane")
+def _read_first_lane(step: Step) -> Value:
+    return each_word(step, lambda word: step.code.op("first_active", word), 0)
+
+
+def _uniform_lane(step: Step, index: int) -> Reg:
+    code = step.code
+    return code.op(
+        "and32", code.op("first_active", step.reg(index)), code.literal(code.wave_size - 1)
+    )
+
+
+@lowers("llvm.amdgcn.readlane")
+def _read_lane(step: Step) -> Value:
+    code, lane, source = step.code, _uniform_lane(step, 1), step.operands[0]
+    # Inactive lanes hold the value only as it was defined, so it is converted after the move.
+    regs = source.elements if source.words is None else source.words
+    moved = [_read_any_lane(code, reg, lane) for reg in regs or ()]
+    return Value(step.type, moved) if source.words is None else Value(step.type, words=moved)
+
+
+def _read_any_lane(code: Code, reg: Reg, lane: Reg) -> Reg:
+    words = values.split(code, reg)
+    return values.join(code, [gather(code, word, lane, any_lane=True) for word in words])
+
+
+@lowers("llvm.amdgcn.writelane")
+def _write_lane(step: Step) -> Value:
+    code = step.code
+    is_target = code.op("eq32", code.per_lane(int), _uniform_lane(step, 1))
+    return each_word(
+        step, lambda new, old: code.select(is_target, code.op("first_active", new), old), 0, 2
+    )
+
+
+@lowers("ds.bpermute ds.bpermute.fi.b32 ds.permute", "llvm.amdgcn.")
+def _permute(step: Step) -> Value:
+    code = step.code
+    lane = code.op("extract", step.reg(0), imms=(2, code.wave_size.bit_length() - 1))
+    if "bpermute" in step.name:
+        return step.result(gather(code, step.reg(1), lane, any_lane=".fi." in step.name))
+    return step.result(code.op("scatter", step.reg(1), lane, ZERO))
+
+
+def _dpp_source(control: int, lane: int) -> int:
+    row, column, amount = lane & ~15, lane % 16, control % 16
+    if control <= 0xFF:
+        return lane & ~3 | control >> 2 * (lane % 4) & 3
+    within_row = {
+        0x100: column + amount,
+        0x110: column - amount,
+        0x120: (column - amount) % 16,
+        0x150: amount,
+        0x160: column ^ amount,
+    }.get(control - amount)
+    if within_row is not None:
+        return row + within_row if 0 <= within_row < 16 else NO_LANE
+    return {
+        0x130: lane + 1,
+        0x134: (lane + 1) % 64,
+        0x138: lane - 1,
+        0x13C: (lane - 1) % 64,
+        0x140: lane ^ 15,
+        0x141: lane ^ 7,
+        0x142: row - 1,
+        0x143: 31 if lane > 31 else NO_LANE,
+    }[control]
+
+
+def dpp_lanes(code: Code, control: int, rows: int, banks: int) -> tuple[Reg, Reg]:
+    """The lane that each reads, and whether the masks let it write."""
+    sources = code.per_lane(lambda lane: _dpp_source(control, lane))
+    return sources, code.per_lane(lambda lane: rows >> lane // 16 & banks >> lane // 4 % 4 & 1)
+
+
+@lowers("update.dpp mov.dpp", "llvm.amdgcn.")
+def _dpp(step: Step) -> Value:
+    code = step.code
+    control, rows, banks, zero_fill = map(step.known, range(-4, 0))
+    sources, enabled = dpp_lanes(code, control, rows, banks)
+
+    def move(old: Reg, word: Reg) -> Reg:
+        # mov.dpp has no `old`: lanes that it leaves alone hold whatever the register did.
+        old = code.undefined(32) if "mov" in step.name else old
+        moved = gather(code, word, sources, ZERO if zero_fill else old)
+        return moved if rows == banks == 15 else code.select(enabled, moved, old)
+
+    return each_word(step, move, 0, -5)
+
+
+@lowers("llvm.amdgcn.ds.swizzle")
+def _swizzle(step: Step) -> Value:
+    pattern = step.known(1) & 0xFFFF
+    kept = pattern & 31
+
+    def source(lane: int) -> int:
+        if pattern >= 0xE000:  # for FFTs
+            return lane & (32 | kept) | int(f"{lane % 32:05b}"[::-1], 2) >> kept.bit_count()
+        if pattern >= 0xC000:
+            by = (pattern >> 5 & 31) * (-1 if pattern & 0x400 else 1)
+            return lane & (32 | kept) | (lane + by) % 32 & ~kept
+        if pattern & 0x8000:
+            return _dpp_source(pattern & 0xFF, lane)
+        return lane & 32 | ((lane & pattern | pattern >> 5) ^ pattern >> 10) & 31
+
+    return step.result(gather(step.code, step.reg(0), step.code.per_lane(source)))
+
+
+@lowers("llvm.amdgcn.mov.dpp8")
+def _dpp8(step: Step) -> Value:
+    code, selectors = step.code, step.known(1)
+    sources = code.per_lane(lambda lane: lane & ~7 | selectors >> 3 * (lane % 8) & 7)
+    return each_word(step, lambda word: gather(code, word, sources), 0)
+
+
+def _selected_column(step: Step) -> Reg:
+    """From a lane's own operand, or from sixteen 4-bit selectors that the wave shares."""
+    code = step.code
+    if step.name.endswith("var"):
+        return step.reg(2)
+    low, high = (code.op("first_active", step.reg(n)) for n in (2, 3))
+    selectors = code.select(code.per_lane(lambda lane: lane >> 3 & 1), high, low)
+    return code.op("lshr32", selectors, code.per_lane(lambda lane: lane % 8 * 4))
+
+
+@lowers("permlane16 permlanex16 permlane16.var permlanex16.var", "llvm.amdgcn.")
+def _permute_rows(step: Step) -> Value:
+    """Each lane reads one of its own row, or with `x` of the neighbouring row."""
+    code, other_row = step.code, 16 if "x16" in step.name else 0
+    fetches_inactive, zero_fill = step.known(-2), step.known(-1)
+    row = code.per_lane(lambda lane: lane & ~15 ^ other_row)
+    sources = code.op("or32", row, integers.wrap(code, _selected_column(step), 4))
+
+    def move(old: Reg, word: Reg) -> Reg:
+        return gather(code, word, sources, ZERO if zero_fill else old, bool(fetches_inactive))
+
+    return each_word(step, move, 0, 1)
+
+
+@lowers("llvm.amdgcn.permlane64")
+def _swap_halves(step: Step) -> Value:
+    code = step.code
+    sources = code.per_lane(lambda lane: (lane ^ 32) % code.wave_size)
+    return each_word(step, lambda word: gather(code, word, sources), 0)
+
+
+def _require_active(step: Step, sources: Reg) -> None:
+    """For instructions whose guide does not say what an inactive lane gives."""
+    is_inactive = integers.negate(step.code, gather(step.code, TRUE, sources))
+    step.fail("not-emulated", f"`{step.name}` from an inactive lane", is_inactive)
+
+
+@lowers("permlane16.swap permlane32.swap", "llvm.amdgcn.")
+def _swap_between_operands(step: Step) -> Value:
+    """The first operand's odd groups of lanes change places with the second's even ones."""
+    code, group = step.code, 16 if "16" in step.name else 32
+    partners = code.per_lane(lambda lane: lane ^ group)
+    _require_active(step, partners)
+    first, second, is_odd = step.reg(0), step.reg(1), code.per_lane(lambda lane: lane // group % 2)
+    received = gather(code, code.select(is_odd, first, second), partners)
+    results = code.select(is_odd, received, first), code.select(is_odd, second, received)
+    return Value(step.type, members=[Value(I32, [reg]) for reg in results])
+
+
+@lowers("llvm.amdgcn.ds.read.tr16.b64")
+def _read_transposed(step: Step) -> Value:
+    """A row's 16 lanes read a 4x16 matrix, four elements each, and each receives a column."""
+    code, address = step.code, memory.place_of(step.code, step.operands[0], 8)
+    low, high = memory.load_words(code, address, 8)
+    is_high = code.per_lane(lambda lane: lane >> 1 & 1)
+    shift = code.per_lane(lambda lane: lane % 2 * 16)
+
+    def element(row: int) -> Reg:
+        sources = code.per_lane(lambda lane: lane & ~15 | 4 * row | lane >> 2 & 3)
+        _require_active(step, sources)
+        word = code.select(is_high, gather(code, high, sources), gather(code, low, sources))
+        return integers.wrap(code, code.op("lshr32", word, shift), 16)
+
+    return Value(step.type, [element(row) for row in range(4)])

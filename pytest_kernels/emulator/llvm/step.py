@@ -1,0 +1,96 @@
+"""One instruction being lowered, and the table of how each is."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from pytest_kernels.emulator.llvm.context import Context
+from pytest_kernels.emulator.llvm.ir.syntax import Instruction
+from pytest_kernels.emulator.lower import values
+from pytest_kernels.emulator.lower.code import TRUE, Code, Constant, Reg
+from pytest_kernels.emulator.lower.types import Plain, Type
+from pytest_kernels.emulator.lower.values import Value
+
+
+@dataclass(slots=True)
+class Step:
+    context: Context
+    code: Code
+    instruction: Instruction
+    name: str  # the opcode, or the intrinsic's registered name
+    operands: Sequence[Value]
+
+    @property
+    def type(self) -> Type:
+        return self.instruction.type
+
+    @property
+    def plain(self) -> Plain:
+        return Value(self.type).plain
+
+    @property
+    def callee(self) -> str:
+        return str(self.instruction.callee.payload) if self.instruction.callee else ""
+
+    def reg(self, index: int) -> Reg:
+        return values.element(self.code, self.operands[index])
+
+    def words(self, index: int) -> list[Reg]:
+        return values.words(self.code, self.operands[index])
+
+    def elements(self, index: int) -> list[Reg]:
+        return values.elements(self.code, self.operands[index])
+
+    def known(self, index: int) -> int:
+        return values.known(self.code, self.operands[index])
+
+    def result(self, reg: Reg) -> Value:
+        return Value(self.type, [reg])
+
+    def each(self, compute: Callable[..., Reg], count: int | None = None) -> Value:
+        """`compute` on each element of the first `count` operands; a scalar serves all."""
+        columns = [values.elements(self.code, value) for value in self.operands[:count]]
+        length = max(map(len, columns))
+        rows = zip(*(column * (length // len(column)) for column in columns), strict=True)
+        return Value(self.type, [compute(*row) for row in rows])
+
+    def uniform(self, *description: object, wide: bool = True) -> Reg:
+        return self.code.constant(Constant.UNIFORM, self.context.uniform(*description), wide=wide)
+
+    def fail(self, kind: str, text: str, condition: Reg = TRUE) -> None:
+        self.code.emit("fail", [condition], imms=[self.context.note(kind, text)])
+
+    def call(self, function: str, arguments: Sequence[Reg], condition: Reg = TRUE) -> Value:
+        result = values.fresh(self.code, self.type)
+        outs = values.parts(self.code, result)
+        self.code.emit("call", [condition, *arguments], outs, [self.context.function(function)])
+        return result
+
+
+Rule = Callable[[Step], Value | None]
+
+# Opcodes; and intrinsics, by their names without the type suffixes.
+RULES: dict[str, Rule] = {}
+
+
+def lowers(names: str, prefix: str = "") -> Callable[[Rule], Rule]:
+    def register(rule: Rule) -> Rule:
+        RULES.update({prefix + name: rule for name in names.split()})
+        return rule
+
+    return register
+
+
+def intrinsic_name(callee: str) -> str | None:
+    """The longest registered name that `callee` starts with, if only types follow it."""
+    name = callee
+    while name not in RULES:
+        name, _, suffix = name.rpartition(".")
+        if not _TYPE_SUFFIX.fullmatch(suffix):
+            return None
+    return name
+
+
+_TYPE_SUFFIX = re.compile(r"(v\d+)?(i|f|bf|p)\d+")

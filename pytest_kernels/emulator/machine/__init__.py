@@ -1,0 +1,1 @@
+"""One emulated device: its memory, launches and messages."""

@@ -1,0 +1,243 @@
+"""The emulated GPU for the length of one test: its buffers, device variables and launches."""
+
+from __future__ import annotations
+
+import math
+import struct
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from pytest_kernels.device.archs import Target
+from pytest_kernels.emulator.machine import abi, native
+from pytest_kernels.emulator.machine.hostcalls import Hostcalls
+from pytest_kernels.emulator.machine.loader import Kernel
+from pytest_kernels.emulator.machine.messages import (
+    BufferRecord,
+    Record,
+    Wording,
+    uninitialized_local,
+)
+from pytest_kernels.emulator.machine.native import RawFinding, Shape, core
+from pytest_kernels.emulator.program import DYNAMIC, readable
+from pytest_kernels.findings import KernelFault, NotEmulated, SourceLine, SpecError, Waiver
+
+if TYPE_CHECKING:
+    from pytest_kernels.emulator import _core
+
+_THREADS_PER_CU = 2048
+
+
+@dataclass(frozen=True)
+class Job:
+    """A launch, with its pointers already in `arguments`."""
+
+    kernel: Kernel
+    grid: abi.Dim3
+    block: abi.Dim3
+    arguments: bytes
+    shared: int
+    cooperative: bool
+    symbols: Mapping[str, bytes]
+    waivers: Sequence[Waiver]
+    timeout: float
+    # The counts of each line are added to it, if it is given.
+    counts: list[tuple[SourceLine | None, Mapping[str, int]]] | None = None
+
+    @property
+    def lds_bytes(self) -> int:
+        return self.kernel.instance.resources.lds_bytes + self.shared
+
+
+def resident_blocks(target: Target, threads: int, lds_bytes: int) -> int:
+    """The most blocks that run at once. Registers, which only lower it, are left out."""
+    by_waves = _THREADS_PER_CU // (-(-threads // target.wave_size) * target.wave_size)
+    return target.cus * max(1, min(by_waves, target.lds_bytes // max(1, lds_bytes)))
+
+
+def _variable_key(kernel: Kernel, linkage_name: str) -> object:
+    request = kernel.instance.request
+    return request.source, request.flags, request.defines, linkage_name
+
+
+class Machine:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.device = core.Device()
+        self.launches: list[Record] = []
+        self._buffers: dict[int, BufferRecord] = {}
+        self._variables: dict[object, dict[tuple[int, bytes], _core.Buffer]] = {}
+        self._symbols: dict[object, bytes] = {}
+
+    def allocate(self, name: str, rows: int, row_bytes: int, pitch: int) -> _core.Buffer:
+        try:
+            buffer = self.device.allocate(rows, row_bytes, pitch)
+        except (MemoryError, TypeError):  # the latter for a size past 64 bits
+            raise SpecError(f"`{name}` is too large: {rows * pitch} bytes") from None
+        self._buffers[buffer.label] = BufferRecord(name, row_bytes, pitch)
+        return buffer
+
+    def holding(self, name: str, data: bytes, read_only: bool = True) -> _core.Buffer:
+        buffer = self.allocate(name, 1, len(data), len(data))
+        buffer.all_defined = True
+        buffer.write(0, data)
+        buffer.read_only = read_only
+        return buffer
+
+    def variable(self, kernel: Kernel, index: int) -> _core.Buffer:
+        """The kernels of one source share its variables, as they do in the user's program."""
+        name, is_constant, initial, size, pointers = kernel.program.variables[index]
+        key = _variable_key(kernel, name)
+        # Each unit numbers its string literals anew, so a name alone does not tell them apart.
+        versions = self._variables.setdefault(key, {})
+        if (size, initial) not in versions:
+            buffer = versions[size, initial] = self.allocate(readable(name), 1, size, size)
+            buffer.all_defined = True
+            buffer.write(0, initial)
+            buffer.read_only = is_constant
+            for at, target, offset in pointers:
+                buffer.write(at, struct.pack("<Q", self.variable(kernel, target).address + offset))
+            buffer.write(0, self._symbols.get(key, b"")[:size])
+        return versions[size, initial]
+
+    def set_symbol(self, kernel: Kernel, name: str, data: bytes) -> None:
+        """The value is kept, since the first kernel that uses the variable may come later."""
+        key = _variable_key(kernel, kernel.instance.symbols[name].linkage_name)
+        self._symbols[key] = data + self._symbols.get(key, b"")[len(data) :]
+        for (size, _), buffer in self._variables.get(key, {}).items():
+            buffer.write(0, data[:size])
+
+    def wording(self, finding: RawFinding) -> Wording:
+        return Wording(finding, self.launches, self._buffers)
+
+    def launch(self, job: Job) -> frozenset[Waiver]:
+        """Returns the waivers that were needed."""
+        return _Launch(self, job).run()
+
+
+class _Launch:
+    def __init__(self, machine: Machine, job: Job) -> None:
+        self._machine = machine
+        self._job = job
+        self._program = job.kernel.program
+        self._waived: set[Waiver] = set()
+        self._hostcalls = Hostcalls(machine.device) if self._program.uses_hostcalls else None
+        self._temporaries: dict[str, _core.Buffer] = {}
+
+    def run(self) -> frozenset[Waiver]:
+        machine, job = self._machine, self._job
+        for warning in job.kernel.warnings:
+            if not self._waives("uninitialized", [warning.at]):
+                raise uninitialized_local(warning)
+        for name, data in job.symbols.items():
+            machine.set_symbol(job.kernel, name, data)
+        try:
+            shape = self._shape()
+            machine.launches.append(Record(job.kernel, shape))
+            finding = machine.device.launch(job.kernel.native, shape, self)
+        finally:
+            self._release()
+        printed = "".join(self._hostcalls.stderr) if self._hostcalls else ""
+        if finding:
+            raise machine.wording(finding).error(printed)
+        return frozenset(self._waived)
+
+    def _release(self) -> None:
+        for buffer in self._temporaries.values():
+            self._machine.device.free(buffer)
+        if self._hostcalls:
+            self._machine.device.free(self._hostcalls.buffer)
+            sys.stdout.write("".join(self._hostcalls.stdout))
+
+    def _shape(self) -> Shape:
+        job, target = self._job, self._machine.target
+        blocks = math.prod(job.grid)
+        resident = resident_blocks(target, math.prod(job.block), job.lds_bytes)
+        if blocks > native.MAX_BLOCKS:
+            raise NotEmulated(f"not emulated: {blocks} blocks; the limit is {native.MAX_BLOCKS}")
+        if job.cooperative and blocks > resident and not self._waives("bad-launch", []):
+            raise KernelFault(
+                "bad-launch",
+                f"bad launch: a cooperative grid of {blocks} blocks must be resident at once, "
+                f"and {target.cus} compute units hold {resident} of these",
+            )
+        return Shape(
+            serial=len(self._machine.launches),
+            wave_size=target.wave_size,
+            grid=job.grid,
+            block=job.block,
+            resident_blocks=resident,
+            timeout=job.timeout,
+            uniforms=[getattr(self, f"_{name}")(*rest) for name, *rest in self._program.uniforms],
+            lds_sizes=[job.shared if n == DYNAMIC else n for _, n in self._program.lds_arrays],
+            counts=job.counts is not None,
+        )
+
+    def _temporary(self, name: str, data: bytes, read_only: bool = True) -> int:
+        if name not in self._temporaries:
+            self._temporaries[name] = self._machine.holding(name, data, read_only)
+            self._temporaries[name].counted = False
+        return self._temporaries[name].address
+
+    # The uniforms, by the names that lowering gives them.
+
+    def _argument(self, index: int, offset: int, size: int) -> int:
+        start = self._job.kernel.instance.parameters[index].offset + offset
+        return int.from_bytes(self._job.arguments[start : start + size], "little")
+
+    def _argument_address(self, index: int) -> int:
+        parameters = self._job.kernel.instance.parameters
+        offset = parameters[index].offset if parameters else 0
+        return self._temporary("the kernel's arguments", self._job.arguments) + offset
+
+    def _variable(self, index: int) -> int:
+        return self._machine.variable(self._job.kernel, index).address
+
+    def _has_far_buffers(self) -> int:
+        return self._machine.device.has_far_buffers()
+
+    def _dispatch(self) -> int:
+        packet = abi.dispatch_packet(self._job.grid, self._job.block, self._job.lds_bytes)
+        return self._temporary("the dispatch packet", packet)
+
+    def _implicitarg(self) -> int:
+        job, version = self._job, self._program.code_object_version
+        pointers = self._hostcalls.buffer.address if self._hostcalls else 0, self._grid_info()
+        data = abi.implicit_arguments(version, job.grid, job.block, job.shared, *pointers)
+        return self._temporary("the implicit arguments", data)
+
+    def _grid_info(self) -> int:
+        if not self._job.cooperative:
+            return 0
+        info = abi.grid_info(self._job.grid, self._job.block)
+        return self._temporary("the grid's barrier", info, read_only=False)
+
+    def _grid_barrier(self) -> int:
+        return self._grid_info() and self._grid_info() + abi.GRID_BARRIER_OFFSET
+
+    # What the core calls.
+
+    def on_pass(self) -> None:
+        if self._hostcalls:
+            self._hostcalls.restart()
+
+    def on_hostcall(self) -> None:
+        if self._hostcalls:
+            self._hostcalls.serve()
+
+    def on_counts(self, site: int, counts: Sequence[int]) -> None:
+        assert self._job.counts is not None
+        line = next(iter(self._job.kernel.lines(site)), None)
+        self._job.counts.append((line, dict(zip(native.COUNTS, counts, strict=True))))
+
+    def is_waived(self, finding: RawFinding) -> bool:
+        if not self._job.waivers:
+            return False
+        wording = self._machine.wording(finding)
+        return self._waives(wording.kind, wording.lines)
+
+    def _waives(self, kind: str, lines: Sequence[SourceLine]) -> bool:
+        covering = {waiver for waiver in self._job.waivers if waiver.covers(kind, lines)}
+        self._waived |= covering
+        return bool(covering)

@@ -1,0 +1,215 @@
+"""Puts the core's findings into words."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from pytest_kernels.cxx.lines import source_text
+from pytest_kernels.device.instance import UninitializedUse
+from pytest_kernels.emulator.machine import native
+from pytest_kernels.emulator.machine.loader import Kernel
+from pytest_kernels.emulator.machine.native import RawEvent, RawFinding, RawSpot, Shape
+from pytest_kernels.findings import KernelFault, NotEmulated, SourceLine
+
+_USES = {
+    "branch": "decides a branch",
+    "address": "is used as an address",
+    "call": "is called",
+    "compare": "decides a compare-and-swap",
+}
+_ORIGINS = {
+    "divide": "it comes from a division by zero",
+    "lane": "it comes from a lane that is inactive, or holds no thread",
+}
+_NO_ORIGIN = (
+    "it comes from a variable that was never set, or an index past the end of a local array"
+)
+_FALSE_ASSUMPTION = (
+    "if you wrote none, the compiler drew it from undefined behaviour: "
+    "a missing return, an unset argument, or a wait on a flag that is not atomic or volatile"
+)
+
+
+@dataclass(frozen=True)
+class Record:
+    """A launch of this test, which later findings may cite."""
+
+    kernel: Kernel
+    shape: Shape
+
+
+@dataclass(frozen=True)
+class BufferRecord:
+    """A buffer of this test, which findings may cite after it is freed."""
+
+    name: str
+    row_bytes: int
+    pitch: int
+
+
+def _coordinates(index: int, shape: tuple[int, int, int]) -> str:
+    return f"({index % shape[0]}, {index // shape[0] % shape[1]}, {index // shape[0] // shape[1]})"
+
+
+def uninitialized_local(use: UninitializedUse) -> KernelFault:
+    message = f"uninitialized local: {use.message}\n  use  {use.at}  {source_text(use.at)}"
+    return KernelFault("uninitialized", message, [use.at])
+
+
+class Wording:
+    def __init__(
+        self, finding: RawFinding, launches: Sequence[Record], buffers: Mapping[int, BufferRecord]
+    ) -> None:
+        self.kind, self._cause, self._events, self._spot, self._amount = finding
+        self._launches = launches
+        self._buffers = buffers
+        self._note = ""
+        if self.kind == "note":
+            self.kind, self._note = self._launch().kernel.program.notes[self._amount]
+        self.lines = [line for event in self._events for line in self._lines(event)]
+
+    def error(self, detail: str = "") -> KernelFault | NotEmulated:
+        """`detail` is what a failed assertion printed, or the element that is undefined."""
+        headline, *remarks = getattr(self, "_" + self.kind.replace("-", "_"))(detail)
+        if self._is_one_block():
+            headline += f", in block {self._block(self._events[0])}"
+        message = "\n".join([headline, *self._table(), *(f"  {remark}" for remark in remarks)])
+        if self.kind == "not-emulated":
+            return NotEmulated(message)
+        return KernelFault(self.kind, message, self.lines)
+
+    def _launch(self, event: int = -1) -> Record:
+        return self._launches[self._events[event][1]]
+
+    def _lines(self, event: RawEvent) -> list[SourceLine]:
+        return self._launches[event[1]].kernel.lines(event[2])
+
+    def _block(self, event: RawEvent) -> str:
+        return _coordinates(event[3], self._launches[event[1]].shape.grid)
+
+    def _is_one_block(self) -> bool:
+        is_exact = all(event[4] != native.ANY_THREAD for event in self._events)
+        return is_exact and len({(event[1], event[3]) for event in self._events}) == 1
+
+    def _who(self, event: RawEvent) -> str:
+        _, launch, _, _, thread = event
+        if thread == native.ANY_THREAD:
+            return ""
+        who = f"thread {_coordinates(thread, self._launches[launch].shape.block)}"
+        if not self._is_one_block():
+            who = f"block {self._block(event)} {who}"
+        is_one_launch = len({event[1] for event in self._events}) == 1
+        return who if is_one_launch else f"launch {launch + 1} {who}"
+
+    def _table(self) -> list[str]:
+        rows = []
+        for event in self._events:
+            first, *callers = self._lines(event) or [SourceLine("?", 0)]
+            # Lines that recur are the plumbing of template loops, or recursion.
+            callers = [at for at in callers if callers.count(at) == 1]
+            rows.append((event[0], str(first), self._who(event), source_text(first)))
+            rows += [("", str(at), "which is called from", source_text(at)) for at in callers]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+    def _region(self, spot: RawSpot) -> str:
+        space, label, _, _ = spot
+        program = self._launch(0).kernel.program
+        if space == native.LDS:
+            return f"LDS `{program.lds_arrays[label][0]}`"
+        if space == native.PRIVATE:
+            name = program.stack_slots[label]
+            return f"local `{name}`" if name else "a local array"
+        return f"`{self._buffers[label].name}`"
+
+    def _where(self) -> str:
+        assert self._spot
+        space, _, offset, _ = self._spot
+        if space == native.NOWHERE:
+            is_null = 0 <= offset < 1 << 16 or offset == 0xFFFFFFFF
+            return "a null pointer" if is_null else f"address {offset % (1 << 64):#x}, in no buffer"
+        return f"{self._region(self._spot)} {'-' if offset < 0 else '+'} {abs(offset)}"
+
+    def _is_padding(self) -> bool:
+        assert self._spot
+        space, label, offset, _ = self._spot
+        buffer = self._buffers[label] if space == native.GLOBAL else None
+        return buffer is not None and offset % buffer.pitch >= buffer.row_bytes
+
+    def _race(self, _: str) -> list[str]:
+        if self._cause == "lanes":
+            why = "one instruction writes different values to one address"
+        elif self._cause == "scope":
+            why = "an atomic's scope does not reach the other block"
+        elif self._is_one_block():
+            why = "no barrier lies between them"
+        else:
+            why = "nothing orders them: between blocks that takes a fence, an atomic, and a fence"
+        remarks = [why]
+        if {event[0] for event in self._events} == {"read", "atomic"}:
+            remarks.append("if a stale value does no harm, make the read atomic or volatile")
+        return [f"race on {self._where()}", *remarks]
+
+    def _out_of_bounds(self, _: str) -> list[str]:
+        assert self._spot
+        space, _label, offset, extent = self._spot
+        size = "1 byte" if self._amount == 1 else f"{self._amount} bytes"
+        headline = f"out-of-bounds {self._events[0][0]} of {size} at {self._where()}"
+        if space == native.NOWHERE:
+            return [headline]
+        region = self._region(self._spot)
+        if self._cause == "padding":
+            return [headline, f"that is padding between the rows of {region}"]
+        side = "before the start" if offset < 0 else "past the end"
+        return [headline, f"that is {side} of {region}, which has {extent} bytes"]
+
+    def _misaligned(self, _: str) -> list[str]:
+        headline = f"misaligned {self._events[0][0]} at {self._where()}"
+        return [headline, f"its type needs an alignment of {self._amount} bytes"]
+
+    def _input_modified(self, _: str) -> list[str]:
+        return [f"write to the read-only {self._where()}"]
+
+    def _uninitialized(self, element: str) -> list[str]:
+        role = self._events[0][0]
+        if self._spot:
+            why = "is padding between rows" if self._is_padding() else "nothing had written"
+            origin = f"it comes from {self._where()}, which {why}"
+        else:
+            origin = _ORIGINS.get(role, _NO_ORIGIN)
+        if self._cause == "output":
+            return [f"uninitialized value stored in {element}", origin]
+        return [f"uninitialized value {_USES[self._events[-1][0]]}", origin]
+
+    def _barrier_divergence(self, _: str) -> list[str]:
+        if self._cause == "lanes":
+            return ["barrier divergence", "lanes that missed the first barrier reached the second"]
+        return ["barrier divergence", "waves of one block wait at different barriers"]
+
+    def _hang(self, _: str) -> list[str]:
+        shape = self._launch().shape
+        if self._cause == "timeout":
+            blocks = f"{self._amount} of {math.prod(shape.grid)} blocks had finished"
+            advice = "if the kernel is only slow, raise --kernel-timeout"
+            return [f"hang: still running after {shape.timeout:g} s", f"{blocks}; {advice}"]
+        remarks = ["no wave can change what these wait for"]
+        if self._amount:
+            remarks.append(
+                f"{self._amount} more blocks cannot start: "
+                f"the modelled GPU holds {shape.resident_blocks} of these at once"
+            )
+        return ["hang", *remarks]
+
+    def _trap(self, printed: str) -> list[str]:
+        if "assertion" in printed.lower():
+            return ["trap: an assertion failed", printed.strip().splitlines()[0]]
+        remarks = [_FALSE_ASSUMPTION] if "assumption" in self._note else []
+        return [f"trap: {self._note}", *remarks, *printed.strip().splitlines()[:1]]
+
+    def _bad_launch(self, _: str) -> list[str]:
+        return [f"bad launch: {self._note}"]
+
+    def _not_emulated(self, _: str) -> list[str]:
+        return [f"not emulated: {self._note or f'calls nested {self._amount} deep'}"]

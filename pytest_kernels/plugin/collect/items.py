@@ -1,0 +1,110 @@
+"""The tests that a spec becomes."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_kernels.plugin.names import RUN, TIERS
+from pytest_kernels.report.tracebacks import users_frames
+from pytest_kernels.runtime.cases.runner import Runner
+from pytest_kernels.spec.error_origin import mistake
+from pytest_kernels.spec.kernel import Origin
+from pytest_kernels.spec.outline import Outline
+from pytest_kernels.spec.space import Case
+
+
+def without_inherited_tiers(
+    item: pytest.Item, name: str | None = None
+) -> Iterator[tuple[Any, pytest.Mark]]:
+    """A case has one tier, whatever the `pytestmark` of its class or file."""
+    for node, mark in pytest.Item.iter_markers_with_node(item, name):
+        if node is item or mark.name not in TIERS:
+            yield node, mark
+
+
+class SpecItem(pytest.Item):
+    def __init__(
+        self, *, origin: Origin, marks: Iterable[pytest.MarkDecorator], **keywords: Any
+    ) -> None:
+        # Left to itself pytest 9.2 takes `[…]` for part of the name, and `--lf` finds nothing.
+        super().__init__(nodeid=f"{keywords['parent'].nodeid}::{keywords['name']}", **keywords)
+        self.kernel_origin = origin
+        for mark in marks:
+            self.add_marker(mark)
+
+    def iter_markers_with_node(self, name: str | None = None) -> Iterator[tuple[Any, pytest.Mark]]:
+        return without_inherited_tiers(self, name)
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if users_frames(excinfo.tb) or self.config.getoption("fulltrace", False):
+            return super().repr_failure(excinfo, style)
+        # pytest would take a tenth of a second to lay out frames that are then dropped.
+        return str(excinfo.value)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, self.kernel_origin.line - 1, self.name
+
+
+class CaseItem(SpecItem):
+    def __init__(self, *, runner: Runner, outline: Outline, case: Case, **keywords: Any) -> None:
+        super().__init__(origin=runner.spec.kernel.origin, **keywords)
+        self.runner = runner
+        self.outline = outline
+        self.case = case
+
+    def runtest(self) -> None:
+        if self.case.rejection:
+            # Had its spec anything else to run, this would have been skipped.
+            raise mistake("key", f"invalid: {self.case.rejection}\n  no selected case is valid")
+        run = self.config.stash[RUN]
+        # It lasts until teardown, as a plain test's does, so that both can be timed and dumped.
+        self._held = contextlib.ExitStack()
+        self.addfinalizer(self.release)
+        bench = self._held.enter_context(run.bench(self.case.target, self))
+        (self.runner.build if run.settings.build_only else self.runner.run)(self.case, bench)
+
+    def release(self) -> None:
+        """Frees its buffers."""
+        vars(self).pop("_held", contextlib.ExitStack()).close()
+
+
+class UnitItem(SpecItem):
+    def __init__(self, *, check: Callable[[], None], **keywords: Any) -> None:
+        super().__init__(**keywords)
+        self._check = check
+
+    def runtest(self) -> None:
+        self._check()
+
+
+class BrokenItem(SpecItem):
+    """Stands for the tests that a mistake kept from being made.
+
+    A collection error would stop every other test. No one knows which marks the missing tests
+    would have had, so this one takes whichever let it match `-m`.
+    """
+
+    def __init__(self, *, error: BaseException, parent: pytest.Collector, **keywords: Any) -> None:
+        run = parent.config.stash[RUN]
+        inherited = {mark.name for mark in parent.iter_markers()} - {*TIERS}
+        atoms = run.selection.witness(lambda name, keywords: name in inherited or None) or []
+        marks = [run.marks.named(name).with_args(**dict(pairs)) for name, pairs in atoms]
+        super().__init__(parent=parent, marks=marks, **keywords)
+        self.error = error
+
+    def runtest(self) -> None:
+        raise self.error
+
+
+def broken(
+    parent: pytest.Collector, name: str, origin: Origin, error: BaseException
+) -> list[pytest.Item]:
+    """One item, or one for each id that the command line asks for."""
+    ids = parent.config.stash[RUN].selection.ids(parent, name)
+    names = [f"{name}[{each}]" for each in sorted(ids)] if ids else [name]
+    return [BrokenItem.from_parent(parent, name=each, origin=origin, error=error) for each in names]

@@ -1,0 +1,40 @@
+"""`--kernel-shard`: every machine that is given the same selection deals it out alike."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import pytest
+
+from pytest_kernels.device.instance import Request
+from pytest_kernels.plugin.collect.items import CaseItem
+from pytest_kernels.plugin.names import function_of
+from pytest_kernels.plugin.options.parsers import Shard
+from pytest_kernels.plugin.session.run import Run
+
+Group = tuple[str, ...]
+
+
+def keep_shard(run: Run, shard: Shard, items: list[pytest.Item]) -> None:
+    """Groups are dealt in turn, whatever their sizes, which may depend on the machine's GPU."""
+    groups = [_group(run, item) for item in items]
+    ours = set(sorted(set(groups))[shard.number - 1 :: shard.total])
+    kept = [item for item, group in zip(items, groups, strict=True) if group in ours]
+    others = [item for item, group in zip(items, groups, strict=True) if group not in ours]
+    run.config.hook.pytest_deselected(items=others)
+    run.tally.notes.add(f"shard {shard} has {len(kept):,} of {len(items):,} tests")
+    run.tally.shard_is_empty = bool(others) and not kept
+    items[:] = kept
+
+
+def _group(run: Run, item: pytest.Item) -> Group:
+    """The cases of an instance, or else of a function. Names lead, since paths and ids move."""
+    if isinstance(item, CaseItem) and (requests := _requests(item)):
+        request = run.builder.portable(requests[0])
+        what = request.entry, request.arch, repr(request.defines), repr(request.flags)
+        return "instance", request.source.name, *what, str(request.source), str(request.folder)
+    return "other", item.path.name, *function_of(item), str(item.path)
+
+
+def _requests(item: CaseItem) -> Sequence[Request]:
+    return [] if item.case.rejection else item.runner.plan(item.case)

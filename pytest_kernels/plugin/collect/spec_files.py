@@ -1,0 +1,122 @@
+"""Collecting spec files."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+
+import pytest
+
+from pytest_kernels.findings import SpecError
+from pytest_kernels.plugin.collect.expansion import Expansion
+from pytest_kernels.plugin.collect.items import BrokenItem, CaseItem, UnitItem, broken
+from pytest_kernels.plugin.names import IMPORT_ITEM, RUN, TIERS
+from pytest_kernels.plugin.session.run import Run
+from pytest_kernels.runtime.cases.key_registry import Registry
+from pytest_kernels.runtime.cases.runner import Runner
+from pytest_kernels.runtime.cases.spec_checks import UNIT_TESTS
+from pytest_kernels.spec.definition import define
+from pytest_kernels.spec.kernel import MADE, Kernel, Origin
+from pytest_kernels.spec.outline import Outline, outline
+from pytest_kernels.spec.space import Case
+
+# How many cases the unit tests look at.
+_UNIT_CASES = 200
+_IMPORT_ERRORS = (ImportError, ModuleNotFoundError)
+
+
+class SpecFile(pytest.Module):
+    def collect(self) -> Iterable[pytest.Item | pytest.Collector]:
+        run = self.config.stash[RUN]
+        try:
+            names = vars(self.obj)
+        except Exception as error:
+            return self._unimportable(run, error)
+        # A Kernel's first variable names it.
+        variables = {id(value): name for name, value in reversed(names.items())}
+        others = list(super().collect())
+        items = []
+        registry = Registry()
+        for kernel in names.get(MADE, ()):
+            name = variables.get(id(kernel))
+            try:
+                if name is None:
+                    raise SpecError(
+                        "assign this `Kernel` to a variable of its own, to name its tests"
+                    )
+                items += self._spec_items(run, name, kernel, registry)
+            except Exception as error:
+                items += broken(self, name or f"line{kernel.origin.line}", kernel.origin, error)
+        if not (items or others or names.get(MADE)):
+            run.tally.notes.add(
+                f"{self.path.name} makes no `Kernel`; an imported one is not tested"
+            )
+        return [*items, *others]
+
+    def _unimportable(self, run: Run, error: BaseException) -> list[pytest.Item]:
+        cause = error.__cause__
+        if isinstance(error, self.CollectError):
+            # pytest's own account of a clash of module names is the useful one.
+            is_users = isinstance(cause, SyntaxError) or type(cause) in _IMPORT_ERRORS
+            error = cause if cause and is_users else SpecError(error)
+        origin = Origin(self.path, 1)
+        return [
+            BrokenItem.from_parent(self, name=name, origin=origin, error=error)
+            for name in run.selection.names(self.path) or [IMPORT_ITEM]
+        ]
+
+    def _spec_items(
+        self, run: Run, name: str, kernel: Kernel, registry: Registry
+    ) -> list[pytest.Item]:
+        settings = run.settings
+        definition = define(name, kernel, functools.partial(run.folders.support, self.path))
+        spec = outline(definition, run.targets, settings.overrides)
+        run.axes |= spec.axes
+        runner = Runner(spec.definition, settings.flags, settings.seed)
+        marks = run.marks.of_spec(kernel.marks, spec.definition.op.name)
+        for axis in spec.idle:
+            run.tally.notes.add(f"nothing in {self.path.name}::{name} uses its axis `{axis}`")
+        for tier in spec.empty_tiers:
+            run.tally.notes.add(f"the {tier} tier of {self.path.name}::{name} has no case")
+        common = {mark.name for mark in self.iter_markers() if mark.name not in TIERS}
+        common |= {mark.name for mark in marks}
+        ids = run.selection.ids(self, name)
+        cases = Expansion(
+            run, f"{self.nodeid or self.name}::{name}", spec.space, common, ids
+        ).cases()
+        registry.add(runner, (case for case in cases if definition.supports(case.target.arch)))
+        return [
+            *self._unit_items(run, spec, runner, marks),
+            *(self._case_item(run, spec, runner, case, marks) for case in cases),
+        ]
+
+    def _unit_items(
+        self, run: Run, spec: Outline, runner: Runner, marks: Sequence[pytest.MarkDecorator]
+    ) -> Iterator[pytest.Item]:
+        # An `xfail` or a `skip` is about the kernel, which these never run.
+        marks = [mark for mark in marks if mark.name not in ("xfail", "skip", "skipif")]
+        for label, check in UNIT_TESTS.items():
+            yield UnitItem.from_parent(
+                self,
+                name=f"{spec.definition.name}[{label}]",
+                origin=spec.definition.kernel.origin,
+                marks=[run.marks.named("unit"), *marks],
+                check=lambda check=check: check(runner, spec.sample(_UNIT_CASES)),
+            )
+
+    def _case_item(
+        self,
+        run: Run,
+        spec: Outline,
+        runner: Runner,
+        case: Case,
+        marks: Sequence[pytest.MarkDecorator],
+    ) -> pytest.Item:
+        marks = [*run.marks.of_case(case, spec.space.labels), *marks]
+        if reason := spec.skip_reason(case):
+            marks = [*marks, pytest.mark.skip(reason=reason)]
+        arch = f"{case.target.arch}-" if len(run.targets) > 1 else ""
+        name = f"{spec.definition.name}[{arch}{case.id}]"
+        return CaseItem.from_parent(
+            self, name=name, runner=runner, outline=spec, case=case, marks=marks
+        )

@@ -1,0 +1,73 @@
+"""What can be said of a failing test, so that the summary can tell what failures share."""
+
+from __future__ import annotations
+
+import contextlib
+import random
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pytest
+
+from pytest_kernels.findings import SpecError
+from pytest_kernels.plugin.collect.items import CaseItem, UnitItem
+from pytest_kernels.plugin.names import axes_of, function_of
+from pytest_kernels.spec.call_by_name import call
+from pytest_kernels.spec.op import In, Op
+
+_Family = tuple[object, ...]
+# Each failure carries a bit for each of these.
+_MOST_SIBLINGS = 1024
+# For each spec or function: its selected tests, and which of them have each trait.
+_MEMBERS: pytest.StashKey[dict[_Family, list[pytest.Item]]] = pytest.StashKey()
+_HOLDERS: pytest.StashKey[dict[_Family, Counter[str]]] = pytest.StashKey()
+
+
+def telling_traits(item: pytest.Item) -> dict[str, int]:
+    """Each of its traits, with a bit set for each of its siblings that lacks it."""
+    stash, family = item.config.stash, _family(item)
+    if _MEMBERS not in stash:
+        stash[_MEMBERS], stash[_HOLDERS] = {}, {}
+        for each in item.session.items:
+            if not (isinstance(each, UnitItem) or each.get_closest_marker("skip")):
+                stash[_MEMBERS].setdefault(_family(each), []).append(each)
+    members = stash[_MEMBERS].get(family, [])
+    siblings = min(len(members), _MOST_SIBLINGS)
+    if family not in stash[_HOLDERS]:
+        holders = stash[_HOLDERS][family] = Counter()
+        for bit, each in enumerate(random.Random(0).sample(members, siblings)):
+            holders.update(dict.fromkeys(_traits(each), 1 << bit))
+    everyone = (1 << siblings) - 1
+    return {trait: everyone - stash[_HOLDERS][family][trait] for trait in _traits(item)}
+
+
+def _family(item: pytest.Item) -> _Family:
+    return item.path, function_of(item)
+
+
+def _traits(item: pytest.Item) -> Iterator[str]:
+    spelt = axes_of(item)
+    if not isinstance(item, CaseItem):
+        yield from (f"{axis}={value}" for axis, value in spelt.items())
+        return
+    case = item.case
+    yield from (f"{axis}={spelt[axis]}" for axis in case.listed)
+    yield f"the arch {case.target.arch}"
+    for axis, extent in _tiling(item.runner.spec.op, {**case.axes, "target": case.target}).items():
+        if isinstance(size := case.axes.get(axis), int) and isinstance(extent, int) and extent > 0:
+            yield f"{axis} {'not ' * bool(size % extent)}a multiple of the tile"
+            yield f"{axis} {'over' if size > extent else 'within'} one tile"
+
+
+def _tiling(op: Op, scope: Mapping[str, Any]) -> Mapping[str, Any]:
+    if op.tiling:
+        with contextlib.suppress(SpecError):
+            return dict(call(op.tiling, scope, "tiling"))
+    # A tile is written as the output's sizes, and then the others: m, n, k.
+    tensors = sorted(op.tensors.values(), key=lambda tensor: isinstance(tensor, In))
+    sizes = dict.fromkeys(dim for each in tensors for dim in each.dims if isinstance(dim, str))
+    tile = scope.get("tile", scope.get("block"))
+    if isinstance(tile, tuple):
+        return dict(zip(sizes, tile, strict=False)) if "tile" in scope else {}
+    return dict.fromkeys(sizes, tile)

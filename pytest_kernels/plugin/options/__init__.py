@@ -1,0 +1,301 @@
+"""The command-line options and their ini keys."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import pytest
+
+from pytest_kernels.findings import SetupError, SpecError
+from pytest_kernels.plugin.names import LISTER
+from pytest_kernels.plugin.options import parsers
+from pytest_kernels.plugin.options.parsers import Shard
+from pytest_kernels.tools import SAMPLER, TOOLS, Sampling, Toolbox
+
+if TYPE_CHECKING:
+    from pytest_kernels.backends.select import Choice
+
+T = TypeVar("T")
+
+DEFAULT_TIMEOUT = 60.0
+DEFAULT_REPEATS = 20
+DEFAULT_THRESHOLD = 1.0
+DEFAULT_TRACE = "kernels-trace.json"
+_SWITCH = None
+# name: metavar, help
+_OPTIONS = {
+    "backend": ("auto|amd|nvidia|emulator", "where kernels run (default: auto)"),
+    "arch": ("ARCH[,ARCH…]", "run each case on each of these (default: the GPU's, or gfx90a)"),
+    "hipcc": ("PATH", "the compiler (default: $HIPCC, else hipcc on PATH)"),
+    "nvcc": ("PATH", "the compiler for NVIDIA GPUs (default: $NVCC, else nvcc on PATH)"),
+    "flags": ("FLAGS", "further compiler flags for every kernel; may be repeated"),
+    "builddir": ("DIR", "where builds are kept (default: in pytest's cache)"),
+    "set": ("AXIS=VALUE[,VALUE…]", "replace the values of an axis; may be repeated"),
+    "seed": ("N", "vary the random inputs of specs (default: 0)"),
+    "timeout": ("SECONDS", f"the longest that one launch may take (default: {DEFAULT_TIMEOUT:g})"),
+    "build_only": (_SWITCH, "build the selected instances and run nothing; needs no GPU"),
+    "no_build": (_SWITCH, "take every instance from the build directory; needs no compiler"),
+    "depfile": ("FILE", "with --kernel-build-only, write what the build read, as a Make rule"),
+    "shard": ("I/N", "run part I of N, counted from 1; an instance's cases stay together"),
+    "shrink": (_SWITCH, "reduce a failing case to the smallest sizes that still fail"),
+    "dump": ("DIR", "save each failing test's inputs, outputs and reference as .npz"),
+    "measure": (_SWITCH, "print each case's resources and counters"),
+    "time": (_SWITCH, "on a GPU, time each case that passes"),
+    "repeats": ("N", f"how many times each time is taken (default: {DEFAULT_REPEATS})"),
+    "save": ("FILE", "add the measurements of the cases that pass to this baseline"),
+    "compare": ("FILE", "fail the cases that regress from this baseline"),
+    "threshold": ("PERCENT", f"how far a count may regress (default: {DEFAULT_THRESHOLD:g})"),
+    "json": ("FILE", "write a report of every case"),
+    "html": ("FILE", "write that report as one page"),
+    "tools": ("NAME[,NAME…]", f"any of {', '.join([*TOOLS, SAMPLER])}"),
+    "sample": ("N|PERCENT%", "the sampler passes on every Nth launch, or a seeded share"),
+    "sample_filter": ("REGEX", "the sampler passes on only the kernels that match"),
+    "trace": ("FILE", f"where the trace goes (default: {DEFAULT_TRACE})"),
+}
+_REPEATED = ("flags", "set")
+# pytest's native TOML table wants numbers unquoted, which pytest 8.3 cannot declare.
+_NUMERIC = {"seed": "int", "repeats": "int", "timeout": "float", "threshold": "float"}
+
+
+# Not frozen, which would cost every project two milliseconds.
+@dataclass(eq=False, repr=False)
+class Settings:
+    backend: str
+    archs: Sequence[str]
+    # Shared by the workers of one xdist run.
+    run_id: str | None
+    hipcc: str | None
+    nvcc: str | None
+    flags: tuple[str, ...]
+    builddir: Path | None
+    overrides: Mapping[str, Sequence[str]]
+    seed: int
+    timeout: float
+    build_only: bool
+    no_build: bool
+    depfile: Path | None
+    shard: Shard | None
+    # Whether kernels are launched, and so whether the GPU must be there.
+    runs: bool
+    shrink: bool
+    dump: Path | None
+    measure: bool
+    # Of each time. It is 0 where none is taken.
+    repeats: int
+    save: Path | None
+    compare: Path | None
+    # A share.
+    threshold: float
+    json: Path | None
+    html: Path | None
+    junit: bool
+    toolbox: Toolbox
+
+    @property
+    def counts(self) -> bool:
+        """Whether anything shows or keeps the emulator's counters."""
+        return self.reports or self.junit
+
+    @property
+    def reports(self) -> bool:
+        return any((self.measure, self.save, self.compare, self.json, self.html))
+
+    @functools.cached_property
+    def choice(self) -> Choice:
+        from pytest_kernels.backends.select import choose, choose_to_build
+
+        try:
+            return (choose if self.runs else choose_to_build)(self.backend, self.archs, self.run_id)
+        except (SetupError, SpecError) as error:
+            raise pytest.UsageError(str(error)) from None
+
+
+def add_options(parser: pytest.Parser) -> None:
+    group = parser.getgroup("kernels", "GPU kernels")
+    for name, (metavar, description) in _OPTIONS.items():
+        kind: Any = "args" if name in _REPEATED else "string"
+        if pytest.version_tuple[:2] >= (8, 4):
+            kind = _NUMERIC.get(name, kind)
+        if metavar is _SWITCH:
+            group.addoption(_flag(name), action="store_const", const=True, help=description)
+            kind = "bool"
+        else:
+            action = "append" if name in _REPEATED else "store"
+            group.addoption(_flag(name), action=action, metavar=metavar, help=description)
+        parser.addini(f"kernel_{name}", f"as {_flag(name)}", type=kind, default=None)
+    parser.addini("kernel_files", "the names of spec files", "args", ["*_kernelspec.py"])
+
+
+def _flag(name: str) -> str:
+    return f"--kernel-{name.replace('_', '-')}"
+
+
+def is_spec_file(path: Path, config: pytest.Config) -> bool:
+    """Patterns work as in `python_files`."""
+    return any(
+        fnmatch(str(path), str(Path("*", pattern)))
+        if "/" in pattern
+        else fnmatch(path.name, pattern)
+        for pattern in config.getini("kernel_files")
+    )
+
+
+def read_settings(config: pytest.Config) -> Settings:
+    def last(name: str, parse: Callable[[Any, Path], T], default: T) -> T:
+        given = list(_read(config, name, parse))
+        return given[-1] if given else default
+
+    build_only, no_build = (
+        last(name, parsers.read_switch, False) for name in ("build_only", "no_build")
+    )
+    # One of the two that is typed wins over the other in the ini file.
+    if config.getoption("kernel_build_only") != config.getoption("kernel_no_build"):
+        no_build = bool(config.getoption("kernel_no_build"))
+        build_only = not no_build
+    repeats = last("repeats", parsers.read_repeats, DEFAULT_REPEATS) * last(
+        "time", parsers.read_switch, False
+    )
+    seed = last("seed", parsers.read_integer, 0)
+    toolbox = _toolbox(
+        last("tools", parsers.read_tool_names, []),
+        last("sample", parsers.read_sampling, None),
+        last("sample_filter", parsers.read_pattern, None),
+        last("trace", parsers.read_file, None),
+        config.invocation_params.dir / DEFAULT_TRACE,
+        seed,
+    )
+    settings = Settings(
+        backend=last("backend", lambda text, _: text.strip().lower(), "auto"),
+        archs=last("arch", lambda text, _: text.replace(",", " ").split(), []),
+        run_id=getattr(config, "workerinput", {}).get("testrunuid"),
+        hipcc=last("hipcc", parsers.read_program, None),
+        nvcc=last("nvcc", parsers.read_program, None),
+        flags=tuple(flag for flags in _read(config, "flags", parsers.read_flags) for flag in flags),
+        builddir=last("builddir", parsers.read_path, None),
+        overrides=dict(
+            each for pairs in _read(config, "set", parsers.read_overrides) for each in pairs
+        ),
+        seed=seed,
+        timeout=last("timeout", parsers.read_timeout, DEFAULT_TIMEOUT),
+        build_only=build_only,
+        no_build=no_build,
+        depfile=last("depfile", parsers.read_path, None),
+        shard=last("shard", parsers.read_shard, None),
+        runs=not (build_only or config.pluginmanager.has_plugin(LISTER)),
+        shrink=last("shrink", parsers.read_switch, False),
+        dump=last("dump", parsers.read_path, None),
+        measure=last("measure", parsers.read_switch, False) or bool(repeats),
+        repeats=repeats,
+        save=last("save", parsers.read_file, None),
+        compare=last("compare", parsers.read_file, None),
+        threshold=last("threshold", parsers.read_percent, DEFAULT_THRESHOLD) / 100,
+        json=last("json", parsers.read_file, None),
+        html=last("html", parsers.read_file, None),
+        junit=bool(config.getoption("xmlpath", None)),
+        toolbox=toolbox,
+    )
+    _refuse_conflicts(config, settings)
+    # Plain `auto` cannot fail, so it waits for a kernel test. The rest is refused at once.
+    if (settings.backend != "auto" or settings.archs) and not _has_remote_workers(config):
+        settings.choice  # noqa: B018
+    return settings
+
+
+def _toolbox(
+    names: list[str],
+    sampling: Sampling | None,
+    pattern: re.Pattern[str] | None,
+    trace: Path | None,
+    default_trace: Path,
+    seed: int,
+) -> Toolbox:
+    """A tool's own option is enough to ask for it."""
+    if sampling or pattern:
+        sampling = (sampling or Sampling())._replace(names=pattern, seed=seed)
+    elif SAMPLER in names:
+        raise pytest.UsageError("the sampler needs --kernel-sample or --kernel-sample-filter")
+    tools = dict.fromkeys(name for name in [*names, *["trace"] * bool(trace)] if name != SAMPLER)
+    return Toolbox(tuple(tools), sampling, trace or default_trace)
+
+
+def _refuse_conflicts(config: pytest.Config, settings: Settings) -> None:
+    if settings.build_only and settings.no_build:
+        raise pytest.UsageError("give only one of --kernel-build-only and --kernel-no-build")
+    if settings.depfile and not settings.build_only:
+        raise pytest.UsageError("--kernel-depfile needs --kernel-build-only")
+    if settings.shard and (config.getoption("lf", False) or config.getoption("stepwise", False)):
+        raise pytest.UsageError(
+            "--kernel-shard with --lf or --sw would lose tests, as each machine has its own"
+            " failures; leave --kernel-shard out"
+        )
+
+
+def _has_remote_workers(config: pytest.Config) -> bool:
+    """Their controller needs no GPU."""
+    places = config.getoption("tx", None) or []
+    return not hasattr(config, "workerinput") and any("popen" not in each for each in places)
+
+
+def forget_survey(config: pytest.Config, settings: Settings, run_id: str) -> None:
+    """Has the controller remove what its workers share about the GPUs, when the run ends."""
+    from pytest_kernels.backends.select import candidates
+
+    if candidates(settings.backend):
+        from pytest_kernels.backends.gpu.discovery import forget
+
+        config.add_cleanup(functools.partial(forget, run_id))
+
+
+def typed_axes(config: pytest.Config) -> list[str]:
+    """Those that the command line sets. One in the ini file may be meant for other specs."""
+    return [
+        axis for axis, _ in parsers.read_overrides(config.getoption("kernel_set") or [], Path())
+    ]
+
+
+def rerun_options(config: pytest.Config, settings: Settings) -> Iterator[str]:
+    """What a new command line needs for a test to run as it just did."""
+    yield f"--kernel-arch={','.join(target.arch for target in settings.choice.targets)}"
+    standing = [*config.getini("addopts"), *os.environ.get("PYTEST_ADDOPTS", "").split()]
+    if any(option.startswith("-m") for option in standing):
+        yield from ("-m", "")
+    if config.getoption("kernel_no_build"):
+        yield "--kernel-no-build"
+    if settings.build_only:
+        yield "--kernel-build-only"
+    if (settings.no_build or settings.build_only) and config.getoption("kernel_builddir"):
+        yield f"--kernel-builddir={config.getoption('kernel_builddir')}"
+    if settings.seed or config.getoption("kernel_seed"):
+        yield f"--kernel-seed={settings.seed}"
+    if config.getoption("kernel_time"):
+        yield "--kernel-time"
+    for name in ("backend", "hipcc", "nvcc", "flags", "set", "timeout", "compare", "threshold"):
+        typed = config.getoption(f"kernel_{name}") or []
+        yield from (
+            f"--kernel-{name}={each}" for each in (typed if name in _REPEATED else [typed]) if each
+        )
+
+
+def _read(config: pytest.Config, name: str, parse: Callable[[Any, Path], T]) -> Iterator[T]:
+    """The ini file's value, then the command line's. Paths start where each was written."""
+    origin = f"kernel_{name}"
+    try:
+        written = config.getini(origin)
+        if written not in (None, ""):
+            yield parse(written, config.inipath.parent if config.inipath else config.rootpath)
+        typed = config.getoption(origin)
+        origin = _flag(name)
+        if typed is not None:
+            if name == "flags":
+                typed = [flag for text in typed for flag in shlex.split(text)]
+            yield parse(typed, config.invocation_params.dir)
+    except (TypeError, ValueError, SpecError, pytest.UsageError) as error:
+        raise pytest.UsageError(f"{origin}: {error}") from None

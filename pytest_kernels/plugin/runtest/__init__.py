@@ -1,0 +1,1 @@
+"""Optional hooks that wrap a test."""

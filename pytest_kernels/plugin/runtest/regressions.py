@@ -1,0 +1,66 @@
+"""`--kernel-compare`: holding each test that passed to its baseline."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from pytest_kernels.findings import KernelFault, SetupError
+from pytest_kernels.report import baseline
+from pytest_kernels.report.baseline import Figures, Setup
+from pytest_kernels.runtime.state import Bench
+
+
+def setup_of(environment: Mapping[str, Any]) -> Setup:
+    return Setup(*(environment[field.name] for field in fields(Setup)))
+
+
+def case_name(nodeid: str, arch: str) -> str:
+    """The same whether a run has one arch or several, whose ids then start with theirs."""
+    head, bracket, rest = nodeid.partition("[")
+    parts = [part for part in rest[:-1].split("-") if part != arch]
+    return f"{head}[{'-'.join(parts)}]" if bracket and parts else head
+
+
+class Regressions:
+    def __init__(self, path: Path, threshold: float) -> None:
+        self._path, self._threshold = path, threshold
+        self._baseline = baseline.load(path)
+
+    def has(self, nodeid: str, environment: Mapping[str, Any]) -> bool:
+        setup = setup_of(environment)
+        return baseline.nearest(self._baseline, setup, case_name(nodeid, setup.arch)) is not None
+
+    def check(
+        self,
+        nodeid: str,
+        environment: Mapping[str, Any],
+        bench: Bench,
+        timing: Figures,
+        time_again: Callable[[], Figures],
+    ) -> None:
+        now = setup_of(environment)
+        archs = sorted({setup.arch for setup in self._baseline})
+        if archs and now.arch not in archs:
+            raise SetupError(
+                f"the baseline {self._path} is from another arch: {', '.join(archs)}, not"
+                f" {now.arch}; --kernel-save adds this one to it"
+            )
+        case = case_name(nodeid, now.arch)
+        if (then := baseline.nearest(self._baseline, now, case)) is None:
+            return
+        figures, caveats = self._baseline[then][case], list(baseline.differences(then, now))
+        bench.notes.update(caveats)
+        lines = []
+        for name, line in baseline.worse_metrics(figures, bench.meter.metrics(), self._threshold):
+            lines += [line, *bench.meter.causes(name)]
+        if bool(timing) != ("median_us" in figures) or (timing and then.device != now.device):
+            bench.notes.add("times were not compared: both runs need --kernel-time, on like cards")
+        # What disturbs one measurement seldom lasts for two.
+        elif baseline.slowdown(figures, timing):
+            lines += filter(None, [baseline.slowdown(figures, time_again())])
+        if lines:
+            message = "\n".join([*dict.fromkeys(lines), *(f"  {each}" for each in caveats)])
+            bench.report(KernelFault("regression", message))

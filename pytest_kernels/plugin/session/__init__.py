@@ -1,0 +1,1 @@
+"""What lasts for a whole run."""

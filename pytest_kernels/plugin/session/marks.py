@@ -1,0 +1,101 @@
+"""The marks of cases."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import pytest
+
+from pytest_kernels.plugin.names import TIERS
+from pytest_kernels.spec import dtypes
+from pytest_kernels.spec.error_origin import mistake
+from pytest_kernels.spec.labels import Labels, spell
+from pytest_kernels.spec.space import Case
+
+
+class _Integer(int):
+    """Matches both `kernel(block=256)` and `kernel(block='256')`."""
+
+    def __eq__(self, other: object) -> bool:
+        return str(int(self)) == other if isinstance(other, str) else int(self) == other
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = int.__hash__
+
+
+class _Spelling(str):
+    """Matches both `kernel(fast='True')` and `kernel(fast=True)`, or `'2.0'` and `2`."""
+
+    value: object
+
+    def __eq__(self, other: object) -> bool:
+        return str(self) == other if isinstance(other, str) else self.value == other
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
+
+_integer = functools.lru_cache(maxsize=4096)(_Integer)
+
+
+def mark_value(labels: Labels, axis: str, value: object) -> object:
+    """Its spelling in ids. `-m` can also write integers, True, False and None as themselves."""
+    if value is None or isinstance(value, bool | float):
+        spelling = _Spelling(labels.label(axis, value))
+        spelling.value = value
+        return spelling
+    return _integer(value) if type(value) is int else labels.label(axis, value)
+
+
+class Marks:
+    """Makes marks, and registers them for the user."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._named = {name: getattr(pytest.mark, name) for name in (*TIERS, "kernel")}
+        for name in dtypes.NAMES:
+            self.named(name, f"kernel cases in {name}")
+
+    def named(self, name: str, description: str = "kernel cases") -> pytest.MarkDecorator:
+        if name not in self._named:
+            self._config.addinivalue_line("markers", f"{name}: {description}")
+            self._named[name] = getattr(pytest.mark, name)
+        mark: pytest.MarkDecorator = self._named[name]
+        return mark
+
+    def of_spec(self, written: Any, op: str | None) -> list[pytest.MarkDecorator]:
+        several = isinstance(written, list | tuple | set | frozenset)
+        marks = [*(written if several else [written] if written else []), *([op] if op else [])]
+        return [self._further(mark) for mark in marks]
+
+    def of_case(self, case: Case, labels: Labels) -> list[pytest.MarkDecorator]:
+        axes, listed = case.axes, case.listed
+        values = {
+            axis: mark_value(labels, axis, value)
+            for axis, value in axes.items()
+            if axis in listed or spell(value) is not None
+        }
+        # An accumulator that is fp32 by default does not make a case an fp32 one.
+        names = [axes[axis] for axis in listed if dtypes.is_dtype_axis(axis)] or [axes.get("dtype")]
+        return [
+            self._named[case.tier],
+            *(self._named[name] for name in dict.fromkeys(names) if name is not None),
+            self._named["kernel"].with_args(**values),
+        ]
+
+    def _further(self, mark: object) -> pytest.MarkDecorator:
+        name = mark.name if isinstance(mark, pytest.MarkDecorator) else mark
+        if not (isinstance(name, str) and name.replace("-", "_").isidentifier() and name[0] != "_"):
+            raise mistake("marks", f"`marks` takes names and pytest marks, not {mark!r}")
+        if name in TIERS:
+            raise mistake(
+                "marks", f"`marks` holds `{name}`, but a case's tier is the one that lists it"
+            )
+        if name in ("parametrize", "usefixtures"):
+            raise mistake("marks", f"`marks` holds `{name}`, which a spec's cases would ignore")
+        return mark if isinstance(mark, pytest.MarkDecorator) else self.named(name)

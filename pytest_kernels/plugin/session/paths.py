@@ -1,0 +1,30 @@
+"""Where a run keeps its builds, and which files say what it builds."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from pytest_kernels.report.tracebacks import is_users_file
+
+
+def default_builddir(config: pytest.Config, prebuilt: bool = False) -> Path:
+    cache = getattr(config, "cache", None)
+    with contextlib.suppress(OSError):
+        if cache is not None:
+            directory = Path(cache.mkdir("kernels"))
+            if prebuilt or os.access(directory, os.W_OK):
+                return directory
+    # pytest's cache is turned off, or lies in a read-only tree.
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pytest-kernels")
+
+
+def users_python_files(config: pytest.Config) -> set[str]:
+    """Specs, tests, what they import, and the ini file."""
+    files = (getattr(module, "__dict__", {}).get("__file__") for module in [*sys.modules.values()])
+    users = {file for file in files if isinstance(file, str) and is_users_file(file)}
+    return {os.path.realpath(file) for file in (*users, config.inipath) if file}

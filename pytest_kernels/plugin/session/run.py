@@ -1,0 +1,125 @@
+"""The state of a process that has met kernel tests."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import platform
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_kernels.build.builder import Builder
+from pytest_kernels.device.archs import Target
+from pytest_kernels.device.instance import Request
+from pytest_kernels.plugin.options import Settings
+from pytest_kernels.plugin.session import progress
+from pytest_kernels.plugin.session.conftest_features import Folders
+from pytest_kernels.plugin.session.listeners import Audience
+from pytest_kernels.plugin.session.marks import Marks
+from pytest_kernels.plugin.session.paths import default_builddir, users_python_files
+from pytest_kernels.plugin.session.prefilter import Selection
+from pytest_kernels.report.tally import Tally
+from pytest_kernels.runtime.events import TestSpan
+from pytest_kernels.runtime.state import Bench, Device
+
+_LEAST_COMPILE_SECONDS = 30
+
+
+class Run:
+    def __init__(self, config: pytest.Config, settings: Settings) -> None:
+        self.config = config
+        self.settings = settings
+        self.choice = settings.choice
+        self.targets = self.choice.targets
+        self.selection = Selection(config)
+        self.marks = Marks(config)
+        self.folders = Folders(config)
+        self.tally = Tally()
+        self.toolchain = self.choice.toolchain(settings.hipcc, settings.nvcc)
+        # The axes of every spec and plain test met so far, and how many cases they gave.
+        self.axes: set[str] = set()
+        self.cases = 0
+        # What is left to do for a plain test once pytest has made its items.
+        self.unfinished: dict[tuple[object, str], Callable[[Any], Any]] = {}
+        self.needs_compiler = False
+        # The instances of the selected cases of specs.
+        self.planned: list[Request] = []
+        self.audience: Audience | None = None
+        # That of the test that is running.
+        self.current: Bench | None = None
+        self._devices: dict[Target, Device] = {}
+        config.add_cleanup(self._close)
+
+    @functools.cached_property
+    def builddir(self) -> Path:
+        return self.settings.builddir or default_builddir(self.config, self.settings.no_build)
+
+    @functools.cached_property
+    def builder(self) -> Builder:
+        builder = Builder(
+            self.builddir,
+            self.toolchain,
+            run_id=self.settings.run_id,
+            timeout=max(_LEAST_COMPILE_SECONDS, 10 * self.settings.timeout),
+            compiles=not self.settings.no_build,
+            workers=getattr(self.config, "workerinput", {}).get("workercount", 1),
+            checkout=self.config.rootpath,
+            tell=progress.teller(self.config),
+        )
+        self.config.add_cleanup(builder.close)
+        return builder
+
+    @functools.cached_property
+    def setup(self) -> str:
+        """Which back end, archs and compiler."""
+        if not self.needs_compiler:
+            return str(self.choice)
+        if self.settings.no_build:
+            return f"{self.choice}, prebuilt in {self.builddir}"
+        return f"{self.choice}, compiler {self.toolchain.describe()}"
+
+    @contextlib.contextmanager
+    def bench(self, target: Target, item: pytest.Item) -> Iterator[Bench]:
+        listener = self.audience.listener(item) if self.audience else None
+        bench = self.current = Bench(self.device(target), listener)
+        bench.meter.counts = self.settings.counts
+        bench.inputs = [] if self.settings.dump else None
+        try:
+            with bench.listener.during(TestSpan(item.nodeid)), contextlib.closing(bench):
+                yield bench
+        finally:
+            self.current = None
+            self.tally.notes |= bench.notes
+            for waiver, reason in bench.allowed.items():
+                self.tally.count_waiver(str(waiver), reason, waiver in bench.waived)
+
+    def device(self, target: Target) -> Device:
+        if target not in self._devices:
+            settings = self.settings
+            backend = self.choice.open(target, self.builder)
+            self._devices[target] = Device(backend, self.builder, settings.flags, settings.timeout)
+        return self._devices[target]
+
+    def final_tally(self) -> Tally:
+        if self.audience:
+            self.tally.tools = self.audience.finish()
+        if self._devices:
+            statistics = self.builder.statistics
+            self.tally.setups.add(self.setup)
+            self.tally.notes.update(self.choice.notes)
+            place = f"{platform.node()}:{self.builddir.resolve()}"
+            self.tally.built = {(place, key) for key in statistics.built}
+            self.tally.reused = {(place, key) for key in statistics.reused}
+            self.tally.seconds = statistics.seconds
+            if self.settings.depfile:
+                self.tally.inputs = self.builder.inputs()
+        if self.settings.depfile:
+            self.tally.inputs |= users_python_files(self.config)
+        return self.tally
+
+    def _close(self) -> None:
+        for device in self._devices.values():
+            device.backend.close()

@@ -1,0 +1,1 @@
+"""Runs one case of a spec."""

@@ -1,0 +1,228 @@
+"""Running one case of a spec, by the same path as a plain test."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pytest_kernels.backends.protocol import Layout
+from pytest_kernels.check.locations import describe
+from pytest_kernels.check.problem import Problem
+from pytest_kernels.cxx.find import find_source
+from pytest_kernels.device.instance import Request
+from pytest_kernels.device.launch import Launch
+from pytest_kernels.findings import KernelFault, SpecError
+from pytest_kernels.runtime.buffer import Buffer, locate, read
+from pytest_kernels.runtime.cases import budget
+from pytest_kernels.runtime.gpu import BuiltKernel, Gpu, Preset
+from pytest_kernels.runtime.state import Bench
+from pytest_kernels.spec.call_by_name import call
+from pytest_kernels.spec.cpp import fields, fill
+from pytest_kernels.spec.definition import SOLE_ENTRY, Definition
+from pytest_kernels.spec.error_origin import blame, mistake
+from pytest_kernels.spec.metrics import METRICS
+from pytest_kernels.spec.op import In, InOut, Out
+from pytest_kernels.spec.space import Case
+
+
+class Runner:
+    """Runs the cases of one spec. `flags` are those of the whole run."""
+
+    def __init__(self, spec: Definition, flags: tuple[str, ...], seed: int) -> None:
+        self.spec = spec
+        self._flags = flags
+        self._seed = seed
+        self._source: Path | None = None
+        if spec.kernel.source is not None:
+            with blame("source"):
+                self._source = find_source(spec.folder, spec.kernel.source)
+        templates = [*spec.entries.values(), *spec.flags, *spec.defines.values()]
+        self.compile_time = sorted(set().union(*map(fields, templates)) - {"target"})
+        self._requests: dict[str, Mapping[str, Request]] = {}
+        self._descriptions: dict[str, str] = {}
+        self._plans: dict[Request, Request] = {}
+
+    def run(self, case: Case, bench: Bench) -> None:
+        bench.allowed.update(self.spec.waivers)
+        problem = self.problem(case)
+        written = self.spec.kernel.budget
+        limits = budget.limits_of(written, self.scope(case, {})) if written else {}
+        bench.meter.counts |= any(METRICS[name].is_counter for name in limits)
+        self._verify(problem, self._execute(case, problem, bench), bench)
+        if limits:
+            budget.enforce(limits, bench)
+
+    def build(self, case: Case, bench: Bench) -> None:
+        """Builds what `run` would. Only a case that does not say so itself is rehearsed."""
+        symbols = None if self.spec.kernel.run else self._symbols(case)
+        if symbols is None:
+            self._execute(case, self.problem(case), bench)
+            return
+        request = dataclasses.replace(self.requests(case)[SOLE_ENTRY], symbols=symbols)
+        with blame("entry"):
+            bench.device.builder.get(request)
+
+    def _execute(self, case: Case, problem: Problem, bench: Bench) -> dict[str, Buffer]:
+        spec = self.spec
+        buffers = {
+            name: bench.buffer(layout, problem.tensors[name].values)
+            for name, layout in layouts(problem).items()
+        }
+        bench.problem, bench.tensors = problem, buffers
+        for name, buffer in buffers.items():
+            data, storage = problem.tensors[name], locate(buffer)[0]
+            storage.describe = functools.partial(
+                describe, axis_names=data.axis_names, tile=data.tile
+            )
+        # Objects of their own, so that each can be recognised among the kernel's arguments.
+        floats = {
+            axis: value * 1.0 for axis, value in case.axes.items() if isinstance(value, float)
+        }
+        scope = self.scope(case, buffers) | floats
+        requests, waivers = self.requests(case), tuple(spec.waivers)
+        if spec.kernel.run:
+            scope |= {name: BuiltKernel(bench, each, waivers) for name, each in requests.items()}
+            with blame("run"):
+                call(spec.kernel.run, {**scope, "gpu": Gpu(bench, self.preset(case))}, "run")
+        else:
+            values, launch = self.arguments(scope), self.launch(scope)
+            bench.launch(requests[SOLE_ENTRY], values, launch, waivers)
+        problem.receive(_as_received(floats, bench.floats))
+        return buffers
+
+    def problem(self, case: Case) -> Problem:
+        with blame("op"):
+            return Problem(self.spec.op, case.axes, case.target, self._seed_of(case))
+
+    def scope(self, case: Case, buffers: Mapping[str, object]) -> dict[str, Any]:
+        scope = {**case.axes, "target": case.target}
+        if self.spec.takes_rng:
+            # Apart from the stream that makes the inputs.
+            scope["rng"] = np.random.default_rng([self._seed_of(case), 0x6C61756E6368])
+        # A tensor may be called `target`, as in a loss.
+        return {**scope, **buffers}
+
+    def preset(self, case: Case) -> Preset:
+        spec, scope = self.spec, {**case.axes, "target": case.target}
+        with blame("flags"):
+            flags = tuple(fill(flag, scope, spec.ctypes, "flags") for flag in spec.flags)
+        with blame("defines"):
+            defines = {
+                name: fill(value, scope, spec.ctypes, "defines")
+                for name, value in spec.defines.items()
+            }
+        return Preset(spec.folder, flags, defines, spec.ctypes, spec.waivers)
+
+    def requests(self, case: Case) -> Mapping[str, Request]:
+        """The instance of each entry."""
+        variant = self._variant(case)
+        if variant not in self._requests:
+            spec, preset = self.spec, self.preset(case)
+            scope = {**case.axes, "target": case.target}
+            with blame("entry"):
+                self._requests[variant] = {
+                    name: Request(
+                        source=source,
+                        entry=fill(template, scope, spec.ctypes, "entry"),
+                        arch=case.target.arch,
+                        folder=spec.folder,
+                        flags=(*preset.flags, *self._flags),
+                        defines=tuple(preset.defines.items()),
+                    )
+                    for name, template in spec.entries.items()
+                    if (source := self._source)
+                }
+        return self._requests[variant]
+
+    def describe(self, case: Case) -> str:
+        """What the case compiles, as far as the spec tells. Other instances read otherwise."""
+        variant = self._variant(case)
+        if variant not in self._descriptions:
+            preset = self.preset(case)
+            words = [" ".join(request.entry.split()) for request in self.requests(case).values()]
+            words += [f"in {os.path.relpath(self._source, preset.folder)}"] if self._source else []
+            words += [*preset.flags, *(f"-D{n}={v}" for n, v in sorted(preset.defines.items()))]
+            self._descriptions[variant] = " ".join(words)
+        return self._descriptions[variant]
+
+    def plan(self, case: Case) -> list[Request]:
+        """The instances that the case will most likely need. Their errors wait for its run."""
+        try:
+            requests = self.requests(case).values()
+        except SpecError:
+            return []
+        for request in requests:
+            if request not in self._plans:
+                symbols = () if self.spec.kernel.run else self._symbols(case) or ()
+                self._plans[request] = dataclasses.replace(request, symbols=symbols)
+        return [self._plans[request] for request in requests]
+
+    def arguments(self, scope: Mapping[str, Any]) -> Sequence[object]:
+        args = self.spec.kernel.args
+        if not callable(args):
+            scope = {**scope, "None": None}
+            for name in set(self.spec.arguments) - scope.keys():
+                raise mistake("args", f"`args` names `{name}`, which this case lacks")
+            return [scope[name] for name in self.spec.arguments]
+        with blame("args"):
+            values = call(args, scope, "args")
+        return values if isinstance(values, tuple | list) else [values]
+
+    def launch(self, scope: Mapping[str, Any]) -> Launch:
+        written = self.spec.kernel.launch
+        with blame("launch"):
+            launch = call(written, scope, "launch") if callable(written) else written
+            if not isinstance(launch, Launch):
+                raise SpecError(f"`launch` must return a `Launch(grid=…, block=…)`, not {launch!r}")
+        return launch
+
+    def _variant(self, case: Case) -> str:
+        return repr([case.target.arch, *map(case.axes.get, self.compile_time)])
+
+    def _seed_of(self, case: Case) -> int:
+        return case.seed(self.spec.name, self._seed)
+
+    def _symbols(self, case: Case) -> tuple[str, ...] | None:
+        try:
+            scope = self.scope(case, dict.fromkeys(self.spec.op.tensors))
+            return tuple(sorted(map(str, self.launch(scope).symbols)))
+        except Exception:
+            # It needs real tensors, so an instance with symbols will be built on its own.
+            return None
+
+    def _verify(self, problem: Problem, buffers: Mapping[str, Buffer], bench: Bench) -> None:
+        outputs = {}
+        with blame("op"):
+            for name, buffer in buffers.items():
+                if isinstance(problem.tensors[name].tensor, Out | InOut):
+                    outputs[name], waived = read(buffer)
+                    if waived is not None:
+                        outputs[name][waived] = problem.expected[name][waived]
+            try:
+                problem.verify(outputs, self.spec.kernel.tolerance)
+            except KernelFault as fault:
+                if not bench.excuse(tuple(self.spec.waivers), fault):
+                    raise
+
+
+def _as_received(
+    axes: Mapping[str, float], passed: Sequence[tuple[float, float]]
+) -> dict[str, float]:
+    """The axes that were arguments, rounded. One that was lost to underflow is the kernel's bug."""
+    received = {
+        axis: {stored for given, stored in passed if given is value} for axis, value in axes.items()
+    }
+    return {axis: min(each) for axis, each in received.items() if len(each) == 1 and any(each)}
+
+
+def layouts(problem: Problem) -> dict[str, Layout]:
+    return {
+        name: Layout(name, data.shape, data.dtype, data.pad, isinstance(data.tensor, In))
+        for name, data in problem.tensors.items()
+    }

@@ -1,0 +1,81 @@
+"""The unit tests that every spec gets. They need no compiler and no device."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from pytest_kernels.runtime.buffer import Buffer, Storage
+from pytest_kernels.runtime.cases.key_registry import Registry
+from pytest_kernels.runtime.cases.runner import Runner, layouts
+from pytest_kernels.runtime.launch_checks import dim3, integer
+from pytest_kernels.spec.dtypes import is_dtype_axis
+from pytest_kernels.spec.error_origin import blame, mistake
+from pytest_kernels.spec.space import Case
+
+
+def well_formed(runner: Runner, cases: Sequence[Case]) -> None:
+    """The tensors, entry, arguments and launch of each case can be worked out."""
+    Registry().add(runner, cases)
+    for case in cases:
+        problem = runner.problem(case)
+        runner.requests(case)
+        if runner.spec.kernel.run:
+            continue
+        buffers = {
+            name: Buffer(Storage(layout, problem.tensors[name].values))
+            for name, layout in layouts(problem).items()
+        }
+        scope = runner.scope(case, buffers)
+        runner.arguments(scope)
+        launch = runner.launch(scope)
+        with blame("launch"):
+            dim3(launch.grid, "grid")
+            dim3(launch.block, "block")
+            integer(launch.shared, "shared")
+
+
+def reference_runs(runner: Runner, cases: Sequence[Case]) -> None:
+    for case in cases:
+        with blame("op"):
+            runner.problem(case).expected  # noqa: B018
+
+
+def rejects_zeros(runner: Runner, cases: Sequence[Case]) -> None:
+    """One case for each dtype suffices: zero may be the right answer to some."""
+    groups: dict[tuple[str, ...], list[Case]] = {}
+    for case in cases:
+        names = tuple(str(value) for axis, value in case.axes.items() if is_dtype_axis(axis))
+        groups.setdefault(names, []).append(case)
+    tolerance = runner.spec.kernel.tolerance
+    for group in groups.values():
+        with blame("op"):
+            what = _passes_as_zero(runner, group)
+        if what:
+            why = (
+                "`tolerance` is too loose for these inputs" if tolerance else "give it other inputs"
+            )
+            raise mistake(
+                "tolerance" if tolerance else "op",
+                f"an all-zero {what} would pass `{group[0].id}` and the cases like it: {why}",
+            )
+
+
+def _passes_as_zero(runner: Runner, cases: Sequence[Case]) -> str | None:
+    """One `tolerance` serves every output, and may be larger than all of a small one."""
+    tolerance = runner.spec.kernel.tolerance
+    rejected: set[str] = set()
+    needed: set[str] = set()
+    for problem in map(runner.problem, cases):
+        rejected |= problem.rejects_zeros(tolerance)
+        # Beside other outputs, one that is rightly zero (a flag, a residual) is no mistake.
+        needed |= problem.rejects_zeros(None) if tolerance else set()
+        if rejected and needed <= rejected:
+            return None
+    return f"`{min(needed - rejected)}`" if rejected else "output"
+
+
+UNIT_TESTS: dict[str, Callable[[Runner, Sequence[Case]], None]] = {
+    "well-formed": well_formed,
+    "reference-runs": reference_runs,
+    "rejects-zeros": rejects_zeros,
+}

@@ -1,0 +1,107 @@
+"""The measurements of one test, over all its launches."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+
+from pytest_kernels.backends.protocol import Counts
+from pytest_kernels.cxx.lines import source_text
+from pytest_kernels.device.archs import Target
+from pytest_kernels.device.instance import Instance
+from pytest_kernels.device.occupancy import occupancy
+from pytest_kernels.findings import SourceLine
+from pytest_kernels.spec.metrics import METRICS
+
+_WORST_LINES = 3
+# For a share: the count that keeps it from 1, and what to call that.
+_LOSSES = {
+    "lane_utilization": ("idle_lanes", "idle lanes"),
+    "coalescing": ("excess_transactions", "excess transactions"),
+}
+
+
+class Meter:
+    def __init__(self, target: Target) -> None:
+        # Whether the emulator should count. It takes time, so someone must want it.
+        self.counts = False
+        self._target = target
+        # By the instance's identity, the threads of a block, and its dynamic LDS.
+        self._shapes: dict[tuple[int, int, int], Instance] = {}
+        self._lines: defaultdict[SourceLine | None, Counter[str]] = defaultdict(Counter)
+        self._is_partial = False
+
+    def launching(self, instance: Instance, threads: int, shared: int) -> None:
+        self._shapes[id(instance), threads, shared] = instance
+
+    def add(self, counts: Counts | None) -> None:
+        """None, as from a launch that a finding ended, leaves the whole test with no counters."""
+        self._is_partial |= counts is None
+        for line, each in counts or ():
+            self._lines[line].update(each)
+
+    @property
+    def toolchain(self) -> str | None:
+        return next((instance.toolchain for instance in self._shapes.values()), None)
+
+    def metrics(self) -> dict[str, float]:
+        """Those of `METRICS` that are known: the worst kernel's resources, and summed counters."""
+        metrics: dict[str, float] = {}
+        for _, resources in self.kernels():
+            for name, value in resources.items():
+                if name not in metrics or METRICS[name].is_worse(value, metrics[name]):
+                    metrics[name] = value
+        if self._lines and not self._is_partial:
+            metrics |= self._counters()
+        return metrics
+
+    def kernels(self) -> Iterator[tuple[str, dict[str, float]]]:
+        for (_, threads, shared), instance in self._shapes.items():
+            used = instance.resources
+            lds_bytes = used.lds_bytes + shared
+            resources = {
+                "vgprs": used.vgprs,
+                "sgprs": used.sgprs,
+                "spills": used.spills,
+                "lds_bytes": lds_bytes,
+                "scratch_bytes": used.private_bytes,
+                "occupancy": occupancy(self._target, threads, used.vgprs, used.sgprs, lds_bytes),
+            }
+            yield instance.request.entry, {k: v for k, v in resources.items() if v is not None}
+
+    def worst_lines(self, metric: str) -> list[tuple[SourceLine, int]]:
+        count = _LOSSES.get(metric, (metric,))[0]
+        lines = [(line, each[count]) for line, each in self._lines.items() if line and each[count]]
+        return sorted(lines, key=lambda pair: (-pair[1], pair[0].line))[:_WORST_LINES]
+
+    def causes(self, metric: str) -> Iterator[str]:
+        """Lines for a message: where a counter comes from, or which kernel takes a resource."""
+        if METRICS[metric].is_counter:
+            noun = _LOSSES.get(metric, ("", metric.replace("_", " ")))[1]
+            for line, count in self.worst_lines(metric):
+                yield f"  {line}  {count:,} {noun}   {source_text(line)}"
+            return
+        worst = self.metrics()[metric]
+        entry, used = next(pair for pair in self.kernels() if pair[1].get(metric) == worst)
+        yield f"  `{entry}` has {listed(used)}"
+
+    def _counters(self) -> dict[str, float]:
+        total = sum(self._lines.values(), Counter[str]())
+        counters: dict[str, float] = {
+            name: total[name]
+            for name, metric in METRICS.items()
+            if metric.is_counter and not metric.is_share
+        }
+        lanes = total["instructions"] * self._target.wave_size
+        for share, whole in (("lane_utilization", lanes), ("coalescing", total["transactions"])):
+            if whole:
+                counters[share] = 1 - total[_LOSSES[share][0]] / whole
+        return counters
+
+
+def spelt(value: float) -> str:
+    return f"{value:,.0f}" if value == int(value) else f"{value:.4g}"
+
+
+def listed(metrics: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} {spelt(value)}" for name, value in metrics.items())

@@ -1,0 +1,178 @@
+"""What one test holds on a device: its buffers, its symbols' values and its waivers."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import NDArray
+
+from pytest_kernels.backends.protocol import Address, Backend, Dispatch, Layout
+from pytest_kernels.check.problem import Problem
+from pytest_kernels.device.instance import Instance, Request
+from pytest_kernels.device.launch import Launch
+from pytest_kernels.findings import KernelFault, SetupError, Waiver
+from pytest_kernels.runtime.arguments import Packer, pack
+from pytest_kernels.runtime.buffer import Buffer, Storage
+from pytest_kernels.runtime.event_backend import Observed
+from pytest_kernels.runtime.events import Listener
+from pytest_kernels.runtime.launch_checks import check_launch, dim3, integer
+from pytest_kernels.runtime.measurements import Meter
+from pytest_kernels.runtime.symbols import encode_symbol, read_symbols
+from pytest_kernels.spec.error_origin import blame
+
+if TYPE_CHECKING:
+    from pytest_kernels.build.builder import Builder
+
+
+@dataclass(frozen=True)
+class Device:
+    """What the tests of one target share. `flags` follow each kernel's own."""
+
+    backend: Backend
+    builder: Builder
+    flags: tuple[str, ...]
+    timeout: float
+
+
+class Bench:
+    def __init__(self, device: Device, listener: Listener | None = None) -> None:
+        self.device = device
+        self.target = device.backend.target
+        self.listener = listener or Listener()
+        self._backend: Backend = Observed(device.backend, listener) if listener else device.backend
+        self.meter = Meter(self.target)
+        # That of a spec's case, and its buffers.
+        self.problem: Problem | None = None
+        self.tensors: Mapping[str, Buffer] = {}
+        # If it is a list, it gets each buffer's name and first values.
+        self.inputs: list[tuple[str, NDArray[Any]]] | None = None
+        # The waivers in force with their reasons, and those that a finding needed.
+        self.allowed: dict[Waiver, str] = {}
+        self.waived: set[Waiver] = set()
+        # Each float that was passed to a kernel, and the value that the kernel received.
+        self.floats: list[tuple[float, float]] = []
+        # For the summary.
+        self.notes: set[str] = set()
+        self._storages: list[Storage] = []
+        # For each source, the symbols named so far, and the values that no launch has yet set.
+        self._named: dict[Request, set[str]] = {}
+        self._pending: dict[Request, dict[str, bytes]] = {}
+
+    def buffer(self, layout: Layout, values: NDArray[Any] | None) -> Buffer:
+        self._storages.append(Storage(layout, values))
+        return Buffer(self._storages[-1])
+
+    def excuse(self, waivers: Sequence[Waiver], fault: KernelFault) -> bool:
+        """Whether one of `waivers` covers the finding."""
+        covering = [waiver for waiver in waivers if waiver.covers(fault.kind, fault.lines)]
+        self.waived.update(covering)
+        return bool(covering)
+
+    def report(self, fault: KernelFault) -> None:
+        """Raises a finding about the whole test, unless any of its waivers covers it."""
+        if not self.excuse(tuple(self.allowed), fault):
+            raise fault
+
+    def launch(
+        self, request: Request, values: Sequence[object], launch: Launch, waivers: Sequence[Waiver]
+    ) -> None:
+        with blame("launch"):
+            grid, block = dim3(launch.grid, "grid"), dim3(launch.block, "block")
+            shared = integer(launch.shared, "shared")
+            given = read_symbols(launch.symbols)
+        unit = _unit(request) if given or self._named else request
+        # Later kernels name them too: the compiler folds a constant that no one names.
+        if names := self._named.get(unit, set()) | given.keys():
+            request = dataclasses.replace(request, symbols=tuple(sorted(names)))
+        with blame("entry"):
+            instance = self.device.builder.get(request)
+        for name, near in instance.idle_defines:
+            hint = f"; did you mean `{near}`?" if near else ""
+            self.notes.add(f"nothing in {request.source.name} uses the define `{name}`{hint}")
+        with blame("args"):
+            packer = pack(instance, values, self.target)
+        self.floats += packer.floats
+        with blame("launch"):
+            symbols = self._encode(instance, given)
+        if given:
+            self._named[unit] = names
+            self._pending.setdefault(unit, {}).update(symbols)
+        for binding in packer.bindings if waivers else ():
+            binding.storage.excuses.append(functools.partial(self.excuse, waivers))
+        try:
+            addresses = self._addresses(packer)
+            if min(grid) == 0:
+                return
+            check_launch(instance, grid, block, shared, self.target)
+            dispatch = Dispatch(
+                instance=instance,
+                grid=grid,
+                block=block,
+                arguments=bytes(packer.block),
+                addresses=addresses,
+                shared=shared,
+                cooperative=bool(launch.cooperative),
+                symbols=self._pending.pop(unit, {}),
+                waivers=tuple(waivers),
+                timeout=self.device.timeout,
+                wants_counts=self.meter.counts,
+            )
+            self.waived |= self._dispatch(dispatch, unit)
+        except KernelFault as fault:
+            # A finding that ends the launch, such as a trap, leaves the buffers as they are.
+            if not self.excuse(waivers, fault):
+                raise
+        finally:
+            for storage in packer.inputs.values():
+                storage.free()
+
+    def close(self) -> None:
+        for storage in self._storages:
+            storage.free()
+        self.device.backend.reset()
+
+    def outputs(self) -> Iterator[tuple[str, NDArray[Any]]]:
+        """What the writable buffers hold, whether or not it is defined, unless it is lost."""
+        for storage in self._storages:
+            if storage.memory is not None and not storage.layout.read_only:
+                with contextlib.suppress(SetupError):
+                    yield storage.layout.name, storage.memory.read().values
+
+    def _dispatch(self, dispatch: Dispatch, unit: Request) -> frozenset[Waiver]:
+        self.meter.launching(dispatch.instance, math.prod(dispatch.block), dispatch.shared)
+        try:
+            outcome = self._backend.launch(dispatch)
+        except KernelFault as fault:
+            self.meter.add(None)
+            if fault.kind == "bad-launch":
+                self._pending[unit] = dict(dispatch.symbols)
+            raise
+        self.meter.add(outcome.counts)
+        return outcome.waived
+
+    def _addresses(self, packer: Packer) -> tuple[Address, ...]:
+        backend = self._backend
+        if self.inputs is not None:
+            for storage, name in {each.storage: each.name for each in packer.bindings}.items():
+                if storage.unsent is not None:
+                    self.inputs.append((storage.layout.name or name, storage.unsent.copy()))
+        return tuple(
+            Address(each.at, each.storage.on_device(backend, each.name), each.offset)
+            for each in packer.bindings
+        )
+
+    def _encode(self, instance: Instance, values: Mapping[str, object]) -> dict[str, bytes]:
+        return {
+            name: encode_symbol(name, value, instance.symbols[name], self.target)
+            for name, value in values.items()
+        }
+
+
+def _unit(request: Request) -> Request:
+    return dataclasses.replace(request, entry="", symbols=())

@@ -1,0 +1,131 @@
+"""Checking that the names a spec uses exist, and that the axes it gives are used."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable, Collection, Iterator
+
+from pytest_kernels.findings import SpecError, suggest
+from pytest_kernels.spec import cpp, dtypes
+from pytest_kernels.spec.call_by_name import parameters
+from pytest_kernels.spec.definition import Definition, names_in, takes_everything, takes_names
+from pytest_kernels.spec.error_origin import mistake
+from pytest_kernels.spec.op import Op
+
+_PROVIDED = ("rng", "target", "gpu")
+
+
+def wanted_axes(spec: Definition) -> set[str]:
+    """Every axis that some part of the spec or its op refers to."""
+    op = spec.op
+    names = {*spec.arguments, *op.defaults, *_tensor_axes(op)}
+    names |= names_in(
+        [*_kernels_callables(spec), *_ops_callables(spec), op.bound, op.cases, op.needs, op.tiling]
+    )
+    names |= names_in(op.defaults.values())
+    for _, template in _templates(spec):
+        names |= cpp.fields(template)
+    return names - {
+        *op.tensors,
+        *_PROVIDED,
+        "tier",
+        "given",
+        "used",
+        "expected",
+        "None",
+        *_launched(spec),
+    }
+
+
+def check_given(spec: Definition, given: Collection[str], keyword: str) -> None:
+    """An axis that nothing uses, but whose name is near one in use, is misspelt."""
+    wanted = wanted_axes(spec)
+    for axis in given:
+        if axis in spec.op.tensors or axis in _PROVIDED:
+            what = "a tensor" if axis in spec.op.tensors else "a value that callables receive"
+            raise mistake(keyword, f"the axis `{axis}` has the name of {what}")
+    for axis in idle_axes(spec, given):
+        # `n2` beside `n` is another axis, and so is `out_dtype` beside `dtype`.
+        others = wanted - {axis.rstrip("0123456789"), axis.rpartition("_")[2]}
+        if difflib.get_close_matches(axis.lower(), [name.lower() for name in others], n=1):
+            raise mistake(keyword, f"nothing uses the axis `{axis}`{suggest(axis, others)}")
+
+
+def idle_axes(spec: Definition, given: Collection[str]) -> list[str]:
+    """Those that only repeat a case with other random inputs."""
+    # A suite declares its axes, whatever its own callables take.
+    if takes_everything(
+        [*_kernels_callables(spec), *(() if spec.op.cases else _ops_callables(spec))]
+    ):
+        return []
+    wanted = wanted_axes(spec)
+    return [axis for axis in given if axis not in wanted]
+
+
+def check_references(spec: Definition, axes: Collection[str]) -> None:
+    """Each name in the spec's templates, `args`, `launch` and `run` must exist."""
+    for keyword, template in _templates(spec):
+        for name in sorted(cpp.fields(template) - {*axes, "target"}):
+            raise mistake(
+                keyword, f"`{keyword}` names `{name}`, which is no axis{suggest(name, axes)}"
+            )
+    known = {*axes, *spec.op.tensors}
+    for name in spec.arguments:
+        if name not in known and name != "None":
+            raise mistake("args", f"`args` names `{name}`, which is unknown{suggest(name, known)}")
+    for name in sorted({*known, *_PROVIDED}.intersection(_launched(spec))):
+        raise mistake(
+            "entry", f'`{name}` already names something else; write entry={{"other_name": …}}'
+        )
+    for keyword in ("args", "launch", "run"):
+        function = getattr(spec.kernel, keyword)
+        scope = {*known, "rng", "target", *(["gpu", *spec.entries] if keyword == "run" else [])}
+        for name in _required(function) if takes_names(function) else ():
+            if name not in scope:
+                hint = suggest(name, scope)
+                raise mistake(keyword, f"`{keyword}` asks for `{name}`, which is unknown{hint}")
+
+
+def _launched(spec: Definition) -> Collection[str]:
+    """The names of the kernels that `run` receives."""
+    return spec.entries if spec.kernel.run else ()
+
+
+def _required(function: Callable[..., object]) -> list[str]:
+    return [
+        name
+        for name, each in parameters(function).items()
+        if each.default is each.empty and each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
+    ]
+
+
+def _templates(spec: Definition) -> Iterator[tuple[str, str]]:
+    yield from (("entry", template) for template in spec.entries.values())
+    yield from (("defines", value) for value in spec.defines.values())
+    yield from (("flags", flag) for flag in spec.flags)
+
+
+def _kernels_callables(spec: Definition) -> tuple[object, ...]:
+    kernel = spec.kernel
+    limits = (kernel.budget or {}).values()
+    return kernel.args, kernel.launch, kernel.run, kernel.where, kernel.key, *limits
+
+
+def _ops_callables(spec: Definition) -> Iterator[object]:
+    yield spec.op.reference
+    for tensor in spec.op.tensors.values():
+        yield from (*tensor.dims, tensor.dtype, tensor.init, tensor.pad)
+
+
+def _tensor_axes(op: Op) -> Iterator[str]:
+    for tensor in op.tensors.values():
+        yield from (dim for dim in (*tensor.dims, tensor.pad) if isinstance(dim, str))
+        if isinstance(tensor.dtype, str) and not _is_dtype(tensor.dtype):
+            yield tensor.dtype
+
+
+def _is_dtype(name: str) -> bool:
+    try:
+        return bool(dtypes.canonical(name))
+    except SpecError:
+        return False
