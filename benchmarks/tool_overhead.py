@@ -16,7 +16,7 @@ import pytest
 from measure import ROOT, show
 
 from pytest_kernels.findings import SetupError
-from pytest_kernels.plugin.names import RUN
+from pytest_kernels.plugin.session import RUN
 from pytest_kernels.plugin.session.listeners import Audience
 from pytest_kernels.tools import TOOLS, Sampling, Toolbox
 

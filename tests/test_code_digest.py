@@ -11,7 +11,7 @@ from pytest_kernels.emulator.machine.loader import _lowering_version
 
 VERSIONS = {"build": build_version, "emulator": _lowering_version.__wrapped__}
 # These decide nothing that is cached.
-UNHASHED = {"findings", "code_digest", "build"}
+UNHASHED = {"findings", "code_digest"}
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from checks.rules import OURS, PEERS, RULES, rejecting_peers, rules_of
 from pytest_kernels import KernelFault
 from pytest_kernels.check.problem import Problem
 from pytest_kernels.plugin.collect.items import CaseItem
-from pytest_kernels.plugin.names import RUN
+from pytest_kernels.plugin.session import RUN
 from pytest_kernels.runtime.cases.runner import Runner
 from pytest_kernels.spec.space import Case
 

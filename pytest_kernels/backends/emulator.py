@@ -96,7 +96,7 @@ class EmulatorBackend:
     def _kernel(self, instance: Instance) -> Kernel:
         kernel = self._kernels.pop(instance.request, None)
         if kernel is None or kernel.instance is not instance:
-            kernel = Kernel(instance, self.target, self._builder)
+            kernel = Kernel(instance, self.target, self._builder.derived)
         self._kernels[instance.request] = kernel
         if len(self._kernels) > _LOADED_KERNELS:
             self._kernels.popitem(last=False)

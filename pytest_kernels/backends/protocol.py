@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.instance import Instance
+from pytest_kernels.device.launch import Dim3
 from pytest_kernels.findings import KernelFault, SourceLine, Waiver
 
-Dim3 = tuple[int, int, int]
 # What the emulator counted, by the line to which it is due. A line may recur.
 Counts = Sequence[tuple[SourceLine | None, Mapping[str, int]]]
 

@@ -25,8 +25,7 @@ from pytest_kernels.build.toolchain import Toolchain
 from pytest_kernels.cli import cache, project
 from pytest_kernels.device.archs import NAMES
 from pytest_kernels.findings import BuildError, KernelFault, NotEmulated, SetupError
-from pytest_kernels.plugin.names import SETTINGS
-from pytest_kernels.plugin.options import Settings
+from pytest_kernels.plugin.options import SETTINGS, Settings
 from pytest_kernels.runtime.gpu import Gpu, Preset
 from pytest_kernels.runtime.state import Bench, Device
 

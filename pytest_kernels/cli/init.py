@@ -18,7 +18,7 @@ from pytest_kernels.cli.draft import Draft, Template
 from pytest_kernels.cxx.declarations import Declaration, declarations
 from pytest_kernels.device.instance import Instance, Request
 from pytest_kernels.findings import BuildError, SetupError, SpecError, suggest
-from pytest_kernels.plugin.names import SETTINGS
+from pytest_kernels.plugin.options import SETTINGS
 from pytest_kernels.plugin.options.parsers import read_flags
 
 

@@ -11,7 +11,8 @@ from typing import Generic, TypeVar
 import pytest
 
 from pytest_kernels.findings import SetupError
-from pytest_kernels.plugin.names import LISTER, SETTINGS
+from pytest_kernels.plugin.names import LISTER
+from pytest_kernels.plugin.options import SETTINGS
 from pytest_kernels.plugin.session.paths import default_builddir
 
 T = TypeVar("T")

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+Dim3 = tuple[int, int, int]
+
 
 @dataclass(frozen=True)
 class Launch:

@@ -17,6 +17,10 @@ LDS_APERTURE, PRIVATE_APERTURE = 0xFFFFFF03, 0xFFFFFF05
 DYNAMIC = -1  # the size of `extern __shared__` arrays
 
 
+class Unsupported(Exception):
+    """Code that the emulator does not model. It fails a launch only if it is executed."""
+
+
 def lds_address(index: int) -> int:
     return (2 * index + 3) << (LOCAL_SHIFT - 1)
 

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_kernels.plugin import hookspecs, options
-from pytest_kernels.plugin.names import RUN, SETTINGS, TARGET_FIXTURE, TIERS
+from pytest_kernels.plugin.names import TARGET_FIXTURE, TIERS
+from pytest_kernels.plugin.options import SETTINGS
 from pytest_kernels.plugin.output import terminal
-from pytest_kernels.plugin.session import progress
+from pytest_kernels.plugin.session import RUN, progress
 
 if TYPE_CHECKING:
     from pytest_kernels.device.archs import Target

@@ -1,18 +1,8 @@
-"""What the plugin's modules share."""
+"""Constants, and questions about a test item, that the plugin's modules share."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import pytest
-
-if TYPE_CHECKING:
-    from pytest_kernels.plugin.options import Settings
-    from pytest_kernels.plugin.session.run import Run
-
-SETTINGS: pytest.StashKey[Settings] = pytest.StashKey()
-# Absent until a spec or a test that uses `gpu` is met.
-RUN: pytest.StashKey[Run] = pytest.StashKey()
 
 TARGET_FIXTURE = "_kernel_target"
 # The plugin that `pytest-kernels list` adds.

@@ -6,9 +6,9 @@ import math
 import operator
 from typing import Any
 
-from pytest_kernels.backends.protocol import Dim3
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.instance import Instance
+from pytest_kernels.device.launch import Dim3
 from pytest_kernels.findings import KernelFault, SpecError
 
 _MAX_BLOCK = 1024

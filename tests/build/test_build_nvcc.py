@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from pytest_kernels.build.builder import Builder
+from pytest_kernels.build.compilers.nvidia import flags
 from pytest_kernels.build.compilers.nvidia.nvcc import Nvcc
 from pytest_kernels.device.instance import Pointer, Scalar, Struct
 from pytest_kernels.findings import SetupError

@@ -27,7 +27,7 @@ def test_bad_option(write, saxpy, project, option, message):
 
 
 def test_an_empty_builddir_is_the_default(project):
-    from pytest_kernels.plugin.names import SETTINGS
+    from pytest_kernels.plugin.options import SETTINGS
 
     assert project.pytester.parseconfigure("--kernel-builddir=").stash[SETTINGS].builddir is None
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from pytest_kernels.backends.gpu.driver import Card, Dim3, DriverError
+from pytest_kernels.backends.gpu.driver import Card, DriverError
 from pytest_kernels.device.archs import Target
+from pytest_kernels.device.launch import Dim3
 
 # As in the table of architectures, which need not list the card.
 _FNUZ = ("gfx90", "gfx94")

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from pytest_kernels.device.archs import Target
-
-Dim3 = tuple[int, int, int]
+from pytest_kernels.device.launch import Dim3
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,9 @@ import signal
 from collections.abc import Sequence
 from typing import Any
 
-from pytest_kernels.backends.gpu.driver import Card, Dim3, Driver, DriverError
+from pytest_kernels.backends.gpu.driver import Card, Driver, DriverError
 from pytest_kernels.backends.gpu.waiting import is_ready
+from pytest_kernels.device.launch import Dim3
 
 
 class Server:

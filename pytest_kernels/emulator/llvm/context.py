@@ -11,10 +11,17 @@ from pytest_kernels.emulator.llvm import library
 from pytest_kernels.emulator.llvm.ir.debug import LineTable, Position
 from pytest_kernels.emulator.llvm.ir.module import Module
 from pytest_kernels.emulator.llvm.ir.parser import CASTS
-from pytest_kernels.emulator.llvm.ir.syntax import Function, Operand, Unsupported, Variable
+from pytest_kernels.emulator.llvm.ir.syntax import Function, Operand, Variable
 from pytest_kernels.emulator.lower import types
 from pytest_kernels.emulator.lower.code import signed
-from pytest_kernels.emulator.program import DYNAMIC, LOCAL_REGIONS, Program, lds_address, readable
+from pytest_kernels.emulator.program import (
+    DYNAMIC,
+    LOCAL_REGIONS,
+    Program,
+    Unsupported,
+    lds_address,
+    readable,
+)
 
 _T = TypeVar("_T")
 

@@ -10,14 +10,14 @@ from pytest_kernels.emulator.llvm.context import Context
 from pytest_kernels.emulator.llvm.evaluator import Evaluator
 from pytest_kernels.emulator.llvm.instruction_counts import Work, work_of
 from pytest_kernels.emulator.llvm.ir.module import Module
-from pytest_kernels.emulator.llvm.ir.syntax import Function, Instruction, Operand, Unsupported
+from pytest_kernels.emulator.llvm.ir.syntax import Function, Instruction, Operand
 from pytest_kernels.emulator.llvm.sites import Sites
 from pytest_kernels.emulator.lower import analysis, flow, memory, types, values
 from pytest_kernels.emulator.lower.allocate import assemble
 from pytest_kernels.emulator.lower.code import TRUE, Code, Constant, Op, Reg
 from pytest_kernels.emulator.lower.flow import Loop
 from pytest_kernels.emulator.lower.values import Value
-from pytest_kernels.emulator.program import Program
+from pytest_kernels.emulator.program import Program, Unsupported
 
 
 def lower_kernel(module: Module, linkage_name: str, target: Target) -> Program:

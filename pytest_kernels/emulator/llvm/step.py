@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 from pytest_kernels.emulator.llvm.context import Context
 from pytest_kernels.emulator.llvm.ir.syntax import Instruction
-from pytest_kernels.emulator.lower import values
+from pytest_kernels.emulator.lower import matrix, values
 from pytest_kernels.emulator.lower.code import TRUE, Code, Constant, Reg
+from pytest_kernels.emulator.lower.descriptors import Buffer
 from pytest_kernels.emulator.lower.types import Plain, Type
 from pytest_kernels.emulator.lower.values import Value
 
@@ -43,6 +44,12 @@ class Step:
     def elements(self, index: int) -> list[Reg]:
         return values.elements(self.code, self.operands[index])
 
+    def matrix_elements(
+        self, index: int, format_: str, count: int, is_signed: bool = True
+    ) -> list[Reg]:
+        operand = self.operands[index]
+        return matrix.unpack(self.code, self.context.target, operand, format_, count, is_signed)
+
     def known(self, index: int) -> int:
         return values.known(self.code, self.operands[index])
 
@@ -61,6 +68,23 @@ class Step:
 
     def fail(self, kind: str, text: str, condition: Reg = TRUE) -> None:
         self.code.emit("fail", [condition], imms=[self.context.note(kind, text)])
+
+    def buffer(
+        self,
+        descriptor: Sequence[Reg],
+        offset: Reg,
+        scalar_offset: Reg,
+        index: Reg | None,
+        scope: int,
+    ) -> Buffer:
+        """An access through a descriptor. The launch fails here if that is not modelled."""
+        target = self.context.target
+        buffer = Buffer(self.code, target, descriptor, offset, scalar_offset, index, scope)
+        text = "a buffer instruction while the test holds more than 255 buffers"
+        self.fail("not-emulated", text, self.uniform("has_far_buffers", wide=False))
+        for text, lanes in buffer.unmodelled():
+            self.fail("not-emulated", text, lanes)
+        return buffer
 
     def call(self, function: str, arguments: Sequence[Reg], condition: Reg = TRUE) -> Value:
         result = values.fresh(self.code, self.type)

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pytest_kernels.device.archs import Target
-from pytest_kernels.emulator.llvm.step import Step
 from pytest_kernels.emulator.lower import memory
 from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Reg
 from pytest_kernels.emulator.lower.memory import PLAIN, Place
@@ -40,18 +39,19 @@ class Buffer:
 
     def __init__(
         self,
-        step: Step,
+        code: Code,
+        target: Target,
         descriptor: Sequence[Reg],
         offset: Reg,
         scalar_offset: Reg,
         index: Reg | None = None,
         scope: int = PLAIN,
     ) -> None:
-        code = self._code = step.code
-        self._generation = int(step.context.target.arch[3:-2])
+        self._code = code
+        self._generation = int(target.arch[3:-2])
         low, high, self._records, self._flags = descriptor
         self._stride = _field(code, high, 16, 14)
-        self._refuse_unmodelled(step, high)
+        self._high = high
         address = code.op("pair", low, _field(code, high, 0, 16), wide=True)
         for part in (scalar_offset, offset):
             if part != ZERO:
@@ -63,18 +63,17 @@ class Buffer:
         self._place = Place(address, GLOBAL, 1, scope)
         self._room = self._bytes_in_range(offset, scalar_offset, index)
 
-    def _refuse_unmodelled(self, step: Step, high: Reg) -> None:
+    def unmodelled(self) -> Iterator[tuple[str, Reg]]:
+        """Each kind of descriptor that is not modelled, and the lanes that have it."""
         code, generation = self._code, self._generation
-        text = "a buffer instruction while the test holds more than 255 buffers"
-        step.fail("not-emulated", text, step.uniform("has_far_buffers", wide=False))
-        swizzles = _field(code, high, *((30, 2) if generation >= 11 else (31, 1)))
+        swizzles = _field(code, self._high, *((30, 2) if generation >= 11 else (31, 1)))
         adds_lane = _field(code, self._flags, 23, 1)
         text = "a buffer descriptor with SWIZZLE_ENABLE or ADD_TID_ENABLE"
-        step.fail("not-emulated", text, code.op("or32", swizzles, adds_lane))
+        yield text, code.op("or32", swizzles, adds_lane)
         format_ = _field(code, self._flags, *{9: (15, 4), 10: (12, 7)}.get(generation, (12, 6)))
         if not code.literals.get(format_):
             is_unbound = code.select(format_, ZERO, self._records)
-            step.fail("not-emulated", "a buffer descriptor whose data format is 0", is_unbound)
+            yield "a buffer descriptor whose data format is 0", is_unbound
 
     def _bytes_in_range(self, offset: Reg, scalar_offset: Reg, index: Reg | None) -> Reg:
         """From each lane's address on.

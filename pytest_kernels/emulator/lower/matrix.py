@@ -6,11 +6,12 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from pytest_kernels.emulator.llvm.step import Step
+from pytest_kernels.device.archs import Target
 from pytest_kernels.emulator.lower import floats, integers, values
 from pytest_kernels.emulator.lower.code import Code, Reg
 from pytest_kernels.emulator.lower.minifloats import minifloat
 from pytest_kernels.emulator.lower.types import BFLOAT, HALF
+from pytest_kernels.emulator.lower.values import Value
 
 FP8_PAIRS = ("fp8.fp8", "fp8.bf8", "bf8.fp8", "bf8.bf8")
 SHORT_FLOATS = {"f16": HALF, "bf16": BFLOAT}
@@ -29,9 +30,9 @@ class Form(NamedTuple):
     b: str
 
     @classmethod
-    def of(cls, step: Step) -> Form:
-        size, depth = map(int, re.findall(r"(\d+)x\d+x(\d+)", step.name)[0])
-        result, *inputs = re.findall(r"(?:bf|fp|xf|iu|f|i)\d+", step.name)
+    def of(cls, name: str) -> Form:
+        size, depth = map(int, re.findall(r"(\d+)x\d+x(\d+)", name)[0])
+        result, *inputs = re.findall(r"(?:bf|fp|xf|iu|f|i)\d+", name)
         return cls(size, depth, result, inputs[0], inputs[-1])
 
 
@@ -39,12 +40,14 @@ def bits_of(format_: str) -> int:
     return int(format_.lstrip("bfipux"))
 
 
-def unpack(step: Step, index: int, format_: str, count: int, is_signed: bool = True) -> list[Reg]:
+def unpack(
+    code: Code, target: Target, operand: Value, format_: str, count: int, is_signed: bool = True
+) -> list[Reg]:
     """The first `count` elements of an operand, as 32-bit numbers or doubles."""
-    code, bits = step.code, bits_of(format_)
+    bits = bits_of(format_)
     if format_ in ("f32", "f64"):
-        return step.elements(index)
-    words = step.words(index)
+        return values.elements(code, operand)
+    words = values.words(code, operand)
     fields = [values.bit_field(code, words, n * bits, bits) for n in range(count)]
     if format_ == "xf32":
         return [code.op("and32", field, code.literal(0xFFFFE000)) for field in fields]
@@ -52,7 +55,7 @@ def unpack(step: Step, index: int, format_: str, count: int, is_signed: bool = T
         return [floats.widen(code, SHORT_FLOATS[format_], field) for field in fields]
     if format_[0] == "i":
         return [integers.sign_extend(code, f, bits) for f in fields] if is_signed else fields
-    return [minifloat(format_, step.context.target).decode(code, field) for field in fields]
+    return [minifloat(format_, target).decode(code, field) for field in fields]
 
 
 def deal(elements: Sequence[Reg], groups: int, stride: int, chunk: int | None = None) -> Operand:
@@ -66,10 +69,10 @@ def deal(elements: Sequence[Reg], groups: int, stride: int, chunk: int | None = 
     ]
 
 
-def picks(step: Step, index: int, count: int, start: int = 0) -> list[Reg]:
+def picks(code: Code, operand: Value, count: int, start: int = 0) -> list[Reg]:
     """For each element of a sparse A, its place among four of the dense one."""
-    words = step.words(index)
-    return [values.bit_field(step.code, words, 2 * (start + n), 2) for n in range(count)]
+    words = values.words(code, operand)
+    return [values.bit_field(code, words, 2 * (start + n), 2) for n in range(count)]
 
 
 def multiply(

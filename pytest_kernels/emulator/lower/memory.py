@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from pytest_kernels.emulator.llvm.ir.syntax import Unsupported
 from pytest_kernels.emulator.lower import integers, types, values
 from pytest_kernels.emulator.lower.code import TRUE, Code, Reg, signed
 from pytest_kernels.emulator.lower.types import LDS, PRIVATE, Plain, Scalar, Type
 from pytest_kernels.emulator.lower.values import Value
-from pytest_kernels.emulator.program import LDS_APERTURE, PRIVATE_APERTURE
+from pytest_kernels.emulator.program import LDS_APERTURE, PRIVATE_APERTURE, Unsupported
 
 PLAIN, BLOCK, AGENT, VOLATILE = range(4)
 # The places of an access's `imms`; see core/access.h.

@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pytest_kernels.emulator.llvm.ir.syntax import Unsupported
 from pytest_kernels.emulator.lower.code import ZERO, Code, Reg
 from pytest_kernels.emulator.lower.types import VOID, Plain, Scalar, Type, Vector
+from pytest_kernels.emulator.program import Unsupported
 
 
 @dataclass(frozen=True, slots=True)

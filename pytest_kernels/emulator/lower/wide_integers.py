@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pytest_kernels.emulator.llvm.ir.syntax import Unsupported
 from pytest_kernels.emulator.lower import integers
 from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Reg
 from pytest_kernels.emulator.lower.values import bit_fields, word_count
+from pytest_kernels.emulator.program import Unsupported
 
 Words = Sequence[Reg]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import struct
 
-Dim3 = tuple[int, int, int]
+from pytest_kernels.device.launch import Dim3
 
 IMPLICIT_BYTES = 256
 # Of the hostcall buffer and the grid's description, by whether the code object is v5 or later.

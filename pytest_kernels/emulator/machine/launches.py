@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pytest_kernels.device.archs import Target
+from pytest_kernels.device.launch import Dim3
 from pytest_kernels.emulator.machine import abi, native
 from pytest_kernels.emulator.machine.hostcalls import Hostcalls
 from pytest_kernels.emulator.machine.loader import Kernel
@@ -34,8 +35,8 @@ class Job:
     """A launch, with its pointers already in `arguments`."""
 
     kernel: Kernel
-    grid: abi.Dim3
-    block: abi.Dim3
+    grid: Dim3
+    block: Dim3
     arguments: bytes
     shared: int
     cooperative: bool

@@ -5,9 +5,8 @@ from __future__ import annotations
 import functools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from pytest_kernels.build.builder import Builder
 from pytest_kernels.code_digest import code_digest
 from pytest_kernels.cxx.lines import source_lines, source_text
 from pytest_kernels.device.archs import Target
@@ -15,6 +14,9 @@ from pytest_kernels.device.instance import Instance, UninitializedUse
 from pytest_kernels.emulator.machine.native import core
 from pytest_kernels.emulator.program import Program
 from pytest_kernels.findings import SetupError, SourceLine
+
+# Gives the bytes stored with an instance under a name, and makes them first if they are absent.
+Cached = Callable[[Instance, str, Callable[[], bytes]], bytes]
 
 _BRACE_OR_TEXT = re.compile(r"""[{}\n]|//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\n])*"|'(?:\\.|[^'\n])'""")
 
@@ -25,7 +27,7 @@ def _lowering_version() -> str:
     return code_digest("emulator", "cxx", "device")
 
 
-def _lower(instance: Instance, target: Target, builder: Builder) -> bytes:
+def _lower(instance: Instance, target: Target, cached: Cached) -> bytes:
     # Imported here, as a warm run lowers nothing.
     from pytest_kernels.emulator.llvm.function import lower_kernel
     from pytest_kernels.emulator.llvm.ir.module import disassemble, parse_module
@@ -33,7 +35,7 @@ def _lower(instance: Instance, target: Target, builder: Builder) -> bytes:
     if not (bitcode := instance.bitcode):
         raise SetupError("the emulator needs an instance that hipcc built")
     name = f"ir {_lowering_version()}"
-    text = builder.derived(instance, name, lambda: disassemble(bitcode.read_bytes()).encode())
+    text = cached(instance, name, lambda: disassemble(bitcode.read_bytes()).encode())
     return lower_kernel(parse_module(text), instance.linkage_name, target).to_bytes()
 
 
@@ -56,11 +58,11 @@ def _is_shuffled(use: UninitializedUse) -> bool:
 
 
 class Kernel:
-    def __init__(self, instance: Instance, target: Target, builder: Builder) -> None:
+    def __init__(self, instance: Instance, target: Target, cached: Cached) -> None:
         self.instance = instance
         name = f"program {_lowering_version()} {target.wave_size} {instance.linkage_name}"
         program = self.program = Program.from_bytes(
-            builder.derived(instance, name, lambda: _lower(instance, target, builder))
+            cached(instance, name, lambda: _lower(instance, target, cached))
         )
         self.native = core.Program(
             program.functions,

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from pytest_kernels.cxx.lines import source_text
 from pytest_kernels.device.instance import UninitializedUse
+from pytest_kernels.device.launch import Dim3
 from pytest_kernels.emulator.machine import native
 from pytest_kernels.emulator.machine.loader import Kernel
 from pytest_kernels.emulator.machine.native import RawEvent, RawFinding, RawSpot, Shape
@@ -49,7 +50,7 @@ class BufferRecord:
     pitch: int
 
 
-def _coordinates(index: int, shape: tuple[int, int, int]) -> str:
+def _coordinates(index: int, shape: Dim3) -> str:
     return f"({index % shape[0]}, {index // shape[0] % shape[1]}, {index // shape[0] // shape[1]})"
 
 

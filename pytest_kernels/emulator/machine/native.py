@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
+from pytest_kernels.device.launch import Dim3
 from pytest_kernels.findings import SetupError
 
 # role, launch, site, block, thread
@@ -30,8 +31,8 @@ COUNTS = (
 class Shape:
     serial: int
     wave_size: int
-    grid: tuple[int, int, int]
-    block: tuple[int, int, int]
+    grid: Dim3
+    block: Dim3
     resident_blocks: int
     timeout: float
     uniforms: Sequence[int]

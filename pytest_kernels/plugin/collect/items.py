@@ -9,7 +9,8 @@ from typing import Any
 
 import pytest
 
-from pytest_kernels.plugin.names import RUN, TIERS
+from pytest_kernels.plugin.names import TIERS, is_kernel_test
+from pytest_kernels.plugin.session import RUN
 from pytest_kernels.report.tracebacks import users_frames
 from pytest_kernels.runtime.cases.runner import Runner
 from pytest_kernels.spec.error_origin import mistake
@@ -99,6 +100,10 @@ class BrokenItem(SpecItem):
 
     def runtest(self) -> None:
         raise self.error
+
+
+def builds_something(item: pytest.Item) -> bool:
+    return is_kernel_test(item) and not isinstance(item, UnitItem)
 
 
 def broken(

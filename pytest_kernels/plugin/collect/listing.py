@@ -11,9 +11,9 @@ import pytest
 
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.device.instance import Request
-from pytest_kernels.plugin.collect.items import BrokenItem, CaseItem
-from pytest_kernels.plugin.names import RUN, TIERS, axes_of, function_of, tier_of
-from pytest_kernels.plugin.runtest.build_only import builds_something
+from pytest_kernels.plugin.collect.items import BrokenItem, CaseItem, builds_something
+from pytest_kernels.plugin.names import TIERS, axes_of, function_of, tier_of
+from pytest_kernels.plugin.session import RUN
 from pytest_kernels.plugin.session.paths import users_python_files
 from pytest_kernels.plugin.session.run import Run
 

@@ -10,7 +10,8 @@ import pytest
 from pytest_kernels.findings import SpecError
 from pytest_kernels.plugin.collect.expansion import Expansion
 from pytest_kernels.plugin.collect.items import BrokenItem, CaseItem, UnitItem, broken
-from pytest_kernels.plugin.names import IMPORT_ITEM, RUN, TIERS
+from pytest_kernels.plugin.names import IMPORT_ITEM, TIERS
+from pytest_kernels.plugin.session import RUN
 from pytest_kernels.plugin.session.run import Run
 from pytest_kernels.runtime.cases.key_registry import Registry
 from pytest_kernels.runtime.cases.runner import Runner

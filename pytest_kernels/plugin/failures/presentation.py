@@ -12,8 +12,8 @@ import pytest
 
 from pytest_kernels.findings import BuildError, KernelFault, NotEmulated, SetupError, SpecError
 from pytest_kernels.plugin.failures.hints import hint
-from pytest_kernels.plugin.names import IMPORT_ITEM, SETTINGS, function_of, is_kernel_test
-from pytest_kernels.plugin.options import rerun_options
+from pytest_kernels.plugin.names import IMPORT_ITEM, function_of, is_kernel_test
+from pytest_kernels.plugin.options import SETTINGS, rerun_options
 from pytest_kernels.report.causes import Failure, cause_of
 from pytest_kernels.report.tracebacks import hide_ours
 

@@ -118,6 +118,9 @@ class Settings:
             raise pytest.UsageError(str(error)) from None
 
 
+SETTINGS: pytest.StashKey[Settings] = pytest.StashKey()
+
+
 def add_options(parser: pytest.Parser) -> None:
     group = parser.getgroup("kernels", "GPU kernels")
     for name, (metavar, description) in _OPTIONS.items():

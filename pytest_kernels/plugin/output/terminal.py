@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_kernels.plugin.names import RUN, SETTINGS, is_kernel_test
+from pytest_kernels.plugin.names import is_kernel_test
+from pytest_kernels.plugin.options import SETTINGS
+from pytest_kernels.plugin.session import RUN
 
 if TYPE_CHECKING:
     from pytest_kernels.report.tally import Tally

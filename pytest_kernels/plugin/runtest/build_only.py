@@ -8,15 +8,11 @@ from typing import Any
 import pytest
 
 from pytest_kernels.findings import BuildError, NotEmulated, SetupError, SpecError
-from pytest_kernels.plugin.collect.items import BrokenItem, CaseItem, UnitItem
-from pytest_kernels.plugin.names import RUN, is_kernel_test
+from pytest_kernels.plugin.collect.items import BrokenItem, CaseItem, builds_something
+from pytest_kernels.plugin.session import RUN
 
 _REASON = "built, and not run"
 _VERDICTS = (AssertionError, NotEmulated)
-
-
-def builds_something(item: pytest.Item) -> bool:
-    return is_kernel_test(item) and not isinstance(item, UnitItem)
 
 
 def is_built(report: Any) -> bool:

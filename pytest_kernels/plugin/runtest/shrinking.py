@@ -10,7 +10,7 @@ import pytest
 from pytest_kernels.findings import KernelFault
 from pytest_kernels.plugin.collect.items import CaseItem
 from pytest_kernels.plugin.failures.presentation import add_footnote, rerun_command
-from pytest_kernels.plugin.names import RUN
+from pytest_kernels.plugin.session import RUN
 from pytest_kernels.runtime.cases.shrink import Shrinker
 
 # These are about the case's own sizes.

@@ -1,1 +1,13 @@
 """What lasts for a whole run."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from pytest_kernels.plugin.session.run import Run
+
+# Absent until pytest collects a spec or a test that uses `gpu`.
+RUN: pytest.StashKey[Run] = pytest.StashKey()

@@ -48,7 +48,7 @@ def _buffer(s: Statement, lane_part: str, immediate: int) -> Buffer:
     offset = s.code.literal(immediate)
     if s.flag("offen"):
         offset = s.code.op("add32", _word(s, lane_part), offset)
-    buffer = Buffer(s.step, descriptor, offset, scalar_offset, scope=_scope(s))
+    buffer = s.step.buffer(descriptor, offset, scalar_offset, None, _scope(s))
     buffer.restrict_to(s.registers.running)
     return buffer
 

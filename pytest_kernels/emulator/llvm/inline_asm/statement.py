@@ -6,13 +6,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pytest_kernels.emulator.llvm.ir.syntax import Unsupported
 from pytest_kernels.emulator.llvm.step import RULES, Step
 from pytest_kernels.emulator.lower import floats, memory, values
 from pytest_kernels.emulator.lower.code import TRUE, Constant, Reg
 from pytest_kernels.emulator.lower.memory import Place
 from pytest_kernels.emulator.lower.types import FLOAT, I32, PRIVATE, Plain, Struct
 from pytest_kernels.emulator.lower.values import Value
+from pytest_kernels.emulator.program import Unsupported
 
 _WORD = re.compile(r"\w+:\[[^]]*]|[^\s,]+")
 _INTEGER = re.compile(r"-?(0|[1-9]\d*|0x[\da-f]+)")

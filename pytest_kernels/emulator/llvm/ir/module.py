@@ -6,8 +6,9 @@ import functools
 import re
 
 from pytest_kernels.emulator.llvm.ir.parser import Parser, parse_instruction
-from pytest_kernels.emulator.llvm.ir.syntax import Function, Instruction, Unsupported, Variable
+from pytest_kernels.emulator.llvm.ir.syntax import Function, Instruction, Variable
 from pytest_kernels.emulator.lower.types import VOID, Type
+from pytest_kernels.emulator.program import Unsupported
 from pytest_kernels.findings import SetupError
 
 _NAME = r'("[^"]*"|[-\w.$]+)'

@@ -7,9 +7,10 @@ import struct
 from collections.abc import Callable
 from typing import TypeVar
 
-from pytest_kernels.emulator.llvm.ir.syntax import Instruction, Operand, Parameter, Unsupported
+from pytest_kernels.emulator.llvm.ir.syntax import Instruction, Operand, Parameter
 from pytest_kernels.emulator.lower import types
 from pytest_kernels.emulator.lower.types import VOID, Array, Scalar, Struct, Type, Vector
+from pytest_kernels.emulator.program import Unsupported
 
 _T = TypeVar("_T")
 

@@ -8,10 +8,6 @@ from typing import Any
 from pytest_kernels.emulator.lower.types import VOID, Type
 
 
-class Unsupported(Exception):
-    """IR that the emulator does not model. It fails a launch only if it is executed."""
-
-
 @dataclass(frozen=True, slots=True)
 class Operand:
     """`payload` by `kind`: a name (local, global), bits (literal), operands (aggregate), bytes

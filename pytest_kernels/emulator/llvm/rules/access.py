@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from pytest_kernels.emulator.llvm import library
-from pytest_kernels.emulator.llvm.ir.syntax import Unsupported
 from pytest_kernels.emulator.llvm.step import Step, lowers
 from pytest_kernels.emulator.lower import integers, memory, types, values
 from pytest_kernels.emulator.lower.code import Constant, Reg
 from pytest_kernels.emulator.lower.memory import AGENT, PLAIN, VOLATILE, Place
 from pytest_kernels.emulator.lower.types import FLAT, I1, PRIVATE, Struct, Type, Vector
 from pytest_kernels.emulator.lower.values import Value
-from pytest_kernels.emulator.program import MAX_LOCAL_BYTES, readable
+from pytest_kernels.emulator.program import MAX_LOCAL_BYTES, Unsupported, readable
 
 _ACQUIRING = frozenset({"acquire", "acq_rel", "seq_cst"})
 _RELEASING = frozenset({"release", "acq_rel", "seq_cst"})

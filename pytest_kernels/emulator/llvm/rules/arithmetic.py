@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from pytest_kernels.emulator.llvm.ir.syntax import Unsupported
 from pytest_kernels.emulator.llvm.step import Step, lowers
 from pytest_kernels.emulator.lower import floats, integers, memory, values, wide_integers
 from pytest_kernels.emulator.lower.types import I1, Plain, Vector
 from pytest_kernels.emulator.lower.values import Value
+from pytest_kernels.emulator.program import Unsupported
 
 
 def _flags_like(type_: Plain) -> Plain:

@@ -6,13 +6,13 @@ import re
 
 from pytest_kernels.emulator.llvm.inline_asm import accesses, arithmetic
 from pytest_kernels.emulator.llvm.inline_asm.statement import Registers, Statement
-from pytest_kernels.emulator.llvm.ir.syntax import Unsupported
 from pytest_kernels.emulator.llvm.rules.control import barrier
 from pytest_kernels.emulator.llvm.step import Step, lowers
 from pytest_kernels.emulator.lower import integers, values
 from pytest_kernels.emulator.lower.code import TRUE
 from pytest_kernels.emulator.lower.types import I32, I64
 from pytest_kernels.emulator.lower.values import Value
+from pytest_kernels.emulator.program import Unsupported
 
 _COMMENT = re.compile(r"/\*(?s:.*?)\*/|;.*|//.*")
 _NO_EFFECT = re.compile(r"s_(waitcnt\w*|wait_\w+|nop|sleep|setprio|clause|delay_alu)|v_nop")

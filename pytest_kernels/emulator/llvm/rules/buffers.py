@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from pytest_kernels.emulator.llvm.ir.syntax import Unsupported
 from pytest_kernels.emulator.llvm.step import Step, lowers
 from pytest_kernels.emulator.lower import memory, values
 from pytest_kernels.emulator.lower.code import Reg, signed
 from pytest_kernels.emulator.lower.descriptors import Buffer, deposit_in_lds, has_scope_bits
 from pytest_kernels.emulator.lower.memory import AGENT, PLAIN
 from pytest_kernels.emulator.lower.values import Value
+from pytest_kernels.emulator.program import Unsupported
 
 _ATOMICS = {
     **{name: name for name in "add sub and or xor umin umax fadd fmin fmax".split()},
@@ -37,7 +37,7 @@ def _scope(step: Step) -> int:
 def _buffer(step: Step, descriptor: int, scope: int) -> Buffer:
     """The last operands are the index if there is one, two offsets, and the cache policy."""
     index = step.reg(-4) if ".struct." in step.name else None
-    return Buffer(step, step.words(descriptor), step.reg(-3), step.reg(-2), index, scope)
+    return step.buffer(step.words(descriptor), step.reg(-3), step.reg(-2), index, scope)
 
 
 def _size(value: Value) -> int:
@@ -81,7 +81,7 @@ def _deposit(step: Step, words: list[Reg]) -> None:
 def _load_to_lds(step: Step) -> None:
     offset = step.code.op("add32", step.reg(-4), step.reg(-2))
     index = step.reg(-5) if ".struct." in step.name else None
-    buffer = Buffer(step, step.words(0), offset, step.reg(-3), index, _scope(step))
+    buffer = step.buffer(step.words(0), offset, step.reg(-3), index, _scope(step))
     _deposit(step, buffer.load(step.known(2)))
 
 

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from pytest_kernels.emulator.llvm import library
 from pytest_kernels.emulator.llvm.ir.debug import Position
-from pytest_kernels.emulator.llvm.ir.syntax import Unsupported
 from pytest_kernels.emulator.llvm.step import Step, lowers
 from pytest_kernels.emulator.lower import integers, memory
 from pytest_kernels.emulator.lower.code import ZERO, Code, Op, Reg, signed
 from pytest_kernels.emulator.lower.types import LDS, PRIVATE
 from pytest_kernels.emulator.lower.values import Value
+from pytest_kernels.emulator.program import Unsupported
 
 _GET_REALTIME = 131
 _BLOCK_BARRIER = -1

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pytest_kernels.emulator.llvm.ir.syntax import Unsupported
 from pytest_kernels.emulator.llvm.step import Step, lowers
 from pytest_kernels.emulator.lower import floats, integers, memory, values
 from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Reg
 from pytest_kernels.emulator.lower.types import I32
 from pytest_kernels.emulator.lower.values import Value
+from pytest_kernels.emulator.program import Unsupported
 
 NO_LANE = -1
 # In the order of LLVM's numbers for them, from 32.

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 
-from pytest_kernels.emulator.llvm.ir.syntax import Unsupported
 from pytest_kernels.emulator.llvm.rules.lanes import gather
 from pytest_kernels.emulator.llvm.step import Step, lowers
 from pytest_kernels.emulator.lower import floats, integers, matrix, values
@@ -13,6 +12,7 @@ from pytest_kernels.emulator.lower.code import ZERO, Code, Reg
 from pytest_kernels.emulator.lower.matrix import Form
 from pytest_kernels.emulator.lower.types import DOUBLE, FLOAT
 from pytest_kernels.emulator.lower.values import Value
+from pytest_kernels.emulator.program import Unsupported
 
 _LANES = 64
 _SMALLEST_NORMAL = {"f16": 2.0**-14, "bf16": 2.0**-126}
@@ -74,12 +74,12 @@ def _modifiers(step: Step, form: Form, blocks: int) -> tuple[int, int, int]:
 )
 @lowers("16x16x4f64 4x4x4f64", "llvm.amdgcn.mfma.f64.")
 def _dense(step: Step) -> Value:
-    code, form = step.code, Form.of(step)
+    code, form = step.code, Form.of(step.name)
     blocks = step.plain.count * _LANES // form.size**2
     stride = form.size * blocks
     cbsz, abid, blgp = _modifiers(step, form, blocks)
     count = form.depth * stride // _LANES
-    a, b = matrix.unpack(step, 0, form.a, count), matrix.unpack(step, 1, form.b, count)
+    a, b = step.matrix_elements(0, form.a, count), step.matrix_elements(1, form.b, count)
     c = step.elements(2)
     if form.a == "f64":
         # Here each bit of blgp negates an operand.
@@ -115,20 +115,22 @@ def _dense(step: Step) -> Value:
 )
 @lowers("16x16x64.i8 32x32x32.i8 16x16x128.i8 32x32x64.i8", "llvm.amdgcn.smfmac.i32.")
 def _sparse(step: Step) -> Value:
-    form = Form.of(step)
+    form = Form.of(step.name)
     groups = _LANES // form.size
     count = form.depth // groups // 2
     # The index register holds 16 picks. Unless cbsz is set, abid says which of them to use.
     start = 0 if step.known(4) & 3 else step.known(5) * count % 16
-    b = matrix.unpack(step, 1, form.b, 2 * count)
+    b = step.matrix_elements(1, form.b, 2 * count)
     results = matrix.multiply(
         step.code,
         form.result,
-        matrix.deal(matrix.unpack(step, 0, form.a, count), groups, form.size),
+        matrix.deal(step.matrix_elements(0, form.a, count), groups, form.size),
         matrix.deal(b, groups, form.size, chunk=128 // matrix.bits_of(form.b)),
         step.elements(2),
         functools.partial(_place, form),
-        picks=matrix.deal(matrix.picks(step, 3, count, start), groups, form.size),
+        picks=matrix.deal(
+            matrix.picks(step.code, step.operands[3], count, start), groups, form.size
+        ),
     )
     return Value(step.type, results)
 
@@ -146,7 +148,7 @@ def _scaled_operand(step: Step, size: int, side: int, is_scaled: bool) -> matrix
     groups, chunk = _LANES // size, 16 if matrix.bits_of(format_) == 8 else _SCALE_BLOCK
     elements = [
         floats.round_to(code, DOUBLE, reg)
-        for reg in matrix.unpack(step, side, format_, _SCALE_BLOCK)
+        for reg in step.matrix_elements(side, format_, _SCALE_BLOCK)
     ]
     for start in range(0, _SCALE_BLOCK, chunk) if is_scaled else ():
         # The nth group of lanes holds the scales of K's nth block, wherever its elements lie.
@@ -163,7 +165,7 @@ def _scaled_operand(step: Step, size: int, side: int, is_scaled: bool) -> matrix
 @lowers("16x16x128.f8f6f4 32x32x64.f8f6f4", "llvm.amdgcn.mfma.scale.f32.")
 def _scaled(step: Step) -> Value:
     """In doubles, since one scale may overflow a float where the other makes up for it."""
-    code, form = step.code, Form.of(step)
+    code, form = step.code, Form.of(step.name)
     # Two constant zeros select the instruction that has no scales.
     is_scaled = any(code.literals.get(step.reg(index)) != 0 for index in (6, 8))
     a, b = (_scaled_operand(step, form.size, side, is_scaled) for side in (0, 1))

@@ -7,13 +7,14 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from pytest_kernels.emulator.llvm import library
-from pytest_kernels.emulator.llvm.ir.syntax import Instruction, Unsupported
+from pytest_kernels.emulator.llvm.ir.syntax import Instruction
 from pytest_kernels.emulator.llvm.rules.aggregates import choose
 from pytest_kernels.emulator.llvm.step import Rule, Step
 from pytest_kernels.emulator.lower import floats, integers, values, wide_integers
 from pytest_kernels.emulator.lower.code import ZERO, Code, Reg
 from pytest_kernels.emulator.lower.types import DOUBLE, I1, I32, I64, Scalar
 from pytest_kernels.emulator.lower.values import Value
+from pytest_kernels.emulator.program import Unsupported
 
 _RULES: dict[str, Rule] = {}
 _I128 = Scalar("int", 128)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from pytest_kernels.emulator.llvm.ir.syntax import Unsupported
 from pytest_kernels.emulator.llvm.step import Step, lowers
 from pytest_kernels.emulator.lower import floats, integers, matrix
 from pytest_kernels.emulator.lower.code import ZERO, Reg
 from pytest_kernels.emulator.lower.matrix import Form
 from pytest_kernels.emulator.lower.values import Value
+from pytest_kernels.emulator.program import Unsupported
 
 _SIZE = 16
 _RESULTS = 8  # in each lane
@@ -42,7 +42,7 @@ def _product(step: Step, form: Form, c: list[Reg]) -> list[Reg]:
     def operand(side: int, format_: str, thinning: int) -> matrix.Operand:
         # An integer operand follows the flag that says whether it is signed.
         index, is_signed = (2 * side + 1, step.known(2 * side)) if is_integer else (side, 1)
-        elements = matrix.unpack(step, index, format_, count // thinning, bool(is_signed))
+        elements = step.matrix_elements(index, format_, count // thinning, bool(is_signed))
         return matrix.deal(elements, groups, _SIZE, chunk // thinning)
 
     picks = None
@@ -50,7 +50,9 @@ def _product(step: Step, form: Form, c: list[Reg]) -> list[Reg]:
         index = 5 if is_integer else 3
         if step.operands[index].plain.bits < count:
             raise Unsupported(f"`{step.name}` with an index of fewer than {count} bits")
-        picks = matrix.deal(matrix.picks(step, index, count // 2), groups, _SIZE, chunk // 2)
+        picks = matrix.deal(
+            matrix.picks(step.code, step.operands[index], count // 2), groups, _SIZE, chunk // 2
+        )
     return matrix.multiply(
         step.code,
         "i32" if is_integer else "f32",
@@ -83,7 +85,7 @@ def _to_short_floats(step: Step, form: Form) -> list[Reg]:
 @lowers(_names(16, "f16.f16.tied", "bf16.bf16.tied"), "llvm.amdgcn.wmma.")
 @lowers(_names(32), "llvm.amdgcn.swmmac.")
 def _multiply(step: Step) -> Value:
-    form = Form.of(step)
+    form = Form.of(step.name)
     is_short = form.result in matrix.SHORT_FLOATS
     if step.plain.count != _RESULTS * (2 if is_short and _is_gfx11(step) else 1):
         raise Unsupported(f"`{step.name}` in a wave of 64")
