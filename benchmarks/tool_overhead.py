@@ -17,7 +17,7 @@ from measure import ROOT, show
 
 from pytest_kernels.findings import SetupError
 from pytest_kernels.plugin.session import RUN
-from pytest_kernels.plugin.session.listeners import Audience
+from pytest_kernels.plugin.session.listeners import RunListeners
 from pytest_kernels.tools import TOOLS, Sampling, Toolbox
 
 ROUNDS = 10
@@ -37,13 +37,13 @@ class Comparison:
         audiences = {BARE: None, COUNTERS: None}
         for name, box in boxes.items():
             try:
-                audiences[name] = Audience(session.config, Toolbox(*box, Path()))
+                audiences[name] = RunListeners(session.config, Toolbox(*box, Path()))
             except SetupError as error:
                 print(error)
         self.seconds = {name: [] for name in audiences}
         for item in session.items * ROUNDS:
             for name in random.sample(list(audiences), len(audiences)):
-                run.audience, run.settings.measure = audiences[name], name == COUNTERS
+                run.listeners, run.settings.measure = audiences[name], name == COUNTERS
                 start = time.process_time()
                 item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
                 self.seconds[name].append(time.process_time() - start)

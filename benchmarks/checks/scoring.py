@@ -52,8 +52,8 @@ def score(item: CaseItem) -> None:
             continue
         runner = SharingRunner(spec, run.settings.flags, seed)
         try:
-            with run.bench(case.target, item) as bench:
-                runner.run(case, bench)
+            with run.gpu_state(case.target, item) as state:
+                runner.run(case, state)
         except KernelFault as fault:
             rejected.add(OURS)
             findings.append(f"{item.name}, seed {seed}: {fault}")

@@ -15,8 +15,8 @@ from pytest_kernels.build.builder import Builder
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.instance import Instance, Request
 from pytest_kernels.emulator.machine import native
-from pytest_kernels.emulator.machine.launches import Job, Machine
-from pytest_kernels.emulator.machine.loader import Kernel
+from pytest_kernels.emulator.machine.launches import LaunchRequest, Machine
+from pytest_kernels.emulator.machine.loader import LoadedKernel
 from pytest_kernels.findings import KernelFault
 
 # Cases of one instance run close together, so a few loaded kernels serve any number of instances.
@@ -73,7 +73,7 @@ class EmulatedMemory:
         layout, machine = self.layout, self._machine
         offset = int(np.ravel_multi_index(index, self._padded)) * layout.dtype.itemsize
         finding = machine.device.explain(self.buffer, offset, layout.dtype.itemsize)
-        fault = machine.wording(finding).error(f"`{layout.name}`[{', '.join(map(str, index))}]")
+        fault = machine.message(finding).error(f"`{layout.name}`[{', '.join(map(str, index))}]")
         assert isinstance(fault, KernelFault)
         return fault
 
@@ -87,16 +87,16 @@ class EmulatorBackend:
     def __init__(self, target: Target, builder: Builder) -> None:
         self.target = target
         self._builder = builder
-        self._kernels: OrderedDict[Request, Kernel] = OrderedDict()
+        self._kernels: OrderedDict[Request, LoadedKernel] = OrderedDict()
         self._machine = Machine(target)
 
     def allocate(self, layout: Layout, values: NDArray[Any] | None) -> EmulatedMemory:
         return EmulatedMemory(self._machine, layout, values)
 
-    def _kernel(self, instance: Instance) -> Kernel:
+    def _kernel(self, instance: Instance) -> LoadedKernel:
         kernel = self._kernels.pop(instance.request, None)
         if kernel is None or kernel.instance is not instance:
-            kernel = Kernel(instance, self.target, self._builder.derived)
+            kernel = LoadedKernel(instance, self.target, self._builder.derived)
         self._kernels[instance.request] = kernel
         if len(self._kernels) > _LOADED_KERNELS:
             self._kernels.popitem(last=False)
@@ -108,7 +108,7 @@ class EmulatorBackend:
             assert isinstance(address.memory, EmulatedMemory)
             pointer = address.memory.buffer.address + address.offset
             struct.pack_into("<Q", arguments, address.at, pointer)
-        job = Job(
+        job = LaunchRequest(
             self._kernel(dispatch.instance),
             dispatch.grid,
             dispatch.block,

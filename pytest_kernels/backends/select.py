@@ -120,9 +120,9 @@ def choose_to_build(backend: str, archs: Sequence[str], run_id: str | None = Non
 
 
 def _on_gpus(vendor: str, archs: Sequence[str], run_id: str | None) -> Choice:
-    from pytest_kernels.backends.gpu.discovery import survey
+    from pytest_kernels.backends.gpu.discovery import discover_cards
 
-    cards = survey(vendor, run_id)
+    cards = discover_cards(vendor, run_id)
     if isinstance(cards, str):
         raise SetupError(f"the {vendor} back end is not available: {cards}")
     wanted = [arch.partition(":")[0].lower() for arch in archs] or [cards[0].target.arch]

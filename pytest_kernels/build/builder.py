@@ -12,8 +12,8 @@ from pathlib import Path
 from pytest_kernels.build import batches, instance_json
 from pytest_kernels.build.batches import Batch
 from pytest_kernels.build.cache import compiler_slots
-from pytest_kernels.build.cache.explain_miss import Absence
-from pytest_kernels.build.cache.lookup import Cache, Verdict, settings_of
+from pytest_kernels.build.cache.explain_miss import MissExplainer
+from pytest_kernels.build.cache.lookup import Cache, CheckedRecord, settings_of
 from pytest_kernels.build.compilation import Compilation
 from pytest_kernels.build.digests import digest_json
 from pytest_kernels.build.portable_flags import portable_flags
@@ -60,11 +60,11 @@ class Builder:
         self._workers, self._checkout = workers, checkout
         self._tell = tell or (lambda news: None)
         self._cache = Cache(directory, toolchain, run_id or uuid.uuid4().hex, timeout, compiles)
-        self._absence = Absence(self._cache)
+        self._miss_explainer = MissExplainer(self._cache)
         self._batch_of: dict[Request, Batch] = {}
         # Planned batches that are not known to be complete, by the identity of each.
         self._open: dict[int, Batch] = {}
-        self._results: dict[Request, tuple[Instance | BuildError, Verdict]] = {}
+        self._results: dict[Request, tuple[Instance | BuildError, CheckedRecord]] = {}
 
     def plan(self, requests: Iterable[Request]) -> list[Batch]:
         """Names instances that will be wanted, so that those of one source compile together."""
@@ -86,10 +86,12 @@ class Builder:
 
     def inputs(self) -> set[str]:
         """The files behind the instances that were asked for, less the system's headers."""
-        verdicts = {id(known[1]): (request, known[1]) for request, known in self._results.items()}
+        checked_records = {
+            id(known[1]): (request, known[1]) for request, known in self._results.items()
+        }
         files: set[Path] = set()
-        for request, verdict in verdicts.values():
-            names = [*verdict.data["user"]["digests"]]
+        for request, checked in checked_records.values():
+            names = [*checked.data["user"]["digests"]]
             names += self._cache.compiler(settings_of(request))[0].files
             files.update(request.folder / name for name in names)
         return set(map(os.path.realpath, files))
@@ -118,7 +120,7 @@ class Builder:
         """What this builder has taken may now be pruned."""
         self._cache.close()
 
-    def _result(self, request: Request) -> tuple[Instance | BuildError, Verdict]:
+    def _result(self, request: Request) -> tuple[Instance | BuildError, CheckedRecord]:
         _require_source(request)
         try:
             key, record = self._find(request) or self._obtain(request)
@@ -130,15 +132,15 @@ class Builder:
             self.statistics.reused.add(key)
         return result, record
 
-    def _find(self, request: Request) -> tuple[str, Verdict] | None:
+    def _find(self, request: Request) -> tuple[str, CheckedRecord] | None:
         key = self._cache.key(request)
         record = self._cache.find(key, settings_of(request))
         return (key, record) if record else None
 
-    def _obtain(self, request: Request) -> tuple[str, Verdict]:
+    def _obtain(self, request: Request) -> tuple[str, CheckedRecord]:
         if not self._compiles:
             # No BuildError, which an `xfail` or a `pytest.raises` might expect of the kernel.
-            raise SetupError(self._absence.explain(request))
+            raise SetupError(self._miss_explainer.explain(request))
         self._cache.compiler(settings_of(request))
         batch = self._batch_of.get(request, (request,))
         attempts = 0

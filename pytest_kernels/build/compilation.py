@@ -11,9 +11,9 @@ from pytest_kernels.build import instance_json
 from pytest_kernels.build.binary.elf import Elf
 from pytest_kernels.build.cache.lookup import Cache, settings_of
 from pytest_kernels.build.digests import stamp
-from pytest_kernels.build.toolchain import Binary, CompilerDied, Job, Translation
+from pytest_kernels.build.toolchain import Binary, CompileJob, CompilerDied, Translation
 from pytest_kernels.build.translation_unit import errors, generate, warnings
-from pytest_kernels.cxx.scan import likely_files, survey
+from pytest_kernels.cxx.scan import likely_files, scan
 from pytest_kernels.device.instance import Request
 from pytest_kernels.findings import BuildError
 
@@ -31,11 +31,11 @@ class _Front:
 
     translation: Translation
     origin: Mapping[str, Any]
-    blamed: Sequence[errors.Blamed]
+    traced: Sequence[errors.TracedDiagnostic]
 
     @property
-    def errors(self) -> list[errors.Blamed]:
-        return [item for item in self.blamed if item.diagnostic.severity == "error"]
+    def errors(self) -> list[errors.TracedDiagnostic]:
+        return [item for item in self.traced if item.diagnostic.severity == "error"]
 
 
 class Compilation:
@@ -44,7 +44,7 @@ class Compilation:
     def __init__(self, cache: Cache, requests: Sequence[Request], scratch: Path) -> None:
         self._cache, self._requests, self._source = cache, list(requests), requests[0].source
         settings = settings_of(requests[0])
-        self._job = Job(settings, cache.compiler(settings)[0], scratch, cache.timeout)
+        self._job = CompileJob(settings, cache.compiler(settings)[0], scratch, cache.timeout)
         search = [settings.folder / name for name in self._job.installation.user_dirs]
         self._files = likely_files(self._source, search)
         self._opaque_structs = False
@@ -118,7 +118,7 @@ class Compilation:
         return failures
 
     def _assemble(self, requests: list[Request], front: _Front, translated: Path) -> set[int]:
-        warned = warnings.select(front.blamed)
+        warned = warnings.select(front.traced)
         binary = self._cache.toolchain.assemble(self._job, translated, len(requests))
         results = _describe(requests, binary, self._files)
         kernels = {n: data["linkage_name"] for n, data in results.items() if "error" not in data}
@@ -158,7 +158,7 @@ class Compilation:
     def _head(self, requests: Sequence[Request]) -> generate.Head:
         # With no entry, the source still needs the batch's defines.
         requests = requests or [replace(self._requests[0], entry="")]
-        return generate.head(self._job, requests, survey(self._files), self._opaque_structs)
+        return generate.head(self._job, requests, scan(self._files), self._opaque_structs)
 
     def _prelude(self) -> tuple[Path | None, list[str]]:
         """The precompiled header, and the files in it."""
@@ -174,7 +174,7 @@ class Compilation:
         files = [*record.data["user"]["digests"], *record.data["system"]["digests"]]
         return record.directory / record.data["header"], files
 
-    def _precompile(self, key: str, job: Job) -> None:
+    def _precompile(self, key: str, job: CompileJob) -> None:
         started = self._now()
         made = self._cache.toolchain.precompile(job, generate.PRELUDE)
         if made and made.output and made.dependencies is not None:

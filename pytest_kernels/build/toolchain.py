@@ -15,7 +15,7 @@ DEFAULT_FLAGS = ("-O3", "-std=c++17")
 
 
 @dataclass(frozen=True)
-class Settings:
+class CompileSettings:
     """What the units of many sources can share. The compiler runs in `folder`."""
 
     arch: str
@@ -38,17 +38,17 @@ class Installation:
 
 
 @dataclass(frozen=True)
-class Job:
+class CompileJob:
     """One run of a compiler, which may write to `scratch`."""
 
-    settings: Settings
+    settings: CompileSettings
     installation: Installation
     scratch: Path
     timeout: float
 
 
 @dataclass(frozen=True)
-class Unit:
+class TranslationUnit:
     """A generated translation unit: the `includes`, in order, and then `main`."""
 
     includes: tuple[str, ...]
@@ -104,12 +104,12 @@ class Toolchain(Protocol):
     def fingerprint(self, digest: Callable[[Path], str | None]) -> object:
         """JSON data, found without a process, that changes when another compiler is chosen."""
 
-    def inspect(self, settings: Settings, timeout: float) -> Installation:
+    def inspect(self, settings: CompileSettings, timeout: float) -> Installation:
         """Raises BuildError if the compiler refuses the settings."""
 
-    def precompile(self, job: Job, header: Path) -> Translation | None:
+    def precompile(self, job: CompileJob, header: Path) -> Translation | None:
         """None if there can be no precompiled header under these settings."""
 
-    def translate(self, job: Job, unit: Unit) -> Translation: ...
+    def translate(self, job: CompileJob, unit: TranslationUnit) -> Translation: ...
 
-    def assemble(self, job: Job, translated: Path, entries: int) -> Binary: ...
+    def assemble(self, job: CompileJob, translated: Path, entries: int) -> Binary: ...

@@ -14,20 +14,19 @@ from pathlib import Path
 
 import pytest
 
-from pytest_kernels.backends.gpu.discovery import survey
+from pytest_kernels.backends.gpu.discovery import discover_cards
 from pytest_kernels.backends.gpu.vendors import VENDORS
 from pytest_kernels.backends.select import choose
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.cache.store import Store
 from pytest_kernels.build.digests import Digests
-from pytest_kernels.build.toolchain import Settings as CompilerSettings
-from pytest_kernels.build.toolchain import Toolchain
+from pytest_kernels.build.toolchain import CompileSettings, Toolchain
 from pytest_kernels.cli import cache, project
 from pytest_kernels.device.archs import NAMES
 from pytest_kernels.findings import BuildError, KernelFault, NotEmulated, SetupError
 from pytest_kernels.plugin.options import SETTINGS, Settings
 from pytest_kernels.runtime.gpu import Gpu, Preset
-from pytest_kernels.runtime.state import Bench, Device
+from pytest_kernels.runtime.state import GpuState, SharedDevice
 
 _SECONDS = 120
 _PROBE = "__global__ void probe(int* y) { y[threadIdx.x] = threadIdx.x; }\n"
@@ -75,7 +74,7 @@ def _section(title: str, lines: Iterator[str]) -> None:
 def _compiler(toolchain: Toolchain, prefix: str) -> Iterator[str]:
     def version_for(arch: str) -> str | Exception:
         try:
-            return toolchain.inspect(CompilerSettings(arch, (), Path.cwd()), _SECONDS).version
+            return toolchain.inspect(CompileSettings(arch, (), Path.cwd()), _SECONDS).version
         except (BuildError, SetupError) as error:
             return error
 
@@ -94,7 +93,7 @@ def _compiler(toolchain: Toolchain, prefix: str) -> Iterator[str]:
 
 
 def _cards(vendor: str) -> Iterator[str]:
-    cards = survey(vendor, None)
+    cards = discover_cards(vendor, None)
     if isinstance(cards, str):
         yield from (f"none: {cards}", _FOR_A_GPU[vendor])
         return
@@ -118,7 +117,10 @@ def _try_a_kernel(settings: Settings) -> str:
         builder = Builder(folder / "build", choice.toolchain(settings.hipcc, settings.nvcc))
         for target in choice.targets:
             with closing(choice.open(target, builder)) as backend:
-                gpu = Gpu(Bench(Device(backend, builder, settings.flags, _SECONDS)), Preset(folder))
+                gpu = Gpu(
+                    GpuState(SharedDevice(backend, builder, settings.flags, _SECONDS)),
+                    Preset(folder),
+                )
                 y = gpu.out(4, "int32")
                 gpu.kernel("probe.hip", "probe").launch(y, grid=1, block=4)
                 if (got := y.numpy().tolist()) != [0, 1, 2, 3]:

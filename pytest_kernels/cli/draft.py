@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from pytest_kernels.cxx.declarations import Declaration, TemplateParameter
-from pytest_kernels.device.instance import CType, Parameter, Pointer, Scalar
+from pytest_kernels.device.instance import CPointer, CScalar, CType, Parameter
 from pytest_kernels.spec.dtypes import FLOATS
 
 _TAKEN = {"dtype", "target", "rng", "gpu", "shape", "expected", "reference", "cdiv"}
@@ -64,7 +64,7 @@ class Draft:
         self._declared, self._template = declared, template
         self._axes = {"block": _DEFAULT_BLOCK, **template.axes}
         self._names: list[str] = []
-        self._tensors: dict[str, tuple[Pointer, str | None, str]] = {}
+        self._tensors: dict[str, tuple[CPointer, str | None, str]] = {}
         self._integers: list[str] = []
         # The compiler knows the types, and only the text which of them are the template's.
         words = declared.parameters
@@ -121,7 +121,7 @@ class Draft:
         return "\n".join([*lines, ""])
 
     def _argument(self, name: str, type_: CType, spelling: str, words: Sequence[str]) -> str:
-        if not isinstance(type_, Pointer | Scalar):
+        if not isinstance(type_, CPointer | CScalar):
             if type_.members is None:
                 return f"bytes({type_.size})"
             members = (
@@ -131,7 +131,7 @@ class Draft:
             return f"({', '.join(members)},)"
         name = _unused(name, self._names, self._axes)
         self._names.append(name)
-        if isinstance(type_, Pointer):
+        if isinstance(type_, CPointer):
             axis = next((self._template.types[w] for w in words if w in self._template.types), None)
             self._tensors[name] = type_, axis, spelling
         elif type_.dtype in FLOATS:

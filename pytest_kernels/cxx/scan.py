@@ -26,7 +26,7 @@ _LAST_NAME = re.compile(r"(?:\w(?<!\bconst)\s|[*&])\s*(?!__restrict|const\b)(\w+
 
 
 @dataclass(frozen=True)
-class Survey:
+class Scan:
     includes: frozenset[str]
     # Those that take arguments end in a parenthesis.
     macros: frozenset[str]
@@ -34,10 +34,10 @@ class Survey:
     declared_halves: frozenset[str]
 
 
-def survey(files: Iterable[Path]) -> Survey:
+def scan(files: Iterable[Path]) -> Scan:
     text = "\n".join(map(_code, files))
     halves = _DECLARATION.findall(text) if "half" in text else []
-    return Survey(
+    return Scan(
         includes=frozenset(_INCLUDE.findall(text)),
         macros=frozenset(_MACRO.findall(text)),
         words=frozenset(re.findall(r"\w+", text)),

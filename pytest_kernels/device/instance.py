@@ -25,7 +25,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Scalar:
+class CScalar:
     """A number; an enum is its underlying type. `dtype` is a canonical name."""
 
     dtype: str
@@ -33,7 +33,7 @@ class Scalar:
 
 
 @dataclass(frozen=True)
-class Pointer:
+class CPointer:
     """`pointee` is a canonical dtype name, or None for `void` and types that we do not know."""
 
     pointee: str | None
@@ -42,14 +42,14 @@ class Pointer:
 
 
 @dataclass(frozen=True)
-class Struct:
+class CStruct:
     """A struct or array: its members with their offsets, or None where they cannot be known."""
 
     members: tuple[tuple[int, CType], ...] | None
     size: int
 
 
-CType = Scalar | Pointer | Struct
+CType = CScalar | CPointer | CStruct
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ _SIMDS = 4
 
 
 @dataclass(frozen=True)
-class _Unit:
+class _ComputeUnit:
     # Of one SIMD: its waves, and the registers that it has for each lane.
     waves: int
     vgprs: int
@@ -29,15 +29,15 @@ class _Unit:
 
 _GFX9_SGPRS = (80, 88, 100)
 _UNITS = {
-    "gfx900 gfx906 gfx908": _Unit(10, 256, 4, 16, sgpr_steps=_GFX9_SGPRS),
-    "gfx90a gfx940 gfx941 gfx942 gfx950": _Unit(8, 512, 8, 16, sgpr_steps=_GFX9_SGPRS),
-    "gfx1010": _Unit(20, 1024, 8, 32, lds_shares=2),
-    "gfx1030 gfx1031 gfx1032 gfx1102 gfx1103 gfx1150": _Unit(16, 1024, 16, 32, lds_shares=2),
-    "gfx1100 gfx1101 gfx1151 gfx1200 gfx1201": _Unit(16, 1536, 24, 32, lds_shares=2),
-    "sm_75": _Unit(8, 512, 8, 16),
-    "sm_80 sm_90 sm_100 sm_103": _Unit(16, 512, 8, 32, reserved=KIB),
-    "sm_86 sm_87": _Unit(12, 512, 8, 16, reserved=KIB),
-    "sm_89": _Unit(12, 512, 8, 24, reserved=KIB),
+    "gfx900 gfx906 gfx908": _ComputeUnit(10, 256, 4, 16, sgpr_steps=_GFX9_SGPRS),
+    "gfx90a gfx940 gfx941 gfx942 gfx950": _ComputeUnit(8, 512, 8, 16, sgpr_steps=_GFX9_SGPRS),
+    "gfx1010": _ComputeUnit(20, 1024, 8, 32, lds_shares=2),
+    "gfx1030 gfx1031 gfx1032 gfx1102 gfx1103 gfx1150": _ComputeUnit(16, 1024, 16, 32, lds_shares=2),
+    "gfx1100 gfx1101 gfx1151 gfx1200 gfx1201": _ComputeUnit(16, 1536, 24, 32, lds_shares=2),
+    "sm_75": _ComputeUnit(8, 512, 8, 16),
+    "sm_80 sm_90 sm_100 sm_103": _ComputeUnit(16, 512, 8, 32, reserved=KIB),
+    "sm_86 sm_87": _ComputeUnit(12, 512, 8, 16, reserved=KIB),
+    "sm_89": _ComputeUnit(12, 512, 8, 24, reserved=KIB),
 }
 _BY_ARCH = {arch: unit for archs, unit in _UNITS.items() for arch in archs.split()}
 

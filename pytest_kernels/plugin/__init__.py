@@ -68,7 +68,9 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
-    options.forget_survey(node.config, node.config.stash[SETTINGS], node.workerinput["testrunuid"])
+    options.forget_discovery(
+        node.config, node.config.stash[SETTINGS], node.workerinput["testrunuid"]
+    )
 
 
 def pytest_pycollect_makemodule(
@@ -111,9 +113,9 @@ def pytest_collection_modifyitems(
     collected = list(items) if RUN in config.stash else []
     yield
     if RUN in config.stash:
-        from pytest_kernels.plugin.collect.finalize import settle
+        from pytest_kernels.plugin.collect.finalize import finalize_collection
 
-        settle(config.stash[RUN], collected, items)
+        finalize_collection(config.stash[RUN], collected, items)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -138,5 +140,5 @@ def gpu(request: pytest.FixtureRequest, _kernel_target: Target) -> Iterator[Gpu]
     """Builds and launches kernels: `gpu.kernel`, `out`, `inout`, `ctype` and `target`."""
     from pytest_kernels.runtime.gpu import Gpu, Preset
 
-    with _run(request.config).bench(_kernel_target, request.node) as bench:
-        yield Gpu(bench, Preset(request.path.parent))
+    with _run(request.config).gpu_state(_kernel_target, request.node) as state:
+        yield Gpu(state, Preset(request.path.parent))

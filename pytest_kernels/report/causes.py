@@ -11,7 +11,7 @@ from pytest_kernels.report.words import count
 
 _MOST_GROUPS, _MOST_TRAITS = 10, 3
 
-# Its `cause`, its `spec`, its `test`, and its `traits` as plugin/traits.py gives them.
+# Its `cause`, its `spec`, its `test`, and its `properties` as shared_properties.py gives them.
 Failure = Mapping[str, Any]
 
 
@@ -46,16 +46,18 @@ def grouped(failures: Iterable[Failure]) -> Iterator[str]:
 
 
 def _shared(members: Sequence[Failure]) -> str:
-    """The traits that between them rule out the most other cases."""
-    traits = [t for t in members[0]["traits"] if all(t in each["traits"] for each in members)]
-    by_spec = {each["spec"]: each["traits"] for each in members}
+    """The properties that between them rule out the most other cases."""
+    properties = [
+        t for t in members[0]["properties"] if all(t in each["properties"] for each in members)
+    ]
+    by_spec = {each["spec"]: each["properties"] for each in members}
     ruled_out = dict.fromkeys(by_spec, 0)
 
     def gain(trait: str) -> int:
         return sum((by_spec[spec][trait] & ~bits).bit_count() for spec, bits in ruled_out.items())
 
     chosen: list[str] = []
-    while traits and len(chosen) < _MOST_TRAITS and gain(best := max(traits, key=gain)):
+    while properties and len(chosen) < _MOST_TRAITS and gain(best := max(properties, key=gain)):
         chosen.append(best)
         ruled_out = {spec: bits | by_spec[spec][best] for spec, bits in ruled_out.items()}
     return ", ".join(chosen)

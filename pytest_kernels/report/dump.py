@@ -14,12 +14,12 @@ import numpy as np
 from pytest_kernels.check.formats import Array
 from pytest_kernels.check.mismatch import Comparison
 from pytest_kernels.report.atomic_write import write_whole
-from pytest_kernels.runtime.state import Bench
+from pytest_kernels.runtime.state import GpuState
 
 _LONGEST_NAME = 150
 
 
-def dump(folder: Path, nodeid: str, bench: Bench, comparisons: Sequence[Comparison]) -> str:
+def dump(folder: Path, nodeid: str, state: GpuState, comparisons: Sequence[Comparison]) -> str:
     """Returns a line that says where it went."""
     arrays: dict[str, Any] = {}
 
@@ -30,16 +30,16 @@ def dump(folder: Path, nodeid: str, bench: Bench, comparisons: Sequence[Comparis
         is_foreign = values.dtype.type.__module__ != "numpy"
         arrays[name] = values.astype(np.float32) if is_foreign else values
 
-    for name, values in bench.inputs or ():
+    for name, values in state.inputs or ():
         add(f"input_{name}", values)
     if any(each.wrong().any() for each in comparisons):
         for each in comparisons:
             add(f"output_{each.name}", each.actual)
             add(f"reference_{each.name}", each.expected)
     else:  # It failed in some other way.
-        for name, values in bench.outputs():
+        for name, values in state.outputs():
             add(f"output_{name}", values)
-        for name, values in bench.problem.expected.items() if bench.problem else ():
+        for name, values in state.problem.expected.items() if state.problem else ():
             add(f"reference_{name}", values)
     readable = re.sub(r"[^\w.=-]+", "_", nodeid.partition("::")[2], flags=re.ASCII).strip("_")
     digest = hashlib.sha256(nodeid.encode(errors="replace")).hexdigest()[:8]

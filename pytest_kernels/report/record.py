@@ -14,7 +14,7 @@ from pytest_kernels.check.mismatch import Comparison
 from pytest_kernels.check.picture import picture
 from pytest_kernels.cxx.lines import source_lines
 from pytest_kernels.findings import KernelFault, SourceLine
-from pytest_kernels.runtime.measurements import Meter
+from pytest_kernels.runtime.measurements import Measurements
 from pytest_kernels.spec.metrics import METRICS
 
 _MAP_CELLS = 96
@@ -33,14 +33,14 @@ def finding(error: BaseException) -> dict[str, Any]:
     }
 
 
-def measurements(meter: Meter) -> dict[str, Any]:
-    metrics = meter.metrics()
+def measurements(measurements: Measurements) -> dict[str, Any]:
+    metrics = measurements.metrics()
     worst = {
         name: [{**_cited(line, 0), "count": count} for line, count in lines]
         for name in metrics
-        if METRICS[name].is_counter and (lines := meter.worst_lines(name))
+        if METRICS[name].is_counter and (lines := measurements.worst_lines(name))
     }
-    kernels = [{"entry": entry, **resources} for entry, resources in meter.kernels()]
+    kernels = [{"entry": entry, **resources} for entry, resources in measurements.kernels()]
     return {**metrics, "kernels": kernels, "worst_lines": worst} if kernels else {}
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pytest_kernels.backends.protocol import Layout
 from pytest_kernels.device.archs import Target
-from pytest_kernels.device.instance import CType, Instance, Pointer, Scalar, Struct
+from pytest_kernels.device.instance import CPointer, CScalar, CStruct, CType, Instance
 from pytest_kernels.findings import SpecError
 from pytest_kernels.runtime.buffer import Buffer, Storage, locate
 from pytest_kernels.runtime.elements import check_storable, dtype_name
@@ -50,9 +50,9 @@ class Packer:
         self._target = target
 
     def put(self, value: object, ctype: CType, at: int, name: str) -> None:
-        if isinstance(ctype, Pointer):
+        if isinstance(ctype, CPointer):
             self._pointer(value, ctype.pointee, at, name)
-        elif isinstance(ctype, Scalar):
+        elif isinstance(ctype, CScalar):
             number = as_number(value)
             if number is None:
                 raise SpecError(f"got {_kind(value)} where a number belongs")
@@ -94,7 +94,7 @@ class Packer:
             raise SpecError(f"got {len(data)} bytes for a struct of {size}")
         self._write(at, data)
 
-    def _struct(self, value: object, ctype: Struct, at: int, name: str) -> None:
+    def _struct(self, value: object, ctype: CStruct, at: int, name: str) -> None:
         if not (isinstance(value, tuple | list) or (isinstance(value, np.ndarray) and value.ndim)):
             raise SpecError(f"got {_kind(value)} where a tuple of the struct's members belongs")
         members = _natural_members(value, ctype.size) if ctype.members is None else ctype.members
@@ -133,7 +133,7 @@ def check_elements(dtype: np.dtype[Any], wanted: str, target: Target) -> None:
         raise SpecError(f"got an array of {dtype} where {expected} belongs{flavour}")
 
 
-def _is_raw(value: object, ctype: Struct) -> bool:
+def _is_raw(value: object, ctype: CStruct) -> bool:
     """Whether the value is the struct's bytes: a record, or a number that the struct wraps."""
     if isinstance(value, np.generic | np.ndarray):
         wraps = value.ndim == 0 and dtype_name(value.dtype) in _BITS
@@ -150,14 +150,14 @@ def _natural_members(values: Any, size: int) -> tuple[tuple[int, CType], ...]:
     return ctype.members or ()
 
 
-def _natural_struct(values: Any) -> tuple[Struct, int]:
+def _natural_struct(values: Any) -> tuple[CStruct, int]:
     members, end, widest = [], 0, 1
     for value in values:
         ctype, alignment = _natural_type(value)
         end += -end % alignment
         members.append((end, ctype))
         end, widest = end + ctype.size, max(widest, alignment)
-    return Struct(tuple(members), max(end + -end % widest, 1)), widest
+    return CStruct(tuple(members), max(end + -end % widest, 1)), widest
 
 
 def _natural_type(value: object) -> tuple[CType, int]:
@@ -165,9 +165,9 @@ def _natural_type(value: object) -> tuple[CType, int]:
     if isinstance(value, tuple | list):
         return _natural_struct(value)
     if value is None or isinstance(value, Buffer | np.ndarray):
-        return Pointer(None, const=False), _POINTER_BYTES
+        return CPointer(None, const=False), _POINTER_BYTES
     if isinstance(value, np.generic) and (name := dtype_name(value.dtype)):
-        return Scalar(name, value.itemsize), value.itemsize
+        return CScalar(name, value.itemsize), value.itemsize
     raise SpecError(
         f"got {_kind(value)} for a struct whose members' types are unknown;"
         " give each number its type, as in `np.int32(7)`"

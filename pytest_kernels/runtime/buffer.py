@@ -31,7 +31,7 @@ class Storage:
         self.memory: Memory | None = None
         self.describe: Callable[[NDArray[np.bool_]], str] = describe
         # Each says whether a kernel that took this buffer waives a finding.
-        self.excuses: list[Callable[[KernelFault], bool]] = []
+        self.waiver_checks: list[Callable[[KernelFault], bool]] = []
         self._values = values
         self._freed = False
 
@@ -140,7 +140,7 @@ def read(buffer: Buffer) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
         if mask is None or not mask.any():
             continue
         for fault in findings(buffer, mask):
-            if not any(excuse(fault) for excuse in storage.excuses):
+            if not any(waive(fault) for waive in storage.waiver_checks):
                 raise fault
         waived = mask if waived is None else waived | mask
     return contents.values, waived

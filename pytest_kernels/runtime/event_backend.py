@@ -48,7 +48,7 @@ class _ObservedMemory:
         self._listener.free(self._buffer)
 
 
-class Observed:
+class EventBackend:
     def __init__(self, backend: Backend, listener: Listener) -> None:
         self.name, self.target = backend.name, backend.target
         self.reset, self.close = backend.reset, backend.close

@@ -22,7 +22,7 @@ from pytest_kernels.runtime.buffer import Buffer
 from pytest_kernels.runtime.elements import check_storable, numpy_dtype
 from pytest_kernels.runtime.events import Region
 from pytest_kernels.runtime.launch_checks import integer
-from pytest_kernels.runtime.state import Bench
+from pytest_kernels.runtime.state import GpuState
 from pytest_kernels.spec import dtypes
 from pytest_kernels.spec.keywords import read_defines, read_flags, read_waivers
 
@@ -39,8 +39,8 @@ class Preset:
 
 
 class BuiltKernel:
-    def __init__(self, bench: Bench, request: Request, waivers: Sequence[Waiver]) -> None:
-        self._bench = bench
+    def __init__(self, state: GpuState, request: Request, waivers: Sequence[Waiver]) -> None:
+        self._state = state
         self._request = request
         self._waivers = waivers
 
@@ -59,7 +59,7 @@ class BuiltKernel:
         if grid is None or block is None:
             raise SpecError("`launch` needs the keywords `grid=` and `block=`")
         launch = Launch(grid, block, shared, cooperative, {} if symbols is None else symbols)
-        self._bench.launch(self._request, args, launch, self._waivers)
+        self._state.launch(self._request, args, launch, self._waivers)
 
     def __repr__(self) -> str:
         return f"<kernel {self._request.entry} of {self._request.source.name}>"
@@ -68,14 +68,14 @@ class BuiltKernel:
 class Gpu:
     """Builds kernels and holds buffers for one test."""
 
-    def __init__(self, bench: Bench, preset: Preset) -> None:
-        self._bench = bench
+    def __init__(self, state: GpuState, preset: Preset) -> None:
+        self._state = state
         self._preset = preset
 
     @property
     def target(self) -> Target:
         """`arch`, `wave_size`, `cus` and `lds_bytes`."""
-        return self._bench.target
+        return self._state.target
 
     def kernel(
         self,
@@ -91,7 +91,7 @@ class Gpu:
         _refuse(unknown, "gpu.kernel", ("flags", "defines", "allow"))
         if not (isinstance(source, str | os.PathLike) and isinstance(entry, str)):
             raise SpecError("`gpu.kernel` takes a source's path, then a string that names a kernel")
-        preset, device = self._preset, self._bench.device
+        preset, device = self._preset, self._state.device
         waivers = {**preset.waivers, **read_waivers(allow or {})}
         request = Request(
             source=find_source(preset.folder, source),
@@ -102,8 +102,8 @@ class Gpu:
             defines=tuple({**preset.defines, **read_defines(defines or {})}.items()),
         )
         device.builder.get(request)
-        self._bench.allowed.update(waivers)
-        return BuiltKernel(self._bench, request, tuple(waivers))
+        self._state.allowed.update(waivers)
+        return BuiltKernel(self._state, request, tuple(waivers))
 
     def out(self, shape: int | Sequence[int], dtype: object) -> Buffer:
         """A poisoned buffer: it is a finding to read an element that no kernel wrote."""
@@ -113,19 +113,19 @@ class Gpu:
             raise SpecError(f"the shape {dims} is negative")
         element = dtype if isinstance(dtype, np.dtype) else numpy_dtype(dtype, self.target)
         check_storable(element)
-        return self._bench.buffer(Layout("", dims, element), None)
+        return self._state.buffer(Layout("", dims, element), None)
 
     def inout(self, array: ArrayLike) -> Buffer:
         """A buffer that starts as a copy of `array`."""
         values = np.array(array, order="C")
         check_storable(values.dtype)
-        return self._bench.buffer(Layout("", values.shape, values.dtype), values)
+        return self._state.buffer(Layout("", values.shape, values.dtype), values)
 
     def region(self, name: str) -> AbstractContextManager[None]:
         """Within `with`, tools see what happens as part of `name`. Regions nest."""
         if not isinstance(name, str):
             raise SpecError(f"`gpu.region` takes a name, not {name!r}")
-        return self._bench.listener.during(Region(name))
+        return self._state.listener.during(Region(name))
 
     def ctype(self, dtype: object) -> str:
         """The C++ type of a dtype: `__half` for "fp16"."""
@@ -133,7 +133,7 @@ class Gpu:
         return self._preset.ctypes.get(name) or dtypes.ctype(name)
 
     def __repr__(self) -> str:
-        return f"<gpu: {self._bench.device.backend.name} as {self.target.arch}>"
+        return f"<gpu: {self._state.device.backend.name} as {self.target.arch}>"
 
 
 def _refuse(unknown: Mapping[str, object], function: str, known: Sequence[str]) -> None:

@@ -21,7 +21,7 @@ _LOSSES = {
 }
 
 
-class Meter:
+class Measurements:
     def __init__(self, target: Target) -> None:
         # Whether the emulator should count. It takes time, so someone must want it.
         self.counts = False

@@ -19,19 +19,19 @@ from pytest_kernels.device.launch import Launch
 from pytest_kernels.findings import KernelFault, SetupError, Waiver
 from pytest_kernels.runtime.arguments import Packer, pack
 from pytest_kernels.runtime.buffer import Buffer, Storage
-from pytest_kernels.runtime.event_backend import Observed
+from pytest_kernels.runtime.event_backend import EventBackend
 from pytest_kernels.runtime.events import Listener
 from pytest_kernels.runtime.launch_checks import check_launch, dim3, integer
-from pytest_kernels.runtime.measurements import Meter
+from pytest_kernels.runtime.measurements import Measurements
 from pytest_kernels.runtime.symbols import encode_symbol, read_symbols
-from pytest_kernels.spec.error_origin import blame
+from pytest_kernels.spec.error_origin import in_keyword
 
 if TYPE_CHECKING:
     from pytest_kernels.build.builder import Builder
 
 
 @dataclass(frozen=True)
-class Device:
+class SharedDevice:
     """What the tests of one target share. `flags` follow each kernel's own."""
 
     backend: Backend
@@ -40,13 +40,15 @@ class Device:
     timeout: float
 
 
-class Bench:
-    def __init__(self, device: Device, listener: Listener | None = None) -> None:
+class GpuState:
+    def __init__(self, device: SharedDevice, listener: Listener | None = None) -> None:
         self.device = device
         self.target = device.backend.target
         self.listener = listener or Listener()
-        self._backend: Backend = Observed(device.backend, listener) if listener else device.backend
-        self.meter = Meter(self.target)
+        self._backend: Backend = (
+            EventBackend(device.backend, listener) if listener else device.backend
+        )
+        self.measurements = Measurements(self.target)
         # That of a spec's case, and its buffers.
         self.problem: Problem | None = None
         self.tensors: Mapping[str, Buffer] = {}
@@ -68,7 +70,7 @@ class Bench:
         self._storages.append(Storage(layout, values))
         return Buffer(self._storages[-1])
 
-    def excuse(self, waivers: Sequence[Waiver], fault: KernelFault) -> bool:
+    def waive(self, waivers: Sequence[Waiver], fault: KernelFault) -> bool:
         """Whether one of `waivers` covers the finding."""
         covering = [waiver for waiver in waivers if waiver.covers(fault.kind, fault.lines)]
         self.waived.update(covering)
@@ -76,35 +78,35 @@ class Bench:
 
     def report(self, fault: KernelFault) -> None:
         """Raises a finding about the whole test, unless any of its waivers covers it."""
-        if not self.excuse(tuple(self.allowed), fault):
+        if not self.waive(tuple(self.allowed), fault):
             raise fault
 
     def launch(
         self, request: Request, values: Sequence[object], launch: Launch, waivers: Sequence[Waiver]
     ) -> None:
-        with blame("launch"):
+        with in_keyword("launch"):
             grid, block = dim3(launch.grid, "grid"), dim3(launch.block, "block")
             shared = integer(launch.shared, "shared")
             given = read_symbols(launch.symbols)
-        unit = _unit(request) if given or self._named else request
+        source_key = _source_key(request) if given or self._named else request
         # Later kernels name them too: the compiler folds a constant that no one names.
-        if names := self._named.get(unit, set()) | given.keys():
+        if names := self._named.get(source_key, set()) | given.keys():
             request = dataclasses.replace(request, symbols=tuple(sorted(names)))
-        with blame("entry"):
+        with in_keyword("entry"):
             instance = self.device.builder.get(request)
         for name, near in instance.idle_defines:
             hint = f"; did you mean `{near}`?" if near else ""
             self.notes.add(f"nothing in {request.source.name} uses the define `{name}`{hint}")
-        with blame("args"):
+        with in_keyword("args"):
             packer = pack(instance, values, self.target)
         self.floats += packer.floats
-        with blame("launch"):
+        with in_keyword("launch"):
             symbols = self._encode(instance, given)
         if given:
-            self._named[unit] = names
-            self._pending.setdefault(unit, {}).update(symbols)
+            self._named[source_key] = names
+            self._pending.setdefault(source_key, {}).update(symbols)
         for binding in packer.bindings if waivers else ():
-            binding.storage.excuses.append(functools.partial(self.excuse, waivers))
+            binding.storage.waiver_checks.append(functools.partial(self.waive, waivers))
         try:
             addresses = self._addresses(packer)
             if min(grid) == 0:
@@ -118,15 +120,15 @@ class Bench:
                 addresses=addresses,
                 shared=shared,
                 cooperative=bool(launch.cooperative),
-                symbols=self._pending.pop(unit, {}),
+                symbols=self._pending.pop(source_key, {}),
                 waivers=tuple(waivers),
                 timeout=self.device.timeout,
-                wants_counts=self.meter.counts,
+                wants_counts=self.measurements.counts,
             )
-            self.waived |= self._dispatch(dispatch, unit)
+            self.waived |= self._dispatch(dispatch, source_key)
         except KernelFault as fault:
             # A finding that ends the launch, such as a trap, leaves the buffers as they are.
-            if not self.excuse(waivers, fault):
+            if not self.waive(waivers, fault):
                 raise
         finally:
             for storage in packer.inputs.values():
@@ -144,16 +146,16 @@ class Bench:
                 with contextlib.suppress(SetupError):
                     yield storage.layout.name, storage.memory.read().values
 
-    def _dispatch(self, dispatch: Dispatch, unit: Request) -> frozenset[Waiver]:
-        self.meter.launching(dispatch.instance, math.prod(dispatch.block), dispatch.shared)
+    def _dispatch(self, dispatch: Dispatch, source_key: Request) -> frozenset[Waiver]:
+        self.measurements.launching(dispatch.instance, math.prod(dispatch.block), dispatch.shared)
         try:
             outcome = self._backend.launch(dispatch)
         except KernelFault as fault:
-            self.meter.add(None)
+            self.measurements.add(None)
             if fault.kind == "bad-launch":
-                self._pending[unit] = dict(dispatch.symbols)
+                self._pending[source_key] = dict(dispatch.symbols)
             raise
-        self.meter.add(outcome.counts)
+        self.measurements.add(outcome.counts)
         return outcome.waived
 
     def _addresses(self, packer: Packer) -> tuple[Address, ...]:
@@ -174,5 +176,5 @@ class Bench:
         }
 
 
-def _unit(request: Request) -> Request:
+def _source_key(request: Request) -> Request:
     return dataclasses.replace(request, entry="", symbols=())

@@ -6,7 +6,7 @@ import statistics
 
 from pytest_kernels.backends.gpu.backend import GpuBackend
 from pytest_kernels.runtime.buffer import locate
-from pytest_kernels.runtime.state import Bench
+from pytest_kernels.runtime.state import GpuState
 from pytest_kernels.spec.op import In, InOut, Out
 
 _WARM_UPS = 3
@@ -14,9 +14,9 @@ _WARM_UPS = 3
 _TRIPS = {In: 1, Out: 1, InOut: 2}
 
 
-def time_on_gpu(bench: Bench, repeats: int) -> dict[str, float]:
+def time_on_gpu(state: GpuState, repeats: int) -> dict[str, float]:
     """Of all its launches together, with rates if its op tells what it moves and computes."""
-    backend = bench.device.backend
+    backend = state.device.backend
     assert isinstance(backend, GpuBackend)
     samples = backend.time(_WARM_UPS + repeats)[_WARM_UPS:]
     low, median, high = statistics.quantiles(samples, method="inclusive")
@@ -28,10 +28,10 @@ def time_on_gpu(bench: Bench, repeats: int) -> dict[str, float]:
         "min_us": min(samples) * 1e6,
         "repeats": repeats,
     }
-    if problem := bench.problem:
+    if problem := state.problem:
         nbytes = sum(
             buffer.nbytes * _TRIPS.get(type(problem.tensors[name].tensor), 0)
-            for name, buffer in bench.tensors.items()
+            for name, buffer in state.tensors.items()
             if locate(buffer)[0].memory is not None
         )
         timing["gb_per_s"] = nbytes / median / 1e9

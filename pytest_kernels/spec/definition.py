@@ -17,7 +17,7 @@ from pytest_kernels.device.launch import Launch
 from pytest_kernels.findings import SpecError, Waiver, suggest
 from pytest_kernels.spec.call_by_name import parameters
 from pytest_kernels.spec.cpp import read_ctypes
-from pytest_kernels.spec.error_origin import blame, mistake
+from pytest_kernels.spec.error_origin import in_keyword, keyword_error
 from pytest_kernels.spec.features import Support, check_declared, check_names, lacking, read_support
 from pytest_kernels.spec.kernel import Kernel
 from pytest_kernels.spec.keywords import read_defines, read_flags, read_waivers
@@ -82,17 +82,17 @@ def define(name: str, kernel: Kernel, inherited: Callable[[Op], Support]) -> Def
     _check_op(op)
     support = read_support(kernel.supported or (), kernel.unsupported or {})
     check_names(support, op)
-    with blame("tolerance"):
+    with in_keyword("tolerance"):
         (kernel.tolerance or Tolerance()).validate()
-    with blame("budget"):
+    with in_keyword("budget"):
         check_budget(kernel.budget or {})
-    with blame("flags"):
+    with in_keyword("flags"):
         flags = read_flags(kernel.flags or ())
-    with blame("defines"):
+    with in_keyword("defines"):
         defines = read_defines(kernel.defines or {})
-    with blame("ctypes"):
+    with in_keyword("ctypes"):
         ctypes = read_ctypes(kernel.ctypes or {})
-    with blame("allow"):
+    with in_keyword("allow"):
         waivers = read_waivers(kernel.allow or {})
     folder = kernel.origin.path.parent
     arguments = _argument_names(kernel.args)
@@ -141,21 +141,21 @@ def _takes_rng(values: Sequence[object]) -> bool:
 
 def _check_keywords(kernel: Kernel) -> None:
     if kernel.positional:
-        raise mistake("", "`Kernel` takes keywords only, as in `Kernel(op=…, source=…)`")
+        raise keyword_error("", "`Kernel` takes keywords only, as in `Kernel(op=…, source=…)`")
     for name in kernel.unknown:
-        raise mistake(name, f"`Kernel` has no keyword `{name}`{suggest(name, _KEYWORDS)}")
+        raise keyword_error(name, f"`Kernel` has no keyword `{name}`{suggest(name, _KEYWORDS)}")
     for name in ("op",) if kernel.run else ("op", "source", *_ONE_LAUNCH):
         if getattr(kernel, name) is None:
-            raise mistake(name, f"`Kernel` needs `{name}=`: {_TYPES[name][1]}")
+            raise keyword_error(name, f"`Kernel` needs `{name}=`: {_TYPES[name][1]}")
     for name in ("args", "launch") if kernel.run else ():
         if getattr(kernel, name) is not None:
-            raise mistake("run", f"`run` takes the place of `{name}`; give only one of them")
+            raise keyword_error("run", f"`run` takes the place of `{name}`; give only one of them")
     for name, (types, description) in _TYPES.items():
         value = getattr(kernel, name)
         if value is not None and not isinstance(value, types):
-            raise mistake(name, f"`{name}` must be {description}, not {value!r}")
+            raise keyword_error(name, f"`{name}` must be {description}, not {value!r}")
     if any(is_lazy(kernel.run) for is_lazy in _LAZY):
-        raise mistake(
+        raise keyword_error(
             "run", "`run` must be a plain function: with `yield` or `async` it never runs"
         )
 
@@ -163,10 +163,12 @@ def _check_keywords(kernel: Kernel) -> None:
 def _check_op(op: Op) -> None:
     tensors: object = op.tensors
     if not (isinstance(tensors, Mapping) and all(isinstance(t, Tensor) for t in tensors.values())):
-        raise mistake("op", '`tensors` maps names to tensors, as in {"x": In("n"), "y": Out("n")}')
+        raise keyword_error(
+            "op", '`tensors` maps names to tensors, as in {"x": In("n"), "y": Out("n")}'
+        )
     if not callable(op.reference):
-        raise mistake("op", "`reference` must be a callable")
-    with blame("op"):
+        raise keyword_error("op", "`reference` must be a callable")
+    with in_keyword("op"):
         check_declared(op.features)
 
 
@@ -175,15 +177,21 @@ def _entries(kernel: Kernel) -> Mapping[str, str]:
     if entry is None:
         return {}
     if kernel.source is None:
-        raise mistake("source", "`Kernel` needs `source=` beside `entry`")
+        raise keyword_error("source", "`Kernel` needs `source=` beside `entry`")
     if not (kernel.run or isinstance(entry, str)):
-        raise mistake("entry", "`entry` must be a string; only `run` can launch several kernels")
+        raise keyword_error(
+            "entry", "`entry` must be a string; only `run` can launch several kernels"
+        )
     entries = {SOLE_ENTRY: entry} if isinstance(entry, str) else entry
     for name, template in entries.items():
         if not isinstance(template, str):
-            raise mistake("entry", f"`entry` must name a kernel in a string, not {template!r}")
+            raise keyword_error(
+                "entry", f"`entry` must name a kernel in a string, not {template!r}"
+            )
         if kernel.run and not (name in names_in([kernel.run]) or takes_everything([kernel.run])):
-            raise mistake("entry", f"`run` takes the place of `entry` unless it asks for `{name}`")
+            raise keyword_error(
+                "entry", f"`run` takes the place of `entry` unless it asks for `{name}`"
+            )
     return entries
 
 
@@ -191,7 +199,7 @@ def _argument_names(args: object) -> tuple[str, ...]:
     names = tuple(re.findall(r"[^\s,]+", args)) if isinstance(args, str) else ()
     for name in names:
         if not name.isidentifier():
-            raise mistake(
+            raise keyword_error(
                 "args", f"`args` holds `{name}`, which is no name; a callable may compute"
             )
     return names
@@ -204,9 +212,11 @@ def _patterns(written: str | Sequence[str] | None) -> tuple[str, ...] | None:
     text = written if isinstance(written, str) else " ".join(map(str, written))
     patterns = tuple(word.partition(":")[0] for word in text.lower().replace(",", " ").split())
     if not patterns:
-        raise mistake("archs", "`archs` is empty, so the spec could run nowhere")
+        raise keyword_error("archs", "`archs` is empty, so the spec could run nowhere")
     for pattern in patterns:
         if not (_ANY_ARCH.fullmatch(pattern) or fnmatch.filter(archs.NAMES, pattern)):
             hint = suggest(pattern, [*archs.NAMES, "gfx9*", "gfx10*", "gfx11*", "gfx12*", "sm_*"])
-            raise mistake("archs", f"`archs` holds `{pattern}`, which fits no architecture{hint}")
+            raise keyword_error(
+                "archs", f"`archs` holds `{pattern}`, which fits no architecture{hint}"
+            )
     return patterns

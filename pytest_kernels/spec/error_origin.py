@@ -9,7 +9,7 @@ from pytest_kernels.findings import SpecError
 E = TypeVar("E", bound=BaseException)
 
 
-class blame:
+class in_keyword:
     """Within it, an error that has no keyword yet gets this one."""
 
     def __init__(self, keyword: str) -> None:
@@ -20,17 +20,17 @@ class blame:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if error is not None:
-            blamed(error, self.keyword)
+            with_keyword(error, self.keyword)
 
 
-def blamed(error: E, keyword: str) -> E:
+def with_keyword(error: E, keyword: str) -> E:
     vars(error).setdefault("spec_keyword", keyword)
     return error
 
 
-def culprit(error: BaseException) -> str | None:
+def keyword_of(error: BaseException) -> str | None:
     return vars(error).get("spec_keyword")
 
 
-def mistake(keyword: str, message: str) -> SpecError:
-    return blamed(SpecError(message), keyword)
+def keyword_error(keyword: str, message: str) -> SpecError:
+    return with_keyword(SpecError(message), keyword)

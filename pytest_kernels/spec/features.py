@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from pytest_kernels.findings import SpecError, suggest
-from pytest_kernels.spec.error_origin import mistake
+from pytest_kernels.spec.error_origin import keyword_error
 from pytest_kernels.spec.op import Feature, Op
 
 # For each feature that is overridden, the reason why it is off, or None if it is on.
@@ -17,14 +17,16 @@ def read_support(supported: object, unsupported: object, prefix: str = "") -> Su
     on, off = f"{prefix}supported", f"{prefix}unsupported"
     names = [supported] if isinstance(supported, str) else supported
     if not (isinstance(names, list | tuple | set) and all(isinstance(n, str) for n in names)):
-        raise mistake(on, f'`{on}` must be a list such as ["nan"], not {supported!r}')
+        raise keyword_error(on, f'`{on}` must be a list such as ["nan"], not {supported!r}')
     if not isinstance(unsupported, Mapping):
-        raise mistake(off, f'`{off}` must be a dict such as {{"nan": "why"}}, not {unsupported!r}')
+        raise keyword_error(
+            off, f'`{off}` must be a dict such as {{"nan": "why"}}, not {unsupported!r}'
+        )
     for name, reason in unsupported.items():
         if not (isinstance(reason, str) and reason.strip()):
-            raise mistake(off, f"`{off}` must give the reason for `{name}`")
+            raise keyword_error(off, f"`{off}` must give the reason for `{name}`")
         if name in names:
-            raise mistake(off, f"`{name}` is in both `{on}` and `{off}`")
+            raise keyword_error(off, f"`{name}` is in both `{on}` and `{off}`")
     return {**dict.fromkeys(names), **{str(name): why for name, why in unsupported.items()}}
 
 
@@ -33,7 +35,7 @@ def check_names(support: Support, op: Op, prefix: str = "") -> None:
         if name not in op.features:
             keyword = f"{prefix}{'unsupported' if reason else 'supported'}"
             hint = suggest(name, op.features) or "; the op has none"
-            raise mistake(keyword, f"`{keyword}` names `{name}`, no feature{hint}")
+            raise keyword_error(keyword, f"`{keyword}` names `{name}`, no feature{hint}")
 
 
 def check_declared(features: object) -> None:

@@ -11,7 +11,7 @@ from pytest_kernels.device.archs import Target
 from pytest_kernels.findings import SpecError
 from pytest_kernels.spec import dtypes
 from pytest_kernels.spec.call_by_name import call, parameters
-from pytest_kernels.spec.error_origin import blame
+from pytest_kernels.spec.error_origin import in_keyword
 from pytest_kernels.spec.key import KernelKey
 from pytest_kernels.spec.labels import Labels, safe, spell
 
@@ -43,7 +43,7 @@ class Keying:
     def __init__(self, function: Callable[..., object], labels: Labels) -> None:
         self._function = function
         self._labels = labels
-        with blame("key"):
+        with in_keyword("key"):
             self._named = parameters(function)
         self._takes_all = any(each.kind is each.VAR_KEYWORD for each in self._named.values())
         self._made: dict[object, Keyed] = {}
@@ -55,7 +55,7 @@ class Keying:
         read = {axis: value for axis, value in axes.items() if self.reads(axis)}
         identity = (self._labels.identity(read), target)
         if identity not in self._made:
-            with blame("key"):
+            with in_keyword("key"):
                 key = call(self._function, {**axes, "target": target}, "key")
                 if not isinstance(key, KernelKey):
                     raise SpecError(f"`key` must return a `KernelKey`, not {key!r}")

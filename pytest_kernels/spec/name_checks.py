@@ -9,7 +9,7 @@ from pytest_kernels.findings import SpecError, suggest
 from pytest_kernels.spec import cpp, dtypes
 from pytest_kernels.spec.call_by_name import parameters
 from pytest_kernels.spec.definition import Definition, names_in, takes_everything, takes_names
-from pytest_kernels.spec.error_origin import mistake
+from pytest_kernels.spec.error_origin import keyword_error
 from pytest_kernels.spec.op import Op
 
 _PROVIDED = ("rng", "target", "gpu")
@@ -43,12 +43,12 @@ def check_given(spec: Definition, given: Collection[str], keyword: str) -> None:
     for axis in given:
         if axis in spec.op.tensors or axis in _PROVIDED:
             what = "a tensor" if axis in spec.op.tensors else "a value that callables receive"
-            raise mistake(keyword, f"the axis `{axis}` has the name of {what}")
+            raise keyword_error(keyword, f"the axis `{axis}` has the name of {what}")
     for axis in idle_axes(spec, given):
         # `n2` beside `n` is another axis, and so is `out_dtype` beside `dtype`.
         others = wanted - {axis.rstrip("0123456789"), axis.rpartition("_")[2]}
         if difflib.get_close_matches(axis.lower(), [name.lower() for name in others], n=1):
-            raise mistake(keyword, f"nothing uses the axis `{axis}`{suggest(axis, others)}")
+            raise keyword_error(keyword, f"nothing uses the axis `{axis}`{suggest(axis, others)}")
 
 
 def idle_axes(spec: Definition, given: Collection[str]) -> list[str]:
@@ -66,15 +66,17 @@ def check_references(spec: Definition, axes: Collection[str]) -> None:
     """Each name in the spec's templates, `args`, `launch` and `run` must exist."""
     for keyword, template in _templates(spec):
         for name in sorted(cpp.fields(template) - {*axes, "target"}):
-            raise mistake(
+            raise keyword_error(
                 keyword, f"`{keyword}` names `{name}`, which is no axis{suggest(name, axes)}"
             )
     known = {*axes, *spec.op.tensors}
     for name in spec.arguments:
         if name not in known and name != "None":
-            raise mistake("args", f"`args` names `{name}`, which is unknown{suggest(name, known)}")
+            raise keyword_error(
+                "args", f"`args` names `{name}`, which is unknown{suggest(name, known)}"
+            )
     for name in sorted({*known, *_PROVIDED}.intersection(_launched(spec))):
-        raise mistake(
+        raise keyword_error(
             "entry", f'`{name}` already names something else; write entry={{"other_name": …}}'
         )
     for keyword in ("args", "launch", "run"):
@@ -83,7 +85,9 @@ def check_references(spec: Definition, axes: Collection[str]) -> None:
         for name in _required(function) if takes_names(function) else ():
             if name not in scope:
                 hint = suggest(name, scope)
-                raise mistake(keyword, f"`{keyword}` asks for `{name}`, which is unknown{hint}")
+                raise keyword_error(
+                    keyword, f"`{keyword}` asks for `{name}`, which is unknown{hint}"
+                )
 
 
 def _launched(spec: Definition) -> Collection[str]:

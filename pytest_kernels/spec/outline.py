@@ -10,7 +10,7 @@ from pytest_kernels.device.archs import Target
 from pytest_kernels.findings import suggest
 from pytest_kernels.spec.call_by_name import call
 from pytest_kernels.spec.definition import Definition
-from pytest_kernels.spec.error_origin import blame, mistake
+from pytest_kernels.spec.error_origin import in_keyword, keyword_error
 from pytest_kernels.spec.name_checks import check_given, check_references, idle_axes
 from pytest_kernels.spec.space import Case, Ledger, Space
 from pytest_kernels.spec.tiers import Grid, Overrides, axis_names, combinations, read_tiers, size
@@ -60,17 +60,17 @@ class Outline:
                 yield case
         if rejected and not accepted and self.definition.supports(rejected.target.arch):
             why = f"such as `{rejected.id}`: {rejected.rejection}"
-            raise mistake("key", f"`key` rejects every {tier} case, {why}")
+            raise keyword_error("key", f"`key` rejects every {tier} case, {why}")
 
     def _lacking(self, case: Case) -> str | None:
         op, lacking = self.definition.op, self.definition.lacking
         if op.needs is None:
             return None
-        with blame("op"):
+        with in_keyword("op"):
             needed = call(op.needs, {**case.axes, "target": case.target}, "needs")
         for name in [needed] if isinstance(needed, str) else needed or ():
             if name not in op.features:
-                raise mistake(
+                raise keyword_error(
                     "op", f"`needs` gives `{name}`, no feature{suggest(name, op.features)}"
                 )
             if name in lacking:
@@ -132,8 +132,10 @@ def _no_case(
 ) -> Exception:
     for tier, grids in tiers.items():
         for axis in (axis for grid in grids for axis, values in grid.items() if not values):
-            return mistake(tier, f"`{spec.name}` has no case: its axis `{axis}` has no values")
+            return keyword_error(
+                tier, f"`{spec.name}` has no case: its axis `{axis}` has no values"
+            )
     if spec.kernel.where and any(tiers.values()):
         cause = f" with --kernel-set for {', '.join(applied)}" if applied else ""
-        return mistake("where", f"`{spec.name}` has no case: `where` drops every one{cause}")
-    return mistake("smoke", f"`{spec.name}` has no case")
+        return keyword_error("where", f"`{spec.name}` has no case: `where` drops every one{cause}")
+    return keyword_error("smoke", f"`{spec.name}` has no case")

@@ -11,7 +11,7 @@ from pytest_kernels.device.archs import Target
 from pytest_kernels.findings import SpecError
 from pytest_kernels.spec.call_by_name import call, parameters
 from pytest_kernels.spec.dtypes import is_dtype_axis
-from pytest_kernels.spec.error_origin import blame, blamed
+from pytest_kernels.spec.error_origin import in_keyword, with_keyword
 from pytest_kernels.spec.key import KernelKey
 from pytest_kernels.spec.key_rules import Keying
 from pytest_kernels.spec.labels import Labels
@@ -121,7 +121,7 @@ class Space:
         return self.keying is not None and self.keying.may_show(axis, value, ids)
 
     def _valid(self, axes: Mapping[str, Any], target: Target) -> bool:
-        with blame("where"):
+        with in_keyword("where"):
             return self.where is None or bool(call(self.where, {**axes, "target": target}, "where"))
 
     def _suite_axes(
@@ -131,7 +131,7 @@ class Space:
             return [{}]
         known = self._with_defaults(given, target, strict=False)
         scope = {**known, "tier": tier, "target": target, "given": given, "used": self._used}
-        with blame("op"):
+        with in_keyword("op"):
             return [
                 {axis: normal(axis, value) for axis, value in more.items()}
                 for more in call(self._suite, scope, "cases")
@@ -150,6 +150,6 @@ class Space:
                 scope[axis] = normal(axis, call(default, scope, axis) if derived else default)
             except SpecError as error:
                 if strict:
-                    raise blamed(error, "op") from None
+                    raise with_keyword(error, "op") from None
         del scope["target"]
         return scope

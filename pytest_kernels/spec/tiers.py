@@ -10,7 +10,7 @@ import numpy as np
 
 from pytest_kernels.findings import SpecError
 from pytest_kernels.spec import dtypes
-from pytest_kernels.spec.error_origin import blame
+from pytest_kernels.spec.error_origin import in_keyword
 from pytest_kernels.spec.labels import spell
 
 # Each axis with its values. Its cases are their product.
@@ -23,9 +23,9 @@ _WORDS = {"true": True, "false": False, "none": None}
 
 def read_tiers(smoke: object, extended: object, overrides: Overrides) -> dict[str, list[Grid]]:
     """Each of `extended`'s dicts extends each of `smoke`'s. With neither, there is one case."""
-    with blame("smoke"):
+    with in_keyword("smoke"):
         lower = _grids("smoke", {} if smoke is None and extended is None else smoke)
-    with blame("extended"):
+    with in_keyword("extended"):
         upper = _grids("extended", extended)
     tiers: dict[str, list[Grid]] = {
         "smoke": lower,

@@ -7,7 +7,7 @@ import pytest
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.compilers.nvidia import flags
 from pytest_kernels.build.compilers.nvidia.nvcc import Nvcc
-from pytest_kernels.device.instance import Pointer, Scalar, Struct
+from pytest_kernels.device.instance import CPointer, CScalar, CStruct
 from pytest_kernels.findings import SetupError
 
 FILL = "template <class T, int N> __global__ void fill(T* y) { y[0] = T(float(N)); }\n"
@@ -41,14 +41,14 @@ def test_signature_symbols_and_resources(shop, arch):
         """,
     )
     instance = shop.get("k<100>", arch=arch, symbols=["mask", "bias"])
-    fp32, fp64 = Scalar("fp32", 4), Scalar("fp64", 8)
-    scale = Struct(((0, fp64), (8, fp64)), 16)
-    view = Struct(((0, Pointer("fp16", True)), (8, Scalar("int16", 2)), (16, scale)), 32)
+    fp32, fp64 = CScalar("fp32", 4), CScalar("fp64", 8)
+    scale = CStruct(((0, fp64), (8, fp64)), 16)
+    view = CStruct(((0, CPointer("fp16", True)), (8, CScalar("int16", 2)), (16, scale)), 32)
     assert [(p.name, p.offset, p.type) for p in instance.parameters] == [
-        ("c", 0, Scalar("int8", 1)),
+        ("c", 0, CScalar("int8", 1)),
         ("view", 8, view),
-        ("v", 48, Struct(tuple((4 * i, fp32) for i in range(4)), 16)),
-        ("y", 64, Pointer("bf16", False)),
+        ("v", 48, CStruct(tuple((4 * i, fp32) for i in range(4)), 16)),
+        ("y", 64, CPointer("bf16", False)),
     ]
     assert [(s.size, s.element) for s in instance.symbols.values()] == [(16, "int32"), (4, "fp32")]
     resources = instance.resources
@@ -201,9 +201,9 @@ def test_a_struct_that_resists_description_is_opaque(shop):
         """,
     )
     built = shop.batch("k<Bits>", "k<Derived>", "k<Base>", "k<dim3>")
-    assert built["k<Bits>"].parameters[0].type == Struct(None, 4)
-    assert built["k<Derived>"].parameters[0].type == Struct(None, 8)
-    assert built["k<Base>"].parameters[0].type == Struct(((0, Scalar("int32", 4)),), 4)
+    assert built["k<Bits>"].parameters[0].type == CStruct(None, 4)
+    assert built["k<Derived>"].parameters[0].type == CStruct(None, 8)
+    assert built["k<Base>"].parameters[0].type == CStruct(((0, CScalar("int32", 4)),), 4)
     assert len(built["k<dim3>"].parameters[0].type.members) == 3
 
 

@@ -7,9 +7,9 @@ import pytest
 from llvmlite import binding
 
 from pytest_kernels.build.toolchain import INCLUDE
-from pytest_kernels.device.instance import Pointer, Scalar, Struct
+from pytest_kernels.device.instance import CPointer, CScalar, CStruct
 
-F32, I32, U32 = Scalar("fp32", 4), Scalar("int32", 4), Scalar("uint32", 4)
+F32, I32, U32 = CScalar("fp32", 4), CScalar("int32", 4), CScalar("uint32", 4)
 
 
 def types(instance):
@@ -48,20 +48,20 @@ def test_numbers_and_pointers(each_shop):
         ("arg10", "int32", 40),
     ]
     assert types(built["pointers"]) == {
-        "x": Pointer("fp32", True),
-        "flag": Pointer("int64", False),
-        "any": Pointer(None, False),
-        "bytes": Pointer(None, True),
-        "small": Pointer("int8", False),
-        "wide": Pointer(None, False),
-        "who": Pointer(None, False),
-        "rows": Pointer("fp32", True),
-        "table": Pointer(None, False),
-        "old": Pointer("bf16", False),
-        "bf": Pointer("bf16", False),
-        "e4": Pointer("fp8", False),
-        "e5": Pointer("bf8", True),
-        "raw": Pointer(None, False),
+        "x": CPointer("fp32", True),
+        "flag": CPointer("int64", False),
+        "any": CPointer(None, False),
+        "bytes": CPointer(None, True),
+        "small": CPointer("int8", False),
+        "wide": CPointer(None, False),
+        "who": CPointer(None, False),
+        "rows": CPointer("fp32", True),
+        "table": CPointer(None, False),
+        "old": CPointer("bf16", False),
+        "bf": CPointer("bf16", False),
+        "e4": CPointer("fp8", False),
+        "e5": CPointer("bf8", True),
+        "raw": CPointer(None, False),
     }
     spellings = {p.name: p.spelling for p in built["pointers"].parameters}
     assert (spellings["x"], spellings["wide"]) == ("const float*", "float4*")
@@ -98,31 +98,31 @@ def test_structs(each_shop):
         """.replace("MANY", many),
     )
     built = each_shop.batch("known", "unknown", "odd")
-    inner = Struct(((0, Scalar("int8", 1)), (8, Scalar("fp64", 8))), 16)
+    inner = CStruct(((0, CScalar("int8", 1)), (8, CScalar("fp64", 8))), 16)
     outer = (
-        (0, Struct(tuple((at, Scalar("int16", 2)) for at in (0, 2, 4)), 6)),
-        (8, Struct(((0, inner), (16, inner)), 32)),
-        (40, Struct(((0, Pointer("fp32", True)), (8, I32)), 16)),
-        (64, Scalar("fp16", 2)),
+        (0, CStruct(tuple((at, CScalar("int16", 2)) for at in (0, 2, 4)), 6)),
+        (8, CStruct(((0, inner), (16, inner)), 32)),
+        (40, CStruct(((0, CPointer("fp32", True)), (8, I32)), 16)),
+        (64, CScalar("fp16", 2)),
     )
     assert types(built["known"]) == {
-        "outer": Struct(outer, 96),
-        "v": Struct(((0, F32), (4, F32), (8, F32)), 12),
-        "d": Struct(((0, U32), (4, U32), (8, U32)), 12),
-        "packed": Struct(((0, Scalar("int8", 1)), (1, I32)), 5),
+        "outer": CStruct(outer, 96),
+        "v": CStruct(((0, F32), (4, F32), (8, F32)), 12),
+        "d": CStruct(((0, U32), (4, U32), (8, U32)), 12),
+        "packed": CStruct(((0, CScalar("int8", 1)), (1, I32)), 5),
         "derived": inner,
-        "native": Struct(((0, F32), (4, F32)), 8),
-        "array": Struct(((0, I32), (4, I32)), 8),
-        "many": Struct(tuple((4 * i, I32) for i in range(64)), 256),
+        "native": CStruct(((0, F32), (4, F32)), 8),
+        "array": CStruct(((0, I32), (4, I32)), 8),
+        "many": CStruct(tuple((4 * i, I32) for i in range(64)), 256),
     }
     assert [(p.name, p.type, p.offset) for p in built["unknown"].parameters] == [
-        ("bits", Struct(None, 8), 0),
-        ("hidden", Struct(None, 8), 8),
-        ("either", Struct(None, 4), 16),
-        ("empty", Struct(None, 1), 20),
+        ("bits", CStruct(None, 8), 0),
+        ("hidden", CStruct(None, 8), 8),
+        ("either", CStruct(None, 4), 16),
+        ("empty", CStruct(None, 1), 20),
         ("last", I32, 24),
     ]
-    assert types(built["odd"]) == {"value": Struct(None, 4)}
+    assert types(built["odd"]) == {"value": CStruct(None, 4)}
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")

@@ -31,7 +31,7 @@ BUGS = WITHIN_A_BLOCK | BETWEEN_BLOCKS
 
 @pytest.fixture(autouse=True)
 def _build_together(gpu):
-    device = gpu._bench.device
+    device = gpu._state.device
     device.builder.plan(
         Request(FOLDER / "races.hip", f"{name}<{bug}>", gpu.target.arch, FOLDER, device.flags)
         for name, count in BUGS.items()

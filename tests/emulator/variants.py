@@ -10,7 +10,7 @@ from pytest_kernels.backends.select import choose
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.compilers.amd.hipcc import Hipcc
 from pytest_kernels.runtime.gpu import Gpu, Preset
-from pytest_kernels.runtime.state import Bench, Device
+from pytest_kernels.runtime.state import GpuState, SharedDevice
 
 FOLDER = Path(__file__).parent
 BOTH = ("system gfx90a", "recent gfx1030")
@@ -26,7 +26,7 @@ def on(*variants):
 def _device(builddir, hipcc, arch, flags):
     builder = Builder(builddir, Hipcc(hipcc), run_id=None, timeout=600)
     (target,) = choose("emulator", [arch]).targets
-    return Device(EmulatorBackend(target, builder), builder, flags, timeout=60)
+    return SharedDevice(EmulatorBackend(target, builder), builder, flags, timeout=60)
 
 
 @pytest.fixture(name="builddir")
@@ -38,6 +38,6 @@ def builddir_fixture(request, shared_builddir):
 def gpu_fixture(request, variant, builddir):
     toolchain, arch, *flags = variant.split()
     hipcc = request.getfixturevalue("recent_hipcc") if toolchain == "recent" else None
-    bench = Bench(_device(builddir, hipcc, arch, tuple(flags)))
-    yield Gpu(bench, Preset(FOLDER))
-    bench.close()
+    state = GpuState(_device(builddir, hipcc, arch, tuple(flags)))
+    yield Gpu(state, Preset(FOLDER))
+    state.close()

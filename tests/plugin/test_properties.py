@@ -16,7 +16,7 @@ from pytest_kernels.backends.protocol import Layout
 from pytest_kernels.device.archs import amd_target
 from pytest_kernels.device.launch import cdiv
 from pytest_kernels.findings import SpecError
-from pytest_kernels.plugin.session.prefilter import Selection
+from pytest_kernels.plugin.session.prefilter import Prefilter
 from pytest_kernels.runtime.buffer import Buffer, Storage, locate
 from pytest_kernels.runtime.scalars import encode_number
 from pytest_kernels.spec.space import Ledger, Space
@@ -56,7 +56,7 @@ expressions = st.recursive(
 
 @given(expressions, st.dictionaries(st.sampled_from("abcd"), st.booleans()))
 def test_pruning_is_exact(expression, known):
-    selection = Selection(SimpleNamespace(getoption=lambda name: expression, args=[]))
+    selection = Prefilter(SimpleNamespace(getoption=lambda name: expression, args=[]))
     witness = selection.witness(lambda name, keywords: known.get(name))
     worlds = (dict(zip("abcd", bits, strict=True)) for bits in itertools.product([0, 1], repeat=4))
     assert (witness is not None) == any(eval(expression, world | known) for world in worlds)

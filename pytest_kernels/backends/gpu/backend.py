@@ -10,13 +10,13 @@ from typing import Any
 from numpy.typing import NDArray
 
 from pytest_kernels.backends.gpu import faults
-from pytest_kernels.backends.gpu.card_slots import Slot
+from pytest_kernels.backends.gpu.card_slots import CardSlot
 from pytest_kernels.backends.gpu.child import Child
 from pytest_kernels.backends.gpu.driver import Card, DriverError
-from pytest_kernels.backends.gpu.guarded_buffer import Region
+from pytest_kernels.backends.gpu.guarded_buffer import GuardedBuffer
 from pytest_kernels.backends.gpu.modules import Values, changes_of
 from pytest_kernels.backends.gpu.session import Session
-from pytest_kernels.backends.gpu.timing_lock import Turns
+from pytest_kernels.backends.gpu.timing_lock import TimingLock
 from pytest_kernels.backends.gpu.vendors import VENDORS
 from pytest_kernels.backends.protocol import Contents, Dispatch, Layout, Memory, Outcome
 from pytest_kernels.build.builder import Builder
@@ -26,27 +26,27 @@ _MOST_BYTES = 1 << 48
 
 
 class GpuMemory:
-    def __init__(self, session: Session, region: Region, turns: Turns) -> None:
-        self.layout = region.layout
+    def __init__(self, session: Session, buffer: GuardedBuffer, timing_lock: TimingLock) -> None:
+        self.layout = buffer.layout
         self._session = session
-        self._region = region
-        self._turns = turns
+        self._buffer = buffer
+        self._timing_lock = timing_lock
 
     @property
     def address(self) -> int:
         self._check_kept()
-        return self._region.address
+        return self._buffer.address
 
     def read(self, index: tuple[Any, ...] = (...,)) -> Contents:
         self._check_kept()
-        with self._turns.take(), _guarded(self._session.child):
-            return self._session.read(self._region, index)
+        with self._timing_lock.take(), _guarded(self._session.child):
+            return self._session.read(self._buffer, index)
 
     def explain(self, index: tuple[int, ...]) -> KernelFault:
         raise AssertionError("a GPU gives no element as undefined")
 
     def free(self) -> None:
-        self._session.release(self._region)
+        self._session.release(self._buffer)
 
     def _check_kept(self) -> None:
         if not self._session.child.alive:
@@ -63,8 +63,8 @@ class GpuBackend:
         self.name = name
         self.target = cards[0].target
         self._builder = builder
-        self._slot = Slot(cards)
-        self._turns = Turns(self._slot.card)
+        self._slot = CardSlot(cards)
+        self._timing_lock = TimingLock(self._slot.card)
         self._session: Session | None = None
         self._values: Values = {}
         self._buffers = 0
@@ -77,12 +77,12 @@ class GpuBackend:
         session = self._open()
         self._buffers += 1
         try:
-            region = Region(layout, values, salt=self._buffers)
-            with self._turns.take(), _guarded(session.child):
-                session.place(region)
+            buffer = GuardedBuffer(layout, values, salt=self._buffers)
+            with self._timing_lock.take(), _guarded(session.child):
+                session.place(buffer)
         except (MemoryError, SetupError) as error:
             raise SetupError(f"cannot allocate `{layout.name}`, of {size} bytes: {error}") from None
-        return GpuMemory(session, region, self._turns)
+        return GpuMemory(session, buffer, self._timing_lock)
 
     def launch(self, dispatch: Dispatch) -> Outcome:
         pointers = [_address(each.memory) + each.offset for each in dispatch.addresses]
@@ -90,7 +90,7 @@ class GpuBackend:
             _check_dimensions(dispatch, self._slot.card)
             session = self._open()
             self._check_variables_kept(dispatch)
-            with self._turns.take(), _guarded(session.child):
+            with self._timing_lock.take(), _guarded(session.child):
                 seconds, found = session.launch(dispatch, pointers)
         except KernelFault as fault:
             seconds, found = None, [fault]
@@ -99,7 +99,7 @@ class GpuBackend:
     def time(self, repeats: int) -> list[float]:
         """Seconds for each of as many runs of the test so far, with the card to itself."""
         session = self._open()
-        with self._turns.take(exclusive=True), _guarded(session.child):
+        with self._timing_lock.take(exclusive=True), _guarded(session.child):
             return session.time(repeats)
 
     def reset(self) -> None:
@@ -114,7 +114,7 @@ class GpuBackend:
     def close(self) -> None:
         if self._session:
             self._session.child.kill()
-        self._turns.close()
+        self._timing_lock.close()
         self._slot.release()
 
     def _check_variables_kept(self, dispatch: Dispatch) -> None:
@@ -128,7 +128,7 @@ class GpuBackend:
     def _open(self) -> Session:
         if self._session is None or not self._session.child.alive:
             child = Child(VENDORS[self.name].driver)
-            with self._turns.take(), _guarded(child):
+            with self._timing_lock.take(), _guarded(child):
                 child.call("open", self._slot.card.identity)
             for changes in self._values.values():
                 changes.lost = changes.by_kernel

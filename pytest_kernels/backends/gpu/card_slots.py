@@ -31,7 +31,7 @@ def open_shared(name: str) -> IO[str]:
         raise SetupError(f"cannot write {path}: {error.strerror}; set TMPDIR") from None
 
 
-class Slot:
+class CardSlot:
     """Every card gets a first worker before any gets a second, those of other runs included."""
 
     def __init__(self, cards: Sequence[Card]) -> None:

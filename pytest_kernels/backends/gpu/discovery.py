@@ -13,7 +13,7 @@ from pytest_kernels.backends.gpu.vendors import VENDORS
 from pytest_kernels.device.archs import Target
 
 
-def survey(vendor: str, run_id: str | None) -> list[Card] | str:
+def discover_cards(vendor: str, run_id: str | None) -> list[Card] | str:
     """The cards, or why there are none. One worker of a run asks for all, so they agree."""
     if run_id is None:
         return _ask(vendor)

@@ -26,7 +26,7 @@ def _aligned(size: int) -> int:
     return size + -size % ALIGNMENT
 
 
-class Region:
+class GuardedBuffer:
     """Offsets count from the first element, so those of the front guard band are negative."""
 
     def __init__(self, layout: Layout, values: NDArray[Any] | None, salt: int) -> None:

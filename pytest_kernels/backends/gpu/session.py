@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pytest_kernels.backends.gpu import faults
 from pytest_kernels.backends.gpu.child import Child
 from pytest_kernels.backends.gpu.driver import DriverError
-from pytest_kernels.backends.gpu.guarded_buffer import Region
+from pytest_kernels.backends.gpu.guarded_buffer import GuardedBuffer
 from pytest_kernels.backends.gpu.modules import Modules, Values
 from pytest_kernels.backends.gpu.pool import Pool
 from pytest_kernels.backends.protocol import Contents, Dispatch
@@ -33,7 +33,7 @@ _FLUSH_BYTES = 256 << 20
 
 
 @dataclass(frozen=True)
-class _Launch:
+class _RecordedLaunch:
     dispatch: Dispatch
     arguments: bytes
 
@@ -45,27 +45,27 @@ class Session:
         self.child = child
         self._pool = Pool(child)
         self._modules = Modules(child, builder, values)
-        self._live: list[Region] = []
-        self._history: list[Region | _Launch] = []
+        self._live: list[GuardedBuffer] = []
+        self._history: list[GuardedBuffer | _RecordedLaunch] = []
         # The variables' values when the history began, which a fault can make mid-test.
         self._first_values = copy.deepcopy(values)
 
-    def place(self, region: Region) -> None:
-        region.address = self._pool.take(region.extent) - region.start
-        region.upload(self.child)
-        self._live.append(region)
-        self._history.append(region)
+    def place(self, buffer: GuardedBuffer) -> None:
+        buffer.address = self._pool.take(buffer.extent) - buffer.start
+        buffer.upload(self.child)
+        self._live.append(buffer)
+        self._history.append(buffer)
 
-    def release(self, region: Region) -> None:
-        self._live.remove(region)
-        self._pool.give_back(region.address + region.start)
+    def release(self, buffer: GuardedBuffer) -> None:
+        self._live.remove(buffer)
+        self._pool.give_back(buffer.address + buffer.start)
 
     def launch(self, dispatch: Dispatch, pointers: list[int]) -> tuple[float, list[KernelFault]]:
         """The time on the GPU, and the damage to any buffer. A fault is raised."""
         arguments = bytearray(dispatch.arguments)
         for address, pointer in zip(dispatch.addresses, pointers, strict=True):
             struct.pack_into("<Q", arguments, address.at, pointer)
-        launch = _Launch(dispatch, bytes(arguments))
+        launch = _RecordedLaunch(dispatch, bytes(arguments))
         self._history.append(launch)
         try:
             seconds = self._run(launch, self._live)
@@ -75,20 +75,20 @@ class Session:
         sys.stdout.write(self.child.stdout.take())
         sys.stderr.write(self.child.stderr.take())
         entry = dispatch.instance.request.entry
-        return seconds, [f for region in self._live for f in region.findings(self.child, entry)]
+        return seconds, [f for buffer in self._live for f in buffer.findings(self.child, entry)]
 
-    def read(self, region: Region, index: tuple[Any, ...]) -> Contents:
-        values = region.read(self.child, index)
-        if not region.poisoned or not (suspects := region.holds_poison(values, index)).any():
+    def read(self, buffer: GuardedBuffer, index: tuple[Any, ...]) -> Contents:
+        values = buffer.read(self.child, index)
+        if not buffer.poisoned or not (suspects := buffer.holds_poison(values, index)).any():
             return Contents(values)
-        unwritten = self._confirm(region, index, suspects)
+        unwritten = self._confirm(buffer, index, suspects)
         return Contents(values, unwritten if unwritten.any() else None)
 
     def time(self, repeats: int) -> list[float]:
         """Runs the test again from its first contents, as often, and sums its launches' times."""
         flush = self.child.call("allocate", _FLUSH_BYTES)
         # A buffer that has been freed may have left its place to another.
-        all_live = sum(isinstance(step, Region) for step in self._history) == len(self._live)
+        all_live = sum(isinstance(step, GuardedBuffer) for step in self._history) == len(self._live)
         samples = [self._replay(0, flush, keeps_inputs=all_live) for _ in range(repeats)]
         self.child.call("free", flush)
         return samples
@@ -101,12 +101,14 @@ class Session:
         self._pool.trim()
         self.child.send()
 
-    def _run(self, launch: _Launch, watched: list[Region], flush: int | None = None) -> float:
+    def _run(
+        self, launch: _RecordedLaunch, watched: list[GuardedBuffer], flush: int | None = None
+    ) -> float:
         child, dispatch = self.child, launch.dispatch
         instance = dispatch.instance
         kernel = self._modules.prepare(instance, dispatch.symbols)
         size = self._modules.watched_bytes(instance)
-        size += sum(stop - start for region in watched for start, stop in region.watched())
+        size += sum(stop - start for buffer in watched for start, stop in buffer.watched())
         rides = size <= _MOST_RIDING_BYTES and child.has_room(size)
         if not rides:
             child.send()
@@ -123,9 +125,9 @@ class Session:
             child.send()
         return seconds
 
-    def _watch(self, dispatch: Dispatch, regions: list[Region]) -> None:
-        for region in regions:
-            region.watch(self.child)
+    def _watch(self, dispatch: Dispatch, buffers: list[GuardedBuffer]) -> None:
+        for buffer in buffers:
+            buffer.watch(self.child)
         self._modules.watch(dispatch.instance)
 
     def _await(self, dispatch: Dispatch) -> float:
@@ -145,16 +147,16 @@ class Session:
         return seconds
 
     def _confirm(
-        self, region: Region, index: tuple[Any, ...], suspects: NDArray[np.bool_]
+        self, buffer: GuardedBuffer, index: tuple[Any, ...], suspects: NDArray[np.bool_]
     ) -> NDArray[np.bool_]:
         """A kernel may rightly write any bits. So run the test again, over other poison."""
         child, values = self.child, self._modules.values
         small = [each for each in self._live if each.extent <= _MOST_SAVED_BYTES]
         places = [(each.address + each.start, each.extent) for each in small]
         saved, saved_values = [child.fetch(*place) for place in places], copy.deepcopy(values)
-        for variant in range(1, max(2, _CONVINCING_BYTES // _narrowest(region.layout.dtype))):
+        for variant in range(1, max(2, _CONVINCING_BYTES // _narrowest(buffer.layout.dtype))):
             self._replay(variant)
-            suspects &= region.holds_poison(region.read(child, index, fresh=True), index, variant)
+            suspects &= buffer.holds_poison(buffer.read(child, index, fresh=True), index, variant)
             if not suspects.any():
                 break
         if len(small) < len(self._live):
@@ -170,7 +172,7 @@ class Session:
         self._modules.reset()
         self._modules.values.update(copy.deepcopy(self._first_values))
         for step in self._history:
-            if isinstance(step, _Launch):
+            if isinstance(step, _RecordedLaunch):
                 seconds += self._run(step, [], flush)
             elif not (keeps_inputs and step.layout.read_only):
                 step.upload(self.child, variant)

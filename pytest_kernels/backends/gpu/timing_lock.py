@@ -10,7 +10,7 @@ from pytest_kernels.backends.gpu.card_slots import open_shared
 from pytest_kernels.backends.gpu.driver import Card
 
 
-class Turns:
+class TimingLock:
     def __init__(self, card: Card) -> None:
         self._use = open_shared(f"use-{card.identity}")
         # flock favours no one, so busy workers would keep a timer out for ever. It waits in the

@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from pytest_kernels.build.binary.elf import Elf
-from pytest_kernels.device.instance import CType, Pointer, Scalar, Struct
+from pytest_kernels.device.instance import CPointer, CScalar, CStruct, CType
 
 _ROW_BYTES = 40
 
@@ -92,14 +92,14 @@ def element(node: Node) -> str | None:
 
 def ctype(node: Node) -> CType:
     if name := dtype(node):
-        return Scalar(name, node.size)
+        return CScalar(name, node.size)
     if node.kind in (Kind.POINTER, Kind.CONST_POINTER):
         (pointee,) = parts(node)
         name = None if pointee.spelling in _RAW_BYTES else dtype(pointee)
-        return Pointer(name, node.kind == Kind.CONST_POINTER, node.size)
+        return CPointer(name, node.kind == Kind.CONST_POINTER, node.size)
     if node.kind == Kind.ARRAY:
         item = ctype(parts(node)[0])
-        return Struct(tuple((i * item.size, item) for i in range(node.length)), node.size)
+        return CStruct(tuple((i * item.size, item) for i in range(node.length)), node.size)
     if node.kind == Kind.STRUCT:
-        return Struct(tuple((part.offset, ctype(part)) for part in parts(node)), node.size)
-    return Struct(None, node.size)
+        return CStruct(tuple((part.offset, ctype(part)) for part in parts(node)), node.size)
+    return CStruct(None, node.size)

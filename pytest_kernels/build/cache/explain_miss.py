@@ -10,7 +10,7 @@ from pytest_kernels.build.translation_unit import generate
 from pytest_kernels.device.instance import Request
 
 
-class Absence:
+class MissExplainer:
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
 

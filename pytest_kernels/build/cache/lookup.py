@@ -14,15 +14,15 @@ from pytest_kernels.build.cache.store import Record, Store
 from pytest_kernels.build.digests import Digests, Inputs, Stamp, digest_json, stamp
 from pytest_kernels.build.toolchain import (
     INCLUDE,
+    CompileJob,
     CompilerDied,
+    CompileSettings,
     Installation,
-    Job,
-    Settings,
     Toolchain,
 )
 from pytest_kernels.build.translation_unit import generate
 from pytest_kernels.code_digest import code_digest
-from pytest_kernels.cxx.scan import survey
+from pytest_kernels.cxx.scan import scan
 from pytest_kernels.device.instance import Request
 from pytest_kernels.findings import BuildError, SetupError
 
@@ -32,12 +32,12 @@ def build_version() -> tuple[str, str]:
     return code_digest("include", pattern="*.h"), code_digest("build", "cxx", "device")
 
 
-def settings_of(request: Request) -> Settings:
-    return Settings(request.arch, request.flags, request.folder)
+def settings_of(request: Request) -> CompileSettings:
+    return CompileSettings(request.arch, request.flags, request.folder)
 
 
 @dataclass(frozen=True)
-class Verdict(Record):
+class CheckedRecord(Record):
     """A record, and whether its inputs were unchanged when it was checked."""
 
     holds: bool
@@ -62,7 +62,7 @@ class Cache:
         self._compilers: dict[
             tuple[str, tuple[str, ...]], tuple[Installation, str] | Exception
         ] = {}
-        self._verdicts: dict[tuple[str, Path], Verdict] = {}
+        self._checked: dict[tuple[str, Path], CheckedRecord] = {}
         self._stamps: dict[Path, Stamp | None] = {}
 
     def key(self, request: Request) -> str:
@@ -75,24 +75,26 @@ class Cache:
         # Part of the format: a later release must find what this one built.
         return digest_json(self.toolchain.name, *source, what)
 
-    def prelude_key(self, settings: Settings) -> str:
+    def prelude_key(self, settings: CompileSettings) -> str:
         # A precompiled header holds the paths of its sources.
         return digest_json(self._ours, str(INCLUDE), settings.arch, settings.flags)
 
-    def find(self, key: str, settings: Settings, afresh: bool = False) -> Verdict | None:
+    def find(
+        self, key: str, settings: CompileSettings, afresh: bool = False
+    ) -> CheckedRecord | None:
         """A record that holds. Unless `afresh`, system headers are checked once a run."""
         for name in self.store.candidates(key):
-            verdict = self._verdicts.get((name, settings.folder))
-            if afresh or verdict is None or not verdict.stands():
-                verdict = self._verdicts[name, settings.folder] = self._judge(name, settings)
-            if verdict.holds:
-                return verdict
+            checked = self._checked.get((name, settings.folder))
+            if afresh or checked is None or not checked.stands():
+                checked = self._checked[name, settings.folder] = self._check(name, settings)
+            if checked.holds:
+                return checked
         return None
 
-    def _judge(self, name: str, settings: Settings) -> Verdict:
+    def _check(self, name: str, settings: CompileSettings) -> CheckedRecord:
         record = self.store.load(name)
         if record is None:
-            return Verdict(self.store.root, {}, holds=False, watched=())
+            return CheckedRecord(self.store.root, {}, holds=False, watched=())
         files = [settings.folder / file for file in record.data["user"]["digests"]]
         files.append(record.directory / "record.json")
         watched = tuple((str(file), stamp(file)) for file in files)
@@ -100,12 +102,12 @@ class Cache:
         # Every record repeats a long list of system headers, which only a prelude's user needs.
         dropped = ("system",) if "instances" in record.data else ()
         data = {part: value for part, value in record.data.items() if part not in dropped}
-        return Verdict(record.directory, data, holds, watched)
+        return CheckedRecord(record.directory, data, holds, watched)
 
     def user_change(self, record: Record, folder: Path) -> str | None:
         return Inputs(**record.data["user"]).change(folder, self.digest)
 
-    def compiler(self, settings: Settings) -> tuple[Installation, str]:
+    def compiler(self, settings: CompileSettings) -> tuple[Installation, str]:
         """What the compiler says of itself, and a digest of that and of its files."""
         which = settings.arch, settings.flags
         if which not in self._compilers:
@@ -120,13 +122,13 @@ class Cache:
             raise type(found)(*found.args)
         return found
 
-    def user_files(self, job: Job, dependencies: Iterable[str]) -> list[str]:
+    def user_files(self, job: CompileJob, dependencies: Iterable[str]) -> list[str]:
         others = (*job.installation.system_dirs, str(INCLUDE), str(self.store.root))
         prefixes = tuple({f"{form}/" for d in others for form in (d, os.path.normpath(d))})
         return [name for name in dependencies if not name.startswith(prefixes)]
 
     def snapshot(
-        self, job: Job, dependencies: Iterable[str], started: int, lasting: bool = True
+        self, job: CompileJob, dependencies: Iterable[str], started: int, lasting: bool = True
     ) -> dict[str, Any] | None:
         """What `find` will check, or None if a file changed after `started`, a time of `stamp`.
 
@@ -138,7 +140,7 @@ class Cache:
         user = self.user_files(job, files)
         system = sorted(set(files) - set(user))
         # A file that appears where a header was looked for, in vain, changes the build too.
-        names = set(survey(folder / name for name in user).includes)
+        names = set(scan(folder / name for name in user).includes)
         for directory in {*tools.user_dirs, *tools.system_dirs}:
             for prefix in {f"{directory}/", f"{os.path.normpath(directory)}/"}:
                 names |= {name.removeprefix(prefix) for name in files if name.startswith(prefix)}
@@ -170,7 +172,7 @@ class Cache:
         if lease := vars(self).pop("_lease", None):
             lease.end()
 
-    def _holds(self, record: Record, settings: Settings) -> bool:
+    def _holds(self, record: Record, settings: CompileSettings) -> bool:
         data = record.data
         if data["run"] not in (None, self._run_id) or self.user_change(record, settings.folder):
             return False
@@ -183,7 +185,7 @@ class Cache:
     def _lease(self) -> Lease:
         return Lease(self.store)
 
-    def _inspect(self, settings: Settings) -> tuple[Installation, str]:
+    def _inspect(self, settings: CompileSettings) -> tuple[Installation, str]:
         fingerprint = self.toolchain.fingerprint(self.digest)
         # Every build begins here, and needs the lease before it takes a lock.
         lease = self._lease
@@ -204,7 +206,7 @@ class Cache:
             self.store.publish([key], data, [], scratch)
             return tools, identity
 
-    def _identify(self, settings: Settings) -> tuple[Installation, str]:
+    def _identify(self, settings: CompileSettings) -> tuple[Installation, str]:
         tools = self.toolchain.inspect(settings, self.timeout)
         digests = [self.digest(file) for file in tools.files]
         return tools, digest_json(self._ours, tools.version, tools.options, digests)

@@ -26,7 +26,7 @@ _VARIABLE_NAME = re.compile(r"__(?:constant|device|managed)__\b[^;(){}=]*?(\w+)\
 
 
 @dataclass(frozen=True)
-class Blamed:
+class TracedDiagnostic:
     diagnostic: Diagnostic
     # The entry's number, or None for what the source causes by itself.
     entry: int | None
@@ -34,21 +34,21 @@ class Blamed:
     templates: tuple[str, ...]
 
 
-def attribute(diagnostics: Iterable[Diagnostic]) -> Iterator[Blamed]:
+def attribute(diagnostics: Iterable[Diagnostic]) -> Iterator[TracedDiagnostic]:
     # Clang prints a chain of instantiations only when it differs from the last one printed.
-    last: Blamed | None = None
+    last: TracedDiagnostic | None = None
     for item in diagnostics:
         entries = [m for part in (item, *item.notes) if (m := ENTRY_FILE.fullmatch(part.file))]
         chain = tuple(m[1] for note in item.notes if (m := _INSTANTIATION.match(note.text)))
         if entries or chain:
-            last = Blamed(item, int(entries[-1][1]) if entries else None, chain)
+            last = TracedDiagnostic(item, int(entries[-1][1]) if entries else None, chain)
             yield last
         elif last and (item.severity != "error" or last.diagnostic.severity == "error"):
             # Some errors come late and with no chain. These must not fail a sound entry.
             yield replace(last, diagnostic=item)
         else:
             last = None
-            yield Blamed(item, None, ())
+            yield TracedDiagnostic(item, None, ())
 
 
 def is_in_our_headers(error: Diagnostic) -> bool:

@@ -16,8 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_kernels.build.digests import stamp
-from pytest_kernels.build.toolchain import INCLUDE, Job, Unit
-from pytest_kernels.cxx.scan import Survey, survey
+from pytest_kernels.build.toolchain import INCLUDE, CompileJob, TranslationUnit
+from pytest_kernels.cxx.scan import Scan, scan
 from pytest_kernels.device.instance import Request
 from pytest_kernels.findings import BuildError
 
@@ -62,7 +62,7 @@ def entry_variable(number: int, symbol: int | None = None) -> str:
     return f"pytest_kernels_{number}" + ("" if symbol is None else f"_{symbol}")
 
 
-def head(job: Job, requests: Sequence[Request], user: Survey, opaque_structs: bool) -> Head:
+def head(job: CompileJob, requests: Sequence[Request], user: Scan, opaque_structs: bool) -> Head:
     defines = requests[0].defines
     switches = [(name, value) for name, value in defines if _SWITCH.fullmatch(name)]
     others = [(name, value) for name, value in defines if not _SWITCH.fullmatch(name)]
@@ -92,8 +92,12 @@ def head(job: Job, requests: Sequence[Request], user: Survey, opaque_structs: bo
 
 
 def write(
-    job: Job, start: Head, source: Path, requests: Sequence[Request], precompiled: Path | None
-) -> Unit:
+    job: CompileJob,
+    start: Head,
+    source: Path,
+    requests: Sequence[Request],
+    precompiled: Path | None,
+) -> TranslationUnit:
     shims = job.scratch / "shims"
     shutil.rmtree(shims, ignore_errors=True)
     shims.mkdir()
@@ -111,7 +115,7 @@ def write(
         lines += _entry(number, request)
     main = job.scratch / "unit.hip"
     main.write_bytes(os.fsencode("\n".join([*lines, ""])))
-    return Unit(tuple(includes), main, shims, precompiled)
+    return TranslationUnit(tuple(includes), main, shims, precompiled)
 
 
 def idle_defines(request: Request, files: Sequence[Path]) -> list[tuple[str, str | None]]:
@@ -131,7 +135,7 @@ def idle_defines(request: Request, files: Sequence[Path]) -> list[tuple[str, str
 
 @functools.lru_cache(maxsize=1)
 def _words(stamped: tuple[tuple[Path, object], ...]) -> frozenset[str]:
-    return survey(file for file, _ in stamped).words
+    return scan(file for file, _ in stamped).words
 
 
 def relative(source: Path, folder: Path) -> str:
@@ -204,7 +208,7 @@ def _shim(name: str, hidden: Iterable[str], afterwards: Sequence[str]) -> str:
     return "\n".join(lines)
 
 
-def _is_library_header(job: Job, name: str) -> bool:
+def _is_library_header(job: CompileJob, name: str) -> bool:
     # A shim for a header that does not exist would fool `__has_include`.
     # The user's own `hip/...` headers must see the defines.
     dirs = (str(INCLUDE), *job.installation.system_dirs)
@@ -216,13 +220,13 @@ def _is_library_header(job: Job, name: str) -> bool:
     )
 
 
-def _includes_half(user: Survey) -> bool:
+def _includes_half(user: Scan) -> bool:
     """Whether the source has HIP's `half` anyway, by itself or through a library."""
     others = (_HALF, "hip/hip_fp8.h", *_LIBRARIES[1:])
     return any(name.startswith(others) for name in user.includes)
 
 
-def _type_headers(requests: Sequence[Request], user: Survey) -> list[str]:
+def _type_headers(requests: Sequence[Request], user: Scan) -> list[str]:
     texts = [request.entry for request in requests] + [value for _, value in requests[0].defines]
     words = set(re.findall(r"\w+", " ".join([*texts, *requests[0].flags])))
     if "pk" in user.words:

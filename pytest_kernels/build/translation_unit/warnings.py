@@ -6,23 +6,23 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
-from pytest_kernels.build.translation_unit.errors import Blamed
+from pytest_kernels.build.translation_unit.errors import TracedDiagnostic
 from pytest_kernels.cxx.mangling import demangle
 
 _FLAG = re.compile(r" \[-W(sometimes-)?uninitialized\]$")
 
 
-def select(blamed: Iterable[Blamed]) -> list[Blamed]:
-    return [item for item in blamed if _FLAG.search(item.diagnostic.text)]
+def select(traced: Iterable[TracedDiagnostic]) -> list[TracedDiagnostic]:
+    return [item for item in traced if _FLAG.search(item.diagnostic.text)]
 
 
-def may_be_shared(warning: Blamed) -> bool:
+def may_be_shared(warning: TracedDiagnostic) -> bool:
     """Whether it is in a helper, of which clang warns only for the first entry that uses it."""
     return warning.entry is not None and len(warning.templates) > 1
 
 
 def of_instance(
-    warnings: Sequence[Blamed], entries: Iterable[int], linkage_name: str
+    warnings: Sequence[TracedDiagnostic], entries: Iterable[int], linkage_name: str
 ) -> list[tuple[str, int, str]]:
     """File, line and message. `entries` are the unit's entries that name this kernel."""
     numbers = set(entries)
@@ -34,7 +34,7 @@ def of_instance(
     ]
 
 
-def _use(warning: Blamed) -> tuple[str, int, str]:
+def _use(warning: TracedDiagnostic) -> tuple[str, int, str]:
     item = warning.diagnostic
     message = _FLAG.sub("", item.text)
     use = next((note for note in item.notes if "uninitialized use occurs" in note.text), item)
@@ -43,7 +43,7 @@ def _use(warning: Blamed) -> tuple[str, int, str]:
     return use.file, use.line, message
 
 
-def _of_sibling(warning: Blamed, linkage_name: str) -> bool:
+def _of_sibling(warning: TracedDiagnostic, linkage_name: str) -> bool:
     """Whether the source itself instantiated it for other arguments of this kernel's template."""
     if not warning.templates:
         return False

@@ -14,7 +14,7 @@ from pytest_kernels.emulator.llvm.ir.syntax import Function, Instruction, Operan
 from pytest_kernels.emulator.llvm.sites import Sites
 from pytest_kernels.emulator.lower import analysis, flow, memory, types, values
 from pytest_kernels.emulator.lower.allocate import assemble
-from pytest_kernels.emulator.lower.code import TRUE, Code, Constant, Op, Reg
+from pytest_kernels.emulator.lower.code import TRUE, Code, Constant, Reg, WaveOp
 from pytest_kernels.emulator.lower.flow import Loop
 from pytest_kernels.emulator.lower.values import Value
 from pytest_kernels.emulator.program import Program, Unsupported
@@ -59,7 +59,7 @@ class _Lowering:
         }
         self._results = values.parts(self._code, values.fresh(self._code, function.result))
         self._work: dict[int, Work] = {}
-        self._latches: dict[Loop, Op] = {}
+        self._latches: dict[Loop, WaveOp] = {}
         self._back_edge_sites: dict[Loop, int] = {}
 
     def run(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from pytest_kernels.emulator.llvm.context import Context
 from pytest_kernels.emulator.llvm.ir.syntax import Instruction
 from pytest_kernels.emulator.lower import matrix, values
 from pytest_kernels.emulator.lower.code import TRUE, Code, Constant, Reg
-from pytest_kernels.emulator.lower.descriptors import Buffer
+from pytest_kernels.emulator.lower.descriptors import BufferDescriptor
 from pytest_kernels.emulator.lower.types import Plain, Type
 from pytest_kernels.emulator.lower.values import Value
 
@@ -76,10 +76,12 @@ class Step:
         scalar_offset: Reg,
         index: Reg | None,
         scope: int,
-    ) -> Buffer:
+    ) -> BufferDescriptor:
         """An access through a descriptor. The launch fails here if that is not modelled."""
         target = self.context.target
-        buffer = Buffer(self.code, target, descriptor, offset, scalar_offset, index, scope)
+        buffer = BufferDescriptor(
+            self.code, target, descriptor, offset, scalar_offset, index, scope
+        )
         text = "a buffer instruction while the test holds more than 255 buffers"
         self.fail("not-emulated", text, self.uniform("has_far_buffers", wide=False))
         for text, lanes in buffer.unmodelled():

@@ -8,13 +8,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Op, Reg
+from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Reg, WaveOp
 
 
-def _block_local(code: Code, lasting: set[Reg]) -> dict[Reg, Op]:
+def _block_local(code: Code, lasting: set[Reg]) -> dict[Reg, WaveOp]:
     """Each with the operation that last touches it."""
     homes: dict[Reg, int] = {}
-    last: dict[Reg, Op] = {}
+    last: dict[Reg, WaveOp] = {}
     for index, block in enumerate(code.blocks):
         for op in block:
             for reg in (*op.ins, *op.outs):

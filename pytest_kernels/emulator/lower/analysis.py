@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from pytest_kernels.emulator.lower import memory
-from pytest_kernels.emulator.lower.code import Code, Op, Reg
+from pytest_kernels.emulator.lower.code import Code, Reg, WaveOp
 
 _EDGES = ("branch", "return")
 _COMPARISONS = ("eq", "ne", "ult", "uge", "slt", "sge")
 
 
-def needs(op: Op) -> list[Reg]:
+def needs(op: WaveOp) -> list[Reg]:
     """What an operation reads whether or not its results are used."""
     return [] if op.removable or op.name == "loop" else op.ins[:1] if op.name in _EDGES else op.ins
 
@@ -39,7 +39,7 @@ class Sources:
         return found
 
 
-def operations(code: Code) -> Iterator[Op]:
+def operations(code: Code) -> Iterator[WaveOp]:
     return (op for block in code.blocks for op in block)
 
 
@@ -69,7 +69,7 @@ def classify_atomics(code: Code, sources: Sources, live: set[Reg]) -> None:
             _excuse_first_guess(code, sources, op)
 
 
-def _excuse_first_guess(code: Code, sources: Sources, swap: Op) -> None:
+def _excuse_first_guess(code: Code, sources: Sources, swap: WaveOp) -> None:
     """A compare-and-swap loop may start from a plain load: a stale value only costs a retry."""
     for reg in sources.of(swap.ins[2 + len(swap.outs) :]):
         load = code.made_by(reg, "load_flat", "load_lds")

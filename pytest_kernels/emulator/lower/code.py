@@ -20,7 +20,7 @@ class Constant(IntEnum):
 
 
 @dataclass(slots=True, eq=False)
-class Op:
+class WaveOp:
     name: str
     outs: list[Reg]
     ins: list[Reg]
@@ -55,9 +55,9 @@ class Code:
         self.wide: list[bool] = []
         self.constants: dict[tuple[Constant, tuple[int, ...], bool], Reg] = {}
         self.literals: dict[Reg, int] = {}
-        self.definitions: dict[Reg, Op] = {}
+        self.definitions: dict[Reg, WaveOp] = {}
         self.read_across: set[Reg] = set()
-        self.blocks: list[list[Op]] = []
+        self.blocks: list[list[WaveOp]] = []
         # Multiplications of this block that may fuse with an addition: their factors.
         self.products: dict[Reg, tuple[Reg, Reg]] = {}
         self.site = 0
@@ -100,8 +100,8 @@ class Code:
         outs: Sequence[Reg] = (),
         imms: Sequence[int] = (),
         removable: bool = False,
-    ) -> Op:
-        op = Op(name, list(outs), list(ins), list(imms), self.site, removable)
+    ) -> WaveOp:
+        op = WaveOp(name, list(outs), list(ins), list(imms), self.site, removable)
         self.blocks[-1].append(op)
         if name not in ("branch", "return"):
             for reg in outs:
@@ -132,6 +132,6 @@ class Code:
     def select(self, condition: Reg, yes: Reg, no: Reg) -> Reg:
         return self.sized("select", condition, yes, no)
 
-    def made_by(self, reg: Reg, *names: str) -> Op | None:
+    def made_by(self, reg: Reg, *names: str) -> WaveOp | None:
         op = self.definitions.get(reg)
         return op if op and op.name in names else None

@@ -34,7 +34,7 @@ def _dwords(size: int) -> Iterator[tuple[int, int]]:
     return ((at, min(4, size - at)) for at in range(0, size, 4))
 
 
-class Buffer:
+class BufferDescriptor:
     """Where each lane's offsets, and its index if the access is structured, lead."""
 
     def __init__(

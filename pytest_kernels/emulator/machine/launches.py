@@ -13,11 +13,11 @@ from pytest_kernels.device.archs import Target
 from pytest_kernels.device.launch import Dim3
 from pytest_kernels.emulator.machine import abi, native
 from pytest_kernels.emulator.machine.hostcalls import Hostcalls
-from pytest_kernels.emulator.machine.loader import Kernel
+from pytest_kernels.emulator.machine.loader import LoadedKernel
 from pytest_kernels.emulator.machine.messages import (
     BufferRecord,
-    Record,
-    Wording,
+    FindingMessage,
+    LaunchRecord,
     uninitialized_local,
 )
 from pytest_kernels.emulator.machine.native import RawFinding, Shape, core
@@ -31,10 +31,10 @@ _THREADS_PER_CU = 2048
 
 
 @dataclass(frozen=True)
-class Job:
+class LaunchRequest:
     """A launch, with its pointers already in `arguments`."""
 
-    kernel: Kernel
+    kernel: LoadedKernel
     grid: Dim3
     block: Dim3
     arguments: bytes
@@ -57,7 +57,7 @@ def resident_blocks(target: Target, threads: int, lds_bytes: int) -> int:
     return target.cus * max(1, min(by_waves, target.lds_bytes // max(1, lds_bytes)))
 
 
-def _variable_key(kernel: Kernel, linkage_name: str) -> object:
+def _variable_key(kernel: LoadedKernel, linkage_name: str) -> object:
     request = kernel.instance.request
     return request.source, request.flags, request.defines, linkage_name
 
@@ -66,7 +66,7 @@ class Machine:
     def __init__(self, target: Target) -> None:
         self.target = target
         self.device = core.Device()
-        self.launches: list[Record] = []
+        self.launches: list[LaunchRecord] = []
         self._buffers: dict[int, BufferRecord] = {}
         self._variables: dict[object, dict[tuple[int, bytes], _core.Buffer]] = {}
         self._symbols: dict[object, bytes] = {}
@@ -86,7 +86,7 @@ class Machine:
         buffer.read_only = read_only
         return buffer
 
-    def variable(self, kernel: Kernel, index: int) -> _core.Buffer:
+    def variable(self, kernel: LoadedKernel, index: int) -> _core.Buffer:
         """The kernels of one source share its variables, as they do in the user's program."""
         name, is_constant, initial, size, pointers = kernel.program.variables[index]
         key = _variable_key(kernel, name)
@@ -102,46 +102,46 @@ class Machine:
             buffer.write(0, self._symbols.get(key, b"")[:size])
         return versions[size, initial]
 
-    def set_symbol(self, kernel: Kernel, name: str, data: bytes) -> None:
+    def set_symbol(self, kernel: LoadedKernel, name: str, data: bytes) -> None:
         """The value is kept, since the first kernel that uses the variable may come later."""
         key = _variable_key(kernel, kernel.instance.symbols[name].linkage_name)
         self._symbols[key] = data + self._symbols.get(key, b"")[len(data) :]
         for (size, _), buffer in self._variables.get(key, {}).items():
             buffer.write(0, data[:size])
 
-    def wording(self, finding: RawFinding) -> Wording:
-        return Wording(finding, self.launches, self._buffers)
+    def message(self, finding: RawFinding) -> FindingMessage:
+        return FindingMessage(finding, self.launches, self._buffers)
 
-    def launch(self, job: Job) -> frozenset[Waiver]:
+    def launch(self, request: LaunchRequest) -> frozenset[Waiver]:
         """Returns the waivers that were needed."""
-        return _Launch(self, job).run()
+        return _Launch(self, request).run()
 
 
 class _Launch:
-    def __init__(self, machine: Machine, job: Job) -> None:
+    def __init__(self, machine: Machine, request: LaunchRequest) -> None:
         self._machine = machine
-        self._job = job
-        self._program = job.kernel.program
+        self._request = request
+        self._program = request.kernel.program
         self._waived: set[Waiver] = set()
         self._hostcalls = Hostcalls(machine.device) if self._program.uses_hostcalls else None
         self._temporaries: dict[str, _core.Buffer] = {}
 
     def run(self) -> frozenset[Waiver]:
-        machine, job = self._machine, self._job
-        for warning in job.kernel.warnings:
+        machine, request = self._machine, self._request
+        for warning in request.kernel.warnings:
             if not self._waives("uninitialized", [warning.at]):
                 raise uninitialized_local(warning)
-        for name, data in job.symbols.items():
-            machine.set_symbol(job.kernel, name, data)
+        for name, data in request.symbols.items():
+            machine.set_symbol(request.kernel, name, data)
         try:
             shape = self._shape()
-            machine.launches.append(Record(job.kernel, shape))
-            finding = machine.device.launch(job.kernel.native, shape, self)
+            machine.launches.append(LaunchRecord(request.kernel, shape))
+            finding = machine.device.launch(request.kernel.native, shape, self)
         finally:
             self._release()
         printed = "".join(self._hostcalls.stderr) if self._hostcalls else ""
         if finding:
-            raise machine.wording(finding).error(printed)
+            raise machine.message(finding).error(printed)
         return frozenset(self._waived)
 
     def _release(self) -> None:
@@ -152,12 +152,12 @@ class _Launch:
             sys.stdout.write("".join(self._hostcalls.stdout))
 
     def _shape(self) -> Shape:
-        job, target = self._job, self._machine.target
-        blocks = math.prod(job.grid)
-        resident = resident_blocks(target, math.prod(job.block), job.lds_bytes)
+        request, target = self._request, self._machine.target
+        blocks = math.prod(request.grid)
+        resident = resident_blocks(target, math.prod(request.block), request.lds_bytes)
         if blocks > native.MAX_BLOCKS:
             raise NotEmulated(f"not emulated: {blocks} blocks; the limit is {native.MAX_BLOCKS}")
-        if job.cooperative and blocks > resident and not self._waives("bad-launch", []):
+        if request.cooperative and blocks > resident and not self._waives("bad-launch", []):
             raise KernelFault(
                 "bad-launch",
                 f"bad launch: a cooperative grid of {blocks} blocks must be resident at once, "
@@ -166,13 +166,13 @@ class _Launch:
         return Shape(
             serial=len(self._machine.launches),
             wave_size=target.wave_size,
-            grid=job.grid,
-            block=job.block,
+            grid=request.grid,
+            block=request.block,
             resident_blocks=resident,
-            timeout=job.timeout,
+            timeout=request.timeout,
             uniforms=[getattr(self, f"_{name}")(*rest) for name, *rest in self._program.uniforms],
-            lds_sizes=[job.shared if n == DYNAMIC else n for _, n in self._program.lds_arrays],
-            counts=job.counts is not None,
+            lds_sizes=[request.shared if n == DYNAMIC else n for _, n in self._program.lds_arrays],
+            counts=request.counts is not None,
         )
 
     def _temporary(self, name: str, data: bytes, read_only: bool = True) -> int:
@@ -184,34 +184,38 @@ class _Launch:
     # The uniforms, by the names that lowering gives them.
 
     def _argument(self, index: int, offset: int, size: int) -> int:
-        start = self._job.kernel.instance.parameters[index].offset + offset
-        return int.from_bytes(self._job.arguments[start : start + size], "little")
+        start = self._request.kernel.instance.parameters[index].offset + offset
+        return int.from_bytes(self._request.arguments[start : start + size], "little")
 
     def _argument_address(self, index: int) -> int:
-        parameters = self._job.kernel.instance.parameters
+        parameters = self._request.kernel.instance.parameters
         offset = parameters[index].offset if parameters else 0
-        return self._temporary("the kernel's arguments", self._job.arguments) + offset
+        return self._temporary("the kernel's arguments", self._request.arguments) + offset
 
     def _variable(self, index: int) -> int:
-        return self._machine.variable(self._job.kernel, index).address
+        return self._machine.variable(self._request.kernel, index).address
 
     def _has_far_buffers(self) -> int:
         return self._machine.device.has_far_buffers()
 
     def _dispatch(self) -> int:
-        packet = abi.dispatch_packet(self._job.grid, self._job.block, self._job.lds_bytes)
+        packet = abi.dispatch_packet(
+            self._request.grid, self._request.block, self._request.lds_bytes
+        )
         return self._temporary("the dispatch packet", packet)
 
     def _implicitarg(self) -> int:
-        job, version = self._job, self._program.code_object_version
+        request, version = self._request, self._program.code_object_version
         pointers = self._hostcalls.buffer.address if self._hostcalls else 0, self._grid_info()
-        data = abi.implicit_arguments(version, job.grid, job.block, job.shared, *pointers)
+        data = abi.implicit_arguments(
+            version, request.grid, request.block, request.shared, *pointers
+        )
         return self._temporary("the implicit arguments", data)
 
     def _grid_info(self) -> int:
-        if not self._job.cooperative:
+        if not self._request.cooperative:
             return 0
-        info = abi.grid_info(self._job.grid, self._job.block)
+        info = abi.grid_info(self._request.grid, self._request.block)
         return self._temporary("the grid's barrier", info, read_only=False)
 
     def _grid_barrier(self) -> int:
@@ -228,17 +232,17 @@ class _Launch:
             self._hostcalls.serve()
 
     def on_counts(self, site: int, counts: Sequence[int]) -> None:
-        assert self._job.counts is not None
-        line = next(iter(self._job.kernel.lines(site)), None)
-        self._job.counts.append((line, dict(zip(native.COUNTS, counts, strict=True))))
+        assert self._request.counts is not None
+        line = next(iter(self._request.kernel.lines(site)), None)
+        self._request.counts.append((line, dict(zip(native.COUNTS, counts, strict=True))))
 
     def is_waived(self, finding: RawFinding) -> bool:
-        if not self._job.waivers:
+        if not self._request.waivers:
             return False
-        wording = self._machine.wording(finding)
-        return self._waives(wording.kind, wording.lines)
+        message = self._machine.message(finding)
+        return self._waives(message.kind, message.lines)
 
     def _waives(self, kind: str, lines: Sequence[SourceLine]) -> bool:
-        covering = {waiver for waiver in self._job.waivers if waiver.covers(kind, lines)}
+        covering = {waiver for waiver in self._request.waivers if waiver.covers(kind, lines)}
         self._waived |= covering
         return bool(covering)

@@ -57,7 +57,7 @@ def _is_shuffled(use: UninitializedUse) -> bool:
     return "whenever" in use.message and bool(re.search(call, source_text(use.at)))
 
 
-class Kernel:
+class LoadedKernel:
     def __init__(self, instance: Instance, target: Target, cached: Cached) -> None:
         self.instance = instance
         name = f"program {_lowering_version()} {target.wave_size} {instance.linkage_name}"

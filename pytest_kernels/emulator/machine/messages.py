@@ -10,7 +10,7 @@ from pytest_kernels.cxx.lines import source_text
 from pytest_kernels.device.instance import UninitializedUse
 from pytest_kernels.device.launch import Dim3
 from pytest_kernels.emulator.machine import native
-from pytest_kernels.emulator.machine.loader import Kernel
+from pytest_kernels.emulator.machine.loader import LoadedKernel
 from pytest_kernels.emulator.machine.native import RawEvent, RawFinding, RawSpot, Shape
 from pytest_kernels.findings import KernelFault, NotEmulated, SourceLine
 
@@ -34,10 +34,10 @@ _FALSE_ASSUMPTION = (
 
 
 @dataclass(frozen=True)
-class Record:
+class LaunchRecord:
     """A launch of this test, which later findings may cite."""
 
-    kernel: Kernel
+    kernel: LoadedKernel
     shape: Shape
 
 
@@ -59,9 +59,12 @@ def uninitialized_local(use: UninitializedUse) -> KernelFault:
     return KernelFault("uninitialized", message, [use.at])
 
 
-class Wording:
+class FindingMessage:
     def __init__(
-        self, finding: RawFinding, launches: Sequence[Record], buffers: Mapping[int, BufferRecord]
+        self,
+        finding: RawFinding,
+        launches: Sequence[LaunchRecord],
+        buffers: Mapping[int, BufferRecord],
     ) -> None:
         self.kind, self._cause, self._events, self._spot, self._amount = finding
         self._launches = launches
@@ -81,7 +84,7 @@ class Wording:
             return NotEmulated(message)
         return KernelFault(self.kind, message, self.lines)
 
-    def _launch(self, event: int = -1) -> Record:
+    def _launch(self, event: int = -1) -> LaunchRecord:
         return self._launches[self._events[event][1]]
 
     def _lines(self, event: RawEvent) -> list[SourceLine]:

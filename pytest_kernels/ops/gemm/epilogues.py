@@ -14,7 +14,7 @@ from pytest_kernels.ops import suite
 
 
 @dataclass(frozen=True)
-class Step:
+class EpilogueStep:
     """Both callables take the value so far and the step's operand, if it has one."""
 
     apply: Callable[[Array, Any], Array]
@@ -38,17 +38,17 @@ def _gelu_tanh(value: Array, _: None) -> Array:
 
 
 _STEPS = {
-    "bias": Step(np.add, operand="bias"),
-    "add": Step(np.add, operand="d"),
-    "mul": Step(np.multiply, slope=lambda value, operand: np.abs(operand), operand="d"),
-    "relu": Step(lambda value, _: np.maximum(value, 0), roundings=0),
-    "gelu": Step(_gelu, slope=lambda value, _: 1.13, roundings=16),
-    "fastgelu": Step(_gelu_tanh, slope=lambda value, _: 1.13, roundings=16),
-    "silu": Step(lambda value, _: value / (1 + np.exp(-value)), lambda value, _: 1.1, 16),
+    "bias": EpilogueStep(np.add, operand="bias"),
+    "add": EpilogueStep(np.add, operand="d"),
+    "mul": EpilogueStep(np.multiply, slope=lambda value, operand: np.abs(operand), operand="d"),
+    "relu": EpilogueStep(lambda value, _: np.maximum(value, 0), roundings=0),
+    "gelu": EpilogueStep(_gelu, slope=lambda value, _: 1.13, roundings=16),
+    "fastgelu": EpilogueStep(_gelu_tanh, slope=lambda value, _: 1.13, roundings=16),
+    "silu": EpilogueStep(lambda value, _: value / (1 + np.exp(-value)), lambda value, _: 1.1, 16),
 }
 
 
-def steps(epilogue: str) -> list[Step]:
+def steps(epilogue: str) -> list[EpilogueStep]:
     names = str(epilogue).lower().split("_")
     return [] if names == ["none"] else [suite.choose(_STEPS, "epilogue", name) for name in names]
 
@@ -61,7 +61,7 @@ def d_count(epilogue: str) -> int:
     return sum(step.operand == "d" for step in steps(epilogue))
 
 
-def with_operands(epilogue: str, bias: Array, d: Array) -> list[tuple[Step, Array | None]]:
+def with_operands(epilogue: str, bias: Array, d: Array) -> list[tuple[EpilogueStep, Array | None]]:
     """Each step beside its operand. Those that take a D tensor take the next one."""
     tensors = iter(d)
     return [

@@ -44,7 +44,7 @@ class Expansion:
                 dropped += self._add_tier(tier, cases)
             except _TooMany as count:
                 # A conftest may add marks later, but no one relies on that for a tier this size.
-                if self.run.selection.may_match(self._facts(tier, {}, others=False)):
+                if self.run.prefilter.may_match(self._facts(tier, {}, others=False)):
                     self.run.tally.refusals.add(_refusal(self.name, tier, str(count)))
         self.run.cases += len(cases)
         self.run.tally.dropped[self.name] = dropped
@@ -54,7 +54,7 @@ class Expansion:
     def _add_tier(self, tier: str, cases: list[Case]) -> int:
         """Returns how many combinations `where` dropped."""
         # pytest must find a test that is named, even if `-m` then deselects it.
-        if self.ids is None and not self.run.selection.may_match(self._facts(tier, {})):
+        if self.ids is None and not self.run.prefilter.may_match(self._facts(tier, {})):
             return 0
         room = MOST_CASES - self.run.cases - len(cases)
         grids = self._narrowed(tier, tier, room)
@@ -85,22 +85,22 @@ class Expansion:
         return grids
 
     def _values(self, tier: str, axis: str, values: Sequence[Any]) -> Sequence[Any]:
-        selection = self.run.selection
+        prefilter = self.run.prefilter
         if self.ids is not None:
             text = " ".join(self.ids)
             # A key's identifier shows a `split_k` of 1, or no D tensor, by saying nothing.
             pool = _mentioned(values, f"{text} 0 1") if isinstance(values, range) else values
             return [value for value in pool if self.space.may_name(axis, value, text)]
-        if not (selection.text and (axis in selection.axes() or dtypes.is_dtype_axis(axis))):
+        if not (prefilter.text and (axis in prefilter.axes() or dtypes.is_dtype_axis(axis))):
             return values
         if isinstance(values, range) and length(values) > MOST_CASES:
-            mentioned = _mentioned(values, selection.text)
+            mentioned = _mentioned(values, prefilter.text)
             # `-m` treats all the values that it does not mention alike.
             other = next(value for value in values if value not in mentioned)
-            if selection.may_match(self._facts(tier, {axis: other})):
+            if prefilter.may_match(self._facts(tier, {axis: other})):
                 return values
             values = mentioned
-        return [value for value in values if selection.may_match(self._facts(tier, {axis: value}))]
+        return [value for value in values if prefilter.may_match(self._facts(tier, {axis: value}))]
 
     def _facts(self, tier: str, axes: Mapping[str, Any], others: bool | None = None) -> Facts:
         """Of a case whose `axes` alone are known. `others` answers for marks not ours."""

@@ -11,11 +11,13 @@ from pytest_kernels.plugin.collect.items import BrokenItem, CaseItem, SpecItem
 from pytest_kernels.plugin.collect.shards import keep_shard
 from pytest_kernels.plugin.names import is_kernel_test
 from pytest_kernels.plugin.options import typed_axes
-from pytest_kernels.plugin.session.listeners import Audience
+from pytest_kernels.plugin.session.listeners import RunListeners
 from pytest_kernels.plugin.session.run import Run
 
 
-def settle(run: Run, collected: Sequence[pytest.Item], items: list[pytest.Item]) -> None:
+def finalize_collection(
+    run: Run, collected: Sequence[pytest.Item], items: list[pytest.Item]
+) -> None:
     broken = [item for item in collected if isinstance(item, BrokenItem)]
     # The axes of a broken spec are unknown.
     _refuse(run, items, () if broken else _unknown_axes(run, collected))
@@ -27,7 +29,7 @@ def settle(run: Run, collected: Sequence[pytest.Item], items: list[pytest.Item])
         keep_shard(run, run.settings.shard, items)
     tests = list(filter(is_kernel_test, items))
     cases = [item for item in tests if isinstance(item, CaseItem)]
-    run.tally.notes.update(run.folders.notes())
+    run.tally.notes.update(run.features.notes())
     run.needs_compiler = bool(cases) or not all(isinstance(item, SpecItem) for item in tests)
     planned = (
         request for item in cases if item in valid for request in item.runner.plan(item.case)
@@ -51,7 +53,7 @@ def _prepare_to_run(run: Run, items: list[pytest.Item]) -> None:
         _refuse(run, items, ["--kernel-time needs a GPU; on the emulator use --kernel-measure"])
         return
     try:
-        run.audience = Audience(run.config, run.settings.toolbox)
+        run.listeners = RunListeners(run.config, run.settings.toolbox)
     except SetupError as error:
         _refuse(run, items, [f"--kernel-tools: {error}"])
 
@@ -83,7 +85,7 @@ def _unknown_axes(run: Run, collected: Sequence[pytest.Item]) -> Iterator[str]:
     for axis in typed_axes(run.config):
         if axis not in run.axes:
             yield f"--kernel-set: no spec has the axis `{axis}`{suggest(axis, run.axes)}"
-    for axis in run.selection.axes() - run.axes:
+    for axis in run.prefilter.axes() - run.axes:
         marks = (mark for item in collected for mark in item.iter_markers("kernel"))
         if not any(axis in mark.kwargs for mark in marks):
             yield f"-m: no spec has the axis `{axis}`{suggest(axis, run.axes)}"

@@ -13,7 +13,7 @@ from pytest_kernels.plugin.names import TIERS, is_kernel_test
 from pytest_kernels.plugin.session import RUN
 from pytest_kernels.report.tracebacks import users_frames
 from pytest_kernels.runtime.cases.runner import Runner
-from pytest_kernels.spec.error_origin import mistake
+from pytest_kernels.spec.error_origin import keyword_error
 from pytest_kernels.spec.kernel import Origin
 from pytest_kernels.spec.outline import Outline
 from pytest_kernels.spec.space import Case
@@ -61,13 +61,15 @@ class CaseItem(SpecItem):
     def runtest(self) -> None:
         if self.case.rejection:
             # Had its spec anything else to run, this would have been skipped.
-            raise mistake("key", f"invalid: {self.case.rejection}\n  no selected case is valid")
+            raise keyword_error(
+                "key", f"invalid: {self.case.rejection}\n  no selected case is valid"
+            )
         run = self.config.stash[RUN]
         # It lasts until teardown, as a plain test's does, so that both can be timed and dumped.
         self._held = contextlib.ExitStack()
         self.addfinalizer(self.release)
-        bench = self._held.enter_context(run.bench(self.case.target, self))
-        (self.runner.build if run.settings.build_only else self.runner.run)(self.case, bench)
+        state = self._held.enter_context(run.gpu_state(self.case.target, self))
+        (self.runner.build if run.settings.build_only else self.runner.run)(self.case, state)
 
     def release(self) -> None:
         """Frees its buffers."""
@@ -93,7 +95,7 @@ class BrokenItem(SpecItem):
     def __init__(self, *, error: BaseException, parent: pytest.Collector, **keywords: Any) -> None:
         run = parent.config.stash[RUN]
         inherited = {mark.name for mark in parent.iter_markers()} - {*TIERS}
-        atoms = run.selection.witness(lambda name, keywords: name in inherited or None) or []
+        atoms = run.prefilter.witness(lambda name, keywords: name in inherited or None) or []
         marks = [run.marks.named(name).with_args(**dict(pairs)) for name, pairs in atoms]
         super().__init__(parent=parent, marks=marks, **keywords)
         self.error = error
@@ -110,6 +112,6 @@ def broken(
     parent: pytest.Collector, name: str, origin: Origin, error: BaseException
 ) -> list[pytest.Item]:
     """One item, or one for each id that the command line asks for."""
-    ids = parent.config.stash[RUN].selection.ids(parent, name)
+    ids = parent.config.stash[RUN].prefilter.ids(parent, name)
     names = [f"{name}[{each}]" for each in sorted(ids)] if ids else [name]
     return [BrokenItem.from_parent(parent, name=each, origin=origin, error=error) for each in names]

@@ -41,7 +41,7 @@ def parametrize(metafunc: pytest.Metafunc, run: Run) -> None:
     axes = axis_names(space.tiers)
     run.axes.update(axes)
     marks = {mark.name for mark in test.iter_markers()} - {*TIERS}
-    ids = run.selection.ids(collector, test.name)
+    ids = run.prefilter.ids(collector, test.name)
     cases = Expansion(run, test.nodeid, space, marks, ids).cases()
     # With every case ruled out, one is left for pytest to find and deselect.
     cases = cases or [next(_every_case(space, run))]

@@ -63,14 +63,14 @@ class SpecFile(pytest.Module):
         origin = Origin(self.path, 1)
         return [
             BrokenItem.from_parent(self, name=name, origin=origin, error=error)
-            for name in run.selection.names(self.path) or [IMPORT_ITEM]
+            for name in run.prefilter.names(self.path) or [IMPORT_ITEM]
         ]
 
     def _spec_items(
         self, run: Run, name: str, kernel: Kernel, registry: Registry
     ) -> list[pytest.Item]:
         settings = run.settings
-        definition = define(name, kernel, functools.partial(run.folders.support, self.path))
+        definition = define(name, kernel, functools.partial(run.features.support, self.path))
         spec = outline(definition, run.targets, settings.overrides)
         run.axes |= spec.axes
         runner = Runner(spec.definition, settings.flags, settings.seed)
@@ -81,7 +81,7 @@ class SpecFile(pytest.Module):
             run.tally.notes.add(f"the {tier} tier of {self.path.name}::{name} has no case")
         common = {mark.name for mark in self.iter_markers() if mark.name not in TIERS}
         common |= {mark.name for mark in marks}
-        ids = run.selection.ids(self, name)
+        ids = run.prefilter.ids(self, name)
         cases = Expansion(
             run, f"{self.nodeid or self.name}::{name}", spec.space, common, ids
         ).cases()

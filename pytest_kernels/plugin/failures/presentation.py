@@ -77,10 +77,10 @@ def _message_only(item: pytest.Item, error: BaseException, footer: list[str]) ->
 
 def _cite(item: pytest.Item, error: BaseException, text: str, first: int) -> tuple[str, int]:
     from pytest_kernels.report.keyword_lines import keyword_line
-    from pytest_kernels.spec.error_origin import culprit
+    from pytest_kernels.spec.error_origin import keyword_of
 
     origin, file = getattr(item, "kernel_origin", None), _relative(item, item.path)
-    line = keyword_line(origin, culprit(error)) if origin else first
+    line = keyword_line(origin, keyword_of(error)) if origin else first
     within = f"  in `{item.name.partition('[')[0]}`, {file}:{first}"
     if isinstance(error, BuildError):
         return f"{text}\n{within}" + f"\n  its entry is at {file}:{line}" * (line != first), line
@@ -88,14 +88,14 @@ def _cite(item: pytest.Item, error: BaseException, text: str, first: int) -> tup
 
 
 def _failure(item: pytest.Item, error: BaseException) -> Failure:
-    from pytest_kernels.plugin.failures.shared_properties import telling_traits
+    from pytest_kernels.plugin.failures.shared_properties import distinguishing_properties
 
     names = function_of(item)
     return {
         "cause": cause_of(error, "::".join([_relative(item, item.path), *names])),
         "spec": "::".join([str(item.path), *names]),
         "test": item.nodeid,
-        "traits": telling_traits(item),
+        "properties": distinguishing_properties(item),
     }
 
 

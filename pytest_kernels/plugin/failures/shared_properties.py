@@ -24,8 +24,8 @@ _MEMBERS: pytest.StashKey[dict[_Family, list[pytest.Item]]] = pytest.StashKey()
 _HOLDERS: pytest.StashKey[dict[_Family, Counter[str]]] = pytest.StashKey()
 
 
-def telling_traits(item: pytest.Item) -> dict[str, int]:
-    """Each of its traits, with a bit set for each of its siblings that lacks it."""
+def distinguishing_properties(item: pytest.Item) -> dict[str, int]:
+    """Each of its properties, with a bit set for each of its siblings that lacks it."""
     stash, family = item.config.stash, _family(item)
     if _MEMBERS not in stash:
         stash[_MEMBERS], stash[_HOLDERS] = {}, {}
@@ -37,16 +37,16 @@ def telling_traits(item: pytest.Item) -> dict[str, int]:
     if family not in stash[_HOLDERS]:
         holders = stash[_HOLDERS][family] = Counter()
         for bit, each in enumerate(random.Random(0).sample(members, siblings)):
-            holders.update(dict.fromkeys(_traits(each), 1 << bit))
+            holders.update(dict.fromkeys(_properties(each), 1 << bit))
     everyone = (1 << siblings) - 1
-    return {trait: everyone - stash[_HOLDERS][family][trait] for trait in _traits(item)}
+    return {trait: everyone - stash[_HOLDERS][family][trait] for trait in _properties(item)}
 
 
 def _family(item: pytest.Item) -> _Family:
     return item.path, function_of(item)
 
 
-def _traits(item: pytest.Item) -> Iterator[str]:
+def _properties(item: pytest.Item) -> Iterator[str]:
     spelt = axes_of(item)
     if not isinstance(item, CaseItem):
         yield from (f"{axis}={value}" for axis, value in spelt.items())

@@ -247,7 +247,7 @@ def _has_remote_workers(config: pytest.Config) -> bool:
     return not hasattr(config, "workerinput") and any("popen" not in each for each in places)
 
 
-def forget_survey(config: pytest.Config, settings: Settings, run_id: str) -> None:
+def forget_discovery(config: pytest.Config, settings: Settings, run_id: str) -> None:
     """Has the controller remove what its workers share about the GPUs, when the run ends."""
     from pytest_kernels.backends.select import candidates
 

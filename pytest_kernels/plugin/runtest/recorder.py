@@ -18,7 +18,7 @@ from pytest_kernels.plugin.runtest.regressions import Regressions
 from pytest_kernels.plugin.session.run import Run
 from pytest_kernels.report import document, record
 from pytest_kernels.report.dump import dump
-from pytest_kernels.runtime.state import Bench
+from pytest_kernels.runtime.state import GpuState
 
 _MOST_OUTPUTS = 100
 _NOT_FINDINGS = (pytest.skip.Exception, pytest.xfail.Exception)
@@ -52,11 +52,11 @@ class Recorder:
         try:
             with watching(watch):
                 yield
-            if (bench := self._run.current) and bench.meter.toolchain:
-                self._assess(item, bench, timing)
+            if (state := self._run.current) and state.measurements.toolchain:
+                self._assess(item, state, timing)
         except AssertionError:
-            if (folder := self._run.settings.dump) and (bench := self._run.current):
-                add_footnote(item, dump(folder, item.nodeid, bench, comparisons))
+            if (folder := self._run.settings.dump) and (state := self._run.current):
+                add_footnote(item, dump(folder, item.nodeid, state, comparisons))
             raise
         finally:
             self._facts = self._measured(list(outputs), timing)
@@ -78,38 +78,40 @@ class Recorder:
                 item.user_properties.extend(record.properties(facts))
         return report
 
-    def _assess(self, item: pytest.Item, bench: Bench, timing: dict[str, float]) -> None:
+    def _assess(self, item: pytest.Item, state: GpuState, timing: dict[str, float]) -> None:
         def take_time() -> dict[str, float]:
             if repeats := self._run.settings.repeats:
                 from pytest_kernels.runtime.timing import time_on_gpu
 
-                timing.update(time_on_gpu(bench, repeats))
+                timing.update(time_on_gpu(state, repeats))
             return timing
 
         take_time()
         if self._regressions:
-            environment = self._environment(bench)
-            self._regressions.check(item.nodeid, environment, bench, timing, take_time)
+            environment = self._environment(state)
+            self._regressions.check(item.nodeid, environment, state, timing, take_time)
 
     def _measured(self, outputs: list[dict[str, Any]], timing: dict[str, float]) -> dict[str, Any]:
-        if (bench := self._run.current) is None:
+        if (state := self._run.current) is None:
             return {}
-        measurements = record.measurements(bench.meter) | ({"time": timing} if timing else {})
+        measurements = record.measurements(state.measurements) | (
+            {"time": timing} if timing else {}
+        )
         return {
-            "environment": self._environment(bench),
+            "environment": self._environment(state),
             "outputs": outputs,
             "measurements": measurements,
-            "waived": sorted(map(str, bench.waived)),
+            "waived": sorted(map(str, state.waived)),
         }
 
-    def _environment(self, bench: Bench) -> dict[str, Any]:
-        choice, target = self._run.choice, bench.target
+    def _environment(self, state: GpuState) -> dict[str, Any]:
+        choice, target = self._run.choice, state.target
         card = next((card for card in choice.cards if card.target == target), None)
         return {
             **self._host,
             "backend": choice.backend,
             "arch": target.arch,
-            "toolchain": bench.meter.toolchain,
+            "toolchain": state.measurements.toolchain,
             "device": card.name if card else "emulator",
             "driver": card.driver if card else None,
             "seed": self._run.settings.seed,

@@ -10,7 +10,7 @@ from typing import Any
 from pytest_kernels.findings import KernelFault, SetupError
 from pytest_kernels.report import baseline
 from pytest_kernels.report.baseline import Figures, Setup
-from pytest_kernels.runtime.state import Bench
+from pytest_kernels.runtime.state import GpuState
 
 
 def setup_of(environment: Mapping[str, Any]) -> Setup:
@@ -37,7 +37,7 @@ class Regressions:
         self,
         nodeid: str,
         environment: Mapping[str, Any],
-        bench: Bench,
+        state: GpuState,
         timing: Figures,
         time_again: Callable[[], Figures],
     ) -> None:
@@ -52,15 +52,17 @@ class Regressions:
         if (then := baseline.nearest(self._baseline, now, case)) is None:
             return
         figures, caveats = self._baseline[then][case], list(baseline.differences(then, now))
-        bench.notes.update(caveats)
+        state.notes.update(caveats)
         lines = []
-        for name, line in baseline.worse_metrics(figures, bench.meter.metrics(), self._threshold):
-            lines += [line, *bench.meter.causes(name)]
+        for name, line in baseline.worse_metrics(
+            figures, state.measurements.metrics(), self._threshold
+        ):
+            lines += [line, *state.measurements.causes(name)]
         if bool(timing) != ("median_us" in figures) or (timing and then.device != now.device):
-            bench.notes.add("times were not compared: both runs need --kernel-time, on like cards")
+            state.notes.add("times were not compared: both runs need --kernel-time, on like cards")
         # What disturbs one measurement seldom lasts for two.
         elif baseline.slowdown(figures, timing):
             lines += filter(None, [baseline.slowdown(figures, time_again())])
         if lines:
             message = "\n".join([*dict.fromkeys(lines), *(f"  {each}" for each in caveats)])
-            bench.report(KernelFault("regression", message))
+            state.report(KernelFault("regression", message))

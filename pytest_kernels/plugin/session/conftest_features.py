@@ -18,7 +18,7 @@ _PREFIX = "kernel_"
 _VARIABLES = ("kernel_supported", "kernel_unsupported")
 
 
-class Folders:
+class ConftestFeatures:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         # For each conftest and name in it, whether some spec has had that feature.

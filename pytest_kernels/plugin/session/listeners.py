@@ -50,7 +50,7 @@ class _Hooks(Listener):
         self.item.ihook.pytest_kernel_free(item=self.item, buffer=buffer)
 
 
-class Audience:
+class RunListeners:
     """Made once every conftest is loaded. Raises SetupError if a tool cannot load."""
 
     def __init__(self, config: pytest.Config, toolbox: Toolbox) -> None:

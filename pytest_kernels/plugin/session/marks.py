@@ -9,7 +9,7 @@ import pytest
 
 from pytest_kernels.plugin.names import TIERS
 from pytest_kernels.spec import dtypes
-from pytest_kernels.spec.error_origin import mistake
+from pytest_kernels.spec.error_origin import keyword_error
 from pytest_kernels.spec.labels import Labels, spell
 from pytest_kernels.spec.space import Case
 
@@ -91,11 +91,13 @@ class Marks:
     def _further(self, mark: object) -> pytest.MarkDecorator:
         name = mark.name if isinstance(mark, pytest.MarkDecorator) else mark
         if not (isinstance(name, str) and name.replace("-", "_").isidentifier() and name[0] != "_"):
-            raise mistake("marks", f"`marks` takes names and pytest marks, not {mark!r}")
+            raise keyword_error("marks", f"`marks` takes names and pytest marks, not {mark!r}")
         if name in TIERS:
-            raise mistake(
+            raise keyword_error(
                 "marks", f"`marks` holds `{name}`, but a case's tier is the one that lists it"
             )
         if name in ("parametrize", "usefixtures"):
-            raise mistake("marks", f"`marks` holds `{name}`, which a spec's cases would ignore")
+            raise keyword_error(
+                "marks", f"`marks` holds `{name}`, which a spec's cases would ignore"
+            )
         return mark if isinstance(mark, pytest.MarkDecorator) else self.named(name)

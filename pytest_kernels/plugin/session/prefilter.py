@@ -20,7 +20,7 @@ Facts = Callable[[str, Mapping[str, object]], bool | None]
 _MOST_GUESSES = 4096
 
 
-class Selection:
+class Prefilter:
     def __init__(self, config: pytest.Config) -> None:
         self.text: str = config.getoption("markexpr") or ""
         try:

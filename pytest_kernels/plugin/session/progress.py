@@ -20,7 +20,7 @@ def is_wanted(config: pytest.Config) -> bool:
     return is_watched and not hasattr(config, "workerinput")
 
 
-def teller(config: pytest.Config) -> Callable[[News], None] | None:
+def progress_callback(config: pytest.Config) -> Callable[[News], None] | None:
     if channel := getattr(config, "workerinput", {}).get(NAME):
         send: Callable[[News], None] = channel.send
         return send

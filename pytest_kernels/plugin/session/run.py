@@ -16,14 +16,14 @@ from pytest_kernels.device.archs import Target
 from pytest_kernels.device.instance import Request
 from pytest_kernels.plugin.options import Settings
 from pytest_kernels.plugin.session import progress
-from pytest_kernels.plugin.session.conftest_features import Folders
-from pytest_kernels.plugin.session.listeners import Audience
+from pytest_kernels.plugin.session.conftest_features import ConftestFeatures
+from pytest_kernels.plugin.session.listeners import RunListeners
 from pytest_kernels.plugin.session.marks import Marks
 from pytest_kernels.plugin.session.paths import default_builddir, users_python_files
-from pytest_kernels.plugin.session.prefilter import Selection
+from pytest_kernels.plugin.session.prefilter import Prefilter
 from pytest_kernels.report.tally import Tally
 from pytest_kernels.runtime.events import TestSpan
-from pytest_kernels.runtime.state import Bench, Device
+from pytest_kernels.runtime.state import GpuState, SharedDevice
 
 _LEAST_COMPILE_SECONDS = 30
 
@@ -34,9 +34,9 @@ class Run:
         self.settings = settings
         self.choice = settings.choice
         self.targets = self.choice.targets
-        self.selection = Selection(config)
+        self.prefilter = Prefilter(config)
         self.marks = Marks(config)
-        self.folders = Folders(config)
+        self.features = ConftestFeatures(config)
         self.tally = Tally()
         self.toolchain = self.choice.toolchain(settings.hipcc, settings.nvcc)
         # The axes of every spec and plain test met so far, and how many cases they gave.
@@ -47,10 +47,10 @@ class Run:
         self.needs_compiler = False
         # The instances of the selected cases of specs.
         self.planned: list[Request] = []
-        self.audience: Audience | None = None
+        self.listeners: RunListeners | None = None
         # That of the test that is running.
-        self.current: Bench | None = None
-        self._devices: dict[Target, Device] = {}
+        self.current: GpuState | None = None
+        self._devices: dict[Target, SharedDevice] = {}
         config.add_cleanup(self._close)
 
     @functools.cached_property
@@ -67,7 +67,7 @@ class Run:
             compiles=not self.settings.no_build,
             workers=getattr(self.config, "workerinput", {}).get("workercount", 1),
             checkout=self.config.rootpath,
-            tell=progress.teller(self.config),
+            tell=progress.progress_callback(self.config),
         )
         self.config.add_cleanup(builder.close)
         return builder
@@ -82,30 +82,32 @@ class Run:
         return f"{self.choice}, compiler {self.toolchain.describe()}"
 
     @contextlib.contextmanager
-    def bench(self, target: Target, item: pytest.Item) -> Iterator[Bench]:
-        listener = self.audience.listener(item) if self.audience else None
-        bench = self.current = Bench(self.device(target), listener)
-        bench.meter.counts = self.settings.counts
-        bench.inputs = [] if self.settings.dump else None
+    def gpu_state(self, target: Target, item: pytest.Item) -> Iterator[GpuState]:
+        listener = self.listeners.listener(item) if self.listeners else None
+        state = self.current = GpuState(self.device(target), listener)
+        state.measurements.counts = self.settings.counts
+        state.inputs = [] if self.settings.dump else None
         try:
-            with bench.listener.during(TestSpan(item.nodeid)), contextlib.closing(bench):
-                yield bench
+            with state.listener.during(TestSpan(item.nodeid)), contextlib.closing(state):
+                yield state
         finally:
             self.current = None
-            self.tally.notes |= bench.notes
-            for waiver, reason in bench.allowed.items():
-                self.tally.count_waiver(str(waiver), reason, waiver in bench.waived)
+            self.tally.notes |= state.notes
+            for waiver, reason in state.allowed.items():
+                self.tally.count_waiver(str(waiver), reason, waiver in state.waived)
 
-    def device(self, target: Target) -> Device:
+    def device(self, target: Target) -> SharedDevice:
         if target not in self._devices:
             settings = self.settings
             backend = self.choice.open(target, self.builder)
-            self._devices[target] = Device(backend, self.builder, settings.flags, settings.timeout)
+            self._devices[target] = SharedDevice(
+                backend, self.builder, settings.flags, settings.timeout
+            )
         return self._devices[target]
 
     def final_tally(self) -> Tally:
-        if self.audience:
-            self.tally.tools = self.audience.finish()
+        if self.listeners:
+            self.tally.tools = self.listeners.finish()
         if self._devices:
             statistics = self.builder.statistics
             self.tally.setups.add(self.setup)

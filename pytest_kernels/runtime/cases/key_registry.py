@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from pytest_kernels.findings import SpecError
 from pytest_kernels.runtime.cases.runner import Runner
-from pytest_kernels.spec.error_origin import mistake
+from pytest_kernels.spec.error_origin import keyword_error
 from pytest_kernels.spec.key import KernelKey
 from pytest_kernels.spec.space import Case
 
@@ -30,7 +30,7 @@ class Registry:
             test = f"{runner.spec.name}[{case.id}]"
             owner, first = self._owners.setdefault(case.key, (instance, test))
             if owner != instance:
-                raise mistake(
+                raise keyword_error(
                     "key",
                     f"two different instances have the same key, {case.key.encode_identifier()}\n"
                     f"  {first}: {owner}\n  {test}: {instance}\n"

@@ -21,11 +21,11 @@ from pytest_kernels.findings import KernelFault, SpecError
 from pytest_kernels.runtime.buffer import Buffer, locate, read
 from pytest_kernels.runtime.cases import budget
 from pytest_kernels.runtime.gpu import BuiltKernel, Gpu, Preset
-from pytest_kernels.runtime.state import Bench
+from pytest_kernels.runtime.state import GpuState
 from pytest_kernels.spec.call_by_name import call
 from pytest_kernels.spec.cpp import fields, fill
 from pytest_kernels.spec.definition import SOLE_ENTRY, Definition
-from pytest_kernels.spec.error_origin import blame, mistake
+from pytest_kernels.spec.error_origin import in_keyword, keyword_error
 from pytest_kernels.spec.metrics import METRICS
 from pytest_kernels.spec.op import In, InOut, Out
 from pytest_kernels.spec.space import Case
@@ -40,7 +40,7 @@ class Runner:
         self._seed = seed
         self._source: Path | None = None
         if spec.kernel.source is not None:
-            with blame("source"):
+            with in_keyword("source"):
                 self._source = find_source(spec.folder, spec.kernel.source)
         templates = [*spec.entries.values(), *spec.flags, *spec.defines.values()]
         self.compile_time = sorted(set().union(*map(fields, templates)) - {"target"})
@@ -48,33 +48,33 @@ class Runner:
         self._descriptions: dict[str, str] = {}
         self._plans: dict[Request, Request] = {}
 
-    def run(self, case: Case, bench: Bench) -> None:
-        bench.allowed.update(self.spec.waivers)
+    def run(self, case: Case, state: GpuState) -> None:
+        state.allowed.update(self.spec.waivers)
         problem = self.problem(case)
         written = self.spec.kernel.budget
         limits = budget.limits_of(written, self.scope(case, {})) if written else {}
-        bench.meter.counts |= any(METRICS[name].is_counter for name in limits)
-        self._verify(problem, self._execute(case, problem, bench), bench)
+        state.measurements.counts |= any(METRICS[name].is_counter for name in limits)
+        self._verify(problem, self._execute(case, problem, state), state)
         if limits:
-            budget.enforce(limits, bench)
+            budget.enforce(limits, state)
 
-    def build(self, case: Case, bench: Bench) -> None:
+    def build(self, case: Case, state: GpuState) -> None:
         """Builds what `run` would. Only a case that does not say so itself is rehearsed."""
         symbols = None if self.spec.kernel.run else self._symbols(case)
         if symbols is None:
-            self._execute(case, self.problem(case), bench)
+            self._execute(case, self.problem(case), state)
             return
         request = dataclasses.replace(self.requests(case)[SOLE_ENTRY], symbols=symbols)
-        with blame("entry"):
-            bench.device.builder.get(request)
+        with in_keyword("entry"):
+            state.device.builder.get(request)
 
-    def _execute(self, case: Case, problem: Problem, bench: Bench) -> dict[str, Buffer]:
+    def _execute(self, case: Case, problem: Problem, state: GpuState) -> dict[str, Buffer]:
         spec = self.spec
         buffers = {
-            name: bench.buffer(layout, problem.tensors[name].values)
+            name: state.buffer(layout, problem.tensors[name].values)
             for name, layout in layouts(problem).items()
         }
-        bench.problem, bench.tensors = problem, buffers
+        state.problem, state.tensors = problem, buffers
         for name, buffer in buffers.items():
             data, storage = problem.tensors[name], locate(buffer)[0]
             storage.describe = functools.partial(
@@ -87,17 +87,17 @@ class Runner:
         scope = self.scope(case, buffers) | floats
         requests, waivers = self.requests(case), tuple(spec.waivers)
         if spec.kernel.run:
-            scope |= {name: BuiltKernel(bench, each, waivers) for name, each in requests.items()}
-            with blame("run"):
-                call(spec.kernel.run, {**scope, "gpu": Gpu(bench, self.preset(case))}, "run")
+            scope |= {name: BuiltKernel(state, each, waivers) for name, each in requests.items()}
+            with in_keyword("run"):
+                call(spec.kernel.run, {**scope, "gpu": Gpu(state, self.preset(case))}, "run")
         else:
             values, launch = self.arguments(scope), self.launch(scope)
-            bench.launch(requests[SOLE_ENTRY], values, launch, waivers)
-        problem.receive(_as_received(floats, bench.floats))
+            state.launch(requests[SOLE_ENTRY], values, launch, waivers)
+        problem.receive(_as_received(floats, state.floats))
         return buffers
 
     def problem(self, case: Case) -> Problem:
-        with blame("op"):
+        with in_keyword("op"):
             return Problem(self.spec.op, case.axes, case.target, self._seed_of(case))
 
     def scope(self, case: Case, buffers: Mapping[str, object]) -> dict[str, Any]:
@@ -110,9 +110,9 @@ class Runner:
 
     def preset(self, case: Case) -> Preset:
         spec, scope = self.spec, {**case.axes, "target": case.target}
-        with blame("flags"):
+        with in_keyword("flags"):
             flags = tuple(fill(flag, scope, spec.ctypes, "flags") for flag in spec.flags)
-        with blame("defines"):
+        with in_keyword("defines"):
             defines = {
                 name: fill(value, scope, spec.ctypes, "defines")
                 for name, value in spec.defines.items()
@@ -125,7 +125,7 @@ class Runner:
         if variant not in self._requests:
             spec, preset = self.spec, self.preset(case)
             scope = {**case.axes, "target": case.target}
-            with blame("entry"):
+            with in_keyword("entry"):
                 self._requests[variant] = {
                     name: Request(
                         source=source,
@@ -168,15 +168,15 @@ class Runner:
         if not callable(args):
             scope = {**scope, "None": None}
             for name in set(self.spec.arguments) - scope.keys():
-                raise mistake("args", f"`args` names `{name}`, which this case lacks")
+                raise keyword_error("args", f"`args` names `{name}`, which this case lacks")
             return [scope[name] for name in self.spec.arguments]
-        with blame("args"):
+        with in_keyword("args"):
             values = call(args, scope, "args")
         return values if isinstance(values, tuple | list) else [values]
 
     def launch(self, scope: Mapping[str, Any]) -> Launch:
         written = self.spec.kernel.launch
-        with blame("launch"):
+        with in_keyword("launch"):
             launch = call(written, scope, "launch") if callable(written) else written
             if not isinstance(launch, Launch):
                 raise SpecError(f"`launch` must return a `Launch(grid=…, block=…)`, not {launch!r}")
@@ -196,9 +196,9 @@ class Runner:
             # It needs real tensors, so an instance with symbols will be built on its own.
             return None
 
-    def _verify(self, problem: Problem, buffers: Mapping[str, Buffer], bench: Bench) -> None:
+    def _verify(self, problem: Problem, buffers: Mapping[str, Buffer], state: GpuState) -> None:
         outputs = {}
-        with blame("op"):
+        with in_keyword("op"):
             for name, buffer in buffers.items():
                 if isinstance(problem.tensors[name].tensor, Out | InOut):
                     outputs[name], waived = read(buffer)
@@ -207,7 +207,7 @@ class Runner:
             try:
                 problem.verify(outputs, self.spec.kernel.tolerance)
             except KernelFault as fault:
-                if not bench.excuse(tuple(self.spec.waivers), fault):
+                if not state.waive(tuple(self.spec.waivers), fault):
                     raise
 
 

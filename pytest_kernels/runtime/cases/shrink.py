@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from pytest_kernels.findings import KernelFault
 from pytest_kernels.runtime.cases.runner import Runner
-from pytest_kernels.runtime.state import Bench, Device
+from pytest_kernels.runtime.state import GpuState, SharedDevice
 from pytest_kernels.spec.labels import spell
 from pytest_kernels.spec.outline import Outline, outline
 from pytest_kernels.spec.space import Case, Ledger
@@ -33,7 +33,9 @@ class Shrunk:
 class Shrinker:
     """A size is an integer axis that needs no build, and with which the tensors shrink."""
 
-    def __init__(self, runner: Runner, spec: Outline, device: Device, overrides: Overrides) -> None:
+    def __init__(
+        self, runner: Runner, spec: Outline, device: SharedDevice, overrides: Overrides
+    ) -> None:
         self._runner, self._spec, self._device, self._overrides = runner, spec, device, overrides
 
     def shrink(self, case: Case, fault: KernelFault) -> Shrunk:
@@ -70,8 +72,8 @@ class Shrinker:
         try:
             case, overrides = self._resized(best, axis, value)
             if self._elements(case) < self._elements(best.case):
-                with contextlib.closing(Bench(self._device)) as bench:
-                    self._runner.run(case, bench)
+                with contextlib.closing(GpuState(self._device)) as state:
+                    self._runner.run(case, state)
         except KernelFault as fault:
             if (fault.kind, fault.lines) == (best.fault.kind, best.fault.lines):
                 return Shrunk(case, fault, overrides)

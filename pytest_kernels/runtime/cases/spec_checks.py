@@ -9,7 +9,7 @@ from pytest_kernels.runtime.cases.key_registry import Registry
 from pytest_kernels.runtime.cases.runner import Runner, layouts
 from pytest_kernels.runtime.launch_checks import dim3, integer
 from pytest_kernels.spec.dtypes import is_dtype_axis
-from pytest_kernels.spec.error_origin import blame, mistake
+from pytest_kernels.spec.error_origin import in_keyword, keyword_error
 from pytest_kernels.spec.space import Case
 
 
@@ -28,7 +28,7 @@ def well_formed(runner: Runner, cases: Sequence[Case]) -> None:
         scope = runner.scope(case, buffers)
         runner.arguments(scope)
         launch = runner.launch(scope)
-        with blame("launch"):
+        with in_keyword("launch"):
             dim3(launch.grid, "grid")
             dim3(launch.block, "block")
             integer(launch.shared, "shared")
@@ -36,7 +36,7 @@ def well_formed(runner: Runner, cases: Sequence[Case]) -> None:
 
 def reference_runs(runner: Runner, cases: Sequence[Case]) -> None:
     for case in cases:
-        with blame("op"):
+        with in_keyword("op"):
             runner.problem(case).expected  # noqa: B018
 
 
@@ -48,13 +48,13 @@ def rejects_zeros(runner: Runner, cases: Sequence[Case]) -> None:
         groups.setdefault(names, []).append(case)
     tolerance = runner.spec.kernel.tolerance
     for group in groups.values():
-        with blame("op"):
+        with in_keyword("op"):
             what = _passes_as_zero(runner, group)
         if what:
             why = (
                 "`tolerance` is too loose for these inputs" if tolerance else "give it other inputs"
             )
-            raise mistake(
+            raise keyword_error(
                 "tolerance" if tolerance else "op",
                 f"an all-zero {what} would pass `{group[0].id}` and the cases like it: {why}",
             )

@@ -11,9 +11,9 @@ from elftools.elf.elffile import ELFFile
 
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.compilers.amd.hipcc import Hipcc
-from pytest_kernels.device.instance import Instance, Parameter, Request, Resources, Struct
-from pytest_kernels.emulator.machine.launches import Job, Machine, resident_blocks
-from pytest_kernels.emulator.machine.loader import Kernel
+from pytest_kernels.device.instance import CStruct, Instance, Parameter, Request, Resources
+from pytest_kernels.emulator.machine.launches import LaunchRequest, Machine, resident_blocks
+from pytest_kernels.emulator.machine.loader import LoadedKernel
 from pytest_kernels.findings import KINDS, KernelFault, Waiver
 
 # What hardware cannot see.
@@ -92,7 +92,7 @@ class Module:
             theirs[:] = ours
         try:
             machine.launch(
-                Job(kernel, grid, block, arguments, shared, cooperative, {}, UNSEEN, 1e6)
+                LaunchRequest(kernel, grid, block, arguments, shared, cooperative, {}, UNSEEN, 1e6)
             )
         except KernelFault as fault:
             if said := re.search(r"\S+:\d+: .*ssertion.*", str(fault)):
@@ -106,7 +106,7 @@ class Module:
         if name not in self.ready:
             metadata, path = self.kernels[name], self.path()
             parameters = tuple(
-                Parameter("", "", Struct(None, argument[".size"]), argument[".offset"])
+                Parameter("", "", CStruct(None, argument[".size"]), argument[".offset"])
                 for argument in metadata.get(".args", ())
                 if "hidden" not in argument[".value_kind"]
             )
@@ -114,7 +114,9 @@ class Module:
             request = Request(self.name, name, self.arch, Path.cwd())
             bitcode = next(path.parent.glob("*.bc"))
             instance = Instance(request, name, parameters, {}, resources, path, bitcode, ())
-            self.ready[name] = Kernel(instance, self.device.target, Builder(BUILDS, Hipcc(None)))
+            self.ready[name] = LoadedKernel(
+                instance, self.device.target, Builder(BUILDS, Hipcc(None))
+            )
         return self.ready[name]
 
     def path(self):

@@ -13,7 +13,7 @@ from pytest_kernels.build.binary.elf import Elf
 from pytest_kernels.build.compilers import process
 from pytest_kernels.build.compilers.amd import exports
 from pytest_kernels.build.compilers.bisect import rejected_entries
-from pytest_kernels.build.toolchain import Binary, Job, KernelInfo
+from pytest_kernels.build.toolchain import Binary, CompileJob, KernelInfo
 from pytest_kernels.build.translation_unit.generate import entry_variable
 from pytest_kernels.device.instance import Resources
 
@@ -22,7 +22,7 @@ _NAME = r'@("[^"]+"|[\w.$]+)'
 _KERNEL = re.compile(rf"^(define [^@\n]*amdgpu_kernel [^@\n]*{_NAME}.*\{{\n)(?s:.*?)^\}}$", re.M)
 
 
-def assemble(job: Job, bitcode: Path, entries: int) -> Binary:
+def assemble(job: CompileJob, bitcode: Path, entries: int) -> Binary:
     output = job.scratch / "unit.co"
     rejected: dict[int, str] = {}
     source = bitcode
@@ -36,7 +36,7 @@ def assemble(job: Job, bitcode: Path, entries: int) -> Binary:
     return Binary(output, bitcode, _kernels(output), rejected)
 
 
-def _export_variables(job: Job, source: Path, output: Path) -> str | None:
+def _export_variables(job: CompileJob, source: Path, output: Path) -> str | None:
     if not (hidden := exports.hidden_variables(output)):
         return None
     module = job.scratch / "exported.ll"
@@ -46,7 +46,7 @@ def _export_variables(job: Job, source: Path, output: Path) -> str | None:
     return _clang(job, module, output)
 
 
-def _clang(job: Job, source: Path, output: Path, *options: str) -> str | None:
+def _clang(job: CompileJob, source: Path, output: Path, *options: str) -> str | None:
     """The errors, if any."""
     command = [
         job.installation.files[0],
@@ -75,7 +75,7 @@ def _backend_flags(flags: Sequence[str]) -> list[str]:
 class _Salvage:
     """It empties the kernels that it does not want, so the front end need not run again."""
 
-    def __init__(self, job: Job, bitcode: Path, output: Path, entries: int) -> None:
+    def __init__(self, job: CompileJob, bitcode: Path, output: Path, entries: int) -> None:
         self._job, self._bitcode, self._output, self._entries = job, bitcode, output, entries
         self.module = job.scratch / "salvage.ll"
         self._text = ""

@@ -19,11 +19,11 @@ from pytest_kernels.build.toolchain import (
     DEFAULT_FLAGS,
     INCLUDE,
     Binary,
+    CompileJob,
+    CompileSettings,
     Installation,
-    Job,
-    Settings,
     Translation,
-    Unit,
+    TranslationUnit,
 )
 from pytest_kernels.findings import BuildError, SetupError
 
@@ -70,7 +70,7 @@ class Hipcc:
             sorted(item for item in os.environ.items() if _ENVIRONMENT.fullmatch(item[0])),
         ]
 
-    def inspect(self, settings: Settings, timeout: float) -> Installation:
+    def inspect(self, settings: CompileSettings, timeout: float) -> Installation:
         arguments = ["-###", os.devnull, "-o", "unit.bc"]
         succeeded, output = self._run(settings, arguments, timeout)
         errors = [d.printed for d in diagnostics.parse(output, False) if d.severity == "error"]
@@ -86,14 +86,14 @@ class Hipcc:
         version = next((line for line in output.splitlines() if "clang version" in line), "")
         return _installation(version, _split(commands[0]), self._program.path, settings)
 
-    def precompile(self, job: Job, header: Path) -> Translation | None:
+    def precompile(self, job: CompileJob, header: Path) -> Translation | None:
         # Files that the flags force in would come twice.
         if any(flag.lstrip("-").startswith(("include", "imacros")) for flag in job.settings.flags):
             return None
         arguments = ["-Xclang", "-emit-pch", str(header)]
         return self._compile(job, arguments, job.scratch / "prelude.pch")
 
-    def translate(self, job: Job, unit: Unit) -> Translation:
+    def translate(self, job: CompileJob, unit: TranslationUnit) -> Translation:
         arguments = [word for file in unit.includes for word in ("-include", file)]
         if unit.precompiled:
             # The cache has checked it by content; clang would go by modification times.
@@ -102,11 +102,11 @@ class Hipcc:
         first = ["-I", str(unit.shims)]
         return self._compile(job, [*arguments, str(unit.main)], job.scratch / "unit.bc", first)
 
-    def assemble(self, job: Job, translated: Path, entries: int) -> Binary:
+    def assemble(self, job: CompileJob, translated: Path, entries: int) -> Binary:
         return code_object.assemble(job, translated, entries)
 
     def _compile(
-        self, job: Job, arguments: Sequence[str], output: Path, first: Sequence[str] = ()
+        self, job: CompileJob, arguments: Sequence[str], output: Path, first: Sequence[str] = ()
     ) -> Translation:
         listing = output.with_suffix(".d")
         listing.unlink(missing_ok=True)
@@ -124,7 +124,7 @@ class Hipcc:
 
     def _run(
         self,
-        settings: Settings,
+        settings: CompileSettings,
         arguments: Sequence[str],
         timeout: float,
         first: Sequence[str] = (),
@@ -169,7 +169,9 @@ def _split(command: str) -> list[str]:
     return [word.replace("\\$", "$") for word in shlex.split(command)]
 
 
-def _installation(version: str, cc1: list[str], hipcc: Path, settings: Settings) -> Installation:
+def _installation(
+    version: str, cc1: list[str], hipcc: Path, settings: CompileSettings
+) -> Installation:
     libraries = [value for option, value in pairwise(cc1) if option.startswith("-mlink-")]
     # The unit's id is drawn from its path, and our headers are known by their content.
     incidental = ("-cuid=", "-fcoverage-compilation-dir", str(INCLUDE))
@@ -183,7 +185,7 @@ def _installation(version: str, cc1: list[str], hipcc: Path, settings: Settings)
     )
 
 
-def _search_dirs(cc1: Sequence[str], settings: Settings) -> tuple[list[str], list[str]]:
+def _search_dirs(cc1: Sequence[str], settings: CompileSettings) -> tuple[list[str], list[str]]:
     """The user's and the system's. One that is both, like `-I/opt/rocm/include`, is the latter."""
 
     def named(words: Sequence[str], options: Sequence[str]) -> list[str]:

@@ -16,11 +16,11 @@ from pytest_kernels.build.compilers.nvidia import flags, messages, ptx
 from pytest_kernels.build.toolchain import (
     INCLUDE,
     Binary,
+    CompileJob,
+    CompileSettings,
     Installation,
-    Job,
-    Settings,
     Translation,
-    Unit,
+    TranslationUnit,
 )
 from pytest_kernels.findings import BuildError, SetupError
 
@@ -61,7 +61,7 @@ class Nvcc:
         environment = sorted(item for item in os.environ.items() if _ENVIRONMENT.fullmatch(item[0]))
         return [str(self._program.path.resolve()), digest(self._program.path), behind, environment]
 
-    def inspect(self, settings: Settings, timeout: float) -> Installation:
+    def inspect(self, settings: CompileSettings, timeout: float) -> Installation:
         version = process.run([str(self._program.path), "--version"], settings.folder, timeout, {})[
             1
         ]
@@ -86,10 +86,10 @@ class Nvcc:
             system_dirs=[str(_STAND_INS), *(line.strip() for line in search[1].splitlines())],
         )
 
-    def precompile(self, job: Job, header: Path) -> Translation | None:
+    def precompile(self, job: CompileJob, header: Path) -> Translation | None:
         return None
 
-    def translate(self, job: Job, unit: Unit) -> Translation:
+    def translate(self, job: CompileJob, unit: TranslationUnit) -> Translation:
         listing, output = job.scratch / "unit.d", job.scratch / "unit.ptx"
         listing.unlink(missing_ok=True)
         forced = ["cuda_runtime.h", *unit.includes, str(unit.main)]
@@ -122,10 +122,10 @@ class Nvcc:
             files and tuple(file for file in files if file != f"{temporary}/unit.cu"),
         )
 
-    def assemble(self, job: Job, translated: Path, entries: int) -> Binary:
+    def assemble(self, job: CompileJob, translated: Path, entries: int) -> Binary:
         return ptx.assemble(partial(self._ptxas, job), translated, entries)
 
-    def _ptxas(self, job: Job, text: str, cubin: Path) -> tuple[bool, str]:
+    def _ptxas(self, job: CompileJob, text: str, cubin: Path) -> tuple[bool, str]:
         with command_files.plain_directory() as temporary:
             (temporary / "unit.ptx").write_text(text, "latin-1")
             arguments = ["-Xptxas", "-v", "-cubin", f"{temporary}/unit.ptx"]
@@ -136,7 +136,11 @@ class Nvcc:
         return succeeded, printed
 
     def _run(
-        self, settings: Settings, arguments: Sequence[str], timeout: float, temp: Path | None = None
+        self,
+        settings: CompileSettings,
+        arguments: Sequence[str],
+        timeout: float,
+        temp: Path | None = None,
     ) -> tuple[bool, str]:
         command = [
             str(self._program.path),

@@ -8,7 +8,11 @@ from pytest_kernels.emulator.llvm.inline_asm import lds
 from pytest_kernels.emulator.llvm.inline_asm.statement import Statement
 from pytest_kernels.emulator.lower import memory, values
 from pytest_kernels.emulator.lower.code import TRUE, Reg, signed
-from pytest_kernels.emulator.lower.descriptors import Buffer, deposit_in_lds, has_scope_bits
+from pytest_kernels.emulator.lower.descriptors import (
+    BufferDescriptor,
+    deposit_in_lds,
+    has_scope_bits,
+)
 from pytest_kernels.emulator.lower.memory import AGENT, PLAIN, Place
 from pytest_kernels.emulator.lower.types import FLAT, I8, I16, I32, I64, LDS, Vector, pointer
 
@@ -42,7 +46,7 @@ def _scope(s: Statement) -> int:
     return AGENT if is_coherent or is_atomic else PLAIN
 
 
-def _buffer(s: Statement, lane_part: str, immediate: int) -> Buffer:
+def _buffer(s: Statement, lane_part: str, immediate: int) -> BufferDescriptor:
     descriptor = values.words(s.code, s.read(s.take(), Vector(I32, 4)))
     scalar_offset = _word(s, s.take())
     offset = s.code.literal(immediate)

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Callable
 from typing import TypeVar
 
-from pytest_kernels.emulator.llvm.ir.syntax import Instruction, Operand, Parameter
+from pytest_kernels.emulator.llvm.ir.syntax import FunctionParameter, Instruction, Operand
 from pytest_kernels.emulator.lower import types
 from pytest_kernels.emulator.lower.types import VOID, Array, Scalar, Struct, Type, Vector
 from pytest_kernels.emulator.program import Unsupported
@@ -189,16 +189,16 @@ class Parser:
         """Binary instructions, unlike binary expressions, give their type only once."""
         return into.opcode not in _BINARY or (not into.result and self.peek() in _NAMED)
 
-    def parameter(self) -> Parameter:
+    def parameter(self) -> FunctionParameter:
         type_ = self.type()
         attributes = []
         while self.peek()[0] != "%":
             attributes.append(self.take())
             if self.peek() == "(":
                 self._parenthesised()
-        return Parameter(_name(self.take()), type_, "byref" in attributes)
+        return FunctionParameter(_name(self.take()), type_, "byref" in attributes)
 
-    def signature(self) -> tuple[Type, tuple[Parameter, ...]]:
+    def signature(self) -> tuple[Type, tuple[FunctionParameter, ...]]:
         self._words(Instruction("define"))
         result, _, _ = self.type(), self.take(), self.take()
         return result, tuple(self._list(self.parameter, ")"))

@@ -41,7 +41,7 @@ class Instruction:
 
 
 @dataclass(frozen=True)
-class Parameter:
+class FunctionParameter:
     name: str
     type: Type
     by_reference: bool
@@ -51,7 +51,7 @@ class Parameter:
 class Function:
     name: str
     result: Type
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[FunctionParameter, ...]
     blocks: dict[str, list[Instruction]]  # the entry comes first
     subprogram: int | None
 

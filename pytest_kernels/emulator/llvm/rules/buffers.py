@@ -5,7 +5,11 @@ from __future__ import annotations
 from pytest_kernels.emulator.llvm.step import Step, lowers
 from pytest_kernels.emulator.lower import memory, values
 from pytest_kernels.emulator.lower.code import Reg, signed
-from pytest_kernels.emulator.lower.descriptors import Buffer, deposit_in_lds, has_scope_bits
+from pytest_kernels.emulator.lower.descriptors import (
+    BufferDescriptor,
+    deposit_in_lds,
+    has_scope_bits,
+)
 from pytest_kernels.emulator.lower.memory import AGENT, PLAIN
 from pytest_kernels.emulator.lower.values import Value
 from pytest_kernels.emulator.program import Unsupported
@@ -34,7 +38,7 @@ def _scope(step: Step) -> int:
     return AGENT if step.known(-1) & coherent else PLAIN
 
 
-def _buffer(step: Step, descriptor: int, scope: int) -> Buffer:
+def _buffer(step: Step, descriptor: int, scope: int) -> BufferDescriptor:
     """The last operands are the index if there is one, two offsets, and the cache policy."""
     index = step.reg(-4) if ".struct." in step.name else None
     return step.buffer(step.words(descriptor), step.reg(-3), step.reg(-2), index, scope)

@@ -8,7 +8,7 @@ from pytest_kernels.emulator.llvm import library
 from pytest_kernels.emulator.llvm.ir.debug import Position
 from pytest_kernels.emulator.llvm.step import Step, lowers
 from pytest_kernels.emulator.lower import integers, memory
-from pytest_kernels.emulator.lower.code import ZERO, Code, Op, Reg, signed
+from pytest_kernels.emulator.lower.code import ZERO, Code, Reg, WaveOp, signed
 from pytest_kernels.emulator.lower.types import LDS, PRIVATE
 from pytest_kernels.emulator.lower.values import Value
 from pytest_kernels.emulator.program import Unsupported
@@ -87,7 +87,7 @@ def _ask(step: Step) -> Value | None:
     return _clock(step)
 
 
-def is_block_fence(op: Op) -> bool:
+def is_block_fence(op: WaveOp) -> bool:
     return op.name == "fence" and not op.imms[0]
 
 
