@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 KINDS = (
@@ -69,14 +69,26 @@ class Waiver:
     file: str | None = None
     line: int | None = None
 
-    def covers(self, kind: str, lines: Iterable[SourceLine]) -> bool:
-        return kind == self.kind and (self.file is None or any(map(self.names, lines)))
-
     def names(self, at: SourceLine) -> bool:
         return at.line == self.line and f"/{at.path}".endswith(f"/{self.file}")
 
     def __str__(self) -> str:
         return self.kind if self.file is None else f"{self.kind}@{self.file}:{self.line}"
+
+
+def covering_waivers(
+    waivers: Iterable[Waiver], kind: str, lines: Sequence[SourceLine] | None
+) -> set[Waiver]:
+    """The waivers that cover a finding which cites `lines`.
+
+    `lines` is None where the back end cannot tell the line. Every waiver of the kind then counts.
+    """
+    return {
+        waiver
+        for waiver in waivers
+        if waiver.kind == kind
+        and (waiver.file is None or lines is None or any(map(waiver.names, lines)))
+    }
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

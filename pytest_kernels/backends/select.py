@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from pytest_kernels.backends.gpu.vendors import VENDORS
-from pytest_kernels.device.archs import Target, amd_target
+from pytest_kernels.device.archs import Target, modelled_target, vendor_of
 from pytest_kernels.findings import SetupError, SpecError, suggest
 
 if TYPE_CHECKING:
@@ -93,9 +93,9 @@ def choose(backend: str, archs: Sequence[str], run_id: str | None = None) -> Cho
                 raise
             reasons.append(str(error))
     try:
-        targets = tuple(dict.fromkeys(map(amd_target, archs or [DEFAULT_ARCH])))
+        targets = tuple(dict.fromkeys(map(modelled_target, archs or [DEFAULT_ARCH])))
     except SpecError:
-        if any(arch.lower().startswith("sm_") for arch in archs):
+        if "nvidia" in map(vendor_of, archs):
             why = reasons[-1] if reasons else "the emulator models only AMD's"
             raise SetupError(f"no GPU to run {', '.join(archs)} on: {why}") from None
         raise
@@ -104,7 +104,7 @@ def choose(backend: str, archs: Sequence[str], run_id: str | None = None) -> Cho
 
 def choose_to_build(backend: str, archs: Sequence[str], run_id: str | None = None) -> Choice:
     """As `choose`, but a GPU that is absent is taken from the table of architectures."""
-    vendors = {"nvidia" if arch.lower().startswith("sm_") else "amd" for arch in archs}
+    vendors = set(map(vendor_of, archs))
     if len(vendors) > 1:
         raise SetupError("one run builds with one compiler: give AMD's and NVIDIA's archs apart")
     try:
@@ -115,8 +115,8 @@ def choose_to_build(backend: str, archs: Sequence[str], run_id: str | None = Non
         if not archs:
             raise SetupError(f"{error}; name what to build for with --kernel-arch") from None
     vendor = vendors.pop() if backend == "auto" else backend
-    model = pkgutil.resolve_name(VENDORS[vendor].target)
-    return Choice(vendor, tuple(dict.fromkeys(map(model, archs))), runs=False)
+    targets = (modelled_target(arch, vendor) for arch in archs)
+    return Choice(vendor, tuple(dict.fromkeys(targets)), runs=False)
 
 
 def _on_gpus(vendor: str, archs: Sequence[str], run_id: str | None) -> Choice:

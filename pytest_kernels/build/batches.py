@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from pytest_kernels.device.instance import Request
 
@@ -28,3 +29,11 @@ def split(requests: Iterable[Request], cores: int) -> list[Batch]:
         bounds = [len(group) * i // count for i in range(count + 1)]
         batches += [tuple(group[bounds[i] : bounds[i + 1]]) for i in range(count)]
     return batches
+
+
+class BatchProgress(NamedTuple):
+    name: str
+    source: str
+    # The number of instances.
+    size: int
+    finished: bool

@@ -10,12 +10,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pytest_kernels.build import batches, instance_json
-from pytest_kernels.build.batches import Batch
+from pytest_kernels.build.batches import Batch, BatchProgress
 from pytest_kernels.build.cache import compiler_slots
 from pytest_kernels.build.cache.explain_miss import MissExplainer
 from pytest_kernels.build.cache.lookup import Cache, CheckedRecord, settings_of
 from pytest_kernels.build.compilation import Compilation
 from pytest_kernels.build.digests import digest_json
+from pytest_kernels.build.locks import first_free
 from pytest_kernels.build.portable_flags import portable_flags
 from pytest_kernels.build.toolchain import Toolchain
 from pytest_kernels.device.instance import Instance, Request
@@ -39,8 +40,8 @@ class Builder:
     """The workers of one run share a `run_id`, and with it the failures that may not recur.
 
     `timeout` bounds each run of a compiler. A builder that never `compiles` needs none. As many
-    as `workers` builders work on the plan. Paths within `checkout` may move with it. It will
-    `tell` of each batch as it begins and ends: its name, its source, its size, and which of these.
+    as `workers` builders work on the plan. Paths within `checkout` may move with it.
+    `on_progress` is called with a `BatchProgress` when a batch starts compiling and when it ends.
     """
 
     def __init__(
@@ -53,12 +54,12 @@ class Builder:
         compiles: bool = True,
         workers: int = 1,
         checkout: Path | None = None,
-        tell: Callable[[tuple[str, str, int, bool]], None] | None = None,
+        on_progress: Callable[[BatchProgress], None] | None = None,
     ) -> None:
         self.statistics = Statistics()
         self._directory, self._compiles = directory, compiles
         self._workers, self._checkout = workers, checkout
-        self._tell = tell or (lambda news: None)
+        self._on_progress = on_progress or (lambda progress: None)
         self._cache = Cache(directory, toolchain, run_id or uuid.uuid4().hex, timeout, compiles)
         self._miss_explainer = MissExplainer(self._cache)
         self._batch_of: dict[Request, Batch] = {}
@@ -147,11 +148,11 @@ class Builder:
         while (found := self._find(request)) is None:
             if attempts == _ATTEMPTS:
                 raise BuildError(f"the files of {request.source.name} keep changing")
-            with compiler_slots.slot(self._cache.store) as has_slot:
-                if has_slot and self._build(batch):
+            with compiler_slots.slot(self._cache.store) as slot:
+                if slot is not None and self._build(batch):
                     attempts += 1
                     continue
-                if has_slot and self._build_another():
+                if slot is not None and self._build_another():
                     continue
             time.sleep(_POLL_SECONDS)
         return found
@@ -170,18 +171,18 @@ class Builder:
         """Builds what the batch lacks, unless another process is at it."""
         _require_source(batch[0])
         store, name = self._cache.store, digest_json(*map(self._cache.key, batch))
-        with compiler_slots.if_free(store.lock(name)) as locked:
-            if not locked:
+        with first_free([store.lock(name)]) as locked:
+            if locked is None:
                 return False
             if missing := [request for request in batch if self._find(request) is None]:
                 started = time.perf_counter()
-                news = name, missing[0].source.name, len(missing)
-                self._tell((*news, False))
+                progress = BatchProgress(name, missing[0].source.name, len(missing), False)
+                self._on_progress(progress)
                 try:
                     with store.scratch(name) as scratch:
                         Compilation(self._cache, missing, scratch).run()
                 finally:
-                    self._tell((*news, True))
+                    self._on_progress(progress._replace(finished=True))
                 self.statistics.seconds += time.perf_counter() - started
                 for key, record in filter(None, map(self._find, missing)):
                     if "error" not in record.data["instances"][key]:

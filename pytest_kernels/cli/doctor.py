@@ -22,7 +22,7 @@ from pytest_kernels.build.cache.store import Store
 from pytest_kernels.build.digests import Digests
 from pytest_kernels.build.toolchain import CompileSettings, Toolchain
 from pytest_kernels.cli import cache, project
-from pytest_kernels.device.archs import NAMES
+from pytest_kernels.device.archs import names_of
 from pytest_kernels.findings import BuildError, KernelFault, NotEmulated, SetupError
 from pytest_kernels.plugin.options import SETTINGS, Settings
 from pytest_kernels.runtime.gpu import Gpu, Preset
@@ -48,7 +48,7 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
         settings, builddir = project.ask(_project, [*options, *anything], collects=False)
     for vendor, path in (("amd", settings.hipcc), ("nvidia", settings.nvcc)):
         toolchain = pkgutil.resolve_name(VENDORS[vendor].toolchain)(path)
-        _section(toolchain.name, _compiler(toolchain, "sm_" if vendor == "nvidia" else "gfx"))
+        _section(toolchain.name, _compiler(toolchain, vendor))
     for vendor in VENDORS:
         _section(f"{vendor} GPUs", _cards(vendor))
     _section("emulator", _emulator())
@@ -71,20 +71,21 @@ def _section(title: str, lines: Iterator[str]) -> None:
     print(title, textwrap.indent("\n".join(lines), "  "), sep="\n", flush=True)
 
 
-def _compiler(toolchain: Toolchain, prefix: str) -> Iterator[str]:
+def _compiler(toolchain: Toolchain, vendor: str) -> Iterator[str]:
     def version_for(arch: str) -> str | Exception:
         try:
             return toolchain.inspect(CompileSettings(arch, (), Path.cwd()), _SECONDS).version
         except (BuildError, SetupError) as error:
             return error
 
-    archs = [arch for arch in NAMES if arch.startswith(prefix)]
+    archs = names_of(vendor)
     with ThreadPoolExecutor() as pool:
         answers = dict(zip(archs, pool.map(version_for, archs), strict=True))
     known = [arch for arch in archs if isinstance(answers[arch], str)]
     if not known:
         yield f"missing: {answers[archs[0]]}"
-        yield from ["Only NVIDIA GPUs need it."] * (prefix == "sm_")
+        if vendor == "nvidia":
+            yield "Only NVIDIA GPUs need it."
         return
     yield f"{toolchain.describe()}: {answers[known[0]]}"
     yield f"builds for {', '.join(known)}"

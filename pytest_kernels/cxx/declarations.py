@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-_IGNORED = r"//.*|/\*(?s:.*?)\*/|^[ \t]*#(?:.*\\\r?\n)*.*"
-_TOKEN = re.compile(rf"""{_IGNORED}|("(?:\\.|[^"\n])*"|'(?:\\.|[^'\n])'|\w+|::|\.\.\.|\S)""", re.M)
+from pytest_kernels.cxx import lexer
+
 _OPENERS, _CLOSERS = "([<", ")]>"
 _TYPE_KEYS = ("class", "typename")
 
@@ -40,12 +40,10 @@ def declarations(text: str) -> Iterator[Declaration]:
     scopes: list[list[str]] = []
     statement: list[str] = []
     line = depth = 0
-    for match in _TOKEN.finditer(text):
-        if (token := match[1]) is None:
-            continue
+    for token, token_line in lexer.tokens(text):
         depth += (token == "(") - (token == ")")
         if token == "__global__":
-            line = text.count("\n", 0, match.start()) + 1
+            line = token_line
         if token not in ("{", "}", ";") or depth > 0:
             statement.append(token)
             continue

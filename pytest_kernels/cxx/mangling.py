@@ -6,6 +6,8 @@ import ctypes
 import re
 from functools import cache
 
+_LOCAL_NAME = re.compile(r"_ZZ.*E(?P<length>\d+)(?P<name>\w+)")
+
 
 @cache
 def demangle(name: str) -> str:
@@ -25,3 +27,19 @@ def demangle(name: str) -> str:
 def base_name(name: str) -> str:
     """Such as `gemm`."""
     return re.split(r"[<(]", demangle(name))[0].rpartition("::")[2]
+
+
+def variable_name(linkage_name: str) -> str:
+    """A variable as its declaration names it, without the suffixes that the optimiser adds."""
+    if linkage_name.startswith("__const."):  # a constant local array: __const.FUNCTION.NAME
+        return next(part for part in reversed(linkage_name.split(".")) if not part.isdigit())
+    mangled = linkage_name.lstrip(".").partition(".")[0]
+    text = demangle(mangled)
+    if text == mangled and (local := _LOCAL_NAME.fullmatch(mangled)):
+        # libstdc++ cannot read every function that a newer clang mangles, but its local ends it.
+        text = local["name"][: int(local["length"])]
+    while "<" in text and text.endswith(">"):
+        text, replaced = re.subn(r"<[^<>]*>", "", text)
+        if not replaced:
+            break
+    return text.rpartition("::")[2]

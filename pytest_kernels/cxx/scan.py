@@ -11,7 +11,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*")', re.DOTALL)
+from pytest_kernels.cxx.lexer import without_comments
+
 _INCLUDE = re.compile(r'(?:#\s*include(?:_next)?|__has_include\s*\()\s*[<"]([^>"\n]+)[>"]')
 _MACRO = re.compile(r"^\s*#\s*(?:define|undef)\s+(\w+\(?)", re.MULTILINE)
 # Names that hip_fp16.h takes, and that a source without it may have taken for itself.
@@ -81,4 +82,4 @@ def _code(file: Path) -> str:
         text = file.read_text("utf-8-sig", "replace")
     except OSError:
         return ""  # the compiler will say what is wrong
-    return _COMMENT_OR_STRING.sub(lambda match: match[1] or " ", text)
+    return without_comments(text)

@@ -1,12 +1,106 @@
-"""The table of architectures."""
+"""The table of architectures. Code asks it what a chip has, and never tests the chip's name."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pytest_kernels.findings import SpecError, suggest
 
 KIB = 1024
+# The emulator models few compute units, so that sizes derived from `target.cus` stay small.
+EMULATED_CUS = 8
+
+
+@dataclass(frozen=True)
+class ComputeUnit:
+    """What limits occupancy on a compute unit, an RDNA workgroup processor or a multiprocessor."""
+
+    waves_per_simd: int
+    # The registers that one SIMD has for each lane, and how many are allocated at a time.
+    vgprs: int
+    vgpr_granule: int
+    # The most resident blocks, of more than one wave each.
+    blocks: int
+    # Its LDS, as a multiple of the most that one block may use.
+    lds_shares: int = 1
+    # The most SGPRs with which 10, 9 and 8 waves fit.
+    sgpr_steps: tuple[int, ...] = ()
+    # Shared memory that the system takes for each block.
+    reserved_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Architecture:
+    vendor: str
+    wave_size: int
+    # The most that one block may use.
+    lds_bytes: int
+    # None where the figures are not known.
+    compute_unit: ComputeUnit | None
+    # AMD's major version, such as 9 for gfx942.
+    generation: int = 0
+    # The 8-bit floats come in two flavours, in which one byte differs by a factor of 2.
+    fnuz: bool = False
+    # Whether an access names its scope. Otherwise its `glc` bit asks for device-wide coherence.
+    has_scope_bits: bool = False
+    # Whether MFMA and dot products flush subnormal fp16 and bf16 inputs.
+    flushes_16_bit_inputs: bool = False
+    # Whether every MFMA but fp64's takes `blgp`. Later ones take it with several blocks, or fp32.
+    has_general_blgp: bool = False
+
+
+def _gfx9(waves: int, vgprs: int, granule: int) -> Architecture:
+    unit = ComputeUnit(waves, vgprs, granule, 16, sgpr_steps=(80, 88, 100))
+    return Architecture("amd", 64, 64 * KIB, unit, generation=9, fnuz=True)
+
+
+def _rdna(generation: int, waves: int, vgprs: int, granule: int) -> Architecture:
+    unit = ComputeUnit(waves, vgprs, granule, 32, lds_shares=2)
+    return Architecture("amd", 32, 64 * KIB, unit, generation)
+
+
+def _nvidia(shared_kib: int, waves: int = 0, blocks: int = 0, reserved: int = KIB) -> Architecture:
+    """`shared_kib` is what a block gets if the kernel asks for it."""
+    unit = ComputeUnit(waves, 512, 8, blocks, reserved_bytes=reserved) if waves else None
+    return Architecture("nvidia", 32, shared_kib * KIB, unit)
+
+
+_FAMILIES = {
+    "gfx900 gfx906": _gfx9(10, 256, 4),
+    "gfx908": replace(_gfx9(10, 256, 4), has_general_blgp=True),
+    "gfx90a": replace(_gfx9(8, 512, 8), has_general_blgp=True, flushes_16_bit_inputs=True),
+    "gfx940 gfx941 gfx942": replace(_gfx9(8, 512, 8), has_scope_bits=True),
+    "gfx950": replace(_gfx9(8, 512, 8), has_scope_bits=True, lds_bytes=160 * KIB, fnuz=False),
+    "gfx1010": _rdna(10, 20, 1024, 8),
+    "gfx1030 gfx1031 gfx1032": _rdna(10, 16, 1024, 16),
+    "gfx1100 gfx1101 gfx1151": _rdna(11, 16, 1536, 24),
+    "gfx1102 gfx1103 gfx1150": _rdna(11, 16, 1024, 16),
+    "gfx1200 gfx1201": replace(_rdna(12, 16, 1536, 24), has_scope_bits=True),
+    "sm_75": _nvidia(64, 8, 16, reserved=0),
+    "sm_80": _nvidia(163, 16, 32),
+    "sm_86": _nvidia(99, 12, 16),
+    "sm_87": _nvidia(163, 12, 16),
+    "sm_89": _nvidia(99, 12, 24),
+    "sm_90 sm_100 sm_103": _nvidia(227, 16, 32),
+    "sm_110": _nvidia(227),
+    "sm_120 sm_121": _nvidia(99),
+}
+ARCHITECTURES = {name: row for names, row in _FAMILIES.items() for name in names.split()}
+NAMES = tuple(ARCHITECTURES)
+
+
+def vendor_of(arch: str) -> str:
+    """Works for a name that the table lacks, too."""
+    return "nvidia" if arch.strip().lower().startswith("sm_") else "amd"
+
+
+def architecture(arch: str) -> Architecture | None:
+    """None for a card that the table lacks. sm_90a has the row of sm_90."""
+    return ARCHITECTURES.get(arch.rstrip("af") if vendor_of(arch) == "nvidia" else arch)
+
+
+def names_of(vendor: str) -> list[str]:
+    return [name for name, row in ARCHITECTURES.items() if row.vendor == vendor]
 
 
 @dataclass(frozen=True)
@@ -17,55 +111,22 @@ class Target:
     wave_size: int
     cus: int
     lds_bytes: int
-    # The 8-bit floats come in two flavours, in which one byte differs by a factor of 2.
-    fnuz: bool = False
+
+    @property
+    def fnuz(self) -> bool:
+        row = architecture(self.arch)
+        return row is not None and row.fnuz
+
+    @property
+    def architecture(self) -> Architecture:
+        """For the emulator, whose targets are all in the table."""
+        return ARCHITECTURES[self.arch]
 
 
-# The emulator models few compute units, so that sizes derived from `target.cus` stay small.
-EMULATED_CUS = 8
-
-# arch: wave size, LDS a block, FNUZ
-_AMD = {
-    "gfx900": (64, 64 * KIB, True),
-    "gfx906": (64, 64 * KIB, True),
-    "gfx908": (64, 64 * KIB, True),
-    "gfx90a": (64, 64 * KIB, True),
-    "gfx940": (64, 64 * KIB, True),
-    "gfx941": (64, 64 * KIB, True),
-    "gfx942": (64, 64 * KIB, True),
-    "gfx950": (64, 160 * KIB, False),
-    **{
-        f"gfx{number}": (32, 64 * KIB, False)
-        for number in (1010, 1030, 1031, 1032, 1100, 1101, 1102, 1103, 1150, 1151, 1200, 1201)
-    },
-}
-
-
-def amd_target(arch: str) -> Target:
-    """The emulator's model of `arch`, which may carry feature suffixes (`gfx942:xnack-`)."""
+def modelled_target(arch: str, vendor: str = "amd") -> Target:
+    """The target for `arch` with no card to ask. It may carry suffixes (`gfx942:xnack-`)."""
     name = arch.partition(":")[0].strip().lower()
-    if name not in _AMD:
-        raise SpecError(f"unknown architecture `{arch}`{suggest(name, _AMD)}")
-    wave_size, lds_bytes, fnuz = _AMD[name]
-    return Target(name, wave_size, EMULATED_CUS, lds_bytes, fnuz)
-
-
-# compute capability: shared memory a block, if the kernel asks for it
-_NVIDIA = {
-    75: 64 * KIB,
-    **dict.fromkeys((80, 87), 163 * KIB),
-    **dict.fromkeys((86, 89, 120, 121), 99 * KIB),
-    **dict.fromkeys((90, 100, 103, 110), 227 * KIB),
-}
-
-
-NAMES = (*_AMD, *(f"sm_{number}" for number in _NVIDIA))
-
-
-def nvidia_target(arch: str) -> Target:
-    """A model of `arch`, such as `sm_90` or `sm_90a`, for when there is no card to ask."""
-    name = arch.strip().lower()
-    known = {f"sm_{number}": lds_bytes for number, lds_bytes in _NVIDIA.items()}
-    if name.rstrip("af") not in known:
-        raise SpecError(f"unknown architecture `{arch}`{suggest(name, known)}")
-    return Target(name, 32, EMULATED_CUS, known[name.rstrip("af")])
+    row = architecture(name)
+    if row is None or row.vendor != vendor:
+        raise SpecError(f"unknown architecture `{arch}`{suggest(name, names_of(vendor))}")
+    return Target(name, row.wave_size, EMULATED_CUS, row.lds_bytes)

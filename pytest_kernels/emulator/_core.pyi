@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from pytest_kernels.emulator.machine.native import Host, RawFinding, Shape
 
+def constants() -> dict[str, int]: ...
 def has_avx2() -> bool: ...
 
 class Buffer:

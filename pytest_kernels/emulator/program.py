@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
 import msgpack
 
-# The core's address space; see core/memory.h.
+# The core's address space; see core/memory/memory.h.
 LOCAL_SHIFT = 20
 LOCAL_REGIONS = (1 << (32 - LOCAL_SHIFT)) - 1
 MAX_LOCAL_BYTES = 1 << (LOCAL_SHIFT - 1)
@@ -25,19 +24,6 @@ def lds_address(index: int) -> int:
     return (2 * index + 3) << (LOCAL_SHIFT - 1)
 
 
-def readable(linkage_name: str) -> str:
-    """The last identifier of a mangled name, without the suffixes that the optimiser adds."""
-    if linkage_name.startswith("__const."):  # a constant local array: __const.FUNCTION.NAME
-        return next(part for part in reversed(linkage_name.split(".")) if not part.isdigit())
-    name = linkage_name.lstrip(".").partition(".")[0]
-    for digit in re.finditer(r"(?=([1-9]\d*))", name if name.startswith("_Z") else ""):
-        start = digit.end(1)
-        end = start + int(digit[1])
-        if end <= len(name) and re.fullmatch(r"E?(_\d+_?|__\d+_)?", name[end:]):
-            return name[start:end]
-    return name
-
-
 @dataclass
 class Program:
     # As core/module.cpp reads them. The kernel comes first.
@@ -46,7 +32,7 @@ class Program:
     sites: list[tuple[tuple[str, int], ...]] = field(default_factory=list)
     # What `fail` instructions report: kind, text.
     notes: list[tuple[str, str]] = field(default_factory=list)
-    # Values that each launch supplies: a name that abi.py knows, then its arguments.
+    # Values that each launch supplies: a name that machine/launches.py knows, then its arguments.
     uniforms: list[tuple[Any, ...]] = field(default_factory=list)
     # Linkage name, whether constant, initial bytes, size, and its pointers: at, variable, offset.
     variables: list[tuple[str, bool, bytes, int, list[tuple[int, int, int]]]] = field(

@@ -5,16 +5,17 @@ from __future__ import annotations
 import os
 import threading
 import time
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pytest_kernels.build.batches import BatchProgress
 
 # Shorter builds pass in silence.
-_PATIENCE_SECONDS = 2
+_DELAY_SECONDS = 2
 _TICK_SECONDS = 0.25
 # Make room below the cursor, save its place, and go there. Afterwards: clear the rest, and return.
 _GO_BELOW, _COME_BACK = "\x1bD\x1b[A\x1b7\x1b[B\r", "\x1b[K\x1b8"
 _CLEAR_BELOW = "\x1b[J"
-
-# A batch's name, its source, how many instances it has, and whether it has ended.
-News = tuple[str, str, int, bool]
 
 
 class Progress:
@@ -31,13 +32,13 @@ class Progress:
         self._closed = threading.Event()
         self._ticker = threading.Thread(target=self._tick, daemon=True)
 
-    def hear(self, news: News) -> None:
-        name, source, instances, has_ended = news
+    def update(self, batch: BatchProgress) -> None:
+        name, source, instances, finished = batch
         with self._lock:
             if not self._since:
                 self._since = time.monotonic()
                 self._ticker.start()
-            if has_ended:
+            if finished:
                 self._built += self._batches.pop(name, ("", 0))[1]
             else:
                 self._batches[name] = source, instances
@@ -62,7 +63,7 @@ class Progress:
         while not self._closed.wait(_TICK_SECONDS):
             with self._lock:
                 seconds = time.monotonic() - self._since
-                if self._batches and seconds > _PATIENCE_SECONDS:
+                if self._batches and seconds > _DELAY_SECONDS:
                     self._draw(seconds)
 
     def _draw(self, seconds: float) -> None:

@@ -16,7 +16,7 @@ from pytest_kernels.backends.protocol import Address, Backend, Dispatch, Layout
 from pytest_kernels.check.problem import Problem
 from pytest_kernels.device.instance import Instance, Request
 from pytest_kernels.device.launch import Launch
-from pytest_kernels.findings import KernelFault, SetupError, Waiver
+from pytest_kernels.findings import KernelFault, SetupError, Waiver, covering_waivers
 from pytest_kernels.runtime.arguments import Packer, pack
 from pytest_kernels.runtime.buffer import Buffer, Storage
 from pytest_kernels.runtime.event_backend import EventBackend
@@ -72,7 +72,7 @@ class GpuState:
 
     def waive(self, waivers: Sequence[Waiver], fault: KernelFault) -> bool:
         """Whether one of `waivers` covers the finding."""
-        covering = [waiver for waiver in waivers if waiver.covers(fault.kind, fault.lines)]
+        covering = covering_waivers(waivers, fault.kind, fault.lines)
         self.waived.update(covering)
         return bool(covering)
 

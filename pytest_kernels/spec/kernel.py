@@ -30,7 +30,7 @@ class Origin:
 
 
 def _forgiving(cls: T) -> T:
-    """Record where each Kernel is made, and keep unknown keywords for `validate` to report.
+    """Record where each Kernel is made, and keep unknown keywords for `define` to report.
 
     Raising here would stop the import, and so fail the file's other specs too.
     """

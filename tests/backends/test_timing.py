@@ -7,7 +7,7 @@ import pytest
 
 from pytest_kernels.backends.gpu.driver import Card
 from pytest_kernels.backends.gpu.timing_lock import TimingLock
-from pytest_kernels.device.archs import amd_target
+from pytest_kernels.device.archs import modelled_target
 
 SOURCE = """
 #include <hip/hip_runtime.h>
@@ -75,7 +75,7 @@ def test_a_slowdown_must_show_twice(project, on_gpu, medians, status):
 
 def test_a_timer_waits_for_users_and_keeps_later_ones_out(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    card = Card("card", "one", amd_target("gfx90a"), (1, 1, 1), (1, 1, 1))
+    card = Card("card", "one", modelled_target("gfx90a"), (1, 1, 1), (1, 1, 1))
     first, second, timer = (TimingLock(card) for _ in range(3))
     order = []
 

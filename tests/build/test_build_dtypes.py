@@ -42,7 +42,7 @@ def test_every_type_converts_and_fits_in_lds(each_shop, arch, fnuz):
 
 def test_the_header_and_the_table_of_architectures_agree_on_the_flavour():
     header = (INCLUDE / "pytest_kernels/detail/fp8.h").read_text()
-    fnuz = {name for name in archs._AMD if archs.amd_target(name).fnuz}
+    fnuz = {name for name in archs.names_of("amd") if archs.modelled_target(name).fnuz}
     assert set(re.findall(r"__(gfx\w+?)__", header)) == fnuz
 
 

@@ -7,12 +7,12 @@ import os
 import numpy as np
 
 from pytest_kernels.check.problem import Problem
-from pytest_kernels.device.archs import amd_target
+from pytest_kernels.device.archs import modelled_target
 from pytest_kernels.findings import KernelFault, SpecError
 from pytest_kernels.spec.call_by_name import call
 from pytest_kernels.spec.dtypes import numpy_dtype
 
-TARGET = amd_target("gfx90a")
+TARGET = modelled_target("gfx90a")
 # A longer hunt for false alarms and misses: MODEL_SEEDS=100 pytest tests/check
 SEEDS = range(int(os.environ.get("MODEL_SEEDS", "2")))
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from pytest_kernels import cdiv, ops
 from pytest_kernels.check.problem import Problem
-from pytest_kernels.device.archs import amd_target
+from pytest_kernels.device.archs import modelled_target
 from pytest_kernels.findings import SpecError
 
 TILE = (16, 16, 8)
@@ -30,7 +30,7 @@ def test_smoke_holds_all_256_codes(dtype, arch, sparse):
         # These cases are for FNUZ, which has no Inf.
         for inputs in {case.get("inputs", "random"), "inf" if dtype == "bf8" else "random"}:
             axes = complete(ops.gemm, {**case, "inputs": inputs})
-            made = Problem(ops.gemm, axes, amd_target(arch), 0).tensors
+            made = Problem(ops.gemm, axes, modelled_target(arch), 0).tensors
             for name, codes in seen.items():
                 codes.update(made[name].values.view(np.uint8).ravel().tolist())
     assert len(seen["a"]) == 256

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from pytest_kernels.device.archs import amd_target
+from pytest_kernels.device.archs import modelled_target
 from pytest_kernels.device.occupancy import occupancy
 
 
@@ -113,7 +113,7 @@ def test_replays_are_not_counted_and_counts_repeat(measure):
 @pytest.mark.parametrize("arch", "gfx908 gfx90a gfx942 gfx1010 gfx1030 gfx1100 gfx1102".split())
 def test_occupancy_agrees_with_the_compiler(recent_hipcc, tmp_path, arch):
     # The compiler does not count whole blocks, so these are of one wave.
-    wave = amd_target(arch).wave_size
+    wave = modelled_target(arch).wave_size
     shapes = [(v, s, wave, 0) for v in (23, 40, 64, 72, 96, 130, 200, 255) for s in (30, 90, 101)]
     shapes += [(20, 30, threads, lds) for threads in (256, 512) for lds in (9000, 20_000, 40_000)]
     (tmp_path / "k.ll").write_text(
@@ -132,4 +132,4 @@ def test_occupancy_agrees_with_the_compiler(recent_hipcc, tmp_path, arch):
     names = "NumVGPRsForWavesPerEU", "NumSGPRsForWavesPerEU", "Occupancy"
     figures = [map(int, re.findall(rf"; {name}: (\d+)", assembly)) for name in names]
     for (_, _, threads, lds), vgprs, sgprs, expected in zip(shapes, *figures, strict=True):
-        assert occupancy(amd_target(arch), threads, vgprs, sgprs, lds) == expected
+        assert occupancy(modelled_target(arch), threads, vgprs, sgprs, lds) == expected

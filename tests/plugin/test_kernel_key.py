@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_kernels import KernelKey, SpecError
-from pytest_kernels.device.archs import amd_target
+from pytest_kernels.device.archs import modelled_target
 from pytest_kernels.spec.key_rules import rejection
 
 SIGNATURE = [each.name for each in fields(KernelKey.Signature)]
@@ -138,14 +138,14 @@ def test_bad_field(change):
 )
 def test_rejection(changes, reason):
     made = key(**changes)
-    found = rejection(made, amd_target(made.gfx_arch))
+    found = rejection(made, modelled_target(made.gfx_arch))
     assert found is None if reason is None else reason in found
 
 
 @settings(max_examples=30)
 @given(st.tuples(*[st.integers(1, 2)] * 6), st.integers(0, 2), st.integers(1, 15))
 def test_only_whole_repeats_of_the_waves_are_valid(counts, dimension, extra):
-    waves, target = counts[:3], amd_target("gfx942")
+    waves, target = counts[:3], modelled_target("gfx942")
     tile = [16 * count * repeats for count, repeats in zip(waves, counts[3:], strict=True)]
     valid = key(tile_shape=tile, wave_shape=waves, warp_tile_shape=(16, 16, 16))
     assert rejection(valid, target) is None

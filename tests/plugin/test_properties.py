@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, basic_indices
 
 from pytest_kernels.backends.protocol import Layout
-from pytest_kernels.device.archs import amd_target
+from pytest_kernels.device.archs import modelled_target
 from pytest_kernels.device.launch import cdiv
 from pytest_kernels.findings import SpecError
 from pytest_kernels.plugin.session.prefilter import Prefilter
@@ -22,7 +22,7 @@ from pytest_kernels.runtime.scalars import encode_number
 from pytest_kernels.spec.space import Ledger, Space
 from pytest_kernels.spec.tiers import combinations, read_tiers
 
-TARGET = amd_target("gfx90a")
+TARGET = modelled_target("gfx90a")
 atoms = st.one_of(
     st.integers(-2, 12), st.booleans(), st.none(), st.floats(), st.text("1a-x é:]", max_size=40)
 )

@@ -9,8 +9,6 @@ from pytest_kernels.backends.gpu.driver import Card, DriverError
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.launch import Dim3
 
-# As in the table of architectures, which need not list the card.
-_FNUZ = ("gfx90", "gfx94")
 _FAULTS = {
     "hipErrorIllegalAddress": "out-of-bounds",
     "hipErrorLaunchTimeOut": "hang",
@@ -152,7 +150,6 @@ def _card(properties: Any, earlier: list[Card], driver: str) -> Card:
         wave_size=properties.warpSize,
         cus=properties.multiProcessorCount,
         lds_bytes=properties.sharedMemPerBlock,
-        fnuz=arch.startswith(_FNUZ),
     )
     place = f"{properties.pciDomainID:04x}:{properties.pciBusID:02x}:{properties.pciDeviceID:02x}"
     # The partitions of one MI300 differ only in their PCI function, which HIP does not tell.

@@ -20,7 +20,7 @@ from pytest_kernels.backends.gpu.timing_lock import TimingLock
 from pytest_kernels.backends.gpu.vendors import VENDORS
 from pytest_kernels.backends.protocol import Contents, Dispatch, Layout, Memory, Outcome
 from pytest_kernels.build.builder import Builder
-from pytest_kernels.findings import KernelFault, SetupError, SpecError, Waiver
+from pytest_kernels.findings import KernelFault, SetupError, SpecError, Waiver, covering_waivers
 
 _MOST_BYTES = 1 << 48
 
@@ -170,12 +170,7 @@ def _check_dimensions(dispatch: Dispatch, card: Card) -> None:
 def _waive(found: Sequence[KernelFault], waivers: Sequence[Waiver]) -> Iterator[Waiver]:
     """A GPU seldom knows the line. A waiver of one line then covers all of its kind."""
     for fault in found:
-        covering = [
-            waiver
-            for waiver in waivers
-            if waiver.covers(fault.kind, fault.lines)
-            or (waiver.kind == fault.kind and not fault.lines)
-        ]
+        covering = covering_waivers(waivers, fault.kind, fault.lines or None)
         if not covering:
             raise fault
         yield from covering

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import fcntl
+import contextlib
 import itertools
 import os
 import tempfile
@@ -11,7 +11,10 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import quote
 
+from filelock import FileLock
+
 from pytest_kernels.backends.gpu.driver import Card
+from pytest_kernels.build.locks import first_free
 from pytest_kernels.findings import SetupError
 
 
@@ -31,19 +34,21 @@ def open_shared(name: str) -> IO[str]:
         raise SetupError(f"cannot write {path}: {error.strerror}; set TMPDIR") from None
 
 
+def _shared_lock(name: str) -> FileLock:
+    # Opening the file first turns a directory that cannot be used into a clear error.
+    open_shared(name).close()
+    return FileLock(shared_path(name))
+
+
 class CardSlot:
     """Every card gets a first worker before any gets a second, those of other runs included."""
 
     def __init__(self, cards: Sequence[Card]) -> None:
-        for level in itertools.count():
-            for self.card in cards:
-                self._file = open_shared(f"slot-{self.card.identity}-{level}")
-                try:
-                    fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    self._file.close()
-                else:
-                    return
+        names = (f"slot-{c.identity}-{level}" for level in itertools.count() for c in cards)
+        self._held = contextlib.ExitStack()
+        index = self._held.enter_context(first_free(map(_shared_lock, names)))
+        assert index is not None  # the names never run out
+        self.card = cards[index % len(cards)]
 
     def release(self) -> None:
-        self._file.close()
+        self._held.close()

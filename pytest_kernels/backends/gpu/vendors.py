@@ -7,14 +7,12 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Vendor:
-    """The three names are `module:attribute`."""
+    """`driver` and `toolchain` are written as `module:attribute`."""
 
     # A `Driver` class.
     driver: str
     # A `Toolchain` class. It takes the compiler's path, or None.
     toolchain: str
-    # From an arch's name to its `Target`, for builds with no card at hand.
-    target: str
     # The kernel driver's files. Where none exists, `auto` does not start a process to ask.
     nodes: tuple[str, ...]
     # It also asks if the environment points to this library, which may need no such file.
@@ -25,14 +23,12 @@ VENDORS = {
     "amd": Vendor(
         driver="pytest_kernels.backends.gpu.amd:HipDriver",
         toolchain="pytest_kernels.build.compilers.amd.hipcc:Hipcc",
-        target="pytest_kernels.device.archs:amd_target",
         nodes=("/dev/kfd", "/dev/dxg"),
         library="libamdhip64.so",
     ),
     "nvidia": Vendor(
         driver="pytest_kernels.backends.gpu.nvidia:CudaDriver",
         toolchain="pytest_kernels.build.compilers.nvidia.nvcc:Nvcc",
-        target="pytest_kernels.device.archs:nvidia_target",
         nodes=("/dev/nvidiactl", "/dev/dxg"),
         library="libcuda.so.1",
     ),

@@ -5,12 +5,10 @@ from __future__ import annotations
 import contextlib
 import math
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
-from filelock import BaseFileLock, Timeout
-
 from pytest_kernels.build.cache.store import Store
+from pytest_kernels.build.locks import first_free
 
 # A heavy instance takes this much to compile.
 COMPILER_BYTES = 3 << 30
@@ -38,19 +36,5 @@ def _cgroup_numbers(name: str) -> list[int]:
         return []
 
 
-@contextlib.contextmanager
-def if_free(*locks: BaseFileLock) -> Iterator[bool]:
-    """Holds the first lock that is free, and says whether there was one."""
-    for lock in locks:
-        try:
-            held = lock.acquire(blocking=False)
-        except Timeout:
-            continue
-        with held:
-            yield True
-        return
-    yield False
-
-
-def slot(store: Store) -> contextlib.AbstractContextManager[bool]:
-    return if_free(*(store.lock(f"compiler-{number}") for number in range(limit())))
+def slot(store: Store) -> contextlib.AbstractContextManager[int | None]:
+    return first_free(store.lock(f"compiler-{number}") for number in range(limit()))

@@ -55,7 +55,7 @@ Function read_function(nb::handle record) {
   return function;
 }
 
-// As plain tuples, which findings.py names.
+// As plain tuples, which machine/native.py names.
 nb::object to_python(const Finding& finding) {
   nb::list events;
   for (const auto& [role, at] : finding.events)
@@ -132,6 +132,26 @@ nb::object explain(const Device& device, const Region& buffer, u64 offset, u64 c
   return to_python(finding);
 }
 
+// Python repeats these, since lowering runs without the core. A test holds the two sets equal.
+nb::dict constants() {
+  nb::dict all;
+  all["LOCAL_SHIFT"] = kLocalShift;
+  all["LOCAL_REGIONS"] = kLocalRegions;
+  all["MAX_LOCAL_BYTES"] = kMaxLocalBytes;
+  all["LDS_APERTURE"] = kLdsAperture;
+  all["PRIVATE_APERTURE"] = kPrivateAperture;
+  all["NOWHERE"] = int(Space::kNowhere);
+  all["GLOBAL"] = int(Space::kGlobal);
+  all["LDS"] = int(Space::kLds);
+  all["PRIVATE"] = int(Space::kPrivate);
+  all["UNWRITTEN"] = int(kUnwritten);
+  all["DEFINED"] = int(kDefined);
+  all["UNDEFINED"] = int(kUndefined);
+  all["ANY_THREAD"] = kAnyThread;
+  all["MAX_BLOCKS"] = kMaxBlocks;
+  return all;
+}
+
 bool has_avx2() {
 #ifdef __x86_64__
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
@@ -148,6 +168,7 @@ bool has_avx2() {
 DEFINE_MODULE(MODULE_NAME) {
   using namespace pk;
   module.def("has_avx2", has_avx2);
+  module.def("constants", constants);
   bind_buffer(module);
   nb::class_<Program>(module, "Program")
       .def("__init__", [](Program* self, nb::handle functions, std::vector<u8> user_sites,

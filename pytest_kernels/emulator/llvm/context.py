@@ -6,6 +6,7 @@ import re
 import zlib
 from typing import TypeVar
 
+from pytest_kernels.cxx.mangling import variable_name
 from pytest_kernels.device.archs import Target
 from pytest_kernels.emulator.llvm import library
 from pytest_kernels.emulator.llvm.ir.debug import LineTable, Position
@@ -20,7 +21,6 @@ from pytest_kernels.emulator.program import (
     Program,
     Unsupported,
     lds_address,
-    readable,
 )
 
 _T = TypeVar("_T")
@@ -106,13 +106,15 @@ class Context:
                 raise Unsupported(f"more than {len(self._lds)} LDS arrays")
             self._lds[key] = len(self._lds)
             size = DYNAMIC if is_dynamic else variable.type.size
-            self.program.lds_arrays.append((readable(variable.name), size))
+            self.program.lds_arrays.append((variable_name(variable.name), size))
         return lds_address(self._lds[key])
 
     def variable(self, variable: Variable) -> int:
         if variable.name not in self._variables:
             if variable.initializer is None:
-                raise Unsupported(f"`{readable(variable.name)}`, which this source only declares")
+                raise Unsupported(
+                    f"`{variable_name(variable.name)}`, which this source only declares"
+                )
             index = self._variables[variable.name] = len(self.program.variables)
             is_constant = variable.is_constant or variable.space == types.CONSTANT
             pointers: list[tuple[int, int, int]] = []

@@ -16,11 +16,6 @@ from pytest_kernels.emulator.lower.types import GLOBAL, LDS
 _INDEX_AND_OFFSET, _INDEX, _NOT_EMPTY, _BYTES = range(4)
 
 
-def has_scope_bits(target: Target) -> bool:
-    """Else an access asks to be coherent across the device by its `glc` bit."""
-    return target.arch.startswith(("gfx94", "gfx95", "gfx12"))
-
-
 def _field(code: Code, word: Reg, offset: int, width: int) -> Reg:
     return code.op("extract", word, imms=(offset, width))
 
@@ -48,7 +43,7 @@ class BufferDescriptor:
         scope: int = PLAIN,
     ) -> None:
         self._code = code
-        self._generation = int(target.arch[3:-2])
+        self._generation = target.architecture.generation
         low, high, self._records, self._flags = descriptor
         self._stride = _field(code, high, 16, 14)
         self._high = high

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from pytest_kernels.cxx.mangling import variable_name
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.launch import Dim3
 from pytest_kernels.emulator.machine import abi, native
@@ -21,8 +22,15 @@ from pytest_kernels.emulator.machine.messages import (
     uninitialized_local,
 )
 from pytest_kernels.emulator.machine.native import RawFinding, Shape, core
-from pytest_kernels.emulator.program import DYNAMIC, readable
-from pytest_kernels.findings import KernelFault, NotEmulated, SourceLine, SpecError, Waiver
+from pytest_kernels.emulator.program import DYNAMIC
+from pytest_kernels.findings import (
+    KernelFault,
+    NotEmulated,
+    SourceLine,
+    SpecError,
+    Waiver,
+    covering_waivers,
+)
 
 if TYPE_CHECKING:
     from pytest_kernels.emulator import _core
@@ -93,7 +101,7 @@ class Machine:
         # Each unit numbers its string literals anew, so a name alone does not tell them apart.
         versions = self._variables.setdefault(key, {})
         if (size, initial) not in versions:
-            buffer = versions[size, initial] = self.allocate(readable(name), 1, size, size)
+            buffer = versions[size, initial] = self.allocate(variable_name(name), 1, size, size)
             buffer.all_defined = True
             buffer.write(0, initial)
             buffer.read_only = is_constant
@@ -243,6 +251,6 @@ class _Launch:
         return self._waives(message.kind, message.lines)
 
     def _waives(self, kind: str, lines: Sequence[SourceLine]) -> bool:
-        covering = {waiver for waiver in self._request.waivers if waiver.covers(kind, lines)}
+        covering = covering_waivers(self._request.waivers, kind, lines)
         self._waived |= covering
         return bool(covering)

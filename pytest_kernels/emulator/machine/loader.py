@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from pytest_kernels.code_digest import code_digest
+from pytest_kernels.cxx.lexer import tokens
 from pytest_kernels.cxx.lines import source_lines, source_text
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.instance import Instance, UninitializedUse
@@ -17,8 +18,6 @@ from pytest_kernels.findings import SetupError, SourceLine
 
 # Gives the bytes stored with an instance under a name, and makes them first if they are absent.
 Cached = Callable[[Instance, str, Callable[[], bytes]], bytes]
-
-_BRACE_OR_TEXT = re.compile(r"""[{}\n]|//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\n])*"|'(?:\\.|[^'\n])'""")
 
 
 @functools.cache
@@ -41,13 +40,12 @@ def _lower(instance: Instance, target: Target, cached: Cached) -> bytes:
 
 def _last_line(path: str, first_line: int) -> int:
     """Of the function whose body opens on `first_line`."""
-    line, depth = first_line, 0
-    for token in _BRACE_OR_TEXT.findall("\n".join(source_lines(path)[first_line - 1 :])):
-        line += token.count("\n")
+    depth = 0
+    for token, line in tokens("\n".join(source_lines(path)[first_line - 1 :])):
         depth += (token == "{") - (token == "}")
         if token == "}" and not depth:
-            break
-    return line
+            return first_line + line - 1
+    return len(source_lines(path))
 
 
 def _is_shuffled(use: UninitializedUse) -> bool:

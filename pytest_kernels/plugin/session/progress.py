@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from pytest_kernels.report.progress import News, Progress
+    from pytest_kernels.build.batches import BatchProgress
+    from pytest_kernels.report.progress import Progress
 
 NAME = "kernels-progress"
 
@@ -20,12 +21,12 @@ def is_wanted(config: pytest.Config) -> bool:
     return is_watched and not hasattr(config, "workerinput")
 
 
-def progress_callback(config: pytest.Config) -> Callable[[News], None] | None:
+def progress_callback(config: pytest.Config) -> Callable[[BatchProgress], None] | None:
     if channel := getattr(config, "workerinput", {}).get(NAME):
-        send: Callable[[News], None] = channel.send
-        return send
+        # execnet sends plain tuples only.
+        return lambda batch: channel.send(tuple(batch))
     relay: Relay | None = config.pluginmanager.get_plugin(NAME)
-    return relay.progress.hear if relay else None
+    return relay.progress.update if relay else None
 
 
 class Relay:
@@ -38,7 +39,7 @@ class Relay:
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         channel = node.workerinput[NAME] = node.gateway.newchannel()
-        channel.setcallback(self.progress.hear)
+        channel.setcallback(self.progress.update)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logstart(self) -> None:

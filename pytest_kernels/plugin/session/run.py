@@ -67,7 +67,7 @@ class Run:
             compiles=not self.settings.no_build,
             workers=getattr(self.config, "workerinput", {}).get("workercount", 1),
             checkout=self.config.rootpath,
-            tell=progress.progress_callback(self.config),
+            on_progress=progress.progress_callback(self.config),
         )
         self.config.add_cleanup(builder.close)
         return builder

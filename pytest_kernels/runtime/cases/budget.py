@@ -30,7 +30,7 @@ def enforce(limits: Mapping[str, float], state: GpuState) -> None:
         if name not in metrics:
             # A case that launches nothing, or touches no memory, has nothing to measure.
             if metrics and not (metric.is_share and "instructions" in metrics):
-                state.notes.add(f"budgets for `{name}` went unchecked: {_why_not(name, bench)}")
+                state.notes.add(f"budgets for `{name}` went unchecked: {_why_not(name, state)}")
         elif metric.is_worse(metrics[name], limit):
             wanted = f"at {'least' if metric.more_is_better else 'most'} {spelt(limit)}"
             lines.append(f"over budget: {name} is {spelt(metrics[name])}, and must be {wanted}")

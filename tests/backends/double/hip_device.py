@@ -115,7 +115,7 @@ class Module:
             bitcode = next(path.parent.glob("*.bc"))
             instance = Instance(request, name, parameters, {}, resources, path, bitcode, ())
             self.ready[name] = LoadedKernel(
-                instance, self.device.target, Builder(BUILDS, Hipcc(None))
+                instance, self.device.target, Builder(BUILDS, Hipcc(None)).derived
             )
         return self.ready[name]
 

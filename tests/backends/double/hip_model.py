@@ -16,7 +16,7 @@ import time
 import traceback
 from pathlib import Path
 
-from pytest_kernels.device.archs import amd_target
+from pytest_kernels.device.archs import modelled_target
 
 INVALID_VALUE, OUT_OF_MEMORY, INVALID_CONFIGURATION = 1, 2, 9
 NO_DEVICE, INVALID_DEVICE, INVALID_IMAGE, NO_BINARY, INVALID_HANDLE = 100, 101, 200, 209, 400
@@ -67,7 +67,7 @@ class Runtime:
     def device(self):
         from hip_device import Device  # Counting the cards needs no emulator.
 
-        self._device = self._device or Device(amd_target(self.card[1]))
+        self._device = self._device or Device(modelled_target(self.card[1]))
         return self._device
 
     def issue(self, address, kind, value):
@@ -87,7 +87,7 @@ class Runtime:
         """The offsets are those of hipDeviceProp_t in ROCm 6."""
         require(ordinal < len(self.cards), INVALID_DEVICE)
         number, arch = self.cards[ordinal]
-        target = amd_target(arch)
+        target = modelled_target(arch)
         store(address, "1472s", b"HIP double")
         store(address + 296, "Q", target.lds_bytes)
         store(address + 308, "i", target.wave_size)

@@ -11,7 +11,6 @@ from pytest_kernels.emulator.lower.code import TRUE, Reg, signed
 from pytest_kernels.emulator.lower.descriptors import (
     BufferDescriptor,
     deposit_in_lds,
-    has_scope_bits,
 )
 from pytest_kernels.emulator.lower.memory import AGENT, PLAIN, Place
 from pytest_kernels.emulator.lower.types import FLAT, I8, I16, I32, I64, LDS, Vector, pointer
@@ -39,7 +38,7 @@ def _scope(s: Statement) -> int:
     location = s.step.instruction.location
     chain = s.step.context.lines.chain(location) if location is not None else ()
     is_atomic = any(at.function in ("atomic_load", "atomic_store") for at in chain[:1])
-    is_coherent = s.flag("sc1" if has_scope_bits(s.step.context.target) else "glc")
+    is_coherent = s.flag("sc1" if s.step.context.target.architecture.has_scope_bits else "glc")
     is_coherent |= s.setting("scope") in ("scope_dev", "scope_sys")
     s.flag("sc0", "slc", "dlc", "nt")
     s.setting("th")

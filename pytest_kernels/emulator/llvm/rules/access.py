@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from pytest_kernels.cxx.mangling import variable_name
 from pytest_kernels.emulator.llvm import library
 from pytest_kernels.emulator.llvm.step import Step, lowers
 from pytest_kernels.emulator.lower import integers, memory, types, values
@@ -11,7 +12,7 @@ from pytest_kernels.emulator.lower.code import Constant, Reg
 from pytest_kernels.emulator.lower.memory import AGENT, PLAIN, VOLATILE, Place
 from pytest_kernels.emulator.lower.types import FLAT, I1, PRIVATE, Struct, Type, Vector
 from pytest_kernels.emulator.lower.values import Value
-from pytest_kernels.emulator.program import MAX_LOCAL_BYTES, Unsupported, readable
+from pytest_kernels.emulator.program import MAX_LOCAL_BYTES, Unsupported
 
 _ACQUIRING = frozenset({"acquire", "acq_rel", "seq_cst"})
 _RELEASING = frozenset({"release", "acq_rel", "seq_cst"})
@@ -22,7 +23,7 @@ def stack_slot(step: Step, name: str, size: int) -> Reg:
     if size > MAX_LOCAL_BYTES:
         raise Unsupported(f"a local array of {size} bytes")
     names = step.context.program.stack_slots
-    names.append(readable(name) if not name.isdigit() else "")
+    names.append(variable_name(name) if not name.isdigit() else "")
     return step.code.constant(Constant.STACK_SLOT, len(names) - 1, size)
 
 

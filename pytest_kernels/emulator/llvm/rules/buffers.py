@@ -8,7 +8,6 @@ from pytest_kernels.emulator.lower.code import Reg, signed
 from pytest_kernels.emulator.lower.descriptors import (
     BufferDescriptor,
     deposit_in_lds,
-    has_scope_bits,
 )
 from pytest_kernels.emulator.lower.memory import AGENT, PLAIN
 from pytest_kernels.emulator.lower.values import Value
@@ -34,7 +33,7 @@ def _forms(*names: str) -> str:
 
 def _scope(step: Step) -> int:
     """An access that is coherent across the device is what a relaxed atomic compiles to."""
-    coherent = _VOLATILE | (_SC1 if has_scope_bits(step.context.target) else _GLC)
+    coherent = _VOLATILE | (_SC1 if step.context.target.architecture.has_scope_bits else _GLC)
     return AGENT if step.known(-1) & coherent else PLAIN
 
 

@@ -53,7 +53,7 @@ def _float_dot(step: Step) -> Value:
     code, factor = step.code, BFLOAT if step.name.endswith("bf16") else HALF
     result = factor if step.plain.bits == 16 else step.plain.element
     a, b = (_fields(step, n, 16) for n in (0, 1))
-    if step.context.target.arch == "gfx90a":
+    if step.context.target.architecture.flushes_16_bit_inputs:
         a, b = ([_flushed(code, factor, reg) for reg in regs] for regs in (a, b))
     a, b = ([floats.widen(code, factor, reg) for reg in regs] for regs in (a, b))
     total = _sum_of_products(code, floats.convert(code, step.reg(2), result, DOUBLE), a, b)

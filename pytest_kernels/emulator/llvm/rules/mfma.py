@@ -46,7 +46,7 @@ def _modifiers(step: Step, form: Form, blocks: int) -> tuple[int, int, int]:
     """Compilers take any cbsz, abid and blgp, but AMD says what only some of them do."""
     cbsz, abid, blgp = map(step.known, (3, 4, 5))
     arch = step.context.target.arch
-    if arch in ("gfx908", "gfx90a"):
+    if step.context.target.architecture.has_general_blgp:
         has_blgp = form.a != "f64"
     else:
         has_blgp = blocks > 1 or form.a in ("f32", "f64")
@@ -90,7 +90,7 @@ def _dense(step: Step) -> Value:
     elif blgp:
         quarters = _B_QUARTERS[blgp]
         b = [_from_lanes(code, reg, lambda n: 16 * int(quarters[n // 16]) + n % 16) for reg in b]
-    flushes = step.context.target.arch == "gfx90a" and form.a in _SMALLEST_NORMAL
+    flushes = step.context.target.architecture.flushes_16_bit_inputs and form.a in _SMALLEST_NORMAL
     if flushes:
         smallest = floats.constant(code, FLOAT, _SMALLEST_NORMAL[form.a])
         a, b = ([code.op("flush_below", reg, smallest) for reg in regs] for regs in (a, b))

@@ -31,7 +31,7 @@ def _place_on_gfx12(element: int, lane: int) -> tuple[int, int]:
 
 
 def _is_gfx11(step: Step) -> bool:
-    return step.context.target.arch.startswith("gfx11")
+    return step.context.target.architecture.generation == 11
 
 
 def _product(step: Step, form: Form, c: list[Reg]) -> list[Reg]:
