@@ -52,7 +52,7 @@ class Comparison:
 
 def main(folder: str) -> None:
     tool = Path(folder, "tool.so")
-    source = ROOT / "tests/measuring/recording_kokkos_tool.c"
+    source = ROOT / "tests/tools/recording_kokkos_tool.c"
     subprocess.run(["cc", "-shared", "-fPIC", source, "-o", tool], check=True)
     os.environ["KOKKOS_TOOLS_LIBS"] = str(tool)
     comparison = Comparison()

@@ -5,6 +5,9 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from support.lossy_gemm import lossy_gemm  # noqa: F401
+from support.measured_tests import report, shipped, tests  # noqa: F401
+from support.scale_suite import command, own_builddir, plain, read_only, start, suite  # noqa: F401
 
 VISIBLE_DEVICES = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
 OUTER_ENVIRONMENT = dict(os.environ)

@@ -2,7 +2,7 @@
 #                          [LABELS label...] [EXCLUDE_FROM_ALL])
 #
 # Adds the target NAME, which builds every instance, and a test for each spec and tier.
-# docs/cmake.md describes it.
+# docs/ci.md describes it.
 
 include_guard(GLOBAL)
 if(CMAKE_VERSION VERSION_LESS 3.21)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from check_models import SEEDS, failures, in_order, rounded, working
+from support.check_models import SEEDS, failures, in_order, rounded, working
 
 from pytest_kernels.spec.op import In, InOut, Op, Out
 

@@ -2,7 +2,7 @@ import dataclasses
 
 import numpy as np
 import pytest
-from check_models import TARGET, problem
+from support.check_models import TARGET, problem
 
 from pytest_kernels import ops
 from pytest_kernels.check.input_patterns import PATTERNS, generate

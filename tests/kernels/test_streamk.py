@@ -1,6 +1,6 @@
 """The Stream-K suites pass on each architecture, and fail wrong copies of the kernel.
 
-tests/emulator/test_needed_barriers.py removes each barrier and fence.
+tests/emulator/findings/test_needed_barriers.py removes each barrier and fence.
 """
 
 import shutil

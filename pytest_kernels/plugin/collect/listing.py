@@ -1,4 +1,4 @@
-"""A selection as plain data: what `pytest-kernels list` prints. docs/cmake.md gives the format."""
+"""A selection as plain data: what `pytest-kernels list` prints. docs/ci.md gives the format."""
 
 from __future__ import annotations
 

@@ -1,0 +1,1 @@
+"""Helpers and fixtures that several folders of tests share."""

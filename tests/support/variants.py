@@ -1,0 +1,42 @@
+"""A `gpu` for each toolchain, wave size and optimisation level that shapes the IR differently."""
+
+import functools
+from pathlib import Path
+
+import pytest
+
+from pytest_kernels.backends.emulator import EmulatorBackend
+from pytest_kernels.backends.select import choose
+from pytest_kernels.build.builder import Builder
+from pytest_kernels.build.compilers.amd.hipcc import Hipcc
+from pytest_kernels.runtime.gpu import Gpu, Preset
+from pytest_kernels.runtime.state import GpuState, SharedDevice
+
+BOTH = ("system gfx90a", "recent gfx1030")
+
+
+def on(*variants):
+    """Each is a toolchain, an arch and flags, as in "recent gfx90a -O0"."""
+    ids = [variant.replace(" -", " ").replace(" ", "-") for variant in variants]
+    return pytest.mark.parametrize("variant", variants, ids=ids)
+
+
+@functools.cache
+def _device(builddir, hipcc, arch, flags):
+    builder = Builder(builddir, Hipcc(hipcc), run_id=None, timeout=600)
+    (target,) = choose("emulator", [arch]).targets
+    return SharedDevice(EmulatorBackend(target, builder), builder, flags, timeout=60)
+
+
+@pytest.fixture(name="builddir")
+def builddir_fixture(request, shared_builddir):
+    return Path(request.config.getoption("kernel_builddir") or shared_builddir).absolute()
+
+
+@pytest.fixture(name="gpu")
+def gpu_fixture(request, variant, builddir):
+    toolchain, arch, *flags = variant.split()
+    hipcc = request.getfixturevalue("recent_hipcc") if toolchain == "recent" else None
+    state = GpuState(_device(builddir, hipcc, arch, tuple(flags)))
+    yield Gpu(state, Preset(request.path.parent))
+    state.close()
