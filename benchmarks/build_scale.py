@@ -1,6 +1,6 @@
-"""Builds and collection at scale, each beside its baseline. Name some parts to run only those.
+"""Measures builds and collection at scale against baselines. Arguments name the parts to run.
 
-$KERNELS_SOURCE may name a source with another `gemm` of the same form.
+$KERNELS_SOURCE may name another source file that has a `gemm` with the same signature.
 """
 
 import os
@@ -93,7 +93,7 @@ def batching(folder: Path) -> None:
         shutil.copy(source, folder / "kernels.hip")
     listed = run(sys.executable, "-m", "pytest_kernels", "list", "-m", "smoke", cwd=folder).output
     entries = re.findall(r"^  (gemm<.*>) in", listed, re.MULTILINE)
-    # What a build system runs, and the least that gives a code object.
+    # `-c` is what a build system runs, and `--genco` is the cheapest way to get a code object.
     baselines = {"-c": 0.0, "--genco": 0.0}
     for entry in entries:
         unit = f'#include "kernels.hip"\nvoid* kernel = (void*)&{entry};\n'

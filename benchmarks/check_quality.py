@@ -1,7 +1,7 @@
-"""Misses and false alarms of the suites' smoke tiers, beside those of two usual rules.
+"""Counts the misses and false alarms of the suites' smoke tiers, and of two common tolerance rules.
 
 The kernels are in checks/, and the method is in docs/tolerances.md. Arguments go to pytest: `-n 8`,
-`-k gemm`, `--kernel-backend=nvidia`, and `--seeds=100` to run each right kernel at that many seeds.
+`-k gemm`, `--kernel-backend=nvidia`, and `--seeds=100` to run each correct kernel with 100 seeds.
 """
 
 import os
@@ -24,7 +24,7 @@ strides and scalars on random data; with "all inputs", its hard inputs too.
 
 class Scores:
     def __init__(self) -> None:
-        # By kernel and dtype.
+        # For each (kernel, dtype): the rules that reject it, and its first finding.
         self.rejecting: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         self.findings: dict[tuple[str, str], str] = {}
 
@@ -40,7 +40,7 @@ class Scores:
 
 
 def report(scores: Scores) -> bool:
-    """Prints the figures, and returns whether our check made no mistake."""
+    """Prints the figures, and returns whether the plugin's check made no mistake."""
     wrong, right = scores.kind("wrong"), scores.kind("right")
     print(METHOD)
     for name, instances in (("wrong", wrong), ("right", right)):
@@ -58,7 +58,7 @@ def report(scores: Scores) -> bool:
 
 
 def main() -> None:
-    # For xdist's workers, which must import the plugin too.
+    # xdist's workers must also be able to import the scoring plugin.
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(HERE), os.getenv("PYTHONPATH")]))
     scores = Scores()
     options = ["-q", "-pchecks.scoring", "-okernel_files=families.py", "-msmoke"]

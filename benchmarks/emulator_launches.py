@@ -24,7 +24,7 @@ def status_bytes(field):
 def measure(gpu, size, dtype, launch, repeats):
     a, b = np.random.default_rng(0).integers(-2, 3, (2, size, size)).astype(dtype)
     launch(a[:128, :128].copy(), b[:128, :128].copy(), gpu.out((128, 128), dtype), 128)
-    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak memory figure, VmHWM.
     before, c = status_bytes("VmRSS"), gpu.out((size, size), dtype)
     times = [seconds(lambda: launch(a, b, c, size))]
     memory = (status_bytes("VmHWM") - before) / (3 * a.nbytes)

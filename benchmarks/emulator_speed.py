@@ -1,4 +1,4 @@
-"""The emulator with every check on, in CPU time beside its yardsticks."""
+"""Compares the emulator's CPU time, with every check on, with C, OpenCL and numpy baselines."""
 
 import json
 import os
@@ -12,7 +12,7 @@ HERE = Path(__file__).parent
 
 
 def emulate(folder: Path, name: str, size: int) -> dict[str, float]:
-    """In a process of its own, so that its peak memory is this launch's."""
+    """Runs one test in its own process, so that other tests do not affect its peak memory."""
     test = f"{HERE / 'emulator_launches.py'}::test_{name}[{size}]"
     output = pytest("-s", "--kernel-backend=emulator", f"--kernel-builddir={folder}", test).output
     return json.loads(output[output.index("{") : output.index("}") + 1])
@@ -30,7 +30,7 @@ def compare_with_opencl(folder: Path, seconds: float) -> None:
     program = compile_c(folder, "opencl_gemm", "-lOpenCL")
     show("  against pocl, with no checks", seconds / float(run(program, 256, 3).output), "x")
     if shutil.which("oclgrind"):
-        # It takes minutes at 256, and its time is linear in the work.
+        # Oclgrind takes minutes at size 256, so it runs at 64 and the time is scaled by the work.
         slow = 64 * float(run("oclgrind", "--data-races", "--uninitialized", program, 64, 1).output)
         show("  Oclgrind, with checks (64³, times 64), against it", slow / seconds, "x")
 

@@ -1,6 +1,6 @@
-"""A warm small case on a GPU, beside an empty parametrized test plus its numpy reference.
+"""Compares a small warm case on a GPU with a parametrized test that only runs the numpy reference.
 
-Each figure is the slope between a short run and a long one, which leaves start-up out.
+Each figure is the slope between a short run and a long one, which excludes start-up time.
 Arguments, such as --kernel-backend=nvidia, go to pytest.
 """
 

@@ -1,4 +1,4 @@
-"""`--kernel-time` and our occupancy beside Nsight Compute's, on an NVIDIA GPU. Needs `ncu`."""
+"""Compares `--kernel-time` and occupancy with Nsight Compute's. Needs an NVIDIA GPU and `ncu`."""
 
 import csv
 import json
@@ -23,7 +23,7 @@ SCHEDULERS = 4
 def by_nsight(options: list[str], log: Path) -> dict[str, float]:
     ncu = "ncu --target-processes all --clock-control none -c 1 --csv --print-units base".split()
     command = [*ncu, f"--metrics={NANOSECONDS},{WARPS}", f"--log-file={log}", sys.executable]
-    # Its status is that of the GPU's process, which a worker kills when it is done.
+    # ncu's exit status is ignored: it is that of the child process, which the worker kills.
     subprocess.run([*command, "-m", "pytest", *options], cwd=ROOT, capture_output=True)
     rows = csv.DictReader(line for line in log.read_text().splitlines() if line.startswith('"'))
     return {row["Metric Name"]: float(row["Metric Value"].replace(",", "")) for row in rows}

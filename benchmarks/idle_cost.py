@@ -1,4 +1,4 @@
-"""What the plugin adds to a project that has no kernels. Give it a wheel of pytest-kernels."""
+"""Measures the time that the plugin adds to a project with no kernels. Pass the plugin's wheel."""
 
 import statistics
 import sys
@@ -23,7 +23,7 @@ def main(folder: Path, wheel: Path) -> None:
         [run(each / "bin/pytest", "-q", cwd=project).wall for each in environments]
         for _ in range(ROUNDS)
     ]
-    # Other load on the machine stretches both, and their difference with them.
+    # Other load on the machine inflates both times and their difference, so use the fastest runs.
     quick = [statistics.mean(sorted(walls)[: ROUNDS // 10]) for walls in zip(*rounds, strict=True)]
     show("pytest and xdist alone, the quickest tenth of the runs", quick[1] * 1e3, "ms")
     show("  the plugin adds", (quick[0] - quick[1]) * 1e3, "ms", at_most=30)

@@ -1,4 +1,4 @@
-"""`pytest -m smoke -n 8` on kernels/, from a cold cache and then a warm one."""
+"""Times `pytest -m smoke -n 8` on kernels/, with a cold cache and then a warm one."""
 
 import re
 import tempfile

@@ -1,4 +1,4 @@
-"""What the benchmarks share: timing a command, and printing a figure beside its target."""
+"""Helpers for the benchmarks: timing a command, and printing a figure beside its target."""
 
 import os
 import subprocess
@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[1]
 @dataclass(frozen=True)
 class Usage:
     wall: float
-    cpu: float  # of the whole process tree
+    cpu: float  # CPU seconds of the whole process tree.
     output: str
 
 

@@ -1,7 +1,7 @@
-"""What each tool adds to a warm case.
+"""Measures the time that each tool adds to a warm case.
 
-A machine's speed drifts by more than that, so each case is run under every setting in turn, in one
-process, and the median of the ratios is taken.
+A machine's speed drifts by more than that overhead. Each case is therefore run under every setting
+in turn, in one process, and the median of the ratios is reported.
 """
 
 import os
@@ -21,7 +21,7 @@ from pytest_kernels.plugin.session.listeners import RunListeners
 from pytest_kernels.tools import TOOLS, Sampling, Toolbox
 
 ROUNDS = 10
-# Each case here launches one small kernel, which is the worst for a tool.
+# Each case here launches one small kernel, which makes a tool's overhead most visible.
 SELECTION = [str(ROOT / "kernels" / name) for name in ("saxpy", "relu", "activation", "binary")]
 BARE, OFF, COUNTERS = "no audience at all", "every tool off", "the emulator's counters"
 

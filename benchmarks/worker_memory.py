@@ -1,4 +1,4 @@
-"""A pytest plugin with which each xdist worker prints its peak memory, in MB."""
+"""A pytest plugin that prints each xdist worker's peak memory, in MB."""
 
 import resource
 

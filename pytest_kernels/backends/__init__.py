@@ -1,1 +1,1 @@
-"""Where kernels run."""
+"""The back ends, which run kernels on a GPU or on the emulator."""

@@ -19,12 +19,12 @@ from pytest_kernels.emulator.machine.launches import LaunchRequest, Machine
 from pytest_kernels.emulator.machine.loader import LoadedKernel
 from pytest_kernels.findings import KernelFault
 
-# Cases of one instance run close together, so a few loaded kernels serve any number of instances.
+# The cases of one instance run close together, so only the most recent kernels stay loaded.
 _LOADED_KERNELS = 32
 
 
 def _data_bytes(dtype: np.dtype[Any]) -> NDArray[np.bool_]:
-    """False for the gaps between a struct's members, which a kernel need not write."""
+    """A mask of an element's bytes, without struct padding, which a kernel need not write."""
     if dtype.subdtype:
         return np.tile(_data_bytes(dtype.base), math.prod(dtype.shape))
     held = np.full(dtype.itemsize, not dtype.fields)
@@ -56,7 +56,7 @@ class EmulatedMemory:
         return plane.view(dtype).reshape(self._padded)[..., : self.layout.shape[-1]]
 
     def _states(self) -> NDArray[np.uint8]:
-        """With a last axis for the bytes of an element."""
+        """The state of each byte, in the buffer's shape plus an axis for an element's bytes."""
         states = self.buffer.states().reshape(*self._padded, self.layout.dtype.itemsize)
         return states[..., : self.layout.shape[-1], :]
 

@@ -1,4 +1,4 @@
-"""What the runtime asks of a back end."""
+"""The interface between the runtime and a back end."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ from pytest_kernels.device.instance import Instance
 from pytest_kernels.device.launch import Dim3
 from pytest_kernels.findings import KernelFault, SourceLine, Waiver
 
-# What the emulator counted, by the line to which it is due. A line may recur.
+# The emulator's counters, each with the source line that caused it. A line may appear repeatedly.
 Counts = Sequence[tuple[SourceLine | None, Mapping[str, int]]]
 
 
 @dataclass(frozen=True)
 class Layout:
-    """A row-major buffer. `pad` elements, which a kernel must leave alone, follow each row."""
+    """A row-major buffer. Each row is followed by `pad` elements that a kernel must not touch."""
 
     name: str
     shape: tuple[int, ...]
@@ -44,17 +44,17 @@ class Memory(Protocol):
     layout: Layout
 
     def read(self, index: tuple[Any, ...] = (...,)) -> Contents:
-        """A copy of the elements that `index` keeps: ints and slices, and then an Ellipsis."""
+        """A copy of the elements at `index`, which is ints and slices followed by an Ellipsis."""
 
     def explain(self, index: tuple[int, ...]) -> KernelFault:
-        """The `uninitialized` finding for an element that `read` gave as undefined."""
+        """The `uninitialized` finding for an element that `read` reported as undefined."""
 
     def free(self) -> None: ...
 
 
 @dataclass(frozen=True)
 class Address:
-    """A pointer, `at` bytes into the argument block, to `offset` bytes into `memory`."""
+    """A pointer to byte `offset` of `memory`, to be written `at` bytes into the argument block."""
 
     at: int
     memory: Memory
@@ -73,7 +73,7 @@ class Dispatch:
     addresses: tuple[Address, ...]
     shared: int = 0
     cooperative: bool = False
-    # The first bytes of some of `instance.symbols`, written before the launch.
+    # Values to write to `instance.symbols` before the launch. A short one sets the first bytes.
     symbols: Mapping[str, bytes] = field(default_factory=dict)
     waivers: tuple[Waiver, ...] = ()
     timeout: float = 60
@@ -82,11 +82,11 @@ class Dispatch:
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a launch with no finding reports."""
+    """The result of a launch that had no findings, or only waived ones."""
 
-    # The waivers that a finding needed.
+    # The waivers that covered a finding of this launch.
     waived: frozenset[Waiver] = frozenset()
-    # Between two events on a GPU. The emulator has none.
+    # The time between GPU events before and after the kernel. It is None on the emulator.
     seconds: float | None = None
     counts: Counts | None = None
 
@@ -96,7 +96,7 @@ class Backend(Protocol):
     target: Target
 
     def allocate(self, layout: Layout, values: NDArray[Any] | None) -> Memory:
-        """A buffer that holds a copy of `values`, or is poisoned."""
+        """Allocate a buffer with a copy of `values`, or filled with poison if `values` is None."""
 
     def launch(self, dispatch: Dispatch) -> Outcome:
         """Run to completion, or raise the first `KernelFault` that no waiver covers."""

@@ -1,7 +1,7 @@
 """The back end of a run that only builds.
 
-A plain test names its kernels as it goes, so it must be run. Launches are put off until it reads a
-buffer, since only then does it need their results to go on.
+A plain test must be run to learn which kernels it builds. Its launches are deferred until it reads
+a buffer, because only then does it need their results.
 """
 
 from __future__ import annotations
@@ -16,29 +16,29 @@ from pytest_kernels.backends.protocol import Backend, Contents, Dispatch, Layout
 from pytest_kernels.device.archs import Target
 from pytest_kernels.findings import KernelFault, NotEmulated
 
-# A test that was sized for a GPU must not hold up a build.
+# Launches are cut short, so that a test sized for a GPU does not delay the build.
 _LONGEST_LAUNCH_SECONDS = 10
 
 
 class _Deferred:
-    def __init__(self, layout: Layout, catch_up: Callable[[], None]) -> None:
+    def __init__(self, layout: Layout, run_deferred: Callable[[], None]) -> None:
         self.layout = layout
-        self._catch_up = catch_up
+        self._run_deferred = run_deferred
         self.real: Memory
 
     def read(self, index: tuple[Any, ...] = (...,)) -> Contents:
-        self._catch_up()
+        self._run_deferred()
         return self.real.read(index)
 
     def explain(self, index: tuple[int, ...]) -> KernelFault:
         return self.real.explain(index)
 
     def free(self) -> None:
-        """A launch that was put off may still need it. It goes when the test ends."""
+        """Does nothing: a deferred launch may need the memory, which is freed after the test."""
 
 
 class Rehearsal:
-    """`emulator` opens the back end that gives results, where the target has one."""
+    """`emulator` opens the back end for deferred launches. It is None if the target has none."""
 
     name = "rehearsal"
 
@@ -49,7 +49,7 @@ class Rehearsal:
         self._steps: list[Callable[[Backend], object]] = []
 
     def allocate(self, layout: Layout, values: NDArray[Any] | None) -> _Deferred:
-        memory = _Deferred(layout, self._catch_up)
+        memory = _Deferred(layout, self._run_deferred)
         kept = None if values is None else values.copy()
         self._steps.append(lambda backend: setattr(memory, "real", backend.allocate(layout, kept)))
         return memory
@@ -67,9 +67,9 @@ class Rehearsal:
         if self._emulator:
             self._emulator.close()
 
-    def _catch_up(self) -> None:
+    def _run_deferred(self) -> None:
         if self._open is None:
-            raise NotEmulated(f"nothing emulates {self.target.arch}")
+            raise NotEmulated(f"the emulator does not support {self.target.arch}")
         self._emulator = self._emulator or self._open()
         while self._steps:
             self._steps.pop(0)(self._emulator)

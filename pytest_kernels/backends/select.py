@@ -1,4 +1,4 @@
-"""Choosing a back end. Nothing heavy is imported until one is opened."""
+"""Choosing a back end. The back ends are slow to import, so each is imported when it is opened."""
 
 from __future__ import annotations
 
@@ -28,11 +28,11 @@ DEFAULT_ARCH = "gfx90a"
 class Choice:
     backend: str
     targets: tuple[Target, ...]
-    # The GPUs that have one of `targets`.
+    # The GPUs whose target is one of `targets`.
     cards: tuple[Card, ...] = ()
-    # Why GPUs that the machine seems to have go unused.
+    # Notes for the summary that say why some of the machine's GPUs are not used.
     notes: tuple[str, ...] = ()
-    # False where instances are only built or listed.
+    # Whether kernels are run. It is False when instances are only built or listed.
     runs: bool = True
 
     def toolchain(self, hipcc: str | None, nvcc: str | None) -> Toolchain:
@@ -67,7 +67,7 @@ class Choice:
 
 
 def candidates(backend: str) -> list[str]:
-    """The vendors that `choose` would start a process to ask."""
+    """The vendors whose drivers `choose` would query, each in a child process."""
     if backend not in NAMES:
         raise SetupError(f"unknown back end `{backend}`{suggest(backend, NAMES)}")
     if backend != "auto":
@@ -83,7 +83,7 @@ def candidates(backend: str) -> list[str]:
 
 
 def choose(backend: str, archs: Sequence[str], run_id: str | None = None) -> Choice:
-    """The workers that share a `run_id` get the same answer."""
+    """Picks the back end and its targets. Workers with the same `run_id` get the same answer."""
     reasons = []
     for vendor in candidates(backend):
         try:
@@ -96,24 +96,27 @@ def choose(backend: str, archs: Sequence[str], run_id: str | None = None) -> Cho
         targets = tuple(dict.fromkeys(map(modelled_target, archs or [DEFAULT_ARCH])))
     except SpecError:
         if "nvidia" in map(vendor_of, archs):
-            why = reasons[-1] if reasons else "the emulator models only AMD's"
+            why = reasons[-1] if reasons else "the emulator models only AMD GPUs"
             raise SetupError(f"no GPU to run {', '.join(archs)} on: {why}") from None
         raise
     return Choice("emulator", targets, notes=tuple(reasons))
 
 
 def choose_to_build(backend: str, archs: Sequence[str], run_id: str | None = None) -> Choice:
-    """As `choose`, but a GPU that is absent is taken from the table of architectures."""
+    """Like `choose`, but if there is no such GPU, uses the table of architectures."""
     vendors = set(map(vendor_of, archs))
     if len(vendors) > 1:
-        raise SetupError("one run builds with one compiler: give AMD's and NVIDIA's archs apart")
+        raise SetupError(
+            "a run uses only one compiler; build for AMD and NVIDIA architectures in separate runs"
+        )
     try:
         return replace(choose(backend, archs, run_id), runs=False, notes=())
     except SetupError as error:
         if backend not in ("auto", *VENDORS):
             raise
         if not archs:
-            raise SetupError(f"{error}; name what to build for with --kernel-arch") from None
+            hint = "name the architectures to build for with --kernel-arch"
+            raise SetupError(f"{error}; {hint}") from None
     vendor = vendors.pop() if backend == "auto" else backend
     targets = (modelled_target(arch, vendor) for arch in archs)
     return Choice(vendor, tuple(dict.fromkeys(targets)), runs=False)
@@ -126,14 +129,14 @@ def _on_gpus(vendor: str, archs: Sequence[str], run_id: str | None) -> Choice:
     if isinstance(cards, str):
         raise SetupError(f"the {vendor} back end is not available: {cards}")
     wanted = [arch.partition(":")[0].lower() for arch in archs] or [cards[0].target.arch]
-    # sm_90a is sm_90 with the instructions that later cards may lack.
+    # sm_90a is sm_90 plus instructions that later cards may lack, so it runs on an sm_90 card.
     cards += [
         replace(card, target=replace(card.target, arch=arch))
         for arch in dict.fromkeys(wanted)
         for card in cards
         if re.fullmatch(r"sm_\d+[af]", arch) and card.target.arch == arch[:-1]
     ]
-    # Case ids can depend on any field of a target, so an arch's first card stands for it.
+    # Case ids can depend on any field of a target, so each arch uses the target of its first card.
     by_arch: dict[str, Target] = {}
     for card in cards:
         by_arch.setdefault(card.target.arch, card.target)
@@ -142,5 +145,6 @@ def _on_gpus(vendor: str, archs: Sequence[str], run_id: str | None) -> Choice:
             raise SetupError(f"the {vendor} back end has no {arch}, only {', '.join(by_arch)}")
     targets = tuple(by_arch[arch] for arch in dict.fromkeys(wanted))
     unused = [f"{c.name} ({c.target.arch})" for c in cards if c.target not in targets]
-    notes = [f"not used, as they differ: {', '.join(unused)}"] if unused and not archs else []
+    note = f"these GPUs were not used because they differ from the first: {', '.join(unused)}"
+    notes = [note] if unused and not archs else []
     return Choice(vendor, targets, tuple(c for c in cards if c.target in targets), tuple(notes))

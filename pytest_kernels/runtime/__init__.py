@@ -1,1 +1,1 @@
-"""The `gpu` object, buffers, arguments, and running one case."""
+"""What one test does with a device: the `gpu` object, buffers, arguments and launches."""

@@ -19,7 +19,8 @@ from pytest_kernels.runtime.elements import check_storable, dtype_name
 from pytest_kernels.runtime.scalars import as_number, decode_float, encode_number
 from pytest_kernels.spec import dtypes
 
-# Kernels often hold the types that C++ lacks as their bits.
+# The integer types that a pointer may also have for each dtype. Kernels often store a type that
+# C++ lacks in an integer of the same width.
 _BITS = {
     **dict.fromkeys(("fp16", "bf16"), ("uint16", "int16")),
     **dict.fromkeys(("fp8", "bf8", "bool"), ("uint8", "int8")),
@@ -29,7 +30,7 @@ _POINTER_BYTES = struct.calcsize("<Q")
 
 @dataclass(frozen=True)
 class Binding:
-    """A pointer, `at` bytes into the block, that the parameter `name` takes."""
+    """A pointer for the parameter `name`, to be written `at` bytes into the argument block."""
 
     at: int
     name: str
@@ -38,14 +39,14 @@ class Binding:
 
 
 class Packer:
-    """Builds one block of bytes, with the pointers that belong in it."""
+    """Builds a launch's argument block, and lists the pointers that must be written into it."""
 
     def __init__(self, size: int, target: Target) -> None:
         self.block = bytearray(size)
         self.bindings: list[Binding] = []
-        # One read-only copy for each numpy array, however often it is passed.
+        # Each numpy array gets one read-only copy on the device, however often it is passed.
         self.inputs: dict[object, Storage] = {}
-        # Each float among the arguments, and what its parameter's type made of it.
+        # Each float argument as it was given, and as rounded to its parameter's type.
         self.floats: list[tuple[float, float]] = []
         self._target = target
 
@@ -55,7 +56,7 @@ class Packer:
         elif isinstance(ctype, CScalar):
             number = as_number(value)
             if number is None:
-                raise SpecError(f"got {_kind(value)} where a number belongs")
+                raise SpecError(f"got {_kind(value)} where a number is expected")
             data = encode_number(number, ctype.dtype, self._target)
             self._write(at, data)
             if isinstance(value, float):
@@ -72,7 +73,7 @@ class Packer:
         if value is None:
             return
         if not isinstance(value, Buffer | np.ndarray):
-            raise SpecError(f"got {_kind(value)} where a buffer, a numpy array or None belongs")
+            raise SpecError(f"got {_kind(value)} where a buffer, a numpy array or None is expected")
         if pointee is not None:
             check_elements(value.dtype, pointee, self._target)
         storage, offset = locate(value) if isinstance(value, Buffer) else (self._input(value), 0)
@@ -91,12 +92,12 @@ class Packer:
     def _raw(self, value: Any, size: int, at: int) -> None:
         data = value if isinstance(value, bytes) else value.tobytes()
         if len(data) != size:
-            raise SpecError(f"got {len(data)} bytes for a struct of {size}")
+            raise SpecError(f"got {len(data)} bytes for a struct of {size} bytes")
         self._write(at, data)
 
     def _struct(self, value: object, ctype: CStruct, at: int, name: str) -> None:
         if not (isinstance(value, tuple | list) or (isinstance(value, np.ndarray) and value.ndim)):
-            raise SpecError(f"got {_kind(value)} where a tuple of the struct's members belongs")
+            raise SpecError(f"got {_kind(value)} where a tuple of the struct's members is expected")
         members = _natural_members(value, ctype.size) if ctype.members is None else ctype.members
         if len(value) != len(members):
             raise SpecError(f"got {len(value)} values for a struct of {len(members)} members")
@@ -111,9 +112,9 @@ def pack(instance: Instance, values: Sequence[object], target: Target) -> Packer
     entry, parameters = instance.request.entry, instance.parameters
     if len(values) != len(parameters):
         signature = ", ".join(f"{each.spelling} {each.name}".strip() for each in parameters)
+        noun = "argument" if len(parameters) == 1 else "arguments"
         raise SpecError(
-            f"`{entry}` takes {len(parameters)} argument{'s' * (len(parameters) != 1)}"
-            f" ({signature}), but got {len(values)}"
+            f"`{entry}` takes {len(parameters)} {noun} ({signature}), but got {len(values)}"
         )
     packer = Packer(max((each.offset + each.type.size for each in parameters), default=0), target)
     for position, (value, each) in enumerate(zip(values, parameters, strict=True), 1):
@@ -130,11 +131,11 @@ def check_elements(dtype: np.dtype[Any], wanted: str, target: Target) -> None:
     expected = dtypes.numpy_dtype(wanted, target.fnuz)
     if dtype != expected and wanted not in _BITS.get(name or "", ()):
         flavour = f" on {target.arch}" if name == wanted else ""
-        raise SpecError(f"got an array of {dtype} where {expected} belongs{flavour}")
+        raise SpecError(f"got an array of {dtype} where {expected} is expected{flavour}")
 
 
 def _is_raw(value: object, ctype: CStruct) -> bool:
-    """Whether the value is the struct's bytes: a record, or a number that the struct wraps."""
+    """Whether the value can be copied as the struct's bytes, as a record or an fp16 number can."""
     if isinstance(value, np.generic | np.ndarray):
         wraps = value.ndim == 0 and dtype_name(value.dtype) in _BITS
         opaque = ctype.members is None or value.dtype.names is not None
@@ -143,10 +144,10 @@ def _is_raw(value: object, ctype: CStruct) -> bool:
 
 
 def _natural_members(values: Any, size: int) -> tuple[tuple[int, CType], ...]:
-    """For a struct whose members the compiler does not tell: C's layout of typed values."""
+    """Lays out typed values by C's rules, for a struct whose members the compiler cannot report."""
     ctype, _ = _natural_struct(values)
     if ctype.size != size:
-        raise SpecError(f"got {ctype.size} bytes for a struct of {size}")
+        raise SpecError(f"got {ctype.size} bytes for a struct of {size} bytes")
     return ctype.members or ()
 
 
@@ -161,7 +162,7 @@ def _natural_struct(values: Any) -> tuple[CStruct, int]:
 
 
 def _natural_type(value: object) -> tuple[CType, int]:
-    """With its alignment."""
+    """The C type that matches a value, and its alignment."""
     if isinstance(value, tuple | list):
         return _natural_struct(value)
     if value is None or isinstance(value, Buffer | np.ndarray):

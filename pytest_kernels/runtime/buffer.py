@@ -16,28 +16,29 @@ from pytest_kernels.check.locations import describe
 from pytest_kernels.check.picture import sketch
 from pytest_kernels.findings import KernelFault, SpecError
 
-# For each dimension of the storage, the index or the indices that a view keeps.
+# The index or range of indices that a view selects in each dimension of its storage.
 Window = tuple[int | range, ...]
 
 
 class Storage:
-    """A buffer and its views share one. It reaches the device at its first launch.
+    """The memory that a buffer and its views share.
 
-    That is when a buffer with no name gets that of the parameter that takes it.
+    It is allocated on the device at its first launch. If it has no name, it then takes the name of
+    the kernel's parameter.
     """
 
     def __init__(self, layout: Layout, values: NDArray[Any] | None) -> None:
         self.layout = layout
         self.memory: Memory | None = None
         self.describe: Callable[[NDArray[np.bool_]], str] = describe
-        # Each says whether a kernel that took this buffer waives a finding.
+        # Each function says whether a finding is waived by a kernel that received this buffer.
         self.waiver_checks: list[Callable[[KernelFault], bool]] = []
         self._values = values
         self._freed = False
 
     @property
     def unsent(self) -> NDArray[Any] | None:
-        """Its first values, until it reaches the device."""
+        """The initial values, or None once they have been copied to the device."""
         return self._values
 
     def on_device(self, backend: Backend, name: str) -> Memory:
@@ -53,7 +54,7 @@ class Storage:
         return self.memory
 
     def read(self, window: Window) -> Contents:
-        """It costs only what the window keeps, however large the buffer."""
+        """Reads only the elements in `window`, so a small view of a large buffer is cheap."""
         self._check_live()
         index = (*map(_as_index, window), ...)
         if self.memory is not None:
@@ -75,7 +76,7 @@ class Storage:
 
 
 class Buffer:
-    """Memory on the device. `buffer[…]` is a view: a pointer to the first element that it keeps."""
+    """Memory on the device. `buffer[…]` is a view, which is passed as a pointer to its start."""
 
     def __init__(self, storage: Storage, window: Window | None = None) -> None:
         self._storage = storage
@@ -98,7 +99,7 @@ class Buffer:
         return self.size * self.dtype.itemsize
 
     def numpy(self) -> NDArray[Any]:
-        """A copy of the elements. It is a finding if any is unwritten or undefined."""
+        """A copy of the elements. Raises `KernelFault` if any is unwritten or undefined."""
         return read(self)[0]
 
     def __len__(self) -> int:
@@ -107,7 +108,7 @@ class Buffer:
         return self.shape[0]
 
     def __getitem__(self, key: Any) -> Buffer:
-        keys = iter(_spread(key, len(self.shape)))
+        keys = iter(_expand_key(key, len(self.shape)))
         window = [
             _narrow(kept, next(keys)) if isinstance(kept, range) else kept for kept in self._window
         ]
@@ -132,7 +133,7 @@ def locate(buffer: Buffer) -> tuple[Storage, int]:
 
 
 def read(buffer: Buffer) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
-    """The elements, and those among them that hold nothing but are waived."""
+    """The elements, and a mask of the unwritten or undefined ones whose findings are waived."""
     storage = buffer._storage
     contents = storage.read(buffer._window)
     waived = None
@@ -147,7 +148,7 @@ def read(buffer: Buffer) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
 
 
 def _undefined(buffer: Buffer, mask: NDArray[np.bool_]) -> Iterator[KernelFault]:
-    """One for each element, since a waiver of one line may cover only some."""
+    """Yields a finding for each element, since a waiver for one line may cover only some."""
     assert buffer._storage.memory is not None
     for at in np.flatnonzero(mask):
         yield buffer._storage.memory.explain(_position(buffer, int(at)))
@@ -157,25 +158,25 @@ def _unwritten(buffer: Buffer, mask: NDArray[np.bool_]) -> Iterator[KernelFault]
     storage = buffer._storage
     name = storage.layout.name or "buffer"
     first = ", ".join(map(str, _position(buffer, int(mask.argmax()))))
-    why = "was never written" if storage.memory is not None else "was given to no kernel"
+    why = "was never written" if storage.memory is not None else "was never passed to a kernel"
     if buffer._window == tuple(map(range, storage.layout.shape)):
         which = storage.describe(np.atleast_1d(mask))
     else:
-        which = f"{np.count_nonzero(mask)} of the view's {mask.size} element"
-        which += "s" * (mask.size != 1)
+        noun = "element" if mask.size == 1 else "elements"
+        which = f"{np.count_nonzero(mask)} of the view's {mask.size} {noun}"
     lines = [f"unwritten-output in `{name}`: {which}", f"  first  {name}[{first}] {why}"]
     yield KernelFault("unwritten-output", "\n".join([*lines, *sketch(name, mask)]))
 
 
 def _position(buffer: Buffer, at: int) -> tuple[int, ...]:
-    """Where a view's element number `at` lies in the whole buffer."""
+    """Converts a flat index into a view to an index into the whole buffer."""
     inner = map(int, np.unravel_index(at, buffer.shape))
     outer = (kept[next(inner)] if isinstance(kept, range) else kept for kept in buffer._window)
     return tuple(outer) or (0,)
 
 
-def _spread(key: Any, rank: int) -> list[Any]:
-    """One key for each dimension."""
+def _expand_key(key: Any, rank: int) -> list[Any]:
+    """Expands an index expression, which may contain `...`, to one key for each dimension."""
     keys = list(key) if isinstance(key, tuple) else [key]
     at = next((at for at, each in enumerate(keys) if each is ...), len(keys))
     before, after = keys[:at], keys[at + 1 :]
@@ -190,7 +191,7 @@ def _narrow(kept: range, key: Any) -> int | range:
     if not isinstance(key, int | np.integer):
         raise SpecError(f"a view of a buffer takes integers and slices, not {key!r}")
     if not -len(kept) <= key < len(kept):
-        raise IndexError(f"index {key} is outside a buffer's dimension of {len(kept)}")
+        raise IndexError(f"index {key} is out of range for a buffer dimension of size {len(kept)}")
     return kept[operator.index(key)]
 
 

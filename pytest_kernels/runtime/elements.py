@@ -1,4 +1,4 @@
-"""Element types as users give them."""
+"""Converting and checking the element types that users give."""
 
 from __future__ import annotations
 
@@ -12,15 +12,17 @@ from pytest_kernels.spec import dtypes
 
 
 def numpy_dtype(dtype: object, target: Target | None = None) -> np.dtype[Any]:
-    """The numpy dtype of, say, "bf16". The 8-bit floats need `target`, which has their flavour."""
+    """The numpy dtype for a name such as "bf16". 8-bit floats need `target` for their encoding."""
     name = dtypes.canonical(dtype)
     if target is None and name in ("fp8", "bf8"):
-        raise SpecError(f"{name} differs between GPUs; call `numpy_dtype(dtype, target)`")
+        raise SpecError(
+            f"the encoding of {name} differs between GPUs; call `numpy_dtype(dtype, target)`"
+        )
     return dtypes.numpy_dtype(name, target is not None and target.fnuz)
 
 
 def dtype_name(dtype: np.dtype[Any]) -> str | None:
-    """None for a type that only `void*` and structs can take."""
+    """The plugin's name for a dtype, or None if only `void*` and structs can accept it."""
     try:
         return dtypes.canonical(dtype)
     except SpecError:

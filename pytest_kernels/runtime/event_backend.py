@@ -1,4 +1,4 @@
-"""A back end that tells a listener what it does. With no listener, none of this is in the way."""
+"""A wrapper that reports a back end's operations to a listener. It is used only if there is one."""
 
 from __future__ import annotations
 

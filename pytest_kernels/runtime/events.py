@@ -1,4 +1,4 @@
-"""What tools and hooks are told. Their fields are public, and docs/tools.md lists them."""
+"""The events that tools and hooks receive. Their fields are public and listed in docs/tools.md."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from typing import ClassVar
 class Allocation:
     name: str
     nbytes: int
-    # Unique in this process.
+    # A number that is unique within this process.
     serial: int
 
 
 @dataclass(frozen=True)
 class Span:
-    """Something that begins and ends. Spans nest."""
+    """An event that has a beginning and an end. Spans can be nested."""
 
     kind: ClassVar[str]
     name: str
@@ -35,7 +35,7 @@ class Region(Span):
 
 @dataclass(frozen=True)
 class Fence(Span):
-    """The host has waited for the launch that encloses this."""
+    """Marks that the host has waited for a launch. It is nested in that launch's span."""
 
     kind = "fence"
 
@@ -57,12 +57,12 @@ class KernelLaunch(Span):
     grid: tuple[int, int, int]
     block: tuple[int, int, int]
     shared: int
-    # At its end, on a GPU: the time between two of its events.
+    # The time between GPU events before and after the kernel. It is set when a GPU launch ends.
     gpu_seconds: float | None = None
 
 
 class Listener:
-    """Subclasses override what they want to hear."""
+    """Receives events. A subclass overrides the methods for the events that it needs."""
 
     def begin(self, span: Span) -> None: ...
 
@@ -77,7 +77,7 @@ class Listener:
 
 
 class _During:
-    """Several times cheaper than `contextmanager`, and a test enters one for each copy."""
+    """Begins and ends a span. Every copy uses one, and `contextmanager` is several times slower."""
 
     def __init__(self, listener: Listener, span: Span) -> None:
         self._listener, self._span = listener, span
@@ -90,7 +90,7 @@ class _During:
 
 
 class Listeners(Listener):
-    """Ends go out in reverse order, so that each listener's spans nest within the last one's."""
+    """Forwards events to several listeners. `end` goes in reverse order, so their spans nest."""
 
     def __init__(self, *listeners: Listener) -> None:
         self._listeners = listeners

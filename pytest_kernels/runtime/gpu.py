@@ -29,7 +29,7 @@ from pytest_kernels.spec.keywords import read_defines, read_flags, read_waivers
 
 @dataclass(frozen=True)
 class Preset:
-    """What every kernel of one test starts from: its folder and, in `run=`, the spec's keywords."""
+    """Defaults for every kernel of one test: its folder and, in `run=`, the spec's keywords."""
 
     folder: Path
     flags: tuple[str, ...] = ()
@@ -54,8 +54,8 @@ class BuiltKernel:
         symbols: Mapping[str, Any] | None = None,
         **unknown: object,
     ) -> None:
-        """Run to completion. `args` are in the kernel's order; a numpy array is read-only."""
-        _refuse(unknown, "launch", ("grid", "block", "shared", "cooperative", "symbols"))
+        """Run the kernel and wait for it. `args` are in its order; numpy arrays are read-only."""
+        _reject_unknown(unknown, "launch", ("grid", "block", "shared", "cooperative", "symbols"))
         if grid is None or block is None:
             raise SpecError("`launch` needs the keywords `grid=` and `block=`")
         launch = Launch(grid, block, shared, cooperative, {} if symbols is None else symbols)
@@ -74,7 +74,7 @@ class Gpu:
 
     @property
     def target(self) -> Target:
-        """`arch`, `wave_size`, `cus` and `lds_bytes`."""
+        """The GPU's properties: `arch`, `wave_size`, `cus` and `lds_bytes`."""
         return self._state.target
 
     def kernel(
@@ -88,9 +88,11 @@ class Gpu:
         **unknown: object,
     ) -> BuiltKernel:
         """Build the kernel that `entry` names. `source` is relative to the test's file."""
-        _refuse(unknown, "gpu.kernel", ("flags", "defines", "allow"))
+        _reject_unknown(unknown, "gpu.kernel", ("flags", "defines", "allow"))
         if not (isinstance(source, str | os.PathLike) and isinstance(entry, str)):
-            raise SpecError("`gpu.kernel` takes a source's path, then a string that names a kernel")
+            raise SpecError(
+                "`gpu.kernel` takes a source file's path and a string that names a kernel"
+            )
         preset, device = self._preset, self._state.device
         waivers = {**preset.waivers, **read_waivers(allow or {})}
         request = Request(
@@ -106,11 +108,11 @@ class Gpu:
         return BuiltKernel(self._state, request, tuple(waivers))
 
     def out(self, shape: int | Sequence[int], dtype: object) -> Buffer:
-        """A poisoned buffer: it is a finding to read an element that no kernel wrote."""
+        """An output buffer, filled with poison. Reading an unwritten element is a finding."""
         sizes = shape if isinstance(shape, Sequence) else np.ravel(shape).tolist()
         dims = tuple(integer(size, "shape") for size in sizes)
         if any(size < 0 for size in dims):
-            raise SpecError(f"the shape {dims} is negative")
+            raise SpecError(f"the shape {dims} has a negative dimension")
         element = dtype if isinstance(dtype, np.dtype) else numpy_dtype(dtype, self.target)
         check_storable(element)
         return self._state.buffer(Layout("", dims, element), None)
@@ -122,9 +124,9 @@ class Gpu:
         return self._state.buffer(Layout("", values.shape, values.dtype), values)
 
     def region(self, name: str) -> AbstractContextManager[None]:
-        """Within `with`, tools see what happens as part of `name`. Regions nest."""
+        """A context manager that names part of a test for tools. Regions can be nested."""
         if not isinstance(name, str):
-            raise SpecError(f"`gpu.region` takes a name, not {name!r}")
+            raise SpecError(f"`gpu.region` takes a string as its name, not {name!r}")
         return self._state.listener.during(Region(name))
 
     def ctype(self, dtype: object) -> str:
@@ -136,6 +138,6 @@ class Gpu:
         return f"<gpu: {self._state.device.backend.name} as {self.target.arch}>"
 
 
-def _refuse(unknown: Mapping[str, object], function: str, known: Sequence[str]) -> None:
+def _reject_unknown(unknown: Mapping[str, object], function: str, known: Sequence[str]) -> None:
     for keyword in unknown:
         raise SpecError(f"`{function}` has no keyword `{keyword}`{suggest(keyword, known)}")

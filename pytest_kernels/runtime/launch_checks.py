@@ -1,4 +1,4 @@
-"""The limits of a launch, which are the same on every back end."""
+"""Checking a launch's grid, block and LDS against the limits that all back ends share."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _MAX_THREADS = 2**32 - 1
 def dim3(value: Any, keyword: str) -> Dim3:
     parts = list(value) if getattr(value, "ndim", isinstance(value, tuple | list)) else [value]
     if not 1 <= len(parts) <= 3:
-        raise SpecError(f"`{keyword}` has 1 to 3 dimensions, not {len(parts)}")
+        raise SpecError(f"`{keyword}` must have 1 to 3 dimensions, not {len(parts)}")
     x, y, z = (integer(part, keyword) for part in [*parts, 1, 1][:3])
     return x, y, z
 
@@ -33,14 +33,14 @@ def integer(value: Any, keyword: str) -> int:
 
 
 def check_launch(instance: Instance, grid: Dim3, block: Dim3, shared: int, target: Target) -> None:
-    if reason := _refusal(instance, grid, block, shared, target):
+    if reason := _violation(instance, grid, block, shared, target):
         raise KernelFault("bad-launch", f"bad-launch of `{instance.request.entry}`: {reason}")
 
 
-def _refusal(instance: Instance, grid: Dim3, block: Dim3, shared: int, target: Target) -> str:
+def _violation(instance: Instance, grid: Dim3, block: Dim3, shared: int, target: Target) -> str:
     threads, resources = math.prod(block), instance.resources
     if min(grid) < 0:
-        return f"the grid {grid} is negative"
+        return f"the grid {grid} has a negative dimension"
     if min(block) < 1:
         return f"the block {block} has no threads"
     if threads > _MAX_BLOCK:
@@ -51,7 +51,7 @@ def _refusal(instance: Instance, grid: Dim3, block: Dim3, shared: int, target: T
     if any(blocks * size > _MAX_THREADS for blocks, size in zip(grid, block, strict=True)):
         return f"the grid {grid} of blocks {block} has 2³² or more threads in one dimension"
     if shared < 0:
-        return f"`shared` is {shared}"
+        return f"`shared` is {shared}, but a size in bytes cannot be negative"
     if resources.lds_bytes + shared > target.lds_bytes:
         return (
             f"it needs {resources.lds_bytes + shared} bytes of LDS ({resources.lds_bytes} static,"

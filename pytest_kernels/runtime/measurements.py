@@ -14,7 +14,7 @@ from pytest_kernels.findings import SourceLine
 from pytest_kernels.spec.metrics import METRICS
 
 _WORST_LINES = 3
-# For a share: the count that keeps it from 1, and what to call that.
+# For each metric that is a fraction: the counter that lowers it, and that counter's display name.
 _LOSSES = {
     "lane_utilization": ("idle_lanes", "idle lanes"),
     "coalescing": ("excess_transactions", "excess transactions"),
@@ -23,10 +23,10 @@ _LOSSES = {
 
 class Measurements:
     def __init__(self, target: Target) -> None:
-        # Whether the emulator should count. It takes time, so someone must want it.
+        # Whether the emulator should collect counters. They slow it down, so they are opt-in.
         self.counts = False
         self._target = target
-        # By the instance's identity, the threads of a block, and its dynamic LDS.
+        # The launched instances, keyed by (id(instance), threads per block, dynamic LDS bytes).
         self._shapes: dict[tuple[int, int, int], Instance] = {}
         self._lines: defaultdict[SourceLine | None, Counter[str]] = defaultdict(Counter)
         self._is_partial = False
@@ -35,7 +35,7 @@ class Measurements:
         self._shapes[id(instance), threads, shared] = instance
 
     def add(self, counts: Counts | None) -> None:
-        """None, as from a launch that a finding ended, leaves the whole test with no counters."""
+        """Adds a launch's counters. After None, as from a failed launch, the test reports none."""
         self._is_partial |= counts is None
         for line, each in counts or ():
             self._lines[line].update(each)
@@ -45,7 +45,7 @@ class Measurements:
         return next((instance.toolchain for instance in self._shapes.values()), None)
 
     def metrics(self) -> dict[str, float]:
-        """Those of `METRICS` that are known: the worst kernel's resources, and summed counters."""
+        """The known metrics: each resource's worst value over all kernels, and summed counters."""
         metrics: dict[str, float] = {}
         for _, resources in self.kernels():
             for name, value in resources.items():
@@ -75,7 +75,7 @@ class Measurements:
         return sorted(lines, key=lambda pair: (-pair[1], pair[0].line))[:_WORST_LINES]
 
     def causes(self, metric: str) -> Iterator[str]:
-        """Lines for a message: where a counter comes from, or which kernel takes a resource."""
+        """Message lines that name the source lines or the kernel responsible for a metric."""
         if METRICS[metric].is_counter:
             noun = _LOSSES.get(metric, ("", metric.replace("_", " ")))[1]
             for line, count in self.worst_lines(metric):

@@ -1,4 +1,4 @@
-"""Numbers as the bytes of a C++ type. A value that does not fit is refused, never wrapped."""
+"""Encoding numbers as C++ types. A value that does not fit is an error and never wraps around."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def encode_number(number: int | float, name: str, target: Target) -> bytes:
     if name in dtypes.FLOATS:
         return _encode_float(number, name, dtype)
     if isinstance(number, float):
-        raise SpecError(f"got the float {number}")
+        raise SpecError(f"got the float {number} where an integer is expected")
     signed, bits = dtype.kind == "i", 1 if name == "bool" else 8 * dtype.itemsize
     low, high = (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) if signed else (0, 2**bits - 1)
     if not low <= number <= high:

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SharedDevice:
-    """What the tests of one target share. `flags` follow each kernel's own."""
+    """The back end and builder of one target's tests. `flags` go after each kernel's own flags."""
 
     backend: Backend
     builder: Builder
@@ -49,20 +49,20 @@ class GpuState:
             EventBackend(device.backend, listener) if listener else device.backend
         )
         self.measurements = Measurements(self.target)
-        # That of a spec's case, and its buffers.
+        # The problem and its buffers are set only when the test is a case of a spec.
         self.problem: Problem | None = None
         self.tensors: Mapping[str, Buffer] = {}
-        # If it is a list, it gets each buffer's name and first values.
+        # --kernel-dump sets this to a list, which collects each buffer's name and initial values.
         self.inputs: list[tuple[str, NDArray[Any]]] | None = None
-        # The waivers in force with their reasons, and those that a finding needed.
+        # `allowed` maps the test's waivers to their reasons. `waived` holds those that were used.
         self.allowed: dict[Waiver, str] = {}
         self.waived: set[Waiver] = set()
         # Each float that was passed to a kernel, and the value that the kernel received.
         self.floats: list[tuple[float, float]] = []
-        # For the summary.
+        # Notes to print in the run's summary.
         self.notes: set[str] = set()
         self._storages: list[Storage] = []
-        # For each source, the symbols named so far, and the values that no launch has yet set.
+        # For each source: the symbols given so far, and the values not yet written to the device.
         self._named: dict[Request, set[str]] = {}
         self._pending: dict[Request, dict[str, bytes]] = {}
 
@@ -71,7 +71,7 @@ class GpuState:
         return Buffer(self._storages[-1])
 
     def waive(self, waivers: Sequence[Waiver], fault: KernelFault) -> bool:
-        """Whether one of `waivers` covers the finding."""
+        """Returns whether any of `waivers` covers the finding, and records those that do."""
         covering = covering_waivers(waivers, fault.kind, fault.lines)
         self.waived.update(covering)
         return bool(covering)
@@ -89,7 +89,7 @@ class GpuState:
             shared = integer(launch.shared, "shared")
             given = read_symbols(launch.symbols)
         source_key = _source_key(request) if given or self._named else request
-        # Later kernels name them too: the compiler folds a constant that no one names.
+        # Later kernels must request these symbols too, or the compiler would fold the constants.
         if names := self._named.get(source_key, set()) | given.keys():
             request = dataclasses.replace(request, symbols=tuple(sorted(names)))
         with in_keyword("entry"):
@@ -127,7 +127,7 @@ class GpuState:
             )
             self.waived |= self._dispatch(dispatch, source_key)
         except KernelFault as fault:
-            # A finding that ends the launch, such as a trap, leaves the buffers as they are.
+            # If a finding that ended the launch is waived, the test continues with partial results.
             if not self.waive(waivers, fault):
                 raise
         finally:
@@ -140,7 +140,7 @@ class GpuState:
         self.device.backend.reset()
 
     def outputs(self) -> Iterator[tuple[str, NDArray[Any]]]:
-        """What the writable buffers hold, whether or not it is defined, unless it is lost."""
+        """Each writable buffer's contents, even if undefined. Those lost to a fault are skipped."""
         for storage in self._storages:
             if storage.memory is not None and not storage.layout.read_only:
                 with contextlib.suppress(SetupError):

@@ -16,9 +16,9 @@ from pytest_kernels.runtime.scalars import as_number, encode_number
 
 
 def read_symbols(symbols: object) -> dict[str, object]:
-    """A buffer stands for its elements."""
+    """Validates a `symbols=` argument, and replaces each buffer with a copy of its elements."""
     if not (isinstance(symbols, Mapping) and all(isinstance(name, str) for name in symbols)):
-        raise SpecError('`symbols` maps names to values, as in {"d_mask": mask}')
+        raise SpecError('`symbols` must map names to values, as in {"d_mask": mask}')
     return {
         name: value.numpy() if isinstance(value, Buffer) else value
         for name, value in symbols.items()
@@ -26,11 +26,11 @@ def read_symbols(symbols: object) -> dict[str, object]:
 
 
 def encode_symbol(name: str, value: object, symbol: Symbol, target: Target) -> bytes:
-    """A value shorter than the symbol sets its first bytes."""
+    """Encodes a value for a symbol. A value shorter than the symbol sets only its first bytes."""
     try:
         data = _encode(value, symbol.element, target)
         if len(data) > symbol.size:
-            raise SpecError(f"got {len(data)}")
+            raise SpecError(f"got {len(data)} bytes")
     except SpecError as error:
         held = f" of {symbol.element}" if symbol.element else ""
         raise SpecError(f"the symbol `{name}` holds {symbol.size} bytes{held}: {error}") from None
@@ -49,4 +49,4 @@ def _encode(value: object, element: str | None, target: Target) -> bytes:
         return value.tobytes()
     if isinstance(value, bytes):
         return value
-    raise SpecError(f"got a {type(value).__name__}; give it a numpy array or record")
+    raise SpecError(f"got a {type(value).__name__}; pass a numpy array or record")

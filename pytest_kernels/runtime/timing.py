@@ -1,4 +1,4 @@
-"""A test's time on a GPU."""
+"""Timing a test's launches on a GPU."""
 
 from __future__ import annotations
 
@@ -10,17 +10,17 @@ from pytest_kernels.runtime.state import GpuState
 from pytest_kernels.spec.op import In, InOut, Out
 
 _WARM_UPS = 3
-# How often a tensor that some kernel took must cross the bus.
-_TRIPS = {In: 1, Out: 1, InOut: 2}
+# How many times a kernel must read or write each kind of tensor, for the GB/s figure.
+_TRANSFERS = {In: 1, Out: 1, InOut: 2}
 
 
 def time_on_gpu(state: GpuState, repeats: int) -> dict[str, float]:
-    """Of all its launches together, with rates if its op tells what it moves and computes."""
+    """Statistics of the summed time of a test's launches, with GB/s and TFLOP/s where known."""
     backend = state.device.backend
     assert isinstance(backend, GpuBackend)
     samples = backend.time(_WARM_UPS + repeats)[_WARM_UPS:]
     low, median, high = statistics.quantiles(samples, method="inclusive")
-    if not median:  # A waived fault ended its launches.
+    if not median:  # No launch completed, as after a waived fault.
         return {}
     timing = {
         "median_us": median * 1e6,
@@ -30,7 +30,7 @@ def time_on_gpu(state: GpuState, repeats: int) -> dict[str, float]:
     }
     if problem := state.problem:
         nbytes = sum(
-            buffer.nbytes * _TRIPS.get(type(problem.tensors[name].tensor), 0)
+            buffer.nbytes * _TRANSFERS.get(type(problem.tensors[name].tensor), 0)
             for name, buffer in state.tensors.items()
             if locate(buffer)[0].memory is not None
         )

@@ -15,19 +15,20 @@ _FAULTS = {
     "hipErrorAssert": "trap",
     "hipErrorLaunchFailure": "trap",
 }
-_REFUSALS = (
+_LAUNCH_ERRORS = (
     "hipErrorInvalidValue",
     "hipErrorInvalidConfiguration",
     "hipErrorLaunchOutOfResources",
     "hipErrorCooperativeLaunchTooLarge",
-    # From a launch call itself: the block is past the kernel's bounds, or cooperation is lacking.
+    # A launch call returns this if the block exceeds the kernel's launch bounds, or if the GPU
+    # does not support cooperative launches.
     "hipErrorLaunchFailure",
 )
 _HINTS = {
     "hipErrorNoDevice": "no AMD GPU is visible",
     "hipErrorOutOfMemory": "the GPU is out of memory",
     "hipErrorNoBinaryForGpu": "the code object is for another GPU, or too new for this ROCm",
-    "hipErrorCooperativeLaunchTooLarge": "a cooperative grid must be resident at once",
+    "hipErrorCooperativeLaunchTooLarge": "all blocks of a cooperative grid must fit on the GPU",
 }
 
 
@@ -37,7 +38,7 @@ class HipDriver:
             self._hip: Any = importlib.import_module("hip").hip
         except ImportError as error:
             raise DriverError(f"cannot import hip-python: {error}") from None
-        # The runtime may read a code object's bytes long after loading it.
+        # Code objects are kept alive, since the runtime may read them long after loading.
         self._images: dict[int, bytes] = {}
 
     def cards(self) -> list[Card]:
@@ -91,11 +92,12 @@ class HipDriver:
     def launch(
         self, function: Any, grid: Dim3, block: Dim3, shared: int, params: int, cooperative: bool
     ) -> None:
-        # hip-python's `extra=` misaligns structs, and the cooperative launch has none.
+        # Arguments go in `params`: hip-python's `extra=` misaligns structs, and the cooperative
+        # launch has no such parameter.
         name = "hipModuleLaunchCooperativeKernel" if cooperative else "hipModuleLaunchKernel"
         extra = () if cooperative else (None,)
         (status,) = self._try(name, function, *grid, *block, shared, None, params or None, *extra)
-        if status.name in _REFUSALS:
+        if status.name in _LAUNCH_ERRORS:
             raise DriverError(_explain(name, status), "bad-launch")
         _check(name, status)
 
@@ -115,7 +117,7 @@ class HipDriver:
         try:
             return self._call("hipGetDeviceProperties", ordinal)[0]
         except TypeError:
-            # Before hip-python 10 the caller brings the struct.
+            # Before hip-python 10 the caller must pass the struct to fill.
             properties = self._hip.hipDeviceProp_t()
             self._call("hipGetDeviceProperties", properties, ordinal)
             return properties
@@ -129,8 +131,8 @@ class HipDriver:
         try:
             return getattr(self._hip, name)(*arguments)
         except RuntimeError as error:
-            # hip-python opens the library, and finds each function in it, at the first call.
-            raise DriverError(f"it needs ROCm 6 or later: {error}") from None
+            # hip-python loads the library and looks up a function only when it is first called.
+            raise DriverError(f"ROCm 6 or later is required: {error}") from None
 
 
 def _check(name: str, status: Any) -> None:
@@ -152,7 +154,7 @@ def _card(properties: Any, earlier: list[Card], driver: str) -> Card:
         lds_bytes=properties.sharedMemPerBlock,
     )
     place = f"{properties.pciDomainID:04x}:{properties.pciBusID:02x}:{properties.pciDeviceID:02x}"
-    # The partitions of one MI300 differ only in their PCI function, which HIP does not tell.
+    # The partitions of one MI300 differ only in their PCI function, which HIP does not report.
     partition = sum(card.identity.startswith(place) for card in earlier)
     return Card(
         name=_text(properties.name) or "AMD GPU",

@@ -1,4 +1,4 @@
-"""The back end for both vendors. It replaces its child process whenever a kernel spoils it."""
+"""The back end for AMD and NVIDIA GPUs. It starts a new child process after a fault or a hang."""
 
 from __future__ import annotations
 
@@ -34,30 +34,30 @@ class GpuMemory:
 
     @property
     def address(self) -> int:
-        self._check_kept()
+        self._check_not_lost()
         return self._buffer.address
 
     def read(self, index: tuple[Any, ...] = (...,)) -> Contents:
-        self._check_kept()
-        with self._timing_lock.take(), _guarded(self._session.child):
+        self._check_not_lost()
+        with self._timing_lock.take(), _kill_on_error(self._session.child):
             return self._session.read(self._buffer, index)
 
     def explain(self, index: tuple[int, ...]) -> KernelFault:
-        raise AssertionError("a GPU gives no element as undefined")
+        raise AssertionError("a GPU never reports an element as undefined")
 
     def free(self) -> None:
         self._session.release(self._buffer)
 
-    def _check_kept(self) -> None:
+    def _check_not_lost(self) -> None:
         if not self._session.child.alive:
             raise SetupError(
-                f"`{self.layout.name}` is lost: an earlier fault in this test took the GPU's"
-                " memory with it. Buffers that are made after a fault work."
+                f"`{self.layout.name}` is lost: an earlier fault in this test discarded the GPU's"
+                " memory. Only buffers that are created after the fault can be used."
             )
 
 
 class GpuBackend:
-    """`cards` are alike. The worker takes a slot on one of them, and keeps it to the end."""
+    """`cards` all have the same target. The worker claims one of them until `close`."""
 
     def __init__(self, name: str, cards: Sequence[Card], builder: Builder) -> None:
         self.name = name
@@ -78,7 +78,7 @@ class GpuBackend:
         self._buffers += 1
         try:
             buffer = GuardedBuffer(layout, values, salt=self._buffers)
-            with self._timing_lock.take(), _guarded(session.child):
+            with self._timing_lock.take(), _kill_on_error(session.child):
                 session.place(buffer)
         except (MemoryError, SetupError) as error:
             raise SetupError(f"cannot allocate `{layout.name}`, of {size} bytes: {error}") from None
@@ -89,17 +89,17 @@ class GpuBackend:
         try:
             _check_dimensions(dispatch, self._slot.card)
             session = self._open()
-            self._check_variables_kept(dispatch)
-            with self._timing_lock.take(), _guarded(session.child):
+            self._check_variables_not_lost(dispatch)
+            with self._timing_lock.take(), _kill_on_error(session.child):
                 seconds, found = session.launch(dispatch, pointers)
         except KernelFault as fault:
             seconds, found = None, [fault]
         return Outcome(frozenset(_waive(found, dispatch.waivers)), seconds)
 
     def time(self, repeats: int) -> list[float]:
-        """Seconds for each of as many runs of the test so far, with the card to itself."""
+        """Replays the test `repeats` times with exclusive use of the card, and times each run."""
         session = self._open()
-        with self._timing_lock.take(exclusive=True), _guarded(session.child):
+        with self._timing_lock.take(exclusive=True), _kill_on_error(session.child):
             return session.time(repeats)
 
     def reset(self) -> None:
@@ -117,18 +117,21 @@ class GpuBackend:
         self._timing_lock.close()
         self._slot.release()
 
-    def _check_variables_kept(self, dispatch: Dispatch) -> None:
-        """What the host set is set again. What a kernel wrote may point into lost buffers."""
+    def _check_variables_not_lost(self, dispatch: Dispatch) -> None:
+        """Fails if a fault discarded variables that a kernel wrote.
+
+        They are not restored as `symbols=` values are, because they may point into lost buffers.
+        """
         if changes_of(self._values, dispatch.instance).lost:
             raise SetupError(
                 f"the device variables of {dispatch.instance.request.source.name} are lost:"
-                " an earlier fault in this test took the GPU's memory with it"
+                " an earlier fault in this test discarded the GPU's memory"
             )
 
     def _open(self) -> Session:
         if self._session is None or not self._session.child.alive:
             child = Child(VENDORS[self.name].driver)
-            with self._timing_lock.take(), _guarded(child):
+            with self._timing_lock.take(), _kill_on_error(child):
                 child.call("open", self._slot.card.identity)
             for changes in self._values.values():
                 changes.lost = changes.by_kernel
@@ -137,8 +140,8 @@ class GpuBackend:
 
 
 @contextlib.contextmanager
-def _guarded(child: Child) -> Iterator[None]:
-    """After a failure that is no finding, nobody knows which steps the child took."""
+def _kill_on_error(child: Child) -> Iterator[None]:
+    """Kills the child after any error but a finding, since it is unknown which steps it ran."""
     try:
         yield
     except KernelFault:
@@ -168,7 +171,10 @@ def _check_dimensions(dispatch: Dispatch, card: Card) -> None:
 
 
 def _waive(found: Sequence[KernelFault], waivers: Sequence[Waiver]) -> Iterator[Waiver]:
-    """A GPU seldom knows the line. A waiver of one line then covers all of its kind."""
+    """Yields the waivers that cover the findings, and raises the first finding that has none.
+
+    A GPU seldom reports a line. A waiver for one line covers any finding of its kind without one.
+    """
     for fault in found:
         covering = covering_waivers(waivers, fault.kind, fault.lines or None)
         if not covering:

@@ -1,4 +1,4 @@
-"""Spreading workers over GPUs. A slot is a file lock, so that a dead worker's is free at once."""
+"""Spreading workers over GPUs. A slot is a file lock, so it is released when its worker dies."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from pytest_kernels.findings import SetupError
 
 
 def shared_path(name: str) -> Path:
-    """A file that this user's processes on this machine agree on."""
+    """The path of a file that all of this user's processes on this machine share."""
     return Path(tempfile.gettempdir(), f"pytest-kernels-{os.getuid()}", quote(name, safe=""))
 
 
@@ -28,10 +28,13 @@ def open_shared(name: str) -> IO[str]:
     try:
         path.parent.mkdir(mode=0o700, exist_ok=True)
         if path.parent.lstat().st_uid != os.getuid():
-            raise SetupError(f"{path.parent} belongs to another user; set TMPDIR")
+            raise SetupError(
+                f"{path.parent} belongs to another user; set TMPDIR to a private folder"
+            )
         return path.open("a+", encoding="utf-8")
     except OSError as error:
-        raise SetupError(f"cannot write {path}: {error.strerror}; set TMPDIR") from None
+        hint = "set TMPDIR to a writable folder"
+        raise SetupError(f"cannot write {path}: {error.strerror}; {hint}") from None
 
 
 def _shared_lock(name: str) -> FileLock:
@@ -41,13 +44,13 @@ def _shared_lock(name: str) -> FileLock:
 
 
 class CardSlot:
-    """Every card gets a first worker before any gets a second, those of other runs included."""
+    """Claims a card. Every card gets one worker before any gets two, counting other runs too."""
 
     def __init__(self, cards: Sequence[Card]) -> None:
         names = (f"slot-{c.identity}-{level}" for level in itertools.count() for c in cards)
         self._held = contextlib.ExitStack()
         index = self._held.enter_context(first_free(map(_shared_lock, names)))
-        assert index is not None  # the names never run out
+        assert index is not None  # `names` is infinite, so a free slot is always found.
         self.card = cards[index % len(cards)]
 
     def release(self) -> None:

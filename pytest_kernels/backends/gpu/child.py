@@ -1,4 +1,4 @@
-"""The worker's end of a child process. Steps are queued, and cross in as few messages as fit."""
+"""The worker's side of the child process. Steps are queued and sent in few messages."""
 
 from __future__ import annotations
 
@@ -18,13 +18,13 @@ from typing import Any
 from pytest_kernels.backends.gpu.driver import DriverError
 from pytest_kernels.backends.gpu.waiting import is_ready
 
-# The most that one copy may carry.
+# The size of the staging area, the shared memory that all copies pass through.
 STAGING_BYTES = 16 << 20
-# For all but a launch. Starting a driver can be slow on a machine with many GPUs.
-PATIENCE_SECONDS = 300.0
+# The timeout for every step except a launch. Starting a driver can be slow with many GPUs.
+_REPLY_SECONDS = 300.0
 _EXIT_SECONDS = 10
 _MOST_OUTPUT_BYTES = 16 << 20
-# The current directory is the user's, whose files must not stand in for modules.
+# The current directory is removed from sys.path, so that the user's files cannot shadow modules.
 _START = (
     "import sys; sys.path = [*filter(None, sys.path), sys.argv[1]];"
     "from pytest_kernels.backends.gpu.server import main; main(*sys.argv[2:])"
@@ -32,13 +32,13 @@ _START = (
 
 
 class Died(DriverError):
-    """The process ended by itself. `status` is as in `subprocess`."""
+    """The child process ended unexpectedly. `status` is a `subprocess` return code."""
 
     def __init__(self, status: int) -> None:
         how = f"exited with status {status}"
         if status < 0:
             how = f"was ended by signal {-status} ({signal.strsignal(-status)})"
-        super().__init__(f"the GPU's process {how}")
+        super().__init__(f"the process that drives the GPU {how}")
         self.status = status
 
 
@@ -47,7 +47,7 @@ class TimedOut(DriverError):
 
 
 class _Output:
-    """Stands for the child's stdout or stderr. Unlike a pipe, it never blocks the writer."""
+    """Collects the child's stdout or stderr. Unlike a pipe, it never blocks the writer."""
 
     def __init__(self) -> None:
         self.descriptor = os.memfd_create("output")
@@ -65,7 +65,7 @@ class _Output:
 
 
 class Child:
-    """Whatever sends the queue may raise DriverError. `alive` then says whether to go on."""
+    """Any method that sends the queue may raise DriverError. `alive` says if the child survived."""
 
     def __init__(self, driver: str) -> None:
         self.alive = True
@@ -73,9 +73,9 @@ class Child:
         staging = os.memfd_create("staging")
         os.ftruncate(staging, STAGING_BYTES)
         self._staging = memoryview(mmap.mmap(staging, 0))
-        lifeline, requests, replies = os.pipe(), os.pipe(), os.pipe()
-        theirs = (lifeline[0], staging, requests[0], replies[1])
-        self._lifeline = os.fdopen(lifeline[1], "wb", buffering=0)
+        liveness, requests, replies = os.pipe(), os.pipe(), os.pipe()
+        theirs = (liveness[0], staging, requests[0], replies[1])
+        self._liveness = os.fdopen(liveness[1], "wb", buffering=0)
         self._requests = os.fdopen(requests[1], "wb", buffering=0)
         self._replies = os.fdopen(replies[0], "rb")
         home = str(Path(__file__).parents[3])
@@ -97,15 +97,15 @@ class Child:
         self._steps: list[list[Any]] = []
         self._receivers: list[tuple[Callable[[memoryview], None], memoryview]] = []
         self._staged = 0
-        # Where the last step, if it is a copy, could go on.
-        self._joint: tuple[str, int] | None = None
+        # The direction and end address of the last step, if it is a copy that can be extended.
+        self._copy_end: tuple[str, int] | None = None
 
     def queue(self, *step: Any) -> None:
-        """A method of `Server`, by name, and its arguments."""
+        """Queues a step: the name of a method of `Server`, followed by its arguments."""
         self._steps.append(list(step))
-        self._joint = None
+        self._copy_end = None
 
-    def call(self, *step: Any, timeout: float = PATIENCE_SECONDS) -> Any:
+    def call(self, *step: Any, timeout: float = _REPLY_SECONDS) -> Any:
         """Sends the queue, then this step, and returns its result."""
         self._finish_copies()
         self.queue(*step)
@@ -113,10 +113,10 @@ class Child:
 
     def send(self) -> None:
         self._finish_copies()
-        self._send(PATIENCE_SECONDS)
+        self._send(_REPLY_SECONDS)
 
     def upload(self, address: int, data: Any, pooled: bool = False) -> None:
-        """`data` is a buffer of bytes. Copies of `pooled` neighbours become one."""
+        """Queues a copy of the bytes in `data`. Adjacent `pooled` copies are merged into one."""
         for start in range(0, len(data), STAGING_BYTES):
             piece = data[start : start + STAGING_BYTES]
             self._copy("upload", address + start, len(piece), pooled)[:] = piece
@@ -124,7 +124,7 @@ class Child:
     def download(
         self, address: int, size: int, receive: Callable[[memoryview], None], pooled: bool = False
     ) -> None:
-        """`receive` is called when the queue is sent, and may not keep its argument."""
+        """Queues a copy. `receive` gets the data after the queue is sent, and must not keep it."""
         view = self._copy("download", address, size, pooled)
         self._receivers.append((receive, view))
 
@@ -148,7 +148,7 @@ class Child:
         try:
             result, failure = self._exchange(steps, timeout) if steps else (None, None)
         except BaseException:
-            # After Ctrl-C too, since the reply would answer the next request.
+            # Ctrl-C also kills the child, whose reply would be mistaken for the next request's.
             self.kill()
             raise
         if failure:
@@ -160,7 +160,7 @@ class Child:
     def kill(self) -> None:
         self.alive = False
         self._process.kill()
-        for pipe in (self._lifeline, self._requests, self._replies):
+        for pipe in (self._liveness, self._requests, self._replies):
             pipe.close()
         self._status()
 
@@ -168,19 +168,19 @@ class Child:
         try:
             return self._process.wait(_EXIT_SECONDS)
         except subprocess.TimeoutExpired:
-            # It is stuck in the kernel's driver, and dies when it leaves that.
+            # The process is stuck in the operating system's GPU driver, and dies when that returns.
             return -signal.SIGKILL
 
     def _copy(self, direction: str, address: int, size: int, pooled: bool) -> memoryview:
         if not self.has_room(size):
             self.send()
         at = self._staged
-        # A driver refuses a copy that spans two device variables, however close they lie.
-        if pooled and self._steps and self._joint == (direction, address):
+        # Only pooled copies are merged: a driver refuses a copy that spans two device variables.
+        if pooled and self._steps and self._copy_end == (direction, address):
             self._steps[-1][3] += size
         else:
             self.queue(direction, address, at, size)
-        self._joint = (direction, address + size) if pooled else None
+        self._copy_end = (direction, address + size) if pooled else None
         self._staged += size
         return self._staging[at : at + size]
 
@@ -190,7 +190,7 @@ class Child:
             while request:
                 request = request[self._requests.write(request) :]
             if not is_ready(self._poller, timeout):
-                raise TimedOut(f"the GPU gave no answer in {timeout:g} s")
+                raise TimedOut(f"the GPU did not respond within {timeout:g} s")
             return pickle.load(self._replies)
         except (BrokenPipeError, EOFError):
             raise Died(self._status()) from None

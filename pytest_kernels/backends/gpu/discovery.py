@@ -1,4 +1,4 @@
-"""Asking a vendor's driver for its GPUs. A process does that, so that none starts in a worker."""
+"""Listing a vendor's GPUs. A child process asks, so that no driver is loaded in a worker."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from pytest_kernels.device.archs import Target
 
 
 def discover_cards(vendor: str, run_id: str | None) -> list[Card] | str:
-    """The cards, or why there are none. One worker of a run asks for all, so they agree."""
+    """The cards, or the reason why there are none. A run's workers share the first one's answer."""
     if run_id is None:
         return _ask(vendor)
     with open_shared(f"cards-{run_id}-{vendor}") as file:

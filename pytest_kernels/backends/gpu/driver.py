@@ -1,4 +1,4 @@
-"""What the child process asks of a vendor's API. Neither this nor a driver imports numpy."""
+"""The child process's interface to a vendor's API. Neither it nor a driver imports numpy."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ class Card:
     """One visible GPU."""
 
     name: str
-    # The same in every process, whichever cards are visible there: a PCI address or a UUID.
+    # A PCI address or UUID, which is the same in every process, whichever cards it can see.
     identity: str
     target: Target
     max_grid: Dim3
@@ -23,9 +23,9 @@ class Card:
 
 
 class DriverError(Exception):
-    """A call failed. `kind` is that of the finding, or None if the kernel is not to blame.
+    """A driver call failed. `kind` is the kind of finding, or None if no kernel caused the error.
 
-    After any kind but `bad-launch` the child process is replaced.
+    The child process is replaced after any error whose kind is not `bad-launch`.
     """
 
     def __init__(self, message: str, kind: str | None = None) -> None:
@@ -34,25 +34,25 @@ class DriverError(Exception):
 
 
 class Driver(Protocol):
-    """Made with no arguments. That, and every method, may raise DriverError.
+    """A vendor's API. The constructor takes no arguments. It and all methods may raise DriverError.
 
-    Addresses are ints. Copies, launches and events take effect in the order of the calls,
-    and need not have done so before `synchronize` returns.
+    Addresses are ints. Copies, launches and events take effect in the order of the calls, but are
+    only certain to be complete when `synchronize` returns.
     """
 
     def cards(self) -> list[Card]:
-        """The visible GPUs, by ordinal. Where there is none, the error says why in one line."""
+        """The visible GPUs, by ordinal. If there are none, the error gives a one-line reason."""
 
     def open(self, ordinal: int) -> None:
-        """Called once, before any method below."""
+        """Selects a GPU. It is called once, before any of the methods below."""
 
     def allocate(self, size: int) -> int:
-        """Device memory, aligned to 256 bytes."""
+        """Allocates device memory, aligned to 256 bytes."""
 
     def free(self, address: int) -> None: ...
 
     def pin(self, host: int, size: int) -> None:
-        """Page-lock host memory for good. It only speeds up copies, so its error is ignored."""
+        """Page-locks host memory permanently. This only speeds up copies, so errors are ignored."""
 
     def upload(self, address: int, host: int, size: int) -> None: ...
 
@@ -62,14 +62,14 @@ class Driver(Protocol):
         """Sets the bytes to zero."""
 
     def load(self, image: bytes) -> Any:
-        """A module, from the bytes of `Instance.code_object`."""
+        """Loads a module from the bytes of `Instance.code_object`."""
 
     def unload(self, module: Any) -> None: ...
 
     def function(self, module: Any, name: str) -> Any: ...
 
     def variable(self, module: Any, name: str) -> tuple[int, int] | None:
-        """The address and size of a device variable, or None if the module shows no such one."""
+        """The address and size of a device variable, or None if the driver cannot find it."""
 
     def launch(
         self, function: Any, grid: Dim3, block: Dim3, shared: int, params: int, cooperative: bool
@@ -77,7 +77,7 @@ class Driver(Protocol):
         """`params` is the address of an array with a pointer to each argument, or 0 if none."""
 
     def synchronize(self) -> None:
-        """Wait for everything, with no deadline. What kernels printed has then been written."""
+        """Waits, with no timeout, until all work is done and the kernels' output is written."""
 
     def event(self) -> Any: ...
 

@@ -1,4 +1,4 @@
-"""From the way that a launch failed to a finding."""
+"""Turning the error of a failed launch into a finding."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from pytest_kernels.backends.protocol import Dispatch
 from pytest_kernels.findings import KernelFault, SetupError, SourceLine
 
 _ASSERTION = re.compile(r"^(.+?):(\d+): .*[Aa]ssertion .* failed", re.MULTILINE)
-# ROCm tells the cause only on stderr, and then aborts.
-_LAST_WORDS = {
+# ROCm reports the cause of a fault only on stderr, and then aborts.
+_STDERR_PATTERNS = {
     "out-of-bounds": re.compile(
         r"Memory access fault|HSA_STATUS_ERROR_MEMORY_(APERTURE_VIOLATION|FAULT)"
     ),
@@ -34,7 +34,7 @@ def launch_error(
             f"hang: `{request.entry}` did not finish in {dispatch.timeout:g} s;"
             " --kernel-timeout sets the limit",
         )
-    said = next((kind for kind, words in _LAST_WORDS.items() if words.search(stderr)), None)
+    said = next((kind for kind, words in _STDERR_PATTERNS.items() if words.search(stderr)), None)
     aborted = isinstance(error, Died) and error.status == -signal.SIGABRT
     kind = said or error.kind or ("trap" if aborted else None)
     if kind is None:

@@ -1,4 +1,4 @@
-"""A buffer between its guard bands: what goes to the GPU, and what must come back unchanged."""
+"""A buffer with a guard band on each side, and the checks for writes where none are allowed."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from pytest_kernels.backends.protocol import Layout
 from pytest_kernels.findings import KernelFault
 
 _LEAST_GUARD, _MOST_GUARD = 4 << 10, 1 << 20
-# Up to this size, elements come back with each launch, which spares `read` a round trip.
+# A buffer up to this size is downloaded with each launch, which saves `read` a round trip.
 _MIRRORED_BYTES = 1 << 20
 _MOST_PIECES = 4096
 
@@ -40,10 +40,10 @@ class GuardedBuffer:
         self.start, self._stop = -guard, _aligned(self._size) + guard
         self.extent = self._stop - self.start
         self._poison = Poison(layout.dtype, salt, layout.read_only)
-        # The rows with their padding: at first, and as the next check expects them.
+        # The rows with their padding: `_initial` as first uploaded, `_body` as now expected.
         self._initial = self._body = None if values is None else self._fill(values)
         self._mirror: Bytes | None = None
-        # For each kind of damage, the first element that has it and how many do.
+        # For each place that was wrongly written: the first changed element, and how many changed.
         self._damage: dict[str, tuple[int, int]] = {}
 
     def upload(self, child: Child, variant: int = 0) -> None:
@@ -65,7 +65,7 @@ class GuardedBuffer:
             child.download(self.address + start, stop - start, compare, pooled=True)
 
     def findings(self, child: Child, entry: str) -> list[KernelFault]:
-        """Those of the last launch. The next one starts with whole guard bands again."""
+        """The last launch's findings. It also restores the guard bands for the next launch."""
         if not self._damage:
             return []
         found = [self._finding(where, *self._damage[where], entry) for where in self._damage]
@@ -112,13 +112,13 @@ class GuardedBuffer:
         stop = start + len(got)
         changed = got != self._image(start, stop, self._body)
         if not self.layout.read_only:
-            self._excuse_elements(changed, start)
+            self._ignore_element_writes(changed, start)
             if (start, stop) == (self.start, self._stop):
                 self._mirror = got[-start : self._size - start].copy()
         if changed.any():
             self._note(np.unique((np.flatnonzero(changed) + start) // self.layout.dtype.itemsize))
 
-    def _excuse_elements(self, changed: NDArray[np.bool_], start: int) -> None:
+    def _ignore_element_writes(self, changed: NDArray[np.bool_], start: int) -> None:
         first, last = max(start, 0), min(start + len(changed), self._size)
         if first >= last:
             return
@@ -157,14 +157,14 @@ class GuardedBuffer:
             if where == "input":
                 headline = f"input-modified: a write to `{name}`, which is read-only"
             position = f"{name}[{', '.join(map(str, np.unravel_index(first, self._padded)))}]"
+        noun = "element" if count == 1 else "elements"
         return KernelFault(
             "input-modified" if where == "input" else "out-of-bounds",
-            f"{headline}\n  `{entry}` changed {count} element{'s' * (count != 1)},"
-            f" the first at {position}",
+            f"{headline}\n  `{entry}` changed {count} {noun}, the first at {position}",
         )
 
     def _gather(self, index: tuple[Any, ...], source: Callable[[int, int], Any]) -> NDArray[Any]:
-        """The elements that `index` keeps, from the bytes that `source` gives for a range."""
+        """Collects the elements at `index`. `source(start, stop)` returns a range of bytes."""
         dtype, shape = self.layout.dtype, self.layout.shape
         keys = [*index[:-1], *[slice(None)] * len(shape)]
         offset, counts, strides = 0, [], []

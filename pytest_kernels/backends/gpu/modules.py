@@ -22,7 +22,7 @@ from pytest_kernels.findings import SetupError
 
 _LOADED_MODULES = 32
 _WRITABLE = re.compile(r"\.(data|bss|nv\.global|nv\.global\.init)")
-# The generated unit's, and the compilers' own tables and strings.
+# Symbols of the generated translation unit, and the compilers' own tables and strings.
 _NOT_THE_USERS = re.compile(r"pytest_kernels_\d|__(hip|cuda|nv|ockl|ocml|unnamed)|[$.]")
 
 
@@ -30,14 +30,15 @@ _NOT_THE_USERS = re.compile(r"pytest_kernels_\d|__(hip|cuda|nv|ockl|ocml|unnamed
 class Changes:
     """What one test has done to the variables of one source."""
 
-    # The first bytes of each, by linkage name.
+    # The new value of each changed variable, by linkage name. It may cover only the first bytes.
     values: dict[str, bytes] = field(default_factory=dict)
-    # Whether a kernel may have written any, and whether that was in a process that has died.
+    # `by_kernel` means that a kernel may have written a variable, and `lost` that the child
+    # process has died since then.
     by_kernel: bool = False
     lost: bool = False
 
 
-# By source, flags and defines, as on the emulator.
+# The key is the source, flags and defines, as on the emulator.
 Values = dict[object, Changes]
 
 
@@ -51,10 +52,10 @@ class _Variable:
 @dataclass
 class _Module:
     name: str
-    # Those that a kernel may write.
+    # The names of the variables that a kernel may write.
     writable: list[str]
     kernels: set[str] = field(default_factory=set)
-    # None for one that the driver cannot find.
+    # A variable that the driver cannot find maps to None.
     variables: dict[str, _Variable | None] = field(default_factory=dict)
     launched: bool = False
 
@@ -71,7 +72,7 @@ class Modules:
         self._loaded: OrderedDict[Path, _Module] = OrderedDict()
 
     def prepare(self, instance: Instance, symbols: Mapping[str, bytes]) -> tuple[str, str]:
-        """Makes the kernel ready to launch, and returns what the child knows it by."""
+        """Loads the kernel, sets its variables, and returns its module and linkage names."""
         module, changes = self._module(instance), changes_of(self.values, instance)
         values = changes.values
         if instance.linkage_name not in module.kernels:
@@ -80,7 +81,7 @@ class Modules:
         for symbol, data in symbols.items():
             name = instance.symbols[symbol].linkage_name
             if self._variable(module, name) is None:
-                raise SetupError(f"the GPU's driver does not find the symbol `{symbol}`")
+                raise SetupError(f"the GPU's driver cannot find the symbol `{symbol}`")
             values[name] = data + values.get(name, b"")[len(data) :]
         for name in (*module.writable, *values):
             self._variable(module, name)
@@ -99,7 +100,7 @@ class Modules:
         return sum(len(each.held) for each in map(module.variables.get, module.writable) if each)
 
     def watch(self, instance: Instance) -> None:
-        """Queues the fetching of what a launch may have written."""
+        """Queues downloads of the variables that a launch may have written."""
         module, changes = self._loaded[instance.code_object], changes_of(self.values, instance)
         for name in module.writable:
             if variable := module.variables[name]:
@@ -109,7 +110,10 @@ class Modules:
                     self._child.download(variable.address + start, size, receive)
 
     def reset(self) -> None:
-        """Variables take their initial values. Only loading again does that for a hidden one."""
+        """Resets variables to their initial values.
+
+        A module with a variable that the driver cannot find can be reset only by reloading it.
+        """
         self.values.clear()
         surplus = len(self._loaded) - _LOADED_MODULES
         for age, (path, module) in enumerate(list(self._loaded.items())):
@@ -152,8 +156,11 @@ def _receive(
 
 
 def _writable(image: bytes) -> bytes:
-    """For each name, whether the driver may be asked. ROCm can abort on a local symbol."""
-    # A warm run never gets here, and so never pays for the import.
+    """JSON that maps each writable variable to whether it is safe to look up in the driver.
+
+    ROCm can abort when it is asked for a local symbol.
+    """
+    # The result is cached, so a warm run avoids this slow import.
     from elftools.elf.elffile import ELFFile
 
     file = ELFFile(io.BytesIO(image))

@@ -9,7 +9,7 @@ from pytest_kernels.backends.gpu.driver import Card, DriverError
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.launch import Dim3
 
-# By the name of the error, less `CUDA_ERROR_`.
+# The kind of finding for each error, by the error's name without `CUDA_ERROR_`.
 _KINDS = {
     "ILLEGAL_ADDRESS": "out-of-bounds",
     "INVALID_ADDRESS_SPACE": "out-of-bounds",
@@ -33,7 +33,9 @@ class CudaDriver:
         try:
             self._api: Any = importlib.import_module("cuda.bindings.driver")
         except ImportError:
-            raise DriverError("no cuda-bindings: pip install 'pytest-kernels[nvidia]'") from None
+            raise DriverError(
+                "cannot import cuda-bindings; run pip install 'pytest-kernels[nvidia]'"
+            ) from None
         try:
             self._call("cuInit", 0)
         except (RuntimeError, OSError):
@@ -70,7 +72,7 @@ class CudaDriver:
         return self._call("cuModuleLoadData", image)
 
     def unload(self, module: Any) -> None:
-        # A later function may get the handle of one of this module's.
+        # The driver may reuse the handles of this module's functions for other functions.
         self._allowed.clear()
         self._call("cuModuleUnload", module)
 
@@ -87,7 +89,7 @@ class CudaDriver:
     def launch(
         self, function: Any, grid: Dim3, block: Dim3, shared: int, params: int, cooperative: bool
     ) -> None:
-        # Past 48 KiB, static and dynamic together, a function must ask for its shared memory.
+        # A function must opt in to use more than 48 KiB of static plus dynamic shared memory.
         if shared > self._allowed.get(int(function), 0):
             limit = self._api.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             self._call("cuFuncSetAttribute", function, limit, shared, kinds=_LAUNCH_KINDS)

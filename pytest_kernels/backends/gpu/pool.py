@@ -1,4 +1,4 @@
-"""Device memory, dealt from a few large allocations. Neighbours then cross in one copy."""
+"""Device memory taken from a few large allocations, so that adjacent buffers need only one copy."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _CHUNK_BYTES = 32 << 20
 class _Chunk:
     address: int
     size: int
-    # The ranges in use: from the start of each to its end, in order.
+    # The ranges in use, as start address to end address, in ascending order.
     taken: dict[int, int] = field(default_factory=dict)
 
     @property
@@ -28,10 +28,10 @@ class Pool:
         self._chunks: list[_Chunk] = []
 
     def take(self, size: int) -> int:
-        """`size` is a multiple of ALIGNMENT."""
+        """Reserves `size` bytes, a multiple of ALIGNMENT, and returns their address."""
         chunk = next((c for c in self._chunks if c.top + size <= c.address + c.size), None)
         if chunk is None:
-            # With some to spare, so that no copy ever spans two allocations.
+            # Spare bytes keep chunks from being adjacent, so no merged copy spans two allocations.
             capacity = max(size, _CHUNK_BYTES)
             chunk = _Chunk(self._child.call("allocate", capacity + ALIGNMENT), capacity)
             self._chunks.append(chunk)
@@ -40,12 +40,12 @@ class Pool:
         return address
 
     def give_back(self, address: int) -> None:
-        """The memory stays allocated until `trim`, as a replay may need it."""
+        """Releases a range. Its memory stays allocated until `trim`, as a replay may need it."""
         for chunk in self._chunks:
             chunk.taken.pop(address, None)
 
     def trim(self) -> None:
-        """Between tests: keep one chunk, and leave the rest to the GPU's other workers."""
+        """Frees all chunks but one between tests, so that other workers can use the memory."""
         kept = [chunk for chunk in self._chunks if chunk.size == _CHUNK_BYTES][:1]
         for chunk in self._chunks:
             chunk.taken.clear()

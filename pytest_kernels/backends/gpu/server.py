@@ -1,4 +1,4 @@
-"""The child process: it carries out batches of steps on a driver, and judges nothing."""
+"""The child process. It runs batches of steps on a driver, and leaves all checks to the worker."""
 
 from __future__ import annotations
 
@@ -95,25 +95,25 @@ class Server:
         return self._driver.elapsed(*self._events)
 
 
-def _die_with_worker(lifeline: int) -> None:
-    """Linux sends the signal when the pipe's other end closes, even while a driver call is stuck.
+def _die_with_worker(liveness: int) -> None:
+    """Has Linux kill this process when the worker's end of the pipe closes, even in a driver call.
 
-    PR_SET_PDEATHSIG would also fire when the thread that started this process ends.
+    PR_SET_PDEATHSIG is not used, as it also fires when the thread that started this process ends.
     """
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
-    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    fcntl.fcntl(liveness, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(liveness, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(liveness, fcntl.F_SETFL, os.O_ASYNC)
     poller = select.poll()
-    poller.register(lifeline)
+    poller.register(liveness)
     if poller.poll(0):
         os._exit(0)
 
 
 def main(driver: str, *descriptors: str) -> None:
-    """A reply is the last step's result, and the message and kind of an error or None."""
-    lifeline, staging, inward, outward = map(int, descriptors)
-    _die_with_worker(lifeline)
-    # ROCm aborts at each memory fault, and a core file holds all of the GPU's memory.
+    """Serves batches of steps. A reply is (last result, None or the error's (message, kind))."""
+    liveness, staging, inward, outward = map(int, descriptors)
+    _die_with_worker(liveness)
+    # Core dumps are off: ROCm aborts at each memory fault, and would dump all of the GPU's memory.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     requests, replies = os.fdopen(inward, "rb"), os.fdopen(outward, "wb")
     server, poller = None, select.poll()

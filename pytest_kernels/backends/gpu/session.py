@@ -1,4 +1,4 @@
-"""One child process's GPU: its buffers, its modules, and the steps of the current test."""
+"""The GPU state in one child process: buffers, modules, and the current test's history."""
 
 from __future__ import annotations
 
@@ -21,14 +21,14 @@ from pytest_kernels.backends.protocol import Contents, Dispatch
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.findings import KernelFault
 
-# An element is unwritten once it has kept this much poison. A kernel whose results vary from
-# run to run could match a byte or two by chance.
-_CONVINCING_BYTES = 8
+# An element is reported as unwritten after this many bytes, summed over replays, match the poison.
+# A kernel whose results vary from run to run could match a byte or two by chance.
+_POISON_BYTES_TO_MATCH = 8
 _MOST_SAVED_BYTES = 1 << 30
-# Guard bands up to this size come back in the launch's own message, and within its timeout.
-_MOST_RIDING_BYTES = 8 << 20
-# Cleared before each timed launch. That empties the caches, and keeps the GPU busy until the launch
-# is queued, so that its events do not time the host.
+# Checked memory up to this size is downloaded in the launch's own message, within its timeout.
+_MOST_BYTES_WITH_LAUNCH = 8 << 20
+# A buffer of this size is cleared before each timed launch. That empties the caches, and keeps the
+# GPU busy until the launch is queued, so that the host's latency is not timed.
 _FLUSH_BYTES = 256 << 20
 
 
@@ -39,7 +39,7 @@ class _RecordedLaunch:
 
 
 class Session:
-    """Its methods may raise DriverError, after which the child is of no more use."""
+    """Any method may raise DriverError, after which the child process must be replaced."""
 
     def __init__(self, child: Child, builder: Builder, values: Values) -> None:
         self.child = child
@@ -47,7 +47,7 @@ class Session:
         self._modules = Modules(child, builder, values)
         self._live: list[GuardedBuffer] = []
         self._history: list[GuardedBuffer | _RecordedLaunch] = []
-        # The variables' values when the history began, which a fault can make mid-test.
+        # Replays start from these values. After a fault, a new session begins in mid-test.
         self._first_values = copy.deepcopy(values)
 
     def place(self, buffer: GuardedBuffer) -> None:
@@ -61,7 +61,7 @@ class Session:
         self._pool.give_back(buffer.address + buffer.start)
 
     def launch(self, dispatch: Dispatch, pointers: list[int]) -> tuple[float, list[KernelFault]]:
-        """The time on the GPU, and the damage to any buffer. A fault is raised."""
+        """Returns the GPU time and the buffer checks' findings. Raises if the launch fails."""
         arguments = bytearray(dispatch.arguments)
         for address, pointer in zip(dispatch.addresses, pointers, strict=True):
             struct.pack_into("<Q", arguments, address.at, pointer)
@@ -79,15 +79,15 @@ class Session:
 
     def read(self, buffer: GuardedBuffer, index: tuple[Any, ...]) -> Contents:
         values = buffer.read(self.child, index)
-        if not buffer.poisoned or not (suspects := buffer.holds_poison(values, index)).any():
+        if not buffer.poisoned or not (candidates := buffer.holds_poison(values, index)).any():
             return Contents(values)
-        unwritten = self._confirm(buffer, index, suspects)
+        unwritten = self._confirm(buffer, index, candidates)
         return Contents(values, unwritten if unwritten.any() else None)
 
     def time(self, repeats: int) -> list[float]:
-        """Runs the test again from its first contents, as often, and sums its launches' times."""
+        """Replays the test `repeats` times, and returns the total launch time of each replay."""
         flush = self.child.call("allocate", _FLUSH_BYTES)
-        # A buffer that has been freed may have left its place to another.
+        # A freed buffer's memory may have been reused, and then inputs must be uploaded again.
         all_live = sum(isinstance(step, GuardedBuffer) for step in self._history) == len(self._live)
         samples = [self._replay(0, flush, keeps_inputs=all_live) for _ in range(repeats)]
         self.child.call("free", flush)
@@ -109,18 +109,18 @@ class Session:
         kernel = self._modules.prepare(instance, dispatch.symbols)
         size = self._modules.watched_bytes(instance)
         size += sum(stop - start for buffer in watched for start, stop in buffer.watched())
-        rides = size <= _MOST_RIDING_BYTES and child.has_room(size)
-        if not rides:
+        with_launch = size <= _MOST_BYTES_WITH_LAUNCH and child.has_room(size)
+        if not with_launch:
             child.send()
         shape = dispatch.grid, dispatch.block, dispatch.shared, dispatch.cooperative
         offsets = [parameter.offset for parameter in instance.parameters]
         if flush is not None:
             child.queue("clear", flush, _FLUSH_BYTES)
         child.queue("launch", kernel, shape, launch.arguments, offsets)
-        if rides:
+        if with_launch:
             self._watch(dispatch, watched)
         seconds = self._await(dispatch)
-        if not rides:
+        if not with_launch:
             self._watch(dispatch, watched)
             child.send()
         return seconds
@@ -137,7 +137,7 @@ class Session:
             seconds: float = child.call("elapsed", timeout=dispatch.timeout)
         except DriverError as error:
             if error.kind == "bad-launch":
-                # The copies before it may still be reading the staging area.
+                # Copies queued before the refused launch may still be reading the staging area.
                 child.call("wait")
             else:
                 child.kill()
@@ -147,17 +147,20 @@ class Session:
         return seconds
 
     def _confirm(
-        self, buffer: GuardedBuffer, index: tuple[Any, ...], suspects: NDArray[np.bool_]
+        self, buffer: GuardedBuffer, index: tuple[Any, ...], candidates: NDArray[np.bool_]
     ) -> NDArray[np.bool_]:
-        """A kernel may rightly write any bits. So run the test again, over other poison."""
+        """Replays the test with different poison, and returns the elements that hold that too.
+
+        A kernel may have written the first poison's bits on purpose.
+        """
         child, values = self.child, self._modules.values
         small = [each for each in self._live if each.extent <= _MOST_SAVED_BYTES]
         places = [(each.address + each.start, each.extent) for each in small]
         saved, saved_values = [child.fetch(*place) for place in places], copy.deepcopy(values)
-        for variant in range(1, max(2, _CONVINCING_BYTES // _narrowest(buffer.layout.dtype))):
+        for variant in range(1, max(2, _POISON_BYTES_TO_MATCH // _narrowest(buffer.layout.dtype))):
             self._replay(variant)
-            suspects &= buffer.holds_poison(buffer.read(child, index, fresh=True), index, variant)
-            if not suspects.any():
+            candidates &= buffer.holds_poison(buffer.read(child, index, fresh=True), index, variant)
+            if not candidates.any():
                 break
         if len(small) < len(self._live):
             self._replay(0)
@@ -165,7 +168,7 @@ class Session:
             child.upload(address, data)
         values.clear()
         values.update(saved_values)
-        return suspects
+        return candidates
 
     def _replay(self, variant: int, flush: int | None = None, keeps_inputs: bool = False) -> float:
         seconds = 0.0

@@ -1,4 +1,4 @@
-"""Keeping a card to one process while it takes times, and sharing it otherwise."""
+"""A lock that gives one process exclusive use of a card while it times launches."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from pytest_kernels.backends.gpu.driver import Card
 class TimingLock:
     def __init__(self, card: Card) -> None:
         self._use = open_shared(f"use-{card.identity}")
-        # flock favours no one, so busy workers would keep a timer out for ever. It waits in the
-        # gate, and so keeps them from coming back.
+        # flock is not fair, so busy workers could starve a process that wants exclusive use. That
+        # process holds this second lock while it waits, which stops others from taking the first.
         self._gate = open_shared(f"gate-{card.identity}")
 
     @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""The table of GPU vendors, in the order that `auto` tries them. It imports none of them."""
+"""The table of GPU vendors, in the order that `auto` tries them. No driver is imported here."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ from dataclasses import dataclass
 class Vendor:
     """`driver` and `toolchain` are written as `module:attribute`."""
 
-    # A `Driver` class.
+    # The vendor's `Driver` class.
     driver: str
-    # A `Toolchain` class. It takes the compiler's path, or None.
+    # The vendor's `Toolchain` class. Its constructor takes the compiler's path, or None.
     toolchain: str
-    # The kernel driver's files. Where none exists, `auto` does not start a process to ask.
+    # The driver's device files. `auto` queries the driver if one of them exists.
     nodes: tuple[str, ...]
-    # It also asks if the environment points to this library, which may need no such file.
+    # `auto` also queries the driver if LD_LIBRARY_PATH or ROCM_PATH contains this library.
     library: str
 
 

@@ -6,14 +6,14 @@ import os
 import select
 import time
 
-# Waking a core from sleep takes longer than a small kernel does, so both ends first stay awake.
-_AWAKE_SECONDS = 0.003
+# Waking a sleeping core takes longer than a small kernel, so both sides spin before they block.
+_SPIN_SECONDS = 0.003
 _LONGEST_POLL_MS = 2**31 - 1
 
 
 def is_ready(poller: select.poll, timeout: float) -> bool:
-    """Waits for at most `timeout` seconds."""
-    deadline = time.monotonic() + _AWAKE_SECONDS
+    """Returns whether `poller` becomes ready within `timeout` seconds."""
+    deadline = time.monotonic() + _SPIN_SECONDS
     while time.monotonic() < deadline:
         if poller.poll(0):
             return True

@@ -1,4 +1,4 @@
-"""Holding a case to its spec's `budget`."""
+"""Checking a case's measurements against its spec's `budget`."""
 
 from __future__ import annotations
 
@@ -30,7 +30,8 @@ def enforce(limits: Mapping[str, float], state: GpuState) -> None:
         if name not in metrics:
             # A case that launches nothing, or touches no memory, has nothing to measure.
             if metrics and not (metric.is_share and "instructions" in metrics):
-                state.notes.add(f"budgets for `{name}` went unchecked: {_why_not(name, state)}")
+                reason = _why_not(name, state)
+                state.notes.add(f"budgets for `{name}` were not checked: {reason}")
         elif metric.is_worse(metrics[name], limit):
             wanted = f"at {'least' if metric.more_is_better else 'most'} {spelt(limit)}"
             lines.append(f"over budget: {name} is {spelt(metrics[name])}, and must be {wanted}")
@@ -41,7 +42,7 @@ def enforce(limits: Mapping[str, float], state: GpuState) -> None:
 
 def _why_not(name: str, state: GpuState) -> str:
     if not METRICS[name].is_counter:
-        return f"it is not known for {state.target.arch}"
+        return f"this metric is not available for {state.target.arch}"
     if state.device.backend.name == "emulator":
-        return "a waived finding ended a launch"
-    return "only the emulator counts it"
+        return "a waived finding ended a launch early, so the counters are incomplete"
+    return "only the emulator collects counters"

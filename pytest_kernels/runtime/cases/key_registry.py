@@ -1,4 +1,4 @@
-"""Holding each KernelKey to one instance."""
+"""Checking that no two different instances have the same KernelKey."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from pytest_kernels.spec.space import Case
 
 class Registry:
     def __init__(self) -> None:
-        # For each key, its instance and the first test that has it.
+        # For each key: the description of its instance, and the first test that uses it.
         self._owners: dict[KernelKey, tuple[str, str]] = {}
 
     def add(self, runner: Runner, cases: Iterable[Case]) -> None:
@@ -22,7 +22,7 @@ class Registry:
             if case.key is None or case.rejection:
                 continue
             instance = None
-            # An error in a template waits for the case's run.
+            # An error in a template is reported later, when the case runs.
             with contextlib.suppress(SpecError):
                 instance = runner.describe(case)
             if instance is None:

@@ -1,4 +1,4 @@
-"""Running one case of a spec, by the same path as a plain test."""
+"""Running one case of a spec, through the same code that plain tests use."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ from pytest_kernels.spec.space import Case
 
 
 class Runner:
-    """Runs the cases of one spec. `flags` are those of the whole run."""
+    """Runs the cases of one spec. `flags` are the compiler flags of the whole run."""
 
     def __init__(self, spec: Definition, flags: tuple[str, ...], seed: int) -> None:
         self.spec = spec
@@ -59,7 +59,7 @@ class Runner:
             budget.enforce(limits, state)
 
     def build(self, case: Case, state: GpuState) -> None:
-        """Builds what `run` would. Only a case that does not say so itself is rehearsed."""
+        """Builds what `run` would, and executes the case only if the spec cannot tell what."""
         symbols = None if self.spec.kernel.run else self._symbols(case)
         if symbols is None:
             self._execute(case, self.problem(case), state)
@@ -80,7 +80,7 @@ class Runner:
             storage.describe = functools.partial(
                 describe, axis_names=data.axis_names, tile=data.tile
             )
-        # Objects of their own, so that each can be recognised among the kernel's arguments.
+        # `* 1.0` makes a new object, so that `_as_received` can find each axis by identity.
         floats = {
             axis: value * 1.0 for axis, value in case.axes.items() if isinstance(value, float)
         }
@@ -103,9 +103,9 @@ class Runner:
     def scope(self, case: Case, buffers: Mapping[str, object]) -> dict[str, Any]:
         scope = {**case.axes, "target": case.target}
         if self.spec.takes_rng:
-            # Apart from the stream that makes the inputs.
+            # The second seed keeps this stream independent of the one that generates the inputs.
             scope["rng"] = np.random.default_rng([self._seed_of(case), 0x6C61756E6368])
-        # A tensor may be called `target`, as in a loss.
+        # Buffers take precedence, since a tensor may be called `target`, as in a loss function.
         return {**scope, **buffers}
 
     def preset(self, case: Case) -> Preset:
@@ -120,7 +120,7 @@ class Runner:
         return Preset(spec.folder, flags, defines, spec.ctypes, spec.waivers)
 
     def requests(self, case: Case) -> Mapping[str, Request]:
-        """The instance of each entry."""
+        """The build request for each of the spec's entries."""
         variant = self._variant(case)
         if variant not in self._requests:
             spec, preset = self.spec, self.preset(case)
@@ -141,7 +141,7 @@ class Runner:
         return self._requests[variant]
 
     def describe(self, case: Case) -> str:
-        """What the case compiles, as far as the spec tells. Other instances read otherwise."""
+        """The case's entries, source and flags, as text that differs between instances."""
         variant = self._variant(case)
         if variant not in self._descriptions:
             preset = self.preset(case)
@@ -152,7 +152,7 @@ class Runner:
         return self._descriptions[variant]
 
     def plan(self, case: Case) -> list[Request]:
-        """The instances that the case will most likely need. Their errors wait for its run."""
+        """The instances that the case will probably need. Errors are reported when it runs."""
         try:
             requests = self.requests(case).values()
         except SpecError:
@@ -168,7 +168,7 @@ class Runner:
         if not callable(args):
             scope = {**scope, "None": None}
             for name in set(self.spec.arguments) - scope.keys():
-                raise keyword_error("args", f"`args` names `{name}`, which this case lacks")
+                raise keyword_error("args", f"`args` names `{name}`, which this case does not have")
             return [scope[name] for name in self.spec.arguments]
         with in_keyword("args"):
             values = call(args, scope, "args")
@@ -193,7 +193,7 @@ class Runner:
             scope = self.scope(case, dict.fromkeys(self.spec.op.tensors))
             return tuple(sorted(map(str, self.launch(scope).symbols)))
         except Exception:
-            # It needs real tensors, so an instance with symbols will be built on its own.
+            # `launch` needs real tensors. If it sets symbols, that instance is built separately.
             return None
 
     def _verify(self, problem: Problem, buffers: Mapping[str, Buffer], state: GpuState) -> None:
@@ -214,7 +214,10 @@ class Runner:
 def _as_received(
     axes: Mapping[str, float], passed: Sequence[tuple[float, float]]
 ) -> dict[str, float]:
-    """The axes that were arguments, rounded. One that was lost to underflow is the kernel's bug."""
+    """The float axes that were passed to a kernel, as rounded to its parameters' types.
+
+    An axis that underflowed to zero is left out, since losing it is a bug in the kernel.
+    """
     received = {
         axis: {stored for given, stored in passed if given is value} for axis, value in axes.items()
     }

@@ -25,13 +25,13 @@ Overrides = Mapping[str, Sequence[str]]
 class Shrunk:
     case: Case
     fault: KernelFault
-    # With these as `--kernel-set`, the spec has this very case, and so its inputs.
+    # The `--kernel-set` values that reproduce this case, including its inputs.
     overrides: Overrides
     is_finished: bool = True
 
 
 class Shrinker:
-    """A size is an integer axis that needs no build, and with which the tensors shrink."""
+    """Reduces sizes: the integer axes that make the tensors smaller and need no new build."""
 
     def __init__(
         self, runner: Runner, spec: Outline, device: SharedDevice, overrides: Overrides
@@ -45,7 +45,7 @@ class Shrinker:
             for axis in case.listed
             if type(case.axes[axis]) is int and axis not in self._runner.compile_time
         ]
-        # One size may be able to fall only once another has.
+        # Reducing one size may allow another to be reduced, so repeat until nothing changes.
         while True:
             before = best
             for axis in axes:
@@ -56,14 +56,14 @@ class Shrinker:
                 return best
 
     def _least(self, best: Shrunk, axis: str, deadline: float) -> Shrunk:
-        """Failure is seldom monotonic in a size, so the usual suspects come before a bisection."""
+        """Tries sizes near powers of two before bisecting, as failure is seldom monotonic."""
         size, passes = best.case.axes[axis], 0
         powers = (2**bit + step for bit in range(size.bit_length()) for step in (-1, 0, 1))
-        suspects = sorted({value for value in powers if 0 < value < size}, reverse=True)
+        candidates = sorted({value for value in powers if 0 < value < size}, reverse=True)
         while size - passes > 1 and time.monotonic() < deadline:
-            value = suspects.pop() if suspects else (passes + size) // 2
+            value = candidates.pop() if candidates else (passes + size) // 2
             if smaller := self._attempt(best, axis, value):
-                best, size, suspects = smaller, value, []
+                best, size, candidates = smaller, value, []
             else:
                 passes = value
         return best
@@ -78,12 +78,12 @@ class Shrinker:
             if (fault.kind, fault.lines) == (best.fault.kind, best.fault.lines):
                 return Shrunk(case, fault, overrides)
         except Exception:
-            # The spec's own code need not cope with sizes that it does not list.
+            # The spec's callables may raise for a size that the spec does not list.
             return None
         return None
 
     def _resized(self, best: Shrunk, axis: str, value: int) -> tuple[Case, Overrides]:
-        """Raises StopIteration if `where`, or a feature that the kernel lacks, rules it out."""
+        """The case at a new size. Raises StopIteration if `where` or a feature excludes it."""
         old = best.case
         wanted = {name: old.axes[name] for name in old.listed} | {axis: value}
         from_suite = wanted.keys() - set(axis_names(self._spec.space.tiers))

@@ -14,7 +14,7 @@ from pytest_kernels.spec.space import Case
 
 
 def well_formed(runner: Runner, cases: Sequence[Case]) -> None:
-    """The tensors, entry, arguments and launch of each case can be worked out."""
+    """Checks that each case's tensors, entry, arguments and launch can be evaluated."""
     Registry().add(runner, cases)
     for case in cases:
         problem = runner.problem(case)
@@ -41,7 +41,7 @@ def reference_runs(runner: Runner, cases: Sequence[Case]) -> None:
 
 
 def rejects_zeros(runner: Runner, cases: Sequence[Case]) -> None:
-    """One case for each dtype suffices: zero may be the right answer to some."""
+    """Checks that all-zero outputs fail some case of each dtype. They may be right for others."""
     groups: dict[tuple[str, ...], list[Case]] = {}
     for case in cases:
         names = tuple(str(value) for axis, value in case.axes.items() if is_dtype_axis(axis))
@@ -52,7 +52,9 @@ def rejects_zeros(runner: Runner, cases: Sequence[Case]) -> None:
             what = _passes_as_zero(runner, group)
         if what:
             why = (
-                "`tolerance` is too loose for these inputs" if tolerance else "give it other inputs"
+                "`tolerance` is too loose for these inputs"
+                if tolerance
+                else "use inputs whose expected result is not zero"
             )
             raise keyword_error(
                 "tolerance" if tolerance else "op",
@@ -61,13 +63,16 @@ def rejects_zeros(runner: Runner, cases: Sequence[Case]) -> None:
 
 
 def _passes_as_zero(runner: Runner, cases: Sequence[Case]) -> str | None:
-    """One `tolerance` serves every output, and may be larger than all of a small one."""
+    """Names an output that would pass in all `cases` if it were zero, or returns None.
+
+    Each output is checked, since their shared `tolerance` may exceed all values of a small one.
+    """
     tolerance = runner.spec.kernel.tolerance
     rejected: set[str] = set()
     needed: set[str] = set()
     for problem in map(runner.problem, cases):
         rejected |= problem.rejects_zeros(tolerance)
-        # Beside other outputs, one that is rightly zero (a flag, a residual) is no mistake.
+        # An output that should be zero, such as a flag, is exempt if another output rejects zeros.
         needed |= problem.rejects_zeros(None) if tolerance else set()
         if rejected and needed <= rejected:
             return None
