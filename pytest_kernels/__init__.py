@@ -47,8 +47,8 @@ if TYPE_CHECKING:
     from pytest_kernels.spec.op import Feature, In, InOut, Op, Out, Scratch, Tolerance
     from pytest_kernels.spec.ranges import size_ranges
 else:
-    # pytest imports this package in every project, so nothing loads until it is named.
-    _HOMES = {
+    # pytest imports this package in every project, so each name is imported only when it is used.
+    _NAMES_BY_MODULE = {
         "check.compare": ("assert_close",),
         "findings": ("BuildError", "KernelFault", "NotEmulated", "SpecError"),
         "runtime.buffer": ("Buffer",),
@@ -64,18 +64,19 @@ else:
     def __getattr__(name):
         if name == "ops":
             return importlib.import_module(f"{__name__}.ops")
-        for home, names in _HOMES.items():
+        for module, names in _NAMES_BY_MODULE.items():
             if name in names:
-                return getattr(importlib.import_module(f"{__name__}.{home}"), name)
+                return getattr(importlib.import_module(f"{__name__}.{module}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__():
         return __all__
 
     class _Unrewritten:
-        """pytest rewrites the asserts of a plugin's whole package, and so ignores its .pyc files.
+        """Imports our modules before pytest's assertion rewriter can.
 
-        Where it cannot save the result, as in most containers, each worker would compile us anew.
+        pytest rewrites a plugin's whole package, and ignores its .pyc files. Where it cannot save
+        the result, as in most containers, each worker would compile the package again.
         """
 
         @staticmethod

@@ -14,7 +14,7 @@ def code_digest(*packages: str, pattern: str = "*.py") -> str:
     for package in packages:
         files = sorted((ROOT / package).rglob(pattern))
         if not files:
-            raise FileNotFoundError(f"{ROOT / package} holds no {pattern} file")
+            raise FileNotFoundError(f"{ROOT / package} contains no {pattern} file")
         for file in files:
             digest.update(f"{file.relative_to(ROOT)}\0".encode())
             digest.update(hashlib.sha256(file.read_bytes()).digest())

@@ -92,8 +92,8 @@ def covering_waivers(
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: its near match, or else the choices."""
-    import difflib  # not at the top, which every project loads
+    """Returns the end of a message about an unknown name: the closest name, or else the choices."""
+    import difflib  # imported here, since pytest loads this module in every project
 
     names = {name.lower(): name for name in known}
     near = difflib.get_close_matches(word.lower(), names, n=1)

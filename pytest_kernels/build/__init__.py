@@ -1,1 +1,1 @@
-"""Toolchains, batching, the cache and its locks."""
+"""Builds instances: runs compilers on batches of them, and caches the results."""

@@ -1,4 +1,4 @@
-"""Which instances share a translation unit. Every worker must come to the same answer."""
+"""Groups instances into translation units. Every worker must compute the same batches."""
 
 from __future__ import annotations
 
@@ -10,9 +10,10 @@ from pytest_kernels.device.instance import Request
 
 Batch = tuple[Request, ...]
 
-# Bounds a compiler's memory, and the module that each worker must load to run one instance.
+# The most instances in a batch. It limits the compiler's memory, and the size of the module that a
+# worker must load to run one instance.
 LARGEST = 64
-# Below this, starting another compiler costs more than it saves.
+# For fewer instances than this, starting another compiler costs more time than it saves.
 SMALLEST = 8
 
 

@@ -23,13 +23,16 @@ from pytest_kernels.device.instance import Instance, Request
 from pytest_kernels.findings import BuildError, SetupError, suggest
 
 _POLL_SECONDS = 0.1
-# How often an instance is built while what was built is out of date at once.
+# The most times that an instance is built if each build is already out of date when it ends.
 _ATTEMPTS = 3
 
 
 @dataclass
 class Statistics:
-    """By instance key. What another worker built is `reused` here; subtract it when merging."""
+    """The keys of the instances that this process built, and of those that it reused.
+
+    An instance that another worker built counts as `reused` here, so subtract those when merging.
+    """
 
     built: set[str] = field(default_factory=set)
     reused: set[str] = field(default_factory=set)
@@ -37,11 +40,13 @@ class Statistics:
 
 
 class Builder:
-    """The workers of one run share a `run_id`, and with it the failures that may not recur.
+    """Builds instances, or takes them from the build directory.
 
-    `timeout` bounds each run of a compiler. A builder that never `compiles` needs none. As many
-    as `workers` builders work on the plan. Paths within `checkout` may move with it.
-    `on_progress` is called with a `BatchProgress` when a batch starts compiling and when it ends.
+    The workers of one run share a `run_id`, and so share the errors that are cached for that run
+    only. `timeout` limits each run of a compiler, in seconds. If `compiles` is false, no compiler
+    is needed. `workers` is the number of builders that share the plan. Paths in flags are made
+    relative if they are within `checkout`. `on_progress` is called with a `BatchProgress` when a
+    batch starts compiling and when it ends.
     """
 
     def __init__(
@@ -63,12 +68,12 @@ class Builder:
         self._cache = Cache(directory, toolchain, run_id or uuid.uuid4().hex, timeout, compiles)
         self._miss_explainer = MissExplainer(self._cache)
         self._batch_of: dict[Request, Batch] = {}
-        # Planned batches that are not known to be complete, by the identity of each.
+        # The planned batches that may not be built yet, by their `id`.
         self._open: dict[int, Batch] = {}
         self._results: dict[Request, tuple[Instance | BuildError, CheckedRecord]] = {}
 
     def plan(self, requests: Iterable[Request]) -> list[Batch]:
-        """Names instances that will be wanted, so that those of one source compile together."""
+        """Batches the instances that will be needed, so that a source's are compiled together."""
         new = (request for request in map(self.portable, requests) if request not in self._batch_of)
         planned = batches.split(new, min(self._workers, compiler_slots.cores()))
         for batch in planned:
@@ -80,13 +85,13 @@ class Builder:
         self._cache.store.require()
 
     def portable(self, request: Request) -> Request:
-        """The request as it is built and stored."""
+        """Returns the request as it is built and stored: with relative paths in its flags."""
         if not (request.flags and self._checkout):
             return request
         return replace(request, flags=portable_flags(request.flags, request.folder, self._checkout))
 
     def inputs(self) -> set[str]:
-        """The files behind the instances that were asked for, less the system's headers."""
+        """The user's files and the compiler's files that the requested instances depend on."""
         checked_records = {
             id(known[1]): (request, known[1]) for request, known in self._results.items()
         }
@@ -98,9 +103,13 @@ class Builder:
         return set(map(os.path.realpath, files))
 
     def get(self, request: Request) -> Instance:
-        """Raises BuildError, or SetupError if the compiler or the directory is unusable."""
+        """Returns the instance, and builds it if necessary.
+
+        Raises BuildError if it does not compile, and SetupError if the compiler or the build
+        directory is unusable.
+        """
         known = self._results.get(request)
-        if known is None or not known[1].stands():
+        if known is None or not known[1].is_untouched():
             known = self._results[request] = self._result(self.portable(request))
         if isinstance(known[0], BuildError):
             raise BuildError(*known[0].args)
@@ -114,11 +123,11 @@ class Builder:
         return result if isinstance(result, Instance) else None
 
     def derived(self, instance: Instance, name: str, make: Callable[[], bytes]) -> bytes:
-        """Caches what is made from an instance's files, which its batch shares, under `name`."""
+        """Caches the result of `make` under `name`. All the instances of a batch share it."""
         return self._cache.store.derived(instance.code_object.parent, name, make)
 
     def close(self) -> None:
-        """What this builder has taken may now be pruned."""
+        """Ends the lease, so that the records that this builder used may be pruned."""
         self._cache.close()
 
     def _result(self, request: Request) -> tuple[Instance | BuildError, CheckedRecord]:
@@ -140,14 +149,16 @@ class Builder:
 
     def _obtain(self, request: Request) -> tuple[str, CheckedRecord]:
         if not self._compiles:
-            # No BuildError, which an `xfail` or a `pytest.raises` might expect of the kernel.
+            # This is not a BuildError, because an `xfail` or a `pytest.raises` might accept that.
             raise SetupError(self._miss_explainer.explain(request))
         self._cache.compiler(settings_of(request))
         batch = self._batch_of.get(request, (request,))
         attempts = 0
         while (found := self._find(request)) is None:
             if attempts == _ATTEMPTS:
-                raise BuildError(f"the files of {request.source.name} keep changing")
+                raise BuildError(
+                    f"{request.source.name} or its headers keep changing during the build"
+                )
             with compiler_slots.slot(self._cache.store) as slot:
                 if slot is not None and self._build(batch):
                     attempts += 1
@@ -163,12 +174,12 @@ class Builder:
                 if self._build(batch):
                     return True
             except BuildError:
-                # Its own tests will meet this again, and report it.
+                # The tests of that batch will get the same error, and report it.
                 self._open.pop(id(batch), None)
         return False
 
     def _build(self, batch: Batch) -> bool:
-        """Builds what the batch lacks, unless another process is at it."""
+        """Builds the batch's missing instances. Returns False if another process has its lock."""
         _require_source(batch[0])
         store, name = self._cache.store, digest_json(*map(self._cache.key, batch))
         with first_free([store.lock(name)]) as locked:

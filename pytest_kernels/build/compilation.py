@@ -1,4 +1,4 @@
-"""Compiling a batch until each of its instances has a record, of success or of its own failure."""
+"""Compiles a batch, and stores a record for each instance: its build or its own error."""
 
 from __future__ import annotations
 
@@ -17,17 +17,17 @@ from pytest_kernels.cxx.scan import likely_files, scan
 from pytest_kernels.device.instance import Request
 from pytest_kernels.findings import BuildError
 
-# How often a unit is compiled while its files keep changing under it.
+# The most times that a translation unit is compiled if its files keep changing meanwhile.
 _ATTEMPTS = 4
 
-_NOTHING = Binary(None)
+_NO_BINARY = Binary(None)
 
 Results = dict[int, dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class _Front:
-    """The front end's result, and what it came from, in the form that the cache checks."""
+class _FrontEndResult:
+    """The front end's result. `origin` is the snapshot of its inputs that the cache checks."""
 
     translation: Translation
     origin: Mapping[str, Any]
@@ -39,7 +39,7 @@ class _Front:
 
 
 class Compilation:
-    """Its caller holds the batch's lock and a compiler's slot."""
+    """The compilation of one batch. The caller must hold the batch's lock and a compiler slot."""
 
     def __init__(self, cache: Cache, requests: Sequence[Request], scratch: Path) -> None:
         self._cache, self._requests, self._source = cache, list(requests), requests[0].source
@@ -52,29 +52,30 @@ class Compilation:
 
     def run(self) -> None:
         try:
-            self._settle(self._requests, retried=False)
+            self._compile(self._requests, retried=False)
         except BuildError as error:
             found = self._cache.find
             left = [r for r in self._requests if not found(self._cache.key(r), self._job.settings)]
             self._fail_for_this_run(left, str(error))
 
-    def _settle(self, requests: list[Request], retried: bool) -> None:
+    def _compile(self, requests: list[Request], retried: bool) -> None:
         try:
-            settled = self._attempt(requests)
+            recorded = self._attempt(requests)
         except CompilerDied as death:
             if len(requests) == 1:
                 self._fail_for_this_run(requests, str(death))
                 return
             self._require_source_to_compile()
-            settled = set()
-        left = [request for number, request in enumerate(requests) if number not in settled]
-        # Each round may uncover just one more bad instance; halving bounds the work.
-        middle = len(left) // 2 if retried or not settled else 0
+            recorded = set()
+        left = [request for number, request in enumerate(requests) if number not in recorded]
+        # Each attempt may reveal only one more bad instance, so the rest are halved to bound the
+        # number of attempts.
+        middle = len(left) // 2 if retried or not recorded else 0
         for part in filter(None, (left[:middle], left[middle:])):
-            self._settle(part, retried=True)
+            self._compile(part, retried=True)
 
     def _require_source_to_compile(self) -> None:
-        """If the compiler dies with no entry at all, halving the batch would find nothing."""
+        """Raises BuildError if the compiler dies on the source alone, since halving cannot help."""
         try:
             if not self._source_compiles:
                 self._translate([])
@@ -83,14 +84,15 @@ class Compilation:
         self._source_compiles = True
 
     def _attempt(self, requests: list[Request]) -> set[int]:
-        """The numbers of the requests that now have a record."""
+        """Compiles the requests together. Returns the indices of those that now have a record."""
         front = self._translate(requests)
         if not front.errors and front.translation.output:
             return self._assemble(requests, front, front.translation.output)
         if not self._opaque_structs and any(
             errors.is_in_our_headers(e.diagnostic) for e in front.errors
         ):
-            # A struct that resists description must not fail its kernel, nor blind its neighbours.
+            # A struct whose members cannot be listed must not fail its kernel. That kernel is
+            # compiled alone with opaque structs, so the other kernels keep their struct members.
             if len(requests) > 1:
                 return set()
             self._opaque_structs = True
@@ -102,7 +104,7 @@ class Compilation:
         self._publish(requests, front.origin, {n: {"error": text} for n, text in failures.items()})
         return set(failures)
 
-    def _failures(self, requests: list[Request], front: _Front) -> dict[int, str]:
+    def _failures(self, requests: list[Request], front: _FrontEndResult) -> dict[int, str]:
         found = front.errors
         if len(requests) == 1:
             return {0: errors.explain(requests[0], [e.diagnostic for e in found], self._files)}
@@ -117,21 +119,24 @@ class Compilation:
                 failures[number] = errors.explain(request, own, self._files)
         return failures
 
-    def _assemble(self, requests: list[Request], front: _Front, translated: Path) -> set[int]:
+    def _assemble(
+        self, requests: list[Request], front: _FrontEndResult, translated: Path
+    ) -> set[int]:
         warned = warnings.select(front.traced)
         binary = self._cache.toolchain.assemble(self._job, translated, len(requests))
         results = _describe(requests, binary, self._files)
         kernels = {n: data["linkage_name"] for n, data in results.items() if "error" not in data}
         for number, name in kernels.items():
-            twins = [other for other in kernels if kernels[other] == name]
-            results[number]["warnings"] = warnings.of_instance(warned, twins, name)
+            same_kernel = [other for other in kernels if kernels[other] == name]
+            results[number]["warnings"] = warnings.of_instance(warned, same_kernel, name)
         if shared := [w.entry or 0 for w in warned if warnings.may_be_shared(w)]:
-            # Later entries may use that helper too, and must be compiled apart to be warned.
+            # Clang warns about a helper only for the first entry that uses it. Later entries may
+            # use it too, so they are left for another attempt.
             results = {number: data for number, data in results.items() if number <= min(shared)}
         self._publish(requests, front.origin, results, binary)
         return set(results)
 
-    def _translate(self, requests: Sequence[Request]) -> _Front:
+    def _translate(self, requests: Sequence[Request]) -> _FrontEndResult:
         job, cache = self._job, self._cache
         for _ in range(_ATTEMPTS):
             started = self._now()
@@ -146,22 +151,23 @@ class Compilation:
                     continue
             diagnostics = translation.diagnostics
             diagnostics = (*errors.overridden_defines(diagnostics), *diagnostics)
-            # A failure that cites no line of code may be the machine's, and is not kept.
-            lasting = listed is not None and all(
+            # An error that cites no source file may be caused by the machine, so it is cached for
+            # this run only.
+            persistent = listed is not None and all(
                 d.file for d in diagnostics if d.severity == "error"
             )
             files = [*(listed or map(str, self._files)), *its_files]
-            if origin := cache.snapshot(job, files, started, lasting):
-                return _Front(translation, origin, list(errors.attribute(diagnostics)))
-        raise BuildError("its files kept changing while it was compiled")
+            if origin := cache.snapshot(job, files, started, persistent):
+                return _FrontEndResult(translation, origin, list(errors.attribute(diagnostics)))
+        raise BuildError("the source or its headers kept changing during compilation")
 
     def _head(self, requests: Sequence[Request]) -> generate.Head:
-        # With no entry, the source still needs the batch's defines.
+        # A translation unit with no entries still needs the batch's defines.
         requests = requests or [replace(self._requests[0], entry="")]
         return generate.head(self._job, requests, scan(self._files), self._opaque_structs)
 
     def _prelude(self) -> tuple[Path | None, list[str]]:
-        """The precompiled header, and the files in it."""
+        """Returns the precompiled header, built if necessary, and the files that it includes."""
         cache, settings = self._cache, self._job.settings
         key = cache.prelude_key(settings)
         if (record := cache.find(key, settings, afresh=True)) is None:
@@ -184,14 +190,14 @@ class Compilation:
                 self._cache.store.publish([key], data, [made.output], job.scratch)
 
     def _now(self) -> int:
-        """By the file system's clock, which may lag the system's."""
+        """The current time by the file system's clock, which may lag behind the system's."""
         clock = self._job.scratch / "clock"
         clock.unlink(missing_ok=True)
         clock.touch()
         return (stamp(clock) or (0,))[0]
 
     def _fail_for_this_run(self, requests: Sequence[Request], reason: str) -> None:
-        origin = self._cache.snapshot(self._job, [], self._now(), lasting=False) or {}
+        origin = self._cache.snapshot(self._job, [], self._now(), persistent=False) or {}
         results = {n: {"error": errors.failure(r, reason)} for n, r in enumerate(requests)}
         self._publish(requests, origin, results)
 
@@ -200,7 +206,7 @@ class Compilation:
         requests: Sequence[Request],
         origin: Mapping[str, Any],
         results: Results,
-        binary: Binary = _NOTHING,
+        binary: Binary = _NO_BINARY,
     ) -> None:
         if not results:
             return

@@ -1,4 +1,4 @@
-"""A compiler's messages as data."""
+"""Parses a compiler's output into diagnostics."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ _MESSAGE = re.compile(
     r"(?:(?P<file>.+?):(?P<line>\d+):(?:\d+:)? |[\w.+-]+: )?"
     r"(?:fatal )?(?P<severity>error|warning|note|remark): (?P<text>.*)"
 )
-_CHATTER = re.compile(
+_IGNORED_LINE = re.compile(
     r"In file included from |\d+ (errors?|warnings?)\b.* generated|failed to execute:"
     r"|.*command failed with exit code|.*too many errors emitted"
 )
@@ -21,7 +21,7 @@ class Diagnostic:
     text: str
     file: str = ""
     line: int = 0
-    # As printed, with the source line under it.
+    # The message as the compiler printed it, including the source line under it.
     printed: str = ""
     notes: tuple[Diagnostic, ...] = ()
 
@@ -29,7 +29,7 @@ class Diagnostic:
 def parse(output: str, failed: bool) -> tuple[Diagnostic, ...]:
     """Reads the format of clang and gcc. A failure always gives at least one error."""
     found: list[Diagnostic] = []
-    lines = [line for line in output.splitlines() if line.strip() and not _CHATTER.match(line)]
+    lines = [line for line in output.splitlines() if line.strip() and not _IGNORED_LINE.match(line)]
     for line in lines:
         if not line[0].isspace() and (match := _MESSAGE.fullmatch(line)):
             file, number = match["file"] or "", int(match["line"] or 0)

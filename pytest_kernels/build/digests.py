@@ -1,4 +1,4 @@
-"""Content digests of files, and whether a build's inputs are still what they were."""
+"""Digests the contents of files, and checks whether a build's inputs have changed."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-# A file's times move in ticks, so one that changed just now can change again unseen.
-_SETTLED_NS = 2_000_000_000
+# File times are coarse, so a file that has just changed can change again and keep its stamp. The
+# digest of a file that changed more recently than this is not remembered.
+_STABLE_AFTER_NS = 2_000_000_000
 
 Stamp = tuple[int, ...]
 
@@ -25,7 +26,7 @@ def digest_json(*values: object) -> str:
 
 
 def stamp(path: Path | str) -> Stamp | None:
-    """Its first item is the time of the last change, which, unlike mtime, nobody can set."""
+    """The file's ctime, mtime, size and inode. Unlike mtime, ctime cannot be set by a program."""
     try:
         status = os.stat(path)  # noqa: PTH116 - a Path costs more than the call
     except OSError:
@@ -34,7 +35,7 @@ def stamp(path: Path | str) -> Stamp | None:
 
 
 class Digests:
-    """Reads each file once, for as long as it stays untouched."""
+    """Gives the digest of a file, and reads the file again only if its stamp has changed."""
 
     def __init__(self) -> None:
         self._known: dict[str, tuple[Stamp, str]] = {}
@@ -47,7 +48,7 @@ class Digests:
         known = self._known.get(name)
         if known and known[0] == now:
             return known[1]
-        settled = time.time_ns() - now[0] > _SETTLED_NS
+        is_stable = time.time_ns() - now[0] > _STABLE_AFTER_NS
         content = hashlib.sha256()
         try:
             with Path(name).open("rb", buffering=0) as file:
@@ -56,7 +57,7 @@ class Digests:
         except OSError:
             return None
         digest = content.hexdigest()[:32]
-        if settled:
+        if is_stable:
             self._known[name] = now, digest
         return digest
 
@@ -69,7 +70,7 @@ class Inputs:
     """
 
     digests: Mapping[str, str | None]
-    # Each of `names` is looked for in each of `dirs`. Just `found` exist.
+    # The compiler may look for each of `names` in each of `dirs`. `found` lists those that exist.
     dirs: Sequence[str]
     names: Sequence[str]
     found: Sequence[str]
@@ -88,12 +89,13 @@ class Inputs:
         return cls(digests, dirs, names, _existing(folder, dirs, names))
 
     def change(self, folder: Path, digest: Digests) -> str | None:
-        """The first difference from when they were recorded, in words."""
+        """Describes the first input that has changed since it was recorded, or returns None."""
         for file, known in self.digests.items():
             if (now := digest(_join(folder, file))) != known:
-                return f"{os.path.normpath(file)} {'has changed' if now else 'is gone'}"
+                return f"{os.path.normpath(file)} {'has changed' if now else 'no longer exists'}"
         for file in sorted({*_existing(folder, self.dirs, self.names)} ^ {*self.found}):
-            return f"{os.path.normpath(file)} {'is gone' if file in self.found else 'is new'}"
+            what = "no longer exists" if file in self.found else "has been added"
+            return f"{os.path.normpath(file)} {what}"
         return None
 
 
@@ -102,7 +104,7 @@ def _join(folder: Path, name: str) -> str:
 
 
 def _existing(folder: Path, dirs: Sequence[str], names: Sequence[str]) -> list[str]:
-    # One listing of a directory rules out nearly every name.
+    # Listing each directory once rules out nearly every name, and is cheaper than a stat for each.
     by_first_part: dict[str, list[str]] = {}
     for name in names:
         by_first_part.setdefault(name.partition("/")[0], []).append(name)

@@ -1,4 +1,4 @@
-"""A built instance as JSON data: out of a code object, and into an `Instance`."""
+"""Describes a built instance as JSON data, and makes an `Instance` from that data."""
 
 from __future__ import annotations
 
@@ -29,17 +29,20 @@ from pytest_kernels.findings import BuildError, SourceLine
 def describe(
     request: Request, number: int, binary: Binary, elf: Elf, files: Sequence[Path]
 ) -> dict[str, Any]:
-    """All but the warnings. Raises BuildError if the entry or a symbol is of the wrong kind."""
+    """Returns an instance's JSON data, except for its warnings.
+
+    Raises BuildError if the entry is not a kernel, or a symbol is not a writable device variable.
+    """
     variable = entry_variable(number)
     name = next((name for name in _pointees(elf, variable) if name in binary.kernels), None)
     if name is None:
         raise BuildError("the entry is not a `__global__` function")
     info, types = binary.kernels[name], _type(elf, variable).parts
     if len(info.parameters) != len(types):
-        raise BuildError("the code object's parameters are not those of the kernel's C++ type")
+        raise BuildError("the parameters in the code object do not match the kernel's C++ type")
     places = list(info.parameters)
     if not all(known for known, _ in places):
-        # The compiler leaves structs unnamed.
+        # The compiler gives no name for some parameters, such as structs, so read the source.
         written = parameter_names(files, base_name(name), len(places))
         places = [(known or written[i], offset) for i, (known, offset) in enumerate(places)]
     return {
@@ -69,7 +72,10 @@ def _symbol(elf: Elf, symbol: str, variable: str) -> dict[str, Any]:
     if pointer is None or pointer.kind == signature.Kind.STRUCT:
         raise BuildError(f"symbol `{symbol}` is not a `__device__` or `__constant__` variable")
     if pointer.kind == signature.Kind.CONST_POINTER:
-        raise BuildError(f"symbol `{symbol}` is const, so the compiler may fold its initial value")
+        raise BuildError(
+            f"symbol `{symbol}` is const, so the compiler may use its initial value in place of"
+            " the one that is set; remove the `const`"
+        )
     (node,) = signature.parts(pointer)
     return asdict(Symbol(names[0], node.size, signature.element(node)))
 

@@ -10,7 +10,7 @@ from filelock import BaseFileLock, Timeout
 
 @contextlib.contextmanager
 def first_free(locks: Iterable[BaseFileLock]) -> Iterator[int | None]:
-    """Holds the first lock that is free and gives its index, or None if all are taken."""
+    """Holds the first free lock and yields its index, or yields None if all are taken."""
     for index, lock in enumerate(locks):
         try:
             held = lock.acquire(blocking=False)

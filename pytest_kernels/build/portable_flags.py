@@ -1,4 +1,4 @@
-"""Flags that still name the same instance when the checkout lies elsewhere."""
+"""Makes the paths in flags relative, so that cache keys survive a move of the checkout."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def portable_flags(flags: tuple[str, ...], folder: Path, checkout: Path) -> tupl
         path = Path(name)
         if not (path.is_absolute() and path.resolve().is_relative_to(checkout.resolve())):
             return name
-        # A file keeps its own name, since its neighbours are found beside the link.
+        # A link to a file is not resolved: the compiler looks for its includes beside the link.
         real = path.parent.resolve() / path.name if path.is_file() else path.resolve()
         return os.path.join(os.curdir, os.path.relpath(real, folder.resolve()))  # noqa: PTH118
 

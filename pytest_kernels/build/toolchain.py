@@ -1,4 +1,4 @@
-"""What the builder asks of a compiler."""
+"""The interface between the builder and a compiler."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ DEFAULT_FLAGS = ("-O3", "-std=c++17")
 
 @dataclass(frozen=True)
 class CompileSettings:
-    """What the units of many sources can share. The compiler runs in `folder`."""
+    """Settings that the translation units of many sources share. The compiler runs in `folder`."""
 
     arch: str
     flags: tuple[str, ...]
@@ -25,14 +25,14 @@ class CompileSettings:
 
 @dataclass(frozen=True)
 class Installation:
-    """What a compiler says of itself, under given settings."""
+    """A compiler's version, files, options and search paths, under given settings."""
 
     version: str
-    # The programs and libraries that shape the output. The first makes code objects.
+    # The programs and libraries that affect the output. The first one makes code objects.
     files: Sequence[str]
-    # The options that it really compiles with, however they came about.
+    # The options that the compiler really uses, including those from wrappers and the environment.
     options: Sequence[str]
-    # Where it looks for headers: as the flags say, and by itself.
+    # The header directories that the flags name, and those that the compiler adds itself.
     user_dirs: Sequence[str]
     system_dirs: Sequence[str]
 
@@ -53,38 +53,38 @@ class TranslationUnit:
 
     includes: tuple[str, ...]
     main: Path
-    # Searched for headers before any other directory.
+    # The directory of shim headers, which is searched before any other.
     shims: Path
     precompiled: Path | None
 
 
 @dataclass(frozen=True)
 class Translation:
-    """What the front end made of a unit."""
+    """The result of running the compiler's front end on a translation unit."""
 
-    # None if it failed.
+    # The bitcode or PTX, or None if the front end failed.
     output: Path | None
     diagnostics: tuple[Diagnostic, ...]
-    # Every file that it read, or None if it stopped too soon to say.
+    # Every file that the compiler read, or None if it stopped before listing them.
     dependencies: tuple[str, ...] | None
 
 
 @dataclass(frozen=True)
 class KernelInfo:
     resources: Resources
-    # Each one's name, which may be empty, and its offset in the argument block.
+    # Each parameter's name, which may be empty, and its offset in the argument block.
     parameters: Sequence[tuple[str, int]]
 
 
 @dataclass(frozen=True)
 class Binary:
-    """The end products of a unit."""
+    """The final outputs of a translation unit."""
 
     code_object: Path | None
     bitcode: Path | None = None
-    # By linkage name.
+    # The keys are linkage names.
     kernels: Mapping[str, KernelInfo] = field(default_factory=dict)
-    # The entries that were left out, by their number in the unit, with the compiler's reasons.
+    # The compiler's errors for each entry that was left out, by the entry's number.
     rejected: Mapping[int, str] = field(default_factory=dict)
 
 
@@ -93,22 +93,22 @@ class CompilerDied(Exception):
 
 
 class Toolchain(Protocol):
-    """Its methods raise SetupError if the compiler is absent, and may raise CompilerDied."""
+    """A compiler. Its methods raise SetupError if it is absent, and may raise CompilerDied."""
 
-    # Part of every cache key.
+    # The name is part of every cache key.
     name: str
 
     def describe(self) -> str:
-        """A few words for the header of a run. Never raises, and starts no process."""
+        """Names the compiler for pytest's header. Never raises, and starts no process."""
 
     def fingerprint(self, digest: Callable[[Path], str | None]) -> object:
-        """JSON data, found without a process, that changes when another compiler is chosen."""
+        """JSON data that changes when another compiler is chosen. Starts no process."""
 
     def inspect(self, settings: CompileSettings, timeout: float) -> Installation:
-        """Raises BuildError if the compiler refuses the settings."""
+        """Queries the compiler. Raises BuildError if it rejects the settings."""
 
     def precompile(self, job: CompileJob, header: Path) -> Translation | None:
-        """None if there can be no precompiled header under these settings."""
+        """Precompiles `header`, or returns None if the compiler or the settings do not allow it."""
 
     def translate(self, job: CompileJob, unit: TranslationUnit) -> Translation: ...
 

@@ -24,7 +24,7 @@ function(_pytest_kernels_strings result json)
   set(${result} "${strings}" PARENT_SCOPE)
 endfunction()
 
-# CMake runs again when a spec, or a file that one imports, changes, and when one is added.
+# Makes CMake reconfigure when a spec is added, or when a spec or a file that it imports changes.
 function(_pytest_kernels_watch listing)
   _pytest_kernels_strings(files "${listing}" dependencies)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
@@ -46,13 +46,13 @@ function(pytest_kernels_add_tests name)
   if(NOT DEFINED arg_PATHS)
     set(arg_PATHS .)
   endif()
-  set(home "${CMAKE_CURRENT_BINARY_DIR}/${name}.kernels")
-  set(options "--kernel-builddir=${home}" -o "cache_dir=${home}/pytest" ${arg_ARGS})
-  # Nothing is written to the source tree.
-  set(quietly "${CMAKE_COMMAND}" -E env PYTHONDONTWRITEBYTECODE=1)
+  set(builddir "${CMAKE_CURRENT_BINARY_DIR}/${name}.kernels")
+  set(options "--kernel-builddir=${builddir}" -o "cache_dir=${builddir}/pytest" ${arg_ARGS})
+  # Python must not write bytecode into the source tree.
+  set(no_bytecode "${CMAKE_COMMAND}" -E env PYTHONDONTWRITEBYTECODE=1)
 
   execute_process(
-    COMMAND ${quietly} "${PYTEST_KERNELS}" list --json --brief ${options} ${arg_PATHS}
+    COMMAND ${no_bytecode} "${PYTEST_KERNELS}" list --json --brief ${options} ${arg_PATHS}
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
     OUTPUT_VARIABLE listing
     ERROR_VARIABLE problem
@@ -66,23 +66,24 @@ function(pytest_kernels_add_tests name)
   endif()
   _pytest_kernels_watch("${listing}" ${arg_PATHS})
   string(JSON python GET "${listing}" python)
-  set(pytest ${quietly} "${python}" -m pytest -q ${options})
+  set(pytest ${no_bytecode} "${python}" -m pytest -q ${options})
 
   set(stamp)
   string(JSON builds GET "${listing}" builds)
   if(builds)
-    set(stamp "${home}/built")
-    # The first run's depfile cannot know of a spec that is added later, nor of other options.
+    set(stamp "${builddir}/built")
+    # The depfile does not cover new specs or changed options, so the build also depends on a digest
+    # of the selection.
     string(SHA256 digest "${listing}${options}${arg_BUILD_ARGS}")
-    file(CONFIGURE OUTPUT "${home}/selection" CONTENT "${digest}\n")
+    file(CONFIGURE OUTPUT "${builddir}/selection" CONTENT "${digest}\n")
     add_custom_command(
       OUTPUT "${stamp}"
-      # The stamp is as old as the start of the build, so that an edit during it counts.
+      # The stamp has the build's start time, so an edit during the build triggers another.
       COMMAND "${CMAKE_COMMAND}" -E touch "${stamp}.started"
       COMMAND ${pytest} --kernel-build-only "--kernel-depfile=${stamp}.d" ${arg_BUILD_ARGS}
               ${arg_PATHS}
       COMMAND "${CMAKE_COMMAND}" -E rename "${stamp}.started" "${stamp}"
-      DEPENDS "${home}/selection"
+      DEPENDS "${builddir}/selection"
       DEPFILE "${stamp}.d"
       WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
       COMMENT "Building the kernels of ${name}"

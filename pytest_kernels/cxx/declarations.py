@@ -1,4 +1,4 @@
-"""The kernels that a source's text defines. A template has no other trace until it is named."""
+"""Finds the kernels in a source's text. A compiler emits nothing for an unused template."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ Tokens = Sequence[str]
 @dataclass(frozen=True)
 class TemplateParameter:
     name: str
-    # `class`, or the type of a value.
+    # `class` for a type parameter, or else the type of the value.
     kind: str
     default: str | None
 
@@ -27,16 +27,17 @@ class Declaration:
     name: str
     line: int
     template: tuple[TemplateParameter, ...]
-    # The words of each parameter.
+    # The tokens of each function parameter.
     parameters: tuple[Tokens, ...]
 
     def __str__(self) -> str:
         names = ", ".join(each.name for each in self.template)
-        return f"{self.name}{f'<{names}>' * bool(names)}({', '.join(map(_text, self.parameters))})"
+        template = f"<{names}>" if names else ""
+        return f"{self.name}{template}({', '.join(map(_text, self.parameters))})"
 
 
 def declarations(text: str) -> Iterator[Declaration]:
-    """It reads no macro and no header."""
+    """Yields each kernel that `text` defines. Macros are not expanded, and headers are not read."""
     scopes: list[list[str]] = []
     statement: list[str] = []
     line = depth = 0
@@ -67,7 +68,8 @@ def _scope_names(statement: Tokens) -> list[str]:
 def _declaration(statement: Tokens, scopes: Sequence[Tokens], line: int) -> Declaration | None:
     groups = list(_groups(statement))
     heads = [inner for before, opener, inner in groups if (before, opener) == ("template", "<")]
-    # Attributes are reserved or upper-case names, and come before the kernel's own.
+    # Attributes such as `__launch_bounds__(…)` come before the kernel's name, so the last call-like
+    # group is the parameter list.
     calls = [(before, inner) for before, opener, inner in groups if opener == "("]
     calls = [each for each in calls if each[0] not in ("__attribute__", "noexcept")]
     if not calls or not calls[-1][0].isidentifier():  # an explicit specialisation
@@ -80,7 +82,7 @@ def _declaration(statement: Tokens, scopes: Sequence[Tokens], line: int) -> Decl
 
 
 def _groups(tokens: Tokens) -> Iterator[tuple[str, str, Tokens]]:
-    """Each outermost bracket: the word before it, its opener, and what it holds."""
+    """Yields the preceding token, the opener and the contents of each outermost bracket."""
     start = 0
     for at, depth in enumerate(_depths(tokens)):
         if depth == 1 and tokens[at] in _OPENERS:
@@ -90,7 +92,10 @@ def _groups(tokens: Tokens) -> Iterator[tuple[str, str, Tokens]]:
 
 
 def _depths(tokens: Tokens) -> Iterator[int]:
-    """After each token. Within a bracket that ends first, `<` was a comparison."""
+    """Yields the bracket depth after each token.
+
+    A `<` that is still open when its enclosing bracket closes was a comparison.
+    """
     opened: list[str] = []
     for token in tokens:
         if token in _OPENERS:

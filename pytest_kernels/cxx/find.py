@@ -1,4 +1,4 @@
-"""Finding a kernel's source."""
+"""Finds a kernel's source file."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ _SUFFIXES = (".hip", ".cu", ".cpp", ".cc", ".h", ".hpp", ".cuh")
 def find_source(folder: Path, written: str | os.PathLike[str]) -> Path:
     path = folder / written
     if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
-        # Through a linked folder, `..` is not the parent that the path shows.
+        # After a symbolic link, `..` is not the parent that the path shows, so it is resolved.
         return path.parent.resolve() / path.name if ".." in path.parts else path
     others = [each.name for each in path.parent.glob("*") if each.suffix in _SUFFIXES]
     hint = suggest(path.name, others)
-    raise SpecError(f"the source `{os.fspath(written)}` is no file in {folder}{hint}")
+    raise SpecError(f"the source `{os.fspath(written)}` is not a file in {folder}{hint}")

@@ -1,4 +1,4 @@
-"""Splits C++ text into tokens. It expands no macro, so its results are hints, never verdicts."""
+"""Splits C++ text into tokens. Macros are not expanded, so no test result may depend on it."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _LITERAL = "|".join(
         r'\b(?:u8|[uUL])?R"(?P<delimiter>[^\s()\\]*)\((?s:.*?)\)(?P=delimiter)"',
         r'"(?:\\(?s:.)|[^"\\\n])*"',
         r"'(?:\\.|[^'\\\n])+'",
-        # A number, in which a quote separates digits and opens no character literal.
+        # Numbers are matched so that a digit separator (1'000) does not open a character literal.
         r"\b\d(?:'?\w)*",
     )
 )

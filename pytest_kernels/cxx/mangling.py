@@ -1,4 +1,4 @@
-"""Linkage names as C++ spells them."""
+"""Turns linkage names back into C++ names."""
 
 from __future__ import annotations
 
@@ -11,21 +11,22 @@ _LOCAL_NAME = re.compile(r"_ZZ.*E(?P<length>\d+)(?P<name>\w+)")
 
 @cache
 def demangle(name: str) -> str:
-    """Such as `ns::gemm<float, 16>(float const*, int)`."""
+    """Returns the full C++ name, such as `ns::gemm<float, 16>(float const*, int)`."""
     if not name.startswith("_Z"):
         return name
     function = ctypes.CDLL("libstdc++.so.6").__cxa_demangle
     function.restype = ctypes.c_char_p
-    # Older demanglers lack the 16-bit floats, so decimal ones, which no kernel has, stand in.
-    disguised = name.replace("DF16_", "Dd").replace("DF16b", "Df")
-    readable: bytes | None = function(disguised.encode(), None, None, None)
+    # Older demanglers lack the 16-bit floats. They are swapped for decimal floats, which no kernel
+    # uses, and swapped back afterwards.
+    substituted = name.replace("DF16_", "Dd").replace("DF16b", "Df")
+    readable: bytes | None = function(substituted.encode(), None, None, None)
     text = readable.decode() if readable else name
     text = text.replace("decimal64", "_Float16").replace("decimal32", "__bf16")
     return text.removeprefix("void ").replace("(anonymous namespace)::", "")
 
 
 def base_name(name: str) -> str:
-    """Such as `gemm`."""
+    """Returns the name without its namespace, template arguments or parameters, such as `gemm`."""
     return re.split(r"[<(]", demangle(name))[0].rpartition("::")[2]
 
 
@@ -36,7 +37,8 @@ def variable_name(linkage_name: str) -> str:
     mangled = linkage_name.lstrip(".").partition(".")[0]
     text = demangle(mangled)
     if text == mangled and (local := _LOCAL_NAME.fullmatch(mangled)):
-        # libstdc++ cannot read every function that a newer clang mangles, but its local ends it.
+        # libstdc++ cannot demangle every name from a newer clang, but a local variable's own name
+        # is always the last part.
         text = local["name"][: int(local["length"])]
     while "<" in text and text.endswith(">"):
         text, replaced = re.subn(r"<[^<>]*>", "", text)

@@ -1,7 +1,7 @@
-"""A rough reading of the user's files, for what the generated unit must allow for.
+"""Scans the user's files for the includes, macros and names that affect the generated code.
 
-Which files a source includes is for the compiler to say: a unit is checked against a survey of its
-real dependencies, and made again if the first guess was wrong.
+Only the compiler knows which files a source includes. The first scan uses a guess; the files that
+the compiler really read are then scanned, and the build is repeated if the guess mattered.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from pytest_kernels.cxx.lexer import without_comments
 
 _INCLUDE = re.compile(r'(?:#\s*include(?:_next)?|__has_include\s*\()\s*[<"]([^>"\n]+)[>"]')
 _MACRO = re.compile(r"^\s*#\s*(?:define|undef)\s+(\w+\(?)", re.MULTILINE)
-# Names that hip_fp16.h takes, and that a source without it may have taken for itself.
+# hip_fp16.h declares these names, and a source that does not include it may declare its own.
 _HALF = r"((?:__)?half2?)"
 _DECLARATION = re.compile(
     rf"\b(?:struct|class|union|enum|namespace|using)\s+(?:(?:alignas|__\w+__)\s*\(+[^)]*\)+\s*)?{_HALF}\b"
@@ -29,7 +29,7 @@ _LAST_NAME = re.compile(r"(?:\w(?<!\bconst)\s|[*&])\s*(?!__restrict|const\b)(\w+
 @dataclass(frozen=True)
 class Scan:
     includes: frozenset[str]
-    # Those that take arguments end in a parenthesis.
+    # The macros that are defined or undefined. The name of a function-like one ends in `(`.
     macros: frozenset[str]
     words: frozenset[str]
     declared_halves: frozenset[str]
@@ -62,7 +62,10 @@ def likely_files(source: Path, search: Sequence[Path]) -> list[Path]:
 
 
 def parameter_names(files: Iterable[Path], kernel: str, count: int) -> list[str]:
-    """From the definition of a kernel of that name and length. A name is empty where in doubt."""
+    """Reads the parameter names of the kernel that has this name and `count` parameters.
+
+    A name is empty if it cannot be read, or if several definitions disagree.
+    """
     found = set()
     for file in files:
         for match in re.finditer(

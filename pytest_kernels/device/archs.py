@@ -1,4 +1,4 @@
-"""The table of architectures. Code asks it what a chip has, and never tests the chip's name."""
+"""The table of architectures. Other code looks features up here, and never tests a chip's name."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class ComputeUnit:
     vgpr_granule: int
     # The most resident blocks, of more than one wave each.
     blocks: int
-    # Its LDS, as a multiple of the most that one block may use.
+    # The compute unit's LDS, as a multiple of the most that one block may use.
     lds_shares: int = 1
     # The most SGPRs with which 10, 9 and 8 waves fit.
     sgpr_steps: tuple[int, ...] = ()
@@ -33,19 +33,20 @@ class ComputeUnit:
 class Architecture:
     vendor: str
     wave_size: int
-    # The most that one block may use.
+    # The most LDS that one block may use.
     lds_bytes: int
-    # None where the figures are not known.
+    # The limits on occupancy, or None if they are not known.
     compute_unit: ComputeUnit | None
     # AMD's major version, such as 9 for gfx942.
     generation: int = 0
-    # The 8-bit floats come in two flavours, in which one byte differs by a factor of 2.
+    # Whether the 8-bit floats are FNUZ or OCP. The same byte differs between them by a factor of 2.
     fnuz: bool = False
-    # Whether an access names its scope. Otherwise its `glc` bit asks for device-wide coherence.
+    # Whether a memory access has scope bits. If not, its `glc` bit asks for device-wide coherence.
     has_scope_bits: bool = False
     # Whether MFMA and dot products flush subnormal fp16 and bf16 inputs.
     flushes_16_bit_inputs: bool = False
-    # Whether every MFMA but fp64's takes `blgp`. Later ones take it with several blocks, or fp32.
+    # Whether every MFMA but fp64's accepts `blgp`. If not, only those with several blocks or with
+    # fp32 or fp64 inputs do.
     has_general_blgp: bool = False
 
 
@@ -60,7 +61,7 @@ def _rdna(generation: int, waves: int, vgprs: int, granule: int) -> Architecture
 
 
 def _nvidia(shared_kib: int, waves: int = 0, blocks: int = 0, reserved: int = KIB) -> Architecture:
-    """`shared_kib` is what a block gets if the kernel asks for it."""
+    """`shared_kib` is the most shared memory that a block can have, if its kernel opts in."""
     unit = ComputeUnit(waves, 512, 8, blocks, reserved_bytes=reserved) if waves else None
     return Architecture("nvidia", 32, shared_kib * KIB, unit)
 
@@ -90,12 +91,12 @@ NAMES = tuple(ARCHITECTURES)
 
 
 def vendor_of(arch: str) -> str:
-    """Works for a name that the table lacks, too."""
+    """Returns `amd` or `nvidia`, even for an architecture that is not in the table."""
     return "nvidia" if arch.strip().lower().startswith("sm_") else "amd"
 
 
 def architecture(arch: str) -> Architecture | None:
-    """None for a card that the table lacks. sm_90a has the row of sm_90."""
+    """Returns the table's row for `arch`, or None if it has none. sm_90a has the row of sm_90."""
     return ARCHITECTURES.get(arch.rstrip("af") if vendor_of(arch) == "nvidia" else arch)
 
 
@@ -119,12 +120,12 @@ class Target:
 
     @property
     def architecture(self) -> Architecture:
-        """For the emulator, whose targets are all in the table."""
+        """The target's row in the table. Only emulated targets are sure to have one."""
         return ARCHITECTURES[self.arch]
 
 
 def modelled_target(arch: str, vendor: str = "amd") -> Target:
-    """The target for `arch` with no card to ask. It may carry suffixes (`gfx942:xnack-`)."""
+    """Makes a target from the table, without a GPU. `arch` may have suffixes (`gfx942:xnack-`)."""
     name = arch.partition(":")[0].strip().lower()
     row = architecture(name)
     if row is None or row.vendor != vendor:

@@ -1,4 +1,4 @@
-"""What a build is asked for, and what it gives."""
+"""The request for a build, and the instance that results from it."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class Request:
     entry: str
     arch: str
     folder: Path
-    # Added after the default `-O3 -std=c++17`, which they may override.
+    # These flags come after the default `-O3 -std=c++17`, and may override it.
     flags: tuple[str, ...] = ()
     defines: tuple[tuple[str, str], ...] = ()
     # Device variables, as C++ names them, that the host will set.
@@ -43,7 +43,7 @@ class CPointer:
 
 @dataclass(frozen=True)
 class CStruct:
-    """A struct or array: its members with their offsets, or None where they cannot be known."""
+    """A struct or an array. `members` holds offsets and types, or is None if they are unknown."""
 
     members: tuple[tuple[int, CType], ...] | None
     size: int
@@ -70,19 +70,22 @@ class Symbol:
 
 @dataclass(frozen=True)
 class Resources:
-    """From the code object's metadata."""
+    """The registers and memory that a kernel uses, as the compiler reports them."""
 
     vgprs: int
     sgprs: int
     spills: int
     lds_bytes: int
     private_bytes: int
-    max_block: int  # threads, by `__launch_bounds__`
+    max_block: int  # the most threads in a block, as `__launch_bounds__` sets it
 
 
 @dataclass(frozen=True)
 class UninitializedUse:
-    """A compiler warning. The optimiser erases such a use, so only the front end sees it."""
+    """A compiler warning about an uninitialised variable.
+
+    The optimiser removes such a use, so only the compiler's front end can report it.
+    """
 
     at: SourceLine
     message: str
@@ -98,11 +101,12 @@ class Instance:
     symbols: Mapping[str, Symbol]
     resources: Resources
     code_object: Path
-    # Relative file names in its line tables are relative to `request.folder`. nvcc makes none.
+    # The LLVM bitcode, or None from nvcc, which makes none. Relative file names in its line tables
+    # are relative to `request.folder`.
     bitcode: Path | None
-    # Those of this instance's templates, and of all the source's other functions.
+    # The warnings about this instance's templates, and about the source's non-template functions.
     warnings: tuple[UninitializedUse, ...]
-    # Each of `defines` that the user's files never mention, with its near match if they have one.
+    # Each of `defines` that the user's files never mention, and the most similar word, if any.
     idle_defines: tuple[tuple[str, str | None], ...] = ()
     # The version of the compiler that built it.
     toolchain: str = ""

@@ -22,5 +22,5 @@ class Launch:
 
 def cdiv(numerator: int, denominator: int) -> int:
     """Divide, rounding up."""
-    # Negating would wrap numpy's unsigned integers.
+    # The usual `-(-a // b)` would wrap around for numpy's unsigned integers.
     return numerator // denominator + (numerator % denominator != 0)

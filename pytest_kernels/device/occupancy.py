@@ -5,12 +5,15 @@ from __future__ import annotations
 from pytest_kernels.device.archs import Target, architecture
 from pytest_kernels.device.launch import cdiv
 
-# Of a compute unit, an RDNA workgroup processor or an NVIDIA multiprocessor.
+# The SIMDs in a compute unit, an RDNA workgroup processor or an NVIDIA multiprocessor.
 _SIMDS = 4
 
 
 def occupancy(target: Target, threads: int, vgprs: int, sgprs: int, lds_bytes: int) -> float | None:
-    """In whole blocks, so it may be a fraction. None for an architecture that the table lacks."""
+    """Returns the waves per SIMD, or None if the architecture's limits are not known.
+
+    Only whole blocks are resident, so the average over the SIMDs may be a fraction.
+    """
     row = architecture(target.arch)
     if row is None or (unit := row.compute_unit) is None:
         return None

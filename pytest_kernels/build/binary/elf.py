@@ -1,4 +1,4 @@
-"""Reading constants out of a code object."""
+"""Reads constants out of a code object."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ _SECTION_BITS = 40
 
 
 class Elf:
-    """A linked, little-endian ELF file, read by address. A cubin is given addresses here."""
+    """A linked, little-endian ELF file, read by address. A cubin gets made-up addresses."""
 
     def __init__(self, path: Path) -> None:
-        # A warm run never gets here, and so never pays for the import.
+        # elftools is imported here so that a run with every build cached does not load it.
         from elftools.elf.elffile import ELFFile
 
         self._data = path.read_bytes()
@@ -33,7 +33,7 @@ class Elf:
         return self._names.get(address, [])
 
     def word(self, address: int) -> int:
-        """Eight bytes, as they will be once the file is loaded at address 0."""
+        """The 64-bit word at `address`, as it would be if the file were loaded at address 0."""
         return self._relocated[address] if address in self._relocated else self._stored(address)
 
     def _stored(self, address: int) -> int:
@@ -56,7 +56,10 @@ class Elf:
         ]
 
     def _base(self, section: int | str) -> int:
-        """Each section of a cubin starts at 0. Sections that are no real ones come as names."""
+        """The base address of a section. A cubin's all start at 0, so they are spread apart here.
+
+        elftools gives a special section index, such as `SHN_ABS`, as a string.
+        """
         is_apart = self._file["e_machine"] == "EM_CUDA" and isinstance(section, int)
         return int(section) << _SECTION_BITS if is_apart else 0
 

@@ -1,4 +1,4 @@
-"""C++ types, from the tables that our signature.h puts in a code object."""
+"""Reads C++ types from the tables that our signature.h puts in a code object."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ _BY_SPELLING = {
     "fp8": r"__(hip|nv)_fp8_e4m3(_fnuz)?|pk::float8<3, \w+>",
     "bf8": r"__(hip|nv)_fp8_e5m2(_fnuz)?|pk::float8<2, \w+>",
 }
-# Pointers to these are pointers to bytes of any type.
+# A pointer to one of these types accepts a buffer of any dtype.
 _RAW_BYTES = ("char", "std::byte")
 _VECTOR = re.compile(
     r"HIP_vector_type<(unsigned )?(char|short|int|long|long long|float|double), (\d)U?>"
@@ -65,7 +65,7 @@ def read(elf: Elf, address: int) -> Node:
 
 
 def _spelling(function: str) -> str:
-    """From `... spell() [T = const float *__restrict]`."""
+    """Extracts the type from a function name such as `... spell() [T = const float *]`."""
     name = function.partition("T = ")[2].removesuffix("]")
     name = _VECTOR.sub(lambda m: f"{'u' if m[1] else ''}{m[2].replace(' ', '')}{m[3]}", name)
     return name.replace(" *", "*")

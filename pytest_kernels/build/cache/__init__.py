@@ -1,1 +1,1 @@
-"""The build directory."""
+"""The cache of builds, which is kept in the build directory."""

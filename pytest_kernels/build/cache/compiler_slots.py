@@ -10,7 +10,7 @@ from pathlib import Path
 from pytest_kernels.build.cache.store import Store
 from pytest_kernels.build.locks import first_free
 
-# A heavy instance takes this much to compile.
+# The memory that compiling a large instance takes.
 COMPILER_BYTES = 3 << 30
 _CGROUP = Path("/sys/fs/cgroup")
 
@@ -29,7 +29,7 @@ def limit() -> int:
 
 
 def _cgroup_numbers(name: str) -> list[int]:
-    """A container's limit. There is none if the file is absent or says `max`."""
+    """Reads a container's limit. The list is empty if the file is absent or says `max`."""
     try:
         return [int(word) for word in (_CGROUP / name).read_text().split()]
     except (OSError, ValueError):

@@ -1,4 +1,4 @@
-"""Why a prebuilt directory has nothing for a request."""
+"""Explains why a prebuilt directory has no usable instance for a request."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ class MissExplainer:
     def explain(self, request: Request) -> str:
         return (
             f"`{request.entry}` of {request.source.name} for {request.arch} {self._why(request)}\n"
-            f"  --kernel-no-build takes it from {self._cache.store.root.parent};"
-            " build it with --kernel-build-only"
+            f"  --kernel-no-build uses only the instances in {self._cache.store.root.parent};"
+            " build this one with --kernel-build-only"
         )
 
     def _why(self, request: Request) -> str:
@@ -28,7 +28,7 @@ class MissExplainer:
             if change := self._change(record, request):
                 return f"is stale: {change}"
         if any((store.root / "records" / name).exists() for name in names):
-            return "is damaged, or was copied in part"
+            return "is damaged, or was only partly copied"
         source = generate.relative(request.source, request.folder)
         alike = self._index.get((source, request.entry), [])
         same_arch = [record for record in alike if record.data["arch"] == request.arch]

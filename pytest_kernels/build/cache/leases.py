@@ -1,7 +1,7 @@
-"""What lets a build directory be pruned while runs use it.
+"""Leases, which make it safe to prune a build directory while runs use it.
 
-A run holds a locked file that is named for when it began, and sets the time of each record that it
-takes. So no live run has a record that is older than the oldest of these files.
+Each run holds a lock on a file that is named after its start time, and updates the time of each
+record that it uses. A record that is older than the oldest of these files is therefore not in use.
 """
 
 from __future__ import annotations
@@ -19,19 +19,19 @@ from pytest_kernels.build.cache.store import Store
 
 
 def gate(store: Store) -> BaseFileLock:
-    """Held for a moment to begin a run, to take a record, or to remove one."""
+    """The lock that is held briefly to start a run, to mark a record as used, or to remove one."""
     return store.lock("gate")
 
 
 def now(store: Store) -> int:
-    """In nanoseconds, by the file system's clock, which is the one that dates the records."""
+    """The time in nanoseconds by the file system's clock, which also dates the records."""
     runs = store.made("runs")
     os.utime(runs)
     return runs.stat().st_mtime_ns
 
 
 class Lease:
-    """One process's use of a store. It does nothing in a read-only one."""
+    """Keeps the records that a process uses from being pruned. A read-only store has no lease."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -47,7 +47,7 @@ class Lease:
             self._release()
 
     def take(self, record: Path) -> bool:
-        """Whether the record is still there. If so, it stays until the lease ends."""
+        """Protects the record until the lease ends, and returns whether it still exists."""
         if self._release:
             with contextlib.suppress(OSError), gate(self._store):
                 os.utime(record)
@@ -61,7 +61,10 @@ def _release(lock: BaseFileLock) -> None:
 
 
 def live_runs(store: Store) -> list[int]:
-    """When each began. The caller holds the gate. Dead ones are forgotten."""
+    """Returns the start time of each live run, and deletes the files of runs that have died.
+
+    The caller must hold the gate.
+    """
     starts = []
     for path in store.made("runs").glob("[0-9]*-*"):
         try:

@@ -1,4 +1,4 @@
-"""When a stored record answers a request: the keys, and the checks on what it was made from."""
+"""Finds the stored record for a request, and checks that the record's inputs are unchanged."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from pytest_kernels.findings import BuildError, SetupError
 
 
 def build_version() -> tuple[str, str]:
-    """Our headers and the code that builds shape every record."""
+    """Digests of our headers and of our build code, both of which affect every record."""
     return code_digest("include", pattern="*.h"), code_digest("build", "cxx", "device")
 
 
@@ -40,16 +40,16 @@ def settings_of(request: Request) -> CompileSettings:
 class CheckedRecord(Record):
     """A record, and whether its inputs were unchanged when it was checked."""
 
-    holds: bool
+    is_valid: bool
     watched: tuple[tuple[str, Stamp | None], ...]
 
-    def stands(self) -> bool:
-        """Whether none of the user's files has been touched since."""
+    def is_untouched(self) -> bool:
+        """Whether the user's files and the record have kept their stamps since the check."""
         return all(stamp(file) == known for file, known in self.watched)
 
 
 class Cache:
-    """Unless it `compiles`, it takes records from whichever compiler and release made them."""
+    """Finds valid records. If `compiles` is false, those of any compiler or release are valid."""
 
     def __init__(
         self, directory: Path, toolchain: Toolchain, run_id: str, timeout: float, compiles: bool
@@ -70,45 +70,46 @@ class Cache:
         if place not in self._relative:
             self._relative[place] = generate.relative(*place)
         what = request.entry, request.arch, request.flags, request.defines, request.symbols
-        # The content tells apart sources of one name in different folders.
+        # The source's digest distinguishes sources of the same name in different folders.
         source = self._relative[place], self.digest(request.source)
-        # Part of the format: a later release must find what this one built.
+        # The key is part of the stored format: a later release must find what this one built.
         return digest_json(self.toolchain.name, *source, what)
 
     def prelude_key(self, settings: CompileSettings) -> str:
-        # A precompiled header holds the paths of its sources.
-        return digest_json(self._ours, str(INCLUDE), settings.arch, settings.flags)
+        # A precompiled header contains the paths of its sources, so the key includes our path.
+        return digest_json(self._version_digest, str(INCLUDE), settings.arch, settings.flags)
 
     def find(
         self, key: str, settings: CompileSettings, afresh: bool = False
     ) -> CheckedRecord | None:
-        """A record that holds. Unless `afresh`, system headers are checked once a run."""
+        """Finds a valid record. Unless `afresh`, system headers are checked once a run."""
         for name in self.store.candidates(key):
             checked = self._checked.get((name, settings.folder))
-            if afresh or checked is None or not checked.stands():
+            if afresh or checked is None or not checked.is_untouched():
                 checked = self._checked[name, settings.folder] = self._check(name, settings)
-            if checked.holds:
+            if checked.is_valid:
                 return checked
         return None
 
     def _check(self, name: str, settings: CompileSettings) -> CheckedRecord:
         record = self.store.load(name)
         if record is None:
-            return CheckedRecord(self.store.root, {}, holds=False, watched=())
+            return CheckedRecord(self.store.root, {}, is_valid=False, watched=())
         files = [settings.folder / file for file in record.data["user"]["digests"]]
         files.append(record.directory / "record.json")
         watched = tuple((str(file), stamp(file)) for file in files)
-        holds = self._holds(record, settings) and self._lease.take(record.directory)
-        # Every record repeats a long list of system headers, which only a prelude's user needs.
+        is_valid = self._is_valid(record, settings) and self._lease.take(record.directory)
+        # Every record has a long list of system headers. It is needed later only for a precompiled
+        # header, so the others drop it to save memory.
         dropped = ("system",) if "instances" in record.data else ()
         data = {part: value for part, value in record.data.items() if part not in dropped}
-        return CheckedRecord(record.directory, data, holds, watched)
+        return CheckedRecord(record.directory, data, is_valid, watched)
 
     def user_change(self, record: Record, folder: Path) -> str | None:
         return Inputs(**record.data["user"]).change(folder, self.digest)
 
     def compiler(self, settings: CompileSettings) -> tuple[Installation, str]:
-        """What the compiler says of itself, and a digest of that and of its files."""
+        """Returns the compiler's installation, and a digest that covers it and its files."""
         which = settings.arch, settings.flags
         if which not in self._compilers:
             try:
@@ -128,18 +129,19 @@ class Cache:
         return [name for name in dependencies if not name.startswith(prefixes)]
 
     def snapshot(
-        self, job: CompileJob, dependencies: Iterable[str], started: int, lasting: bool = True
+        self, job: CompileJob, dependencies: Iterable[str], started: int, persistent: bool = True
     ) -> dict[str, Any] | None:
-        """What `find` will check, or None if a file changed after `started`, a time of `stamp`.
+        """Records the state of a build's inputs, for `find` to check later.
 
-        A record that is not `lasting` answers only in this run.
+        Returns None if a file changed after `started`, which is a ctime as `stamp` gives it. A
+        record that is not `persistent` is valid only in this run.
         """
         folder, tools = job.settings.folder, job.installation
         ours = (f"{INCLUDE}/", f"{self.store.root}/")
         files = [name for name in dict.fromkeys(dependencies) if not name.startswith(ours)]
         user = self.user_files(job, files)
         system = sorted(set(files) - set(user))
-        # A file that appears where a header was looked for, in vain, changes the build too.
+        # A new file also changes the build if it appears where the compiler looked for a header.
         names = set(scan(folder / name for name in user).includes)
         for directory in {*tools.user_dirs, *tools.system_dirs}:
             for prefix in {f"{directory}/", f"{os.path.normpath(directory)}/"}:
@@ -151,20 +153,21 @@ class Cache:
             "system": Inputs.record(folder, system, tools.system_dirs, names, self.digest),
         }
         paths = {folder / name for i in inputs.values() for name in (*i.digests, *i.found)}
-        # Not `any`: each file's stamp must be noted.
+        # `any` would stop early, and `_changed` must record the stamp of every file.
         if [path for path in paths if self._changed(path, started)]:
             return None
         return {
             **{part: asdict(value) for part, value in inputs.items()},
             "compiler": self.compiler(job.settings)[1],
-            "run": None if lasting else self._run_id,
+            "run": None if persistent else self._run_id,
         }
 
     def _changed(self, path: Path, started: int) -> bool:
         now = stamp(path)
         if now is not None and now[0] < started:
             return False
-        # A file server's clock may be ahead; then a file is unchanged if it is as last seen.
+        # A file server's clock may be ahead, so a file with a later time still counts as unchanged
+        # if it has the stamp that it had at the last check.
         before, self._stamps[path] = self._stamps.get(path, ()), now
         return now != before
 
@@ -172,7 +175,7 @@ class Cache:
         if lease := vars(self).pop("_lease", None):
             lease.end()
 
-    def _holds(self, record: Record, settings: CompileSettings) -> bool:
+    def _is_valid(self, record: Record, settings: CompileSettings) -> bool:
         data = record.data
         if data["run"] not in (None, self._run_id) or self.user_change(record, settings.folder):
             return False
@@ -187,15 +190,16 @@ class Cache:
 
     def _inspect(self, settings: CompileSettings) -> tuple[Installation, str]:
         fingerprint = self.toolchain.fingerprint(self.digest)
-        # Every build begins here, and needs the lease before it takes a lock.
+        # Every build starts here. It must hold the lease before it takes any lock, because pruning
+        # deletes the lock files when no run is live.
         lease = self._lease
-        key = digest_json(self._ours, fingerprint, settings.arch, settings.flags)
+        key = digest_json(self._version_digest, fingerprint, settings.arch, settings.flags)
         if known := self._inspected(key, lease):
             return known
         try:
             lock = self.store.lock(key).acquire()
         except OSError:
-            # A read-only directory can still answer, if this is the compiler that filled it.
+            # A read-only directory is still usable if this same compiler filled it.
             return self._identify(settings)
         with lock, self.store.scratch(key) as scratch:
             if known := self._inspected(key, lease):
@@ -209,10 +213,13 @@ class Cache:
     def _identify(self, settings: CompileSettings) -> tuple[Installation, str]:
         tools = self.toolchain.inspect(settings, self.timeout)
         digests = [self.digest(file) for file in tools.files]
-        return tools, digest_json(self._ours, tools.version, tools.options, digests)
+        return tools, digest_json(self._version_digest, tools.version, tools.options, digests)
 
     def _inspected(self, key: str, lease: Lease) -> tuple[Installation, str] | None:
-        """A compiler's files are too large to read in every worker, so these go by stamps."""
+        """Returns a stored inspection of the compiler, if the compiler's files are unchanged.
+
+        It compares their stamps, since the files are too large for every worker to read.
+        """
         for record in filter(None, map(self.store.load, self.store.candidates(key))):
             tools = Installation(**record.data["installation"])
             if record.data["stamps"] == digest_json([stamp(file) for file in tools.files]):
@@ -221,5 +228,5 @@ class Cache:
         return None
 
     @cached_property
-    def _ours(self) -> str:
+    def _version_digest(self) -> str:
         return digest_json(self.toolchain.name, build_version())

@@ -1,4 +1,4 @@
-"""What a build directory holds, and removing what has not been used of late."""
+"""Lists the records in a build directory, and removes the least recently used."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from pytest_kernels.build.cache.store import Store
 
 @dataclass(frozen=True)
 class Entry:
-    """A record, as it lies on disk."""
+    """A record's directory, its size in bytes, and when it was last used."""
 
     directory: Path
     size: int
@@ -27,7 +27,7 @@ class Entry:
 class Pruned:
     removed: int
     freed: int
-    # How many should have gone, and were kept for a run that is going on.
+    # The number of records that were due for removal, but that a live run may be using.
     in_use: int
 
 
@@ -41,7 +41,7 @@ def size_of(directory: Path) -> int:
 
 
 def entries(store: Store) -> list[Entry]:
-    """The most recently used comes first."""
+    """Lists the records, the most recently used first."""
     found = []
     for directory in store.root.glob("records/*"):
         with contextlib.suppress(FileNotFoundError):
@@ -63,14 +63,14 @@ def prune(store: Store, max_age: float | None, max_size: int | None) -> Pruned:
                 removed, freed = removed + 1, freed + entry.size
             else:
                 in_use += 1
-    _sweep(store)
+    _remove_leftovers(store)
     return Pruned(removed, freed, in_use)
 
 
 def _remove(store: Store, record: Path, safe_before: int) -> bool:
     trash = store.made("trash") / uuid.uuid4().hex
     with leases.gate(store), contextlib.suppress(FileNotFoundError):
-        # A run may have begun within the same tick of the clock as this prune.
+        # Look for live runs again: one may have started in the same clock tick as this prune.
         if record.stat().st_mtime_ns >= min([safe_before, *leases.live_runs(store)]):
             return False
         record.rename(trash)
@@ -78,15 +78,15 @@ def _remove(store: Store, record: Path, safe_before: int) -> bool:
     return True
 
 
-def _sweep(store: Store) -> None:
-    """Removes what names no record, and what killed runs left."""
+def _remove_leftovers(store: Store) -> None:
+    """Removes the keys of deleted records, and the files that killed runs left behind."""
     shutil.rmtree(store.root / "trash", ignore_errors=True)
     for pointer in store.root.glob("keys/*/*"):
         if not (store.root / "records" / pointer.name).exists():
             pointer.unlink(missing_ok=True)
     gate = leases.gate(store)
     with gate:
-        # A live run may be about to use any of these.
+        # A live run may be about to use a scratch directory, an empty key directory or a lock.
         if leases.live_runs(store):
             return
         shutil.rmtree(store.root / "scratch", ignore_errors=True)

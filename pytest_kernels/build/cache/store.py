@@ -1,11 +1,12 @@
 """The build directory.
 
-    v1/keys/<key>/<record>    an empty file: this record may answer this key
+    v1/keys/<key>/<record>    an empty file: this record was built for this key
     v1/records/<record>/      record.json, whose digest is the directory's name, and its files
     v1/locks/  v1/runs/  v1/scratch/  v1/trash/
 
-A record is written aside and published by rename, and never changes. Nothing in it names the
-directory, so that can move. Its directory's time is when a run last took it.
+A record is written in a scratch directory, published by a rename, and never changed. It does not
+contain the build directory's path, so the build directory can be moved. The modification time of a
+record's directory is when a run last used it.
 """
 
 from __future__ import annotations
@@ -41,7 +42,7 @@ class Store:
         self._digest = digest
 
     def candidates(self, key: str) -> list[str]:
-        """The records that were made for a key, each from other inputs: the last used first."""
+        """Names the records of a key, the most recently used first. Each has different inputs."""
         try:
             names = os.listdir(f"{self.root}/keys/{key}")  # noqa: PTH208 - called for every test
         except OSError:
@@ -60,13 +61,13 @@ class Store:
             return
         if others := [path.parent.name for path in directory.glob("v[0-9]*/records")]:
             raise SetupError(
-                f"{directory} has the format {max(others)}, and this pytest-kernels reads"
-                f" v{FORMAT}; upgrade it"
+                f"{directory} has the format {max(others)}, but this release reads only"
+                f" v{FORMAT}; upgrade pytest-kernels"
             )
-        raise SetupError(f"{directory} is no build directory: nothing has been built there")
+        raise SetupError(f"{directory} is not a build directory: nothing has been built there")
 
     def load(self, name: str) -> Record | None:
-        """None if it is gone or damaged."""
+        """Reads a record, or returns None if it is missing or damaged."""
         directory = self.root / "records" / name
         try:
             content = (directory / "record.json").read_bytes()
@@ -86,7 +87,7 @@ class Store:
         staging = scratch / unique
         staging.mkdir()
         digests = {file.name: self._digest(file.rename(staging / file.name)) for file in files}
-        # Unique, so that it never has to replace a damaged twin.
+        # `unique` gives each record a new name, so it never has to replace a damaged copy.
         content = json.dumps({"unique": unique, "files": digests, "data": data}).encode()
         (staging / "record.json").write_bytes(content)
         name = digest_bytes(content)
@@ -95,14 +96,15 @@ class Store:
             (self.made(f"keys/{key}") / name).touch()
 
     def lock(self, name: str) -> BaseFileLock:
-        """The system releases it when its holder dies."""
+        """A lock between processes. The system releases it when its holder dies."""
         return FileLock(self.made("locks") / name)
 
     @contextlib.contextmanager
     def scratch(self, lock_name: str) -> Iterator[Path]:
-        """A directory for the holder of that lock."""
+        """Yields a temporary directory. The caller must hold the lock named `lock_name`."""
         parent = self.made("scratch")
-        # What a killed holder left. Its compiler may still be writing there, so none is reused.
+        # Remove what a killed holder left. Its compiler may still be writing there, so the new
+        # directory has a new name.
         for left in parent.glob(f"{lock_name}-*"):
             shutil.rmtree(left, ignore_errors=True)
         directory = parent / f"{lock_name}-{uuid.uuid4().hex[:8]}"
@@ -115,14 +117,14 @@ class Store:
     def derived(self, record: Path, name: str, make: Callable[[], bytes]) -> bytes:
         key = digest_json(record.name, name)
         path = record / f"derived-{key}"
-        if (content := _read_sealed(path)) is not None:
+        if (content := _read_verified(path)) is not None:
             return content
         with contextlib.ExitStack() as held:
             try:
                 held.enter_context(self.lock(key))
             except OSError:
                 return make()
-            if (content := _read_sealed(path)) is None:
+            if (content := _read_verified(path)) is None:
                 content = make()
                 with contextlib.suppress(OSError):
                     path.write_bytes(digest_bytes(content).encode() + b"\n" + content)
@@ -138,9 +140,9 @@ class Store:
         return directory
 
 
-def _read_sealed(path: Path) -> bytes | None:
+def _read_verified(path: Path) -> bytes | None:
     try:
-        seal, _, content = path.read_bytes().partition(b"\n")
+        digest, _, content = path.read_bytes().partition(b"\n")
     except OSError:
         return None
-    return content if seal == digest_bytes(content).encode() else None
+    return content if digest == digest_bytes(content).encode() else None

@@ -1,18 +1,21 @@
-"""One kernel that fails, such as by too much LDS, fails its module. This finds the others."""
+"""Finds the kernels that make a module fail, as with too much LDS, so that the rest can build."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
 
-# Assembles the module with just these entries, and gives the errors, if any.
+# An attempt assembles the module with only the given entries, and returns the errors, if any.
 Attempt = Callable[[list[int]], str | None]
 
-_CULPRIT = re.compile(r"(?:in (?:function )?|Entry function )'?([\w.$]+)")
+_FAILED_KERNEL = re.compile(r"(?:in (?:function )?|Entry function )'?([\w.$]+)")
 
 
 def rejected_entries(kernels: Mapping[int, str], attempt: Attempt) -> dict[int, str]:
-    """Each bad entry's errors. `kernels` names the entries. The last attempt has all the rest."""
+    """Returns the errors of each entry that fails. `kernels` gives each entry's kernel name.
+
+    If any entries are left, the last attempt has all of them, so its output can be used.
+    """
     if common := attempt([]):
         return dict.fromkeys(kernels, common)
     rejected = _search(list(kernels), kernels, attempt)
@@ -28,7 +31,7 @@ def _search(numbers: list[int], kernels: Mapping[int, str], attempt: Attempt) ->
         return {}
     if len(numbers) == 1:
         return {numbers[0]: problem}
-    lines = {m[1]: line for line in problem.splitlines() if (m := _CULPRIT.search(line))}
+    lines = {m[1]: line for line in problem.splitlines() if (m := _FAILED_KERNEL.search(line))}
     named = {n: lines[kernels[n]] for n in numbers if kernels[n] in lines}
     if named:
         return named | _search([n for n in numbers if n not in named], kernels, attempt)

@@ -1,4 +1,4 @@
-"""The files that go round a compiler's command line: response files and dependency lists."""
+"""Writes a compiler's response files, and reads its dependency lists."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def plain_directory() -> Iterator[Path]:
 
 
 def quoted(word: str) -> bytes:
-    """As one argument in a response file."""
+    """Quotes `word` as one argument in a response file."""
     return b'"%s"' % re.sub(rb'(["\\])', rb"\\\1", os.fsencode(word))
 
 

@@ -1,4 +1,4 @@
-"""Finding a compiler."""
+"""Finds a compiler's executable."""
 
 from __future__ import annotations
 
@@ -11,10 +11,13 @@ from pytest_kernels.findings import SetupError
 
 
 class Executable:
-    """`wanted` is a file or a command. `language` and `how_to_get` are for when it is absent."""
+    """A compiler, given as a path or a command name.
+
+    `language` and `how_to_get` go into the error that is raised if it is absent.
+    """
 
     def __init__(self, wanted: str, language: str, how_to_get: str) -> None:
-        # Resolved now, since tests may change directory.
+        # A relative path is made absolute now, since tests may change the working directory.
         self._wanted = str(Path(wanted).expanduser().absolute()) if os.sep in wanted else wanted
         self._language, self._how_to_get = language, how_to_get
 
@@ -22,7 +25,7 @@ class Executable:
     def path(self) -> Path:
         found = shutil.which(self._wanted)
         if found is None:
-            problem = "is no executable file" if os.sep in self._wanted else "is not on PATH"
+            problem = "is not an executable file" if os.sep in self._wanted else "is not on PATH"
             raise SetupError(
                 f"no {self._language} compiler: `{self._wanted}` {problem}; {self._how_to_get}"
             )

@@ -1,4 +1,4 @@
-"""Running a compiler."""
+"""Runs a compiler's process, and tells a crash from an error in the source."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from pathlib import Path
 from pytest_kernels.build.toolchain import CompilerDied
 from pytest_kernels.findings import SetupError
 
-# A driver or a shell outlives the compiler proper, and says how that ended.
-_DEATH = re.compile(
+# What a compiler driver or a shell prints when the compiler under it crashes or is killed.
+_CRASH_MESSAGE = re.compile(
     r"^(?!.*:\d+:).*(unable to execute command|failed due to signal|Killed$|out of memory"
     r"|died with signal|PLEASE submit a bug report).*",
     re.MULTILINE,
@@ -27,7 +27,7 @@ _SHELL_SIGNAL_BASE = 128
 def run(
     command: Sequence[str], folder: Path, timeout: float, environment: Mapping[str, str]
 ) -> tuple[bool, str]:
-    """Whether the command succeeded, and all that it printed."""
+    """Runs the command, and returns whether it succeeded and all that it printed."""
     name = Path(command[0]).name
     try:
         process = subprocess.Popen(
@@ -59,13 +59,13 @@ def _raise_if_not_the_sources_fault(name: str, status: int, output: str) -> None
     number = -status if status < 0 else status - _SHELL_SIGNAL_BASE
     if number in signal.valid_signals():
         raise CompilerDied(f"{name} was ended by signal {number} ({signal.strsignal(number)})")
-    # Beside a real diagnostic, any words may be quoted from the source.
+    # A real diagnostic quotes the source, which could contain any of the phrases sought below.
     if _DIAGNOSTIC.search(output):
         return
     for code in (errno.ENOSPC, errno.EDQUOT):
         if os.strerror(code) in output:
             raise OSError(code, os.strerror(code))
-    if "error in backend" not in output and (death := _DEATH.search(output)):
+    if "error in backend" not in output and (death := _CRASH_MESSAGE.search(output)):
         raise CompilerDied(f"{name} died: {death[0].strip()}")
 
 

@@ -1,4 +1,4 @@
-"""Which entry of a unit each diagnostic is about, and how to tell the user."""
+"""Traces each diagnostic to an entry of the translation unit, and words the build error."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _VARIABLE_NAME = re.compile(r"__(?:constant|device|managed)__\b[^;(){}=]*?(\w+)\
 @dataclass(frozen=True)
 class TracedDiagnostic:
     diagnostic: Diagnostic
-    # The entry's number, or None for what the source causes by itself.
+    # The entry's number, or None for a diagnostic that no entry is known to cause.
     entry: int | None
     # The templates that were being instantiated, innermost first.
     templates: tuple[str, ...]
@@ -44,7 +44,8 @@ def attribute(diagnostics: Iterable[Diagnostic]) -> Iterator[TracedDiagnostic]:
             last = TracedDiagnostic(item, int(entries[-1][1]) if entries else None, chain)
             yield last
         elif last and (item.severity != "error" or last.diagnostic.severity == "error"):
-            # Some errors come late and with no chain. These must not fail a sound entry.
+            # This diagnostic shares the last chain. An error never shares a warning's: some errors
+            # come late and with no chain, and they must not fail a correct entry.
             yield replace(last, diagnostic=item)
         else:
             last = None
@@ -57,8 +58,11 @@ def is_in_our_headers(error: Diagnostic) -> bool:
 
 
 def overridden_defines(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
-    """The source's own `#define` would win, and every value of an axis would test one kernel."""
-    advice = "the source overrides this macro of `defines`; put `#ifndef` round its `#define`"
+    """Makes an error of each warning that the source redefines a macro of `defines`.
+
+    The source's `#define` would win, so every value of an axis would test the same kernel.
+    """
+    advice = "the source overrides this macro of `defines`; put `#ifndef` around its `#define`"
     return [
         replace(item, severity="error", printed=f"{item.printed}\n{advice}", notes=())
         for item in diagnostics
@@ -76,9 +80,9 @@ def failure(request: Request, details: str) -> str:
 
 
 def explain(request: Request, errors: Sequence[Diagnostic], files: Sequence[Path]) -> str:
-    """`files` are the user's, in which to look for a name that was meant."""
+    """Words the build error. The user's `files` are searched for names to suggest."""
     if where := ENTRY_FILE.fullmatch(errors[0].file):
-        # What follows the first error in a generated line is an echo of it.
+        # If the first error is in a generated line, the later ones only follow from it.
         text = "\n".join(file.read_text("utf-8", "replace") for file in files if file.is_file())
         if where[2] is None:
             summary = _about_entry(errors[0], text)
@@ -93,14 +97,14 @@ def explain(request: Request, errors: Sequence[Diagnostic], files: Sequence[Path
 
 
 def _missing_header(request: Request, error: Diagnostic) -> list[str]:
-    """Projects keep shared headers near their sources, and tell only their build system where."""
+    """Suggests an `-I` flag if a missing header is in a folder near the source."""
     if not (missing := re.fullmatch(r"'([^/].*?)' file not found.*", error.text)):
         return []
     for parent in request.source.parents[:_LEVELS_UP]:
         for folder in (parent, *parent.glob("[!.]*")):
             if os.access(folder / missing[1], os.R_OK):
                 flags = json.dumps(["-I", os.path.relpath(folder, request.folder)])
-                return [f"there is one in {folder}: try flags={flags}"]
+                return [f"a header of that name is in {folder}: try flags={flags}"]
     return []
 
 
@@ -114,14 +118,14 @@ def _about_entry(error: Diagnostic, text: str) -> str:
     if re.search("overloaded function|requires template arguments", error.text):
         return (
             "the entry does not name one kernel: its template arguments are missing or do not "
-            "fit, or it is overloaded and needs a cast"
+            "match, or it is overloaded and needs a cast"
         )
     if re.search("is a (private|protected) member", error.text):
         return f'{error.text}; `flags=["-fno-access-control"]` lets a test name it'
     unknown = _UNDECLARED.search(error.text)
     if unknown and "did you mean" not in error.text:
         if unknown[1] in _KERNEL_NAME.findall(text):
-            return f"{error.text}; it may lie in a namespace, or under an `#if` that needs a define"
+            return f"{error.text}; it may be in a namespace, or under an `#if` that needs a define"
         return error.text + suggest(unknown[1], _KERNEL_NAME.findall(text))
     return error.text
 

@@ -1,7 +1,8 @@
-"""The generated translation unit: a head, the user's source untouched, and the entries.
+"""Generates a translation unit: a head, the user's unedited source, and the entries.
 
 The source should mean what it would under `hipcc -D...`, with two differences: our types are
-there, and HIP's headers do not see `defines`. A shim hides these from each such header.
+declared, and HIP's headers do not see `defines`. Each such header is included through a shim: a
+generated header of the same name that undefines those macros, and restores them afterwards.
 """
 
 from __future__ import annotations
@@ -29,20 +30,21 @@ ENTRY_FILE = re.compile(r"<entry (\d+)(?: symbol (\d+))?>")
 _RUNTIME = "hip/hip_runtime.h"
 _HALF = "hip/hip_fp16.h"
 _SIGNATURE = "pytest_kernels/detail/signature.h"
-# Slow to parse, so included only where one of their types is named.
+# These headers are slow to parse, so each is included only if one of its types is named.
 _ON_DEMAND = {
     "pytest_kernels/detail/bf16.h": {"bf16"},
     "pytest_kernels/detail/fp8.h": {"fp8", "bf8"},
 }
 _LIBRARIES = ("hip/", "hipcub/", "rocprim/", "rocwmma/", "thrust/", "pytest_kernels/")
 # Macros that configure HIP or the standard library, and that must reach their headers.
-_SWITCH = re.compile(
+_CONFIG_MACRO = re.compile(
     r"(?!.*_(H|HPP|CUH|INCLUDED)_*$)"
     r"(NDEBUG|USE_PEER_NON_UNIFIED|(_|HIP|ROCM|ROCPRIM|ROCWMMA|THRUST|AMD|OCML|CUDA)\w*)"
 )
-# A source defines these only for compilers that lack them, and the standard library needs them.
+# A source defines these macros only for compilers that lack them. The standard library needs them,
+# so they are never hidden.
 _COMPILERS_MACROS = ("__has_", "__is_")
-# Recent clangs include it before the unit starts, too early for a shim. It holds only macros.
+# This header gets no shim: recent clangs include it before our head, and it holds only macros.
 _VERSION = "hip/hip_version.h"
 _MACRO_NAME = re.compile(r"([^\W\d]\w*)(\([\w\s,.]*\))?")
 _KEPT = 'extern "C" __device__ __attribute__((__used__))'
@@ -50,7 +52,7 @@ _KEPT = 'extern "C" __device__ __attribute__((__used__))'
 
 @dataclass(frozen=True)
 class Head:
-    """All that comes before the source."""
+    """The generated text that comes before the source, and the name and text of each shim."""
 
     text: str
     shims: tuple[tuple[str, str], ...]
@@ -58,27 +60,30 @@ class Head:
 
 
 def entry_variable(number: int, symbol: int | None = None) -> str:
-    """It points to a kernel, or to one of its symbols. `<this>_type` describes that."""
+    """Names the generated variable that points to an entry's kernel, or to one of its symbols.
+
+    A second variable, with the suffix `_type`, describes the C++ type.
+    """
     return f"pytest_kernels_{number}" + ("" if symbol is None else f"_{symbol}")
 
 
 def head(job: CompileJob, requests: Sequence[Request], user: Scan, opaque_structs: bool) -> Head:
     defines = requests[0].defines
-    switches = [(name, value) for name, value in defines if _SWITCH.fullmatch(name)]
-    others = [(name, value) for name, value in defines if not _SWITCH.fullmatch(name)]
+    config_macros = [(name, value) for name, value in defines if _CONFIG_MACRO.fullmatch(name)]
+    others = [(name, value) for name, value in defines if not _CONFIG_MACRO.fullmatch(name)]
     hidden = {_macro_name(name) for name, _ in others}
     libraries = {name for name in user.includes if _is_library_header(job, name)}
     types = _type_headers(requests, user)
     own_halves = () if _includes_half(user) else sorted(user.declared_halves)
 
-    lines = _define(switches)
+    lines = _define(config_macros)
     if opaque_structs:
         lines.append("#define PYTEST_KERNELS_OPAQUE_STRUCTS")
-    if libraries and any(map(_SWITCH.fullmatch, user.macros)):
-        # The source configures HIP itself, so our headers must wait for its own includes.
+    if libraries and any(map(_CONFIG_MACRO.fullmatch, user.macros)):
+        # The source configures HIP with macros, so our headers must follow its own includes.
         half = [] if _includes_half(user) else _renamed(own_halves, _include([_HALF]))
         own = [name for name in user.macros if not name.startswith(_COMPILERS_MACROS)]
-        macros = {name.rstrip("(") for name in own if not _SWITCH.fullmatch(name)}
+        macros = {name.rstrip("(") for name in own if not _CONFIG_MACRO.fullmatch(name)}
         ours = _hiding(macros, [*_include([_RUNTIME, "stdint.h"]), *half, *_include(types)])
         shims = {name: _shim(name, hidden, ours) for name in libraries | {_RUNTIME}}
         lines += _include([_SIGNATURE])
@@ -107,7 +112,7 @@ def write(
     (job.scratch / "head.h").write_bytes(os.fsencode(start.text))
     includes = [str(job.scratch / "head.h"), relative(source, job.settings.folder)]
     lines = ['#pragma clang diagnostic ignored "-Weverything"']
-    # A forced include is spelt between quotes, which nothing can escape.
+    # Clang puts the path of an `-include` between quotes, and cannot escape a quote within it.
     if any('"' in name for name in includes):
         lines[:0] = _include([includes[0], str(source)])
         includes = []
@@ -119,8 +124,11 @@ def write(
 
 
 def idle_defines(request: Request, files: Sequence[Path]) -> list[tuple[str, str | None]]:
-    """A misspelt macro leaves the source's default in force, whatever the axis says."""
-    names = [_macro_name(name) for name, _ in request.defines if not _SWITCH.fullmatch(name)]
+    """Returns each define that nothing mentions, with the most similar word, if there is one.
+
+    A misspelt macro would leave the source's default in force for every value of the axis.
+    """
+    names = [_macro_name(name) for name, _ in request.defines if not _CONFIG_MACRO.fullmatch(name)]
     if not names:
         return []
     texts = [request.entry, *request.flags, *(value for _, value in request.defines)]
@@ -148,7 +156,7 @@ def _entry(number: int, request: Request) -> list[str]:
         described = f"pytest_kernels_describe<decltype(+{name}_address)>()"
         return [
             f'#line 1 "{file}"',
-            # Among overloads, clang finds a kernel only from the host's side.
+            # Clang picks a kernel from an overload set only in host code, hence this variable.
             f"static constexpr auto {name}_address = +{address};",
             f"{_KEPT} void* const {name} = (void*){name}_address;",
             f"{_KEPT} const auto {name}_type = {described};",
@@ -158,7 +166,7 @@ def _entry(number: int, request: Request) -> list[str]:
     for index, symbol in enumerate(request.symbols):
         name, address = entry_variable(number, index), f"&({_one_line(symbol)})"
         lines += pointer(name, f"<entry {number} symbol {index}>", address)
-        # A static variable that no host code names is folded to its initial value.
+        # The compiler folds a static variable to its initial value unless host code names it.
         lines.append(f"void* {name}_host() {{ return (void*){address}; }}")
     return lines
 
@@ -177,7 +185,7 @@ def _macro_name(name: str) -> str:
 def _define(defines: Iterable[tuple[str, str]]) -> list[str]:
     lines = []
     for name, value in defines:
-        # The empty line ends a value that ends in a backslash.
+        # The empty line ends the macro even if its value ends in a backslash.
         lines += [f"#undef {_macro_name(name)}", f'#line 1 "{DEFINES_FILE}"']
         lines += [f"#define {name} {_one_line(value)}", ""]
     return lines
@@ -209,8 +217,8 @@ def _shim(name: str, hidden: Iterable[str], afterwards: Sequence[str]) -> str:
 
 
 def _is_library_header(job: CompileJob, name: str) -> bool:
-    # A shim for a header that does not exist would fool `__has_include`.
-    # The user's own `hip/...` headers must see the defines.
+    # Only installed headers get a shim. One for a missing header would make `__has_include` true,
+    # and the user's own `hip/...` headers must see the defines.
     dirs = (str(INCLUDE), *job.installation.system_dirs)
     return (
         name.startswith(_LIBRARIES)
@@ -221,7 +229,7 @@ def _is_library_header(job: CompileJob, name: str) -> bool:
 
 
 def _includes_half(user: Scan) -> bool:
-    """Whether the source has HIP's `half` anyway, by itself or through a library."""
+    """Whether the source includes HIP's `half` itself, directly or through a library."""
     others = (_HALF, "hip/hip_fp8.h", *_LIBRARIES[1:])
     return any(name.startswith(others) for name in user.includes)
 

@@ -1,4 +1,4 @@
-"""The compiler's warnings about uninitialised variables, sorted out by instance."""
+"""Assigns the compiler's warnings about uninitialised variables to instances."""
 
 from __future__ import annotations
 
@@ -17,20 +17,23 @@ def select(traced: Iterable[TracedDiagnostic]) -> list[TracedDiagnostic]:
 
 
 def may_be_shared(warning: TracedDiagnostic) -> bool:
-    """Whether it is in a helper, of which clang warns only for the first entry that uses it."""
+    """Whether the warning is in a helper template, which clang reports only for its first user."""
     return warning.entry is not None and len(warning.templates) > 1
 
 
 def of_instance(
     warnings: Sequence[TracedDiagnostic], entries: Iterable[int], linkage_name: str
 ) -> list[tuple[str, int, str]]:
-    """File, line and message. `entries` are the unit's entries that name this kernel."""
+    """Returns the file, line and message of each warning that concerns one kernel.
+
+    `entries` are the numbers of the entries that name this kernel.
+    """
     numbers = set(entries)
     return [
         _use(warning)
         for warning in warnings
         if warning.entry in numbers
-        or (warning.entry is None and not _of_sibling(warning, linkage_name))
+        or (warning.entry is None and not _of_other_instantiation(warning, linkage_name))
     ]
 
 
@@ -43,18 +46,20 @@ def _use(warning: TracedDiagnostic) -> tuple[str, int, str]:
     return use.file, use.line, message
 
 
-def _of_sibling(warning: TracedDiagnostic, linkage_name: str) -> bool:
-    """Whether the source itself instantiated it for other arguments of this kernel's template."""
+def _of_other_instantiation(warning: TracedDiagnostic, linkage_name: str) -> bool:
+    """Whether the warning is about this kernel's template, but with other template arguments."""
     if not warning.templates:
         return False
     kernel = _comparable(demangle(linkage_name))
     base = kernel.partition("<")[0] + "<"
-    relatives = [name for name in map(_comparable, warning.templates) if name.startswith(base)]
-    return bool(relatives) and not any(kernel.startswith(f"{name}(") for name in relatives)
+    instantiations = [name for name in map(_comparable, warning.templates) if name.startswith(base)]
+    return bool(instantiations) and not any(
+        kernel.startswith(f"{name}(") for name in instantiations
+    )
 
 
 def _comparable(name: str) -> str:
-    """Evens out how clang and the demangler spell one template's arguments."""
+    """Normalises a name, since clang and the demangler spell template arguments differently."""
     for pattern, replacement in (
         (r"\(anonymous namespace\)::", ""),
         (r"\b(\d+)[uUlL]+\b", r"\1"),

@@ -1,4 +1,4 @@
-"""From bitcode to an AMD code object, and what its metadata says."""
+"""Compiles bitcode to an AMD code object, and reads the code object's metadata."""
 
 from __future__ import annotations
 
@@ -27,8 +27,8 @@ def assemble(job: CompileJob, bitcode: Path, entries: int) -> Binary:
     rejected: dict[int, str] = {}
     source = bitcode
     if problem := _clang(job, bitcode, output):
-        salvage = _Salvage(job, bitcode, output, entries)
-        rejected, source = salvage.run(problem), salvage.module
+        bisection = _Bisection(job, bitcode, output, entries)
+        rejected, source = bisection.run(problem), bisection.module
     if len(rejected) < entries and (problem := _export_variables(job, source, output)):
         rejected = dict.fromkeys(range(entries), problem) | rejected
     if len(rejected) == entries:
@@ -47,7 +47,7 @@ def _export_variables(job: CompileJob, source: Path, output: Path) -> str | None
 
 
 def _clang(job: CompileJob, source: Path, output: Path, *options: str) -> str | None:
-    """The errors, if any."""
+    """Runs clang's back end, and returns its errors, if any."""
     command = [
         job.installation.files[0],
         *("-target", "amdgcn-amd-amdhsa", f"-mcpu={job.settings.arch}", "-O3", "-nogpulib"),
@@ -59,7 +59,7 @@ def _clang(job: CompileJob, source: Path, output: Path, *options: str) -> str | 
     if succeeded:
         return None
     errors = [item for item in diagnostics.parse(printed, True) if item.severity == "error"]
-    # After its first line, a linker's or a crash's message is about our own files.
+    # Only the first line of a linker error or a crash is kept: the rest is about our own files.
     return "\n".join(e.printed if e.file else e.printed.partition("\n")[0] for e in errors)
 
 
@@ -72,12 +72,15 @@ def _backend_flags(flags: Sequence[str]) -> list[str]:
     ]
 
 
-class _Salvage:
-    """It empties the kernels that it does not want, so the front end need not run again."""
+class _Bisection:
+    """Finds the entries that fail in the back end.
+
+    Each attempt empties the other kernels in the IR, so the front end need not run again.
+    """
 
     def __init__(self, job: CompileJob, bitcode: Path, output: Path, entries: int) -> None:
         self._job, self._bitcode, self._output, self._entries = job, bitcode, output, entries
-        self.module = job.scratch / "salvage.ll"
+        self.module = job.scratch / "bisect.ll"
         self._text = ""
         self._names: dict[int, str] = {}
 
@@ -119,7 +122,7 @@ def _kernel_info(kernel: Mapping[str, Any]) -> KernelInfo:
         max_block=kernel[".max_flat_workgroup_size"],
     )
     parameters = [
-        # Clang appends to the name of a parameter that it passes as another type.
+        # Clang adds a suffix such as `.coerce` to a parameter that it passes as another type.
         (argument.get(".name", "").partition(".")[0], argument[".offset"])
         for argument in kernel.get(".args", ())
         if not argument[".value_kind"].startswith("hidden_")

@@ -1,4 +1,8 @@
-"""ROCm shows the host no `static` variable, yet a source's code objects must share them."""
+"""Exports a code object's `static` variables.
+
+ROCm hides them from the host, which needs them to share their values among the code objects of one
+source.
+"""
 
 from __future__ import annotations
 
@@ -7,13 +11,13 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-# One in a template or an inline function is `linkonce_odr hidden`.
+# A static variable is `internal`, or `linkonce_odr hidden` in a template or an inline function.
 _LOCAL = re.compile(r'^(@"?([^" ]+)"? = (?:\w+_odr )?)(?:internal|hidden) ', re.M)
 
 
 def hidden_variables(code_object: Path) -> set[str]:
     """The local variables that a kernel may write, or that `symbols=` may name."""
-    # A warm run never gets here, and so never pays for the import.
+    # elftools is imported here so that a run with every build cached does not load it.
     from elftools.elf.elffile import ELFFile
 
     with code_object.open("rb") as stream:
@@ -31,7 +35,7 @@ def hidden_variables(code_object: Path) -> set[str]:
 
 
 def export(module: Path, names: Collection[str]) -> None:
-    """Edits the text of optimised IR, where linkage no longer shapes the code."""
+    """Exports `names` by editing optimised IR, in which linkage no longer affects the code."""
     text = module.read_text("latin-1")
     text = _LOCAL.sub(lambda m: f"{m[1]}protected " if m[2] in names else m[0], text)
     module.write_text(text, "latin-1")

@@ -29,7 +29,7 @@ from pytest_kernels.findings import BuildError, SetupError
 
 _HOW_TO_GET = (
     "install ROCm or your system's package (`apt install hipcc`), "
-    "or name one with --kernel-hipcc or $HIPCC"
+    "or give hipcc's path with --kernel-hipcc or $HIPCC"
 )
 _ENVIRONMENT = re.compile(
     r"HIP(CC)?_(?!VISIBLE_DEVICES|PLATFORM).*|ROCM_.*|DEVICE_LIB_PATH|CPATH|CPLUS_INCLUDE_PATH"
@@ -40,16 +40,16 @@ _EITHER_SEARCH = ("-isystem", "-idirafter", "-cxx-isystem")
 _SYSTEM_SEARCH = ("-internal-isystem", "-internal-externc-isystem")
 _OUR_FLAGS = (
     *("--cuda-device-only", "-c", "-emit-llvm", "-gline-tables-only", "-fno-discard-value-names"),
-    # File names then stay as the compiler found them, so the bitcode can move.
+    # This keeps relative file names in the line tables, so the bitcode can be moved.
     "-fdebug-compilation-dir=.",
-    # Each message must lead back to its entry.
+    # Every error, with its whole chain of instantiations, is needed to trace it to its entry.
     *("-ferror-limit=0", "-ftemplate-backtrace-limit=0", "-fno-color-diagnostics"),
     "-Wno-unused-command-line-argument",
 )
 
 
 class Hipcc:
-    """`path` is a file or a command; by default $HIPCC, and then `hipcc`."""
+    """Builds with hipcc. `path` is a file or a command; by default $HIPCC, or else `hipcc`."""
 
     name = "hipcc"
 
@@ -62,11 +62,11 @@ class Hipcc:
 
     def fingerprint(self, digest: Callable[[Path], str | None]) -> object:
         # A wrapper script may call whichever hipcc is on PATH.
-        behind = shutil.which("hipcc")
+        on_path = shutil.which("hipcc")
         return [
             str(self._program.path.resolve()),
             digest(self._program.path),
-            behind and os.path.realpath(behind),
+            on_path and os.path.realpath(on_path),
             sorted(item for item in os.environ.items() if _ENVIRONMENT.fullmatch(item[0])),
         ]
 
@@ -78,16 +78,17 @@ class Hipcc:
         if errors:
             messages = "\n".join(error.partition("\n")[0] for error in errors)
             raise BuildError(
-                f"{self._program.path} refuses {settings.arch} or the flags:\n{messages}"
+                f"{self._program.path} rejects the architecture {settings.arch} or the flags:\n"
+                f"{messages}"
             )
         if not succeeded or not commands:
-            said = f":\n{output.strip()[-1000:]}" if output.strip() else ""
-            raise SetupError(f"{self._program.path} does not work as a HIP compiler{said}")
+            details = f":\n{output.strip()[-1000:]}" if output.strip() else ""
+            raise SetupError(f"{self._program.path} does not work as a HIP compiler{details}")
         version = next((line for line in output.splitlines() if "clang version" in line), "")
         return _installation(version, _split(commands[0]), self._program.path, settings)
 
     def precompile(self, job: CompileJob, header: Path) -> Translation | None:
-        # Files that the flags force in would come twice.
+        # A file that the flags include would be read twice: in this header, and again after it.
         if any(flag.lstrip("-").startswith(("include", "imacros")) for flag in job.settings.flags):
             return None
         arguments = ["-Xclang", "-emit-pch", str(header)]
@@ -96,7 +97,8 @@ class Hipcc:
     def translate(self, job: CompileJob, unit: TranslationUnit) -> Translation:
         arguments = [word for file in unit.includes for word in ("-include", file)]
         if unit.precompiled:
-            # The cache has checked it by content; clang would go by modification times.
+            # The cache has checked the header's inputs by content. Clang would compare their
+            # modification times, so its own check is turned off.
             options = ("-include-pch", str(unit.precompiled), "-fno-validate-pch")
             arguments += _for_cc1(*options)
         first = ["-I", str(unit.shims)]
@@ -134,7 +136,8 @@ class Hipcc:
             *DEFAULT_FLAGS,
             *("-Wuninitialized", "-Wsometimes-uninitialized"),
             *first,
-            # Until it has seen this, hipcc 5 puts it before any word that ends like a source.
+            # hipcc 5 inserts `-x hip` before any word that ends like a source file's name, unless
+            # it has already seen that option.
             *("-x", "hip"),
             *settings.flags,
             *_OUR_FLAGS,
@@ -142,7 +145,7 @@ class Hipcc:
             *arguments,
         ]
         with command_files.plain_directory() as temporary:
-            command = [_shell_proof(word, temporary / str(i)) for i, word in enumerate(words)]
+            command = [_shell_safe(word, temporary / str(i)) for i, word in enumerate(words)]
             # hipcc 5 targets NVIDIA whenever nvcc is on PATH.
             environment = {"HIP_PLATFORM": "amd"}
             return process.run(
@@ -154,13 +157,13 @@ def _for_cc1(*options: str) -> list[str]:
     return [word for option in options for word in ("-Xclang", option)]
 
 
-def _shell_proof(word: str, file: Path) -> str:
-    """hipcc passes its arguments through a shell, so any but the plainest goes by a file."""
+def _shell_safe(word: str, file: Path) -> str:
+    """hipcc hands its arguments to a shell, so one that needs quoting goes in a response file."""
     if command_files.SHELL_SAFE.fullmatch(word):
         return word
     inner = file.with_suffix(".word")
     inner.write_bytes(command_files.quoted(word))
-    # hipcc 5 rewrites a response file, spoiling non-ASCII text, but not one that it refers to.
+    # hipcc 5 rewrites a response file and corrupts non-ASCII text, but leaves a nested one alone.
     file.write_text(f"@{inner}\n")
     return f"@{file}"
 
@@ -173,7 +176,8 @@ def _installation(
     version: str, cc1: list[str], hipcc: Path, settings: CompileSettings
 ) -> Installation:
     libraries = [value for option, value in pairwise(cc1) if option.startswith("-mlink-")]
-    # The unit's id is drawn from its path, and our headers are known by their content.
+    # These options depend on paths that do not affect the output, so they are left out. Our headers
+    # are identified by their content instead.
     incidental = ("-cuid=", "-fcoverage-compilation-dir", str(INCLUDE))
     user, system = _search_dirs(cc1, settings)
     return Installation(
@@ -186,7 +190,10 @@ def _installation(
 
 
 def _search_dirs(cc1: Sequence[str], settings: CompileSettings) -> tuple[list[str], list[str]]:
-    """The user's and the system's. One that is both, like `-I/opt/rocm/include`, is the latter."""
+    """Returns the user's header directories and the system's.
+
+    A directory that is both, as with `-I/opt/rocm/include`, counts as the system's.
+    """
 
     def named(words: Sequence[str], options: Sequence[str]) -> list[str]:
         apart = [value for option, value in pairwise(words) if option in options]

@@ -1,4 +1,4 @@
-"""A kernel's flags are written for hipcc. This sorts them out for nvcc."""
+"""Translates a kernel's flags, which are written for hipcc, for nvcc."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from pytest_kernels.build.toolchain import DEFAULT_FLAGS
 
 _SEARCH = ("-I", "-iquote", "-isystem", "-idirafter")
 _PREPROCESSOR = (*_SEARCH, "-D", "-U", "-include", "-imacros")
-# Their values are for another program, whatever they look like.
+# The word after one of these options is for another program, so it is not translated.
 _FORWARDING = ("-Xptxas", "-Xcompiler", "-Xcudafe", "-Xcicc")
 _CLANG_FORWARDING = ("-mllvm", "-Xclang")
 _EQUIVALENTS = {
@@ -20,8 +20,8 @@ _EQUIVALENTS = {
     "-fcuda-flush-denormals-to-zero": "--ftz=true",
     "-fno-hip-fp32-correctly-rounded-divide-sqrt": "--prec-div=false",
 }
-# Clang's warnings, and its tuning of AMD code.
-_WITHOUT_MEANING = re.compile(
+# Clang's options for warnings, debugging and tuning, which are dropped for nvcc.
+_DROPPED = re.compile(
     r"-W.*|-w|-R.*|-g.*|-O.*|-m(?!axrregcount).*|-ffp-contract=.*|-f(no-)?(gpu|hip|unroll|slp)-.*"
 )
 
@@ -29,7 +29,7 @@ _WITHOUT_MEANING = re.compile(
 @dataclass(frozen=True)
 class Flags:
     nvcc: tuple[str, ...]
-    # Options with their values. They bypass nvcc, which would hand them to a shell.
+    # Preprocessor options with their values. They bypass nvcc, which would hand them to a shell.
     preprocessor: tuple[tuple[str, str], ...]
 
     @property
@@ -49,6 +49,6 @@ def sort(flags: Sequence[str]) -> Flags:
             next(words, "")
         elif word.startswith(("-std=", "--std=")):
             standard = word.replace("gnu++", "c++")
-        elif word in _EQUIVALENTS or not _WITHOUT_MEANING.fullmatch(word):
+        elif word in _EQUIVALENTS or not _DROPPED.fullmatch(word):
             nvcc.append(_EQUIVALENTS.get(word, word))
     return Flags((standard, *nvcc), tuple(preprocessor))

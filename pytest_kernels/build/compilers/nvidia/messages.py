@@ -1,4 +1,4 @@
-"""nvcc's messages in clang's form and words, which the rest of the build reads."""
+"""Rewrites nvcc's messages in clang's format and words, which the rest of the build expects."""
 
 from __future__ import annotations
 
@@ -16,7 +16,9 @@ _INSTANTIATION = re.compile(
     r'\s+(?:detected during )?[\w ]+ of (?:\w+ )?"(?P<what>.*)"[^"]* at line (?P<line>\d+)'
     r"(?: of (?P<file>.*))?"
 )
-_CHATTER = re.compile(r"\d+ (catastrophic )?errors? detected|Remark: |[Cc]ompilation terminated")
+_IGNORED_LINE = re.compile(
+    r"\d+ (catastrophic )?errors? detected|Remark: |[Cc]ompilation terminated"
+)
 _WORDS = (
     (r'identifier "(\w+)" is undefined$', r"use of undeclared identifier '\1'"),
     (r'(?:namespace|class) (".*") has no member "(\w+)"', r"no member named '\2' in \1"),
@@ -28,7 +30,7 @@ _WORDS = (
 
 def parse(output: str, failed: bool, folder: Path) -> tuple[Diagnostic, ...]:
     lines: list[str] = []
-    # The file of the front end's message, while within one.
+    # The file that the current front-end message cites, or empty outside such a message.
     file = ""
     for line in output.splitlines():
         if message := _FRONT_END.fullmatch(line):
@@ -40,7 +42,7 @@ def parse(output: str, failed: bool, folder: Path) -> tuple[Diagnostic, ...]:
             lines.append(f"{where}: note: in instantiation of template '{step['what']}'")
         elif not file or line[:1].strip():
             file = ""
-            lines += [] if _CHATTER.match(line) else [line]
+            lines += [] if _IGNORED_LINE.match(line) else [line]
     text = "\n".join(lines)
     for pattern, replacement in _WORDS:
         text = re.sub(pattern, replacement, text, flags=re.M)
@@ -48,7 +50,7 @@ def parse(output: str, failed: bool, folder: Path) -> tuple[Diagnostic, ...]:
 
 
 def _quote(file: Path, number: int) -> list[str]:
-    """The line as the user wrote it; nvcc quotes it with its macros expanded."""
+    """Quotes the line as the user wrote it. nvcc's own quotation has its macros expanded."""
     try:
         lines = file.read_text("utf-8-sig", "replace").split("\n")
     except OSError:

@@ -1,4 +1,4 @@
-"""The NVIDIA toolchain: nvcc makes PTX, with our headers for HIP's, and a cubin from that."""
+"""The NVIDIA toolchain: nvcc makes PTX, using our headers in place of HIP's, and then a cubin."""
 
 from __future__ import annotations
 
@@ -25,10 +25,10 @@ from pytest_kernels.build.toolchain import (
 from pytest_kernels.findings import BuildError, SetupError
 
 _HOW_TO_GET = (
-    "install the CUDA toolkit, name its nvcc with --kernel-nvcc or $NVCC,"
+    "install the CUDA toolkit, give nvcc's path with --kernel-nvcc or $NVCC,"
     " or use hipcc with --kernel-backend=emulator"
 )
-_STAND_INS = INCLUDE / "nvidia"
+_HIP_HEADERS = INCLUDE / "nvidia"
 _ENVIRONMENT = re.compile(r"NVCC_.*|(CUDAFE|PTXAS)_FLAGS|CPATH|CPLUS_INCLUDE_PATH")
 # HIP lets device code call constexpr functions, and host code write device lambdas.
 _OUR_FLAGS = ("--expt-relaxed-constexpr", "--extended-lambda", "-Wno-deprecated-gpu-targets")
@@ -42,7 +42,10 @@ _SEARCH_LIST = re.compile(r"#include <\.\.\.> search starts here:\n(.*?)End of s
 
 
 class Nvcc:
-    """`path` is a file or a command; by default $NVCC, `nvcc`, and then the one in $CUDA_HOME."""
+    """Builds with nvcc.
+
+    `path` is a file or a command. The default is $NVCC, or else `nvcc` on PATH or in $CUDA_HOME.
+    """
 
     name = "nvcc"
 
@@ -57,9 +60,9 @@ class Nvcc:
 
     def fingerprint(self, digest: Callable[[Path], str | None]) -> object:
         # A wrapper script may call whichever nvcc is on PATH, and that calls gcc.
-        behind = [os.path.realpath(path) for path in map(shutil.which, ("nvcc", "gcc")) if path]
+        on_path = [os.path.realpath(path) for path in map(shutil.which, ("nvcc", "gcc")) if path]
         environment = sorted(item for item in os.environ.items() if _ENVIRONMENT.fullmatch(item[0]))
-        return [str(self._program.path.resolve()), digest(self._program.path), behind, environment]
+        return [str(self._program.path.resolve()), digest(self._program.path), on_path, environment]
 
     def inspect(self, settings: CompileSettings, timeout: float) -> Installation:
         version = process.run([str(self._program.path), "--version"], settings.folder, timeout, {})[
@@ -67,15 +70,18 @@ class Nvcc:
         ]
         release = re.search(r"release [\d.]+, V[\d.]+", version)
         if release is None:
-            said = f":\n{version.strip()[-1000:]}" if version.strip() else ""
-            raise SetupError(f"{self._program.path} does not work as a CUDA compiler{said}")
+            details = f":\n{version.strip()[-1000:]}" if version.strip() else ""
+            raise SetupError(f"{self._program.path} does not work as a CUDA compiler{details}")
         arguments = ["-v", "-Xcompiler", "-v", "-E", "-x", "cu", os.devnull, "-o", os.devnull]
         succeeded, output = self._run(settings, arguments, timeout)
         search = _SEARCH_LIST.search(output)
         if not succeeded or search is None:
             errors = [line for line in output.splitlines() if re.search("error|fatal", line)]
-            said = "\n".join(errors) or output.strip()[-1000:]
-            raise BuildError(f"{self._program.path} refuses {settings.arch} or the flags:\n{said}")
+            details = "\n".join(errors) or output.strip()[-1000:]
+            raise BuildError(
+                f"{self._program.path} rejects the architecture {settings.arch} or the flags:\n"
+                f"{details}"
+            )
         sorted_flags = flags.sort(settings.flags)
         steps = [line for line in output.splitlines() if line.startswith("#$ ") and " -E " in line]
         return Installation(
@@ -83,7 +89,7 @@ class Nvcc:
             files=[str(self._program.path), *_tools(output)],
             options=[*sorted_flags.nvcc, *shlex.split(" ".join(steps))],
             user_dirs=sorted_flags.search_dirs,
-            system_dirs=[str(_STAND_INS), *(line.strip() for line in search[1].splitlines())],
+            system_dirs=[str(_HIP_HEADERS), *(line.strip() for line in search[1].splitlines())],
         )
 
     def precompile(self, job: CompileJob, header: Path) -> Translation | None:
@@ -98,14 +104,14 @@ class Nvcc:
             *(("-D", macro) for macro in _MACROS),
             ("-include", forced[0]),
             *flags.sort(job.settings.flags).preprocessor,
-            # These must win over an installed HIP, whose NVIDIA platform lags behind CUDA.
-            ("-I", str(_STAND_INS)),
+            # Our headers must precede an installed HIP's, whose NVIDIA support lags on_path CUDA.
+            ("-I", str(_HIP_HEADERS)),
             ("-isystem", str(INCLUDE)),
             *(("-include", file) for file in forced[1:]),
             ("-MD", "-MTx"),
             ("-MF", str(listing)),
         ]
-        # nvcc passes its arguments through a shell, so it gets only plain names of our own.
+        # nvcc hands its arguments to a shell, so it is given only paths that need no quoting.
         with command_files.plain_directory() as temporary:
             words = [command_files.quoted(word) for option in options for word in option]
             (temporary / "options").write_bytes(b"\n".join(words))
@@ -149,13 +155,13 @@ class Nvcc:
             *_OUR_FLAGS,
             *arguments,
         ]
-        # gcc's messages are read, so they must be in English.
+        # We parse gcc's messages, so they must be in English.
         environment = {"TMPDIR": str(temp or "/tmp"), "LC_ALL": "C"}
         return process.run(command, settings.folder, timeout, environment)
 
 
 def _tools(output: str) -> list[str]:
-    """The programs and libraries behind nvcc, from the variables that `-v` prints."""
+    """The programs and libraries that nvcc uses, found from the variables that `-v` prints."""
     variables = dict(re.findall(r"^#\$ (\w+)=(.*)", output, re.M))
     path = os.pathsep.join(variables.get(name, "") for name in ("CICC_PATH", "PATH"))
     programs = [shutil.which(name, path=path) for name in ("nvcc", "cicc", "ptxas", "gcc")]

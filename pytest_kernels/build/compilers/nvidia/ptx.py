@@ -1,4 +1,4 @@
-"""From PTX to a cubin, and what the PTX and its assembler say of each kernel."""
+"""Assembles PTX into a cubin, and reads each kernel's parameters and resources."""
 
 from __future__ import annotations
 
@@ -13,18 +13,20 @@ from pytest_kernels.build.translation_unit.generate import entry_variable
 from pytest_kernels.cxx.mangling import demangle
 from pytest_kernels.device.instance import Resources
 
-# Takes PTX and the path of its cubin. Gives whether `ptxas -v` succeeded, and what it printed.
+# An assembler takes PTX and the path of the cubin to write. It returns whether `ptxas -v`
+# succeeded, and what it printed.
 Assembler = Callable[[str, Path], tuple[bool, str]]
 
 _LARGEST_BLOCK = 1024
-# Inline assembly is pasted as written, so only the compiler's own last lines end a body.
+# Inline assembly may put a `}` on a line of its own, so a kernel ends only at a `}` that is
+# followed by a top-level directive or the end of the file.
 _KERNEL = re.compile(
     r"(?P<head>\.entry (?P<name>[\w$]+)\((?P<parameters>[^)]*)\)(?P<directives>[^{;]*)\{\n)"
     r".*?(?=^\}\n(?:\s*//[^\n]*\n)*\s*(?:\.(?:visible|weak|entry|func|file|section)\b|\Z))",
     re.M | re.S,
 )
 _PRIVATE_NAME = re.compile(r"(\d\d)(?=((_INTERNAL_|_GLOBAL__N__)[0-9a-f]{8}_\w+))")
-_STEADY_NAMES = {"_INTERNAL_": "9_INTERNAL", "_GLOBAL__N__": "12_GLOBAL__N_1"}
+_STABLE_NAMES = {"_INTERNAL_": "9_INTERNAL", "_GLOBAL__N__": "12_GLOBAL__N_1"}
 _PARAMETER = re.compile(r"\.param (?:\.align (\d+) )?\.[a-z]+(\d+) [^,\[]*(?:\[(\d+)\])?")
 _ERROR = re.compile(
     r"^ptxas (?:.*, line \d+; )?(?:error|fatal) *: (?!Ptx assembly abort)(.*)", re.M
@@ -32,7 +34,7 @@ _ERROR = re.compile(
 
 
 def assemble(assembler: Assembler, translated: Path, entries: int) -> Binary:
-    text = _with_steady_names(translated.read_text("latin-1"))
+    text = _with_stable_names(translated.read_text("latin-1"))
     cubin = translated.with_suffix(".cubin")
     kernels = {number: _kernel_of(text, number) for number in range(entries)}
     report = ""
@@ -55,10 +57,13 @@ def assemble(assembler: Assembler, translated: Path, entries: int) -> Binary:
     return Binary(cubin, None, infos, rejected)
 
 
-def _with_steady_names(text: str) -> str:
-    """nvcc puts a hash of the unit into private names, but a source's units share variables."""
+def _with_stable_names(text: str) -> str:
+    """Removes the hash of the translation unit that nvcc puts into private names.
+
+    All the translation units of one source share their variables, so the names must agree.
+    """
     for length, rest, kind in set(_PRIVATE_NAME.findall(text)):
-        text = text.replace(length + rest[: int(length)], _STEADY_NAMES[kind])
+        text = text.replace(length + rest[: int(length)], _STABLE_NAMES[kind])
     return text
 
 

@@ -1,4 +1,4 @@
-// CUDA's own 8-bit floats convert only explicitly, and lack FNUZ.
+// CUDA's 8-bit floats convert only explicitly and lack the FNUZ format, so ours are used instead.
 #pragma once
 
 #include <hip/hip_bf16.h>

@@ -40,6 +40,6 @@
 // The parentheses keep the commas of an expanded HIP_KERNEL_NAME within one argument.
 #define hipLaunchKernelGGL(kernel, ...) PYTEST_KERNELS_LAUNCH((kernel), __VA_ARGS__)
 
-// Clang's hints about caching change no value.
+// Clang's non-temporal builtins are only cache hints, so plain accesses can replace them.
 #define __builtin_nontemporal_load(address) (*(address))
 #define __builtin_nontemporal_store(value, address) void(*(address) = (value))

@@ -105,7 +105,8 @@ struct hipDeviceProp_t : cudaDeviceProp {
   int warpSize, clockRate, memoryClockRate, computeMode;
   size_t maxSharedMemoryPerMultiProcessor;
 };
-// Its `warpSize` is out of reach, since that name is now a macro.
+// `warpSize` is now a macro, so CUDA's member of that name cannot be reached. The struct above
+// declares the member again, and replaces CUDA's.
 #define cudaDeviceProp hipDeviceProp_t
 
 #define PYTEST_KERNELS_HOST_CALL(name) template <class... A> hipError_t name(const A&...);

@@ -1,4 +1,4 @@
-// HIP's float4 and its kin have arithmetic, element by element. CUDA's have none.
+// Adds element-wise arithmetic to vector types such as float4. HIP's have it, and CUDA's do not.
 #pragma once
 
 #include <cuda_runtime.h>

@@ -1,4 +1,4 @@
-// The headers in this folder stand in for HIP's under nvcc. They follow this release's interface.
+// The headers in this folder replace HIP's under nvcc. They follow this release's interface.
 #pragma once
 
 #define HIP_VERSION_MAJOR 6

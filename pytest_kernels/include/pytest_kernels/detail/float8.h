@@ -16,7 +16,7 @@ template <int MantissaBits, bool Fnuz> struct float8 {
     if (Fnuz ? __x == kNan : magnitude > kLargest) {
       return from_bits(sign | (kHasInfinity && magnitude == kLargest + 1 ? kInfinity32 : kNan32));
     }
-    // Subnormals count in steps of the smallest one.
+    // A subnormal is `magnitude` times the smallest subnormal.
     unsigned bits = magnitude >> MantissaBits ? (magnitude << kDropped) + kRebias
                                               : to_bits(float(magnitude) * smallest());
     return from_bits(sign | bits);

@@ -2,7 +2,7 @@
 
 #include <hip/hip_runtime.h>
 
-// Whether this architecture's 8-bit floats are the FNUZ flavour, or else OCP's.
+// Whether this architecture's 8-bit floats have the FNUZ format. Otherwise they have OCP's.
 #if defined(__gfx900__) || defined(__gfx906__) || defined(__gfx908__) || defined(__gfx90a__) || \
     defined(__gfx940__) || defined(__gfx941__) || defined(__gfx942__)
 #define PK_FP8_FNUZ 1
@@ -10,7 +10,7 @@
 #define PK_FP8_FNUZ 0
 #endif
 
-// HIP 6.3 is the first with both flavours.
+// HIP 6.3 is the first release that has both formats.
 #if HIP_VERSION >= 60300000
 #include <hip/hip_fp8.h>
 namespace pk {

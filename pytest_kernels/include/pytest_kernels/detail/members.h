@@ -10,8 +10,8 @@ template <class T> union Overlay {
   char bytes[sizeof(T)];
   T value;
 };
-// Never defined: only addresses within it are compared, and T need not be a literal type.
-template <class T> struct Specimen {
+// `overlay` is never defined. Only its addresses are compared, so T need not be a literal type.
+template <class T> struct OverlayOf {
   static Overlay<T> overlay;
 };
 
@@ -36,7 +36,7 @@ __host__ __device__ constexpr Members<M...> locate(const Overlay<T>& overlay, co
 template <Word Count> struct Binding {};
 
 #ifdef __clang__
-// In a statement expression, a binding of the wrong length is a mere substitution failure.
+// In a statement expression, a binding of the wrong length is a substitution failure, not an error.
 #define PYTEST_KERNELS_FITS(...)               \
   __host__ __device__ static auto fits() {     \
     return [](auto* value) -> decltype(void(({ \
@@ -52,13 +52,13 @@ template <Word Count> struct Binding {};
   template <> struct Binding<count> {                                     \
     PYTEST_KERNELS_FITS(__VA_ARGS__)                                      \
     template <class T> __host__ __device__ static constexpr auto bind() { \
-      auto& overlay = Specimen<T>::overlay;                               \
+      auto& overlay = OverlayOf<T>::overlay;                              \
       auto& [__VA_ARGS__] = overlay.value;                                \
       return locate(overlay, __VA_ARGS__);                                \
     }                                                                     \
   };
 #define PYTEST_KERNELS_EIGHT(m) m##1, m##2, m##3, m##4, m##5, m##6, m##7, m##8
-// The bindings of `base` + 1 to `base` + 8 names. The arguments are `base` + 1 names.
+// Defines Binding<base + 1> to Binding<base + 8>. The variadic arguments are `base` + 1 names.
 #define PYTEST_KERNELS_BINDINGS(base, ...)                              \
   PYTEST_KERNELS_BINDING(base + 1, __VA_ARGS__)                         \
   PYTEST_KERNELS_BINDING(base + 2, __VA_ARGS__, z2)                     \
@@ -91,11 +91,11 @@ template <class T, Word N = 1, class = void> struct Fitting : Fitting<T, N + 1> 
 template <class T, Word N>
 struct Fitting<T, N, decltype(Binding<N>::fits()(static_cast<T*>(nullptr)))> : Number<N> {};
 template <class T> struct Fitting<T, kMostMembers + 1> : Number<0> {};
-// Clang 15 crashes on a statement expression unless it is in the midst of some function.
+// Clang 15 crashes on a statement expression unless it is instantiated inside a function.
 template <class T> __host__ __device__ auto count_members() { return Number<Fitting<T>::value>(); }
 template <class T> struct MemberCount : decltype(count_members<T>()) {};
 #else
-// Elsewhere only an aggregate tells: it takes one braced initialiser for each member.
+// Other compilers can count only an aggregate's members: it takes one braced initialiser for each.
 template <Word> struct Anything {
   template <class T> __host__ __device__ operator T() const;
 };
@@ -119,7 +119,8 @@ template <class T> struct Layout {
 template <class T, bool = __is_class(T) && !__is_polymorphic(T)> struct Bindable : Number<0> {};
 template <class T> struct Bindable<T, true> : MemberCount<T> {};
 
-// Binding a bit-field reads it, which is no constant expression.
+// Whether T's members have known offsets. A bit-field has none: binding it reads it, which is not a
+// constant expression.
 template <class T, class = void> struct Located : Number<0> {};
 template <class T>
 struct Located<T, typename Only<Binding<Bindable<T>::value>::template bind<T>().found>::type>

@@ -1,6 +1,6 @@
-// What precedes a source that sets none of HIP's switches. This is the precompiled header.
+// The precompiled header. It precedes every source that does not configure HIP with macros.
 #include <hip/hip_runtime.h>
-// Sources usually have the runtime first.
+// The runtime header stays first, because that is the order in which sources usually include them.
 #include <hip/hip_fp16.h>
 #include <pytest_kernels/detail/signature.h>
 #include <stdint.h>

@@ -1,12 +1,12 @@
-// Describes a kernel's parameters as constant data, which build/signature.py reads back from the
-// code object. It includes nothing, so that it can precede any source, and needs only C++11.
+// Describes a kernel's parameters as constant data, which build/binary/signature.py reads from the
+// code object. It includes no library header, so it can precede any source, and needs only C++11.
 #pragma once
 
 namespace pytest_kernels {
 
 using Word = unsigned long long;
 
-// The same numbers as in build/signature.py.
+// These values must match `Kind` in build/binary/signature.py.
 enum Kind : Word {
   kOther,
   kBool,
@@ -19,7 +19,7 @@ enum Kind : Word {
   kStruct
 };
 
-// One type. The rows of its parts follow: a pointee, an array's element, or `count` members.
+// Describes one type. The rows of its parts follow it: a pointee, an element, or `count` members.
 struct Row {
   Word kind, size, offset, count;
   const char* spelling;
@@ -73,7 +73,7 @@ PYTEST_KERNELS_NUMBER(bool, kBool)
 PYTEST_KERNELS_NUMBER(float, kFloat)
 PYTEST_KERNELS_NUMBER(double, kFloat)
 
-// A pointee may be incomplete, and completing it may not compile: only numbers are measured.
+// A pointee may be incomplete, or fail to instantiate, so its size is taken only if it is a number.
 template <class T, bool = NumberKind<T>::value != kOther> struct PointeeSize : Number<0> {};
 template <class T> struct PointeeSize<T, true> : Number<sizeof(T)> {};
 
@@ -114,7 +114,7 @@ using ArrayItems = Join<List<Item<T, kArray, sizeof(T), Offset, N>>, ItemsOf<E, 
 template <class E, Word N, Word Offset>
 struct Items<E[N], Offset> : ArrayItems<E[N], Offset, E, N> {};
 
-// float4 and its kin, whose members HIP hides in a union.
+// Vector types such as float4 are described as arrays, since HIP keeps their members in a union.
 template <template <class, unsigned> class Vector, class E, unsigned N, Word Offset>
 struct Items<Vector<E, N>, Offset, decltype(void(sizeof(typename Vector<E, N>::Native_vec_)))>
     : ArrayItems<Vector<E, N>, Offset, E, N> {};
@@ -148,7 +148,7 @@ struct Signature<T*> : Join<List<Item<void, PointerKind<T>::value, 0, 0>>, Items
 #include <pytest_kernels/detail/members.h>
 #endif
 
-// Generated code follows the user's macros, so it spells no name that these could take.
+// Generated code comes after the user's macros, so it calls a name that they are unlikely to use.
 template <class Kernel>
 __host__ __device__ constexpr auto pytest_kernels_describe()
     -> decltype(pytest_kernels::tabulate(typename pytest_kernels::Signature<Kernel>::type())) {

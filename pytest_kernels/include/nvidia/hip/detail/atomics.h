@@ -1,4 +1,5 @@
-// The atomics that HIP has and CUDA lacks. As templates, they yield to CUDA's and to the user's.
+// The atomics that HIP has and CUDA lacks. They are templates, so overload resolution prefers
+// CUDA's own functions and the user's.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -13,7 +14,7 @@
 
 namespace pytest_kernels {
 
-// The pointer alone decides an atomic's type.
+// T is not deduced from an Operand<T>, so the pointer alone decides an atomic's type.
 template <class T> using Operand = typename std::remove_cv<T>::type;
 template <class T>
 using Bits = typename std::conditional<
@@ -42,7 +43,7 @@ template <class T, class Change> __device__ Operand<T> update(T* address, Change
   }
 }
 
-// Fences round a relaxed access give it its order.
+// Gives a relaxed access a memory order, by placing fences before and after it.
 class Ordered {
  public:
   __device__ Ordered(int order, int scope) : order_(order), scope_(scope) {

@@ -6,7 +6,7 @@
 
 #include <cstdlib>
 
-// nvcc cannot overload a host function for the device, so these take other names.
+// nvcc cannot overload a host function for the device, so macros redirect the calls to new names.
 [[noreturn]] __host__ __device__ inline void pytest_kernels_abort() {
 #ifdef __CUDA_ARCH__
   __trap();

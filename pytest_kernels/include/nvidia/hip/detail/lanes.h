@@ -3,7 +3,8 @@
 
 #include <cuda_runtime.h>
 
-// A constant, as HIP's is. hipDeviceProp_t has a member of the same name.
+// Makes `warpSize` a constant, as in HIP. The macro expands to a name, not to 32, because
+// hipDeviceProp_t has a member called `warpSize`.
 constexpr int pytest_kernels_warp_size = 32;
 #define warpSize pytest_kernels_warp_size
 
@@ -18,7 +19,7 @@ PYTEST_KERNELS_SHUFFLE(__shfl_up, unsigned)
 PYTEST_KERNELS_SHUFFLE(__shfl_down, unsigned)
 PYTEST_KERNELS_SHUFFLE(__shfl_xor, int)
 
-// CUDA still declares these names, for chips that it no longer supports.
+// CUDA still declares these names for chips that it no longer supports, so macros rename ours.
 #define __ballot pytest_kernels_ballot
 #define __any pytest_kernels_any
 #define __all pytest_kernels_all
