@@ -1,7 +1,8 @@
 """The `pytest-kernels` command.
 
 Each subcommand is a module with `main(parser, argv) -> int`, imported only when it is named. It
-adds its arguments to `parser`, and raises one of our errors to end with one line.
+adds its arguments to `parser`. If it raises BuildError, SetupError, SpecError or OSError, the
+message is printed without a traceback.
 """
 
 from __future__ import annotations
@@ -41,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     own = _Parser(prog=f"{PROGRAM} {module}", description=COMMANDS[module], allow_abbrev=False)
     try:
         return int(importlib.import_module(f"{__name__}.{module}").main(own, options.arguments))
-    except BrokenPipeError:  # as under `| head`
+    except BrokenPipeError:  # The reader has exited, as `| head` does.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (BuildError, SetupError, SpecError, OSError) as error:
@@ -61,13 +62,15 @@ def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog=PROGRAM,
         usage=f"{PROGRAM} [--version] [--cmake-dir] COMMAND [--help] ...",
-        description=f"Tools beside the pytest plugin.\n\ncommands:{commands}",
+        description=f"Helper commands for the pytest-kernels plugin.\n\ncommands:{commands}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     version = f"{PROGRAM} {importlib.metadata.version(PROGRAM)}"
     parser.add_argument("--version", action="version", version=version)
-    parser.add_argument("--cmake-dir", action="store_true", help="print where the CMake module is")
+    parser.add_argument(
+        "--cmake-dir", action="store_true", help="print the directory of the CMake module"
+    )
     parser.add_argument("command", nargs="?", help=argparse.SUPPRESS)
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     return parser

@@ -1,4 +1,4 @@
-"""`pytest-kernels cache`."""
+"""`pytest-kernels cache`: shows or prunes a build directory."""
 
 from __future__ import annotations
 
@@ -23,33 +23,38 @@ _SIZES = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
     parser.add_argument("action", nargs="?", choices=("show", "prune"), default="show")
     add = parser.add_argument
-    add("--kernel-builddir", type=Path, metavar="DIR", help="default: this project's")
+    add(
+        "--kernel-builddir",
+        type=Path,
+        metavar="DIR",
+        help="the build directory (default: this project's)",
+    )
     add(
         "--older-than",
         type=_quantity(r"([smhdw])", _AGES, "12h or 7d"),
         metavar="AGE",
-        help=f"prune what no run has used for this long (default: {_DEFAULT_DAYS}d)",
+        help=f"prune builds that no run has used for this long (default: {_DEFAULT_DAYS}d)",
     )
     add(
         "--max-size",
         type=_quantity(r"([kmgt]?)(?:i?b)?", _SIZES, "500M or 2G"),
         metavar="SIZE",
-        help="prune the least recently used, down to this size",
+        help="prune the least recently used builds, down to this size",
     )
-    add("--all", action="store_true", help="prune all that no running suite uses")
+    add("--all", action="store_true", help="prune every build that no running session uses")
     options = parser.parse_args(argv)
     age, most = options.older_than, 0 if options.all else options.max_size
     if options.action == "show" and (age, most) != (None, None):
-        parser.error("--older-than, --max-size and --all belong to `cache prune`")
+        parser.error("--older-than, --max-size and --all apply only to `cache prune`")
     directory = options.kernel_builddir or project.ask(project.builddir, collects=False)
     store = Store(directory, Digests())
-    # One that is named may be misspelt. The project's own may just be unused so far.
+    # A directory that the user names must exist, to catch typos. The default may not exist yet.
     if options.kernel_builddir:
         store.require()
     if options.action == "prune" and store.root.is_dir():
         age = _DEFAULT_DAYS * _DAY if (age, most) == (None, None) else age
         pruned = pruning.prune(store, age, most)
-        kept = f"; kept {pruned.in_use} for a running suite" if pruned.in_use else ""
+        kept = f"; kept {pruned.in_use} in use by a running session" if pruned.in_use else ""
         print(f"removed {count(pruned.removed, 'record')}, {size(pruned.freed)}{kept}")
     print(*describe(store), sep="\n")
     return 0
@@ -73,7 +78,7 @@ def _quantity(suffix: str, units: Mapping[str, int], example: str) -> Callable[[
     def parse(text: str) -> int:
         match = re.fullmatch(rf"(\d+(?:\.\d+)?) ?{suffix}", text.strip().lower())
         if match is None:
-            raise argparse.ArgumentTypeError(f"`{text}` is not like {example}")
+            raise argparse.ArgumentTypeError(f"`{text}` is not a value such as {example}")
         return round(float(match[1]) * units[match[2]])
 
     return parse

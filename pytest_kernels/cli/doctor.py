@@ -1,4 +1,4 @@
-"""`pytest-kernels doctor`."""
+"""`pytest-kernels doctor`: checks the compilers, GPUs, emulator and cache."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ from pytest_kernels.runtime.state import GpuState, SharedDevice
 _SECONDS = 120
 _PROBE = "__global__ void probe(int* y) { y[threadIdx.x] = threadIdx.x; }\n"
 _FOR_A_GPU = {
-    "amd": "To use one, install ROCm 6 or later, and have access to /dev/kfd.",
+    "amd": "To use one, install ROCm 6 or later, and get access to /dev/kfd.",
     "nvidia": "To use one, install its driver and nvcc, and the extra `pytest-kernels[nvidia]`.",
 }
 
@@ -43,7 +43,8 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
     try:
         settings, builddir = project.ask(_project, options, collects=False)
     except SetupError as error:
-        # It may be the very back end that the project asks for, and the rest then tells why.
+        # The project's own back end may be unavailable. Carry on with `auto`, so that the
+        # sections below can show why.
         problem, anything = error, ["--kernel-backend=auto", "--kernel-arch="]
         settings, builddir = project.ask(_project, [*options, *anything], collects=False)
     for vendor, path in (("amd", settings.hipcc), ("nvidia", settings.nvcc)):
@@ -85,12 +86,15 @@ def _compiler(toolchain: Toolchain, vendor: str) -> Iterator[str]:
     if not known:
         yield f"missing: {answers[archs[0]]}"
         if vendor == "nvidia":
-            yield "Only NVIDIA GPUs need it."
+            yield "nvcc is needed only for NVIDIA GPUs."
         return
     yield f"{toolchain.describe()}: {answers[known[0]]}"
     yield f"builds for {', '.join(known)}"
     if others := [arch for arch in archs if arch not in known]:
-        yield f"not for {', '.join(others)}; name another release with --kernel-{toolchain.name}"
+        yield (
+            f"cannot build for {', '.join(others)}; choose another release of the compiler with"
+            f" --kernel-{toolchain.name}"
+        )
 
 
 def _cards(vendor: str) -> Iterator[str]:
@@ -105,7 +109,7 @@ def _cards(vendor: str) -> Iterator[str]:
 def _emulator() -> Iterator[str]:
     try:
         core = importlib.import_module("pytest_kernels.emulator.machine.native").core
-        yield f"built, and running its {core.__name__.rpartition('_')[2]} code"
+        yield f"built, using the {core.__name__.rpartition('_')[2]} variant of its core"
     except SetupError as error:
         yield f"missing: {error}"
 
@@ -125,5 +129,5 @@ def _try_a_kernel(settings: Settings) -> str:
                 y = gpu.out(4, "int32")
                 gpu.kernel("probe.hip", "probe").launch(y, grid=1, block=4)
                 if (got := y.numpy().tolist()) != [0, 1, 2, 3]:
-                    raise SetupError(f"a kernel that writes 0, 1, 2, 3 gave {got}")
+                    raise SetupError(f"the test kernel should write [0, 1, 2, 3], but wrote {got}")
     return str(choice)

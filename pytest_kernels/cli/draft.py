@@ -1,4 +1,4 @@
-"""The text of a first spec for a kernel. It fails until its reference is written."""
+"""Writes the text of a first spec for a kernel. The spec fails until its reference is filled in."""
 
 from __future__ import annotations
 
@@ -22,10 +22,10 @@ class Template:
 
     def __init__(self, declared: Declaration) -> None:
         self.axes: dict[str, object] = {}
-        # The axis of each type parameter.
+        # Maps each type parameter's name to its dtype axis.
         self.types: dict[str, str] = {}
         written, guessed = [], []
-        # What has a default that is no plain number is left to it.
+        # From the first default that is not a plain number or bool, parameters keep their defaults.
         for each in declared.template:
             if each.default and not re.fullmatch(r"\d+|true|false", each.default):
                 break
@@ -34,7 +34,7 @@ class Template:
             written.append(f"{{{axis}}}")
             guessed.append("float" if each.kind == "class" else str(value).lower())
         self.entry, self.guess = (
-            declared.name + f"<{', '.join(arguments)}>" * bool(declared.template)
+            f"{declared.name}<{', '.join(arguments)}>" if declared.template else declared.name
             for arguments in (written, guessed)
         )
 
@@ -66,7 +66,7 @@ class Draft:
         self._names: list[str] = []
         self._tensors: dict[str, tuple[CPointer, str | None, str]] = {}
         self._integers: list[str] = []
-        # The compiler knows the types, and only the text which of them are the template's.
+        # The compiler gives the types, but only the source shows which are template parameters.
         words = declared.parameters
         if len(words) != len(parameters):
             words = ((),) * len(parameters)
@@ -99,8 +99,8 @@ class Draft:
             "",
             f"{variable} = Kernel(",
             "    op=Op(",
-            "        # TODO: each tensor's shape. One that is read and written is InOut, and a",
-            "        # workspace is Scratch.",
+            "        # TODO: each tensor's shape. Use InOut for a tensor that is both read and",
+            "        # written, and Scratch for a workspace.",
             "        tensors={",
             *(f"            {line}" for line in self._tensor_lines()),
             "        },",
@@ -109,10 +109,10 @@ class Draft:
             f"    source={_quoted(source)},",
             f"    entry={_quoted(self._template.entry)},",
             f"    args={arguments},",
-            *[f"    flags={_quoted(flags)},"] * bool(flags),
+            *([f"    flags={_quoted(flags)},"] if flags else []),
             "    # TODO: the grid and block that the kernel expects.",
             f"    launch=lambda {size}, block: Launch(grid=cdiv({size}, block), block=block),",
-            "    # TODO: the values to test. A list is several.",
+            "    # TODO: the values to test. Use a list to test several values of an axis.",
             "    smoke=dict(",
             *(f"        {axis}={_quoted(value)}," for axis, value in self._axes.items()),
             "    ),",
@@ -140,7 +140,8 @@ class Draft:
             self._axes[name] = False
         else:
             self._axes[name] = 1
-            self._integers += [name] * (type_.size > 1)
+            if type_.size > 1:
+                self._integers.append(name)
         return name
 
     def _tensor_lines(self) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""`pytest-kernels init`."""
+"""`pytest-kernels init`: lists a source's kernels, and writes a first spec for one."""
 
 from __future__ import annotations
 
@@ -25,21 +25,37 @@ from pytest_kernels.plugin.options.parsers import read_flags
 def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
     add = parser.add_argument
     add("source", type=Path, metavar="FILE.hip")
-    add("kernel", nargs="?", help="a name, or an entry such as 'gemm<float, 16>' (default: first)")
-    add("-o", "--output", type=Path, metavar="SPEC", help="default: FILE_kernelspec.py beside it")
-    add("--flags", default="", help="what the source needs, such as --flags='-I ../include'")
+    add(
+        "kernel",
+        nargs="?",
+        help="a kernel's name, or an entry such as 'gemm<float, 16>' (default: the first kernel)",
+    )
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="SPEC",
+        help="the spec file to write (default: FILE_kernelspec.py beside the source)",
+    )
+    add(
+        "--flags",
+        default="",
+        help="compiler flags that the source needs, such as --flags='-I ../include'",
+    )
     options, others = parser.parse_known_args(argv)
     source: Path = options.source
     found = list(declarations(source.read_text("utf-8-sig", errors="replace")))
     for each in found:
         print(f"{source}:{each.line}: {each}")
-    # Many folders have a main.hip, and pytest refuses two modules of one name.
+    # Many folders have a main.hip, and pytest refuses two modules with the same name.
     stem = re.sub(
         r"\W", "_", source.absolute().parent.name if source.stem == "main" else source.stem
     )
     output: Path = options.output or source.with_name(f"{stem}_kernelspec.py")
     if os.path.lexists(output):
-        raise SetupError(f"{output} exists, and is left as it is; name another with --output")
+        raise SetupError(
+            f"{output} exists and was not overwritten; name another file with --output"
+        )
     declared = _chosen(found, options.kernel, source)
     folder = output.absolute().parent
     flags = portable_flags(
@@ -66,9 +82,12 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
 
     instance = project.ask(build, others, collects=False)
     if isinstance(instance, BuildError):
-        advice = "init takes flags as --flags='-I DIR -DNAME'"
+        advice = "if the source needs compiler flags, give them as --flags='-I DIR -DNAME'"
         if "<" in template.guess:
-            advice += f", and an instance that compiles after the file: '{template.guess}'"
+            advice += (
+                f"\nif '{template.guess}' has the wrong template arguments, give an instance that"
+                " compiles after the file name"
+            )
         raise BuildError(f"{instance}\n{advice}")
     if isinstance(instance, SetupError):
         raise instance
@@ -79,7 +98,7 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
         file.write(text)
     print(f"wrote {output} for {declared.name}; fill in each TODO, then run pytest")
     if len(found) > 1 and not options.kernel:
-        print("for another kernel, give its name after the file's")
+        print("for another kernel, give its name after the file name")
     return 0
 
 
@@ -87,8 +106,8 @@ def _chosen(found: Sequence[Declaration], wanted: str | None, source: Path) -> D
     if wanted is None:
         if not found:
             raise SpecError(
-                f"{source} shows no `__global__` function; name one that a macro or a header"
-                " defines after the file's name"
+                f"found no `__global__` function in {source}; if a macro or a header defines the"
+                " kernel, give its name after the file name"
             )
         return found[0]
     for each in found:
@@ -97,5 +116,5 @@ def _chosen(found: Sequence[Declaration], wanted: str | None, source: Path) -> D
     near = suggest(wanted, [each.name for each in found])
     if "<" not in wanted and near.endswith("?"):
         raise SpecError(f"{source} has no kernel `{wanted}`{near}")
-    # The compiler is the judge of an entry that is spelt out.
+    # The entry may have template arguments or come from a header, so let the compiler check it.
     return Declaration(wanted, 0, (), ())

@@ -1,4 +1,4 @@
-"""`pytest-kernels list`."""
+"""`pytest-kernels list`: prints the cases, instances and generated units of a selection."""
 
 from __future__ import annotations
 
@@ -17,7 +17,9 @@ from pytest_kernels.report.words import count
 def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
     parser.usage = "%(prog)s [--json] [--brief] [pytest's arguments]"
     parser.add_argument("--json", action="store_true", help="print JSON")
-    parser.add_argument("--brief", action="store_true", help="one line for each spec and tier")
+    parser.add_argument(
+        "--brief", action="store_true", help="print one line for each spec and tier"
+    )
     options, selection = parser.parse_known_args(argv)
     document = project.ask(lambda session: listing(session, options.brief), selection)
     if options.json:
@@ -41,12 +43,15 @@ def _everything(document: Mapping[str, Any]) -> Iterator[str]:
     yield count(len(instances), "instance")
     for each in instances:
         defines = (f"-D{name}={value}" for name, value in each["defines"].items())
-        yield "  " + " ".join([each["entry"], "in", _what(each), *each["flags"], *defines])
+        yield "  " + " ".join(
+            [each["entry"], "in", _source_and_arch(each), *each["flags"], *defines]
+        )
     yield count(len(units), "generated unit")
     for unit in units:
-        yield f"  {_what(unit)}: {count(len(unit['instances']), 'instance')}, {unit['built']} built"
+        size = count(len(unit["instances"]), "instance")
+        yield f"  {_source_and_arch(unit)}: {size}, {unit['built']} built"
         yield from (f"    {file}" for file in unit["files"])
 
 
-def _what(built: Mapping[str, Any]) -> str:
+def _source_and_arch(built: Mapping[str, Any]) -> str:
     return f"{os.path.relpath(built['source'])} for {built['arch']}"

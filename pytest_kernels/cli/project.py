@@ -1,4 +1,4 @@
-"""Asking pytest about the project in the current directory, with its ini file and conftests."""
+"""Queries the project in the current directory through pytest, with its ini file and conftests."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ T = TypeVar("T")
 _SUCCESS = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
 
 
-class _Asker(Generic[T]):
+class _QueryPlugin(Generic[T]):
     def __init__(self, question: Callable[[pytest.Session], T], collects: bool) -> None:
         self.__name__ = LISTER
         self._question, self._collects = question, collects
@@ -37,13 +37,16 @@ class _Asker(Generic[T]):
 def ask(
     question: Callable[[pytest.Session], T], arguments: Sequence[str] = (), collects: bool = True
 ) -> T:
-    """Nothing is compiled or run, and pytest prints only if it fails."""
-    asker, printed = _Asker(question, collects), io.StringIO()
+    """Runs `pytest --collect-only`, and returns the result of `question(session)`.
+
+    pytest's output is hidden. If pytest fails, that output becomes the message of a SetupError.
+    """
+    plugin, printed = _QueryPlugin(question, collects), io.StringIO()
     with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
-        status = pytest.main(["--collect-only", "-qq", *arguments], [asker])
-    if status not in _SUCCESS or not asker.answers:
+        status = pytest.main(["--collect-only", "-qq", *arguments], [plugin])
+    if status not in _SUCCESS or not plugin.answers:
         raise SetupError(printed.getvalue().strip().removeprefix("ERROR: "))
-    return asker.answers[0]
+    return plugin.answers[0]
 
 
 def builddir(session: pytest.Session) -> Path:

@@ -1,4 +1,4 @@
-"""The pytest plugin's hooks. They are idle, and import little, until a kernel test is met."""
+"""The plugin's hooks. They do and import little until pytest collects a kernel test."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 
 def _run(config: pytest.Config) -> Run:
+    """Returns this process's `Run`, which the first call creates."""
     if RUN not in config.stash:
         from pytest_kernels.plugin.session.run import Run
 
@@ -49,8 +50,9 @@ def pytest_configure(config: pytest.Config) -> None:
     settings = config.stash[SETTINGS] = options.read_settings(config)
     for tier, description in TIERS.items():
         config.addinivalue_line("markers", f"{tier}: {description}")
-    config.addinivalue_line("markers", "kernel(**axes): a kernel case's axes, spelt as in its id")
-    # So pytest collects the files once, and rewrites the asserts of their `test_*` functions.
+    config.addinivalue_line("markers", "kernel(**axes): a case's axis values, as written in its id")
+    # Listing spec files in `python_files` makes pytest collect each one once, and rewrite the
+    # asserts of its `test_*` functions.
     for pattern in config.getini("kernel_files"):
         config.addinivalue_line("python_files", pattern)
     config.pluginmanager.register(terminal.Terminal(config), "kernels-terminal")
@@ -85,7 +87,7 @@ def pytest_pycollect_makemodule(
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    # A project's own `gpu` fixture does not ask for this one.
+    # A project may have its own fixture named `gpu`. Only the plugin's requests TARGET_FIXTURE.
     if TARGET_FIXTURE in metafunc.fixturenames:
         from pytest_kernels.plugin.collect import plain_tests
 
@@ -97,7 +99,7 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, name: str) -> Generat
     made = yield
     if name == "__kernels__" and not options.is_spec_file(collector.path, collector.config):
         patterns = " or ".join(collector.config.getini("kernel_files"))
-        text = f"this file's `Kernel`s are not tested: only those in files named {patterns} are"
+        text = f"this file's `Kernel`s are not tested, because its name does not match {patterns}"
         collector.warn(pytest.PytestCollectionWarning(text))
     run = collector.config.stash.get(RUN, None)
     finish = run and run.unfinished.pop((collector, name), None)

@@ -11,32 +11,32 @@ if TYPE_CHECKING:
 
 
 def pytest_kernel_launch_begin(item: pytest.Item, launch: KernelLaunch) -> None:
-    """A kernel is about to run."""
+    """Called before a kernel is launched."""
 
 
 def pytest_kernel_launch_end(item: pytest.Item, launch: KernelLaunch) -> None:
-    """It has ended, perhaps with a finding."""
+    """Called after a launch has ended, even if it ended with a finding."""
 
 
 def pytest_kernel_allocate(item: pytest.Item, buffer: Allocation) -> None:
-    """A buffer is made on the device."""
+    """Called when a buffer is allocated on the device."""
 
 
 def pytest_kernel_free(item: pytest.Item, buffer: Allocation) -> None:
-    """A buffer has been freed."""
+    """Called after a buffer has been freed."""
 
 
 def pytest_kernel_copy(item: pytest.Item, copy: Copy) -> None:
-    """Elements have been copied to or from the device."""
+    """Called after data has been copied to or from the device."""
 
 
 def pytest_kernel_fence(item: pytest.Item) -> None:
-    """The host has waited for a launch."""
+    """Called after the host has waited for a launch."""
 
 
 def pytest_kernel_region_begin(item: pytest.Item, name: str) -> None:
-    """`gpu.region(name)` is entered."""
+    """Called when a test enters `gpu.region(name)`."""
 
 
 def pytest_kernel_region_end(item: pytest.Item, name: str) -> None:
-    """It is left."""
+    """Called when a test leaves `gpu.region(name)`."""

@@ -1,1 +1,1 @@
-"""What a run prints and writes."""
+"""The text that a run prints and the files that it writes."""

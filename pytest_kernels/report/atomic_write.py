@@ -1,4 +1,4 @@
-"""Writing a file that others read."""
+"""Atomic replacement of files that other processes may be reading."""
 
 from __future__ import annotations
 
@@ -7,15 +7,15 @@ from pathlib import Path
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """A reader, or a crash, finds the old content or the new."""
+    """Writes a file so that it holds the old content or the new, even if the process crashes."""
     path = path.resolve()
     if path.exists() and not path.is_file():
-        path.write_bytes(content)  # such as /dev/stdout, which must not be replaced
+        path.write_bytes(content)  # A special file such as /dev/stdout must not be replaced.
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        draft.write_bytes(content)
-        draft.replace(path)
+        temporary.write_bytes(content)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)

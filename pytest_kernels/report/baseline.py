@@ -18,19 +18,20 @@ from pytest_kernels.spec.metrics import METRICS
 
 FORMAT, VERSION = "pytest-kernels-baseline", 1
 TIME = ("median_us", "spread_us")
-# A time regresses past all of these together: a share, interquartile ranges, and the resolution
-# of a GPU's events.
+# A time regresses if it grows by more than the sum of three margins: a fraction of the old time,
+# a number of interquartile ranges, and the resolution of the GPU's event timer.
 _SLOWER, _SPREADS, _RESOLUTION_US = 0.05, 3, 1.0
 
-# Another device has other measures altogether, so it matters most.
-_LIKENESS = ("device", "toolchain", "seed")
+# The order in which `nearest` compares setups. The device is first, because another device
+# reports different measures altogether.
+_MATCH_ORDER = ("device", "toolchain", "seed")
 
 Figures = Mapping[str, float]
 
 
 @dataclass(frozen=True, order=True)
 class Setup:
-    """What figures depend on, besides the kernel."""
+    """The conditions that measurements depend on, besides the kernel."""
 
     arch: str
     toolchain: str
@@ -45,11 +46,11 @@ def load(path: Path) -> Baseline:
     try:
         document = json.loads(path.read_bytes())
         if not isinstance(document, dict) or document.get("format") != FORMAT:
-            raise SetupError(f"{path} is no baseline of pytest-kernels")
+            raise SetupError(f"{path} is not a pytest-kernels baseline")
         if (version := document["version"]) != VERSION:
             raise SetupError(
-                f"the baseline {path} has version {version!r}, and this pytest-kernels reads"
-                f" {VERSION}; upgrade it"
+                f"the baseline {path} has version {version!r}, but this pytest-kernels reads"
+                f" version {VERSION}; upgrade pytest-kernels"
             )
         return dict(map(_section, document["setups"]))
     except OSError as error:
@@ -63,18 +64,18 @@ def load(path: Path) -> Baseline:
 def _section(section: Mapping[str, Any]) -> tuple[Setup, dict[str, Figures]]:
     setup = Setup(*(section[field.name] for field in fields(Setup)))
     if [*map(type, astuple(setup))] != [str, str, str, int]:
-        raise ValueError(f"{astuple(setup)} is no arch, toolchain, device and seed")
+        raise ValueError(f"{astuple(setup)} is not a valid arch, toolchain, device and seed")
     for case, figures in section["cases"].items():
         for name, value in figures.items():
             if type(value) not in (int, float) or not 0 <= value < math.inf:
                 raise ValueError(f"`{name}` of {case} is {value!r}")
         if (TIME[0] in figures) != (TIME[1] in figures):
-            raise ValueError(f"{case} has half of a time")
+            raise ValueError(f"{case} has only one of `{TIME[0]}` and `{TIME[1]}`")
     return setup, dict(section["cases"])
 
 
 def save(path: Path, measured: Baseline) -> None:
-    """Replaces the cases that were measured, and keeps all others, those of concurrent runs too."""
+    """Updates the measured cases and keeps all others, including those of concurrent runs."""
     folder = path.resolve().parent
     folder.mkdir(parents=True, exist_ok=True)
     lock = os.open(folder, os.O_RDONLY)
@@ -83,7 +84,7 @@ def save(path: Path, measured: Baseline) -> None:
         baseline = load(path) if path.exists() else {}
         for setup, cases in measured.items():
             known = baseline.setdefault(setup, {})
-            # A run that takes no times leaves the earlier ones.
+            # A run without --kernel-time keeps the times that were saved earlier.
             known |= {case: {**known.get(case, {}), **new} for case, new in cases.items()}
         setups = [
             {**vars(setup), "cases": dict(sorted(cases.items()))}
@@ -101,10 +102,10 @@ def figures_of(measurements: Mapping[str, Any]) -> Figures:
 
 
 def nearest(baseline: Baseline, setup: Setup, case: str) -> Setup | None:
-    """The most alike of this arch's setups that have the case."""
+    """Returns the saved setup most like `setup` that has the same arch and contains `case`."""
     return max(
         (other for other, cases in baseline.items() if other.arch == setup.arch and case in cases),
-        key=lambda other: [vars(other)[name] == vars(setup)[name] for name in _LIKENESS],
+        key=lambda other: [vars(other)[name] == vars(setup)[name] for name in _MATCH_ORDER],
         default=None,
     )
 
@@ -116,7 +117,7 @@ def differences(then: Setup, now: Setup) -> Iterator[str]:
 
 
 def worse_metrics(then: Figures, now: Figures, threshold: float) -> Iterable[tuple[str, str]]:
-    """Each with its message. `threshold` is a share."""
+    """Yields the name and message of each metric that regressed. `threshold` is a fraction."""
     for name, metric in METRICS.items():
         if name in then and name in now:
             allowed = then[name] * (1 - threshold if metric.more_is_better else 1 + threshold)
@@ -132,7 +133,7 @@ def slowdown(then: Figures, now: Figures) -> str | None:
     if now["median_us"] <= allowed:
         return None
     change = _change(then["median_us"], now["median_us"])
-    return f"regression: the median time in µs {change}; noise allows {spelt(allowed)}"
+    return f"regression: the median time in µs {change}; the limit, with noise, is {spelt(allowed)}"
 
 
 def _change(then: float, now: float) -> str:

@@ -9,14 +9,15 @@ from typing import Any
 from pytest_kernels.findings import BuildError, KernelFault
 from pytest_kernels.report.words import count
 
-_MOST_GROUPS, _MOST_TRAITS = 10, 3
+_MOST_GROUPS, _MOST_PROPERTIES = 10, 3
 
-# Its `cause`, its `spec`, its `test`, and its `properties` as shared_properties.py gives them.
+# A failure has the keys `cause`, `spec`, `test` and `properties`. The properties come from
+# `distinguishing_properties` in plugin/failures/shared_properties.py.
 Failure = Mapping[str, Any]
 
 
 def cause_of(error: BaseException, spec: str) -> str:
-    """The same for failures that one fix would most likely end."""
+    """Returns a description that is equal for failures that probably have the same fix."""
     first = str(error).partition("\n")[0]
     if isinstance(error, KernelFault):
         if error.lines:
@@ -28,7 +29,7 @@ def cause_of(error: BaseException, spec: str) -> str:
 
 
 def grouped(failures: Iterable[Failure]) -> Iterator[str]:
-    """Nothing, unless some failures have the same cause."""
+    """Yields the summary's lines about causes, or nothing if no two failures share a cause."""
     groups: dict[str, list[Failure]] = {}
     for failure in sorted(failures, key=lambda failure: failure["test"]):
         groups.setdefault(failure["cause"], []).append(failure)
@@ -40,24 +41,24 @@ def grouped(failures: Iterable[Failure]) -> Iterator[str]:
         yield f"  {len(members):,} × {cause}"
         if len(members) > 1 and (shared := _shared(members)):
             yield f"      all with {shared}"
-        yield f"      {'such as ' * (len(members) > 1)}{members[0]['test']}"
+        yield f"      {'such as ' if len(members) > 1 else ''}{members[0]['test']}"
     if len(groups) > _MOST_GROUPS:
         yield f"  and {count(len(groups) - _MOST_GROUPS, 'more cause')}"
 
 
 def _shared(members: Sequence[Failure]) -> str:
-    """The properties that between them rule out the most other cases."""
+    """Picks properties that all these failures have, and that exclude the most other cases."""
     properties = [
         t for t in members[0]["properties"] if all(t in each["properties"] for each in members)
     ]
     by_spec = {each["spec"]: each["properties"] for each in members}
     ruled_out = dict.fromkeys(by_spec, 0)
 
-    def gain(trait: str) -> int:
-        return sum((by_spec[spec][trait] & ~bits).bit_count() for spec, bits in ruled_out.items())
+    def gain(name: str) -> int:
+        return sum((by_spec[spec][name] & ~bits).bit_count() for spec, bits in ruled_out.items())
 
     chosen: list[str] = []
-    while properties and len(chosen) < _MOST_TRAITS and gain(best := max(properties, key=gain)):
+    while properties and len(chosen) < _MOST_PROPERTIES and gain(best := max(properties, key=gain)):
         chosen.append(best)
         ruled_out = {spec: bits | by_spec[spec][best] for spec, bits in ruled_out.items()}
     return ", ".join(chosen)

@@ -1,4 +1,4 @@
-"""What a build read, for Make, Ninja and CMake."""
+"""`--kernel-depfile`: the files that a build read, as a rule for Make, Ninja and CMake."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from pytest_kernels.report.atomic_write import write_whole
 
 
 def write_depfile(path: Path, inputs: Iterable[str]) -> None:
-    """Its target is `path` less its last suffix: `kernels.stamp` for `kernels.stamp.d`."""
+    """The rule's target is `path` without its suffix: `kernels.stamp` for `kernels.stamp.d`."""
     names = [_escaped(name) for name in sorted(inputs) if Path(name).is_file()]
     rule = " \\\n  ".join([f"{_escaped(str(path.with_suffix('')))}:", *names])
     write_whole(path, os.fsencode(f"{rule}\n"))

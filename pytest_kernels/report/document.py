@@ -38,7 +38,7 @@ def host() -> dict[str, str]:
 
 
 def document(records: Iterable[Record]) -> dict[str, Any]:
-    """Each environment is written once, and a case holds its index."""
+    """Builds the report. Each environment is listed once, and cases refer to it by index."""
     environments: list[Record] = []
     cases = []
     for record in sorted(records, key=lambda record: record["order"]):

@@ -20,7 +20,7 @@ _LONGEST_NAME = 150
 
 
 def dump(folder: Path, nodeid: str, state: GpuState, comparisons: Sequence[Comparison]) -> str:
-    """Returns a line that says where it went."""
+    """Writes the test's arrays, and returns a line that names the file or the write error."""
     arrays: dict[str, Any] = {}
 
     def add(name: str, values: Array) -> None:
@@ -36,7 +36,7 @@ def dump(folder: Path, nodeid: str, state: GpuState, comparisons: Sequence[Compa
         for each in comparisons:
             add(f"output_{each.name}", each.actual)
             add(f"reference_{each.name}", each.expected)
-    else:  # It failed in some other way.
+    else:  # The failure was not a mismatch.
         for name, values in state.outputs():
             add(f"output_{name}", values)
         for name, values in state.problem.expected.items() if state.problem else ():

@@ -13,7 +13,7 @@ def page(report: Mapping[str, Any]) -> str:
     def part(name: str) -> str:
         return (files(__package__) / "page" / name).read_text(encoding="utf-8")
 
-    # With no `<` in it, no user's text can end the script. The page shows it only as text nodes.
+    # Escaping `<` stops a user's text from closing the <script> element that holds the data.
     data = json.dumps(report, separators=(",", ":")).replace("<", "\\u003c")
     return Template(part("page.html")).substitute(
         style=part("page.css"), script=part("page.js"), data=data

@@ -1,4 +1,4 @@
-"""Finding the line of a spec's keyword."""
+"""Finds the source line of a keyword argument in a spec."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pytest_kernels.spec.kernel import Origin
 
 
 def keyword_line(origin: Origin, keyword: str | None) -> int:
-    """The line of the statement itself, where it does not spell the keyword out."""
+    """Returns the line of `keyword=` in the call at `origin`, or else the line of the call."""
     try:
         tree = ast.parse(origin.path.read_bytes())
     except (OSError, SyntaxError, ValueError):

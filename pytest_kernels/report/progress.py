@@ -1,4 +1,4 @@
-"""A line below pytest's own output, that says what is being compiled and goes when that ends."""
+"""A temporary line below pytest's own output that shows what is being compiled."""
 
 from __future__ import annotations
 
@@ -10,19 +10,20 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pytest_kernels.build.batches import BatchProgress
 
-# Shorter builds pass in silence.
+# No progress is shown until this long after the first build starts.
 _DELAY_SECONDS = 2
 _TICK_SECONDS = 0.25
-# Make room below the cursor, save its place, and go there. Afterwards: clear the rest, and return.
+# _GO_BELOW makes room below the cursor, saves the cursor's position and moves down. _COME_BACK
+# clears the rest of the line and restores the position.
 _GO_BELOW, _COME_BACK = "\x1bD\x1b[A\x1b7\x1b[B\r", "\x1b[K\x1b8"
 _CLEAR_BELOW = "\x1b[J"
 
 
 class Progress:
-    """Any thread may call it."""
+    """Draws the progress line. Its methods may be called from any thread."""
 
     def __init__(self) -> None:
-        # While a test runs, pytest points the first descriptor at its capture.
+        # Keep a copy of stdout, because pytest redirects descriptor 1 while a test runs.
         self._terminal = os.dup(1)
         self._lock = threading.Lock()
         self._batches: dict[str, tuple[str, int]] = {}
@@ -46,7 +47,7 @@ class Progress:
             self.erase()
 
     def erase(self) -> None:
-        """It comes back at the next tick."""
+        """Clears the line. The next tick redraws it if a batch is still compiling."""
         with self._lock:
             if self._is_shown:
                 os.write(self._terminal, _CLEAR_BELOW.encode())

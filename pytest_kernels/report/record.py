@@ -1,4 +1,4 @@
-"""The facts of one test as plain data. docs/reports.md gives their form."""
+"""The results of one test as plain data. docs/reports.md gives the format."""
 
 from __future__ import annotations
 
@@ -18,7 +18,8 @@ from pytest_kernels.runtime.measurements import Measurements
 from pytest_kernels.spec.metrics import METRICS
 
 _MAP_CELLS = 96
-# A cell's level is how many of these its worst excess passes. From 5 on it is wrong.
+# A heat map cell's level is the number of these thresholds that its worst ratio of error to
+# bound exceeds. Level 5 and above means that the cell has a wrong element.
 _LEVELS = (0, 0.25, 0.5, 0.75, 1, 4, 64, 1024, 1e6)
 _CONTEXT_LINES = 2
 _LONGEST_MESSAGE = 8000
@@ -80,7 +81,7 @@ def _cited(at: SourceLine, context: int) -> dict[str, Any]:
 
 
 def properties(value: object, name: str = "kernel") -> Iterator[tuple[str, str]]:
-    """For JUnit: each leaf under its dotted path, less what only a page can show."""
+    """Flattens a record into JUnit properties, without heat maps and context lines."""
     if isinstance(value, list) and value and isinstance(value[0], Mapping):
         value = dict(enumerate(value))
     if isinstance(value, Mapping):

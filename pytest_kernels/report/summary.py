@@ -1,4 +1,4 @@
-"""The lines that end a run."""
+"""The summary that is printed at the end of a run."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _MOST_LISTED = 10
 def summary(tally: Tally) -> Iterator[str]:
     yield from (f"kernels: {setup}" for setup in sorted(tally.setups))
     if tally.built or tally.reused:
-        # What one worker built, another found ready.
+        # An instance that one worker built and another reused counts only as built.
         reused = len(tally.reused - tally.built)
         built = count(len(tally.built), "instance")
         places = len({place for place, _ in tally.built | tally.reused})
@@ -21,13 +21,13 @@ def summary(tally: Tally) -> Iterator[str]:
         yield f"kernels: {built} built, {reused} reused, in {tally.seconds:.1f}s{spread}"
     if tally.cut_short:
         tests = count(len(tally.cut_short), "test")
-        yield f"kernels: {tests} ended early, so any later kernels of these are not built"
+        yield f"kernels: {tests} ended early, so kernels that come later in them were not built"
         yield from _listed(tally.cut_short, "")
     if dropped := sum(tally.dropped.values()):
         yield f"kernels: {count(dropped, 'combination')} dropped by where="
     if tally.rejected:
         yield "kernels: rejected by key="
-        yield from _listed(tally.rejected, "; -v gives each one's reason")
+        yield from _listed(tally.rejected, "; run with -v to see every reason")
     if tally.allowed:
         yield f"kernels: {count(len(tally.allowed), 'waiver')}"
     for (waiver, reason), allowed in sorted(tally.allowed.items()):

@@ -1,4 +1,4 @@
-"""The figures of one process's run. Workers send theirs as plain data, to be merged."""
+"""One process's data for the summary. xdist workers send theirs to the controller to merge."""
 
 from __future__ import annotations
 
@@ -8,26 +8,27 @@ from typing import Any
 
 @dataclass
 class Tally:
-    # Which back end, archs and compiler; workers on other machines may differ.
+    # Descriptions of the back end, architectures and compiler. Remote workers may differ.
     setups: set[str] = field(default_factory=set)
-    # Each is a build directory and an instance's key.
+    # `built` and `reused` hold pairs of a build directory and an instance's key.
     built: set[tuple[str, str]] = field(default_factory=set)
     reused: set[tuple[str, str]] = field(default_factory=set)
     seconds: float = 0
-    # Every worker collects everything, so what collection finds is keyed, never summed.
+    # Every worker collects every test, so the results of collection are merged by key, not summed.
     dropped: dict[str, int] = field(default_factory=dict)
     rejected: set[str] = field(default_factory=set)
     notes: set[str] = field(default_factory=set)
+    # Usage errors that were found during collection, and that stop the run.
     refusals: set[str] = field(default_factory=set)
     shard_is_empty: bool = False
-    # Of a run that only builds: the files that it read, and the tests that ended early.
+    # With --kernel-build-only: the files that the build read, and the tests that ended early.
     inputs: set[str] = field(default_factory=set)
     cut_short: set[str] = field(default_factory=set)
     # For each waiver and its reason, how many tests had it, and how many needed it.
     allowed: dict[tuple[str, str], int] = field(default_factory=dict)
     waived: dict[tuple[str, str], int] = field(default_factory=dict)
 
-    # Each tool's result in each process.
+    # Maps each tool's name to its results, one per process.
     tools: dict[str, list[Any]] = field(default_factory=dict)
 
     def count_waiver(self, waiver: str, reason: str, needed: bool) -> None:

@@ -20,7 +20,7 @@ def is_users_file(file: str) -> bool:
 
 
 def users_frames(traceback: TracebackType | None) -> TracebackType | None:
-    """Without our frames, nor those of the libraries that call us or that we call."""
+    """Returns a traceback of only the user's frames, and those of libraries that they call."""
     kept, in_users_code = [], False
     while traceback:
         frame = traceback.tb_frame
@@ -38,7 +38,10 @@ def users_frames(traceback: TracebackType | None) -> TracebackType | None:
 
 
 def hide_ours(error: BaseException) -> None:
-    """Also in its causes. A cause that lies wholly in our code is left out."""
+    """Removes the plugin's frames from an error and its causes.
+
+    A cause that has no frame in the user's code is dropped.
+    """
     error.__traceback__ = users_frames(error.__traceback__)
     seen = {id(error)}
     while cause := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
@@ -47,7 +50,7 @@ def hide_ours(error: BaseException) -> None:
         seen.add(id(cause))
         cause.__traceback__ = users_frames(cause.__traceback__)
         if cause.__traceback__ is None:
-            error.__cause__ = None  # which also suppresses the context
+            error.__cause__ = None  # Setting `__cause__` also suppresses `__context__`.
             return
         error = cause
 

@@ -1,4 +1,4 @@
-"""Numbers as people read them."""
+"""Formats counts and sizes for messages."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import humanize
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def size(number: float) -> str:

@@ -1,4 +1,4 @@
-"""Listeners to a run's events. Each is imported only when it is named."""
+"""Tools that listen to a run's events. Each is imported only when it is enabled."""
 
 from __future__ import annotations
 
@@ -19,7 +19,8 @@ TOOLS = {
 }
 
 
-# Every project loads these, and a dataclass takes a millisecond to define.
+# These classes are named tuples because every pytest run imports them, and defining a dataclass
+# takes a millisecond.
 class Sampling(NamedTuple):
     every: int = 1
     percent: float = 100

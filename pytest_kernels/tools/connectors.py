@@ -1,4 +1,4 @@
-"""`roctx`, `nvtx` and `vtune`: tests, regions, launches and copies as a profiler's ranges."""
+"""`roctx`, `nvtx` and `vtune`: mark tests, regions, launches and copies as profiler ranges."""
 
 from __future__ import annotations
 
@@ -34,9 +34,9 @@ class _Connector(Tool, ABC):
 class Roctx(_Connector):
     def __init__(self) -> None:
         self._api = _binding("rocm.bindings.roctx", "rocm-bindings-systems")
-        # With no library, the binding prints a traceback at each call and goes on.
+        # Without the library, the binding would print a traceback at every call and not raise.
         if not self._api.has_symbol("roctxRangePushA"):
-            raise SetupError("libroctx64.so does not load; install ROCm's roctracer")
+            raise SetupError("libroctx64.so is missing or unusable; install ROCm's roctracer")
 
     def push(self, name: str) -> None:
         self._api.roctxRangePushA(name.encode(errors="replace"))
@@ -72,4 +72,4 @@ def _binding(module: str, package: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise SetupError(f"{error}; pip install {package}") from None
+        raise SetupError(f"{error}; to get it, run pip install {package}") from None

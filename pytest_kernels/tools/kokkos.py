@@ -37,7 +37,7 @@ class _Interface(ctypes.Structure):
 
 
 _HOST, _DEVICE = _Space(b"Host"), _Space(b"HIP")
-# Every launch has been waited for already.
+# The fence that tools may call does nothing, because the plugin waits for every launch.
 _INTERFACE = _Interface(_FENCE(lambda device: None))
 
 
@@ -46,14 +46,14 @@ class _Library:
         try:
             self._library = ctypes.CDLL(path, os.RTLD_NOW | os.RTLD_GLOBAL)
         except OSError as error:
-            raise SetupError(f"cannot load a library of ${_VARIABLE}: {error}") from None
+            raise SetupError(f"cannot load a library listed in ${_VARIABLE}: {error}") from None
         if not any(hasattr(self._library, f"kokkosp_{name}") for name in _CALLBACKS):
             raise SetupError(f"{path} in ${_VARIABLE} has no `kokkosp_*` callback")
         self._handles: list[c_uint64] = []
         self._device = c_uint32()
         self.call("init_library", place, c_uint64(_INTERFACE_VERSION), c_uint32(0), None)
-        # Kokkos passes the struct, and some releases of its sampler take a pointer. On x86-64 the
-        # one travels on the stack and the other in a register, so this call serves both.
+        # Kokkos passes the struct by value, but some releases of its sampler expect a pointer. On
+        # x86-64 the struct goes on the stack and the pointer in a register, so pass both.
         self.call("provide_tool_programming_interface", c_uint32(1), byref(_INTERFACE), _INTERFACE)
         self.call("request_tool_settings", c_uint32(1), ctypes.create_string_buffer(256))
 
@@ -89,7 +89,7 @@ class Kokkos(Tool):
     def __init__(self) -> None:
         paths = [path for path in os.environ.get(_VARIABLE, "").split(";") if path]
         if not paths:
-            raise SetupError(f"${_VARIABLE} names no library")
+            raise SetupError(f"${_VARIABLE} names no library; set it to the path of a Kokkos tool")
         self._output = tempfile.TemporaryFile()  # noqa: SIM115 - closed by `finish`
         self._libraries: list[_Library] = []
         loaded_before = set(filter(_is_loaded, paths))
@@ -107,7 +107,7 @@ class Kokkos(Tool):
         for library in reversed(self._libraries):
             library.end(span)
         if isinstance(span, TestSpan):
-            _LIBC.fflush(None)  # so that what they printed is captured with its test
+            _LIBC.fflush(None)  # Flush the libraries' output so that it is captured with this test.
 
     def allocate(self, buffer: Allocation) -> None:
         for library in self._libraries:
@@ -134,7 +134,7 @@ class Kokkos(Tool):
 
 @contextlib.contextmanager
 def _printing_to(file: IO[bytes]) -> Iterator[None]:
-    """Tools report on stdout, which an xdist worker lacks."""
+    """Redirects stdout to `file`. Kokkos tools print their results, which xdist would discard."""
     stdout = os.dup(1)
     _LIBC.fflush(None)
     os.dup2(file.fileno(), 1)
@@ -161,5 +161,5 @@ def _text(name: str) -> bytes:
 
 
 def _pointer(buffer: Allocation) -> c_void_p:
-    """Tools tell buffers apart by it. No two overlap, and none can be read."""
+    """Returns a fake address that identifies a buffer to tools. It cannot be dereferenced."""
     return c_void_p((buffer.serial << 40) % (1 << 64))

@@ -1,4 +1,4 @@
-"""`logger`: a line for each event. They come with the summary, as a worker's output is lost."""
+"""`logger`: prints a line per event. It uses the summary, as xdist discards workers' output."""
 
 from __future__ import annotations
 

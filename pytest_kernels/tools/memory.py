@@ -1,4 +1,4 @@
-"""`memory`: the most that any test's buffers held at once."""
+"""`memory`: reports the peak total size of any one test's buffers."""
 
 from __future__ import annotations
 
@@ -33,4 +33,4 @@ class HighWater(Tool):
     @staticmethod
     def conclude(results: Sequence[tuple[int, str]], toolbox: Toolbox) -> Iterator[str]:
         nbytes, test = max(results)
-        yield f"memory: high-water mark {nbytes:,} bytes" + f", in {test}" * bool(test)
+        yield f"memory: high-water mark {nbytes:,} bytes" + (f", in {test}" if test else "")

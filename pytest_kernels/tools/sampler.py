@@ -14,12 +14,12 @@ class Sampler(Listeners):
         self._sampling = sampling
         self._random = random.Random()
         self._seen = 0
-        # Of the current launch, and so of its fence and its end.
+        # Whether the current launch is passed on. Its fence and its end follow the same choice.
         self._is_chosen = False
 
     def begin(self, span: Span) -> None:
         if isinstance(span, TestSpan):
-            # So that the choice does not depend on which worker runs a test.
+            # Reseed for each test, so that the choice does not depend on which worker runs it.
             self._random.seed(f"{self._sampling.seed} {span.name.partition('::')[2]}")
         elif isinstance(span, KernelLaunch):
             self._is_chosen = self._choose(span.name)

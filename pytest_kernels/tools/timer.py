@@ -1,4 +1,4 @@
-"""`timer`: the count, total, mean and share of each kernel and region."""
+"""`timer`: reports the count, total time, mean time and share of each kernel and region."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from pytest_kernels.runtime.events import KernelLaunch, Region, Span
 from pytest_kernels.tools import Toolbox
 from pytest_kernels.tools.tool import Tool
 
-_ON_GPU = "kernels, by the GPU's events"
-_EMULATED = "kernels, in the emulator; this is CPU time, and says nothing of a GPU"
-_REGIONS = "regions, by the host's clock"
+_ON_GPU = "kernels, timed by GPU events"
+_EMULATED = "kernels, in the emulator; this is CPU time, and does not predict time on a GPU"
+_REGIONS = "regions, timed by the host's clock"
 
-# By clock and name: the count and the seconds.
+# Maps a table's heading and a kernel's or region's name to its count and total seconds.
 Totals = dict[tuple[str, str], tuple[int, float]]
 
 

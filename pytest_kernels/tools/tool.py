@@ -1,4 +1,4 @@
-"""What a tool is, and finding one by name."""
+"""The base class of tools, and their lookup by name."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ from pytest_kernels.tools import TOOLS, Toolbox
 
 
 class Tool(Listener):
-    """Each process that runs tests makes one, which may raise SetupError."""
+    """Each process that runs tests creates its own tools. A constructor may raise SetupError."""
 
     def finish(self) -> Any:
-        """What it found, as plain data that can cross to the controller."""
+        """Returns this process's result, as plain data that xdist can send to the controller."""
 
     @staticmethod
     def conclude(results: Sequence[Any], toolbox: Toolbox) -> Iterable[str]:

@@ -19,7 +19,7 @@ class Trace(Tool):
     def __init__(self) -> None:
         self._events: Events = []
         self._held = 0
-        # One clock for all workers, which never runs backwards within one.
+        # Offset the monotonic clock to wall time, so that all workers share one timeline.
         self._epoch_ns = time.time_ns() - time.perf_counter_ns()
 
     def begin(self, span: Span) -> None:

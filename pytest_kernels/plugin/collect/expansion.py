@@ -1,4 +1,4 @@
-"""Making only the cases that the command line can select."""
+"""Expands tiers into cases, leaving out those that the command line cannot select."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ from pytest_kernels.spec import dtypes
 from pytest_kernels.spec.space import Case, Ledger, Space
 from pytest_kernels.spec.tiers import Grid, length, size
 
-# Every worker holds every item, and this many cost it about 300 MB.
+# Every xdist worker holds every item, and this many items take about 300 MB.
 MOST_CASES = 100_000
-# `where` is far cheaper than an item.
+# A spec with `where` has a higher limit, since calling `where` costs far less than making an item.
 MOST_COMBINATIONS = 500_000
 
 
 class _TooMany(Exception):
-    """Holds the count, in words."""
+    """A tier exceeds a limit. The message gives its size, such as "600,000 combinations"."""
 
 
 @dataclass(frozen=True)
@@ -30,20 +30,20 @@ class Expansion:
     run: Run
     name: str
     space: Space
-    # The marks that all of its cases have.
+    # The marks that every case of the spec or test has.
     marks: Collection[str]
-    # The ids that the command line asks for, or None.
+    # The case ids that the command line names, or None if it does not select by id.
     ids: Collection[str] | None
 
     def cases(self) -> list[Case]:
-        """Past the limit there are none, and the run is refused."""
+        """Returns the cases. A tier over the limit gives none, and fails the run if selected."""
         cases: list[Case] = []
         dropped = 0
         for tier in self.space.tiers if self.ids is None or self.ids else ():
             try:
                 dropped += self._add_tier(tier, cases)
             except _TooMany as count:
-                # A conftest may add marks later, but no one relies on that for a tier this size.
+                # Assume that no conftest adds marks later to select from a tier of this size.
                 if self.run.prefilter.may_match(self._facts(tier, {}, others=False)):
                     self.run.tally.refusals.add(_refusal(self.name, tier, str(count)))
         self.run.cases += len(cases)
@@ -52,8 +52,8 @@ class Expansion:
         return cases
 
     def _add_tier(self, tier: str, cases: list[Case]) -> int:
-        """Returns how many combinations `where` dropped."""
-        # pytest must find a test that is named, even if `-m` then deselects it.
+        """Adds the tier's cases to `cases`. Returns how many combinations `where` dropped."""
+        # pytest must find a test that is named by its id, even if `-m` then deselects it.
         if self.ids is None and not self.run.prefilter.may_match(self._facts(tier, {})):
             return 0
         room = MOST_CASES - self.run.cases - len(cases)
@@ -74,7 +74,10 @@ class Expansion:
         return dropped
 
     def _narrowed(self, listed: str, tier: str, room: int) -> list[Grid]:
-        """The grids of `listed`, less the values with which no case of `tier` is selected."""
+        """Returns the grids of the tier `listed`, without values that no selected case uses.
+
+        Whether a case is selected is decided as if it belonged to `tier`.
+        """
         grids: list[Grid] = [
             {axis: self._values(tier, axis, values) for axis, values in grid.items()}
             for grid in self.space.tiers[listed]
@@ -88,7 +91,7 @@ class Expansion:
         prefilter = self.run.prefilter
         if self.ids is not None:
             text = " ".join(self.ids)
-            # A key's identifier shows a `split_k` of 1, or no D tensor, by saying nothing.
+            # Always try 0 and 1: a key's identifier omits `split_k=1` and `num_d_tensors=0`.
             pool = _mentioned(values, f"{text} 0 1") if isinstance(values, range) else values
             return [value for value in pool if self.space.may_name(axis, value, text)]
         if not (prefilter.text and (axis in prefilter.axes() or dtypes.is_dtype_axis(axis))):
@@ -103,7 +106,10 @@ class Expansion:
         return [value for value in values if prefilter.may_match(self._facts(tier, {axis: value}))]
 
     def _facts(self, tier: str, axes: Mapping[str, Any], others: bool | None = None) -> Facts:
-        """Of a case whose `axes` alone are known. `others` answers for marks not ours."""
+        """Returns what is known about the marks of a case of `tier` that has these `axes`.
+
+        `others` is the answer for marks that the plugin does not add itself.
+        """
         labels = self.space.labels
         known = {axis: mark_value(labels, axis, value) for axis, value in axes.items()}
         present = {tier, *self.marks, *(v for a, v in axes.items() if dtypes.is_dtype_axis(a))}

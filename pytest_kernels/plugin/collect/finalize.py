@@ -1,4 +1,4 @@
-"""What happens once pytest has selected the tests."""
+"""Checks the options, applies the shard and plans the builds once pytest has selected tests."""
 
 from __future__ import annotations
 
@@ -19,10 +19,10 @@ def finalize_collection(
     run: Run, collected: Sequence[pytest.Item], items: list[pytest.Item]
 ) -> None:
     broken = [item for item in collected if isinstance(item, BrokenItem)]
-    # The axes of a broken spec are unknown.
+    # A broken spec might have any axis, so axis names are checked only if no spec is broken.
     _refuse(run, items, () if broken else _unknown_axes(run, collected))
     for item in set(broken).difference(items):
-        run.tally.notes.add(f"{item.nodeid} is broken, and was deselected")
+        run.tally.notes.add(f"{item.nodeid} is broken, but was deselected; run it to see the error")
     # Whether a spec has a valid case must not depend on the shard.
     valid = set(_skip_rejected(run, [item for item in items if isinstance(item, CaseItem)]))
     if run.settings.shard and items:
@@ -62,13 +62,16 @@ def _refuse(run: Run, items: list[pytest.Item], reasons: Iterable[str]) -> None:
     run.tally.refusals.update(reasons)
     if run.tally.refusals:
         items.clear()
-        # A worker's refusal reaches the controller with its tally.
+        # A worker sends these errors in its tally instead, and the controller raises them.
         if not hasattr(run.config, "workerinput"):
             raise pytest.UsageError(*sorted(run.tally.refusals))
 
 
 def _skip_rejected(run: Run, cases: Sequence[CaseItem]) -> list[CaseItem]:
-    """Returns the cases that will run. A spec with only rejected ones is left to fail."""
+    """Skips the cases that `key` rejects, and returns the cases that will run.
+
+    If all of a spec's selected cases are rejected, they are not skipped, so that they fail.
+    """
     wanted = [item for item in cases if not item.get_closest_marker("skip")]
     valid = [item for item in wanted if not item.case.rejection]
     running = {item.runner for item in valid}

@@ -1,4 +1,4 @@
-"""The tests that a spec becomes."""
+"""The pytest items that are made from a spec."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from pytest_kernels.spec.space import Case
 def without_inherited_tiers(
     item: pytest.Item, name: str | None = None
 ) -> Iterator[tuple[Any, pytest.Mark]]:
-    """A case has one tier, whatever the `pytestmark` of its class or file."""
+    """Yields an item's marks, less the tier marks of its class or file: a case has one tier."""
     for node, mark in pytest.Item.iter_markers_with_node(item, name):
         if node is item or mark.name not in TIERS:
             yield node, mark
@@ -32,7 +32,8 @@ class SpecItem(pytest.Item):
     def __init__(
         self, *, origin: Origin, marks: Iterable[pytest.MarkDecorator], **keywords: Any
     ) -> None:
-        # Left to itself pytest 9.2 takes `[…]` for part of the name, and `--lf` finds nothing.
+        # Without an explicit node id, pytest 9.2 treats `[…]` as part of the name, and `--lf`
+        # cannot find the item.
         super().__init__(nodeid=f"{keywords['parent'].nodeid}::{keywords['name']}", **keywords)
         self.kernel_origin = origin
         for mark in marks:
@@ -44,7 +45,7 @@ class SpecItem(pytest.Item):
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if users_frames(excinfo.tb) or self.config.getoption("fulltrace", False):
             return super().repr_failure(excinfo, style)
-        # pytest would take a tenth of a second to lay out frames that are then dropped.
+        # pytest would spend 0.1 s formatting the plugin's frames, which are not shown anyway.
         return str(excinfo.value)
 
     def reportinfo(self) -> tuple[Path, int, str]:
@@ -60,19 +61,19 @@ class CaseItem(SpecItem):
 
     def runtest(self) -> None:
         if self.case.rejection:
-            # Had its spec anything else to run, this would have been skipped.
+            # A rejected case is skipped unless its spec has no valid case selected.
             raise keyword_error(
                 "key", f"invalid: {self.case.rejection}\n  no selected case is valid"
             )
         run = self.config.stash[RUN]
-        # It lasts until teardown, as a plain test's does, so that both can be timed and dumped.
+        # Keep the GPU state until teardown, as the `gpu` fixture does, for timing and dumps.
         self._held = contextlib.ExitStack()
         self.addfinalizer(self.release)
         state = self._held.enter_context(run.gpu_state(self.case.target, self))
         (self.runner.build if run.settings.build_only else self.runner.run)(self.case, state)
 
     def release(self) -> None:
-        """Frees its buffers."""
+        """Frees the case's buffers."""
         vars(self).pop("_held", contextlib.ExitStack()).close()
 
 
@@ -86,10 +87,10 @@ class UnitItem(SpecItem):
 
 
 class BrokenItem(SpecItem):
-    """Stands for the tests that a mistake kept from being made.
+    """A failing item that replaces the tests that could not be made because of an error.
 
-    A collection error would stop every other test. No one knows which marks the missing tests
-    would have had, so this one takes whichever let it match `-m`.
+    A collection error would stop every other test. The marks of the missing tests are unknown,
+    so this item takes any marks that make it match `-m`.
     """
 
     def __init__(self, *, error: BaseException, parent: pytest.Collector, **keywords: Any) -> None:
@@ -111,7 +112,7 @@ def builds_something(item: pytest.Item) -> bool:
 def broken(
     parent: pytest.Collector, name: str, origin: Origin, error: BaseException
 ) -> list[pytest.Item]:
-    """One item, or one for each id that the command line asks for."""
+    """Returns a BrokenItem for each id that the command line names, or else a single one."""
     ids = parent.config.stash[RUN].prefilter.ids(parent, name)
     names = [f"{name}[{each}]" for each in sorted(ids)] if ids else [name]
     return [BrokenItem.from_parent(parent, name=each, origin=origin, error=error) for each in names]

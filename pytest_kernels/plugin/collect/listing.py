@@ -1,4 +1,4 @@
-"""A selection as plain data: what `pytest-kernels list` prints. docs/ci.md gives the format."""
+"""The selected tests as plain data for `pytest-kernels list`. docs/ci.md gives the format."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ def _instance(request: Request) -> dict[str, Any]:
 
 
 def _units(run: Run, numbers: Mapping[Request, int]) -> list[dict[str, Any]]:
-    """As one process would batch them. A builder that never compiles needs no compiler."""
+    """Returns the batches that a single process would compile. This needs no compiler."""
     builder = Builder(run.builddir, run.toolchain, compiles=False, checkout=run.config.rootpath)
     written = {builder.portable(request): number for request, number in numbers.items()}
     units = []
@@ -88,7 +88,7 @@ def _units(run: Run, numbers: Mapping[Request, int]) -> list[dict[str, Any]]:
 
 
 def _groups(items: Sequence[pytest.Item], expression: str) -> list[dict[str, Any]]:
-    """One for each spec or function, and tier."""
+    """Returns one group for each tier of each spec or test function."""
     members: dict[tuple[str, tuple[str, ...], str | None], list[pytest.Item]] = {}
     for item in items:
         members.setdefault((str(item.path), function_of(item), tier_of(item)), []).append(item)

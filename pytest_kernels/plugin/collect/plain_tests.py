@@ -1,4 +1,4 @@
-"""Tier marks on tests that use `gpu`."""
+"""Parametrizes tests that use the `gpu` fixture from their `smoke` and `extended` marks."""
 
 from __future__ import annotations
 
@@ -43,14 +43,14 @@ def parametrize(metafunc: pytest.Metafunc, run: Run) -> None:
     marks = {mark.name for mark in test.iter_markers()} - {*TIERS}
     ids = run.prefilter.ids(collector, test.name)
     cases = Expansion(run, test.nodeid, space, marks, ids).cases()
-    # With every case ruled out, one is left for pytest to find and deselect.
+    # If the selection excludes every case, keep one for pytest to collect and then deselect.
     cases = cases or [next(_every_case(space, run))]
-    names = [*axes, *[TARGET_FIXTURE] * (len(run.targets) > 1)]
+    names = [*axes, TARGET_FIXTURE] if len(run.targets) > 1 else [*axes]
     if names:
         params = [_param(run, space, case, names) for case in cases]
         metafunc.parametrize(names, params, indirect=names[len(axes) :])
     own = [] if names else run.marks.of_case(cases[0], space.labels)
-    run.unfinished[key] = functools.partial(_retier, list(test.iter_markers()), own)
+    run.unfinished[key] = functools.partial(_keep_only_case_tier, list(test.iter_markers()), own)
 
 
 def _every_case(space: Space, run: Run) -> Iterator[Case]:
@@ -59,7 +59,7 @@ def _every_case(space: Space, run: Run) -> Iterator[Case]:
 
 
 def _declared(test: pytest.Item) -> list[pytest.Mark]:
-    """The tier marks of the function; or else those of its class, or else of its module."""
+    """Returns the tier marks of the function, or else of its class, or else of its module."""
     for node in test.iter_parents():
         if marks := [mark for mark in node.own_markers if mark.name in _TIERS]:
             return marks
@@ -79,8 +79,8 @@ def _tiers(
     taken = _parametrized(metafunc.definition)
     if any(mark.name in _TIERS for mark in _marks_of_params(metafunc.definition)):
         raise SpecError(
-            "a `pytest.param` has a tier mark beside the test's own, so its cases would have two;"
-            " list its value as an axis of that tier"
+            "both the test and one of its `pytest.param`s have a tier mark, so a case would be in"
+            " two tiers; list the parameter's value as an axis of its tier instead"
         )
     for axis in axes:
         if axis not in metafunc.fixturenames:
@@ -92,12 +92,12 @@ def _tiers(
             if any(axis not in grid for grid in grids):
                 raise SpecError(f"`{tier}` gives no value for the axis `{axis}`")
     if not any(size(grid) for grids in tiers.values() for grid in grids):
-        raise SpecError("the test has no case: an axis has no values")
+        raise SpecError("the test has no cases, because an axis has no values")
     return tiers
 
 
 def _dicts(mark: pytest.Mark) -> Iterator[object]:
-    """`smoke(**axes)`, or `smoke([dict(…), dict(…)])` for a union."""
+    """Yields each dict of axes in a mark: `smoke(**axes)` or `smoke([dict(…), dict(…)])`."""
     arguments: Sequence[object] = mark.args or [{}]
     for argument in arguments:
         for each in argument if isinstance(argument, list) else [argument]:
@@ -115,20 +115,24 @@ def _parametrized(test: pytest.Item) -> set[str]:
 def _marks_of_params(test: pytest.Item) -> Iterator[pytest.Mark | pytest.MarkDecorator]:
     for mark in test.iter_markers("parametrize"):
         values = mark.args[1] if len(mark.args) > 1 else mark.kwargs.get("argvalues")
-        # Reading an iterator would leave pytest nothing.
+        # Iterators are skipped, because reading one here would exhaust it before pytest does.
         for value in values if isinstance(values, list | tuple) else ():
             yield from value.marks if isinstance(value, _PARAM) else ()
 
 
 def _param(run: Run, space: Space, case: Case, names: Sequence[str]) -> Any:
     values = {**case.axes, TARGET_FIXTURE: case.target}
-    parts = [case.target.arch] * (TARGET_FIXTURE in names) + [case.id] * bool(case.axes)
+    parts = [case.target.arch] if TARGET_FIXTURE in names else []
+    if case.axes:
+        parts.append(case.id)
     marks = run.marks.of_case(case, space.labels)
     return pytest.param(*map(values.get, names), id="-".join(parts), marks=marks)
 
 
-def _retier(written: Sequence[pytest.Mark], own: Sequence[pytest.MarkDecorator], made: Any) -> Any:
-    """Leave each item only its case's tier mark. pytest has no way to remove a mark."""
+def _keep_only_case_tier(
+    written: Sequence[pytest.Mark], own: Sequence[pytest.MarkDecorator], made: Any
+) -> Any:
+    """Removes all tier marks from each item but its case's own. pytest has no API for this."""
     stale = {id(mark) for mark in written if mark.name in _TIERS}
     for item in made:
         item.own_markers[:] = [mark for mark in item.own_markers if id(mark) not in stale]

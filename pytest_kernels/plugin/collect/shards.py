@@ -1,4 +1,4 @@
-"""`--kernel-shard`: every machine that is given the same selection deals it out alike."""
+"""`--kernel-shard`: machines that are given the same selection divide it identically."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ Group = tuple[str, ...]
 
 
 def keep_shard(run: Run, shard: Shard, items: list[pytest.Item]) -> None:
-    """Groups are dealt in turn, whatever their sizes, which may depend on the machine's GPU."""
+    """Deselects the items of other shards.
+
+    Groups are assigned round-robin, not by size, because sizes may depend on the machine's GPU.
+    """
     groups = [_group(run, item) for item in items]
     ours = set(sorted(set(groups))[shard.number - 1 :: shard.total])
     kept = [item for item, group in zip(items, groups, strict=True) if group in ours]
@@ -28,7 +31,10 @@ def keep_shard(run: Run, shard: Shard, items: list[pytest.Item]) -> None:
 
 
 def _group(run: Run, item: pytest.Item) -> Group:
-    """The cases of an instance, or else of a function. Names lead, since paths and ids move."""
+    """Returns a key that is the same for all cases of one instance, or else of one function.
+
+    Names come before paths in the key, because paths can sort differently on another machine.
+    """
     if isinstance(item, CaseItem) and (requests := _requests(item)):
         request = run.builder.portable(requests[0])
         what = request.entry, request.arch, repr(request.defines), repr(request.flags)

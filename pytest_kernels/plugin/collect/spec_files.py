@@ -1,4 +1,4 @@
-"""Collecting spec files."""
+"""The pytest collector for spec files."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from pytest_kernels.spec.kernel import MADE, Kernel, Origin
 from pytest_kernels.spec.outline import Outline, outline
 from pytest_kernels.spec.space import Case
 
-# How many cases the unit tests look at.
+# How many of a spec's cases the tests of the `unit` tier check.
 _UNIT_CASES = 200
 _IMPORT_ERRORS = (ImportError, ModuleNotFoundError)
 
@@ -33,7 +33,7 @@ class SpecFile(pytest.Module):
             names = vars(self.obj)
         except Exception as error:
             return self._unimportable(run, error)
-        # A Kernel's first variable names it.
+        # A Kernel is named after the first variable that holds it.
         variables = {id(value): name for name, value in reversed(names.items())}
         others = list(super().collect())
         items = []
@@ -43,21 +43,23 @@ class SpecFile(pytest.Module):
             try:
                 if name is None:
                     raise SpecError(
-                        "assign this `Kernel` to a variable of its own, to name its tests"
+                        "assign this `Kernel` to a variable of its own, because its tests are named"
+                        " after the variable"
                     )
                 items += self._spec_items(run, name, kernel, registry)
             except Exception as error:
                 items += broken(self, name or f"line{kernel.origin.line}", kernel.origin, error)
         if not (items or others or names.get(MADE)):
             run.tally.notes.add(
-                f"{self.path.name} makes no `Kernel`; an imported one is not tested"
+                f"{self.path.name} defines no `Kernel`; imported ones are not tested"
             )
         return [*items, *others]
 
     def _unimportable(self, run: Run, error: BaseException) -> list[pytest.Item]:
         cause = error.__cause__
         if isinstance(error, self.CollectError):
-            # pytest's own account of a clash of module names is the useful one.
+            # Show the user's own syntax or import error. For anything else, such as two modules
+            # with the same name, pytest's message is more useful.
             is_users = isinstance(cause, SyntaxError) or type(cause) in _IMPORT_ERRORS
             error = cause if cause and is_users else SpecError(error)
         origin = Origin(self.path, 1)
@@ -78,7 +80,7 @@ class SpecFile(pytest.Module):
         for axis in spec.idle:
             run.tally.notes.add(f"nothing in {self.path.name}::{name} uses its axis `{axis}`")
         for tier in spec.empty_tiers:
-            run.tally.notes.add(f"the {tier} tier of {self.path.name}::{name} has no case")
+            run.tally.notes.add(f"the {tier} tier of {self.path.name}::{name} has no cases")
         common = {mark.name for mark in self.iter_markers() if mark.name not in TIERS}
         common |= {mark.name for mark in marks}
         ids = run.prefilter.ids(self, name)
@@ -94,7 +96,7 @@ class SpecFile(pytest.Module):
     def _unit_items(
         self, run: Run, spec: Outline, runner: Runner, marks: Sequence[pytest.MarkDecorator]
     ) -> Iterator[pytest.Item]:
-        # An `xfail` or a `skip` is about the kernel, which these never run.
+        # A spec's `xfail` or `skip` is about its kernel, which the unit tier never runs.
         marks = [mark for mark in marks if mark.name not in ("xfail", "skip", "skipif")]
         for label, check in UNIT_TESTS.items():
             yield UnitItem.from_parent(

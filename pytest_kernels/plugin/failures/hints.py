@@ -1,4 +1,4 @@
-"""A line of help for an error, such as the near match of a name that Python complains of."""
+"""One-line hints for errors, such as the nearest match for a misspelt name."""
 
 from __future__ import annotations
 
@@ -14,13 +14,16 @@ def hint(error: BaseException) -> str | None:
     if isinstance(error, KernelFault):
         return None if error.kind in str(error) else f"kind: {error.kind}"
     if re.fullmatch(r"data type '(fp|bf)\d+' not understood", str(error)):
-        return "a dtype axis holds a name; `numpy_dtype(dtype, target)` gives its numpy type"
-    word, known = _complaint(error)
+        return (
+            "the value of a dtype axis is a name; `numpy_dtype(dtype, target)` gives its numpy type"
+        )
+    word, known = _unknown_name(error)
     near = suggest(word, [name for name in known if not name.startswith("_")])
     return near.removeprefix("; ") if near.endswith("?") else None
 
 
-def _complaint(error: BaseException) -> tuple[str, list[str]]:
+def _unknown_name(error: BaseException) -> tuple[str, list[str]]:
+    """Returns the name that Python could not find, and the names that would have been valid."""
     if isinstance(error, AttributeError) and error.name:
         return error.name, dir(error.obj)
     text = str(error)

@@ -1,4 +1,4 @@
-"""How a failure looks: the user's code, the message, and the command that reruns it."""
+"""Formats a failure: the user's code, the message, and the command that reruns it."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from pytest_kernels.report.causes import Failure, cause_of
 from pytest_kernels.report.tracebacks import hide_ours
 
 _OURS = (BuildError, KernelFault, NotEmulated, SetupError, SpecError)
-# Not failures, or ones that pytest words itself.
+# These exceptions are not failures, or pytest has its own message for them.
 _LEFT_ALONE = (pytest.skip.Exception, pytest.xfail.Exception, pytest.FixtureLookupError)
 _FOOTNOTES: pytest.StashKey[list[str]] = pytest.StashKey()
 
@@ -38,7 +38,7 @@ def make_report(
         call.excinfo = pytest.ExceptionInfo.from_exception(error)
     report = yield
     if isinstance(error, SetupError) and hasattr(report, "wasxfail"):
-        # An `xfail` is about the kernel, which never ran.
+        # An `xfail` is about the kernel, which never ran, so it must not hide a setup error.
         del report.wasxfail
         report.outcome = "failed"
     footer = [*filter(None, [hint(error)]), *item.stash.get(_FOOTNOTES, [])]
@@ -54,7 +54,7 @@ def make_report(
 
 
 def _message_only(item: pytest.Item, error: BaseException, footer: list[str]) -> Any:
-    """For an error with no frame of the user's. A mistake in a spec cites the spec's line."""
+    """Formats an error that has no frame in the user's code. A spec error cites its line."""
     path, line = item.path, (item.reportinfo()[1] or 0) + 1
     text = str(error) if isinstance(error, _OURS) else f"{type(error).__name__}: {error}"
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
@@ -64,13 +64,13 @@ def _message_only(item: pytest.Item, error: BaseException, footer: list[str]) ->
     elif not isinstance(error, KernelFault | NotEmulated | SetupError):
         text, line = _cite(item, error, text, line)
     if not isinstance(error, (*_OURS, SyntaxError)):
-        footer = ["--full-trace shows where", *footer]
+        footer = ["--full-trace shows where this error was raised", *footer]
     try:
         pytest.fail("\n".join([text, *footer]), pytrace=False)
     except pytest.fail.Exception:
         longrepr = pytest.ExceptionInfo.from_current().getrepr(style="value", chain=False)
     crash: Any = longrepr.reprcrash
-    # pytest hides `fail`'s own frame, so this one is where it thinks the crash was.
+    # pytest locates the failure at the `pytest.fail` call above. Point it at the user's file.
     crash.path, crash.lineno, crash.message = str(path), line, text
     return longrepr
 
@@ -83,8 +83,10 @@ def _cite(item: pytest.Item, error: BaseException, text: str, first: int) -> tup
     line = keyword_line(origin, keyword_of(error)) if origin else first
     within = f"  in `{item.name.partition('[')[0]}`, {file}:{first}"
     if isinstance(error, BuildError):
-        return f"{text}\n{within}" + f"\n  its entry is at {file}:{line}" * (line != first), line
-    return f"{file}:{line}: {text}" + f"\n{within}" * (line != first), line
+        entry = f"\n  its entry is at {file}:{line}" if line != first else ""
+        return f"{text}\n{within}{entry}", line
+    cited = f"{file}:{line}: {text}"
+    return (f"{cited}\n{within}" if line != first else cited), line
 
 
 def _failure(item: pytest.Item, error: BaseException) -> Failure:

@@ -1,4 +1,7 @@
-"""What can be said of a failing test, so that the summary can tell what failures share."""
+"""The properties of a failing test, from which the summary finds what failures have in common.
+
+A test's siblings are the selected tests of the same spec or function.
+"""
 
 from __future__ import annotations
 
@@ -16,33 +19,33 @@ from pytest_kernels.plugin.names import axes_of, function_of
 from pytest_kernels.spec.call_by_name import call
 from pytest_kernels.spec.op import In, Op
 
-_Family = tuple[object, ...]
-# Each failure carries a bit for each of these.
+_Function = tuple[object, ...]
+# A failure's report has one bit per sibling for each property, so large specs are sampled.
 _MOST_SIBLINGS = 1024
-# For each spec or function: its selected tests, and which of them have each trait.
-_MEMBERS: pytest.StashKey[dict[_Family, list[pytest.Item]]] = pytest.StashKey()
-_HOLDERS: pytest.StashKey[dict[_Family, Counter[str]]] = pytest.StashKey()
+# For each spec or function: its selected tests, and a bit mask of those with each property.
+_MEMBERS: pytest.StashKey[dict[_Function, list[pytest.Item]]] = pytest.StashKey()
+_HOLDERS: pytest.StashKey[dict[_Function, Counter[str]]] = pytest.StashKey()
 
 
 def distinguishing_properties(item: pytest.Item) -> dict[str, int]:
-    """Each of its properties, with a bit set for each of its siblings that lacks it."""
-    stash, family = item.config.stash, _family(item)
+    """Maps each property of the item to a bit mask of the siblings that lack that property."""
+    stash, function = item.config.stash, _function(item)
     if _MEMBERS not in stash:
         stash[_MEMBERS], stash[_HOLDERS] = {}, {}
         for each in item.session.items:
             if not (isinstance(each, UnitItem) or each.get_closest_marker("skip")):
-                stash[_MEMBERS].setdefault(_family(each), []).append(each)
-    members = stash[_MEMBERS].get(family, [])
+                stash[_MEMBERS].setdefault(_function(each), []).append(each)
+    members = stash[_MEMBERS].get(function, [])
     siblings = min(len(members), _MOST_SIBLINGS)
-    if family not in stash[_HOLDERS]:
-        holders = stash[_HOLDERS][family] = Counter()
+    if function not in stash[_HOLDERS]:
+        holders = stash[_HOLDERS][function] = Counter()
         for bit, each in enumerate(random.Random(0).sample(members, siblings)):
             holders.update(dict.fromkeys(_properties(each), 1 << bit))
-    everyone = (1 << siblings) - 1
-    return {trait: everyone - stash[_HOLDERS][family][trait] for trait in _properties(item)}
+    all_bits = (1 << siblings) - 1
+    return {name: all_bits - stash[_HOLDERS][function][name] for name in _properties(item)}
 
 
-def _family(item: pytest.Item) -> _Family:
+def _function(item: pytest.Item) -> _Function:
     return item.path, function_of(item)
 
 
@@ -56,7 +59,7 @@ def _properties(item: pytest.Item) -> Iterator[str]:
     yield f"the arch {case.target.arch}"
     for axis, extent in _tiling(item.runner.spec.op, {**case.axes, "target": case.target}).items():
         if isinstance(size := case.axes.get(axis), int) and isinstance(extent, int) and extent > 0:
-            yield f"{axis} {'not ' * bool(size % extent)}a multiple of the tile"
+            yield f"{axis} {'not ' if size % extent else ''}a multiple of the tile"
             yield f"{axis} {'over' if size > extent else 'within'} one tile"
 
 
@@ -64,7 +67,7 @@ def _tiling(op: Op, scope: Mapping[str, Any]) -> Mapping[str, Any]:
     if op.tiling:
         with contextlib.suppress(SpecError):
             return dict(call(op.tiling, scope, "tiling"))
-    # A tile is written as the output's sizes, and then the others: m, n, k.
+    # A tile lists the output's dimensions first and then the others, as in m, n, k.
     tensors = sorted(op.tensors.values(), key=lambda tensor: isinstance(tensor, In))
     sizes = dict.fromkeys(dim for each in tensors for dim in each.dims if isinstance(dim, str))
     tile = scope.get("tile", scope.get("block"))

@@ -29,48 +29,56 @@ DEFAULT_TIMEOUT = 60.0
 DEFAULT_REPEATS = 20
 DEFAULT_THRESHOLD = 1.0
 DEFAULT_TRACE = "kernels-trace.json"
+# The metavar of an option that takes no value.
 _SWITCH = None
-# name: metavar, help
+# Maps each option's name to its metavar and help text.
 _OPTIONS = {
     "backend": ("auto|amd|nvidia|emulator", "where kernels run (default: auto)"),
-    "arch": ("ARCH[,ARCH…]", "run each case on each of these (default: the GPU's, or gfx90a)"),
-    "hipcc": ("PATH", "the compiler (default: $HIPCC, else hipcc on PATH)"),
+    "arch": ("ARCH[,ARCH…]", "architectures to run each case on (default: the GPU's, or gfx90a)"),
+    "hipcc": (
+        "PATH",
+        "the compiler for AMD GPUs and the emulator (default: $HIPCC, else hipcc on PATH)",
+    ),
     "nvcc": ("PATH", "the compiler for NVIDIA GPUs (default: $NVCC, else nvcc on PATH)"),
-    "flags": ("FLAGS", "further compiler flags for every kernel; may be repeated"),
+    "flags": ("FLAGS", "extra compiler flags for every kernel; may be repeated"),
     "builddir": ("DIR", "where builds are kept (default: in pytest's cache)"),
     "set": ("AXIS=VALUE[,VALUE…]", "replace the values of an axis; may be repeated"),
-    "seed": ("N", "vary the random inputs of specs (default: 0)"),
-    "timeout": ("SECONDS", f"the longest that one launch may take (default: {DEFAULT_TIMEOUT:g})"),
+    "seed": ("N", "the seed for the random inputs of specs (default: 0)"),
+    "timeout": ("SECONDS", f"the time limit for one launch (default: {DEFAULT_TIMEOUT:g})"),
     "build_only": (_SWITCH, "build the selected instances and run nothing; needs no GPU"),
     "no_build": (_SWITCH, "take every instance from the build directory; needs no compiler"),
-    "depfile": ("FILE", "with --kernel-build-only, write what the build read, as a Make rule"),
+    "depfile": ("FILE", "with --kernel-build-only, write its dependencies as a Make rule"),
     "shard": ("I/N", "run part I of N, counted from 1; an instance's cases stay together"),
     "shrink": (_SWITCH, "reduce a failing case to the smallest sizes that still fail"),
     "dump": ("DIR", "save each failing test's inputs, outputs and reference as .npz"),
     "measure": (_SWITCH, "print each case's resources and counters"),
     "time": (_SWITCH, "on a GPU, time each case that passes"),
-    "repeats": ("N", f"how many times each time is taken (default: {DEFAULT_REPEATS})"),
+    "repeats": ("N", f"timed runs per case with --kernel-time (default: {DEFAULT_REPEATS})"),
     "save": ("FILE", "add the measurements of the cases that pass to this baseline"),
     "compare": ("FILE", "fail the cases that regress from this baseline"),
-    "threshold": ("PERCENT", f"how far a count may regress (default: {DEFAULT_THRESHOLD:g})"),
-    "json": ("FILE", "write a report of every case"),
-    "html": ("FILE", "write that report as one page"),
-    "tools": ("NAME[,NAME…]", f"any of {', '.join([*TOOLS, SAMPLER])}"),
-    "sample": ("N|PERCENT%", "the sampler passes on every Nth launch, or a seeded share"),
-    "sample_filter": ("REGEX", "the sampler passes on only the kernels that match"),
-    "trace": ("FILE", f"where the trace goes (default: {DEFAULT_TRACE})"),
+    "threshold": (
+        "PERCENT",
+        f"how far a resource or counter may regress (default: {DEFAULT_THRESHOLD:g})",
+    ),
+    "json": ("FILE", "write a JSON report of every case"),
+    "html": ("FILE", "write a self-contained HTML report of every case"),
+    "tools": ("NAME[,NAME…]", f"the tools to enable: {', '.join([*TOOLS, SAMPLER])}"),
+    "sample": ("N|PERCENT%", "pass only every Nth launch, or a random percentage, to the tools"),
+    "sample_filter": ("REGEX", "pass only the launches of matching kernels to the tools"),
+    "trace": ("FILE", f"enable the trace tool and name its file (default: {DEFAULT_TRACE})"),
 }
 _REPEATED = ("flags", "set")
-# pytest's native TOML table wants numbers unquoted, which pytest 8.3 cannot declare.
+# pytest's native TOML table takes unquoted numbers only for ini keys of a numeric type, and
+# those types need pytest 8.4.
 _NUMERIC = {"seed": "int", "repeats": "int", "timeout": "float", "threshold": "float"}
 
 
-# Not frozen, which would cost every project two milliseconds.
+# This class is not frozen, because that would add two milliseconds to every pytest start-up.
 @dataclass(eq=False, repr=False)
 class Settings:
     backend: str
     archs: Sequence[str]
-    # Shared by the workers of one xdist run.
+    # The id that all workers of one xdist run share; None outside a worker.
     run_id: str | None
     hipcc: str | None
     nvcc: str | None
@@ -88,11 +96,11 @@ class Settings:
     shrink: bool
     dump: Path | None
     measure: bool
-    # Of each time. It is 0 where none is taken.
+    # Timed runs per case; 0 without --kernel-time.
     repeats: int
     save: Path | None
     compare: Path | None
-    # A share.
+    # Allowed regression as a fraction: 0.01 is 1%.
     threshold: float
     json: Path | None
     html: Path | None
@@ -101,7 +109,7 @@ class Settings:
 
     @property
     def counts(self) -> bool:
-        """Whether anything shows or keeps the emulator's counters."""
+        """Whether any requested output needs the emulator's counters."""
         return self.reports or self.junit
 
     @property
@@ -133,8 +141,8 @@ def add_options(parser: pytest.Parser) -> None:
         else:
             action = "append" if name in _REPEATED else "store"
             group.addoption(_flag(name), action=action, metavar=metavar, help=description)
-        parser.addini(f"kernel_{name}", f"as {_flag(name)}", type=kind, default=None)
-    parser.addini("kernel_files", "the names of spec files", "args", ["*_kernelspec.py"])
+        parser.addini(f"kernel_{name}", f"same as {_flag(name)}", type=kind, default=None)
+    parser.addini("kernel_files", "glob patterns for spec files", "args", ["*_kernelspec.py"])
 
 
 def _flag(name: str) -> str:
@@ -142,7 +150,7 @@ def _flag(name: str) -> str:
 
 
 def is_spec_file(path: Path, config: pytest.Config) -> bool:
-    """Patterns work as in `python_files`."""
+    """Matches `path` against `kernel_files`, whose patterns work like those of `python_files`."""
     return any(
         fnmatch(str(path), str(Path("*", pattern)))
         if "/" in pattern
@@ -159,13 +167,13 @@ def read_settings(config: pytest.Config) -> Settings:
     build_only, no_build = (
         last(name, parsers.read_switch, False) for name in ("build_only", "no_build")
     )
-    # One of the two that is typed wins over the other in the ini file.
+    # --kernel-build-only or --kernel-no-build on the command line overrides both ini keys.
     if config.getoption("kernel_build_only") != config.getoption("kernel_no_build"):
         no_build = bool(config.getoption("kernel_no_build"))
         build_only = not no_build
-    repeats = last("repeats", parsers.read_repeats, DEFAULT_REPEATS) * last(
-        "time", parsers.read_switch, False
-    )
+    repeats = last("repeats", parsers.read_repeats, DEFAULT_REPEATS)
+    if not last("time", parsers.read_switch, False):
+        repeats = 0
     seed = last("seed", parsers.read_integer, 0)
     toolbox = _toolbox(
         last("tools", parsers.read_tool_names, []),
@@ -206,7 +214,8 @@ def read_settings(config: pytest.Config) -> Settings:
         toolbox=toolbox,
     )
     _refuse_conflicts(config, settings)
-    # Plain `auto` cannot fail, so it waits for a kernel test. The rest is refused at once.
+    # Choose an explicit back end or architecture now, so that a bad one is reported at once.
+    # The default choice cannot fail, so it is left until a kernel test needs it.
     if (settings.backend != "auto" or settings.archs) and not _has_remote_workers(config):
         settings.choice  # noqa: B018
     return settings
@@ -220,12 +229,14 @@ def _toolbox(
     default_trace: Path,
     seed: int,
 ) -> Toolbox:
-    """A tool's own option is enough to ask for it."""
+    """Giving a tool's own option, such as --kernel-trace, also enables that tool."""
     if sampling or pattern:
         sampling = (sampling or Sampling())._replace(names=pattern, seed=seed)
     elif SAMPLER in names:
         raise pytest.UsageError("the sampler needs --kernel-sample or --kernel-sample-filter")
-    tools = dict.fromkeys(name for name in [*names, *["trace"] * bool(trace)] if name != SAMPLER)
+    if trace:
+        names = [*names, "trace"]
+    tools = dict.fromkeys(name for name in names if name != SAMPLER)
     return Toolbox(tuple(tools), sampling, trace or default_trace)
 
 
@@ -236,19 +247,19 @@ def _refuse_conflicts(config: pytest.Config, settings: Settings) -> None:
         raise pytest.UsageError("--kernel-depfile needs --kernel-build-only")
     if settings.shard and (config.getoption("lf", False) or config.getoption("stepwise", False)):
         raise pytest.UsageError(
-            "--kernel-shard with --lf or --sw would lose tests, as each machine has its own"
-            " failures; leave --kernel-shard out"
+            "--kernel-shard cannot be used with --lf or --sw: each machine remembers different"
+            " failures, so some tests would be in no shard; leave --kernel-shard out"
         )
 
 
 def _has_remote_workers(config: pytest.Config) -> bool:
-    """Their controller needs no GPU."""
+    """Whether this is the controller of remote xdist workers, which needs no GPU itself."""
     places = config.getoption("tx", None) or []
     return not hasattr(config, "workerinput") and any("popen" not in each for each in places)
 
 
 def forget_discovery(config: pytest.Config, settings: Settings, run_id: str) -> None:
-    """Has the controller remove what its workers share about the GPUs, when the run ends."""
+    """Makes the controller delete its workers' shared lists of GPUs when the run ends."""
     from pytest_kernels.backends.select import candidates
 
     if candidates(settings.backend):
@@ -258,17 +269,20 @@ def forget_discovery(config: pytest.Config, settings: Settings, run_id: str) -> 
 
 
 def typed_axes(config: pytest.Config) -> list[str]:
-    """Those that the command line sets. One in the ini file may be meant for other specs."""
+    """Returns the axes that --kernel-set names on the command line.
+
+    Axes in the ini file are left out, because they may be meant for specs that are not collected.
+    """
     return [
         axis for axis, _ in parsers.read_overrides(config.getoption("kernel_set") or [], Path())
     ]
 
 
 def rerun_options(config: pytest.Config, settings: Settings) -> Iterator[str]:
-    """What a new command line needs for a test to run as it just did."""
+    """Yields the options that a new command line needs to repeat a test of this run."""
     yield f"--kernel-arch={','.join(target.arch for target in settings.choice.targets)}"
-    standing = [*config.getini("addopts"), *os.environ.get("PYTEST_ADDOPTS", "").split()]
-    if any(option.startswith("-m") for option in standing):
+    default_options = [*config.getini("addopts"), *os.environ.get("PYTEST_ADDOPTS", "").split()]
+    if any(option.startswith("-m") for option in default_options):
         yield from ("-m", "")
     if config.getoption("kernel_no_build"):
         yield "--kernel-no-build"
@@ -288,7 +302,10 @@ def rerun_options(config: pytest.Config, settings: Settings) -> Iterator[str]:
 
 
 def _read(config: pytest.Config, name: str, parse: Callable[[Any, Path], T]) -> Iterator[T]:
-    """The ini file's value, then the command line's. Paths start where each was written."""
+    """Yields an option's value from the ini file, then its value from the command line.
+
+    Paths are relative to the ini file and to the current directory, respectively.
+    """
     origin = f"kernel_{name}"
     try:
         written = config.getini(origin)

@@ -1,4 +1,4 @@
-"""Reading the value of each option. A path starts at `base`, and a bad value is a ValueError."""
+"""Parsers of option values. Paths are relative to `base`, and a bad value raises ValueError."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Shard(NamedTuple):
 
 
 def read_path(text: str, base: Path) -> Path | None:
-    """Empty, as from an unset variable, it is the default and not the user's own folder."""
+    """An empty text, as from an unset shell variable, means the default rather than `base`."""
     return base / Path(text).expanduser() if text else None
 
 
@@ -32,11 +32,11 @@ def read_program(text: str, base: Path) -> str | None:
 
 
 def read_flags(flags: Sequence[str], base: Path) -> list[str]:
-    """Each kernel is built in its own folder, so include paths become absolute."""
+    """Makes include paths absolute, because each kernel is built in its own folder."""
     result: list[str] = []
     for previous, flag in zip([None, *flags], flags, strict=False):
         if previous == "-include" and not (base / flag).exists():
-            result.append(flag)  # The compiler looks for it on the include path.
+            result.append(flag)  # The compiler searches the include path for this header.
         elif previous in PATH_FLAGS:
             result.append(str(base / flag))
         elif flag.startswith("-I") and flag != "-I":
@@ -52,7 +52,9 @@ def read_overrides(texts: Sequence[str], _: Path) -> list[tuple[str, list[str]]]
         axis, _equals, rest = (part.strip() for part in text.partition("="))
         values = [value.strip() for value in rest.split(",")]
         if not (axis.isidentifier() and all(values)) or set(rest) & set("()[]"):
-            raise ValueError(f"`{text}` is not like `n=1,1000` or `tile=16x16x16`")
+            raise ValueError(
+                f"`{text}` is not an axis with values, such as `n=1,1000` or `tile=16x16x16`"
+            )
         pairs.append((axis, _canonical(axis, values)))
     return pairs
 
@@ -74,7 +76,7 @@ def read_shard(text: str, _: Path) -> Shard | None:
         return None
     index, _slash, count = (part.strip() for part in text.partition("/"))
     if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count)):
-        raise ValueError(f"`{text}` is not like `2/4`; shards are counted from 1")
+        raise ValueError(f"`{text}` is not a shard such as `2/4`; shards are counted from 1")
     return Shard(int(index), int(count))
 
 
@@ -82,7 +84,7 @@ def read_integer(text: object, _: Path) -> int:
     try:
         return int(str(text))
     except ValueError:
-        raise ValueError(f"`{text}` is no integer") from None
+        raise ValueError(f"`{text}` is not an integer") from None
 
 
 def read_timeout(text: object, _: Path) -> float:
@@ -91,7 +93,7 @@ def read_timeout(text: object, _: Path) -> float:
     except ValueError:
         seconds = math.nan
     if not 0 < seconds < math.inf:
-        raise ValueError(f"`{text}` is no positive number of seconds")
+        raise ValueError(f"`{text}` is not a positive number of seconds")
     return seconds
 
 
@@ -104,14 +106,14 @@ def read_file(text: str, base: Path) -> Path | None:
 
 def read_repeats(text: object, base: Path) -> int:
     if (count := read_integer(text, base)) < 3:
-        raise ValueError("a median and a spread need 3 or more")
+        raise ValueError("a median and a spread need 3 or more timed runs")
     return count
 
 
 def read_percent(text: object, _: Path) -> float:
     match = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*%?", str(text))
     if match is None:
-        raise ValueError(f"`{text}` is no percentage, 0 or more")
+        raise ValueError(f"`{text}` is not a percentage of 0 or more")
     return float(match[1])
 
 
@@ -128,11 +130,11 @@ def read_sampling(text: str, base: Path) -> Sampling:
         return Sampling(percent=percent)
     if text.isdecimal() and int(text):
         return Sampling(every=int(text))
-    raise ValueError(f"`{text}` is not like `10`, for every tenth launch, or `25%`")
+    raise ValueError(f"`{text}` is not a sampling rate such as `10` (every tenth launch) or `25%`")
 
 
 def read_pattern(text: str, _: Path) -> re.Pattern[str] | None:
     try:
         return re.compile(text) if text else None
     except re.error as error:
-        raise ValueError(f"`{text}` is no regular expression: {error}") from None
+        raise ValueError(f"`{text}` is not a valid regular expression: {error}") from None

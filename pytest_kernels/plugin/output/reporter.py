@@ -1,4 +1,4 @@
-"""In the process that prints: gathers every test's record, and writes the run's files."""
+"""Gathers every test's record in the controller, and writes the reports and the baseline."""
 
 from __future__ import annotations
 
@@ -27,14 +27,14 @@ _BLANK: dict[str, Any] = {
 class Reporter:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        # By node id and worker, since `--dist=each` runs a test on several.
+        # Records are keyed by node id and worker, since `--dist=each` runs a test on every worker.
         self._records: dict[tuple[str, object], dict[str, Any]] = {}
         self._lines: list[str] = []
         self._failed = False
         try:
             compared = settings.compare
             self._regressions = compared and Regressions(compared, settings.threshold)
-            # Better refused now than after the run.
+            # Report a damaged baseline now, rather than after all the tests have run.
             if settings.save and settings.save.exists():
                 baseline.load(settings.save)
         except SetupError as error:
@@ -42,7 +42,7 @@ class Reporter:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         facts = getattr(report, "kernel_record", None)
-        if report.when not in ("setup", "call", "teardown"):  # xdist's word of a dead worker
+        if report.when not in ("setup", "call", "teardown"):  # xdist reports a crashed worker
             crash = {"kind": "crash", "message": str(report.longrepr), "lines": []}
             facts = {"spec": report.nodeid.partition("[")[0], "findings": [crash]}
         if facts is None:
@@ -57,7 +57,7 @@ class Reporter:
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         settings = self._settings
-        # A run that was refused must not replace the last report with an empty one.
+        # A usage error or --collect-only must not replace the last report with an empty one.
         if session.config.getoption("collectonly") or (
             session.exitstatus == pytest.ExitCode.USAGE_ERROR and not self._records
         ):
@@ -86,7 +86,10 @@ class Reporter:
         yield f"kernels: {count(known, 'case')} in the baseline {self._settings.compare}{new}"
         if not known and config.getoption("kernel_compare") and not self._settings.shard:
             self._failed = True
-            yield "kernels: error: nothing was compared; was it saved under another rootdir?"
+            yield (
+                "kernels: error: nothing was compared, because the baseline has none of these"
+                " cases; was it saved under another rootdir?"
+            )
 
     def _save(self, path: Path) -> None:
         measured: baseline.Baseline = {}

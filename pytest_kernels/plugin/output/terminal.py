@@ -18,7 +18,7 @@ _KEY = "kernels"
 
 
 class Terminal:
-    """Under xdist the controller collects nothing, so workers tell it what it prints."""
+    """Prints the header and summary. Under xdist, the workers send the controller their data."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
@@ -59,7 +59,7 @@ class Terminal:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
-        # xdist reports a worker that was interrupted twice.
+        # xdist calls this hook twice for an interrupted worker, so `pop` avoids a double count.
         if plain := getattr(node, "workeroutput", {}).pop(_KEY, None):
             self._merge(plain)
 
@@ -80,7 +80,7 @@ class Terminal:
                 self._merge(plain)
         if self._tally is None:
             return
-        # More shards than instances is no fault of the tests.
+        # An empty shard passes, because there may be more shards than instances.
         if self._tally.shard_is_empty and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             session.exitstatus = pytest.ExitCode.OK
         self._conclude(self._tally, session)

@@ -12,7 +12,7 @@ from pytest_kernels.plugin.collect.items import BrokenItem, CaseItem, builds_som
 from pytest_kernels.plugin.session import RUN
 
 _REASON = "built, and not run"
-_VERDICTS = (AssertionError, NotEmulated)
+_KERNEL_FAILURES = (AssertionError, NotEmulated)
 
 
 def is_built(report: Any) -> bool:
@@ -34,9 +34,9 @@ class BuildOnly:
         except (BuildError, SetupError, SpecError):
             raise
         except (Exception, pytest.fail.Exception) as error:
-            if isinstance(item, BrokenItem | CaseItem) and not isinstance(error, _VERDICTS):
+            if isinstance(item, BrokenItem | CaseItem) and not isinstance(error, _KERNEL_FAILURES):
                 raise
-            # Whatever it would have built after this point is unknown.
+            # The test stopped early, so any kernels that it names later were not built.
             item.config.stash[RUN].tally.cut_short.add(item.nodeid)
         pytest.skip(_REASON)
 

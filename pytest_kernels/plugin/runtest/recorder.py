@@ -1,4 +1,4 @@
-"""In each process that runs tests: measures them, and puts their facts on their reports."""
+"""Measures each kernel test, and attaches the results to its report for the controller."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _NOT_FINDINGS = (pytest.skip.Exception, pytest.xfail.Exception)
 class Recorder:
     def __init__(self, run: Run) -> None:
         self._run = run
-        # Of the test that has just been called.
+        # The results of the test that has just run, kept until its report is made.
         self._facts: dict[str, Any] = {}
         self._order: dict[pytest.Item, int] = {}
 
@@ -40,7 +40,7 @@ class Recorder:
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         if not is_kernel_test(item) or not self._run.settings.runs:
             return (yield)
-        # Only the latest are held: a test may compare in a loop, and may reuse its arrays.
+        # Keep only the latest comparisons: a test may compare in a loop, and may reuse its arrays.
         comparisons: list[Comparison] = []
         outputs: deque[dict[str, Any]] = deque(maxlen=_MOST_OUTPUTS)
         timing: dict[str, float] = {}
@@ -53,7 +53,7 @@ class Recorder:
             with watching(watch):
                 yield
             if (state := self._run.current) and state.measurements.toolchain:
-                self._assess(item, state, timing)
+                self._time_and_compare(item, state, timing)
         except AssertionError:
             if (folder := self._run.settings.dump) and (state := self._run.current):
                 add_footnote(item, dump(folder, item.nodeid, state, comparisons))
@@ -72,13 +72,15 @@ class Recorder:
             self._facts = {}
             if error and not isinstance(error, _NOT_FINDINGS):
                 facts["findings"] = [record.finding(error)]
-            # Through JSON, since only the plainest types cross to xdist's controller.
-            report.kernel_record = json.loads(json.dumps(facts)) | {"order": self._place(item)}
+            # A round trip through JSON leaves only the basic types that xdist can send.
+            report.kernel_record = json.loads(json.dumps(facts)) | {"order": self._position(item)}
             if self._run.settings.junit:
                 item.user_properties.extend(record.properties(facts))
         return report
 
-    def _assess(self, item: pytest.Item, state: GpuState, timing: dict[str, float]) -> None:
+    def _time_and_compare(
+        self, item: pytest.Item, state: GpuState, timing: dict[str, float]
+    ) -> None:
         def take_time() -> dict[str, float]:
             if repeats := self._run.settings.repeats:
                 from pytest_kernels.runtime.timing import time_on_gpu
@@ -130,7 +132,7 @@ class Recorder:
             "key": key and {"identifier": key.encode_identifier(), **json.loads(key.to_json())},
         }
 
-    def _place(self, item: pytest.Item) -> int:
+    def _position(self, item: pytest.Item) -> int:
         if not self._order:
             self._order = {each: place for place, each in enumerate(item.session.items)}
         return self._order.get(item, 0)

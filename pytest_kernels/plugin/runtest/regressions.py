@@ -1,4 +1,4 @@
-"""`--kernel-compare`: holding each test that passed to its baseline."""
+"""`--kernel-compare`: compares each passing test with its baseline."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def setup_of(environment: Mapping[str, Any]) -> Setup:
 
 
 def case_name(nodeid: str, arch: str) -> str:
-    """The same whether a run has one arch or several, whose ids then start with theirs."""
+    """Returns the node id without the architecture, which ids include if a run has several."""
     head, bracket, rest = nodeid.partition("[")
     parts = [part for part in rest[:-1].split("-") if part != arch]
     return f"{head}[{'-'.join(parts)}]" if bracket and parts else head
@@ -46,7 +46,7 @@ class Regressions:
         if archs and now.arch not in archs:
             raise SetupError(
                 f"the baseline {self._path} is from another arch: {', '.join(archs)}, not"
-                f" {now.arch}; --kernel-save adds this one to it"
+                f" {now.arch}; run with --kernel-save to add {now.arch} to it"
             )
         case = case_name(nodeid, now.arch)
         if (then := baseline.nearest(self._baseline, now, case)) is None:
@@ -59,8 +59,10 @@ class Regressions:
         ):
             lines += [line, *state.measurements.causes(name)]
         if bool(timing) != ("median_us" in figures) or (timing and then.device != now.device):
-            state.notes.add("times were not compared: both runs need --kernel-time, on like cards")
-        # What disturbs one measurement seldom lasts for two.
+            state.notes.add(
+                "times were not compared: both runs need --kernel-time and the same model of card"
+            )
+        # A slowdown counts only if a second measurement shows it too, since noise seldom lasts.
         elif baseline.slowdown(figures, timing):
             lines += filter(None, [baseline.slowdown(figures, time_again())])
         if lines:

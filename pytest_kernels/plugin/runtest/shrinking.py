@@ -1,4 +1,4 @@
-"""`--kernel-shrink`."""
+"""`--kernel-shrink`: reruns a failing case at smaller sizes, and reports the smallest failure."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from pytest_kernels.plugin.failures.presentation import add_footnote, rerun_comm
 from pytest_kernels.plugin.session import RUN
 from pytest_kernels.runtime.cases.shrink import Shrinker
 
-# These are about the case's own sizes.
+# These kinds of finding apply to the case's own sizes, so a smaller case cannot reproduce them.
 _NOT_SHRUNK = ("budget", "regression")
 
 

@@ -1,4 +1,4 @@
-"""What lasts for a whole run."""
+"""State that lasts for a whole pytest session."""
 
 from __future__ import annotations
 
@@ -9,5 +9,5 @@ import pytest
 if TYPE_CHECKING:
     from pytest_kernels.plugin.session.run import Run
 
-# Absent until pytest collects a spec or a test that uses `gpu`.
+# This key is absent from the stash until pytest collects a spec or a test that uses `gpu`.
 RUN: pytest.StashKey[Run] = pytest.StashKey()

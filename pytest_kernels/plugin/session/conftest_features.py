@@ -21,11 +21,11 @@ _VARIABLES = ("kernel_supported", "kernel_unsupported")
 class ConftestFeatures:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
-        # For each conftest and name in it, whether some spec has had that feature.
+        # For each conftest and each feature that it names, whether any spec has that feature.
         self._matched: dict[tuple[str, str], bool] = {}
 
     def support(self, spec_file: Path, op: Op) -> Support:
-        """The nearest folder wins."""
+        """Merges the conftests above a spec file. The nearest one overrides the others."""
         support: dict[str, str | None] = {}
         for folder in reversed(spec_file.parents):
             path = folder / "conftest.py"
@@ -40,11 +40,11 @@ class ConftestFeatures:
 
     def notes(self) -> Iterator[str]:
         for (place, name), matched in self._matched.items():
-            if not matched and name not in _shipped():
+            if not matched and name not in _builtin_features():
                 yield f"{place} names the feature `{name}`, which no collected spec has"
 
     def _for_op(self, written: Support, op: Op, place: str) -> Support:
-        """A folder may hold several suites, so a name may be meant for another."""
+        """Returns the entries that apply to `op`. The others may be for another suite."""
         general, own = {}, {}
         for name, reason in written.items():
             suite, dot, feature = name.rpartition(".")
@@ -61,17 +61,20 @@ class ConftestFeatures:
 def _read(variables: Mapping[str, Any]) -> Support:
     for name in variables.keys() - _VARIABLES:
         if name.startswith("kernel") and difflib.get_close_matches(name, _VARIABLES, cutoff=0.9):
-            raise SpecError(f"nothing reads `{name}`{suggest(name, _VARIABLES)}")
+            raise SpecError(f"unknown setting `{name}`{suggest(name, _VARIABLES)}")
     supported, unsupported = _VARIABLES
     return read_support(variables.get(supported, ()), variables.get(unsupported, {}), _PREFIX)
 
 
 def _is_misspelt(name: str, op: Op) -> bool:
-    return bool(difflib.get_close_matches(name.lower(), op.features)) and name not in _shipped()
+    return (
+        bool(difflib.get_close_matches(name.lower(), op.features))
+        and name not in _builtin_features()
+    )
 
 
-def _shipped() -> set[str]:
-    """The features of our own suites, bare and after their suite's name."""
+def _builtin_features() -> set[str]:
+    """Returns the features of the built-in suites, both as `feature` and as `suite.feature`."""
     from pytest_kernels import ops
 
     suites = [getattr(ops, name) for name in ops.__all__]

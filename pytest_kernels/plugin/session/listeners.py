@@ -1,4 +1,4 @@
-"""Who hears a test's events: the run's tools, and users' hooks."""
+"""Sends a test's events to the run's tools and to users' hooks."""
 
 from __future__ import annotations
 
@@ -51,7 +51,10 @@ class _Hooks(Listener):
 
 
 class RunListeners:
-    """Made once every conftest is loaded. Raises SetupError if a tool cannot load."""
+    """The run's tools and hooks. Create it only after every conftest has been loaded.
+
+    The constructor raises SetupError if a tool cannot load.
+    """
 
     def __init__(self, config: pytest.Config, toolbox: Toolbox) -> None:
         self._tools: dict[str, Tool] = {}
@@ -63,7 +66,8 @@ class RunListeners:
         self._hooks = _Hooks()
         names = (name for name in vars(hookspecs) if name.startswith("pytest_kernel_"))
         has_hooks = any(getattr(config.hook, name).get_hookimpls() for name in names)
-        members = [*[self._hooks] * has_hooks, *self._tools.values()]
+        members: list[Listener] = [self._hooks] if has_hooks else []
+        members += self._tools.values()
         self._listener: Listener | None = None
         if members:
             sampling = toolbox.sampling

@@ -1,4 +1,4 @@
-"""The marks of cases."""
+"""Creates the pytest marks of specs and cases."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from pytest_kernels.spec.space import Case
 
 
 class _Integer(int):
-    """Matches both `kernel(block=256)` and `kernel(block='256')`."""
+    """An axis value that matches both `kernel(block=256)` and `kernel(block='256')` in `-m`."""
 
     def __eq__(self, other: object) -> bool:
         return str(int(self)) == other if isinstance(other, str) else int(self) == other
@@ -27,7 +27,7 @@ class _Integer(int):
 
 
 class _Spelling(str):
-    """Matches both `kernel(fast='True')` and `kernel(fast=True)`, or `'2.0'` and `2`."""
+    """An axis value that `-m` matches by text or by value: `'True'` or `True`, `'2.0'` or `2`."""
 
     value: object
 
@@ -44,7 +44,10 @@ _integer = functools.lru_cache(maxsize=4096)(_Integer)
 
 
 def mark_value(labels: Labels, axis: str, value: object) -> object:
-    """Its spelling in ids. `-m` can also write integers, True, False and None as themselves."""
+    """Returns the value to store in the `kernel` mark, which equals the value's text in ids.
+
+    Numbers, True, False and None also equal themselves, so `-m` can give them unquoted.
+    """
     if value is None or isinstance(value, bool | float):
         spelling = _Spelling(labels.label(axis, value))
         spelling.value = value
@@ -53,7 +56,7 @@ def mark_value(labels: Labels, axis: str, value: object) -> object:
 
 
 class Marks:
-    """Makes marks, and registers them for the user."""
+    """Creates marks, and registers them with pytest so that the user does not have to."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
@@ -71,7 +74,7 @@ class Marks:
     def of_spec(self, written: Any, op: str | None) -> list[pytest.MarkDecorator]:
         several = isinstance(written, list | tuple | set | frozenset)
         marks = [*(written if several else [written] if written else []), *([op] if op else [])]
-        return [self._further(mark) for mark in marks]
+        return [self._spec_mark(mark) for mark in marks]
 
     def of_case(self, case: Case, labels: Labels) -> list[pytest.MarkDecorator]:
         axes, listed = case.axes, case.listed
@@ -80,7 +83,7 @@ class Marks:
             for axis, value in axes.items()
             if axis in listed or spell(value) is not None
         }
-        # An accumulator that is fp32 by default does not make a case an fp32 one.
+        # Use the listed dtypes, so that a default fp32 accumulator does not mark a case `fp32`.
         names = [axes[axis] for axis in listed if dtypes.is_dtype_axis(axis)] or [axes.get("dtype")]
         return [
             self._named[case.tier],
@@ -88,16 +91,18 @@ class Marks:
             self._named["kernel"].with_args(**values),
         ]
 
-    def _further(self, mark: object) -> pytest.MarkDecorator:
+    def _spec_mark(self, mark: object) -> pytest.MarkDecorator:
         name = mark.name if isinstance(mark, pytest.MarkDecorator) else mark
         if not (isinstance(name, str) and name.replace("-", "_").isidentifier() and name[0] != "_"):
             raise keyword_error("marks", f"`marks` takes names and pytest marks, not {mark!r}")
         if name in TIERS:
             raise keyword_error(
-                "marks", f"`marks` holds `{name}`, but a case's tier is the one that lists it"
+                "marks",
+                f"`marks` cannot contain the tier `{name}`; a case belongs to the tier that"
+                " lists it",
             )
         if name in ("parametrize", "usefixtures"):
             raise keyword_error(
-                "marks", f"`marks` holds `{name}`, which a spec's cases would ignore"
+                "marks", f"`marks` contains `{name}`, which a spec's cases would ignore"
             )
         return mark if isinstance(mark, pytest.MarkDecorator) else self.named(name)

@@ -1,4 +1,4 @@
-"""Where a run keeps its builds, and which files say what it builds."""
+"""The default build directory, and the Python files that decide what a run builds."""
 
 from __future__ import annotations
 
@@ -19,12 +19,12 @@ def default_builddir(config: pytest.Config, prebuilt: bool = False) -> Path:
             directory = Path(cache.mkdir("kernels"))
             if prebuilt or os.access(directory, os.W_OK):
                 return directory
-    # pytest's cache is turned off, or lies in a read-only tree.
+    # pytest's cache is turned off, or is read-only.
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pytest-kernels")
 
 
 def users_python_files(config: pytest.Config) -> set[str]:
-    """Specs, tests, what they import, and the ini file."""
+    """Returns the ini file and the user's imported modules, including specs and tests."""
     files = (getattr(module, "__dict__", {}).get("__file__") for module in [*sys.modules.values()])
     users = {file for file in files if isinstance(file, str) and is_users_file(file)}
     return {os.path.realpath(file) for file in (*users, config.inipath) if file}

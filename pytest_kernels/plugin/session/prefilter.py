@@ -1,4 +1,4 @@
-"""What `-m` and node ids are known to exclude before any case is made."""
+"""Works out which cases `-m` and node ids exclude, before any case is made."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ import pytest
 # pytest has no public way to evaluate `-m`.
 from _pytest.mark.expression import Expression
 
-# One term of an expression: a mark's name and its keywords.
+# One term of a `-m` expression: a mark's name and its keywords.
 Atom = tuple[str, tuple[tuple[str, object], ...]]
-# Whether a test has a mark; None where that is not yet known.
+# A function that says whether a test has a mark, or returns None if that is not yet known.
 Facts = Callable[[str, Mapping[str, object]], bool | None]
 
 _MOST_GUESSES = 4096
@@ -26,7 +26,7 @@ class Prefilter:
         try:
             self._expression = Expression.compile(self.text) if self.text else None
         except Exception:
-            # pytest reports it after collection. Until then, let it select nothing.
+            # pytest reports a bad expression after collection. Until then, select nothing.
             self._expression = Expression.compile("")
         self._arguments: dict[Path, list[tuple[list[str], str | None]]] = {}
         for argument in config.args:
@@ -36,7 +36,11 @@ class Prefilter:
             self._arguments.setdefault(place, []).append((names, rest[:-1] if bracket else None))
 
     def witness(self, facts: Facts) -> list[Atom] | None:
-        """Unknown marks with which a test would match `-m`; None if it certainly does not."""
+        """Returns marks that would make a test match `-m`, or None if it cannot match.
+
+        Only marks that `facts` leaves unknown are tried. If the search reaches its limit, the
+        test is assumed to match.
+        """
         if self._expression is None:
             return []
         pending: list[dict[Atom, bool]] = [{}]
@@ -52,13 +56,13 @@ class Prefilter:
         return self.witness(facts) is not None
 
     def axes(self) -> set[str]:
-        """Those that `kernel(…)` names."""
+        """Returns the axes that `kernel(…)` terms name in the `-m` expression."""
         bare = re.sub(r"""'[^']*'|"[^"]*\"""", "0", self.text)
         calls = re.findall(r"(?<![^\s(])kernel\s*\(([^)]*)\)", bare)
         return set(re.findall(r"(\w+)\s*=", " ".join(calls)))
 
     def ids(self, collector: pytest.Collector, name: str) -> set[str] | None:
-        """What the command line asks for in `name[…]`; None if it may want anything."""
+        """Returns the ids that the command line gives as `name[id]`, or None if any may run."""
         chain = [node.name for node in collector.listchain() if isinstance(node, pytest.Class)]
         chain.append(name)
         path = collector.path
@@ -68,7 +72,7 @@ class Prefilter:
         return None if None in wanted else set(filter(None, wanted))
 
     def names(self, path: Path) -> list[str]:
-        """The tests that the command line names at the top of a file."""
+        """Returns the module-level tests of `path` that the command line names."""
         return [
             names[0] + (f"[{each}]" if each else "")
             for names, each in self._arguments.get(path, [])
@@ -79,7 +83,7 @@ class Prefilter:
 def _guesser(
     facts: Facts, guesses: dict[Atom, bool], pending: list[dict[Atom, bool]]
 ) -> Callable[..., bool]:
-    """Guesses that each unknown mark is absent, and queues the opposite guess."""
+    """Returns a matcher that assumes each unknown mark is absent, and queues the opposite."""
 
     def matcher(name: str, /, **keywords: object) -> bool:
         known = facts(name, keywords)

@@ -1,4 +1,4 @@
-"""Carries word of builds to the terminal, from this process or from xdist's workers."""
+"""Sends build progress to the terminal, from this process or from xdist's workers."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ NAME = "kernels-progress"
 
 
 def is_wanted(config: pytest.Config) -> bool:
-    """Only where someone watches: a log would keep every redraw."""
-    is_watched = os.isatty(1) and not os.environ.get("CI") and os.environ.get("TERM") != "dumb"
-    return is_watched and not hasattr(config, "workerinput")
+    """Progress is shown only on an interactive terminal, since a log would keep every redraw."""
+    interactive = os.isatty(1) and not os.environ.get("CI") and os.environ.get("TERM") != "dumb"
+    return interactive and not hasattr(config, "workerinput")
 
 
 def progress_callback(config: pytest.Config) -> Callable[[BatchProgress], None] | None:

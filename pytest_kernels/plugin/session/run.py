@@ -1,4 +1,4 @@
-"""The state of a process that has met kernel tests."""
+"""The plugin's state in one pytest process, created when the first kernel test is collected."""
 
 from __future__ import annotations
 
@@ -39,16 +39,16 @@ class Run:
         self.features = ConftestFeatures(config)
         self.tally = Tally()
         self.toolchain = self.choice.toolchain(settings.hipcc, settings.nvcc)
-        # The axes of every spec and plain test met so far, and how many cases they gave.
+        # The axes of every spec and plain test collected so far, and their number of cases.
         self.axes: set[str] = set()
         self.cases = 0
-        # What is left to do for a plain test once pytest has made its items.
+        # For each plain test, a function that adjusts or replaces its items once pytest made them.
         self.unfinished: dict[tuple[object, str], Callable[[Any], Any]] = {}
         self.needs_compiler = False
-        # The instances of the selected cases of specs.
+        # The instances that the selected cases of specs need.
         self.planned: list[Request] = []
         self.listeners: RunListeners | None = None
-        # That of the test that is running.
+        # The GPU state of the running test.
         self.current: GpuState | None = None
         self._devices: dict[Target, SharedDevice] = {}
         config.add_cleanup(self._close)
@@ -74,7 +74,7 @@ class Run:
 
     @functools.cached_property
     def setup(self) -> str:
-        """Which back end, archs and compiler."""
+        """The back end, architectures and compiler, as the header and summary show them."""
         if not self.needs_compiler:
             return str(self.choice)
         if self.settings.no_build:

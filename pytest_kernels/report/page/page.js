@@ -2,7 +2,7 @@
 // Users' text reaches the page only through `element`, as text nodes.
 const report = JSON.parse(document.getElementById("data").textContent);
 const PAGE = 50, MOST_GRIDS = 60, MOST_TILES = 24;
-// By the levels of a map: within the bound, and then beyond it.
+// A colour for each heat map level: five within the bound, then five beyond it.
 const COLOURS = ["#f1f5f9", "#d6e6f5", "#b3d1ec", "#8cb9e0", "#639fd3",
                  "#fdae6b", "#f8823c", "#e5532d", "#bd2222", "#6e0a12"];
 const FACETS = {verdict: "verdicts", spec: "kernels", tier: "tiers", dtype: "dtypes", tile: "tiles"};
@@ -132,7 +132,7 @@ function detail(c) {
   ];
 }
 
-// A mismatch has a heat map instead.
+// Removes the text map from a mismatch's message, because the page draws a heat map instead.
 const withoutMap = ({kind, message}) =>
   kind === "mismatch" ? message.replace(/^  map .*\n( +\d* [.+#]+\n)+/gm, "") : message;
 const place = (at) => `${at.path.split("/").pop()}:${at.line}`;
@@ -151,7 +151,7 @@ function heatMap({name, shape, wrong, map}) {
   const canvas = element("canvas", {width: Math.ceil(width), height: Math.ceil(height)});
   const pen = canvas.getContext("2d"), x = width / columns, y = height / rows;
   const [down, across] = map.cell;
-  // Wrong cells go on top and are never thinner than can be seen.
+  // Wrong cells are drawn last and at least two pixels wide, so that they are always visible.
   for (const isWrong of [false, true])
     map.rows.forEach((row, i) => [...row].forEach((level, j) => {
       if ((level >= 5) !== isWrong) return;
