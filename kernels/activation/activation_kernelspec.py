@@ -1,4 +1,4 @@
-"""One kernel template under three suites."""
+"""One kernel template, tested as gelu, tanh-approximated gelu and silu."""
 
 from pytest_kernels import Kernel, Launch, cdiv, ops
 

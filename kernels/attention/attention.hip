@@ -4,8 +4,8 @@
 constexpr int Lanes = 4;
 
 // o = softmax(scale · q @ kᵀ) @ v, on tensors of (batch, head, position, Dim), without ever holding
-// a whole row of scores. A block takes `Queries` queries of one head past `Keys` keys at a time.
-// The grid is (query tiles, heads, batch).
+// a whole row of scores. A block handles `Queries` queries of one head, and loops over the keys
+// `Keys` at a time. The grid is (query tiles, heads, batch).
 template <class T, int Dim, int Queries, int Keys>
 __global__ void __launch_bounds__(Queries* Lanes)
     attention(const T* q, const T* k, const T* v, T* o, int heads, int kv_heads, int seq_q,
@@ -20,7 +20,7 @@ __global__ void __launch_bounds__(Queries* Lanes)
   v += kv_head * seq_k * Dim;
   int first_query = blockIdx.x * Queries, query = first_query + threadIdx.x / Lanes;
   int first_dim = threadIdx.x % Lanes * Slice;
-  // Lanes past the last query repeat it: they still load tiles and meet the barriers.
+  // Lanes past the last query repeat it, because they must still load tiles and reach the barriers.
   size_t mine = (head * seq_q + min(query, seq_q - 1)) * Dim + first_dim;
 
   float q_slice[Slice], acc[Slice] = {}, top = -INFINITY, total = 0;
@@ -47,7 +47,7 @@ __global__ void __launch_bounds__(Queries* Lanes)
       top = fmaxf(top, scores[key]);
     }
 
-    // What has been summed so far was relative to the old maximum.
+    // The sums so far are relative to the old maximum, so they are rescaled to the new one.
     float rescale = __expf(old_top - top);
     total *= rescale;
     for (int d = 0; d < Slice; ++d) acc[d] *= rescale;

@@ -1,4 +1,4 @@
-"""`tile` is queries by keys. The suite varies what `args` names: `kv_heads`, `scale`, `causal`."""
+"""`tile` is (queries, keys). The suite varies what `args` names: `kv_heads`, `scale`, `causal`."""
 
 from pytest_kernels import Kernel, Launch, cdiv, ops
 

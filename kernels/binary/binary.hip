@@ -2,14 +2,14 @@
 
 #include <type_traits>
 
-// The narrow floats are classes, which compute as float.
+// The narrow float types are classes, so their arithmetic is done in float.
 template <class T> using Number = std::conditional_t<std::is_class<T>::value, float, T>;
 
 template <class T, int Width> struct alignas(Width * sizeof(T)) Vector {
   T elements[Width];
 };
 
-// Each thread moves Width elements with one load or store. The last takes what is left one by one.
+// Each thread moves Width elements per load or store. The last thread handles the tail one by one.
 template <int Width, class T, class Function>
 __device__ void combine(const T* a, const T* b, T* c, int n, Function function) {
   auto apply = [&](T left, T right) { return T(function(Number<T>(left), Number<T>(right))); };

@@ -1,4 +1,4 @@
-"""A tile is threads by elements a thread. Naming `alpha` in `args` adds a case that varies it."""
+"""A tile is (threads, elements per thread). Naming `alpha` in `args` adds a case that varies it."""
 
 from pytest_kernels import Kernel, Launch, cdiv, ops
 

@@ -21,10 +21,10 @@ template <class T> __device__ float widen(T value) {
 
 template <class To, class From> __device__ To convert(From value) {
   if constexpr (kIsFloat8<To>) {
-    // HIP 6.4's software conversion shifts tiny values by more bits than its word has, and makes
-    // 2^-16 of 7.2e-25. Anything this small is 0 in every 8-bit float.
+    // HIP 6.4's software conversion shifts tiny values by more than the word's width, and turns
+    // 7.2e-25 into 2^-16. Such values are set to 0 first, as they are 0 in every 8-bit float.
     float wide = widen(value);
-    // It also saturates NaN in the FNUZ flavours, whose NaN lies where the others have -0.
+    // HIP's conversion also saturates NaN in the FNUZ encodings, where NaN has the bits of -0.
     To fnuz_nan = same_bits<To>(uint8_t(0x80));
     if (isnan(wide) && isnan(float(fnuz_nan))) return fnuz_nan;
     return To(fabsf(wide) < 0x1p-20f ? 0.f : wide);

@@ -1,6 +1,6 @@
 #include <hip/hip_runtime.h>
 
-// A block is a square of threads, this many a side.
+// A block is a square of kSide x kSide threads.
 constexpr int kSide = 16;
 constexpr int kThreads = kSide * kSide;
 
@@ -40,7 +40,7 @@ __global__ void __launch_bounds__(kThreads)
         }
       }
     }
-    __syncthreads();  // No wave still reads them.
+    __syncthreads();  // No wave still reads the tiles.
   }
 
   for (int i = 0; i < kRows; ++i) {

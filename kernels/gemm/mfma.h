@@ -9,11 +9,11 @@ constexpr int kLanes = 64;
 
 __host__ __device__ constexpr int cdiv(int size, int step) { return (size + step - 1) / step; }
 
-// Operands travel as bits. Only the matrix cores need to know what they mean.
+// Operands are moved as raw bits, because only the matrix cores need to interpret them.
 template <class T> using Bits = std::conditional_t<sizeof(T) == 1, uint8_t, uint16_t>;
 template <class T, int N> using Vector = T __attribute__((ext_vector_type(N)));
 
-// Piece `index` of `whole`, as another type.
+// Views `whole` as an array of Piece, and returns element `index`.
 template <class Piece, class Whole> __device__ Piece piece(const Whole& whole, int index) {
   Piece result;
   __builtin_memcpy(&result, reinterpret_cast<const char*>(&whole) + index * sizeof(Piece),
@@ -21,7 +21,7 @@ template <class Piece, class Whole> __device__ Piece piece(const Whole& whole, i
   return result;
 }
 
-// FNUZ 8-bit floats as bf16. fp16 would not do: gfx90a's matrix cores flush its subnormals.
+// Converts FNUZ 8-bit floats to bf16, because gfx90a's matrix cores flush fp16 subnormals.
 template <class T, int N> __device__ Vector<uint16_t, N> widen(Vector<uint8_t, N> codes) {
   constexpr bool kE4m3 = std::is_same_v<T, pk::fp8>;
   auto wide = __builtin_convertvector(codes, Vector<uint32_t, N>);
@@ -31,8 +31,8 @@ template <class T, int N> __device__ Vector<uint16_t, N> widen(Vector<uint8_t, N
   return __builtin_convertvector(wide == 0x80 ? 0x7fc0 : upper, Vector<uint16_t, N>);
 }
 
-// A warp tile: Size x Depth of A, times Depth x Size of B. Lane l holds kPerLane consecutive
-// elements along K, from kPerLane * (l / Size), of A's row and of B's column l % Size.
+// Multiplies one warp tile: Size x Depth of A by Depth x Size of B. Lane l holds kPerLane elements
+// of A's row and B's column l % Size. They are consecutive along K, from kPerLane * (l / Size).
 template <class T, int Size, int Depth> struct Mfma {
   static_assert(Size == 16 || Size == 32, "a warp tile is 16x16 or 32x32");
   static constexpr int kPerLane = Size * Depth / kLanes;
@@ -42,12 +42,12 @@ template <class T, int Size, int Depth> struct Mfma {
   using Fragment = Vector<Bits<T>, kPerLane>;
   using Result = Vector<float, kResults>;
 
-  // Where a lane's result `r` lies in the warp tile.
+  // The row and column in the warp tile of a lane's result `r`.
   __device__ static int row(int lane, int r) { return r / 4 * 8 + lane / Size * 4 + r % 4; }
   __device__ static int col(int lane) { return lane % Size; }
 
-// Issues as many instructions as the fragments fill. A and B agree on the order of K, so it is
-// free.
+// Issues as many instructions as the fragments fill. The order along K does not matter, because A
+// and B use the same one.
 #define MFMA_EACH(Operand, name32, name16)                            \
   for (int i = 0; i < int(sizeof(Fragment) / sizeof(Operand)); ++i) { \
     auto x = piece<Operand>(a, i), y = piece<Operand>(b, i);          \
@@ -58,7 +58,7 @@ template <class T, int Size, int Depth> struct Mfma {
     }                                                                 \
   }
 
-  // a @ b + c
+  // Returns a @ b + c.
   __device__ static Result multiply(Fragment a, Fragment b, Result c) {
     constexpr bool kHalf = std::is_same_v<T, __half>;
     if constexpr (sizeof(T) == 1) {

@@ -3,7 +3,7 @@
 #include "preshuffled.h"
 #include "sparse.h"
 
-// Each takes a result, and d(i), which gives the ith D tensor's element at that place.
+// Each epilogue receives a result and a function d. d(i) is the matching element of D tensor i.
 namespace epilogue {
 
 struct none {
@@ -11,7 +11,7 @@ struct none {
 };
 
 struct relu {
-  // Not fmaxf, which would lose a NaN.
+  // fmaxf is avoided because it would turn NaN into 0.
   template <class D> __device__ static float apply(float value, D) { return value < 0 ? 0 : value; }
 };
 
@@ -34,9 +34,9 @@ using OperandA = std::conditional_t<Sparse, SparseA<G>, DenseA<G, L>>;
 template <class G, Layout L, bool Preshuffle>
 using OperandB = std::conditional_t<Preshuffle, PreshuffledB<G>, DenseB<G, L>>;
 
-// A job is one of a tile's SplitK shares of K. A persistent grid of any size takes the jobs in
-// turn; any other has a block for each. With SplitK > 1 the shares are added to c, and beta is not
-// used.
+// A job is one of the SplitK shares of a tile's K range. The blocks of a persistent grid loop over
+// the jobs; any other grid has one block per job. With SplitK > 1, the shares are added to c
+// atomically, and beta is not used.
 template <class G, class C, Layout L, class Pipeline, class Epilogue, int SplitK, bool Persistent,
           bool Sparse, bool Preshuffle, class A = OperandA<G, L, Sparse>,
           class B = OperandB<G, L, Preshuffle>>

@@ -15,10 +15,10 @@ EPILOGUES = {
 SMALL = dict(tile=(32, 32, 32), waves=(2, 1, 1), warp_tile=(16, 16, 32))
 MEDIUM = dict(tile=(64, 64, 32), waves=(2, 2, 1), warp_tile=(32, 32, 16))
 LARGE = dict(tile=(256, 256, 32), waves=(2, 2, 1), warp_tile=(32, 32, 16))
-# The shortest instructions, which take only 16-bit types.
+# TALL and WIDE use the instructions with the shortest K, which take only 16-bit types.
 TALL = dict(tile=(96, 32, 24), waves=(3, 1, 1), warp_tile=(32, 32, 8))
 WIDE = dict(tile=(16, 128, 32), waves=(1, 4, 1), warp_tile=(16, 16, 16))
-# Long enough along K for the sparse instructions of 8-bit types.
+# These warp tiles are long enough along K for the sparse instructions of 8-bit types.
 DEEP_16 = dict(tile=(16, 32, 64), waves=(1, 2, 1), warp_tile=(16, 16, 64))
 DEEP_32 = dict(tile=(32, 32, 64), waves=(1, 1, 1), warp_tile=(32, 32, 32))
 
@@ -58,7 +58,7 @@ def key(
         tile_shape=tile,
         wave_shape=waves,
         warp_tile_shape=warp_tile,
-        # A key has no field for the stages.
+        # A key has no field for the stages, so they go in the pipeline's name.
         pipeline=f"mem{stages}" if pipeline == "mem" else pipeline,
         persistent=persistent,
         preshuffle=preshuffle,

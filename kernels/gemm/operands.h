@@ -1,38 +1,37 @@
-// The way of A and B from memory to the matrix cores. An operand has three steps: fetch() loads a
-// tile into registers, commit() makes a fetched tile the current one, and fragment() reads from
-// that.
+// Moves A and B from memory to the matrix cores in three steps: fetch() loads a tile into
+// registers, commit() makes a fetched tile the current one, and fragment() reads from it.
 #pragma once
 
 #include "tiling.h"
 
-// Row- or column-major, for A, B and C.
+// Each letter says whether A, B and C, in that order, is row-major (r) or column-major (c).
 enum class Layout { rrr, rcr, ccr, crr };
 
-// A, or B transposed, so that both are rows x depth. `stride` is the leading dimension.
+// Describes A, or B transposed, so that both are rows x depth. `stride` is the leading dimension.
 template <class T> struct Matrix {
   const T* data;
   int rows, depth, stride;
 };
 
-// Rows x Depth elements at a time, through LDS, with zeros for what lies outside the matrix.
-// AlongK says that K is the contiguous dimension in memory. In LDS it always is.
+// Loads Rows x Depth elements at a time through LDS, with zeros for elements outside the matrix.
+// AlongK says that K is the contiguous dimension in memory. In LDS, K is always contiguous.
 template <class T, int Rows, int Depth, int Threads, bool AlongK> class TileLoader {
   static constexpr int kLines = AlongK ? Rows : Depth, kLength = AlongK ? Depth : Rows;
-  // Up to 16 bytes a load: the largest power of two that divides a line.
+  // A load's width is the largest power of two that divides a line, up to 16 bytes.
   static constexpr int kWidth = (kLength | 16 / sizeof(T)) & -(kLength | 16 / sizeof(T));
   static constexpr int kPerLine = kLength / kWidth, kChunks = kLines * kPerLine;
   static constexpr int kPerThread = cdiv(kChunks, Threads);
   using Chunk = Vector<Bits<T>, kWidth>;
 
  public:
-  // The padding spreads a column over the banks.
+  // Rows are padded so that a column is spread over the LDS banks.
   struct alignas(16) Lds {
     Bits<T> rows[Rows][Depth + 16 / sizeof(T)];
   };
   struct Fetched {
     Chunk chunks[kPerThread];
   };
-  // What the kernel is given: a batch of matrices that follow one another.
+  // The kernel's argument: a batch of matrices stored one after another.
   struct Source {
     const T* data;
     int stride;
@@ -70,7 +69,7 @@ template <class T, int Rows, int Depth, int Threads, bool AlongK> class TileLoad
     });
   }
 
-  // This lane's part of the Size rows from `row`, in the warp tile that is `step`th along K.
+  // Returns this lane's part of the Size rows starting at `row`, for warp tile `step` along K.
   template <class Fragment, int Size> __device__ Fragment read(int row, int step) const {
     int lane = threadIdx.x % kLanes;
     return piece<Fragment>(lds_.rows[row + lane % Size], step * (kLanes / Size) + lane / Size);
@@ -92,7 +91,7 @@ template <class T, int Rows, int Depth, int Threads, bool AlongK> class TileLoad
     const auto* source = reinterpret_cast<const Bits<T>*>(matrix_.data) + index;
     Chunk chunk = 0;
     if (inside >= kWidth) {
-      __builtin_memcpy(&chunk, source, sizeof chunk);  // A stride may leave it unaligned.
+      __builtin_memcpy(&chunk, source, sizeof chunk);  // The stride may misalign `source`.
     } else {
 #pragma nounroll
       for (int e = 0; e < inside; ++e) chunk[e] = source[e];

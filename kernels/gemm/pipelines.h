@@ -3,8 +3,8 @@
 
 #include "operands.h"
 
-// One tile of C, from the operands of its rows and of its columns. Every thread of the block must
-// make the same calls. The barriers are here, so that the next product may reuse the LDS at once.
+// Computes one tile of C. Every thread of the block must make the same calls. This class holds the
+// barriers, so the next product may reuse the LDS immediately.
 template <class G, class A, class B> class BlockGemm {
  public:
   struct Lds {
@@ -67,8 +67,8 @@ template <class G, class A, class B> class BlockGemm {
 // Each pipeline adds the K tiles first <= i < last to block.acc. The range may be empty.
 namespace pipeline {
 
-// For compute-bound sizes. While the matrix cores work on one K tile, the next is on its way into
-// the one LDS buffer, and the one after that into registers.
+// A pipeline for compute-bound sizes. While the matrix cores work on one K tile, the next is stored
+// to the single LDS buffer, and the one after that is loaded into registers.
 template <int Stages = 2> struct compv3 {
   static_assert(Stages == 2, "compv3 prefetches two tiles");
 
@@ -89,7 +89,7 @@ template <int Stages = 2> struct compv3 {
   }
 };
 
-// For memory-bound sizes: `Stages` K tiles are in flight, in a ring of registers.
+// A pipeline for memory-bound sizes. It keeps `Stages` K tiles in flight, in a ring of registers.
 template <int Stages> struct mem {
   static_assert(2 <= Stages && Stages <= 8, "mem has 2 to 8 stages");
 
@@ -100,7 +100,7 @@ template <int Stages> struct mem {
     for (int s = 0; s < Stages; ++s) {
       if (first + s < last) ring[s] = block.fetch(first + s);
     }
-    // Registers cannot be indexed, so the loop goes round the ring in whole turns.
+    // Registers cannot be indexed at run time, so each iteration is unrolled over the whole ring.
     int i = first;
     for (; i + Stages <= last; i += Stages) {
 #pragma unroll
@@ -110,7 +110,7 @@ template <int Stages> struct mem {
         block.multiply(block.read());
       }
     }
-    // Each remainder has its tail: that many stages, already fetched.
+    // Fewer than Stages tiles remain, and they have already been fetched.
     int remainder = last - i;
 #pragma unroll
     for (int s = 0; s < Stages - 1; ++s) {

@@ -1,4 +1,4 @@
-// B, stored ahead of time as the matrix cores read it, so that it needs no LDS.
+// Loads a B that is already stored in the order that the matrix cores read, so it needs no LDS.
 #pragma once
 
 #include "operands.h"
@@ -16,7 +16,7 @@ template <class G> class PreshuffledB {
   struct Source {
     const typename G::Element* data;
 
-    // Its sizes count warp tiles.
+    // The returned matrix's sizes are in warp tiles, not elements.
     __device__ Matrix<Fragment> matrix(int index, int n, int k) const {
       int cols = cdiv(n, Warp::n), steps = cdiv(k, Warp::k);
       auto* fragments = reinterpret_cast<const Fragment*>(data);

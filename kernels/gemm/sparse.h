@@ -1,10 +1,10 @@
-// 2:4 sparse A: of every four elements along K, memory holds two, and two bits for each one's
-// place.
+// Loads and multiplies a 2:4 sparse A. Of every four elements along K, memory holds two, and a
+// two-bit position for each.
 #pragma once
 
 #include "operands.h"
 
-// Mfma, for a compressed A. gfx90a has no sparse instructions, so there A is expanded again.
+// Like Mfma, but takes a compressed A. gfx90a has no sparse instructions, so there A is expanded.
 template <class T, int Size, int Depth> struct SparseMfma {
   using Dense = Mfma<T, Size, Depth>;
   using Result = typename Dense::Result;

@@ -1,4 +1,4 @@
-// How a block's tile of C is dealt to its waves, and the accumulator that holds it.
+// How a block's tile of C is divided among its waves, and the accumulator that holds the tile.
 #pragma once
 
 #include "mfma.h"
@@ -20,7 +20,7 @@ template <class T, class TileShape, class WaveShape, class WarpShape> struct Til
                 "the waves' warp tiles must divide the tile");
 
   static constexpr int kThreads = Waves::m * Waves::n * kLanes;
-  // A wave's warp tiles along each dimension.
+  // The number of warp tiles that a wave computes along each dimension.
   static constexpr int kRepeatsM = Tile::m / (Waves::m * Warp::m);
   static constexpr int kRepeatsN = Tile::n / (Waves::n * Warp::n);
   static constexpr int kRepeatsK = Tile::k / Warp::k;
@@ -48,7 +48,7 @@ template <class G> struct Accumulator {
     for (int part = 0; part < kParts; ++part) {
       int top = m0 + G::row(part / G::kRepeatsN);
       int col = n0 + G::col(part % G::kRepeatsN) + Core::col(G::lane());
-      // Rolled, since a copy of the epilogue for each element would dwarf the rest of the kernel.
+      // This loop stays rolled: a copy of the epilogue for each element would bloat the kernel.
 #pragma nounroll
       for (int r = 0; r < Core::kResults; ++r) {
         int row = top + Core::row(G::lane(), r);

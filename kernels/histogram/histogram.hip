@@ -1,7 +1,7 @@
 #include <hip/hip_runtime.h>
 
 // Adds to y the counts of x in `bins` equal parts of [lo, hi). Each block counts in LDS first, so
-// that a hot bin costs it one global atomic.
+// that it needs at most one global atomic per bin.
 template <class T, int Block>
 __global__ void __launch_bounds__(Block)
     histogram(const T* x, unsigned* y, int n, int bins, float lo, float hi) {

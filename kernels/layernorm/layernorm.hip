@@ -1,6 +1,6 @@
 #include <hip/hip_runtime.h>
 
-// Welford's running moments. Unlike E[x²] − mean², they survive a mean that dwarfs the spread.
+// Welford's running moments. Unlike E[x²] − mean², they stay accurate when the mean is very large.
 struct Moments {
   float count, mean, squares;  // `squares` sums the squared deviations from the mean
 

@@ -2,7 +2,7 @@
 
 #include <climits>
 
-// A reduction starts from nothing or from one element, merges with another, and gives a result.
+// Each reduction has an identity, none(), and a value for one element, of(). merge() combines two.
 struct Sum {
   float value;
   __device__ static Sum none() { return {0}; }
@@ -29,7 +29,7 @@ struct ArgMax {
   int index;
   __device__ static ArgMax none() { return {-INFINITY, INT_MAX}; }
   __device__ static ArgMax of(float x, int col) { return {x, col}; }
-  // NaN is the greatest value, and the first of equals wins.
+  // NaN counts as the greatest value, and a tie goes to the lower index.
   __device__ ArgMax merge(ArgMax other) const {
     bool tie = value == other.value || (isnan(value) && isnan(other.value));
     bool wins = tie ? index < other.index : isnan(value) || value > other.value;
@@ -41,7 +41,7 @@ struct ArgMax {
   __device__ int result() const { return index; }
 };
 
-// The reduction over a wave, in its first lane.
+// Reduces over a wave. Only the first lane gets the result.
 template <class R> __device__ R wave_reduce(R mine) {
   for (int offset = warpSize / 2; offset > 0; offset /= 2) mine = mine.merge(mine.down(offset));
   return mine;
@@ -51,7 +51,7 @@ template <class R> __device__ R wave_reduce(R mine) {
 template <class R, class T, class Y, int Block>
 __global__ void __launch_bounds__(Block) reduce(const T* x, Y* y, int cols, int ldx) {
   static_assert(Block % 64 == 0, "a block is whole waves, of either width");
-  // Sized for waves of 32, since the width is not a constant in every toolchain.
+  // The array is sized for waves of 32, because warpSize is not a constant in every toolchain.
   __shared__ R partials[Block / 32];
   const T* row = x + size_t(blockIdx.x) * ldx;
   int lane = threadIdx.x % warpSize, wave = threadIdx.x / warpSize;

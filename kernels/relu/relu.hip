@@ -6,7 +6,7 @@
 template <class T, int Block>
 __global__ void __launch_bounds__(Block) relu(const T* x, T* y, int n) {
   static_assert(!std::is_same<T, bool>::value, "relu takes numbers, not bool");
-  // The narrow floats are classes, which compare as float.
+  // The narrow float types are classes, so they are compared as float.
   using Number = std::conditional_t<std::is_class<T>::value, float, T>;
   for (int i = blockIdx.x * Block + threadIdx.x; i < n; i += gridDim.x * Block) {
     T value = x[i];
@@ -15,7 +15,7 @@ __global__ void __launch_bounds__(Block) relu(const T* x, T* y, int n) {
   }
 }
 
-// One instruction an element, but fmaxf turns NaN into 0.
+// This version needs only one instruction per element, but fmaxf turns NaN into 0.
 template <class T, int Block>
 __global__ void __launch_bounds__(Block) relu_fmax(const T* x, T* y, int n) {
   int i = blockIdx.x * Block + threadIdx.x;

@@ -1,4 +1,4 @@
-"""Two kernels under one suite, which brings the reference, the sizes and the hard inputs."""
+"""Two kernels share one suite, which supplies the reference, the sizes and the hard inputs."""
 
 from pytest_kernels import Kernel, Launch, cdiv, ops
 

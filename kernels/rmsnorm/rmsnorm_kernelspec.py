@@ -1,4 +1,4 @@
-"""A further rounding in a narrow type is declared, and only then allowed."""
+"""The suite allows an extra rounding to the narrow type only if `roundings` declares it."""
 
 from pytest_kernels import Kernel, Launch, cdiv, ops
 

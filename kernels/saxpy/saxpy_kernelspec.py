@@ -1,4 +1,4 @@
-"""An op of one's own needs only its tensors and a reference."""
+"""A custom op needs only its tensors and a reference."""
 
 from pytest_kernels import In, InOut, Kernel, Launch, Op, cdiv
 
@@ -7,7 +7,7 @@ saxpy = Kernel(
     source="saxpy.hip",
     entry="saxpy<{dtype}, {tile}>",
     args="alpha, x, y, n",
-    # A tile is the threads of a block by the items of a thread.
+    # A tile is (threads per block, elements per thread).
     launch=lambda n, tile: Launch(grid=cdiv(n, tile[0] * tile[1]), block=tile[0]),
     smoke=dict(
         dtype=["fp32", "fp16", "bf16"], tile=[(64, 1), (128, 4)], alpha=-1.7, n=[1, 511, 512, 1025]

@@ -33,7 +33,7 @@ template <class Acc> struct Progress {
   }
 };
 
-// A prefix sum in one pass, by decoupled look-back. Each thread takes `Items` elements in a row.
+// A prefix sum in one pass, by decoupled look-back. Each thread takes `Items` consecutive elements.
 template <class T, class Acc, int Block, int Items>
 __global__ void __launch_bounds__(Block)
     scan(const T* x, T* y, size_t n, bool exclusive, Progress<Acc> progress) {
@@ -42,7 +42,7 @@ __global__ void __launch_bounds__(Block)
   __shared__ Acc wave_totals[Block / 32], before_tile;
   int lane = threadIdx.x % warpSize, wave = threadIdx.x / warpSize;
 
-  // Tiles go by ticket, as blocks need not start in the order of blockIdx.
+  // A counter assigns the tiles, because blocks need not start in the order of blockIdx.
   if (threadIdx.x == 0) tile = atomicAdd(progress.tickets, 1u);
   __syncthreads();
   size_t first = (size_t(tile) * Block + threadIdx.x) * Items;

@@ -1,12 +1,12 @@
-// c = a @ b by Stream-K: workers share the K iterations of the tiles that would leave some idle.
+// c = a @ b by Stream-K: workers share the K iterations of some tiles, so that no worker idles.
 #include "../gemm/pipelines.h"
 #include "partition.h"
 #include "workspace.h"
 
 // How the pieces of a tile are added up.
 enum class Reduction {
-  atomic,  // Each is added to c, which must start as zeros. Needs no workspace.
-  linear,  // The owner collects all the others, one after another.
+  atomic,  // Each piece is added to c, which must start as zeros. No workspace is needed.
+  linear,  // The tile's owner adds the other pieces, one after another.
   tree,    // Pairs are added, then pairs of pairs.
 };
 

@@ -1,4 +1,4 @@
-"""Stream-K: a smoke suite for each reduction, one for mem, a second launch, and extended ones."""
+"""Stream-K's specs: one for each reduction, one for `mem`, one with two launches, two extended."""
 
 import numpy as np
 from streamk_op import SCHEDULES, any_size, scheduled
@@ -44,7 +44,7 @@ def launch(m, n, k, tile, waves, workers, persistent):
 def launch_twice(
     gpu, kernel, a, b, c, m, n, k, lda, ldb, ldc, tile, waves, workers, persistent, partials, flags
 ):
-    """The first launch multiplies zeros, so that whatever it leaves in the workspace is wrong."""
+    """Launch twice. The first multiplies zeros, so reusing its partial sums gives a wrong c."""
     shape = launch(m, n, k, tile, waves, workers, persistent)
     for left, result in ((np.zeros(a.shape, a.dtype), gpu.out(c.shape, c.dtype)), (a, c)):
         values = arguments(left, lda, b, ldb, result, ldc, m, n, k, workers, partials, flags)
@@ -67,7 +67,7 @@ def streamk(op=scheduled, run=None, **tiers):
 
 
 def instances(reduction, others=False):
-    """Each dtype and layout, persistent and not. `others` pairs them differently."""
+    """Yield one instance per dtype, varying layout and persistence. `others` shifts the pairing."""
     for index, dtype in enumerate(DTYPES):
         turn = index + REDUCTIONS.index(reduction) + others
         yield dict(
@@ -128,7 +128,7 @@ extended = streamk(
         one_of("atomic", "bf8", **MEDIUM, schedule=list(SCHEDULES)),
         one_of("linear", "bf16", **MEDIUM, schedule=list(SCHEDULES)),
         one_of("tree", "fp16", **LARGE, schedule=["sk_1", "sk_ragged", "both_ragged"]),
-        # Fewer workers than compute units, and counts that are no power of two.
+        # These cases have fewer workers than compute units, including counts that are odd.
         *(one_of(each, "fp16", workers=[1, 3, 7], schedule=list(SCHEDULES)) for each in REDUCTIONS),
     ]
 )

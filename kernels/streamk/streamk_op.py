@@ -13,7 +13,7 @@ from pytest_kernels import Scratch, cdiv, ops
 
 Tile = tuple[int, int, int]
 
-# Given the number of workers: the tiles along m, n and k. Half a tile makes a ragged edge.
+# Maps the number of workers to the tile counts along m, n and k. A half is a partial tile.
 SCHEDULES: dict[str, Callable[[int], tuple[float, float, float]]] = {
     # Data-parallel only
     "dp": lambda workers: (2, workers, 2),
@@ -34,7 +34,7 @@ SCHEDULES: dict[str, Callable[[int], tuple[float, float, float]]] = {
 def _size(dimension: int) -> Callable[..., int]:
     def size(schedule: str, tile: Tile, workers: int) -> int:
         tiles = SCHEDULES[schedule](workers)[dimension]
-        # Odd, so that a ragged edge also splits a vector load.
+        # A partial tile gets an odd size, so that its edge also splits a vector load.
         return int(tiles * tile[dimension]) + bool(tiles % 1)
 
     return size
@@ -43,7 +43,7 @@ def _size(dimension: int) -> Callable[..., int]:
 def _writers(
     reduction: str, m: int, n: int, k: int, tile: Tile, workers: int
 ) -> NDArray[np.int16] | int:
-    """For each element, the partial sums that meet in c's own type."""
+    """For each element of c, the number of partial sums that are added in c's own type."""
     if reduction != "atomic":
         return 1
     partition = Partition.of(m, n, k, tile, workers)
@@ -56,7 +56,7 @@ _gemm = ops.gemm.using(
     c_dtype=lambda dtype: "bf16" if dtype == "bf16" else "fp16", writers=_writers
 )
 
-# With the sizes and hard inputs of every GEMM.
+# This op runs the sizes and hard inputs of `ops.gemm`.
 any_size = replace(
     _gemm,
     tensors={
@@ -67,7 +67,7 @@ any_size = replace(
     defaults={"workers": lambda target: target.cus, **_gemm.defaults},
 )
 
-# With the sizes that the axis `schedule` names, which keeps ids the same on every GPU.
+# This op runs the sizes that the axis `schedule` names, so that ids are the same on every GPU.
 scheduled = replace(
     any_size,
     cases=None,

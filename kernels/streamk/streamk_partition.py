@@ -11,7 +11,7 @@ from pytest_kernels import cdiv
 
 @dataclass(frozen=True)
 class Partition:
-    """`tiles` of C, each of `iterations` steps along K, for `workers` resident blocks."""
+    """Divides `tiles` tiles of C, each of `iterations` steps along K, among `workers` blocks."""
 
     tiles: int
     iterations: int
@@ -23,7 +23,7 @@ class Partition:
 
     @property
     def streamed(self) -> int:
-        """The last tiles, whose iterations are dealt out. Each worker must get at least one."""
+        """The number of streamed tiles. It is 0 if some worker would get no iteration."""
         left_over = self.tiles % self.workers
         tiles = min(self.tiles, self.workers + left_over) if left_over else 0
         return tiles if tiles * self.iterations >= self.workers else 0
@@ -39,7 +39,7 @@ class Partition:
         return [worker * share + min(worker, extras) for worker in range(self.workers + 1)]
 
     def writers(self, tile: int) -> int:
-        """Counted, since a share that is longer than a tile may still end inside one."""
+        """Count the workers that write `tile`. Even a share longer than a tile may split one."""
         if tile < self.data_parallel:
             return 1
         first = (tile - self.data_parallel) * self.iterations

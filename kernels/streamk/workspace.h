@@ -3,8 +3,8 @@
 
 #include "../gemm/tiling.h"
 
-// Only a worker's first piece can start inside a tile, so one slot and one flag for each suffice.
-// The flags must start as zeros, and every launch leaves them so.
+// Only a worker's first piece can start inside a tile, so each worker needs one slot and one flag.
+// The flags must start as zeros, and every launch resets them to zero.
 template <class G> struct Workspace {
   using Sum = Accumulator<G>;
 
@@ -15,7 +15,7 @@ template <class G> struct Workspace {
 #pragma unroll
     for (int part = 0; part < Sum::kParts; ++part) slot(worker, part) = sum.parts[part];
     __threadfence();  // Other compute units can see this wave's stores.
-    __syncthreads();  // That holds for every wave.
+    __syncthreads();  // Every wave has finished its stores and its fence.
     if (threadIdx.x == 0) set_flag(worker, 1);
   }
 
@@ -25,7 +25,7 @@ template <class G> struct Workspace {
       while (flag(worker) == 0) __builtin_amdgcn_s_sleep(1);
       set_flag(worker, 0);
     }
-    __syncthreads();  // No wave goes on before the flag is seen.
+    __syncthreads();  // No wave continues until thread 0 has seen the flag.
     __threadfence();  // No wave reads from a stale cache.
 #pragma unroll
     for (int part = 0; part < Sum::kParts; ++part) sum.parts[part] += slot(worker, part);

@@ -1,4 +1,4 @@
-"""Turning what users' callables return into arrays, or into a short error."""
+"""Converts what users' callables return into arrays, with a short error if that is impossible."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ def numeric(value: Any, what: str) -> Array:
     try:
         array = np.asarray(value)
     except ValueError:
-        raise SpecError(f"{what} is no array: its rows differ in length") from None
+        raise SpecError(f"{what} is not an array: its rows differ in length") from None
     if np.can_cast(array.dtype, np.longdouble):
         return array
     if value is None:

@@ -13,7 +13,7 @@ from pytest_kernels.check.mismatch import Comparison, require_match, tell_watche
 from pytest_kernels.findings import KernelFault
 from pytest_kernels.spec.op import Tolerance
 
-# By the width of the type, in bits.
+# The ulps allowed when no keyword is given, keyed by the type's width in bits.
 _DEFAULT_ULPS = {8: 0.5, 16: 2, 32: 8, 64: 8}
 
 
@@ -27,8 +27,8 @@ def assert_close(
 ) -> None:
     """Raise a `mismatch` unless each element is within `atol + rtol·|expected|` plus `ulps`.
 
-    Ulps are those of `actual`'s type. With no keyword, a few are allowed. Shapes must agree,
-    integers compare exactly, and NaN and Inf must match.
+    Ulps are measured in `actual`'s type. With no keyword, a few ulps are allowed. Shapes must
+    agree, integers are compared exactly, and NaN and Inf must match.
     """
     __tracebackhide__ = True
     tolerance = Tolerance(*(0 if value is None else value for value in (ulps, rtol, atol)))
@@ -51,6 +51,7 @@ def assert_close(
 def _default_bound(actual: Array, expected: Array) -> Array:
     format = format_of(actual.dtype)
     magnitude = np.abs(expected.astype(np.float64))
-    # An element that cancelled to nearly zero keeps the error of its terms.
+    # An element that cancelled to nearly zero still has the rounding error of its larger terms, so
+    # small elements get the allowance of the first quartile.
     spacing = format.ulp(np.fmax(magnitude, magnitude_quantile(magnitude, 0.25)))
     return np.asarray(_DEFAULT_ULPS[format.bits] * spacing)

@@ -1,8 +1,8 @@
 """The error bound for an op that states none.
 
-Nothing tells us how the kernel orders its arithmetic, so the reference is probed as a black box:
-how far each element moves when the inputs are nudged, how many inputs it depends on, and how far it
-moves when the reference itself runs in fp32.
+The order of the kernel's arithmetic is unknown, so the reference is probed as a black box. The
+probes measure how much each element changes when the inputs change slightly, how many inputs it
+depends on, and how much it changes when the reference runs in fp32.
 """
 
 from __future__ import annotations
@@ -15,20 +15,20 @@ import numpy as np
 
 from pytest_kernels.check.formats import FP32, FP64, Array, Format
 
-# Runs the reference with some inputs replaced; gives None if it cannot.
+# Runs the reference with some inputs replaced, and returns None if the reference fails.
 Rerun = Callable[[Mapping[str, Array]], Array | None]
 
 _NUDGE = 2.0**-40
 _NUDGES_PER_INPUT = 3
-# A slope this many times the scale of the data is a jump (a floor, a comparison), not a slope.
+# A slope this many times the data's scale is ignored as a discontinuity, such as a floor.
 _JUMP = 2.0**20
 _PROBED_ELEMENTS = 8
-# Roundings allowed for each √(terms) of a sum. A sequential sum needs 0.3 on average.
+# A sum of N terms is allowed this many roundings times √N. A sequential sum needs 0.3 on average.
 _SUMMATION = 8
-# An output with fewer elements than this does not show its usual size in one run.
+# An output with this many elements or fewer is recomputed with other seeds to find its usual size.
 _SAMPLES = 8
 _QUANTILE_SAMPLE = 1 << 16
-# By the width of the output type, in bits.
+# The ulps that are always allowed, keyed by the output type's width in bits.
 _ULPS = {8: 0.25, 16: 1.5, 32: 4, 64: 4}
 
 
@@ -38,7 +38,7 @@ def few_ulps(expected: Array, output: Format) -> Array:
 
 
 def magnitude_quantile(magnitude: Array, quantile: float) -> float:
-    """Among the finite elements that are not zero."""
+    """A quantile of the finite, nonzero elements. A large array is sampled."""
     sample = magnitude.flat[:: 2 * (magnitude.size // _QUANTILE_SAMPLE) + 1]
     sample = np.sort(sample[np.isfinite(sample) & (sample > 0)])
     return float(sample[int(quantile * (sample.size - 1))]) if sample.size else 0.0
@@ -51,7 +51,7 @@ class Probe:
     rerun: Rerun
     inputs: Mapping[str, Array]
     expected: Array
-    # Gives the output for inputs drawn from another seed.
+    # Returns the reference's output for inputs drawn from another seed.
     redraw: Callable[[int], Array]
 
     def bound(self, output: Format, sources: Sequence[Format], largest_input: int) -> Array:
@@ -60,8 +60,8 @@ class Probe:
         magnitude = np.nan_to_num(np.abs(self.expected), posinf=0)
         sensitivity = self._sensitivity(rng, magnitude)
         own = magnitude + sensitivity
-        # Cancellation inside the reference, as in 1 + erf(x), leaves an error of the usual size of
-        # an output. The caps keep large elements from hiding errors in far smaller ones.
+        # Cancellation inside the reference, as in 1 + erf(x), leaves an error that scales with a
+        # typical output. That term is capped so that large elements cannot hide small ones' errors.
         usual = self._usual_size()
         terms = max(self._fan_in(rng), largest_input / max(magnitude.size, 1), 1)
         scale = own + np.minimum(usual, 2**14 * own)

@@ -1,4 +1,4 @@
-"""How near each element of an output comes to its bound."""
+"""Measures each element's error relative to its bound."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ from pytest_kernels.spec.op import Tolerance
 
 
 def excess(comparison: Comparison) -> Array:
-    """Each error as a multiple of what is allowed: over 1 just where the element is wrong."""
+    """Each element's error divided by its allowed error. Only wrong elements exceed 1."""
     actual, wrong = comparison.actual, comparison.wrong()
     if is_integer(actual.dtype) or not actual.size:
         return np.where(wrong, np.inf, 0)
     with np.errstate(all="ignore"):
         parts = [_of(chunk) for chunk in chunks(actual, comparison.expected, comparison.allowance)]
     ratios = np.concatenate(parts).reshape(actual.shape)
-    # A NaN or an overflow has no distance, and is either right or as wrong as can be.
+    # A NaN or an overflow has no finite error, so its ratio is 0 if it is right and Inf if not.
     known = np.isfinite(ratios)
     right = np.where(known, np.minimum(ratios, 1), 0)
     return np.where(wrong, np.where(known, np.maximum(ratios, 1.001), np.inf), right)

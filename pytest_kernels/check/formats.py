@@ -1,4 +1,4 @@
-"""Floating-point formats: their spacing, range and rounding, all worked out in fp64."""
+"""The spacing, range and rounding of floating-point formats, all computed in fp64."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class Format:
         return spacing
 
     def round(self, values: Array) -> Array:
-        """Round to nearest even. What overflows comes out greater than `max`."""
+        """Round to nearest even. A value that overflows comes out larger than `max`, not Inf."""
         if self.bits == 64:
             return values
         spacing = self.ulp(values)

@@ -1,4 +1,4 @@
-"""Named input patterns. Each gives values that a cast to the tensor's dtype then rounds."""
+"""The named input patterns. `generate` rounds each pattern's values to the tensor's dtype."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def _positive(rng: Generator, shape: Shape, dtype: DType) -> Array:
 
 
 def _serial(rng: Generator, shape: Shape, dtype: DType) -> Array:
-    """0, 1, 2…, starting again where the dtype stops counting exactly."""
+    """0, 1, 2…, restarting where the dtype can no longer hold every integer."""
     last = value_range(dtype)[1] if is_integer(dtype) else 2 ** format_of(dtype).precision
     size = math.prod(shape)
     return (np.arange(size) % (min(last, size) + 1)).reshape(shape)
@@ -66,7 +66,7 @@ def _denormal(rng: Generator, shape: Shape, dtype: DType) -> Array:
 
 
 def _wide(rng: Generator, shape: Shape, dtype: DType) -> Array:
-    """Finite values from the whole range: for 8 and 16 bits every code, as far as room allows."""
+    """Finite values of every magnitude. An 8- or 16-bit type gets every code, if they all fit."""
     size = math.prod(shape)
     if dtype.kind == "b":
         return _random(rng, shape, dtype)
@@ -122,7 +122,7 @@ def generate(name: str, rng: Generator, shape: Shape, dtype: DType) -> Array:
     with np.errstate(invalid="ignore"):
         values = np.array(PATTERNS[key](rng, shape, dtype), order="C").astype(dtype, copy=False)
     if dtype == np.float16 and key not in ("denormal", "wide"):
-        # gfx90a's matrix cores flush subnormals, so a stray one would fail a right kernel.
+        # gfx90a's matrix cores flush fp16 subnormals, so a chance one would fail a correct kernel.
         tiny = format_of(dtype).tiny
         is_subnormal = (values != 0) & (np.abs(values) < tiny)
         values[is_subnormal] = np.copysign(tiny, values[is_subnormal])

@@ -11,7 +11,7 @@ import numpy as np
 from pytest_kernels.check.formats import Array, Format, format_of, is_integer
 from pytest_kernels.spec.op import Tolerance
 
-# Elements compared at a time: the fp64 temporaries stay in cache, however large the output.
+# The number of elements compared at a time. It is small so that fp64 temporaries stay in cache.
 _CHUNK = 1 << 15
 
 # A tolerance, or the error allowed in each element before it is rounded to the output's type.
@@ -20,7 +20,7 @@ Allowance = Tolerance | Array
 
 @dataclass(frozen=True)
 class Chunk:
-    """A run of a floating-point output's elements, flattened and in fp64."""
+    """Consecutive elements of a floating-point output, flattened and converted to fp64."""
 
     start: int
     format: Format
@@ -34,7 +34,7 @@ class Chunk:
             return format.round(expected - allowance), format.round(expected + allowance)
         slack = allowance.atol + allowance.rtol * np.abs(expected)
         slack += allowance.ulps * format.ulp(expected)
-        # No kernel can do better than the nearest number of its type.
+        # The nearest number of the output's type always passes, because no kernel can do better.
         nearest = format.round(expected)
         return np.minimum(expected - slack, nearest), np.maximum(expected + slack, nearest)
 
@@ -50,10 +50,10 @@ class Chunk:
         return wrong
 
     def _overflowed(self, reach: Array) -> Array:
-        """Elements that may lie past the type's range, and hold what a conversion then gives."""
+        """Mask the elements that may overflow the type, and hold what an overflow gives."""
         format, magnitude = self.format, np.abs(self.expected)
         beyond = (reach >= format.max + format.ulp(format.max)) | (magnitude == np.inf)
-        # However wide the allowance: a kernel that ought to saturate must not give Inf.
+        # Inf never passes for an in-range result, so a kernel that should saturate is checked.
         beyond &= magnitude > format.max
         signed = self.actual * np.sign(self.expected)
         converted = signed == np.inf if format.has_inf else np.isnan(signed)
@@ -90,6 +90,6 @@ def find_wrong(actual: Array, expected: Array, allowance: Allowance) -> Array:
 def _unequal(actual: Array, expected: Array) -> Array:
     if is_integer(expected.dtype):
         return np.asarray(actual != expected)
-    # Compared as floats alone, neighbouring 64-bit integers would be equal.
+    # Neighbouring 64-bit integers are equal as fp64, so they are also compared as integers.
     expected = expected.astype(np.float64)
     return np.asarray((actual != expected) | (actual != expected.astype(actual.dtype)))

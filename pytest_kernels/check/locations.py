@@ -1,4 +1,4 @@
-"""Saying in words where in a buffer some elements lie."""
+"""Describes in words where some elements lie in a buffer."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ def describe(
     axis_names: Sequence[str | None] | None = None,
     tile: Sequence[int | None] | None = None,
 ) -> str:
-    """Count the true elements and place them. `axis_names` and `tile` have an entry a dimension."""
+    """Count the true elements and say where they lie. The other arguments are per dimension."""
     count = int(np.count_nonzero(mask))
-    total = f"{count} of {mask.size} element{'s' * (mask.size != 1)}"
+    total = f"{count} of {mask.size} element{'' if mask.size == 1 else 's'}"
     unknown = [None] * mask.ndim
     places = [
         place
@@ -27,7 +27,7 @@ def describe(
         )
         if count and (place := _place(mask, axis, name, extent))
     ]
-    return f"{total}, {'all ' * (count > 1)}{' and '.join(places)}" if places else total
+    return f"{total}, {'all ' if count > 1 else ''}{' and '.join(places)}" if places else total
 
 
 def _place(mask: NDArray[np.bool_], axis: int, name: str | None, extent: int | None) -> str | None:
@@ -51,7 +51,7 @@ def _place(mask: NDArray[np.bool_], axis: int, name: str | None, extent: int | N
 
 
 def _period(hit: NDArray[np.intp], size: int) -> int | None:
-    """The step, if the indices keep to one from end to end."""
+    """The step between the indices, if it is constant, over 1 and spans the whole dimension."""
     steps = np.unique(np.diff(hit))
     is_regular = len(hit) > 2 and len(steps) == 1 and steps[0] > 1
     return int(steps[0]) if is_regular and max(hit[0], size - 1 - hit[-1]) < steps[0] else None

@@ -18,13 +18,13 @@ from pytest_kernels.check.symptoms import symptom
 from pytest_kernels.findings import KernelFault
 from pytest_kernels.spec.op import Tolerance
 
-# Past this many ulps, an absolute error says more.
+# For an error of more than this many ulps, the message suggests `atol` instead of `ulps`.
 _FEW_ULPS = 100
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """One output beside its reference."""
+    """One output, its expected values and the error allowed."""
 
     name: str
     actual: Array
@@ -42,7 +42,10 @@ _WATCHERS: list[Callable[[Sequence[Comparison]], object]] = []
 
 @contextlib.contextmanager
 def watching(watcher: Callable[[Sequence[Comparison]], object]) -> Iterator[None]:
-    """Shows it what is compared meanwhile. `assert_close` knows of no test to tell."""
+    """Call `watcher` with each comparison in this context.
+
+    Watchers are global because `assert_close` does not know which test is running.
+    """
     _WATCHERS.append(watcher)
     try:
         yield
@@ -96,19 +99,19 @@ def _worst_float(comparison: Comparison, mask: Array) -> tuple[int, str]:
 
 
 def _worst_in(chunk: Chunk, wrong: Array) -> tuple[float, int, str]:
-    """The wrong element that is furthest out, as a multiple of what it is allowed."""
+    """Find the wrong element whose error is largest relative to its allowed error."""
     low, high = chunk.interval()
     allowed = np.maximum(high - chunk.expected, chunk.expected - low)
     scale = np.maximum(allowed, chunk.format.ulp(chunk.expected))
     excess = np.nan_to_num(np.abs(chunk.actual - chunk.expected) / scale, nan=np.inf)
     at = int(np.where(wrong, excess, -1).argmax())
-    actual, expected = _tell_apart(chunk.actual[at], chunk.expected[at])
+    actual, expected = _format_pair(chunk.actual[at], chunk.expected[at])
     limit = f", allowed ±{allowed[at]:.2g}" if np.isfinite(allowed[at]) else ""
     return excess[at], chunk.start + at, f"{actual}, expected {expected}{limit}"
 
 
-def _tell_apart(actual: Any, expected: Any) -> tuple[str, str]:
-    """Both numbers, with enough digits to show how far they differ."""
+def _format_pair(actual: Any, expected: Any) -> tuple[str, str]:
+    """Format both numbers with enough digits to show how much they differ."""
     shared = np.log10(np.abs(expected / (actual - expected)))
     digits = int(np.clip(np.nan_to_num(shared) + 3, 4, 17))
     return repr(float(f"{actual:.{digits}g}")), repr(float(f"{expected:.{digits}g}"))
@@ -119,7 +122,7 @@ def _advice(comparisons: Sequence[Comparison]) -> str:
     if any(is_integer(each.actual.dtype) and each.wrong().any() for each in comparisons):
         return "no tolerance= would pass: integers compare exactly"
     ulps, atol = np.max([_errors(each) for each in floats], axis=0)
-    choices = [("ulps", ulps)] * bool(ulps <= _FEW_ULPS) + [("atol", atol)]
+    choices = [("ulps", ulps), ("atol", atol)] if ulps <= _FEW_ULPS else [("atol", atol)]
     for keyword, error in choices:
         amount = _round_up(error)
         tolerance = Tolerance(**{keyword: amount})
@@ -140,5 +143,5 @@ def _errors(comparison: Comparison) -> Array:
 
 
 def _round_up(value: float) -> float:
-    """To two significant digits."""
+    """Round up to two significant digits."""
     return float(Context(2, ROUND_CEILING).create_decimal(value))

@@ -1,4 +1,4 @@
-"""An output as a small grid of cells."""
+"""Reduces an output to a small grid of cells, for the maps in messages and reports."""
 
 from __future__ import annotations
 
@@ -10,24 +10,24 @@ import numpy as np
 from pytest_kernels.check.formats import Array
 
 _SKETCH_ROWS, _SKETCH_COLUMNS = 12, 64
-# Fewer elements are better listed than drawn.
+# An output with fewer elements than this gets no map.
 _FEWEST_DRAWN = 8
 
 
 @dataclass(frozen=True)
 class Picture:
-    """The largest and the least value under each cell."""
+    """The largest and the smallest value in each cell of the grid."""
 
     highest: Array
     lowest: Array
-    # The elements that a cell covers, down and across.
+    # The number of elements that a cell covers, down and across.
     cell: tuple[int, int]
-    # Of the matrix that is shown, where there are several.
+    # The index of the matrix that is shown, if the output is a batch of matrices.
     index: tuple[int, ...]
 
 
 def picture(values: Array, rows: int, columns: int) -> Picture:
-    """Of several matrices it shows the one with the largest value. A vector is one row."""
+    """Reduce `values` to a grid. A batch shows the matrix that holds the largest value."""
     index = np.unravel_index(values.argmax(), values.shape)[:-2] if values.ndim > 2 else ()
     highest = lowest = np.atleast_2d(values[index])
     down, across = _cell(len(highest), rows), _cell(highest.shape[1], columns)
@@ -39,12 +39,12 @@ def picture(values: Array, rows: int, columns: int) -> Picture:
 
 
 def _cell(size: int, cells: int) -> int:
-    """A power of two, so that cells end where tiles do."""
+    """A cell's extent. It is a power of two, so that cell borders line up with tile borders."""
     return 1 << ((size - 1) // cells).bit_length()
 
 
 def sketch(name: str, mask: Array) -> Iterator[str]:
-    """Lines for a message. There are none where a map would add nothing."""
+    """Yield the lines of a mismatch's map, or none if the output is tiny or entirely wrong."""
     if mask.size < _FEWEST_DRAWN or mask.all():
         return
     is_column = mask.ndim == 2 and mask.shape[1] == 1
@@ -53,7 +53,9 @@ def sketch(name: str, mask: Array) -> Iterator[str]:
     down, across = shown.cell
     which = f" of {name}[{', '.join(map(str, shown.index))}]" if shown.index else ""
     cell = f"{down}x{across}" if mask.ndim > 1 else str(across)
-    legend = f"a mark is {cell} elements: # all, + some" if down * across > 1 else "# marks each"
+    legend = "# is a wrong element"
+    if down * across > 1:
+        legend = f"each cell is {cell} elements: # all wrong, + some wrong"
     yield f"  map{which} ({legend})"
     marks = np.where(shown.lowest, "#", np.where(shown.highest, "+", "."))
     for number, row in enumerate(marks):

@@ -1,4 +1,4 @@
-"""One case of an op: its inputs, and the verdict on its outputs."""
+"""Makes the inputs of one case of an op, and checks its outputs against the reference."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from pytest_kernels.spec.op import Op, Tolerance
 
 
 class Problem:
-    """`axes` already hold the op's defaults."""
+    """One case of an op. `axes` must already include the op's defaults."""
 
     def __init__(self, op: Op, axes: Mapping[str, Any], target: Target, seed: int) -> None:
         self._op = op
@@ -36,11 +36,11 @@ class Problem:
         return float(self._call(self._op.flops, "flops")) if self._op.flops else None
 
     def receive(self, axes: Mapping[str, float]) -> None:
-        """Give the reference these axes as the kernel's parameters rounded them."""
+        """Make the reference use these float axes, rounded as the kernel received them."""
         self._received = axes
 
     def verify(self, outputs: Mapping[str, Array], tolerance: Tolerance | None) -> None:
-        """Raise a `mismatch` unless every output is within `tolerance`, or else its own bound."""
+        """Raise a `mismatch` unless every output is within `tolerance`, or its bound if None."""
         require_match([self._compare(name, outputs[name], tolerance) for name in self._outputs])
 
     def rejects_zeros(self, tolerance: Tolerance | None) -> set[str]:
@@ -64,15 +64,17 @@ class Problem:
         if not isinstance(result, Mapping):
             if len(self._outputs) > 1:
                 keys = ", ".join(self._outputs)
-                raise SpecError(f"the op has several outputs: `{role}` must give a dict of {keys}")
+                raise SpecError(
+                    f"the op has several outputs, so `{role}` must return a dict of {keys}"
+                )
             result = dict.fromkeys(self._outputs, result)
         for key in result:
             if key not in self._outputs:
                 hint = suggest(str(key), self._outputs)
-                raise SpecError(f"`{role}` gives `{key}`, which is no output{hint}")
+                raise SpecError(f"`{role}` returns `{key}`, which is not an output{hint}")
         for name in self._outputs:
             if name not in result:
-                raise SpecError(f"`{role}` gives nothing for the output `{name}`")
+                raise SpecError(f"`{role}` returns nothing for the output `{name}`")
         return {name: numeric(result[name], f"the `{role}` of `{name}`") for name in self._outputs}
 
     def _as_expected(self, name: str, result: Array) -> Array:
@@ -80,7 +82,8 @@ class Problem:
         if result.shape != data.shape:
             if not (result.size == np.prod(data.shape) == 1):
                 raise SpecError(
-                    f"`reference` gives shape {result.shape} for `{name}`, which has {data.shape}"
+                    f"`reference` returns shape {result.shape} for `{name}`, "
+                    f"which has shape {data.shape}"
                 )
             result = result.reshape(data.shape)
         if is_integer(data.dtype):
@@ -116,7 +119,7 @@ class Problem:
         for name, bound in self._by_output(result, "bound").items():
             if (bound < 0).any():
                 raise SpecError(f"the `bound` of `{name}` is negative")
-            # NaN and Inf in the inputs reach the bound too, and must not excuse anything.
+            # NaN and Inf inputs make the bound non-finite, which must not let every value pass.
             finite = np.where(np.isfinite(bound), bound, 0)
             bounds[name] = broadcast(finite, self._outputs[name].shape, f"the `bound` of `{name}`")
         return bounds
@@ -143,18 +146,18 @@ class Problem:
             result = self._call(self._op.reference, "reference", **replaced)
             return self._as_expected(name, self._by_output(result, "reference")[name])
         except Exception:
-            # A reference need only work on the case's own inputs. The bound is then tighter.
+            # A reference may fail on altered inputs. Skipping the probe only tightens the bound.
             return None
 
 
 def _wrapped(result: Array, dtype: DType, name: str) -> Array:
-    """The result as a kernel would store it in an integer type: modulo its range."""
+    """Convert a result to an integer type, wrapping it as a kernel's store would."""
     if not is_integer(result.dtype):
         result = result.astype(np.float64)
         unfit = ~np.isfinite(result) | (result != np.rint(result))
         if unfit.any():
             raise SpecError(
-                f"`reference` gives {result[unfit][0]} for `{name}`, which holds {dtype}; "
+                f"`reference` returns {result[unfit][0]} for `{name}`, whose dtype is {dtype}; "
                 "round it as the kernel should"
             )
         magnitude = (np.abs(result) % 2.0**64).astype(np.uint64)

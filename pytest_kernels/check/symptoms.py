@@ -1,4 +1,4 @@
-"""What the wrong values of an output have in common."""
+"""Finds a pattern in the wrong values of an output, such as a constant factor."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ import numpy as np
 
 from pytest_kernels.check.formats import Array, format_of, is_integer
 
-# Fewer may agree by chance.
+# Fewer wrong elements than this could fit a pattern by chance.
 _FEWEST = 3
-# Past this many elements an output is not copied to look for a pattern.
+# Outputs with more elements are not searched for a pattern, because the search copies them.
 _LARGEST = 1 << 24
 
 
@@ -35,7 +35,7 @@ def _symptoms(actual: Array, expected: Array, wrong: Array, precision: float) ->
     errors = np.abs(got - wanted)
 
     def explains(guess: Array) -> bool:
-        # It must also do far better than the reference, or any small error would fit it.
+        # A guess must also fit far better than the reference, or any small error would match it.
         misses = np.abs(got - guess)
         return bool((misses <= slack).all() and misses.sum() < errors.sum() / 8)
 
@@ -44,7 +44,7 @@ def _symptoms(actual: Array, expected: Array, wrong: Array, precision: float) ->
         unturned = expected.reshape(expected.swapaxes(-1, -2).shape).swapaxes(-1, -2)
         if explains(turned[wrong]) or explains(unturned[wrong]):
             yield "the output is transposed"
-    # Otherwise a factor and an offset cannot be told apart.
+    # A factor and an offset can be distinguished only if the expected values vary.
     if np.ptp(wanted):
         factor = got @ wanted / (wanted @ wanted)
         if explains(factor * wanted):
@@ -56,7 +56,7 @@ def _symptoms(actual: Array, expected: Array, wrong: Array, precision: float) ->
     for back, noun in enumerate(nouns, 1):
         for step, which in ((1, "previous"), (-1, "next")):
             shifted = np.roll(expected, step, -back)
-            # What enters at the edge could be anything.
+            # A shift can bring any value in at the edge, so the edge is not compared.
             edge: Any = (..., min(step, 0), *[slice(None)] * (back - 1))
             shifted[edge] = actual[edge]
             inner = wrong.copy()

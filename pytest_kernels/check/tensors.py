@@ -22,7 +22,10 @@ from pytest_kernels.spec.op import Dim, In, InOut, Op, Out, Tensor
 
 @dataclass(frozen=True)
 class TensorData:
-    """`values` is None for a poisoned tensor. `axis_names` and `tile` are for `describe`."""
+    """One tensor of a case. `values` is None if it starts poisoned.
+
+    `axis_names` and `tile` let `locations.describe` say where wrong elements lie.
+    """
 
     tensor: Tensor
     shape: tuple[int, ...]
@@ -46,12 +49,12 @@ class Tensors:
         self._tiling = call(op.tiling, self._scope, "tiling") if op.tiling else None
         self._tensors = op.tensors
         self.data: dict[str, TensorData] = {}
-        # The tensors being made, each of which waits for the next.
+        # The stack of tensors being built, which detects circular dependencies.
         self._making: list[str] = []
         self.data = {name: self._made(name) for name in op.tensors}
 
     def call(self, function: Callable[..., Any], role: str, /, **extra: Any) -> Any:
-        """Call with the axes, `target`, `rng`, `extra`, and the tensors that have values."""
+        """Call `function` with what it names of the axes, tensors, `extra`, `target` and `rng`."""
         named = parameters(function)
         takes_rest = any(each.kind is each.VAR_KEYWORD for each in named.values())
         # An `init` gets only the tensors that it names, since the others may not exist yet.
@@ -64,7 +67,7 @@ class Tensors:
             elif name in named and named[name].default is named[name].empty:
                 raise SpecError(f"`{role}` asks for `{name}`, which has no initial values")
         if not takes_rest:
-            # Never passed: they are here as near matches for a misspelt name.
+            # These placeholders are never passed. They let an error suggest a tensor's name.
             scope = dict.fromkeys(names - wanted) | scope
         if takes_rest or "rng" in named:
             scope.setdefault("rng", self._rng(role))
@@ -78,7 +81,8 @@ class Tensors:
         if not is_integer(values.dtype):
             with np.errstate(invalid="ignore"):
                 return values.astype(np.float64)
-        # As in C++: narrow integers are promoted to int, and 32 bits wrap unless 64 are asked for.
+        # As in C++, narrow integers are promoted to int, and 32-bit integers wrap. If an output is
+        # a 64-bit integer, they are all widened to 64 bits instead.
         wide = np.dtype(np.int32) if values.dtype.itemsize < 4 else values.dtype
         outputs = {
             key: each for key, each in self._tensors.items() if isinstance(each, Out | InOut)
@@ -90,13 +94,13 @@ class Tensors:
         return values.astype(values.dtype if values.dtype in (np.bool_, np.uint64) else wide)
 
     def _rng(self, role: str) -> np.random.Generator:
-        # A stream for each role, so that adding a tensor leaves the others' values as they were.
+        # Each role has its own stream, so that adding a tensor does not change the others' values.
         return np.random.default_rng([self._seed, zlib.crc32(role.encode())])
 
     def _made(self, name: str) -> TensorData:
         if name in self._making:
-            circle = " needs ".join(f"`{each}`" for each in (*self._making, name))
-            raise SpecError(f"a tensor cannot be made from itself: {circle}")
+            cycle = " needs ".join(f"`{each}`" for each in (*self._making, name))
+            raise SpecError(f"a tensor cannot depend on itself: {cycle}")
         if name not in self.data:
             self._making.append(name)
             self.data[name] = self._filled(name, self._lay_out(name, self._tensors[name]))
@@ -120,22 +124,27 @@ class Tensors:
 
     def _size(self, dim: object, role: str) -> int:
         if isinstance(dim, str) and dim not in self._scope:
-            hint = suggest(dim, self._scope) if dim.isidentifier() else "; a callable may compute"
-            raise SpecError(f"{role} is `{dim}`, which is no axis{hint}")
+            hint = "; to compute a size, use a callable"
+            if dim.isidentifier():
+                hint = suggest(dim, self._scope)
+            raise SpecError(f"{role} is `{dim}`, which is not an axis{hint}")
         size = self._scope[dim] if isinstance(dim, str) else dim
         if not isinstance(size, Integral) or int(size) < 0:
             hint = ""
             if isinstance(size, tuple | set | np.ndarray):
-                hint = "; each dimension is an argument, and only a list or a range is many cases"
+                hint = (
+                    "; pass each dimension as its own argument, "
+                    "and use a list or a range to give an axis several values"
+                )
             raise SpecError(f"{role} must be an integer, 0 or more, not {size!r}{hint}")
         return int(size)
 
     def _tile(self, ndim: int) -> list[int | None]:
-        """For an op that does not say how it is tiled, what the axis `tile` or `block` implies."""
+        """Guess the tile's extents from the axis `tile` or `block`, for an op without `tiling`."""
         tile = self._scope.get("tile", self._scope.get("block") if ndim == 1 else None)
         if isinstance(tile, int):
             return [tile] * ndim
-        # Which of several numbers tiles a vector is anyone's guess.
+        # A tuple is not used for a vector, because it is unknown which of its numbers applies.
         extents = list(tile[:ndim]) if isinstance(tile, tuple) and ndim > 1 else []
         usable = len(extents) == ndim and all(isinstance(each, int) for each in extents)
         return extents if usable else [None] * ndim
@@ -149,7 +158,7 @@ class Tensors:
         elif isinstance(dtype, str) and dtypes.is_dtype_axis(dtype):
             if dtype != "dtype":
                 hint = suggest(dtype, self._scope)
-                raise SpecError(f"the dtype of `{name}` is `{dtype}`, which is no axis{hint}")
+                raise SpecError(f"the dtype of `{name}` is `{dtype}`, which is not an axis{hint}")
             dtype = "fp32"
         return dtypes.numpy_dtype(dtypes.canonical(dtype), self._scope["target"].fnuz)
 

@@ -1,4 +1,4 @@
-"""The shared operator suites. Each brings tensors, a reference, a bound, sizes and hard inputs."""
+"""The shared suites. Each supplies tensors, a reference, a bound, sizes and hard inputs."""
 
 from pytest_kernels.ops.activations import gelu, silu
 from pytest_kernels.ops.attention import attention

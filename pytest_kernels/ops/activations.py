@@ -20,9 +20,9 @@ _FEATURES = {
     "inf": Feature(True, "inputs may hold +Inf"),
     "wide": Feature(True, "x may be any finite number, even where exp(x) or x³ overflows"),
 }
-# Beyond this, every gate is 0 or 1 to the last bit of fp64.
-_SETTLED = 40
-# Short of where exp overflows in any form of a gate.
+# Beyond ±40, every gate is within fp64's unit roundoff of 0 or 1.
+_SATURATED = 40
+# The `sweep` inputs span ±8, where exp does not yet overflow in any formula for a gate.
 _SWEEP = 8
 
 
@@ -35,7 +35,7 @@ def _erf_gate(x: Array) -> Array:
 
 
 def _tanh_gate(x: Array) -> Array:
-    """(1 + tanh z) / 2, without its cancellation."""
+    """Compute (1 + tanh z) / 2 as sigmoid(2z), which avoids cancellation."""
     return _sigmoid(2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))
 
 
@@ -46,9 +46,9 @@ def _gelu(x: Array, approximate: str) -> Array:
 
 def _bound(x: Array, expected: Array, gate_error: float, dtype: str, target: Target) -> Array:
     working = suite.working_format(suite.stored(dtype, target))
-    # 1 + erf and 1 + tanh cancel below 0, so the gate's error is absolute. It ends where the gate
-    # has settled: a gate that stops just short of 0 would let a very negative x through.
-    gate = (8 * working.unit + gate_error) * np.abs(np.maximum(x, -_SETTLED))
+    # 1 + erf and 1 + tanh cancel below 0, so the gate's error is absolute. The allowance stops
+    # growing where the gate saturates, so a gate that never reaches 0 fails on very negative x.
+    gate = (8 * working.unit + gate_error) * np.abs(np.maximum(x, -_SATURATED))
     bound = gate + 4 * working.unit * np.abs(expected)
     return np.where(x == 0, 0, bound + working.tiny)
 
@@ -59,7 +59,7 @@ def _init(inputs: str, dtype: str, target: Target, shape: tuple[int], rng: Gener
     if inputs == "sweep":
         return rng.permutation(np.linspace(-_SWEEP, _SWEEP, shape[0]))
     x = elementwise.init(inputs, dtype, target, shape, rng)
-    # -Inf gives NaN or 0, as the formula is written; neither is wrong.
+    # -Inf is not tested, because it gives NaN or 0 depending on how the formula is written.
     return np.where(x == -np.inf, -x, x) if inputs == "inf" else x
 
 

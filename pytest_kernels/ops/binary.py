@@ -20,12 +20,12 @@ _FEATURES = {
     "ties": Feature(True, "a result halfway between two numbers goes to the even one"),
 }
 _ORDINARY = (0.0, -0.0, 1.0, -2.0)
-# Room for each pair of special and ordinary values.
+# This many elements hold every pair of special and ordinary values.
 _PAIRS = 100
 
 
 def _pairs(values: Array, shape: tuple[int], operand: int) -> Array:
-    """One operand of every pair of `values`. They count from the end, where a kernel's tail is."""
+    """Make one operand so that the two cover every pair of `values`, starting from the tail."""
     index = np.arange(shape[0])[::-1] // len(values) ** operand
     return np.asarray(values.take(index % len(values)))
 
@@ -41,7 +41,7 @@ def _operand(operand: int, inputs: str, dtype: DType, shape: tuple[int], rng: Ge
 
 
 def _must_not_overflow(dtype: DType) -> bool:
-    """C++ leaves it undefined in these types. Narrower ones are computed as int."""
+    """Whether overflow is undefined in C++. Narrower signed types are computed as int."""
     return dtype.kind == "i" and dtype.itemsize >= 4
 
 
@@ -59,11 +59,12 @@ def _init_addend(
     if inputs != "wide" or (is_integer(stored) and not _must_not_overflow(stored)):
         return b
     if stored.itemsize > 1 and not is_integer(stored):
-        # Among operands of any size one nearly always swamps the other. These carry and cancel.
+        # With random magnitudes, one operand nearly always dominates. Half of the pairs get similar
+        # magnitudes instead, to test carries and cancellation.
         near = rng.random(len(a)) < 0.5
         b = np.where(near, a * rng.choice((-1, -0.875, 0.3, 1), len(a)), b.astype(float))
     if alpha != 1:
-        # Whether alpha · b overflows would depend on whether it is fused with the sum.
+        # alpha · b must not overflow, because the result would depend on whether it is fused.
         b = np.where(np.abs(alpha * b.astype(float)) < value_range(stored)[1] / 2, b, 0)
     if is_integer(stored):
         b = np.where(np.abs(a + alpha * b.astype(float)) < 0.99 * value_range(stored)[1], b, 0)
@@ -86,7 +87,7 @@ def _init_multiplicand(
 ) -> Array:
     a = _init_a(inputs, dtype, target, shape, rng)
     if inputs == "wide" and _must_not_overflow(a.dtype):
-        # Of every length, which leaves room for the other factor.
+        # Values of every bit length leave room for the other factor without overflow.
         a = a >> rng.integers(8 * a.dtype.itemsize, size=shape, dtype=a.dtype)
     return a
 

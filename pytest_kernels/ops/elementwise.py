@@ -64,8 +64,8 @@ def special_values(inputs: str, dtype: DType) -> Array:
 
 
 def strew(values: Array, specials: Array) -> Array:
-    """Put `specials` among `values`, in place."""
-    # An odd period puts them in every lane of a vector load; the last is in its tail.
+    """Overwrite two in every five elements of `values` with `specials`, in place."""
+    # An odd period reaches every position of a vector load. The last element is always included.
     flat = values.reshape(-1)
     places = np.flatnonzero(np.arange(flat.size)[::-1] % 5 < 2)[::-1]
     flat[places] = np.resize(specials, places.size)
@@ -75,7 +75,7 @@ def strew(values: Array, specials: Array) -> Array:
 def init(
     inputs: str, dtype: str, target: Target, shape: tuple[int, ...], rng: np.random.Generator
 ) -> Array:
-    """Any named pattern; `nan` and `inf` are strewn over random values."""
+    """Generate any named pattern. `nan` and `inf` are mixed with random values."""
     stored = suite.stored(dtype, target)
     if inputs not in suite.specials(stored):
         return generate(inputs, rng, shape, stored)

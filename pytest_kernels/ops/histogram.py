@@ -18,14 +18,14 @@ from pytest_kernels.spec.call_by_name import call
 from pytest_kernels.spec.op import Feature, In, Op, Out
 
 _USUAL_BINS = 256
-# More than any block has threads, and few enough for LDS.
+# This is more bins than any block has threads, but few enough to fit in LDS.
 _MANY_BINS = 1031
 _FEATURES = {
-    "nan": Feature(True, "NaN is counted in no bin"),
-    "inf": Feature(True, "+Inf and -Inf are counted in no bin"),
+    "nan": Feature(True, "NaN is not counted"),
+    "inf": Feature(True, "+Inf and -Inf are not counted"),
     "empty": suite.FEATURES["empty"],
-    "outliers": Feature(True, "values below `lo` or above `hi` are counted in no bin"),
-    "upper_edge": Feature(True, "`hi` is counted in the last bin if `inclusive`, else in none"),
+    "outliers": Feature(True, "values below `lo` or above `hi` are not counted"),
+    "upper_edge": Feature(True, "`hi` is counted, in the last bin, only if `inclusive` is true"),
     "hot": Feature(True, "one bin may take every element, and count past 16 bits"),
     "many_bins": Feature(True, f"there may be more than {_USUAL_BINS} bins"),
 }
@@ -39,11 +39,11 @@ class _Bins:
     hi: float
 
     def position(self, x: Array) -> Array:
-        """In bins from `lo`."""
+        """The distance of each value from `lo`, measured in bins."""
         return (x.astype(np.float64) - self.lo) * self.count / (self.hi - self.lo)
 
     def values(self, positions: Array) -> Array:
-        """The type's numbers near `positions`, less those whose bin depends on a rounding."""
+        """Values of the dtype near `positions`, except those whose bin depends on rounding."""
         wanted = self.lo + positions * (self.hi - self.lo) / self.count
         low, high = value_range(self.dtype)
         wanted = wanted[(low <= wanted) & (wanted <= high)]
@@ -53,7 +53,7 @@ class _Bins:
         position, width = self.position(x), self.hi - self.lo
         distance = np.abs(position - np.rint(position))
         error = 16 * suite.working_format(self.dtype).unit * max(abs(self.lo), abs(self.hi))
-        # With powers of two, every formula is exact on an edge.
+        # If the range and the count are powers of two, every formula is exact on a bin's edge.
         exact = math.frexp(width)[0] == math.frexp(self.count)[0] == 0.5
         exact &= self.lo * self.count / width % 1 == 0
         clear = distance > error * self.count / width
@@ -68,11 +68,13 @@ class _Bins:
         offsets[:, 0], offsets[:, -1] = 0, 0.99
         x = self.values((np.arange(self.count)[:, None] + offsets).reshape(-1))
         if not self.holds(x).any():
-            raise SpecError(f"no {self.dtype} lies between `lo` = {self.lo} and `hi` = {self.hi}")
+            raise SpecError(
+                f"no {self.dtype} value lies between `lo` = {self.lo} and `hi` = {self.hi}"
+            )
         return np.asarray(x[self.holds(x)])
 
     def outside(self) -> Array:
-        """Those just below catch a cast that truncates; the far ones, an index that wraps."""
+        """Values out of range. Near ones expose a truncating cast, and far ones a wrapped index."""
         far = np.array([0.5, 1.5, 7.5, 2**8 - 0.5, 2**16 - 0.5, 2**32 - 0.5])
         x = self.values(np.concatenate([-far, self.count + far, far + 1]))
         x = np.concatenate([x, np.array(value_range(self.dtype), self.dtype)])
@@ -135,7 +137,7 @@ def _cases(
     yield {"n": elementwise.long(span), "inputs": "runs"}
     yield {"n": elementwise.long(span), "inputs": "hot"}
     n = 2 * max(span, 32) + 7
-    # Bytes fill 256 bins, and have outliers only with fewer.
+    # Bytes fill all 256 bins, so they have outliers only if there are fewer bins.
     fewer = {"bins": 100} if "bins" in used else {}
     for inputs, values in (("outliers", usual.outside()), ("upper_edge", usual.upper_edge())):
         if values.size or fewer:
@@ -150,7 +152,7 @@ def _cases(
         yield {"n": max(n, 1027), **coarse, **ranged}
         yield {"n": n, **coarse, **ranged, "inputs": "outliers"}
         if is_integer(usual.dtype) and "hi" in used:
-            # The width of a bin is no whole number, and no value lies on an edge.
+            # With this `hi`, a bin's width is fractional and no integer lies on an inner edge.
             yield {"n": 1027, **coarse, **ranged, "hi": 91}
     yield from elementwise.extended_sizes(tier, span, target)
 

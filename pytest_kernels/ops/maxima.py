@@ -11,14 +11,14 @@ from pytest_kernels.ops import rows
 
 
 def _untied(x: Array) -> Array:
-    """With one maximum a row, so that a kernel which breaks ties its own way still passes."""
+    """Leave one maximum in each row, so that a kernel may break ties in any way."""
     is_top = x == x.max(axis=1, keepdims=True)
     x[is_top & (is_top.cumsum(axis=1) > 1)] = value_range(x.dtype)[0]
     return x
 
 
 def _moved(x: Array) -> Array:
-    """With the maximum in another column in each row, from the last to the first."""
+    """Move each row's maximum to a different column, going from the last column to the first."""
     row, old, new = np.arange(len(x)), x.argmax(axis=1), rows.spread(*x.shape)
     x[row, old], x[row, new] = x[row, new], x[row, old]
     return x
@@ -37,7 +37,7 @@ def _steps(rng: Generator, shape: Shape, dtype: DType) -> Array:
 
 
 def _negative(rng: Generator, shape: Shape, dtype: DType) -> Array:
-    """Rows near the lowest finite value, which lie under any start but the right one."""
+    """Rows near the lowest finite value, which expose a running maximum that starts too high."""
     lowest = value_range(dtype)[0]
     if is_integer(dtype):
         return _moved(_untied(_steps(rng, shape, dtype) + dtype.type(lowest)))
@@ -56,7 +56,7 @@ def _close(rng: Generator, shape: Shape, dtype: DType) -> Array:
 
 
 def _ties(rng: Generator, shape: Shape, dtype: DType) -> Array:
-    """The maximum fills the row from some column on, or stands in a few places."""
+    """Rows whose maximum repeats, either from some column to the end or in a few places."""
     x = generate("random", rng, shape, dtype)
     tied = rng.random(shape) < 3 / shape[1]
     tied[::2] = np.arange(shape[1]) > rng.integers(shape[1] // 3 + 1, size=(len(x[::2]), 1))
@@ -64,7 +64,7 @@ def _ties(rng: Generator, shape: Shape, dtype: DType) -> Array:
 
 
 def _signed_zeros(rng: Generator, shape: Shape, dtype: DType) -> Array:
-    """The maximum is -0, and in every other row a later +0 equals it."""
+    """Rows whose maximum is -0. In every other row, a later +0 equals it."""
     x = -rng.uniform(0.25, 1, shape)
     x[1::2, -1], x[:, shape[1] // 3] = 0.0, -0.0
     return x

@@ -17,12 +17,13 @@ from pytest_kernels.spec.op import Feature, In, Op
 _FEATURES = {
     **suite.FEATURES,
     "large": Feature(True, "a row may be so large that its squares overflow fp16"),
-    "small": Feature(True, "a row may be zero, or so small that eps counts"),
+    "small": Feature(True, "a row may be zero, or so small that eps affects the result"),
 }
-_OFFSET = Feature(True, "a row's mean may dwarf its spread, where E[x²] − mean² cancels")
-# The operands that are neither all ones nor all zeros.
+_OFFSET = Feature(True, "a row's mean may far exceed its spread, so E[x²] − mean² cancels")
+# For each value of the axis `affine`, the operands that are random instead of ones or zeros.
 _AFFINE = {"none": (), "weight": ("weight",), "bias": ("bias",), "weight_bias": ("weight", "bias")}
-# A fast reciprocal square root and a division, of two ulps each, and the multiplications.
+# The roundings allowed for scaling: a fast reciprocal square root and a division, of two ulps each,
+# and the multiplications.
 _SCALING = 12
 _SPIKE = 200
 
@@ -49,12 +50,12 @@ def _bound(centred: bool, x: Array, weight: Array, bias: Array, eps: float, **ax
     if centred:
         terms = suite.summation_error(x.shape[1], zero_mean=axes["inputs"] == "random")
         mean_error = (terms + 2) * working.unit * _mean(np.abs(x))
-        # A kernel may scale x and the mean apart.
+        # A kernel may scale x and the mean separately before it subtracts them.
         deviation_error = mean_error + 2 * working.unit * (np.abs(x) + np.abs(_mean(x)))
-        # Welford's update feels the error of its running mean in the first order.
+        # In Welford's update, the running mean's error has a first-order effect on the variance.
         variance_error += mean_error * (2 * np.sqrt(variance) + mean_error)
         if axes["inputs"] != "offset":
-            # Only `offset` is there to refuse E[x²] − mean².
+            # Only the inputs `offset` should fail E[x²] − mean², so others allow its cancellation.
             variance_error += 3 * (summation + 2 * working.unit) * _mean(x) ** 2
 
     spread = np.sqrt(variance + eps)
@@ -62,27 +63,27 @@ def _bound(centred: bool, x: Array, weight: Array, bias: Array, eps: float, **ax
     normal = np.abs(deviations) / spread
     error = normal * (spread / least - 1 + _SCALING * working.unit) + deviation_error / least
     error = error * np.abs(weight) + 2 * working.unit * np.abs(bias) + working.tiny
-    # Before the weight or after it; a subnormal result is rounded more coarsely.
+    # An extra rounding may come before or after the weight, and is coarser for a subnormal.
     rounded = np.maximum(np.maximum(normal, narrow.tiny) * np.abs(weight), narrow.tiny)
     bound: Array = error + ((1 + narrow.unit) ** axes["roundings"] - 1) * rounded
     return bound
 
 
 def _large(rng: Generator, shape: Shape, dtype: DType) -> Array:
-    """Of either sign, all negative and all positive. Their squares still fit fp32."""
+    """Large rows: mixed in sign, all negative and all positive. Their squares still fit fp32."""
     shifts = np.resize([0, -4, 4], (shape[0], 1))
     return np.asarray((rng.uniform(-3, 3, shape) + shifts) * min(format_of(dtype).max / 8, 1e12))
 
 
 def _small(eps: float, rng: Generator, shape: Shape, dtype: DType) -> Array:
-    """Variances around eps, and a row of +0 and -0."""
+    """Rows whose variance is near eps, and a row of +0 and -0."""
     scales = np.resize([1, 0, 0.1, 10], (shape[0], 1))
     result: Array = rng.standard_normal(shape) * scales * np.sqrt(eps or 1e-5)
     return result
 
 
 def _offset(rng: Generator, shape: Shape, dtype: DType) -> Array:
-    """A spread of about 1, round as large a mean as leaves the dtype some bits for it."""
+    """Rows with a spread of about 1, and a large mean at which the dtype still resolves it."""
     precision = format_of(dtype).precision
     mean = 2.0 ** min(precision - 1, max(precision // 2, 12))
     means = mean * rng.uniform(1.5, 1.9, (shape[0], 1)) * np.resize([1, -1], (shape[0], 1))
@@ -90,7 +91,10 @@ def _offset(rng: Generator, shape: Shape, dtype: DType) -> Array:
 
 
 def _spike(rng: Generator, shape: Shape, dtype: DType) -> Array:
-    """One element holds most of the variance. Else any part of a long row has that of the whole."""
+    """Rows in which one element holds most of the variance.
+
+    In a long random row, a kernel that skipped some elements would get nearly the same variance.
+    """
     x = rng.standard_normal(shape)
     x[np.arange(len(x)), rows.spread(*shape)] = _SPIKE
     return x
@@ -127,7 +131,7 @@ def _proposals(centred: bool, scope: dict[str, Any]) -> Iterator[suite.Case]:
     if "eps" in scope["used"]:
         yield {**rows.case(3, span + 3), "eps": 0.25}
     if centred:
-        # Short, since a long sum in order rightly loses much of such a mean.
+        # These rows are short, because a correct sequential sum of a long row loses much precision.
         yield rows.case(16, 69, "offset")
     for inputs in suite.specials(dtype, output):
         yield rows.case(5, 2 * span + 3, inputs)

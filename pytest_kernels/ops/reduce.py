@@ -27,7 +27,7 @@ _REDUCTIONS: dict[str, Callable[..., Array]] = {"sum": np.sum, "max": np.max, "a
 
 def _reference(x: Array, reduction: str) -> Array:
     if reduction != "sum" and not x.shape[1]:
-        raise SpecError(f"a row of no elements has no {reduction}")
+        raise SpecError(f"the {reduction} of an empty row is undefined, so `cols` must not be 0")
     return _REDUCTIONS[reduction](x, axis=1)
 
 
@@ -37,7 +37,7 @@ def _bound(x: Array, expected: Array, reduction: str, **axes: Any) -> Any:
         return suite.subnormals(expected, working)
     sizes = np.abs(x.astype(np.float64))
     magnitudes = sizes.sum(axis=1)
-    # The positive terms alone, or the negative ones.
+    # The largest possible partial sum is that of all the positive terms, or all the negative ones.
     partial = (magnitudes + np.abs(expected)) / 2
     if axes["inputs"] in sums.ZERO_MEAN:
         likely = np.abs(expected) + suite.DEVIATIONS * np.linalg.norm(sizes, axis=1)
@@ -63,7 +63,7 @@ def _init(
 
 
 def _start(atomic: bool, reduction: str, y_dtype: str, target: Target) -> Any:
-    """What blocks that combine their results in y find there."""
+    """The initial value of y: the reduction's identity if `atomic`, or else None for poison."""
     if not atomic:
         return None
     if reduction != "max":
@@ -85,7 +85,7 @@ def _sum_cases(scope: Mapping[str, Any], dtype: DType) -> Iterator[suite.Case]:
 
 def _maximum_cases(scope: Mapping[str, Any], dtype: DType) -> Iterator[suite.Case]:
     span = rows.span(scope)
-    # Each lane holds the maximum in some row, however small the tile.
+    # The rows are wide enough for each lane to hold some row's maximum, even with a small tile.
     wide = max(span, suite.span() // 2) + 3
     yield rows.case(min(wide, suite.span() + 3), wide, "spike")
     yield rows.case(2, rows.long(scope), "spike")

@@ -1,4 +1,4 @@
-"""What the suites share that work along each of `rows` rows of `cols` elements."""
+"""Sizes and inputs for the suites that work along each row of a `rows` × `cols` matrix."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ from pytest_kernels.check.input_patterns import PATTERNS, Pattern, Shape, genera
 from pytest_kernels.ops import strides, suite
 from pytest_kernels.spec.op import In, Out
 
-# Past the 2048 at which an fp16 sum stops counting.
+# This row length is well past 2048, where adding 1 no longer changes an fp16 sum.
 _LONG = 4099
-# A kernel that keeps a row in LDS, as fp32, can still hold this one.
+# The longest row still fits in LDS as fp32, for kernels that keep a whole row there.
 _LONGEST = 10_007
 
-# For the suites that give a row for each row.
+# The output of the suites that write one row for each input row.
 Y = Out("rows", "cols", dtype="y_dtype", pad=strides.padding("y", "cols"))
 DEFAULTS = {
     "dtype": "fp32",
@@ -41,7 +41,7 @@ def tiling(tile: Any = None, block: Any = None) -> dict[str, int]:
 
 
 def span(scope: Mapping[str, Any]) -> int:
-    """How many elements of a row a block takes at a time."""
+    """The number of a row's elements that a block handles at a time."""
     return tiling(scope.get("tile"), scope.get("block")).get("cols", suite.span())
 
 
@@ -54,10 +54,10 @@ def case(rows: int, cols: int, inputs: str | None = None) -> suite.Case:
 
 
 def smoke_sizes(scope: Mapping[str, Any], strided: str) -> Iterator[suite.Case]:
-    """`strided` holds the tensors that have a leading dimension."""
+    """Yield the smoke sizes. Each letter of `strided` is a tensor with a leading dimension."""
     width = span(scope)
     yield case(1, 1)
-    # Enough rows for a kernel that gives each to one thread.
+    # This case fills more than one block, even if each thread handles a whole row.
     yield case(tiling(scope.get("tile"), scope.get("block")).get("rows", width) + 1, 3)
     for cols in suite.around(width):
         yield case(3, cols)
@@ -76,7 +76,7 @@ def extended_sizes(scope: Mapping[str, Any], strided: str) -> Iterator[suite.Cas
 def draw(
     own: Mapping[str, Pattern], inputs: str, rng: Generator, shape: Shape, dtype: DType
 ) -> Array:
-    """One of a suite's `own` inputs, or any named pattern, in `dtype`."""
+    """Generate one of a suite's `own` inputs, or any named pattern, in `dtype`."""
     suite.choose({**PATTERNS, **own}, "inputs", inputs)
     if inputs not in own:
         return generate(inputs, rng, shape, dtype)
@@ -84,16 +84,16 @@ def draw(
 
 
 def spread(count: int, length: int) -> Array:
-    """`count` indices from the last to the first, evenly apart."""
+    """`count` evenly spaced indices, from the last of `length` elements to the first."""
     return np.rint(np.linspace(length - 1, 0, count)).astype(int)
 
 
 def with_nan(rng: Generator, shape: Shape, dtype: DType) -> Array:
-    """One NaN, of either sign, in every other row. The rows between must stay finite."""
+    """Rows of which every other one holds a NaN of either sign. The others must stay finite."""
     x = generate("random", rng, shape, dtype)
-    spoilt = x[::2]
-    count = len(spoilt)
-    spoilt[np.arange(count), spread(count, shape[1])] = np.resize([np.nan, -np.nan], count)
+    nan_rows = x[::2]
+    count = len(nan_rows)
+    nan_rows[np.arange(count), spread(count, shape[1])] = np.resize([np.nan, -np.nan], count)
     return x
 
 
@@ -106,7 +106,7 @@ def with_inf(rng: Generator, shape: Shape, dtype: DType) -> Array:
 
 
 def masks(rng: Generator, rows: int, cols: int) -> Array:
-    """Masks of the tail, of the head, and at random. Each row keeps an element."""
+    """Masks that hide a row's tail, its head or random elements, but never the whole row."""
     column, kept = np.arange(cols), rng.integers(cols, size=(rows, 1))
     kinds = column > kept, column < kept, (rng.random((rows, cols)) < 0.5) & (column != kept)
     return np.choose(np.arange(rows)[:, None] % 3, kinds)

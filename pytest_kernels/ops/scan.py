@@ -13,7 +13,7 @@ from pytest_kernels.check.input_patterns import Shape, generate
 from pytest_kernels.ops import elementwise, rows, suite, sums
 from pytest_kernels.spec.op import In, Op, Out
 
-# More tiles than a wave looks back over at once.
+# This is more tiles than a wave examines in one step of a decoupled look-back.
 _MANY_TILES = 67
 _LONGEST = {"smoke": 2**17, "extended": 2**21}
 
@@ -25,8 +25,8 @@ def _reference(x: Array, exclusive: bool) -> Array:
 
 def _bound(x: Array, **axes: Any) -> Any:
     x = np.where(np.isfinite(x), x, 0)
-    # A thread or a wave may get its offset by taking its own total from an inclusive sum. That
-    # brings in later elements, but no more of them than came before.
+    # A thread or wave may compute its offset by subtracting its own total from an inclusive sum.
+    # Element i then carries the error of later elements, up to index 2i + 1.
     last = np.minimum(2 * np.arange(len(x)) + 1, len(x) - 1)
     prefixes = np.cumsum(x, dtype=np.float64)
     # A scan's partial sums are of consecutive elements: differences of two prefixes.
@@ -36,7 +36,7 @@ def _bound(x: Array, **axes: Any) -> Any:
 
 
 def _nan(rng: Generator, shape: Shape, dtype: DType) -> Array:
-    """In mid-tile: what comes before must stay finite."""
+    """Put a NaN in the middle element. The sums before it must stay finite."""
     x = generate("random", rng, shape, dtype)
     x[len(x) // 2] = np.nan
     return x
@@ -55,7 +55,7 @@ def _init(inputs: str, shape: tuple[int], rng: Generator, **axes: Any) -> Array:
 
 
 def _long(tier: str, tile: Any, block: Any) -> int:
-    """If it can be, more tiles than one block could scan the totals of."""
+    """A long size. If the tier's limit allows, one block cannot scan all its tiles' totals."""
     span = suite.span(tile, block)
     return max(min(span * (span + 1), _LONGEST[tier]), _MANY_TILES * span) + 5
 
@@ -71,7 +71,7 @@ def _cases(
     hard += suite.specials(dtype, output)
     found: list[suite.Case] = [*sizes, *({"n": 3 * span + 7, "inputs": each} for each in hard)]
     yield from found
-    # The sums are exact, so that one lost element shows however many there are.
+    # Integer sums are exact, so one lost element is detected at any length.
     yield {"n": _long("smoke", tile, block), "inputs": "integers"}
     if "exclusive" in used:
         yield from ({**case, "exclusive": not scope["exclusive"]} for case in found)

@@ -38,7 +38,8 @@ def _bound(x: Array, expected: Array, cols: int, roundings: int, **axes: Any) ->
     denominator = (expected * term).sum(axis=-1, keepdims=True) + cols + 8
     bound = expected * (working.unit * (term + denominator) + roundings * output.unit)
     if output.bits == 16:
-        # A kernel may park exp(x − max) in y, then divide. The row's maximum is exact even so.
+        # A kernel may store exp(x − max) in y and divide later, which adds a rounding to every
+        # element except the row's maximum.
         share = expected.max(axis=-1, keepdims=True, initial=0)
         bound += np.where(x < top, output.ulp(expected / share) / 2 * share, 0)
     # Fast exponentials flush subnormal results.
@@ -56,7 +57,7 @@ def _large(rng: Generator, shape: Shape, dtype: DType) -> Array:
 
 
 def _spike(rng: Generator, shape: Shape, dtype: DType) -> Array:
-    """A maximum that misses some lane or wave changes nothing, until exp overflows."""
+    """Rows with one huge element. A maximum that omits a lane shows only if exp overflows."""
     x, columns = _logits(rng, shape), rows.spread(*shape)
     columns[1:-1] = np.maximum(columns[1:-1] - rng.integers(8, size=len(x))[1:-1], 0)
     x[np.arange(len(x)), columns] = min(1000, format_of(dtype).max / 2)
@@ -68,17 +69,17 @@ def _masked(rng: Generator, shape: Shape, dtype: DType) -> Array:
 
 
 def _masked_large(rng: Generator, shape: Shape, dtype: DType) -> Array:
-    """A finite stand-in for -Inf may lie above the whole row."""
+    """Masked rows far from 0, which expose a finite substitute for -Inf that is not low enough."""
     return np.where(rows.masks(rng, *shape), -np.inf, _large(rng, shape, dtype))
 
 
 def _ascending(rng: Generator, shape: Shape, dtype: DType) -> Array:
-    """The running maximum of an online softmax changes at every step."""
+    """Sorted rows, in which the running maximum of an online softmax changes at every step."""
     return np.sort(_logits(rng, shape))
 
 
 def _flat(rng: Generator, shape: Shape, dtype: DType) -> Array:
-    """Every term counts, so that a lost one or a narrow accumulator shows."""
+    """Constant rows, in which a lost term or a narrow accumulator changes the result."""
     return _logits(rng, (shape[0], 1)).repeat(shape[1], axis=1)
 
 
@@ -106,7 +107,7 @@ def _cases(**scope: Any) -> Iterator[suite.Case]:
     yield rows.case(2, rows.long(scope), "flat")
     yield rows.case(2, 5 * span + 3, "ascending")
     yield rows.case(5, span + 5, "large")
-    # Several waves wide, however small the tile.
+    # These rows span several waves, however small the tile is.
     yield rows.case(17, max(2 * span, suite.span()) + 1, "spike")
     yield rows.case(3, rows.long(scope), "spike")
     yield rows.case(5, 2 * span + 3, "nan")

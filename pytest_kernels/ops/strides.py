@@ -8,7 +8,7 @@ from typing import Any
 from pytest_kernels.findings import SpecError
 from pytest_kernels.ops import suite
 
-# Rows that are aligned for vector loads stay so.
+# Padding is a multiple of 16 elements, so rows that are aligned for vector loads stay aligned.
 _STEP = 16
 
 
@@ -16,7 +16,7 @@ def gap(tensor: str, held: int, axes: Mapping[str, Any]) -> int:
     """The padding after each row of `held` elements."""
     leading = axes[f"ld{tensor}"]
     if leading < held:
-        raise SpecError(f"`ld{tensor}` is {leading}, but a row of `{tensor}` holds {held}")
+        raise SpecError(f"`ld{tensor}` is {leading}, but a row of `{tensor}` holds {held} elements")
     return int(leading - held)
 
 
@@ -28,7 +28,7 @@ def padding(tensor: str, length: str) -> Callable[..., int]:
 def padded(
     case: suite.Case, tensors: Iterable[str], length: str, scope: Mapping[str, Any]
 ) -> Iterator[suite.Case]:
-    """`case` with the strides that the kernel takes, if any. They differ, so that a swap shows."""
+    """Yield `case` with padded strides, if the kernel takes any. They differ, so a swap fails."""
     held = scope[length] if length in scope["given"] or length not in case else case[length]
     strides = {
         f"ld{tensor}": held + _STEP * place

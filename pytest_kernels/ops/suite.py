@@ -1,4 +1,4 @@
-"""The pieces that suites are made of."""
+"""Helpers and constants that all suites share."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from pytest_kernels.spec.op import Feature
 T = TypeVar("T")
 Case = dict[str, Any]
 
-# A case needs the feature that is named like its `inputs`.
+# The features of every suite. A case needs the feature that has the name of its `inputs`.
 FEATURES = {
     "nan": Feature(True, "NaN in an input reaches the output"),
     "inf": Feature(True, "inputs may hold +Inf and -Inf"),
@@ -35,21 +35,21 @@ FEATURES = {
 }
 
 OVERFLOW = Feature(True, "a sum past the range of an fp16 output gives Inf")
-# For a scale. It lies well off the 16-bit floats, so that a narrow copy of it shows.
+# A scale factor that no 16-bit float is close to, so a kernel that narrows it fails.
 INEXACT = -1.1
 
-# A sum of terms with random signs passes this many times their norm about once in 10⁹.
+# A sum of terms with random signs exceeds this many times their norm about once in 10⁹.
 DEVIATIONS = 6
-# More than a 16-bit index reaches, and room for every code of a 16-bit type.
+# A size that overflows a 16-bit index, and holds every code of a 16-bit type.
 PAST_16_BITS = 2**16 + 7
 
 _DEFAULT_BLOCK = 256
 
 
 def cases(propose: Callable[..., Iterable[Case]]) -> Callable[..., Iterator[Case]]:
-    """Make an op's `cases` from a function that proposes them without regard to the spec.
+    """Make an op's `cases` from a function that proposes cases without regard to the spec.
 
-    The axes that the spec gives are taken out of each proposal, and repeats are dropped.
+    The axes that the spec gives are removed from each proposal, and duplicates are dropped.
     """
 
     def select(**scope: Any) -> Iterator[Case]:
@@ -86,19 +86,19 @@ def choose(table: Mapping[str, T], axis: str, value: object) -> T:
 
 
 def extents(value: object) -> tuple[int, ...]:
-    """A `tile` or `block` as a tuple of sizes. It is empty if the value is no such thing."""
+    """Convert a `tile` or `block` to a tuple, which is empty unless it holds positive integers."""
     parts = value if isinstance(value, tuple) else (value,)
     sizes = [int(part) for part in parts if isinstance(part, int | np.integer) and part > 0]
     return tuple(sizes) if len(sizes) == len(parts) else ()
 
 
 def span(tile: object = None, block: object = None) -> int:
-    """How many elements a block of a one-dimensional kernel takes at a time."""
+    """The number of elements that a block of a one-dimensional kernel handles at a time."""
     return math.prod(extents(tile) or extents(block) or (_DEFAULT_BLOCK,))
 
 
 def around(size: int) -> list[int]:
-    """One under, at and one over `size`."""
+    """`size` - 1, `size` and `size` + 1, as far as they are positive."""
     return [each for each in (size - 1, size, size + 1) if each > 0]
 
 
@@ -116,19 +116,19 @@ def stored(dtype: object, target: Any) -> DType:
 
 
 def type_of(axes: Mapping[str, Any], axis: str = "dtype") -> DType:
-    """`stored`, for a callable that takes all the axes."""
+    """The numpy type of the dtype axis `axis`, for a callable that receives all the axes."""
     return stored(axes[axis], axes["target"])
 
 
 def floats(op: str, dtype: object, target: Any) -> DType:
-    """`stored`, for a suite that takes no integers."""
+    """The numpy type of `dtype`. Raises `SpecError` if it is an integer type."""
     if is_integer(stored(dtype, target)):
         raise SpecError(f"ops.{op} needs a floating-point dtype, not {dtype}")
     return stored(dtype, target)
 
 
 def working_format(dtype: DType) -> Format:
-    """What a kernel computes in, given the type of its data."""
+    """The format that a kernel is assumed to compute in, given the type of its data."""
     return FP64 if dtype == np.float64 else FP32
 
 
@@ -139,6 +139,6 @@ def subnormals(values: Array, format: Format) -> Array:
 
 
 def summation_error(terms: int | Array, zero_mean: bool) -> Any:
-    """The error of a sum in any order, in roundings of the sum of its terms' magnitudes."""
-    # Matrix cores truncate, which costs the shortest sums two roundings more.
+    """Bound the error of a sum in any order, as a number of roundings of Σ|term|."""
+    # Matrix cores truncate, so even the shortest sums need two extra roundings.
     return (np.minimum(terms, 2 * np.sqrt(terms)) if zero_mean else terms) + 2

@@ -21,9 +21,9 @@ def default_accumulator(dtype: str, y_dtype: str) -> str:
 
 
 def error(x: Array, terms: Any, magnitudes: Array, partial: Array, axes: Mapping[str, Any]) -> Any:
-    """Of sums of `terms` elements of `x`, in any order.
+    """The error bound for sums of `terms` elements of `x`, added in any order.
 
-    `magnitudes` sums their absolute values, and no partial sum that is stored exceeds `partial`.
+    `magnitudes` is the sum of their absolute values. No stored partial sum exceeds `partial`.
     """
     whole = np.array_equal(x, np.rint(x))
 
@@ -45,7 +45,7 @@ def error(x: Array, terms: Any, magnitudes: Array, partial: Array, axes: Mapping
 
 
 def inputs(axes: Mapping[str, Any]) -> dict[str, Pattern]:
-    """Those whose partial sums, in any order, fit the output and the accumulator."""
+    """Hard inputs whose partial sums, in any order, fit the output and the accumulator."""
     output, accumulator = suite.type_of(axes, "y_dtype"), suite.type_of(axes, "acc_dtype")
     limits = [output] if is_integer(output) else [output, accumulator]
     room = min(int(value_range(dtype)[1]) for dtype in limits)
@@ -56,7 +56,7 @@ def inputs(axes: Mapping[str, Any]) -> dict[str, Pattern]:
 
 
 def _large(room: int, rng: Generator, shape: Shape, dtype: DType) -> Array:
-    """Rows of one sign that nearly fill the range."""
+    """Rows of one sign, whose sums come close to `room` if the dtype allows."""
     lowest, highest = value_range(dtype)
     reach = max(min(int(highest), room // shape[-1]), 1)
     signs = np.resize([-1, 1] if lowest < 0 else [1], (*shape[:-1], 1))
@@ -67,7 +67,7 @@ def _large(room: int, rng: Generator, shape: Shape, dtype: DType) -> Array:
 
 
 def _cancelling(room: int, rng: Generator, shape: Shape, dtype: DType) -> Array:
-    """Whole numbers whose sum climbs and comes back, so that a narrow partial sum shows."""
+    """Whole numbers whose sum rises and then cancels, which exposes a narrow partial sum."""
     x = generate("integers", rng, shape, dtype).astype(np.float64)
     half = (shape[-1] - 1) // 2
     reach = max(min(1000, int(value_range(dtype)[1]), room // shape[-1]), 1)
@@ -77,6 +77,6 @@ def _cancelling(room: int, rng: Generator, shape: Shape, dtype: DType) -> Array:
 
 
 def overflowing(rng: Generator, shape: Shape, alternate: bool = True) -> Array:
-    """Rows of one sign, whose elements every float holds exactly."""
+    """Rows of one sign whose long sums overflow fp16. Every float type holds the terms exactly."""
     signs = np.resize([1.0, -1.0 if alternate else 1.0], (*shape[:-1], 1))
     return np.asarray(rng.choice((128, 160, 192, 224), shape) * signs)

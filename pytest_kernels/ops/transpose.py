@@ -15,7 +15,7 @@ _USUAL_TILE = 32
 def _tiling(tile: Any = None, block: Any = None) -> dict[str, int]:
     if extents := suite.extents(tile):
         return {"rows": extents[0], "cols": extents[:2][-1]}
-    # A block of 32×8 threads moves a square tile. One large number is a count of threads.
+    # A block of 32×8 threads usually moves a 32×32 tile. A side over 64 is just a thread count.
     side = max(suite.extents(block), default=0)
     return {"rows": side, "cols": side} if 0 < side <= 2 * _USUAL_TILE else {}
 
@@ -30,7 +30,7 @@ def _case(rows: int, cols: int, **others: Any) -> suite.Case:
 
 def _arguments(base: suite.Case, used: Collection[str]) -> Iterator[suite.Case]:
     """Cases that vary the optional arguments which the kernel takes."""
-    # Unequal, so that swapped strides show, and multiples of 16, so that rows stay aligned.
+    # The pads differ so that swapped strides fail, and are multiples of 16 to keep rows aligned.
     values = {"ldx": base["cols"] + 16, "ldy": base["rows"] + 48, "batch": 3}
     for group in (("ldx", "ldy"), ("batch",), values):
         if taken := {axis: values[axis] for axis in group if axis in used}:
@@ -57,9 +57,9 @@ def _cases(
         yield _case(high + offset, wide + offset)
     yield _case(longest, wide - 1)
     yield _case(high - 1, longest)
-    # Whole tiles take a kernel's fast path, where a square matrix would hide swapped sizes.
+    # Whole tiles take a kernel's fast path. The matrix is not square, so swapped sizes fail there.
     yield _case(2 * high, (3 if 2 * high != 3 * wide else 5) * wide)
-    # More than a 16-bit index reaches, and room for every code of a 16-bit type.
+    # This size overflows a 16-bit index, and holds every code of a 16-bit type.
     yield _case(251, 263, inputs="wide")
     for inputs in suite.specials(suite.stored(dtype, target)):
         yield _case(high + 1, wide + 2, inputs=inputs)

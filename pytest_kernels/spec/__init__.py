@@ -1,1 +1,1 @@
-"""Specs as plain data: kernels, ops, axes, dtypes and architectures. No I/O."""
+"""What a user declares in a spec, and the cases that follow from it. This package does no I/O."""

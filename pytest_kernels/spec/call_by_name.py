@@ -1,4 +1,4 @@
-"""Calling users' callables with the names that they ask for, as pytest does with fixtures."""
+"""Calls users' callables with the values that their parameters name, like pytest's fixtures."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 def parameters(function: Callable[..., object]) -> Mapping[str, inspect.Parameter]:
-    return (_remembered if isinstance(function, Hashable) else _parameters)(function)
+    return (_cached_parameters if isinstance(function, Hashable) else _parameters)(function)
 
 
 def _parameters(function: Callable[..., object]) -> Mapping[str, inspect.Parameter]:
@@ -25,14 +25,16 @@ def _parameters(function: Callable[..., object]) -> Mapping[str, inspect.Paramet
     try:
         named = inspect.signature(function).parameters
     except ValueError:
-        raise SpecError(f"{function!r} does not name its parameters; wrap it in a lambda") from None
+        raise SpecError(
+            f"the parameters of {function!r} cannot be inspected; wrap it in a lambda"
+        ) from None
     if (getattr(function, "__module__", None) or "").partition(".")[0] == "numpy":
-        # Its optional `dtype` or `axis` is not the spec's.
+        # A numpy function's optional `dtype` or `axis` must not receive the axis of that name.
         return {name: each for name, each in named.items() if each.default is each.empty}
     return named
 
 
-_remembered = functools.lru_cache(maxsize=4096)(_parameters)
+_cached_parameters = functools.lru_cache(maxsize=4096)(_parameters)
 
 
 def call(function: Callable[..., T], scope: Mapping[str, Any], role: str) -> T:

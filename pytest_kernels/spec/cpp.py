@@ -1,4 +1,4 @@
-"""Axis values as C++, and the templates in `entry`, `defines` and `flags` that take them."""
+"""Writes axis values as C++, and fills in the templates in `entry`, `defines` and `flags`."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ import numpy as np
 from pytest_kernels.findings import SpecError, suggest
 from pytest_kernels.spec import dtypes
 
-# `tile`, `tile[0]` or `target.wave_size`.
+# Matches a template's field, such as `tile`, `tile[0]` or `target.wave_size`.
 _FIELD = r"[^\W\d]\w*(?:\[\d+\]|\.\w+)*"
 _FORMATTER = string.Formatter()
 
@@ -41,7 +41,7 @@ def to_cpp(value: object) -> str:
 def read_ctypes(written: Mapping[Any, str]) -> dict[str, str]:
     """The C++ type of each dtype, with a spec's overrides."""
     if not all(isinstance(ctype, str) for ctype in written.values()):
-        raise SpecError('`ctypes` maps dtypes to C++ types, as in {"bf16": "my_bf16"}')
+        raise SpecError('`ctypes` must map dtypes to C++ types, as in {"bf16": "my_bf16"}')
     overrides = {dtypes.canonical(dtype): ctype for dtype, ctype in written.items()}
     return {name: dtypes.ctype(name) for name in dtypes.NAMES} | overrides
 
@@ -61,7 +61,10 @@ def fill(template: str, scope: Mapping[str, Any], ctypes: Mapping[str, str], rol
 
 @functools.lru_cache(maxsize=4096)
 def _pieces(template: str) -> tuple[tuple[str, str | None, str | None], ...]:
-    """As for `str.format`; if C++'s own braces rule that out, only `{axis}` is special."""
+    """Split a template into (text, field, format) as `str.format` does.
+
+    If C++ braces make it an invalid format string, only fields such as `{axis}` are special.
+    """
     try:
         pieces = tuple(piece[:3] for piece in _FORMATTER.parse(template))
         if all(field is None or re.fullmatch(_FIELD, field) for _, field, _ in pieces):
@@ -83,7 +86,7 @@ def _field(
 ) -> str:
     name = field if field in scope else _root(field)
     if name not in scope:
-        raise SpecError(f"`{role}` names `{name}`, which is no axis{suggest(name, scope)}")
+        raise SpecError(f"`{role}` names `{name}`, which is not an axis{suggest(name, scope)}")
     if dtypes.is_dtype_axis(field) and scope[name] in ctypes:
         return ctypes[scope[name]]
     try:
@@ -91,5 +94,5 @@ def _field(
         return format(value, form) if form else to_cpp(value)
     except (LookupError, AttributeError, TypeError, ValueError, SpecError) as error:
         raise SpecError(
-            f"`{role}` cannot take `{{{field}}}` when `{name}` is {scope[name]!r}: {error}"
+            f"`{role}` cannot fill in `{{{field}}}` when `{name}` is {scope[name]!r}: {error}"
         ) from None

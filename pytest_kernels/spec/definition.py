@@ -1,4 +1,4 @@
-"""A Kernel whose keywords are checked and in one form."""
+"""Validates a `Kernel`'s keywords and normalizes them into a `Definition`."""
 
 from __future__ import annotations
 
@@ -24,15 +24,15 @@ from pytest_kernels.spec.keywords import read_defines, read_flags, read_waivers
 from pytest_kernels.spec.metrics import check_budget
 from pytest_kernels.spec.op import Op, Tensor, Tolerance
 
-# The name of an `entry` that is a string.
+# The name under which `run` receives the kernel when `entry` is a single string.
 SOLE_ENTRY = "kernel"
 
 _KEYWORDS = [field.name for field in dataclasses.fields(Kernel) if field.init]
 _ONE_LAUNCH = ("entry", "args", "launch")
 _LAZY = (inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction)
-# A GPU may be newer than the table of architectures.
+# Any well-formed name is accepted, because a GPU may be newer than the table of architectures.
 _ANY_ARCH = re.compile(r"(gfx|sm_)[0-9][0-9a-f*?\[\]!-]*")
-# keyword: the types that it takes, and how a message says so
+# The types that each keyword accepts, and their description for error messages.
 _TYPES: dict[str, tuple[Any, str]] = {
     "op": (Op, "an `Op`, such as `ops.relu`"),
     "source": (str | os.PathLike, "a path"),
@@ -55,9 +55,9 @@ class Definition:
     kernel: Kernel
     op: Op
     folder: Path
-    # The templates of its kernels, by the names under which `run` receives them.
+    # The template of each entry, keyed by the name under which `run` receives the kernel.
     entries: Mapping[str, str]
-    # The names in `args`, where it is a string.
+    # The names in `args` if it is a string; otherwise empty.
     arguments: tuple[str, ...]
     # The names that `args` or `run` mention.
     used: frozenset[str]
@@ -66,7 +66,7 @@ class Definition:
     defines: Mapping[str, str]
     ctypes: Mapping[str, str]
     archs: tuple[str, ...] | None
-    # The reason to skip the cases of each feature that is off.
+    # For each feature that is off, the reason given for skipping its cases.
     lacking: Mapping[str, str]
     waivers: Mapping[Waiver, str]
 
@@ -75,7 +75,10 @@ class Definition:
 
 
 def define(name: str, kernel: Kernel, inherited: Callable[[Op], Support]) -> Definition:
-    """Raises SpecError for the first keyword that is wrong. Its folders give `inherited`."""
+    """Validate a `Kernel`, and raise `SpecError` for the first keyword that is wrong.
+
+    `inherited` returns the feature overrides from the `conftest.py` files above the spec.
+    """
     _check_keywords(kernel)
     op = kernel.op
     assert op is not None
@@ -115,7 +118,7 @@ def define(name: str, kernel: Kernel, inherited: Callable[[Op], Support]) -> Def
 
 
 def names_in(values: Iterable[object]) -> set[str]:
-    """What the callables among `values` ask for by name."""
+    """The parameter names of the callables among `values`."""
     return {name for value in values if takes_names(value) for name in parameters(value)}
 
 
@@ -149,14 +152,14 @@ def _check_keywords(kernel: Kernel) -> None:
             raise keyword_error(name, f"`Kernel` needs `{name}=`: {_TYPES[name][1]}")
     for name in ("args", "launch") if kernel.run else ():
         if getattr(kernel, name) is not None:
-            raise keyword_error("run", f"`run` takes the place of `{name}`; give only one of them")
+            raise keyword_error("run", f"`run` replaces `{name}`, so give only one of them")
     for name, (types, description) in _TYPES.items():
         value = getattr(kernel, name)
         if value is not None and not isinstance(value, types):
             raise keyword_error(name, f"`{name}` must be {description}, not {value!r}")
     if any(is_lazy(kernel.run) for is_lazy in _LAZY):
         raise keyword_error(
-            "run", "`run` must be a plain function: with `yield` or `async` it never runs"
+            "run", "`run` must be a plain function; with `yield` or `async`, its body never runs"
         )
 
 
@@ -164,7 +167,7 @@ def _check_op(op: Op) -> None:
     tensors: object = op.tensors
     if not (isinstance(tensors, Mapping) and all(isinstance(t, Tensor) for t in tensors.values())):
         raise keyword_error(
-            "op", '`tensors` maps names to tensors, as in {"x": In("n"), "y": Out("n")}'
+            "op", '`tensors` must map names to tensors, as in {"x": In("n"), "y": Out("n")}'
         )
     if not callable(op.reference):
         raise keyword_error("op", "`reference` must be a callable")
@@ -177,7 +180,7 @@ def _entries(kernel: Kernel) -> Mapping[str, str]:
     if entry is None:
         return {}
     if kernel.source is None:
-        raise keyword_error("source", "`Kernel` needs `source=` beside `entry`")
+        raise keyword_error("source", "`Kernel` needs `source=` when it has an `entry`")
     if not (kernel.run or isinstance(entry, str)):
         raise keyword_error(
             "entry", "`entry` must be a string; only `run` can launch several kernels"
@@ -186,11 +189,11 @@ def _entries(kernel: Kernel) -> Mapping[str, str]:
     for name, template in entries.items():
         if not isinstance(template, str):
             raise keyword_error(
-                "entry", f"`entry` must name a kernel in a string, not {template!r}"
+                "entry", f"each kernel in `entry` must be a string, not {template!r}"
             )
         if kernel.run and not (name in names_in([kernel.run]) or takes_everything([kernel.run])):
             raise keyword_error(
-                "entry", f"`run` takes the place of `entry` unless it asks for `{name}`"
+                "entry", f"`entry` is unused, because `run` has no parameter `{name}`"
             )
     return entries
 
@@ -200,23 +203,28 @@ def _argument_names(args: object) -> tuple[str, ...]:
     for name in names:
         if not name.isidentifier():
             raise keyword_error(
-                "args", f"`args` holds `{name}`, which is no name; a callable may compute"
+                "args",
+                f"`args` contains `{name}`, which is not a name; "
+                "to compute an argument, make `args` a callable",
             )
     return names
 
 
 def _patterns(written: str | Sequence[str] | None) -> tuple[str, ...] | None:
-    """Spelt as for `--kernel-arch`. A misspelt one would skip every case for ever."""
+    """Read `archs`, which is spelt like `--kernel-arch`.
+
+    A pattern that can never match is an error, because it would silently skip every case.
+    """
     if written is None:
         return None
     text = written if isinstance(written, str) else " ".join(map(str, written))
     patterns = tuple(word.partition(":")[0] for word in text.lower().replace(",", " ").split())
     if not patterns:
-        raise keyword_error("archs", "`archs` is empty, so the spec could run nowhere")
+        raise keyword_error("archs", "`archs` is empty, so every case would be skipped")
     for pattern in patterns:
         if not (_ANY_ARCH.fullmatch(pattern) or fnmatch.filter(archs.NAMES, pattern)):
             hint = suggest(pattern, [*archs.NAMES, "gfx9*", "gfx10*", "gfx11*", "gfx12*", "sm_*"])
             raise keyword_error(
-                "archs", f"`archs` holds `{pattern}`, which fits no architecture{hint}"
+                "archs", f"`archs` contains `{pattern}`, which matches no architecture{hint}"
             )
     return patterns

@@ -12,7 +12,7 @@ import numpy as np
 
 from pytest_kernels.findings import SpecError, suggest
 
-# name: numpy type, C++ type. The `pk::` types come from the header that every build includes.
+# Each dtype's numpy type and C++ type. Every build includes the header that defines `pk::` types.
 _TABLE: dict[str, tuple[Any, str]] = {
     "fp64": (np.float64, "double"),
     "fp32": (np.float32, "float"),
@@ -62,12 +62,12 @@ def canonical(dtype: object) -> str:
     if isinstance(dtype, np.dtype | type) and np.dtype(dtype) in _FROM_NUMPY:
         return _FROM_NUMPY[np.dtype(dtype)]
     if isinstance(dtype, tuple | set):
-        raise SpecError(f"`{dtype}` is one value, and no dtype; write several dtypes as a list")
-    raise SpecError(f"`{dtype}` is no dtype that a kernel can take; choose from {', '.join(NAMES)}")
+        raise SpecError(f"`{dtype}` is not a dtype; write several dtypes as a list")
+    raise SpecError(f"`{dtype}` is not a supported dtype; choose from {', '.join(NAMES)}")
 
 
 def numpy_dtype(name: str, fnuz: bool) -> np.dtype[Any]:
-    """`fnuz` is the target's flavour of the 8-bit floats."""
+    """The numpy type of a dtype. `fnuz` selects the FNUZ encoding of 8-bit floats, not OCP."""
     dtype: np.dtype[Any] = np.dtype(_FNUZ[name] if fnuz and name in _FNUZ else _TABLE[name][0])
     return dtype
 

@@ -1,4 +1,4 @@
-"""Tying an error to the keyword of the spec that caused it, so that its line can be cited."""
+"""Records which keyword of a spec caused an error, so that the failure can cite its line."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ E = TypeVar("E", bound=BaseException)
 
 
 class in_keyword:
-    """Within it, an error that has no keyword yet gets this one."""
+    """A context that attributes errors to `keyword`, unless they already have a keyword."""
 
     def __init__(self, keyword: str) -> None:
         self.keyword = keyword

@@ -1,4 +1,4 @@
-"""Which of a suite's features a spec has: the suite's defaults, as its folders and it override."""
+"""Decides which features a spec supports, from the suite's defaults and the user's overrides."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ from pytest_kernels.findings import SpecError, suggest
 from pytest_kernels.spec.error_origin import keyword_error
 from pytest_kernels.spec.op import Feature, Op
 
-# For each feature that is overridden, the reason why it is off, or None if it is on.
+# Maps each overridden feature to the reason why it is off, or to None if it is on.
 Support = Mapping[str, str | None]
 
 
 def read_support(supported: object, unsupported: object, prefix: str = "") -> Support:
-    """`prefix` starts the names under which the user wrote the two."""
+    """Merge the two settings. Errors put `prefix` before their names, as in `kernel_supported`."""
     on, off = f"{prefix}supported", f"{prefix}unsupported"
     names = [supported] if isinstance(supported, str) else supported
     if not (isinstance(names, list | tuple | set) and all(isinstance(n, str) for n in names)):
@@ -35,18 +35,20 @@ def check_names(support: Support, op: Op, prefix: str = "") -> None:
         if name not in op.features:
             keyword = f"{prefix}{'unsupported' if reason else 'supported'}"
             hint = suggest(name, op.features) or "; the op has none"
-            raise keyword_error(keyword, f"`{keyword}` names `{name}`, no feature{hint}")
+            raise keyword_error(
+                keyword, f"`{keyword}` names `{name}`, which is not a feature{hint}"
+            )
 
 
 def check_declared(features: object) -> None:
     if not (
         isinstance(features, Mapping) and all(isinstance(f, Feature) for f in features.values())
     ):
-        raise SpecError('`features` is a dict such as {"nan": Feature(True, "NaN stays NaN")}')
+        raise SpecError('`features` must be a dict such as {"nan": Feature(True, "NaN stays NaN")}')
 
 
 def lacking(op: Op, support: Support) -> dict[str, str]:
-    """The reason to skip the cases of each feature that is off."""
+    """For each feature that is off, the reason given for skipping its cases."""
     reasons = {}
     for name, feature in op.features.items():
         if reason := support.get(name):

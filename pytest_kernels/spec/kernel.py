@@ -1,4 +1,4 @@
-"""A spec: one kernel, what it computes, and its cases."""
+"""`Kernel`, the spec that users write: one kernel, what it computes, and its cases."""
 
 from __future__ import annotations
 
@@ -17,20 +17,20 @@ from pytest_kernels.spec.op import Op, Tolerance
 Tier = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 T = TypeVar("T", bound=type)
 
-# The global in which a module keeps the Kernels that were made while it was imported.
+# The name of the module global that lists the Kernels created while the module was imported.
 MADE = "__kernels__"
 
 
 @dataclass(frozen=True)
 class Origin:
-    """The module-level statement that made a Kernel, perhaps through a helper."""
+    """The module-level statement that created a Kernel, directly or through a helper."""
 
     path: Path
     line: int
 
 
-def _forgiving(cls: T) -> T:
-    """Record where each Kernel is made, and keep unknown keywords for `define` to report.
+def _defer_errors(cls: T) -> T:
+    """Record where each Kernel is created, and save bad arguments for `define` to report.
 
     Raising here would stop the import, and so fail the file's other specs too.
     """
@@ -55,10 +55,10 @@ def _forgiving(cls: T) -> T:
     return cls
 
 
-@_forgiving
+@_defer_errors
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Kernel:
-    """Assigned to a variable in a `*_kernelspec.py` file, it becomes one test for each case."""
+    """A spec. Assign it to a variable in a `*_kernelspec.py` file to get one test per case."""
 
     op: Op | None = None
     source: str | os.PathLike[str] | None = None

@@ -28,7 +28,7 @@ def _dtype(value: object) -> str:
 def _layout(value: object) -> str:
     word = str(value).lower().replace("_", "")
     if word not in _LAYOUTS:
-        raise SpecError(f"{value!r} is no layout{suggest(word, _LAYOUTS)}")
+        raise SpecError(f"{value!r} is not a layout{suggest(word, _LAYOUTS)}")
     return _LAYOUTS[word]
 
 
@@ -40,19 +40,19 @@ def _flag(value: object) -> bool:
 
 def _count(value: object, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise SpecError(f"{value!r} is no whole number of {least} or more")
+        raise SpecError(f"{value!r} is not a whole number of {least} or more")
     return int(value)
 
 
 def _shape(value: object) -> tuple[int, ...]:
     if not (isinstance(value, tuple | list) and len(value) == 3):
-        raise SpecError(f"{value!r} is not three sizes, (m, n, k)")
+        raise SpecError(f"{value!r} is not a tuple of three sizes (m, n, k)")
     return tuple(map(_count, value))
 
 
 def _word(value: object) -> str:
     if not isinstance(value, str):
-        raise SpecError(f"{value!r} is no string")
+        raise SpecError(f"{value!r} is not a string")
     return value
 
 
@@ -61,7 +61,7 @@ def _arch(value: object) -> str:
 
 
 def _normalize(record: object, read: Callable[[Any], object], *names: str) -> None:
-    """Equal keys must be equal field by field, however they were spelt."""
+    """Replace each named field with its canonical form, so that spelling does not affect `==`."""
     for name in names:
         try:
             vars(record)[name] = read(getattr(record, name))
@@ -71,11 +71,11 @@ def _normalize(record: object, read: Callable[[Any], object], *names: str) -> No
 
 @dataclass(frozen=True)
 class KernelKey:
-    """Names one compiled GEMM. Keys are equal when all their fields are."""
+    """Identifies one compiled GEMM. Keys are equal when all their fields are equal."""
 
     @dataclass(frozen=True, kw_only=True)
     class Signature:
-        """What is computed. `dtype_b` and `dtype_c` default to `dtype_a`."""
+        """What the GEMM computes. `dtype_b` and `dtype_c` default to `dtype_a`."""
 
         dtype_a: Any
         dtype_b: Any = None
@@ -105,7 +105,7 @@ class KernelKey:
 
     @dataclass(frozen=True, kw_only=True)
     class Algorithm:
-        """How it is computed. With no `block_size`, a block is exactly its waves."""
+        """How the GEMM is computed. `block_size=None` means exactly the waves' threads."""
 
         tile_shape: Sequence[int]
         wave_shape: Sequence[int]
@@ -138,7 +138,7 @@ class KernelKey:
         _normalize(self, _arch, "gfx_arch")
 
     def encode_identifier(self) -> str:
-        """As in `128x128x64_2x2x1_16x16x32_nopers_Relu_d2`. Unequal keys may share one."""
+        """A name such as `128x128x64_2x2x1_16x16x32_nopers_Relu_d2`. Unequal keys may share it."""
         what, how = self.signature, self.algorithm
         shapes = (how.tile_shape, how.wave_shape, how.warp_tile_shape)
         suffixes = (
@@ -157,7 +157,7 @@ class KernelKey:
 
     @classmethod
     def from_json(cls, text: str | bytes) -> KernelKey:
-        """Raises SpecError for anything but what `to_json` gives."""
+        """Read the output of `to_json`. Raises `SpecError` for anything else."""
         try:
             plain = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
         except (ValueError, RecursionError) as error:
@@ -176,7 +176,7 @@ class KernelKey:
 def _complete(record: type[Any], plain: object) -> Mapping[str, Any]:
     names = [each.name for each in fields(record)]
     if not isinstance(plain, dict):
-        raise SpecError(f"the key's JSON has no object for its {record.__name__.lower()}")
+        raise SpecError(f"`{record.__name__.lower()}` in the key's JSON must be an object")
     for name in sorted(plain.keys() - names):
         raise SpecError(f"the key's JSON has the unknown field `{name}`{suggest(name, names)}")
     for name in sorted(names - plain.keys()):

@@ -1,4 +1,4 @@
-"""What a spec's `key=` does for its cases: it names them, and rejects those that cannot work."""
+"""Applies a spec's `key=`: names each case by its key, and rejects instances that cannot work."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from pytest_kernels.spec.key import KernelKey
 from pytest_kernels.spec.labels import Labels, safe, spell
 
 _MOST_THREADS = 1024
-# Axes whose value the identifier shows, and the field that holds it.
+# Axes whose value appears in the identifier, each with a function that reads it from the key.
 _SHOWN: dict[str, Callable[[KernelKey], object]] = {
     "persistent": lambda key: key.algorithm.persistent,
     "preshuffle": lambda key: key.algorithm.preshuffle,
@@ -30,9 +30,9 @@ _SHOWN: dict[str, Callable[[KernelKey], object]] = {
 @dataclass(frozen=True)
 class Keyed:
     key: KernelKey
-    # Why the instance cannot work on the target.
+    # Why the instance cannot work on the target, or None if it can.
     rejection: str | None
-    # The identifier as ids spell it, and the axes that it makes redundant there.
+    # The identifier as spelt in test ids, and the axes that it replaces there.
     token: str
     shown: frozenset[str]
 
@@ -65,7 +65,7 @@ class Keying:
         return self._made[identity]
 
     def may_show(self, axis: str, value: object, ids: str) -> bool:
-        """Whether an identifier in the text `ids` may stand for this value."""
+        """Whether `ids` may hold a key's identifier that replaces this value of the axis."""
         if not self.reads(axis):
             return False
         if isinstance(value, str):
@@ -98,17 +98,18 @@ def rejection(key: KernelKey, target: Target) -> str | None:
     block = how.block_size or threads
     if block < threads or block % target.wave_size:
         return (
-            f"block_size is {block}, but {waves} waves of {target.wave_size} are {threads} threads"
+            f"block_size is {block}, but it must be a whole number of waves, and "
+            f"{waves} waves of {target.wave_size} need at least {threads} threads"
         )
     if block > _MOST_THREADS:
         return f"a block of {block} threads is over the limit of {_MOST_THREADS}"
     if (needed := _least_lds_bytes(key)) > target.lds_bytes:
-        return f"its tiles need {needed:,} bytes of LDS, and {target.arch} has {target.lds_bytes:,}"
+        return f"its tiles need {needed:,} bytes of LDS, but {target.arch} has {target.lds_bytes:,}"
     return None
 
 
 def _least_lds_bytes(key: KernelKey) -> int:
-    """Without padding, so that no instance that fits is rejected."""
+    """A lower bound on the LDS use. It omits padding, so no instance that fits is rejected."""
     what, how = key.signature, key.algorithm
     m, n, k = how.tile_shape
     a = m * k * _bits(what.dtype_a) // (2 if what.structured_sparsity else 1)

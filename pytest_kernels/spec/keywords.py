@@ -1,4 +1,4 @@
-"""Reading the keywords that a spec and `gpu.kernel` share: `allow`, `flags` and `defines`."""
+"""Reads the keywords that a spec and `gpu.kernel` share: `allow`, `flags` and `defines`."""
 
 from __future__ import annotations
 
@@ -12,40 +12,42 @@ from pytest_kernels.spec.cpp import to_cpp
 
 
 def read_waivers(allow: object) -> dict[Waiver, str]:
-    """Each waiver with its reason."""
+    """Map each waiver in `allow` to its reason."""
     if not isinstance(allow, Mapping):
-        raise SpecError('`allow` maps findings to reasons, as in {"race": "why"}')
+        raise SpecError('`allow` must map findings to reasons, as in {"race": "why"}')
     return {_waiver(str(key), reason): reason for key, reason in allow.items()}
 
 
 def read_flags(flags: object) -> tuple[str, ...]:
-    """A string is split as a shell would."""
+    """Read a list of flags, or split a string as a shell would."""
     if isinstance(flags, str):
         try:
             return tuple(shlex.split(flags))
         except ValueError as error:
-            raise SpecError(f"`flags` cannot be split: {error}") from None
+            raise SpecError(f"`flags` cannot be split into arguments: {error}") from None
     if isinstance(flags, list | tuple) and all(isinstance(f, str | os.PathLike) for f in flags):
         return tuple(map(os.fspath, flags))
-    raise SpecError('`flags` is a list of strings, as in ["-I", "../common"]')
+    raise SpecError('`flags` must be a list of strings, as in ["-I", "../common"]')
 
 
 def read_defines(defines: object) -> dict[str, str]:
-    """A macro given None is 1, as with a bare `-D`."""
+    """Write each macro's value as C++. None becomes 1, as with a bare `-D`."""
     if not (isinstance(defines, Mapping) and all(isinstance(name, str) for name in defines)):
-        raise SpecError('`defines` maps macros to values, as in {"BLOCK": "{block}"}')
+        raise SpecError('`defines` must map macros to values, as in {"BLOCK": "{block}"}')
     return {name: "1" if value is None else to_cpp(value) for name, value in defines.items()}
 
 
 def _waiver(key: str, reason: object) -> Waiver:
     kind, at, place = key.partition("@")
     if kind not in KINDS:
-        raise SpecError(f"`allow` names `{kind}`, which is no finding{suggest(kind, KINDS)}")
+        raise SpecError(
+            f"`allow` names `{kind}`, which is not a kind of finding{suggest(kind, KINDS)}"
+        )
     if not (isinstance(reason, str) and reason.strip()):
         raise SpecError(f"`allow` must give the reason for `{key}`")
     if not at:
         return Waiver(kind)
     match = re.fullmatch(r"(?:\.{1,2}/)*(.+):([0-9]+)", place)
     if not match:
-        raise SpecError(f"`allow` names `{key}`; one line is written `{kind}@file.hip:65`")
+        raise SpecError(f"`allow` names `{key}`; to waive one line, write `{kind}@file.hip:65`")
     return Waiver(kind, match[1], int(match[2]))

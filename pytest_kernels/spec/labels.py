@@ -1,4 +1,4 @@
-"""How axis values are spelt in ids and marks: briefly, and alike on every machine."""
+"""Spells axis values in test ids and marks, briefly and identically on every machine."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _UNSAFE = re.compile(r"[^\w.+-]+", re.ASCII)
 
 
 def spell(value: object) -> str | None:
-    """None where the value has no spelling that lasts from one process to the next."""
+    """A short spelling of the value, or None if it has none that is the same in every process."""
     if type(value) is int:
         return str(value)
     if isinstance(value, enum.Enum):
@@ -46,7 +46,8 @@ class Labels:
 
     def __init__(self, grids: Sequence[Mapping[str, Sequence[Any]]]) -> None:
         self._order = list({axis: None for grid in grids for axis in grid})
-        # A bare word would not tell `dict(a="x")` from `dict(b="x")`.
+        # Axes that some grids omit keep their name in ids, so that `dict(a="x")` and `dict(b="x")`
+        # get different ids.
         self._partial = {axis for axis in self._order if any(axis not in grid for grid in grids)}
         self._labels: dict[str, dict[object, str]] = {}
         self._taken: dict[str, set[str]] = {}
@@ -56,7 +57,7 @@ class Labels:
                     self.label(axis, value)
 
     def label(self, axis: str, value: object) -> str:
-        """A value with no spelling, or with that of another value, is told by its position."""
+        """Spell a value uniquely in its axis, using its position if its spelling is not enough."""
         if type(value) is int:
             return str(value)
         labels = self._labels.setdefault(axis, {})
@@ -71,7 +72,7 @@ class Labels:
         return labels[key]
 
     def token(self, axis: str, value: object) -> str:
-        """The value's part of an id. Words and shapes speak for themselves; numbers do not."""
+        """The value's part of a test id. Numbers get the axis name; most words and shapes don't."""
         label = self.label(axis, value)
         is_shape = isinstance(value, tuple) and len(value) > 1 and label[0].isdigit()
         is_word = label[0].isalpha() and not isinstance(value, bool | float | None)
@@ -81,13 +82,13 @@ class Labels:
         return f"{safe(axis)}{'_' if joined else ''}{label}"
 
     def ordered(self, axes: Iterable[str]) -> list[str]:
-        """The spec's axes as it lists them, then the suite's."""
+        """Sort `axes`: first the spec's, in the order that it lists them, then the suite's."""
         rest = dict.fromkeys(axes)
         first = [axis for axis in self._order if axis in rest]
         return first + [axis for axis in rest if axis not in first]
 
     def id(self, axes: Mapping[str, Any], key: str = "", shown: Collection[str] = ()) -> str:
-        """`key` takes the place of the first axis of `shown`, or else leads; the others go."""
+        """A case's id. `key` replaces the axes in `shown`, or comes first if there are none."""
         order = self.ordered(axes)
         tokens = [self.token(axis, axes[axis]) for axis in order if axis not in shown]
         if key:
@@ -99,7 +100,7 @@ class Labels:
 
 
 class _Same:
-    """Holds an unhashable value, and equals only a holder of that very object."""
+    """Wraps an unhashable value so that it is hashed and compared by identity."""
 
     def __init__(self, value: object) -> None:
         self.value = value
@@ -112,7 +113,7 @@ class _Same:
 
 
 def _identity(value: object) -> object:
-    """A key that, unlike `==`, tells 1 from 1.0 and True, and 0.0 from -0.0, and NaN from none."""
+    """A hashable key under which 1, 1.0 and True differ, 0.0 and -0.0 differ, and NaN is NaN."""
     if type(value) in (int, str):
         return value
     if isinstance(value, tuple | list):

@@ -1,4 +1,4 @@
-"""What is measured of a case, and a spec's budget for it. docs/measuring.md defines each."""
+"""The measures of a case, and the limits in a spec's `budget`. docs/measuring.md defines them."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pytest_kernels.findings import SpecError, suggest
 
 @dataclass(frozen=True)
 class Metric:
-    # Whether only the emulator gives it.
+    # True for a measure that only the emulator counts.
     is_counter: bool = False
     more_is_better: bool = False
     is_share: bool = False
@@ -41,17 +41,19 @@ METRICS = {
 def check_budget(budget: Mapping[str, object]) -> None:
     for name, limit in budget.items():
         if name not in METRICS:
-            raise SpecError(f"`budget` has no measure `{name}`{suggest(str(name), METRICS)}")
+            raise SpecError(
+                f"`budget` names `{name}`, which is not a measure{suggest(str(name), METRICS)}"
+            )
         if not callable(limit):
             read_limit(name, limit)
 
 
 def read_limit(name: str, limit: object) -> float | None:
-    """None is no limit."""
+    """Validate one limit of a budget. None means that there is no limit."""
     if limit is None:
         return None
     most = 1 if METRICS[name].is_share else math.inf
     if isinstance(limit, bool) or not isinstance(limit, Real) or not 0 <= float(limit) <= most:
-        wanted = "a share from 0 to 1" if METRICS[name].is_share else "a number, 0 or more"
+        wanted = "a fraction from 0 to 1" if METRICS[name].is_share else "a number, 0 or more"
         raise SpecError(f"the budget for `{name}` must be {wanted}, not {limit!r}")
     return float(limit)

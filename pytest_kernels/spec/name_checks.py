@@ -1,4 +1,4 @@
-"""Checking that the names a spec uses exist, and that the axes it gives are used."""
+"""Checks that every name a spec uses exists, and that every axis it gives is used."""
 
 from __future__ import annotations
 
@@ -38,22 +38,23 @@ def wanted_axes(spec: Definition) -> set[str]:
 
 
 def check_given(spec: Definition, given: Collection[str], keyword: str) -> None:
-    """An axis that nothing uses, but whose name is near one in use, is misspelt."""
+    """Reject an axis with a reserved name, or an unused one that looks like a misspelling."""
     wanted = wanted_axes(spec)
     for axis in given:
         if axis in spec.op.tensors or axis in _PROVIDED:
             what = "a tensor" if axis in spec.op.tensors else "a value that callables receive"
-            raise keyword_error(keyword, f"the axis `{axis}` has the name of {what}")
+            raise keyword_error(keyword, f"the axis `{axis}` has the name of {what}; rename it")
     for axis in idle_axes(spec, given):
-        # `n2` beside `n` is another axis, and so is `out_dtype` beside `dtype`.
+        # `n2` is not a misspelling of `n`, nor is `out_dtype` of `dtype`.
         others = wanted - {axis.rstrip("0123456789"), axis.rpartition("_")[2]}
         if difflib.get_close_matches(axis.lower(), [name.lower() for name in others], n=1):
             raise keyword_error(keyword, f"nothing uses the axis `{axis}`{suggest(axis, others)}")
 
 
 def idle_axes(spec: Definition, given: Collection[str]) -> list[str]:
-    """Those that only repeat a case with other random inputs."""
-    # A suite declares its axes, whatever its own callables take.
+    """The axes in `given` that nothing uses. They only repeat a case with other random inputs."""
+    # A callable with `**keywords` may use any axis. A suite's callables are not counted here,
+    # because a suite declares its axes.
     if takes_everything(
         [*_kernels_callables(spec), *(() if spec.op.cases else _ops_callables(spec))]
     ):
@@ -63,11 +64,11 @@ def idle_axes(spec: Definition, given: Collection[str]) -> list[str]:
 
 
 def check_references(spec: Definition, axes: Collection[str]) -> None:
-    """Each name in the spec's templates, `args`, `launch` and `run` must exist."""
+    """Check that each name in the spec's templates, `args`, `launch` and `run` exists."""
     for keyword, template in _templates(spec):
         for name in sorted(cpp.fields(template) - {*axes, "target"}):
             raise keyword_error(
-                keyword, f"`{keyword}` names `{name}`, which is no axis{suggest(name, axes)}"
+                keyword, f"`{keyword}` names `{name}`, which is not an axis{suggest(name, axes)}"
             )
     known = {*axes, *spec.op.tensors}
     for name in spec.arguments:
@@ -77,7 +78,9 @@ def check_references(spec: Definition, axes: Collection[str]) -> None:
             )
     for name in sorted({*known, *_PROVIDED}.intersection(_launched(spec))):
         raise keyword_error(
-            "entry", f'`{name}` already names something else; write entry={{"other_name": …}}'
+            "entry",
+            f"`run` cannot receive a kernel as `{name}`, because that name is taken; "
+            'write entry={"other_name": …}',
         )
     for keyword in ("args", "launch", "run"):
         function = getattr(spec.kernel, keyword)

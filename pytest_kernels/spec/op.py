@@ -11,7 +11,7 @@ from typing import Any
 from pytest_kernels.findings import SpecError, suggest
 from pytest_kernels.spec.dtypes import canonical, is_dtype_axis
 
-# A callable gives a size, an axis name, or None to leave the dimension out.
+# A dimension. A callable returns a size, an axis name, or None to omit the dimension.
 Dim = str | int | Callable[..., int | str | None]
 
 
@@ -20,8 +20,8 @@ class Tensor:
     """A row-major buffer.
 
     `dtype` is a dtype, the name of an axis that holds one, or a callable; the default is the axis
-    `dtype`. `init` is a pattern's name, or a callable that gives values or such a name. `pad`
-    elements follow each innermost row.
+    `dtype`. `init` is a pattern's name, or a callable that returns values or a pattern's name.
+    `pad` is the number of unused elements after each innermost row.
     """
 
     dims: tuple[Dim, ...]
@@ -52,12 +52,12 @@ class InOut(Tensor):
 
 
 class Scratch(Tensor):
-    """A workspace, never checked. It is poisoned unless it has an `init`."""
+    """A workspace whose values are not compared. It starts poisoned unless it has an `init`."""
 
 
 @dataclass(frozen=True)
 class Feature:
-    """Something that a suite tests and that an implementation may lack."""
+    """A behaviour that a suite tests and that a kernel may lack."""
 
     default: bool
     description: str
@@ -72,7 +72,7 @@ class Tolerance:
     atol: float = 0
 
     def validate(self) -> None:
-        # Not done on construction, so that a bad value fails only the tests that use it.
+        # Validating in the constructor would fail the import, and so every test in the file.
         for name, value in vars(self).items():
             if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
                 raise SpecError(f"`{name}` must be a finite number, 0 or more, not {value!r}")
@@ -85,27 +85,26 @@ class Op:
     tensors: Mapping[str, Tensor]
     reference: Callable[..., Any]
     _: KW_ONLY
-    # Marks its cases.
+    # The pytest mark that the op's cases get.
     name: str | None = None
-    # The absolute error allowed in each element before the result is rounded to its type. It may
-    # ask for `expected`, the reference's result, and has the same form.
+    # Returns the absolute error allowed in each element before the final rounding, in the same form
+    # as `reference`'s result. It can receive that result as `expected`.
     bound: Callable[..., Any] | None = None
-    # Axes that a spec need not give; a callable derives one from others. Ids leave them out.
+    # Values for axes that a spec omits; a callable derives one from other axes. Ids omit them.
     defaults: Mapping[str, Any] = field(default_factory=dict)
-    # Given `tier`, `target`, `given` (the axes that the spec itself gives), `used` (the names that
-    # the kernel's arguments take) and any axis, yields the further axes of each case: sizes and
-    # hard inputs. It leaves `given` axes alone.
+    # Yields each case's further axes: sizes and hard inputs. It can receive axes, `tier`, `target`,
+    # `given` (the spec's own axes, which override these) and `used` (the names in `args` or `run`).
     cases: Callable[..., Iterable[Mapping[str, Any]]] | None = None
     features: Mapping[str, Feature] = field(default_factory=dict)
-    # Given a case's axes, names the features that it needs.
+    # Returns the names of the features that a case needs, given its axes.
     needs: Callable[..., Iterable[str]] | None = None
-    # Gives a tile's extent along each size axis, so that a mismatch can be placed among the tiles.
+    # Returns a tile's extent along each size axis, so that a mismatch can name the wrong tiles.
     tiling: Callable[..., Mapping[str, int]] | None = None
-    # Given a case's axes, its floating-point operations, from which a time gives TFLOP/s.
+    # Returns a case's floating-point operations, given its axes. They are used to report TFLOP/s.
     flops: Callable[..., float] | None = None
 
     def using(self, **defaults: Any) -> Op:
-        """This op with other defaults. Unlike axes they stay out of ids, and may be callables."""
+        """A copy with other defaults. Unlike axes, they stay out of ids and may be callables."""
         for axis, value in defaults.items():
             if axis not in self.defaults:
                 raise SpecError(f"the op has no default for `{axis}`{suggest(axis, self.defaults)}")

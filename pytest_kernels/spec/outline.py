@@ -1,4 +1,4 @@
-"""A spec that is known to be sound enough to expand, found without expanding it."""
+"""Checks a spec for mistakes that affect every case, without generating all of its cases."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from pytest_kernels.spec.name_checks import check_given, check_references, idle_
 from pytest_kernels.spec.space import Case, Ledger, Space
 from pytest_kernels.spec.tiers import Grid, Overrides, axis_names, combinations, read_tiers, size
 
-# How far to search for a combination that `where` keeps.
+# The most combinations to try when searching for one that `where` keeps.
 _MOST_TRIES = 100_000
 
 
@@ -24,21 +24,22 @@ class Outline:
     definition: Definition
     space: Space
     targets: Sequence[Target]
-    # Every axis that it is known to have, and those of its own that nothing uses.
+    # All the axes known from the tiers, the op's defaults and the first cases.
     axes: frozenset[str]
+    # The spec's own axes that nothing uses.
     idle: Sequence[str]
-    # Tiers that the spec gives, and that are known to have no case.
+    # The tiers that the spec gives but that are known to have no case.
     empty_tiers: Sequence[str]
 
     def skip_reason(self, case: Case) -> str | None:
         spec = self.definition
         if not spec.supports(case.target.arch):
             return f"`{spec.name}` is for {', '.join(spec.archs or ())}, not {case.target.arch}"
-        # A rejected case stands for all of the suite's, whatever they need.
+        # A rejected case replaces all of its instance's cases, so their features do not apply.
         return None if case.rejection else self._lacking(case)
 
     def sample(self, count: int) -> list[Case]:
-        """Cases spread over the lowest tier that has any."""
+        """Up to `count` cases, spread over the start of the first tier that has usable cases."""
         for tier in self.space.tiers:
             pool = itertools.islice(self._accepted(tier), 10 * count)
             if cases := [case for case in pool if not self._lacking(case)]:
@@ -50,7 +51,7 @@ class Outline:
         return []
 
     def _accepted(self, tier: str) -> Iterator[Case]:
-        """Raises if the tier has cases, and `key` rejects them all."""
+        """Yield the tier's cases that `key` accepts. Raises `SpecError` if it rejects them all."""
         rejected, accepted = None, False
         for case in itertools.chain.from_iterable(_batches(self.space, tier, self.targets)):
             if case.rejection:
@@ -71,7 +72,8 @@ class Outline:
         for name in [needed] if isinstance(needed, str) else needed or ():
             if name not in op.features:
                 raise keyword_error(
-                    "op", f"`needs` gives `{name}`, no feature{suggest(name, op.features)}"
+                    "op",
+                    f"`needs` returns `{name}`, which is not a feature{suggest(name, op.features)}",
                 )
             if name in lacking:
                 return lacking[name]
@@ -79,7 +81,7 @@ class Outline:
 
 
 def outline(spec: Definition, targets: Sequence[Target], overrides: Overrides) -> Outline:
-    """Raises for a mistake that concerns every case."""
+    """Check the spec and apply `--kernel-set`. Raises for a mistake that affects every case."""
     kernel = spec.kernel
     tiers = read_tiers(kernel.smoke, kernel.extended, {})
     for tier, grids in tiers.items():
@@ -110,7 +112,7 @@ def outline(spec: Definition, targets: Sequence[Target], overrides: Overrides) -
 
 
 def _batches(space: Space, tier: str, targets: Sequence[Target]) -> Iterator[list[Case]]:
-    """The cases of each combination in turn, as far as `_MOST_TRIES`."""
+    """Yield the cases of each combination of axes, for up to `_MOST_TRIES` combinations."""
     for target in targets:
         ledger = Ledger()
         every = itertools.chain.from_iterable(map(combinations, space.tiers[tier]))
@@ -119,7 +121,7 @@ def _batches(space: Space, tier: str, targets: Sequence[Target]) -> Iterator[lis
 
 
 def _first_batch(space: Space, targets: Sequence[Target]) -> list[Case] | None:
-    """None if the search gave up."""
+    """The cases of the first combination that has any, or None if the search hit its limit."""
     for tier in space.tiers:
         if batch := next(filter(None, _batches(space, tier, targets)), None):
             return batch
@@ -137,5 +139,7 @@ def _no_case(
             )
     if spec.kernel.where and any(tiers.values()):
         cause = f" with --kernel-set for {', '.join(applied)}" if applied else ""
-        return keyword_error("where", f"`{spec.name}` has no case: `where` drops every one{cause}")
+        return keyword_error(
+            "where", f"`{spec.name}` has no case: `where` drops every combination{cause}"
+        )
     return keyword_error("smoke", f"`{spec.name}` has no case")

@@ -1,4 +1,4 @@
-"""The cases of a spec or of a plain test, made lazily from its tiers."""
+"""Generates the cases of a spec or a plain test lazily from its tiers."""
 
 from __future__ import annotations
 
@@ -23,23 +23,23 @@ from pytest_kernels.spec.tiers import Grid, axis_names, combinations, normal
 class Case:
     tier: str
     id: str
-    # With the op's defaults, which `listed` and the id leave out.
+    # `axes` includes the op's defaults, which `listed` and the id omit.
     axes: Mapping[str, Any]
     listed: tuple[str, ...]
     target: Target
     key: KernelKey | None = None
-    # Why the key rules the instance out. The case then stands for all of the suite's sizes.
+    # Why the key rejects the instance. This one case then replaces all of the suite's sizes.
     rejection: str | None = None
 
     def seed(self, name: str, base: int) -> int:
-        """From the case's id: node ids move with rootdir."""
+        """The case's random seed. It uses the case's id, because node ids depend on rootdir."""
         digest = hashlib.sha256(f"{base}/{name}/{self.id}".encode()).digest()
         return int.from_bytes(digest[:8], "little")
 
 
 @dataclass
 class Ledger:
-    """What one expansion has met so far, over its tiers."""
+    """The cases and ids that one expansion has seen so far, across all tiers."""
 
     listed: set[frozenset[object]] = field(default_factory=set)
     ids: set[str] = field(default_factory=set)
@@ -51,7 +51,7 @@ class Ledger:
         return len(self.listed) > before
 
     def unique(self, name: str) -> str:
-        """Values that hold the separator can run together into another case's id."""
+        """Make an id unique. Values that contain the separator `-` can give two cases one id."""
         while name in self.ids:
             name += "_"
         self.ids.add(name)
@@ -80,7 +80,7 @@ class Space:
     def cases(
         self, tier: str, grids: Sequence[Grid], target: Target, ledger: Ledger
     ) -> Iterator[Case]:
-        """Those of `grids`, which may be narrower than the tier, that `ledger` does not list."""
+        """Yield the cases of `grids`, a subset of the tier, that `ledger` has not yet seen."""
         for grid in grids:
             for given in combinations(grid):
                 yield from self.extend(tier, given, target, ledger)
@@ -88,7 +88,7 @@ class Space:
     def extend(
         self, tier: str, given: dict[str, Any], target: Target, ledger: Ledger
     ) -> Iterator[Case]:
-        # A suite need not cope with a combination that `where` can already reject.
+        # `where` runs before the suite if it can, so the suite never sees a dropped combination.
         early = self.where is None or all(
             name in given or name == "target" for name in parameters(self.where)
         )
@@ -115,7 +115,7 @@ class Space:
                 yield Case(tier, name, axes, tuple(own), target, keyed.key, keyed.rejection)
 
     def may_name(self, axis: str, value: object, ids: str) -> bool:
-        """Whether an id in the text `ids` may be that of a case with this value."""
+        """Whether the text `ids` may contain the id of a case with this value of the axis."""
         if self.labels.token(axis, value) in ids:
             return True
         return self.keying is not None and self.keying.may_show(axis, value, ids)
@@ -138,7 +138,7 @@ class Space:
             ]
 
     def _with_defaults(self, own: dict[str, Any], target: Target, strict: bool) -> dict[str, Any]:
-        """Unless `strict`, leave out the defaults that need an axis which is still missing."""
+        """Add the op's defaults. Unless `strict`, skip those that need a missing axis."""
         if not self._defaults:
             return own
         scope = {**own, "target": target}

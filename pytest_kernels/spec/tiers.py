@@ -1,4 +1,4 @@
-"""Tiers as users write them, turned into grids of axes."""
+"""Converts tiers as users write them into grids of axes."""
 
 from __future__ import annotations
 
@@ -13,16 +13,19 @@ from pytest_kernels.spec import dtypes
 from pytest_kernels.spec.error_origin import in_keyword
 from pytest_kernels.spec.labels import spell
 
-# Each axis with its values. Its cases are their product.
+# Maps each axis to its values. A grid's cases are the Cartesian product of the values.
 Grid = Mapping[str, Sequence[Any]]
-# The values that `--kernel-set` gives each axis, as typed.
+# The values that `--kernel-set` gives each axis, as unparsed text.
 Overrides = Mapping[str, Sequence[str]]
 
 _WORDS = {"true": True, "false": False, "none": None}
 
 
 def read_tiers(smoke: object, extended: object, overrides: Overrides) -> dict[str, list[Grid]]:
-    """Each of `extended`'s dicts extends each of `smoke`'s. With neither, there is one case."""
+    """Read both tiers, and apply the overrides of `--kernel-set`.
+
+    Each dict of `extended` extends each dict of `smoke`. With neither tier, there is one case.
+    """
     with in_keyword("smoke"):
         lower = _grids("smoke", {} if smoke is None and extended is None else smoke)
     with in_keyword("extended"):
@@ -41,7 +44,7 @@ def read_tiers(smoke: object, extended: object, overrides: Overrides) -> dict[st
 
 
 def axis_names(tiers: Mapping[str, Sequence[Grid]]) -> list[str]:
-    """In the order of their first appearance."""
+    """The axes of all tiers, in the order of their first appearance."""
     return list({axis: None for grids in tiers.values() for grid in grids for axis in grid})
 
 
@@ -55,7 +58,7 @@ def length(values: Sequence[Any]) -> int:
 
 
 def combinations(grid: Grid) -> Iterator[dict[str, Any]]:
-    """The last axis varies fastest. `itertools.product` would copy a huge range first."""
+    """Yield each combination, last axis fastest. `itertools.product` would copy a huge range."""
     if not grid:
         yield {}
         return
@@ -66,7 +69,7 @@ def combinations(grid: Grid) -> Iterator[dict[str, Any]]:
 
 
 def normal(axis: str, value: Any) -> Any:
-    """A dtype becomes its canonical name, and a numpy integer a Python one, which cannot wrap."""
+    """Convert a dtype to its canonical name, and a numpy integer to an int, which cannot wrap."""
     if dtypes.is_dtype_axis(axis) and value is not None:
         return dtypes.canonical(value)
     return value.item() if isinstance(value, np.integer | np.bool_) else value
@@ -83,7 +86,7 @@ def _grids(tier: str, written: object) -> list[Grid]:
 
 def _values(axis: object, written: object) -> Sequence[Any]:
     if not (isinstance(axis, str) and axis.isidentifier()):
-        raise SpecError(f"the axis name {axis!r} is no Python identifier")
+        raise SpecError(f"the axis name {axis!r} is not a Python identifier")
     if isinstance(written, Iterator):
         raise SpecError(f"the axis `{axis}` is an iterator; make it a list")
     values = written if isinstance(written, list | range) else [written]
@@ -93,7 +96,7 @@ def _values(axis: object, written: object) -> Sequence[Any]:
 
 
 def _parse(axis: str, text: str, tiers: Mapping[str, Sequence[Grid]]) -> Any:
-    """A value spelt as in ids. It takes after the values that the spec gives that axis."""
+    """Parse a `--kernel-set` value, which is spelt as in ids. The spec's values guide its type."""
     if dtypes.is_dtype_axis(axis):
         return dtypes.canonical(text)
     lists = [grid.get(axis) for grids in tiers.values() for grid in grids]
@@ -106,7 +109,10 @@ def _parse(axis: str, text: str, tiers: Mapping[str, Sequence[Grid]]) -> Any:
     if kinds == {float} and type(value) is int:
         return float(value)
     if isinstance(value, str) and written and kinds <= {int, float, bool, tuple}:
-        raise SpecError(f"--kernel-set gives `{axis}` the value `{text}`, unlike `{written[0]}`")
+        raise SpecError(
+            f"--kernel-set gives `{axis}` the value `{text}`, "
+            f"but the axis takes values like `{written[0]}`"
+        )
     return value
 
 

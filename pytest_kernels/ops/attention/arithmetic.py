@@ -12,7 +12,7 @@ from pytest_kernels.ops import suite
 from pytest_kernels.ops.attention import inputs
 from pytest_kernels.ops.attention.layouts import oriented, per_query_head, visible
 
-# A sum of rounding errors passes this many times the norm of their limits about once in 10¹⁰.
+# A sum of rounding errors exceeds this many times the norm of their limits about once in 10¹⁰.
 _DEVIATIONS = 4
 
 
@@ -23,7 +23,7 @@ def _operands(axes: Mapping[str, Any]) -> tuple[Array, Array, Array]:
 
 
 def _softmax(products: Array, axes: Mapping[str, Any]) -> tuple[Array, Array]:
-    """The scores and their weights. A query that sees no key gives each no weight."""
+    """The scores and their softmax weights. A query that sees no key gets weights of zero."""
     seen = visible(axes) & (axes["mask"] != -np.inf)
     scores = np.where(seen, products + axes["mask"], -np.inf)
     terms = np.exp(scores - scores.max(axis=-1, keepdims=True, initial=-np.inf))
@@ -38,7 +38,7 @@ def reference(**axes: Any) -> Array:
 
 
 def flops(batch: int, heads: int, head_dim: int, **axes: Any) -> int:
-    """Of the two products, for the keys that each query sees."""
+    """Count the operations of the two products, for only the keys that each query sees."""
     return 4 * batch * heads * head_dim * int(visible(axes).sum())
 
 
@@ -50,13 +50,13 @@ def bound(expected: Array, **axes: Any) -> Array:
     scores, weights = _softmax(q @ k, axes)
 
     def through_weights(errors: Array) -> Array:
-        """They reach the output through its numerator and through its denominator."""
+        """The output error that errors in the weights cause, in the numerator and denominator."""
         error: Array = errors @ v + errors.sum(axis=-1, keepdims=True) * o
         return error
 
     # exp turns an absolute error in its argument into a relative one.
     relative = np.expm1(np.minimum(_score_error(q, k, scores, axes), 30))
-    # Each key may cost the sums an addition and a rescaling.
+    # Each key may add two roundings to the sums: an addition and a rescaling.
     relative += (2 * axes["seq_k"] + 8) * working.unit
     error = through_weights(np.where(weights > 0, weights * relative + working.tiny, 0))
 
@@ -65,7 +65,7 @@ def bound(expected: Array, **axes: Any) -> Array:
         summed = weights @ v
         if axes["inputs"] in inputs.INDEPENDENT:
             summed = np.minimum(summed, o + _DEVIATIONS * np.sqrt(weights**2 @ v**2))
-        # Matrix cores may take a subnormal weight as zero.
+        # Matrix cores may flush a subnormal weight to zero.
         error += rounded.unit * (summed + o) + through_weights(suite.subnormals(weights, rounded))
     return oriented(error, axes["layout"])
 
@@ -74,7 +74,7 @@ def _score_error(q: Array, k: Array, scores: Array, axes: Mapping[str, Any]) -> 
     stored = suite.type_of(axes)
     magnitudes = np.abs(q) @ np.abs(k)
     top = scores.max(axis=-1, keepdims=True, initial=-np.inf)
-    # One rounding more for a kernel that scales q first, and two for its factor.
+    # A kernel that scales q first adds one rounding, and computing its factor adds two.
     roundings = suite.summation_error(axes["head_dim"], axes["inputs"] in inputs.ZERO_MEAN) + 3
     # Kernels that scale by log2(e) round at the size of the score itself, not of score − max.
     exponent = 2 * (np.abs(scores) + np.abs(top)) + np.abs(axes["mask"]) + 4

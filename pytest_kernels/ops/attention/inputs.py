@@ -1,4 +1,4 @@
-"""Attention's hard inputs. Most steer the scores through the first dimension of q and k."""
+"""Attention's hard inputs. Most control the scores through element 0 of each query and key."""
 
 from __future__ import annotations
 
@@ -16,21 +16,21 @@ from pytest_kernels.ops.attention.layouts import oriented, per_query_head
 
 _MASKS = ("masked", "masked_rows")
 _OWN = ("large", "spike", "ascending", "flat", "nan", "inf", *_MASKS)
-# The products in a score have random signs.
+# For these inputs, the products in a score have random signs.
 ZERO_MEAN = ("random", "nan", *_MASKS)
-# The errors of rounding neighbouring elements have nothing to do with each other.
+# For these inputs, the rounding errors of neighbouring elements are independent.
 INDEPENDENT = ("random", *_OWN)
 
-# Past where exp overflows, and under the -10⁴ that often stands in for -Inf.
+# These score offsets overflow exp, and go below the -10⁴ that kernels often use for -Inf.
 _OFFSETS = (-2e4, 200, -200, 0, 2e4)
 _SHARED_KEY = 64
 _SPIKE = 200
-# How far the scores climb or fall from the first key to the last.
+# How much the `ascending` scores rise or fall from the first key to the last.
 _CLIMB = 16
 
 
 def _drawn(axes: Mapping[str, Any], shape: Shape, rng: Generator) -> tuple[Array, Array]:
-    """A tensor, and an oriented view of it in which to make the input hard."""
+    """Generate a tensor, and a (batch, head, position, dimension) view through which to edit it."""
     dtype, inputs = suite.floats("attention", axes["dtype"], axes["target"]), axes["inputs"]
     suite.choose({**PATTERNS, **dict.fromkeys(_OWN)}, "inputs", inputs)
     values = generate("random" if inputs in _OWN else inputs, rng, shape, dtype).astype(np.float64)
@@ -50,7 +50,7 @@ def init_q(k: Array, inputs: str, shape: Shape, rng: Generator, **axes: Any) -> 
     if inputs == "large":
         q[..., 0] = np.resize(_OFFSETS, queries) / (_SHARED_KEY * scale)
     elif inputs == "spike":
-        # Each query points at another key, which a causal mask may hide.
+        # Each query is made parallel to a different key, which a causal mask may hide.
         chosen = per_query_head(k, axes)[:, :, rows.spread(queries, axes["seq_k"])]
         q[:] = chosen * _SPIKE / (scale * np.maximum((chosen**2).sum(-1, keepdims=True), 1))
     elif inputs == "ascending":
@@ -71,7 +71,7 @@ def init_k(inputs: str, shape: Shape, rng: Generator, **axes: Any) -> Array:
     elif inputs == "ascending":
         k[..., 0] = np.linspace(0, _CLIMB, axes["seq_k"])
     elif inputs == "nan":
-        # In the first key, which no causal mask hides: what a hidden NaN does is left open.
+        # The NaN is in the first key, which is never masked: a masked NaN's effect is unspecified.
         k[:, 2:3, 0, 0] = np.nan
     return values
 
@@ -90,7 +90,7 @@ def init_v(inputs: str, shape: Shape, rng: Generator, **axes: Any) -> Array:
 
 
 def init_mask(inputs: str, shape: Shape, rng: Generator, **axes: Any) -> Array:
-    """Zeros, but for the inputs that test it."""
+    """The additive mask, which is all zeros except for the inputs that test masking."""
     if inputs not in _MASKS or 0 in shape:
         return np.zeros(shape)
     dtype: DType = suite.type_of(axes, "mask_dtype")
@@ -100,6 +100,6 @@ def init_mask(inputs: str, shape: Shape, rng: Generator, **axes: Any) -> Array:
     if inputs == "masked_rows":
         hidden[::4] = True
     elif axes["causal"]:
-        # The diagonal might hide all the keys that the mask leaves.
+        # The first key stays visible, because the causal mask might hide all the others.
         hidden[:, 0] = False
     return np.where(hidden, -np.inf, rng.standard_normal(shape))

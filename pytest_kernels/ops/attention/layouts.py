@@ -27,21 +27,21 @@ def dims(heads: str, seq: str) -> tuple[Dim, ...]:
 
 
 def oriented(values: Array, layout: str) -> Array:
-    """From the stored order to (batch, head, position, dimension), or back."""
+    """Convert a tensor from the stored order to (batch, head, position, dimension), or back."""
     return values if _heads_first(layout) else values.swapaxes(1, 2)
 
 
 def per_query_head(values: Array, axes: Mapping[str, Any]) -> Array:
-    """Stored keys or values, oriented. Neighbouring query heads share one of their heads."""
+    """Orient stored keys or values, and repeat each head for the query heads that share it."""
     heads, kv_heads = axes["heads"], axes["kv_heads"]
     group = heads // max(kv_heads, 1)
     if group * kv_heads != heads:
-        raise SpecError(f"`heads` is {heads}, which is no multiple of `kv_heads`, {kv_heads}")
+        raise SpecError(f"`heads` is {heads}, which is not a multiple of `kv_heads`, {kv_heads}")
     return oriented(values, axes["layout"]).repeat(group, axis=1)
 
 
 def lead(axes: Mapping[str, Any]) -> int:
-    """Query i sees the keys up to i + lead."""
+    """The diagonal's offset: query i sees the keys up to index i + lead."""
     leads = {"top_left": 0, "bottom_right": axes["seq_k"] - axes["seq_q"]}
     diagonal = suite.choose(leads, "diagonal", axes["diagonal"])
     return int(diagonal if axes["causal"] else axes["seq_k"])

@@ -1,4 +1,4 @@
-"""Attention's cases, from its tile of queries by keys."""
+"""Derives attention's cases from its tile, which is (queries, keys)."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ FEATURES = {
     "masked": Feature(True, "`mask` may hold -Inf, for whole tiles of keys too"),
     "masked_rows": Feature(True, "a query may see no key, and then gives zeros"),
 }
-# For a kernel that does not tell its tile. Its cases cross the edges of smaller ones as well.
+# The tile assumed if the spec gives none. Its cases also cross the edges of smaller tiles.
 _DEFAULT_TILE = 64
 _LONG = 1024
 
@@ -86,13 +86,13 @@ def _extended_sizes(queries: int, keys: int) -> Iterator[suite.Case]:
 
 
 def _fitted(case: suite.Case, scope: Mapping[str, Any]) -> suite.Case:
-    """`case` for a kernel with one sequence length, or with a fixed number of key heads."""
+    """Adapt `case` to a kernel with one sequence length, or with a fixed number of key heads."""
     case = dict(case)
     if "kv_heads" in scope["given"]:
         case["heads"] = case.get("heads", 1) * scope["kv_heads"]
     if "seq" in scope["used"] or "seq" in scope["given"]:
         lengths = case.pop("seq_q"), case.pop("seq_k")
-        # The work grows with the square of the length.
+        # The length is capped, because the work grows with its square.
         case = {"seq": min(max(lengths), _LONG // 2 + 3) if all(lengths) else 0, **case}
     return case
 

@@ -20,20 +20,20 @@ _FEATURES = {
     **suite.FEATURES,
     "ties": Feature(True, "a value halfway between two results goes to the even one"),
     "subnormals": Feature(True, "the subnormals of both types are kept, not flushed to zero"),
-    "saturation": Feature(True, "with `saturate`, a value out of range gives the nearest in range"),
+    "saturation": Feature(True, "with `saturate`, a value out of range is clamped to the range"),
     "overflow": Feature(True, "without `saturate`, a value out of range gives Inf, NaN or wraps"),
-    "fp8_flavour": Feature(True, "fp8 and bf8 are the architecture's: FNUZ up to gfx942, else OCP"),
+    "fp8_flavour": Feature(True, "fp8 and bf8 use the FNUZ encoding up to gfx942, otherwise OCP"),
 }
 _EIGHT_BIT = ("fp8", "bf8")
 _DEFAULTS: dict[str, Any] = {
     **elementwise.DEFAULTS,
     "x_dtype": lambda dtype: dtype,
     "y_dtype": lambda dtype: dtype,
-    # What a C++ cast does with HIP's types.
+    # These defaults match a C++ cast with HIP's types.
     "rounding": lambda y_dtype: "nearest" if y_dtype in FLOATS else "zero",
     "saturate": lambda y_dtype: y_dtype in _EIGHT_BIT,
 }
-# Two in five elements are NaN, so this holds each NaN code of fp16.
+# Two in five elements of the `nan` inputs are NaN, so this size holds every NaN code of fp16.
 _NANS = 5147
 
 

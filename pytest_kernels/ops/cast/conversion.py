@@ -1,4 +1,4 @@
-"""What a cast gives, and how far a kernel may be from that."""
+"""A cast's reference and error bound."""
 
 from __future__ import annotations
 
@@ -36,11 +36,11 @@ class Conversion:
         return cls(suite.stored(x_dtype, target), suite.stored(y_dtype, target), rounding, saturate)
 
     def spacing(self, x: Array) -> Array:
-        """Between the results on either side of `x`."""
+        """The distance between the two representable results on either side of `x`."""
         return np.ones(x.shape) if is_integer(self.result) else format_of(self.result).ulp(x)
 
     def rounded(self, x: Array) -> Array:
-        """In fp64, as though the result's type had no largest number."""
+        """Round `x` to the result's precision, in fp64, without limiting its range."""
         spacing = self.spacing(x)
         return np.asarray(_ROUNDINGS[self.rounding](x / spacing) * spacing)
 
@@ -53,12 +53,12 @@ class Conversion:
         whole = x if is_integer(x.dtype) else self.rounded(x)
         y = whole.astype(self.result)
         if self.saturate:
-            # `high` itself may be no fp64 number.
+            # fp64 may not hold `high` exactly, but it holds `high + 1`, a power of two.
             y[whole < low], y[whole >= high + 1], y[np.isnan(whole)] = low, high, 0
         return y
 
     def bound(self, x: Array, expected: Array) -> Array:
-        """Nothing, unless a wider type may pass through fp32 and so be rounded twice."""
+        """The error allowed: zero, unless the value may be rounded twice, as it is through fp32."""
         exact, result = x.astype(np.float64), format_of(self.result)
         # The reference itself rounds twice where a 64-bit integer passes through fp64.
         slack = np.where(is_integer(x.dtype) & (np.abs(exact) > 2**53), FP64.ulp(exact), 0)
@@ -69,8 +69,8 @@ class Conversion:
     def _to_float(self, x: Array) -> Array:
         format, y = format_of(self.result), self.rounded(x)
         if self.saturate or self.rounding == "zero":
-            # Saturating conversions differ on Inf. For an 8-bit result past the range, the check
-            # takes both the largest number and what an overflow gives.
+            # Saturating conversions disagree on Inf. For 8 bits, a finite value past the range is
+            # expected, because the comparison then accepts both saturation and overflow.
             infinite = np.copysign(2 * format.max, x) if format.bits == 8 else x
             return np.where(np.isinf(x), infinite, np.clip(y, -format.max, format.max))
         overflow = np.copysign(np.inf, x) if format.has_inf else np.nan

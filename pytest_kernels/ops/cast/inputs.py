@@ -1,4 +1,4 @@
-"""A cast's hard inputs: one pool of values, shared out by the feature that each needs."""
+"""A cast's hard inputs: one pool of values, divided by the feature that each value needs."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ from pytest_kernels.check.input_patterns import generate
 from pytest_kernels.ops import elementwise, suite
 from pytest_kernels.ops.cast.conversion import Conversion
 
-# Draws of each kind, where a type has too many codes to take them all.
+# The number of random values of each kind, for types with too many codes to test them all.
 _DRAWS = 4096
 
 
 def _results(cast: Conversion, rng: Generator) -> Array:
-    """Numbers of the result's type, in fp64, with those at its ends."""
+    """Random numbers of the result's type and its edge values, in fp64."""
     draws = generate("wide", rng, (_DRAWS,), cast.result).astype(np.float64)
     if is_integer(cast.result):
         shortened = np.trunc(draws / 2.0 ** rng.integers(8 * cast.result.itemsize, size=_DRAWS))
@@ -31,7 +31,11 @@ def _results(cast: Conversion, rng: Generator) -> Array:
 
 
 def _pool(cast: Conversion) -> Array:
-    """Every finite code of a narrow source. Of a wide one: any size, ties and their neighbours."""
+    """All the source values to test.
+
+    A narrow type gives every finite code. A wide one gives values of every magnitude, ties and
+    their neighbours.
+    """
     source, rng = cast.source, np.random.default_rng(0)
     if source.kind == "b":
         return np.array([False, True])
@@ -51,7 +55,7 @@ def _pool(cast: Conversion) -> Array:
 
 
 def _kinds(cast: Conversion, values: Array) -> Array:
-    """The name of the input that each value belongs in, or "" where it has no one result."""
+    """Name the hard input that each value belongs to, or "" if its result is not well defined."""
     x = values.astype(np.float64)
     if cast.result.kind == "b":
         low, high = -np.inf, np.inf
@@ -65,7 +69,7 @@ def _kinds(cast: Conversion, values: Array) -> Array:
     else:
         result = format_of(cast.result)
         subnormal |= (result.ulp(0.0) / 2 <= magnitude) & (magnitude < result.tiny)
-        # A pass through fp32 can decide whether a value overflows, which no bound can allow for.
+        # Rounding through fp32 can change whether a value overflows, so such values are omitted.
         in_doubt = (np.abs(rounded) > high) != (np.abs(cast.rounded(FP32.round(x))) > high)
         in_doubt &= result.bits < 32
     if not is_integer(cast.source):
@@ -89,7 +93,7 @@ def hard(cast: Conversion) -> dict[str, Array]:
 
 
 def specials(cast: Conversion) -> list[str]:
-    """Which of `nan` and `inf` have an agreed result."""
+    """Which of the inputs `nan` and `inf` have a well-defined result in this conversion."""
     held = suite.specials(cast.source)
     if is_integer(cast.result):
         return held if cast.saturate or cast.result.kind == "b" else []

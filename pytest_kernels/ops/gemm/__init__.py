@@ -34,7 +34,7 @@ gemm = Op(
         "a": In(*_dims("a"), **_storage("a", inputs.init_a)),
         "b": In(*_dims("b"), **_storage("b", inputs.init_b)),
         "c": Out(*_dims("c"), **_storage("c", inputs.init_c)),
-        # The epilogue's operands, which are empty unless it takes them.
+        # `bias` and `d` are the epilogue's operands. They are empty unless the epilogue uses them.
         "bias": In(epilogues.bias_size, dtype="c_dtype", init=inputs.init_operand),
         "d": In(epilogues.d_count, *_dims("c"), **_storage("c", inputs.init_operand)),
         "a_values": In(_batch, "m", packing.values_length, dtype="a_dtype", init=packing.a_values),

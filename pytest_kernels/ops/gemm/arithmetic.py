@@ -59,7 +59,7 @@ def bound(
         result = step.apply(value, operand)
         own = step.roundings * working.unit * np.maximum(np.abs(value), np.abs(result))
         if step.apply is np.add and operand is not None:
-            # The accumulator may start from this operand too.
+            # A kernel may also initialize its accumulator with this operand.
             own += suite.summation_error(axes["k"], zero_mean) * working.unit * np.abs(operand)
         value, error = result, step.slope(value, operand) * error + own
     return oriented(error, layout, "c")
@@ -77,7 +77,7 @@ def _accumulation(a: Array, b: Array, magnitudes: Array, acc: Format, zero_mean:
 
 
 def _flushed(a: Array, b: Array, types: dict[str, DType]) -> Any:
-    """Matrix cores may take subnormal operands, other than 8-bit ones, as zero."""
+    """The error from matrix cores that flush subnormal operands of 16 bits or more to zero."""
     lost_a, lost_b = (
         suite.subnormals(values, format_of(dtype))
         if not is_integer(dtype) and dtype.itemsize > 1

@@ -15,12 +15,12 @@ from pytest_kernels.ops import suite
 
 @dataclass(frozen=True)
 class EpilogueStep:
-    """Both callables take the value so far and the step's operand, if it has one."""
+    """One step. `apply` and `slope` receive the value so far and the step's operand, if any."""
 
     apply: Callable[[Array, Any], Array]
-    # The most by which it magnifies an error.
+    # The largest factor by which the step can magnify an error in its input.
     slope: Callable[[Array, Any], Any] = lambda value, operand: 1
-    # Its own error, in roundings of the larger of its input and its result.
+    # The step's own error, in roundings of the larger of its input and its result.
     roundings: int = 1
     operand: str | None = None
 
@@ -62,7 +62,7 @@ def d_count(epilogue: str) -> int:
 
 
 def with_operands(epilogue: str, bias: Array, d: Array) -> list[tuple[EpilogueStep, Array | None]]:
-    """Each step beside its operand. Those that take a D tensor take the next one."""
+    """Pair each step with its operand. Each step that needs a D tensor gets the next one."""
     tensors = iter(d)
     return [
         (step, next(tensors) if step.operand == "d" else bias if step.operand else None)

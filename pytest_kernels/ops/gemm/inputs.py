@@ -15,8 +15,8 @@ from pytest_kernels.ops import suite, sums
 from pytest_kernels.ops.gemm.layouts import oriented
 from pytest_kernels.ops.gemm.packing import two_of_four
 
-# The suite's own `inputs`, each with the patterns that a and b start from. Any other name is a
-# pattern for both.
+# The suite's own `inputs`, each with the base patterns of a and b. Any other name is used as the
+# pattern of both.
 _OWN = {
     "random": ("uniform", "uniform"),
     "positive": ("positive", "positive"),
@@ -28,7 +28,7 @@ _OWN = {
     "codes_a": ("wide", "identity"),
     "codes_b": ("identity", "wide"),
 }
-# Left for alpha, beta · c and the epilogue.
+# Products stay this factor below overflow, to leave room for alpha, beta · c and the epilogue.
 _HEADROOM = 4
 
 
@@ -69,21 +69,21 @@ def _dense(
     floats = generate(pattern, rng, values.shape, np.dtype(float))
     _shape_floats(matrix, floats, inputs, rng, axes)
     values[...] = floats
-    # Sparse matrix cores skip the zeros of a, so a NaN in b might or might not meet them.
+    # A sparse GEMM gets no NaN in b: sparse cores skip a's zeros, so the result is ambiguous.
     if inputs == "nan" and not (axes["sparse"] and matrix == "b"):
         _end_with_nans(values if matrix == "a" else values.swapaxes(-1, -2))
     return stored
 
 
 def _end_with_nans(rows: Array) -> None:
-    """Of either sign, and in 8 bits every code that is one, each in a row of its own."""
+    """End each of the last rows with a NaN: one of each sign, or every NaN code of 8 bits."""
     nans = np.array([np.nan, -np.nan], rows.dtype)
     if rows.itemsize == 1:
         codes = np.arange(256, dtype=np.uint8).view(rows.dtype)
         nans = codes[np.isnan(codes)]
-    # Half of the rows stay numbers, to show a NaN that spreads too far.
+    # At least half of the rows get no NaN, to expose a NaN that spreads too far.
     nans = nans[: max(rows.shape[-2] // 2, 1)]
-    # The other operand's NaNs meet this zero, which a kernel must not skip.
+    # The other operand's NaNs are multiplied by this zero, and the products must still be NaN.
     rows[..., 0, -1] = 0
     rows[..., -len(nans) :, -1] = nans
 
@@ -98,7 +98,7 @@ def _shape_floats(
     if matrix == "a" and room < 0:
         values *= 2.0**room
     if matrix == "a" and inputs == "scaled":
-        # Rows of very different size, some past the range of the next narrower type.
+        # The rows differ greatly in magnitude, and some exceed the range of the next narrower type.
         exponent = min(max(room, 0), 200, int(math.log2(reach)) // 3)
         values *= np.resize(2.0 ** np.array([exponent, -exponent, 0]), (axes["m"], 1))
     if own.bits > 8:
@@ -110,7 +110,7 @@ def _shape_floats(
     elif inputs == "inf" and own.has_inf and not axes["sparse"]:
         values[..., k // 2, -1] = np.inf
     if inputs == "inf" and own.has_inf and not axes["sparse"]:
-        # Past the end of K, a kernel may repeat the last term and zero only the other operand.
+        # Inf in the last term exposes a kernel that repeats it past K and multiplies it by zero.
         terms = values if matrix == "a" else values.swapaxes(-1, -2)
         terms[..., terms.shape[-2] // 2, -1] = np.inf
 
@@ -118,7 +118,7 @@ def _shape_floats(
 def _whole_numbers(
     matrix: str, shape: tuple[int, ...], inputs: str, rng: Generator, axes: Mapping[str, Any]
 ) -> Array:
-    """Integers whose sums are exact in the accumulator and fit c: none wraps or saturates."""
+    """Integers whose sums are exact in the accumulator and fit c, so none wraps or saturates."""
     limit = min(_counts_to(_type(axes, "acc")), _counts_to(_type(axes, "c")), 2**53)
     if axes["alpha"] != 1 or axes["beta"] or axes["epilogue"] != "none":
         limit //= 4 * _HEADROOM
@@ -129,7 +129,7 @@ def _whole_numbers(
     signed = inputs != "positive" and value_range(dtype)[0] < 0 > value_range(_type(axes, "c"))[0]
     low = -high if signed else high * 3 // 4 if inputs == "positive" else 0
     values = rng.integers(low, high, shape, endpoint=True)
-    # The last term is the one that kernels lose, so it is never zero.
+    # Kernels most often drop the last term of K, so that term is never zero.
     last = values[..., -1] if matrix == "a" else values[..., -1, :]
     last[last == 0] = 1
     if matrix == "a" and k > limit:
@@ -145,13 +145,13 @@ init_a, init_b = _operand("a"), _operand("b")
 
 
 def init_operand(inputs: str, c_dtype: str, target: Any) -> str:
-    """The pattern of whatever is added to the product or multiplies it."""
+    """The input pattern of c, `bias` and `d`, which are combined with the product."""
     whole = inputs == "integers" or is_integer(suite.stored(c_dtype, target))
     return "integers" if whole else "uniform"
 
 
 def init_c(beta: float, reduction: str, inputs: str, c_dtype: str, target: Any) -> str | None:
-    """With beta = 0, c is poisoned, so that a kernel which reads it all the same is caught."""
+    """The input pattern of c. With beta = 0, None poisons c, to catch a kernel that reads it."""
     if beta:
         return init_operand(inputs, c_dtype, target)
     return "zero" if reduction == "atomic" else None

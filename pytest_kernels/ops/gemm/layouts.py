@@ -15,7 +15,9 @@ _AXES = {"a": ("m", "k"), "b": ("k", "n"), "c": ("m", "n")}
 
 def _is_column_major(layout: str, matrix: str) -> bool:
     if not isinstance(layout, str) or not re.fullmatch("[rc]{3}", layout.lower()):
-        raise SpecError(f"`layout` is `r` or `c` for each of a, b and c, as in rcr, not {layout!r}")
+        raise SpecError(
+            f"`layout` must have `r` or `c` for each of a, b and c, as in rcr, not {layout!r}"
+        )
     return layout.lower()["abc".index(matrix)] == "c"
 
 
@@ -25,7 +27,7 @@ def stored_axes(layout: str, matrix: str) -> tuple[str, str]:
 
 
 def oriented(values: Array, layout: str, matrix: str) -> Array:
-    """From the stored order to the mathematical one, or back."""
+    """Convert a matrix from the stored order to the mathematical one, or back."""
     return values.swapaxes(-1, -2) if _is_column_major(layout, matrix) else values
 
 
@@ -34,7 +36,7 @@ def row_length(axes: Mapping[str, Any], matrix: str) -> Any:
 
 
 def packed(matrix: str) -> Callable[..., int]:
-    """The default of a leading dimension."""
+    """Make the default of a leading dimension: the length of a stored row, with no padding."""
     return lambda layout, m, n, k: row_length({"layout": layout, "m": m, "n": n, "k": k}, matrix)
 
 

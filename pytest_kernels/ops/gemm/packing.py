@@ -18,7 +18,7 @@ from pytest_kernels.ops.gemm.layouts import oriented
 
 
 def _grouped(values: Array, size: int) -> Array:
-    """The last dimension in groups of `size`, with zeros to fill the last group."""
+    """Split the last dimension into groups of `size`, padding the last group with zeros."""
     *outer, length = values.shape
     groups = cdiv(length, size)
     padded = np.zeros((*outer, groups * size), values.dtype)
@@ -31,14 +31,14 @@ def _ungrouped(groups: Array) -> Array:
 
 
 def _best_two(scores: Array) -> Array:
-    """The places, in order, of the two highest scores in each group of four."""
+    """The positions, in ascending order, of the two highest scores in each group of four."""
     return np.sort(np.argsort(-_grouped(scores, 4), kind="stable")[..., :2])
 
 
 def two_of_four(a: Array, rng: Generator) -> Array:
-    """Which elements of an m×k matrix to keep: a random choice, which spares the telling ones."""
+    """Mask two random elements of every four to keep, preferring NaN, Inf and nonzero values."""
     scores = rng.random(a.shape) + (a != 0) + 2 * ~np.isfinite(a)
-    # The last term is the one that kernels lose.
+    # Kernels most often drop the last term of K, so that term is always kept.
     scores[..., -1:] += 4
     kept = np.zeros_like(_grouped(scores, 4), bool)
     np.put_along_axis(kept, _best_two(scores), True, -1)
@@ -67,7 +67,7 @@ def a_values(sparse: bool, a: Array, layout: str) -> Array | int:
 def a_indices(sparse: bool, a: Array, layout: str) -> Array | int:
     if not sparse:
         return 0
-    # Whole bytes first, so that even a group past the end names two different places.
+    # K is padded to whole index bytes first, so that padding groups also get two distinct indices.
     places = _places(_ungrouped(_grouped(oriented(a, layout, "a"), 8)))
     packed: Array = (_grouped(_ungrouped(places), 4) << np.arange(0, 8, 2)).sum(-1)
     return packed
@@ -104,7 +104,7 @@ def b_shuffled(
         return 0
     width, depth, per_lane = _fragments(warp_tile, target)
     columns = _ungrouped(_grouped(oriented(b, layout, "b").swapaxes(-1, -2), depth))
-    # [k / per_lane][per_lane][n / width][width]
+    # The shape of `tiles` is [k / per_lane][per_lane][n / width][width].
     tiles = _grouped(np.moveaxis(_grouped(columns, per_lane), -3, -1), width)
     shuffled: Array = np.einsum("...keNn->...Nkne", tiles)
     return shuffled.reshape(shape)

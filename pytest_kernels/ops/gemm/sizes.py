@@ -1,4 +1,4 @@
-"""A GEMM's cases, from its tile."""
+"""Derives a GEMM's cases from its tile."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from pytest_kernels.ops.gemm.layouts import row_length
 
 Tile = tuple[int, int, int]
 
-# For a kernel that does not tell its tile. Its cases cross the edges of smaller ones as well.
+# The tile assumed if the spec gives none. Its cases also cross the edges of smaller tiles.
 _DEFAULT_TILE = (32, 32, 16)
 _DEFAULT_STAGES = 2
 _WIDEST_SQUARE_BLOCK = 32
@@ -25,7 +25,7 @@ _LONG = 1024
 def _tile(tile: Any, block: Any) -> Tile | None:
     extents = suite.extents(tile)
     if not extents:
-        # A `block` is (x, y), with x along n, or one side of a square, or else a count of threads.
+        # A `block` is (x, y) with x along n, the side of a square, or, if large, a thread count.
         extents = suite.extents(block)[1::-1]
         if len(extents) == 1 and extents[0] > _WIDEST_SQUARE_BLOCK:
             return None
@@ -51,9 +51,9 @@ def _smoke_sizes(tile: Tile, stages: int, splits: int) -> Iterator[suite.Case]:
         yield _case(m + offset, n + offset, k + offset)
     yield _case(max(2 * m, n, k) + 3, n + 1, k - 1)
     yield _case(m + 1, max(2 * n, m, k) + 3, 2 * k)
-    # More tiles than the emulator has compute units, so that a persistent block takes several.
+    # These tiles outnumber the emulator's compute units, so a persistent block takes several.
     yield _case(3 * m + 1, 2 * n + 1, k + 1)
-    # A pipeline has a tail for each count of K tiles, up to twice its depth.
+    # A pipeline ends differently for each count of K tiles, up to twice its depth.
     for tiles in range(3, 2 * stages + 2):
         yield _case(m, n, tiles * k)
         yield _case(m - 1, n, (tiles - 1) * k + k // 2 + 1)
@@ -87,20 +87,20 @@ def _hard_inputs(tile: Tile, axes: Mapping[str, Any]) -> Iterator[suite.Case]:
     yield _case(m + 2, n - 1, 2 * k + 1, inputs="integers")
     if any(map(is_integer, (a, b, c))):
         if c.itemsize >= 4:
-            # Sums of 8-bit products pass 2²⁴ here, where fp32 stops counting.
+            # Sums of 8-bit products exceed 2²⁴ here, beyond which fp32 cannot hold every integer.
             yield _case(3, 5, 2 * _LONG + 3, inputs="positive")
         return
     if c == np.float16 and axes.get("epilogue", "none") == "none":
         yield _case(3, 5, max(k, 16) + 1, inputs="overflow")
     yield _case(max(m - 1, 3), n - 1, k + 2, inputs="scaled")
-    # What gelu and silu make of -Inf depends on how they are written.
+    # gelu and silu get no Inf, because their result for -Inf depends on how they are written.
     smooth = any(step.roundings > 1 for step in epilogues.steps(axes.get("epilogue", "none")))
     for inputs in suite.specials(a, c):
         if not (inputs == "inf" and smooth):
             yield _case(max(m - 1, 3), max(n - 1, 3), k + 2, inputs=inputs)
     for name, dtype in (("a", a), ("b", b)):
         if dtype.itemsize == 1:
-            # The 256 codes fill 16 × 16 elements, and twice as many where half are zeros.
+            # The 256 codes fill 16 × 16 elements. A sparse matrix is half zeros, so it needs more.
             side = 32 if axes.get("sparse") else 16
             yield _case(16, side, side, inputs=f"codes_{name}")
 
@@ -113,7 +113,7 @@ def _arguments(
     base = _case(m + 1, n + 2, k + 3)
     whole = is_integer(suite.stored(axes.get("c_dtype", axes.get("dtype", "fp32")), axes["target"]))
     sized = {**axes, **{axis: size for axis, size in base.items() if axis not in given}}
-    # Unequal, so that swapped strides show, and multiples of 16, so that rows stay aligned.
+    # The pads differ so that swapped strides fail, and are multiples of 16 to keep rows aligned.
     pads = {"lda": 16, "ldb": 32, "ldc": 48}
     groups: list[suite.Case] = [
         {"alpha": 2 if whole else suite.INEXACT},
@@ -125,7 +125,7 @@ def _arguments(
     for group in filter(None, taken):
         yield {**base, **group}
     if "beta" in used:
-        # Kernels have fast paths for a scale of 1.
+        # Kernels often have fast paths for alpha = 1 and for beta = 1.
         yield {**base, "beta": groups[1]["beta"]}
         yield {**base, **taken[0], "beta": 1}
     if any(taken):
@@ -136,13 +136,13 @@ def _arguments(
 def cases(
     tier: str, given: Collection[str], used: Collection[str] = (), stages: Any = None, **axes: Any
 ) -> Iterator[suite.Case]:
-    told = _tile(axes.get("tile"), axes.get("block"))
-    tile = told or _DEFAULT_TILE
+    own_tile = _tile(axes.get("tile"), axes.get("block"))
+    tile = own_tile or _DEFAULT_TILE
     depth = max(suite.extents(stages), default=_DEFAULT_STAGES)
     yield from _smoke_sizes(tile, depth, axes.get("split_k", 1))
     if axes.get("persistent") and (cus := axes["target"].cus) > EMULATED_CUS:
         yield _case(cus // 3 * tile[0] + 1, 2 * tile[1] + 1, tile[2] + 1)
-    if not told:
+    if not own_tile:
         yield _case(131, 133, 67)
     yield from _hard_inputs(tile, axes)
     yield from _arguments(tile, used, given, axes)
