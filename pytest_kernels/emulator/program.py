@@ -7,7 +7,7 @@ from typing import Any
 
 import msgpack
 
-# The core's address space; see core/memory/memory.h.
+# These describe the core's address space; see core/memory/memory.h.
 LOCAL_SHIFT = 20
 LOCAL_REGIONS = (1 << (32 - LOCAL_SHIFT)) - 1
 MAX_LOCAL_BYTES = 1 << (LOCAL_SHIFT - 1)
@@ -26,25 +26,27 @@ def lds_address(index: int) -> int:
 
 @dataclass
 class Program:
-    # As core/module.cpp reads them. The kernel comes first.
+    # The functions, in the form that core/module.cpp reads. The kernel comes first.
     functions: list[dict[str, Any]] = field(default_factory=list)
-    # Per site, the user's lines as (file, line): the innermost, then the calls that lead there.
+    # For each site, its (file, line) pairs in user code: the innermost, then its inlined callers.
     sites: list[tuple[tuple[str, int], ...]] = field(default_factory=list)
-    # What `fail` instructions report: kind, text.
+    # The (kind, text) that each `fail` operation reports.
     notes: list[tuple[str, str]] = field(default_factory=list)
-    # Values that each launch supplies: a name that machine/launches.py knows, then its arguments.
+    # Values that each launch supplies. Each is the name of a method of `_Launch` in
+    # machine/launches.py, without its underscore, followed by its arguments.
     uniforms: list[tuple[Any, ...]] = field(default_factory=list)
-    # Linkage name, whether constant, initial bytes, size, and its pointers: at, variable, offset.
+    # Each device variable is (linkage name, is constant, initial bytes, size, pointers). A pointer
+    # in its initializer is (position, index of the target variable, offset in the target).
     variables: list[tuple[str, bool, bytes, int, list[tuple[int, int, int]]]] = field(
         default_factory=list
     )
     lds_arrays: list[tuple[str, int]] = field(default_factory=list)
     stack_slots: list[str] = field(default_factory=list)
-    # The user's functions that have code here: file, line of the opening brace.
+    # The (file, line of the opening brace) of each user function that has code in this program.
     user_functions: list[tuple[str, int]] = field(default_factory=list)
     code_object_version: int = 4
     uses_hostcalls: bool = False
-    # In bytes, up to 16. It sets the grain of the race filter.
+    # The narrowest stores in bytes, up to 16. They set the cell size of the race filter.
     narrowest_global_store: int = 16
     narrowest_lds_store: int = 16
 

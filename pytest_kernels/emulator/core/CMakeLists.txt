@@ -16,7 +16,8 @@ function(add_core name)
   target_include_directories(${name} PRIVATE ${CMAKE_SOURCE_DIR})
   target_compile_features(${name} PRIVATE cxx_std_17)
   target_compile_definitions(${name} PRIVATE MODULE_NAME=${name})
-  # A register is read as whichever type its instruction says, and only the kernel fuses.
+  # Instructions read a register as different types, so strict aliasing is off. Contraction is off
+  # so that the core fuses a multiply and an add only where the kernel does.
   target_compile_options(${name} PRIVATE -Wall -Wextra -fno-strict-aliasing -ffp-contract=off
     -fno-math-errno -fno-trapping-math ${ARGN})
   if(SANITIZE)

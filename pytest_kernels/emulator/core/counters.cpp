@@ -26,7 +26,7 @@ void count_segments(Counts& counts, Mask lanes, const u64* offsets, u32 size) {
   counts.excess_transactions += segments - (bytes + kSegmentBytes - 1) / kSegmentBytes;
 }
 
-// The lanes that LDS serves together, which between them could fill each bank once.
+// The lanes that LDS serves in one phase: as many as can access each bank once.
 Mask lanes_of_phase(int phase, u32 words, bool interleaves) {
   const int count = kBanks / words;
   if (!interleaves) return first_lanes(count) << phase * count;
@@ -35,7 +35,7 @@ Mask lanes_of_phase(int phase, u32 words, bool interleaves) {
   return (Mask{0xf} << 4 * quad | Mask{0xf} << (16 + 4 * (quad ^ 1))) << phase / 4 * 32;
 }
 
-// Cycles past the first. Lanes that want one word share it.
+// The extra cycles that one phase takes. Lanes that access the same word do not conflict.
 u32 conflicts_of_phase(Mask lanes, const u64* offsets, u32 at, u32 words) {
   u32 held[kBanks][kBanks], depth[kBanks] = {}, deepest = 1;
   each_lane(lanes, [&](int lane) {

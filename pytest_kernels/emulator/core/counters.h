@@ -1,4 +1,4 @@
-// What a launch did, by site. docs/measuring.md defines each count.
+// Performance counters of a launch, for each site. docs/measuring.md defines each count.
 #pragma once
 
 #include <vector>
@@ -15,7 +15,7 @@ struct Counts {
 class Counters {
  public:
   void restart(const Program& program) { sites.assign(program.user_sites.size(), {}); }
-  // Precedes every operation.
+  // Called before every operation.
   void execute(const Wave& wave, const Instr& instr);
   // `offsets` has an entry for each lane of the wave.
   void access(const Wave& wave, const Instr& instr, const Region& region, Mask lanes,

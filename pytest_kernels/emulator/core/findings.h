@@ -1,4 +1,4 @@
-// What the core reports. Python puts it into words.
+// The findings that the core reports. machine/messages.py formats them.
 #pragma once
 
 #include <optional>
@@ -11,7 +11,7 @@ namespace pk {
 
 enum class Space : u8 { kNowhere, kGlobal, kLds, kPrivate };
 
-// Who executed what. `site` indexes the line table of that launch's program.
+// A thread and the source site that it executed. `site` indexes the sites of that launch's program.
 struct Place {
   u32 launch, site, block, thread;
 };
@@ -33,7 +33,9 @@ struct Finding {
   std::string kind, cause;
   std::vector<Event> events;
   std::optional<Spot> spot = {};
-  i64 amount = 0;  // bytes accessed, the alignment asked for, or what `cause` counts
+  // A number whose meaning depends on the finding: the bytes accessed, the required alignment, a
+  // count of blocks or calls, or the index of a note.
+  i64 amount = 0;
 };
 
 // Where an undefined value came from. Id 0 is the compiler's own `undef`.
@@ -44,7 +46,8 @@ struct Origin {
   u32 parent;  // for a store to a buffer: the origin of the value stored
 };
 
-// Origin ids with this bit index a run's racy reads. Mixed values keep the greatest id.
+// An origin id with this bit set indexes `Inquiry::racy_reads`. A value computed from several
+// undefined values keeps the greatest id, so a racy read takes priority.
 constexpr u32 kRacy = 1u << 31;
 
 }  // namespace pk

@@ -55,7 +55,7 @@ template <class F> [[gnu::always_inline]] inline void each_lane(Mask mask, F f) 
   for (; mask; mask &= mask - 1) f(first_lane(mask));
 }
 
-// each_lane for hot loops: a full wave skips the bit scans.
+// Like each_lane, but faster in hot loops: it skips the bit scans for a full wave.
 template <class F> [[gnu::always_inline]] inline void each_lane_unrolled(Mask mask, F f) {
   if (mask != ~Mask{0} && mask != 0xffffffffu) return each_lane(mask, f);
   const int width = mask >> 32 ? 64 : 32;

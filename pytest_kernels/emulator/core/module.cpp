@@ -1,4 +1,4 @@
-// The core as Python sees it. _core.pyi gives the types.
+// The core's Python bindings. _core.pyi gives their types.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/array.h>
@@ -55,7 +55,7 @@ Function read_function(nb::handle record) {
   return function;
 }
 
-// As plain tuples, which machine/native.py names.
+// Converts a finding to the plain tuples that machine/native.py describes.
 nb::object to_python(const Finding& finding) {
   nb::list events;
   for (const auto& [role, at] : finding.events)
@@ -132,7 +132,8 @@ nb::object explain(const Device& device, const Region& buffer, u64 offset, u64 c
   return to_python(finding);
 }
 
-// Python repeats these, since lowering runs without the core. A test holds the two sets equal.
+// Python has its own copies of these constants, because lowering runs without the core. A test
+// checks that the copies are equal.
 nb::dict constants() {
   nb::dict all;
   all["LOCAL_SHIFT"] = kLocalShift;

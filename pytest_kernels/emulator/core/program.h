@@ -19,7 +19,7 @@ constexpr u32 kZero = 0, kTrue = 1;
 
 struct Instr {
   Handler run;
-  u32 d, a, b, c;  // the first of `outs` and `ins`, kept at hand
+  u32 d, a, b, c;  // copies of outs[0] and ins[0..2], for fast access
   u32 site;
   bool scratch;  // no other block reads `d`, so inactive lanes may be overwritten
   i64 imm;
@@ -41,7 +41,8 @@ struct Function {
   std::vector<u32> read_across;  // registers that are read from inactive lanes
   std::vector<u32> block_starts;
   std::vector<Instr> code;
-  // For the first operation of a block, the block's IR: site, instructions, matrix instructions.
+  // Indexed by operation. The first operation of each block has that block's IR counts, as (site,
+  // instructions, matrix instructions).
   std::vector<std::vector<std::array<u32, 3>>> work;
 };
 

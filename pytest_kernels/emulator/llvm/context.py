@@ -25,8 +25,8 @@ from pytest_kernels.emulator.program import (
 
 _T = TypeVar("_T")
 
-# Installed headers have absolute names, unless they lie in the rootdir. A
-# checkout of rocPRIM is the user's own code.
+# These match headers that are not the user's code. An installed header has an absolute path unless
+# it is under the rootdir, so a checkout of rocPRIM there counts as the user's code.
 _TOOLCHAIN_FILE = re.compile(
     r"^(?=/).*/(lib/clang|include/c\+\+)/|/hip/(amd|hcc)_detail/|/include/pytest_kernels/"
 )
@@ -34,7 +34,10 @@ _LIBRARY_FILE = re.compile(r"^(?=/).*/(usr/include|include/rocprim)/|(^|/)rocm(-
 
 
 def function_address(name: str) -> int:
-    """The same in every program, as vtables outlive a launch. No buffer lies there."""
+    """A made-up address for a function, outside every buffer.
+
+    It depends only on the name, because a vtable written by one launch may be read by another.
+    """
     return 0x7E << 56 | zlib.crc32(name.encode()) << 8
 
 
@@ -51,7 +54,7 @@ class Context:
         self._barriers: list[object] = []
         self._sites: dict[int, int] = {}
         self._intern(self.program.sites, ())
-        # A kernel that an installed library defines has no other lines to cite.
+        # If an installed library defines the kernel itself, findings cite that library's lines.
         own = self.lines.chain(kernel.subprogram) if kernel.subprogram is not None else ()
         self._cites_libraries = any(_LIBRARY_FILE.search(at.file) for at in own)
 
@@ -87,7 +90,7 @@ class Context:
         ]
 
     def site(self, location: int | None) -> int:
-        """Site 0 is no line of the user's."""
+        """The index of a debug location in `Program.sites`, or 0 if it has no line of user code."""
         if location is None:
             return 0
         if location not in self._sites:
@@ -113,7 +116,7 @@ class Context:
         if variable.name not in self._variables:
             if variable.initializer is None:
                 raise Unsupported(
-                    f"`{variable_name(variable.name)}`, which this source only declares"
+                    f"`{variable_name(variable.name)}`, which is declared but not defined"
                 )
             index = self._variables[variable.name] = len(self.program.variables)
             is_constant = variable.is_constant or variable.space == types.CONSTANT
@@ -125,7 +128,7 @@ class Context:
                 try:
                     self._initialize(image, 0, variable.initializer, pointers)
                 except Unsupported:
-                    # Its next use must fail too, and not read zeros.
+                    # Unregister the variable, so that its next use fails instead of reading zeros.
                     del self._variables[variable.name]
                     raise
                 self.program.variables[index] = (*entry[:2], bytes(image), *entry[3:])
@@ -154,13 +157,15 @@ class Context:
         image[at : at + len(data)] = data
 
     def _constant_address(self, value: Operand) -> tuple[str, int]:
-        """A name, or none for a plain number, and an offset from it."""
+        """Split a constant address into a global's name ("" for a plain number) and an offset."""
         if value.kind == "global":
             return self.module.resolve(value.payload), 0
         if value.kind == "literal":
             return "", value.payload
         if value.kind != "expression" or value.payload.opcode not in (*CASTS, "getelementptr"):
-            raise Unsupported("this initializer of a device variable")
+            raise Unsupported(
+                "a device variable whose initializer is an expression other than an address"
+            )
         base, *indices = value.payload.operands
         name, offset = self._constant_address(base)
         type_: types.Type = types.Array(value.payload.type, 0)

@@ -26,8 +26,8 @@ class Evaluator:
     def value(self, operand: Operand) -> Value:
         code, type_, kind = self._code, operand.type, operand.kind
         if kind == "local":
-            # The result of what is not emulated is absent, as is one whose block comes later:
-            # no lane gets here with either.
+            # A local is missing if its instruction is not emulated or its block is lowered later.
+            # No lane reads it in either case, so an undefined value will do.
             return self.locals.get(operand.payload) or values.undefined(code, type_)
         if kind == "literal" and isinstance(type_, Scalar):
             return values.literal(code, type_, operand.payload)
@@ -76,7 +76,7 @@ class Evaluator:
             step.name = name
             return _apply_rule(step)
         if callee.kind == "global" and step.callee == "__ockl_dm_alloc":
-            # There is no heap, and the device library would follow a null pointer to it.
+            # The emulator has no heap, so the device library would dereference a null pointer.
             raise Unsupported("device-side `malloc` or `new`")
         arguments = []
         for index, value in enumerate(step.operands):
@@ -92,7 +92,7 @@ class Evaluator:
     def _call_through_pointer(self, step: Step, pointer: Value, arguments: list[int]) -> Value:
         code, module = self._code, self._context.module
         address = values.element(code, pointer)
-        result, is_stray = values.undefined(code, step.type), TRUE
+        result, is_unmatched = values.undefined(code, step.type), TRUE
         for name in module.address_taken():
             function = module.function(name)
             parameters = [parameter.type for parameter in function.parameters]
@@ -102,6 +102,7 @@ class Evaluator:
             result = rules.aggregates.choose(
                 code, matches, step.call(name, arguments, matches), result
             )
-            is_stray = code.op("xor32", is_stray, matches)
-        step.fail("trap", "a call through a pointer to no function of this type", is_stray)
+            is_unmatched = code.op("xor32", is_unmatched, matches)
+        text = "the called pointer does not point to a function of this type"
+        step.fail("trap", text, is_unmatched)
         return result

@@ -24,7 +24,7 @@ def lower_kernel(module: Module, linkage_name: str, target: Target) -> Program:
     kernel = module.function(linkage_name)
     context = Context(module, target, kernel)
     context.function(linkage_name)
-    # The list grows as calls are met.
+    # Lowering a call appends its callee to the list, so the loop visits every function reached.
     for name in context.function_names:
         function = kernel if name == linkage_name else context.module_of(name).function(name)
         context.program.functions.append(_Lowering(context, function, function is kernel).run())
@@ -146,7 +146,7 @@ class _Lowering:
                 )
             self._edge(label, labels[0], TRUE)
         elif instruction.opcode == "unreachable":
-            self._fail("trap", "the kernel reached code that the compiler took to be unreachable")
+            self._fail("trap", "the kernel reached code that the compiler assumed was unreachable")
             code.emit("return", [TRUE])
         else:
             raise Unsupported(f"the instruction `{instruction.opcode}`")
@@ -162,7 +162,7 @@ class _Lowering:
             reg for value in incoming for reg in values.parts(code, self._evaluator.value(value))
         ]
         moves = {phi: reg for phi, reg in zip(phis, regs, strict=True) if phi != reg}
-        # Phis take their values at once, so one that feeds another is saved first.
+        # All phis are assigned simultaneously, so one that is another's source is copied first.
         saved = [code.op("move", r, wide=code.wide[r]) if r in moves else r for r in moves.values()]
         node: str | Loop = target
         if target in self._loops and source in self._loops[target].blocks:
@@ -176,18 +176,22 @@ class _Lowering:
         self._code.emit("branch", [TRUE], imms=[self._numbers[loop.header]])
 
     def _note_loop_states(self, sources: analysis.Sources) -> None:
-        """A loop spins for ever if these repeat. A count that steers nothing is left out."""
-        steering: dict[Loop, set[Reg]] = {}
+        """Give each latch the loop-carried registers that the core compares to detect a hang.
+
+        A register that affects no branch or side effect, such as a retry counter, is left out: it
+        changes even when the loop makes no progress.
+        """
+        relevant: dict[Loop, set[Reg]] = {}
         for loop, latch in self._latches.items():
             nest = [loop]
             while nest[-1].outer:
                 nest.append(nest[-1].outer)
-            if nest[-1] not in steering:
+            if nest[-1] not in relevant:
                 blocks = (self._code.blocks[self._numbers[label]] for label in nest[-1].blocks)
                 needed = (reg for block in blocks for op in block for reg in analysis.needs(op))
-                steering[nest[-1]] = sources.of(needed)
+                relevant[nest[-1]] = sources.of(needed)
             carried = (reg for outer in nest for reg in self._phi_registers(outer.header))
-            latch.ins = [reg for reg in carried if reg in steering[nest[-1]]]
+            latch.ins = [reg for reg in carried if reg in relevant[nest[-1]]]
 
     def _note_narrowest_stores(self) -> None:
         program = self._context.program

@@ -1,7 +1,7 @@
-"""What one run of a block adds to the counters.
+"""The instruction counts that one execution of a basic block adds to the counters.
 
-They count the compiler's IR, not our operations, so that no change to the lowering moves a user's
-baseline.
+IR instructions are counted instead of wave operations, so that changes to the lowering do not
+affect a user's baseline.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from pytest_kernels.emulator.llvm.ir.syntax import Instruction
 _MARKER = re.compile(r"llvm\.(dbg|lifetime|invariant|assume|experimental\.noalias)")
 _MATRIX = re.compile(r"llvm\.amdgcn\.(mfma|smfmac|wmma|swmmac)\.")
 
-# site, instructions, and the matrix instructions among them
+# Each entry is (site, instructions, how many of those are matrix instructions).
 Work = list[tuple[int, int, int]]
 
 

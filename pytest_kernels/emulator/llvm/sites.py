@@ -11,28 +11,32 @@ _NEIGHBOURS = 8
 
 
 class Sites:
-    """The optimiser drops the lines of what it merges or hoists; those borrow a relative's."""
+    """Finds each instruction's site.
+
+    The optimiser drops the line of an instruction that it merges or hoists. Such an instruction
+    takes the line of an operand, of its first user or of a neighbour.
+    """
 
     def __init__(self, context: Context, function: Function) -> None:
         self._context = context
         self._blocks = function.blocks
         self._own = context.site(function.subprogram)
-        self._makers: dict[str, Instruction] = {}
+        self._definitions: dict[str, Instruction] = {}
         self._first_users: dict[str, Instruction] = {}
         for instruction in (i for block in function.blocks.values() for i in block):
-            self._makers[instruction.result] = instruction
+            self._definitions[instruction.result] = instruction
             for operand in instruction.operands:
                 if operand.kind == "local":
                     self._first_users.setdefault(operand.payload, instruction)
 
-    def _relatives(self, label: str, index: int) -> Iterator[Instruction | None]:
+    def _candidates(self, label: str, index: int) -> Iterator[Instruction | None]:
         block = self._blocks[label]
         instruction = block[index]
         yield instruction
-        # A store's address comes last, and tells most.
+        # Operands are tried in reverse, because a store's last one, its address, is the best guide.
         for operand in reversed(instruction.operands):
             if operand.kind == "local":
-                yield self._makers.get(operand.payload)
+                yield self._definitions.get(operand.payload)
         yield self._first_users.get(instruction.result)
         for distance in range(1, _NEIGHBOURS):
             yield from (
@@ -41,10 +45,10 @@ class Sites:
 
     def of(self, label: str, index: int) -> int:
         context = self._context
-        if not self._own:  # a library's function, for which the caller's line stands
+        if not self._own:  # in a library function, the core cites the caller's line
             return context.site(self._blocks[label][index].location)
-        for relative in filter(None, self._relatives(label, index)):
-            positions = context.user_positions(relative.location)
+        for candidate in filter(None, self._candidates(label, index)):
+            positions = context.user_positions(candidate.location)
             if positions and positions[0].line:
-                return context.site(relative.location)
+                return context.site(candidate.location)
         return context.site(self._blocks[label][index].location) or self._own

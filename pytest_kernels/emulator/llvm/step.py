@@ -1,4 +1,4 @@
-"""One instruction being lowered, and the table of how each is."""
+"""`Step`, one instruction being lowered, and `RULES`, the rule that lowers each kind."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ class Step:
         return Value(self.type, [reg])
 
     def each(self, compute: Callable[..., Reg], count: int | None = None) -> Value:
-        """`compute` on each element of the first `count` operands; a scalar serves all."""
+        """Apply `compute` elementwise to the first `count` operands. Scalars are broadcast."""
         columns = [values.elements(self.code, value) for value in self.operands[:count]]
         length = max(map(len, columns))
         rows = zip(*(column * (length // len(column)) for column in columns), strict=True)
@@ -77,7 +77,7 @@ class Step:
         index: Reg | None,
         scope: int,
     ) -> BufferDescriptor:
-        """An access through a descriptor. The launch fails here if that is not modelled."""
+        """Prepare a buffer access, and emit checks that fail on descriptors not modelled."""
         target = self.context.target
         buffer = BufferDescriptor(
             self.code, target, descriptor, offset, scalar_offset, index, scope
@@ -97,7 +97,7 @@ class Step:
 
 Rule = Callable[[Step], Value | None]
 
-# Opcodes; and intrinsics, by their names without the type suffixes.
+# The keys are opcodes, and the names of intrinsics without their type suffixes.
 RULES: dict[str, Rule] = {}
 
 

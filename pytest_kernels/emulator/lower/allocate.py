@@ -1,6 +1,6 @@
-"""Gives registers their slots, and writes a function as the core reads it.
+"""Assigns registers to slots, and encodes a function in the form that the core reads.
 
-Registers that never leave their block share slots, which keeps an unrolled kernel in the cache.
+Registers used in only one block share slots, so that an unrolled kernel fits in the CPU's cache.
 """
 
 from __future__ import annotations
@@ -12,13 +12,13 @@ from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Reg, WaveOp
 
 
 def _block_local(code: Code, lasting: set[Reg]) -> dict[Reg, WaveOp]:
-    """Each with the operation that last touches it."""
-    homes: dict[Reg, int] = {}
+    """Map each register that is used in only one block to the last operation that uses it."""
+    first_blocks: dict[Reg, int] = {}
     last: dict[Reg, WaveOp] = {}
     for index, block in enumerate(code.blocks):
         for op in block:
             for reg in (*op.ins, *op.outs):
-                if homes.setdefault(reg, index) != index or reg not in code.definitions:
+                if first_blocks.setdefault(reg, index) != index or reg not in code.definitions:
                     lasting.add(reg)
                 last[reg] = op
     return {reg: op for reg, op in last.items() if reg not in lasting}

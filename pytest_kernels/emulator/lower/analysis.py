@@ -13,7 +13,7 @@ _COMPARISONS = ("eq", "ne", "ult", "uge", "slt", "sge")
 
 
 def needs(op: WaveOp) -> list[Reg]:
-    """What an operation reads whether or not its results are used."""
+    """The registers that an operation needs even if its results are unused."""
     return [] if op.removable or op.name == "loop" else op.ins[:1] if op.name in _EDGES else op.ins
 
 
@@ -28,7 +28,7 @@ class Sources:
                 self._direct.update(dict.fromkeys(op.outs, op.ins))
 
     def of(self, roots: Iterable[Reg]) -> set[Reg]:
-        """`roots`, and all that they are computed from, up to loads and calls."""
+        """`roots` and every register that they are computed from, stopping at loads and calls."""
         found = set(roots)
         pending = list(found)
         while pending:
@@ -44,7 +44,7 @@ def operations(code: Code) -> Iterator[WaveOp]:
 
 
 def remove_unused(code: Code, sources: Sources, results: Iterable[Reg]) -> set[Reg]:
-    """Returns the registers in use."""
+    """Remove operations and phi moves whose results are unused. Returns the live registers."""
     live = sources.of([*results, *(reg for op in operations(code) for reg in needs(op))])
     for block in code.blocks:
         block[:] = [op for op in block if not op.removable or not live.isdisjoint(op.outs)]
@@ -56,7 +56,7 @@ def remove_unused(code: Code, sources: Sources, results: Iterable[Reg]) -> set[R
 
 
 def classify_atomics(code: Code, sources: Sources, live: set[Reg]) -> None:
-    """Tell the race checks what becomes of each atomic's result."""
+    """Record whether each load's or atomic's result is used or compared, for race detection."""
     accesses = [op for op in operations(code) if op.name.startswith(("load", "atomic"))]
     if all(op.imms[memory.SCOPE] == memory.PLAIN for op in accesses):
         return
@@ -66,11 +66,14 @@ def classify_atomics(code: Code, sources: Sources, live: set[Reg]) -> None:
         op.imms[memory.IS_USED] = not live.isdisjoint(op.outs)
         op.imms[memory.IS_TESTED] = not tested.isdisjoint(op.outs)
         if op.name[0] == "a" and memory.OPERATIONS[op.imms[memory.OPERATION]] == "cmpxchg":
-            _excuse_first_guess(code, sources, op)
+            _make_initial_load_atomic(code, sources, op)
 
 
-def _excuse_first_guess(code: Code, sources: Sources, swap: WaveOp) -> None:
-    """A compare-and-swap loop may start from a plain load: a stale value only costs a retry."""
+def _make_initial_load_atomic(code: Code, sources: Sources, swap: WaveOp) -> None:
+    """Give the plain load that starts a compare-and-swap loop the scope of the swap.
+
+    That load is not a race, because a stale value only costs a retry.
+    """
     for reg in sources.of(swap.ins[2 + len(swap.outs) :]):
         load = code.made_by(reg, "load_flat", "load_lds")
         if load and (load.ins[0], load.imms[0]) == (swap.ins[0], swap.imms[0]):

@@ -1,4 +1,4 @@
-"""One function's operations, on as many registers as it likes. Each register has one definition."""
+"""Builds one function's wave operations, on unlimited registers that are each defined once."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def signed(value: int, bits: int) -> int:
     return (value + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
 
 
-# Repacking constants is common, so it happens here and not in every wave.
+# Constants are often repacked, so these operations are folded here instead of run by every wave.
 _FOLDS: dict[str, Callable[..., int]] = {
     "extract": lambda a, offset, width: a >> offset & (1 << width) - 1,
     "append": lambda a, b, at: a | b << at,
@@ -58,7 +58,7 @@ class Code:
         self.definitions: dict[Reg, WaveOp] = {}
         self.read_across: set[Reg] = set()
         self.blocks: list[list[WaveOp]] = []
-        # Multiplications of this block that may fuse with an addition: their factors.
+        # The factors of each product in the current block that may fuse with an addition.
         self.products: dict[Reg, tuple[Reg, Reg]] = {}
         self.site = 0
         self._known: dict[tuple[object, ...], Reg] = {}
@@ -109,7 +109,7 @@ class Code:
         return op
 
     def op(self, name: str, *ins: Reg, imms: Sequence[int] = (), wide: bool = False) -> Reg:
-        """The result of an operation that has no effect."""
+        """Emit an operation without side effects, or reuse an equal one, and return its result."""
         if name in _FOLDS and all(reg in self.literals for reg in ins):
             return self.literal(_FOLDS[name](*(self.literals[reg] for reg in ins), *imms), wide)
         key = (name, ins, *imms)
@@ -121,7 +121,10 @@ class Code:
     def sized(
         self, name: str, *ins: Reg, imms: Sequence[int] = (), wide: bool | None = None
     ) -> Reg:
-        """`name` for the width of its last operand, which by default is its result's too."""
+        """Emit the 32- or 64-bit form of `name`, according to the width of its last operand.
+
+        The result has the same width unless `wide` is given.
+        """
         is_wide = self.wide[ins[-1]]
         name += "64" if is_wide else "32"
         return self.op(name, *ins, imms=imms, wide=is_wide if wide is None else wide)

@@ -1,4 +1,4 @@
-"""Accesses through a buffer descriptor, which drops what lies outside the range that it gives."""
+"""Accesses through a buffer descriptor. Out of range, loads give 0 and stores are dropped."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def _dwords(size: int) -> Iterator[tuple[int, int]]:
 
 
 class BufferDescriptor:
-    """Where each lane's offsets, and its index if the access is structured, lead."""
+    """One access through a descriptor: each lane's address, and how many bytes are in range."""
 
     def __init__(
         self,
@@ -71,10 +71,10 @@ class BufferDescriptor:
             yield "a buffer descriptor whose data format is 0", is_unbound
 
     def _bytes_in_range(self, offset: Reg, scalar_offset: Reg, index: Reg | None) -> Reg:
-        """From each lane's address on.
+        """The number of bytes in range, counted from each lane's address.
 
-        The CDNA guides leave the scalar offset out of the check. The other guides count it, and
-        so does AMD's simulator for CDNA, which was corrected against gfx950 hardware.
+        The CDNA guides leave the scalar offset out of the check. It is included here, as in the
+        other guides and in AMD's CDNA simulator, which was corrected against gfx950 hardware.
         """
         code, records, endless = self._code, self._records, self._code.literal(-1)
         by_bytes = _less(code, _less(code, records, scalar_offset), offset)
@@ -106,7 +106,7 @@ class BufferDescriptor:
         return replace(self._place.plus(at), condition=fits)
 
     def atomic_place(self, size: int) -> Place:
-        """An atomic is in range as a whole, or not at all."""
+        """The place of an atomic, whose range is checked as a whole instead of for each dword."""
         return replace(self._part(0, size), align=size)
 
     def load(self, size: int) -> list[Reg]:
@@ -117,8 +117,8 @@ class BufferDescriptor:
             memory.store_words(self._code, self._part(at, count), count, [word])
 
 
-def deposit_in_lds(code: Code, base: Reg, offset: int, words: Sequence[Reg]) -> None:
-    """Where a load straight to LDS puts its data: a slot of 4 or 16 bytes for each lane."""
+def store_in_lds_slots(code: Code, base: Reg, offset: int, words: Sequence[Reg]) -> None:
+    """Store the data of a direct-to-LDS load. Each lane has a slot of 4 or 16 bytes."""
     slot = 4 if len(words) == 1 else 16
     address = code.op("add32", code.op("first_active", base), code.per_lane(lambda n: slot * n))
     memory.store_words(code, Place(address, LDS, 4, displacement=offset), 4 * len(words), words)

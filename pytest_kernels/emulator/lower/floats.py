@@ -8,7 +8,7 @@ from pytest_kernels.emulator.lower import integers
 from pytest_kernels.emulator.lower.code import ZERO, Code, Reg
 from pytest_kernels.emulator.lower.types import BFLOAT, DOUBLE, FLOAT, HALF, Scalar
 
-# In LLVM's order, which gives a bit each to equal, greater, less and unordered.
+# These are in LLVM's order: an index has one bit each for equal, greater, less and unordered.
 PREDICATES = "false oeq ogt oge olt ole one ord uno ueq ugt uge ult ule une true".split()
 _MANTISSA_BITS = {HALF: 10, BFLOAT: 7}
 
@@ -20,14 +20,14 @@ def constant(code: Code, type_: Scalar, value: float) -> Reg:
 
 
 def widen(code: Code, type_: Scalar, reg: Reg) -> Reg:
-    """As a float, or a double if it is one."""
+    """Convert a 16-bit float to fp32. An fp32 or fp64 value is returned unchanged."""
     if type_ == HALF:
         return code.op("from_half", reg)
     return integers.shift(code, "shl", reg, 16) if type_ == BFLOAT else reg
 
 
 def round_to(code: Code, type_: Scalar, reg: Reg) -> Reg:
-    """From a float or a double."""
+    """Convert an fp32 or fp64 register to `type_`."""
     if type_.bits == 16:
         return code.sized(f"to_{type_.kind}", reg, wide=False)
     if code.wide[reg] == (type_ == DOUBLE):
@@ -40,7 +40,8 @@ def convert(code: Code, reg: Reg, type_: Scalar, to: Scalar) -> Reg:
 
 
 def apply(code: Code, name: str, type_: Scalar, *operands: Reg) -> Reg:
-    # A float has over twice their precision, so rounding twice is harmless except in an FMA.
+    # fp32 has over twice the precision of a 16-bit float, so double rounding is harmless. The
+    # exception is FMA, which is computed in fp64.
     wider = DOUBLE if name == "fma" and type_.bits == 16 else type_ if type_.bits > 16 else FLOAT
     widened = (convert(code, reg, type_, wider) for reg in operands)
     return round_to(code, type_, code.sized(name, *widened))
@@ -70,7 +71,7 @@ def binary(code: Code, name: str, type_: Scalar, a: Reg, b: Reg, may_fuse: bool)
             return apply(code, "fma", type_, negate(code, type_, x) if name == "fsub" else x, y, a)
     result = apply(code, name, type_, a, b)
     if name == "fmul" and may_fuse and type_ != BFLOAT:
-        # An equal product that may not fuse could share `result`, so this one gets its own name.
+        # An equal product that must not fuse could share `result`, so copy it to a new register.
         result = code.op("move", result, wide=code.wide[result])
         code.products[result] = a, b
     return result
@@ -87,7 +88,8 @@ def is_nan(code: Code, type_: Scalar, reg: Reg) -> Reg:
 
 def is_class(code: Code, type_: Scalar, reg: Reg, classes: Reg) -> Reg:
     if type_.bits == 16:
-        # Move the fields into a float's, so that subnormals and signalling NaNs stay what they are.
+        # Copy the bit fields into an fp32, as converting would change the class of subnormals and
+        # signalling NaNs.
         mantissa_bits = _MANTISSA_BITS[type_]
         exponent = code.op("extract", reg, imms=(mantissa_bits, 15 - mantissa_bits))
         is_special = code.op("eq32", exponent, code.literal((1 << 15 - mantissa_bits) - 1))

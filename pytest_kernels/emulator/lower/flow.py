@@ -1,7 +1,7 @@
-"""The order of a function's blocks, which decides where a wave's lanes reconverge.
+"""Orders a function's blocks, which decides where a wave's lanes reconverge.
 
-It is topological, with each loop in one piece. A loop ends in a latch of our own, where lanes wait
-for the others to finish the iteration.
+The order is topological and keeps each loop contiguous. A latch block is added at the end of each
+loop, where lanes wait for the others to finish the iteration.
 """
 
 from __future__ import annotations
@@ -88,10 +88,10 @@ def _nest(
 
 
 def schedule(graph: Graph, entry: str, with_barriers: Collection[str]) -> list[str | Loop]:
-    """The reachable blocks, with each `Loop` at the place of its latch."""
+    """The reachable blocks in execution order. A `Loop` in the list marks that loop's latch."""
     reachable = _postorder({n: to[::-1] for n, to in graph.items()}, [entry], set())[::-1]
     graph = {node: graph[node] for node in reachable}
-    # Lanes on their way out go first: a barrier counts them as having arrived.
+    # Blocks that lead to no barrier go first, since a barrier counts exited lanes as arrived.
     before_barrier = set(
         _postorder(_reverse(graph), (n for n in graph if n in with_barriers), set())
     )

@@ -1,10 +1,10 @@
-"""Integer arithmetic of up to 64 bits, on registers that hold it zero-extended."""
+"""Arithmetic on integers of up to 64 bits, which are held zero-extended in registers."""
 
 from __future__ import annotations
 
 from pytest_kernels.emulator.lower.code import TRUE, Code, Reg
 
-# predicate: the core's operation, and whether its operands swap
+# For each predicate: the core's operation, and whether to swap its operands.
 _COMPARISONS = {
     **{name: (name, False) for name in ("eq", "ne", "ult", "uge", "slt", "sge")},
     **{"ugt": ("ult", True), "ule": ("uge", True), "sgt": ("slt", True), "sle": ("sge", True)},
@@ -29,7 +29,7 @@ def shift(code: Code, name: str, reg: Reg, by: int) -> Reg:
 
 
 def sign_extend(code: Code, reg: Reg, bits: int) -> Reg:
-    """To the whole of its register."""
+    """Sign-extend a `bits`-bit value to the full width of its register."""
     spare = _capacity(code, reg) - bits
     return shift(code, "ashr", shift(code, "shl", reg, spare), spare)
 
@@ -72,11 +72,12 @@ def is_negative(code: Code, bits: int, a: Reg) -> Reg:
 
 
 def overflows(code: Code, name: str, bits: int, a: Reg, b: Reg) -> Reg:
-    """`name` is uadd, sadd, usub, ssub, umul or smul."""
+    """Whether the operation overflows. `name` is uadd, sadd, usub, ssub, umul or smul."""
     is_signed, operation = name[0] == "s", name[1:]
     result = binary(code, operation, bits, a, b)
     if operation == "mul":
-        # Dividing back gives `b` unless bits were lost. Only -1 × the minimum hides that.
+        # result / a equals b unless the product overflowed. That test misses only -1 × the minimum,
+        # which `all_negative` catches.
         is_zero = compare(code, "eq", bits, a, code.like(a, 0))
         divisor = code.select(is_zero, code.like(a, 1), a)
         quotient = binary(code, f"{name[0]}div", bits, result, divisor)
@@ -107,7 +108,7 @@ def funnel_shift(code: Code, left: bool, bits: int, high: Reg, low: Reg, amount:
     else:
         near = code.sized("urem", amount, code.like(low, bits))
         far = code.sized("sub", code.like(low, bits - 1), near)
-    # The far half moves in two steps, since a shift by the whole width would be none.
+    # One half is shifted in two steps, because a shift by the full width would wrap to 0.
     if left:
         low = shift(code, "lshr", low, 1)
     else:

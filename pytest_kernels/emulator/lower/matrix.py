@@ -1,4 +1,4 @@
-"""What MFMA and WMMA share: reading operands, and telling the core where each element lies."""
+"""Code shared by MFMA and WMMA: unpacks operands and describes their layout to the core."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ from pytest_kernels.emulator.lower.values import Value
 FP8_PAIRS = ("fp8.fp8", "fp8.bf8", "bf8.fp8", "bf8.bf8")
 SHORT_FLOATS = {"f16": HALF, "bf16": BFLOAT}
 
-# For each k: the register, and the lane, in which the first row of A or column of B has it.
+# For each k, the register and lane that hold element k of A's first row or of B's first column.
 Operand = list[tuple[Reg, int]]
 
 
 class Form(NamedTuple):
-    """What an intrinsic's name says: the sizes M = N and K, and the formats."""
+    """The sizes (`size` is M = N, `depth` is K) and formats given in an intrinsic's name."""
 
     size: int
     depth: int
@@ -58,8 +58,13 @@ def unpack(
     return [minifloat(format_, target).decode(code, field) for field in fields]
 
 
-def deal(elements: Sequence[Reg], groups: int, stride: int, chunk: int | None = None) -> Operand:
-    """K is dealt to `groups` of lanes, `stride` apart, `chunk` elements at a time if given."""
+def distribute(
+    elements: Sequence[Reg], groups: int, stride: int, chunk: int | None = None
+) -> Operand:
+    """Lay out K round-robin over `groups` groups of lanes that are `stride` lanes apart.
+
+    Each group takes `chunk` consecutive elements at a time, or by default all of its elements.
+    """
     chunk = min(chunk or len(elements), len(elements))
     return [
         (reg, group * stride)
@@ -70,7 +75,7 @@ def deal(elements: Sequence[Reg], groups: int, stride: int, chunk: int | None = 
 
 
 def picks(code: Code, operand: Value, count: int, start: int = 0) -> list[Reg]:
-    """For each element of a sparse A, its place among four of the dense one."""
+    """For each element of a sparse A, its position within a group of four in the dense A."""
     words = values.words(code, operand)
     return [values.bit_field(code, words, 2 * (start + n), 2) for n in range(count)]
 
@@ -87,8 +92,11 @@ def multiply(
     picks: Operand | None = None,
     flushes: bool = False,
 ) -> list[Reg]:
-    """A·B + C. `place(element, lane)` gives how many lanes past the first that result's row of A
-    and its column of B lie. Each `run` of lanes has one row, and consecutive columns."""
+    """Emit A·B + C.
+
+    `place(element, lane)` gives the lane offsets of that result's row of A and column of B. Each
+    group of `run` lanes shares one row and has consecutive columns.
+    """
     imms = [len(a), len(b), run, flushes, *(lane for _, lane in a + b)]
     for element in range(len(c)):
         for lane in range(0, code.wave_size, run):

@@ -12,10 +12,10 @@ from pytest_kernels.emulator.lower.values import Value
 from pytest_kernels.emulator.program import LDS_APERTURE, PRIVATE_APERTURE, Unsupported
 
 PLAIN, BLOCK, AGENT, VOLATILE = range(4)
-# The places of an access's `imms`; see core/access.h.
+# Indices into an access's `imms`; see core/ops/access.h.
 DISPLACEMENT, SIZE, ALIGN, SCOPE, IS_USED, IS_TESTED, OPERATION = range(7)
 
-# In the order of the enums in core/atomics.cpp.
+# These two lists are in the order of the enums in core/ops/atomics.cpp.
 OPERATIONS = (
     "xchg cmpxchg add sub and nand or xor max min umax umin uinc_wrap udec_wrap usub_cond usub_sat "
     "fadd fsub fmax fmin"
@@ -29,7 +29,10 @@ _MAX_ACCESS_BYTES = 64
 
 @dataclass(frozen=True)
 class Place:
-    """Where and how an access goes. Lanes where `condition` fails read 0 and write nothing."""
+    """The address and attributes of an access.
+
+    Lanes where `condition` is false read 0 and write nothing.
+    """
 
     address: Reg
     space: int
@@ -52,7 +55,7 @@ def scope_named(syncscope: str) -> int:
 
 
 def cast_pointer(code: Code, reg: Reg, space: int, to_space: int) -> Reg:
-    """A null LDS or private pointer is all ones."""
+    """Cast a pointer between address spaces. A null LDS or private pointer is all ones."""
     if space not in _SUFFIXES or to_space not in _SUFFIXES:
         raise Unsupported(f"a cast from address space {space} to {to_space}")
     if space in APERTURES:
@@ -86,7 +89,11 @@ def _add_scaled(code: Code, address: Reg, index: Reg, bits: int, stride: int) ->
 
 
 def element_pointer(code: Code, base: Reg, type_: Type, indices: Sequence[tuple[Reg, int]]) -> Reg:
-    """Constant offsets gather in one final addition, which an access takes as its displacement."""
+    """Lower a getelementptr.
+
+    Constant offsets are summed into one final addition, which an access can fold into its
+    displacement.
+    """
     address, offset = _without_offset(code, base)
     type_ = types.Array(type_, 0)
     for index, bits in indices:
@@ -122,7 +129,7 @@ def _access(
 
 
 def _pieces(size: int) -> Iterator[tuple[int, int]]:
-    """Offsets and sizes that the core takes: its last word may have 1, 2 or 4 bytes."""
+    """Split an access into (offset, size) pieces. The core cannot take a last word of 3 bytes."""
     body = size - (size % 4 == 3)
     for at in range(0, body, _MAX_ACCESS_BYTES):
         yield at, min(_MAX_ACCESS_BYTES, body - at)
@@ -155,7 +162,7 @@ def load(code: Code, place: Place, type_: Type) -> Value:
         Value(leaf, words=load_words(code, place.plus(at), _stored_bytes(leaf)))
         for at, leaf in types.leaves(type_)
     ]
-    # Joined here, a pointer is joined once and not in every block that uses it.
+    # Join a scalar's words now, so that every block that uses it need not do so again.
     for index, value in enumerate(loaded):
         if isinstance(value.type, Scalar) and value.type.bits <= 64:
             whole_bytes = value.words if value.type.bits % 8 == 0 else None

@@ -1,4 +1,4 @@
-"""The floats of 8 bits or fewer."""
+"""The floating-point formats of 8 bits or fewer."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class Specials(IntEnum):
 
 
 class Minifloat(NamedTuple):
-    """In the order that core/small_floats.h reads."""
+    """A format's parameters, in the order that core/ops/small_floats.h reads them."""
 
     bits: int
     mantissa_bits: int

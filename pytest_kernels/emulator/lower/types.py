@@ -127,7 +127,7 @@ def leaves(type_: Type, offset: int = 0) -> Iterator[tuple[int, Plain]]:
 
 
 def step(type_: Type, field: int | None) -> tuple[Type, int, int]:
-    """One index of a getelementptr: the type that it reaches, its stride and a fixed offset."""
+    """Apply one getelementptr index. Returns the type reached, the stride and a fixed offset."""
     if isinstance(type_, Struct):
         return type_.fields[field or 0], 0, type_.offsets[field or 0]
     member = type_.member if isinstance(type_, Array) else type_.element

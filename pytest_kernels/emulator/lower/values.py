@@ -1,7 +1,7 @@
-"""IR values as registers.
+"""Represents IR values as registers.
 
-A scalar or vector is held as elements, one zero-extended register each, which arithmetic wants; or
-as 32-bit words, which memory and bit casts want. It converts when it is asked for the other.
+A scalar or vector is held either as elements (one zero-extended register each) for arithmetic, or
+as 32-bit words for memory accesses and bit casts. `elements` and `words` convert on demand.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ class Value:
     type: Type
     elements: Sequence[Reg] | None = None
     words: Sequence[Reg] | None = None
-    members: Sequence[Value] = ()  # of a struct or array
+    members: Sequence[Value] = ()  # the fields of a struct or array
 
     @property
     def plain(self) -> Plain:
@@ -40,7 +40,7 @@ def word_count(bits: int) -> int:
 
 
 def bit_field(code: Code, words: Sequence[Reg], offset: int, width: int) -> Reg:
-    """Up to 32 bits from anywhere in `words`. Bits past their end are zero."""
+    """Extract up to 32 bits from any offset in `words`. Bits past the end are zero."""
     index, shift = divmod(offset, 32)
     if index >= len(words):
         return ZERO
@@ -99,7 +99,7 @@ def words(code: Code, value: Value) -> list[Reg]:
     return packed
 
 
-def _travels_as_words(type_: Plain) -> bool:
+def _is_passed_as_words(type_: Plain) -> bool:
     bits = type_.element.bits
     return bits > 64 or (isinstance(type_, Vector) and bits in (8, 16))
 
@@ -108,13 +108,13 @@ def parts(code: Code, value: Value) -> list[Reg]:
     """The registers that carry a value across an edge or a call."""
     if not isinstance(value.type, Plain):
         return [reg for member in value.members for reg in parts(code, member)]
-    return words(code, value) if _travels_as_words(value.type) else elements(code, value)
+    return words(code, value) if _is_passed_as_words(value.type) else elements(code, value)
 
 
 def part_bits(type_: Type) -> list[int]:
     if not isinstance(type_, Plain):
         return [bits for field in type_.fields for bits in part_bits(field)]
-    if _travels_as_words(type_):
+    if _is_passed_as_words(type_):
         return [min(32, type_.bits - at) for at in range(0, type_.bits, 32)]
     return [type_.element.bits] * type_.count
 
@@ -123,7 +123,7 @@ def from_parts(type_: Type, regs: Iterator[Reg]) -> Value:
     if not isinstance(type_, Plain):
         return Value(type_, members=[from_parts(field, regs) for field in type_.fields])
     taken = [next(regs) for _ in part_bits(type_)]
-    return Value(type_, words=taken) if _travels_as_words(type_) else Value(type_, taken)
+    return Value(type_, words=taken) if _is_passed_as_words(type_) else Value(type_, taken)
 
 
 def from_leaves(type_: Type, leaves: Iterator[Value]) -> Value:
@@ -167,5 +167,5 @@ def known(code: Code, value: Value) -> int:
     """The value of an operand that must be a constant."""
     regs = words(code, value)
     if any(reg not in code.literals for reg in regs):
-        raise Unsupported("a variable operand here")
+        raise Unsupported("a non-constant value for an operand that must be constant")
     return sum(code.literals[reg] << 32 * index for index, reg in enumerate(regs))

@@ -1,4 +1,4 @@
-"""Integers of more than 64 bits, as words. They come from `__int128` and from merged accesses."""
+"""Integers wider than 64 bits (from `__int128` or merged accesses), held as 32-bit words."""
 
 from __future__ import annotations
 
@@ -77,7 +77,7 @@ def binary(code: Code, name: str, bits: int, a: Words, b: Words) -> Words:
 
 
 def compare(code: Code, predicate: str, bits: int, a: Words, b: Words) -> Reg:
-    """The highest word that differs decides."""
+    """Compare two wide integers by the most significant word in which they differ."""
     unsigned = predicate.replace("s", "u")
     result = integers.compare(code, unsigned, 32, a[0], b[0])
     for index in range(1, len(a)):

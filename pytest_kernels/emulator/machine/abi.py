@@ -1,4 +1,4 @@
-"""What the HIP runtime hands a kernel beside its arguments. Layouts are LLVM's AMDGPUUsage's."""
+"""The data that the HIP runtime passes beside a kernel's arguments; see LLVM's AMDGPUUsage."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ import struct
 from pytest_kernels.device.launch import Dim3
 
 IMPLICIT_BYTES = 256
-# Of the hostcall buffer and the grid's description, by whether the code object is v5 or later.
+# Offsets of the hostcall and grid-info pointers in the implicit arguments. The key is whether the
+# code object is v5 or later.
 _POINTER_OFFSETS = {False: (24, 48), True: (80, 88)}
 _DYNAMIC_LDS_OFFSET = 120
 
@@ -31,12 +32,12 @@ def implicit_arguments(
     return bytes(data)
 
 
-# The device library's `mg_info` fills the bytes before this counter of ours.
+# The offset of the emulator's own barrier counter, which follows the device library's `mg_info`.
 GRID_BARRIER_OFFSET = 64
 
 
 def grid_info(grid: Dim3, block: Dim3) -> bytes:
-    """For a cooperative launch: grid 0 of 1, the words of its barrier, and its count of blocks."""
+    """The `mg_info` of a cooperative launch: grid 0 of 1, its barrier words and block count."""
     blocks = math.prod(grid)
     info = struct.pack("<Q2I2Q3I", 0, 0, 1, 0, blocks * math.prod(block), 0, 0, blocks)
     return info.ljust(GRID_BARRIER_OFFSET + 4, b"\0")

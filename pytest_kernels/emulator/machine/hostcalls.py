@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from pytest_kernels.emulator import _core
 
 _PACKETS = 64
-_HEADER = struct.Struct("<2Q2I")  # next, active lanes, service, whether ready
+_HEADER = struct.Struct("<2Q2I")  # next packet, active lanes, service, ready flag
 _LANE = struct.Struct("<8Q")
 _PAYLOAD_BYTES = 64 * _LANE.size
 _READY_STACK, _SIGNAL, _MAILBOX, _HEADERS = 32, 64, 128, 256
@@ -30,7 +30,7 @@ class Hostcalls:
         self.buffer.unchecked = self.buffer.all_defined = True
         self._data = self.buffer.data().data
         base = self.buffer.address
-        # Packet 0 is left out, since a link of 0 ends a stack.
+        # Packet 0 is unused, because a link of 0 marks the end of a stack.
         table = base + _HEADERS, base + _PAYLOADS, base + _SIGNAL, _PACKETS - 1, 0, _PACKETS - 1
         self.buffer.write(0, struct.pack("<6Q", *table))
         self.buffer.write(_SIGNAL, struct.pack("<3Q", 1, 0, base + _MAILBOX))
@@ -51,14 +51,20 @@ class Hostcalls:
             at = _HEADERS + index * _HEADER.size
             link, lanes, service, _ = _HEADER.unpack_from(self._data, at)
             if service != _PRINTF:
-                raise NotEmulated(f"not emulated: hostcall service {service} (device-side malloc?)")
+                raise NotEmulated(
+                    f"not emulated: hostcall service {service}; only `printf` and `assert` are "
+                    "supported, and device-side `malloc` is not"
+                )
             for lane in range(lanes.bit_length()):
                 if lanes >> lane & 1:
                     self._append(_PAYLOADS + index * _PAYLOAD_BYTES + lane * _LANE.size)
             self.buffer.write(at, _HEADER.pack(link, lanes, service, 0))
 
     def _append(self, at: int) -> None:
-        """A descriptor has flags for begin and end, a count of words, and the message's id."""
+        """Add one lane's payload to its message, and format the message if it is complete.
+
+        The payload's descriptor holds begin and end flags, a count of words and the message's id.
+        """
         descriptor, *words = _LANE.unpack_from(self._data, at)
         message = descriptor >> 8
         if descriptor & 1:

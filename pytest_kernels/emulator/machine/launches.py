@@ -40,7 +40,7 @@ _THREADS_PER_CU = 2048
 
 @dataclass(frozen=True)
 class LaunchRequest:
-    """A launch, with its pointers already in `arguments`."""
+    """One launch. `arguments` holds the packed arguments, with buffers as device addresses."""
 
     kernel: LoadedKernel
     grid: Dim3
@@ -51,7 +51,7 @@ class LaunchRequest:
     symbols: Mapping[str, bytes]
     waivers: Sequence[Waiver]
     timeout: float
-    # The counts of each line are added to it, if it is given.
+    # If a list is given, the launch appends each source line's counters to it.
     counts: list[tuple[SourceLine | None, Mapping[str, int]]] | None = None
 
     @property
@@ -60,7 +60,7 @@ class LaunchRequest:
 
 
 def resident_blocks(target: Target, threads: int, lds_bytes: int) -> int:
-    """The most blocks that run at once. Registers, which only lower it, are left out."""
+    """The most blocks that run at once, ignoring register use, which could only lower it."""
     by_waves = _THREADS_PER_CU // (-(-threads // target.wave_size) * target.wave_size)
     return target.cus * max(1, min(by_waves, target.lds_bytes // max(1, lds_bytes)))
 
@@ -82,7 +82,7 @@ class Machine:
     def allocate(self, name: str, rows: int, row_bytes: int, pitch: int) -> _core.Buffer:
         try:
             buffer = self.device.allocate(rows, row_bytes, pitch)
-        except (MemoryError, TypeError):  # the latter for a size past 64 bits
+        except (MemoryError, TypeError):  # TypeError means that a size exceeds 64 bits
             raise SpecError(f"`{name}` is too large: {rows * pitch} bytes") from None
         self._buffers[buffer.label] = BufferRecord(name, row_bytes, pitch)
         return buffer
@@ -95,10 +95,11 @@ class Machine:
         return buffer
 
     def variable(self, kernel: LoadedKernel, index: int) -> _core.Buffer:
-        """The kernels of one source share its variables, as they do in the user's program."""
+        """The buffer of a device variable. Kernels from one source share it, as on a GPU."""
         name, is_constant, initial, size, pointers = kernel.program.variables[index]
         key = _variable_key(kernel, name)
-        # Each unit numbers its string literals anew, so a name alone does not tell them apart.
+        # Each translation unit numbers its string literals from 0, so one name may have several
+        # contents.
         versions = self._variables.setdefault(key, {})
         if (size, initial) not in versions:
             buffer = versions[size, initial] = self.allocate(variable_name(name), 1, size, size)
@@ -111,7 +112,7 @@ class Machine:
         return versions[size, initial]
 
     def set_symbol(self, kernel: LoadedKernel, name: str, data: bytes) -> None:
-        """The value is kept, since the first kernel that uses the variable may come later."""
+        """Set a device variable. The value is saved, as the variable may not be allocated yet."""
         key = _variable_key(kernel, kernel.instance.symbols[name].linkage_name)
         self._symbols[key] = data + self._symbols.get(key, b"")[len(data) :]
         for (size, _), buffer in self._variables.get(key, {}).items():
@@ -121,7 +122,7 @@ class Machine:
         return FindingMessage(finding, self.launches, self._buffers)
 
     def launch(self, request: LaunchRequest) -> frozenset[Waiver]:
-        """Returns the waivers that were needed."""
+        """Run a launch, and return the waivers that it used."""
         return _Launch(self, request).run()
 
 
@@ -164,12 +165,14 @@ class _Launch:
         blocks = math.prod(request.grid)
         resident = resident_blocks(target, math.prod(request.block), request.lds_bytes)
         if blocks > native.MAX_BLOCKS:
-            raise NotEmulated(f"not emulated: {blocks} blocks; the limit is {native.MAX_BLOCKS}")
+            raise NotEmulated(
+                f"not emulated: a grid of {blocks} blocks; the limit is {native.MAX_BLOCKS}"
+            )
         if request.cooperative and blocks > resident and not self._waives("bad-launch", []):
             raise KernelFault(
                 "bad-launch",
-                f"bad launch: a cooperative grid of {blocks} blocks must be resident at once, "
-                f"and {target.cus} compute units hold {resident} of these",
+                f"bad launch: all {blocks} blocks of a cooperative grid must run at once, "
+                f"but the emulated GPU's {target.cus} compute units hold only {resident}",
             )
         return Shape(
             serial=len(self._machine.launches),
@@ -189,7 +192,7 @@ class _Launch:
             self._temporaries[name].counted = False
         return self._temporaries[name].address
 
-    # The uniforms, by the names that lowering gives them.
+    # `_shape` calls these methods by the names in `Program.uniforms`.
 
     def _argument(self, index: int, offset: int, size: int) -> int:
         start = self._request.kernel.instance.parameters[index].offset + offset
@@ -229,7 +232,7 @@ class _Launch:
     def _grid_barrier(self) -> int:
         return self._grid_info() and self._grid_info() + abi.GRID_BARRIER_OFFSET
 
-    # What the core calls.
+    # The core calls these methods; see `native.Host`.
 
     def on_pass(self) -> None:
         if self._hostcalls:

@@ -1,4 +1,4 @@
-"""An instance, made ready for the core."""
+"""Lowers a compiled instance, or reads its cached program, and loads it into the core."""
 
 from __future__ import annotations
 
@@ -16,30 +16,30 @@ from pytest_kernels.emulator.machine.native import core
 from pytest_kernels.emulator.program import Program
 from pytest_kernels.findings import SetupError, SourceLine
 
-# Gives the bytes stored with an instance under a name, and makes them first if they are absent.
+# Returns the bytes cached with an instance under a name. On a miss, the callback makes them.
 Cached = Callable[[Instance, str, Callable[[], bytes]], bytes]
 
 
 @functools.cache
 def _lowering_version() -> str:
-    """Cached programs are good for the code that lowered them, and no other."""
+    """A digest of the lowering code, so that a change to it invalidates cached programs."""
     return code_digest("emulator", "cxx", "device")
 
 
 def _lower(instance: Instance, target: Target, cached: Cached) -> bytes:
-    # Imported here, as a warm run lowers nothing.
+    # These are imported late, because a run whose programs are all cached does not need them.
     from pytest_kernels.emulator.llvm.function import lower_kernel
     from pytest_kernels.emulator.llvm.ir.module import disassemble, parse_module
 
     if not (bitcode := instance.bitcode):
-        raise SetupError("the emulator needs an instance that hipcc built")
+        raise SetupError("the emulator can only run kernels that were compiled with hipcc")
     name = f"ir {_lowering_version()}"
     text = cached(instance, name, lambda: disassemble(bitcode.read_bytes()).encode())
     return lower_kernel(parse_module(text), instance.linkage_name, target).to_bytes()
 
 
 def _last_line(path: str, first_line: int) -> int:
-    """Of the function whose body opens on `first_line`."""
+    """The last line of the function whose body opens on `first_line`."""
     depth = 0
     for token, line in tokens("\n".join(source_lines(path)[first_line - 1 :])):
         depth += (token == "{") - (token == "}")
@@ -49,7 +49,7 @@ def _last_line(path: str, first_line: int) -> int:
 
 
 def _is_shuffled(use: UninitializedUse) -> bool:
-    """A broadcast passes a variable that only its source lane has set."""
+    """Whether the variable is passed to a shuffle, where only the source lane needs to set it."""
     variable = re.escape(use.message.partition("'")[2].partition("'")[0])
     call = rf"(shfl|readlane|readfirstlane)\w*\s*\(([^,]+,)?\s*{variable}\s*[,)]"
     return "whenever" in use.message and bool(re.search(call, source_text(use.at)))

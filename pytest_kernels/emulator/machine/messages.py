@@ -1,4 +1,4 @@
-"""Puts the core's findings into words."""
+"""Formats the core's findings as error messages."""
 
 from __future__ import annotations
 
@@ -21,15 +21,21 @@ _USES = {
     "compare": "decides a compare-and-swap",
 }
 _ORIGINS = {
-    "divide": "it comes from a division by zero",
-    "lane": "it comes from a lane that is inactive, or holds no thread",
+    "divide": "the value comes from a division by zero",
+    "lane": "the value comes from a lane that is inactive or holds no thread",
 }
 _NO_ORIGIN = (
-    "it comes from a variable that was never set, or an index past the end of a local array"
+    "the value comes from a variable that was never set, "
+    "or from an index past the end of a local array"
+)
+_UNORDERED_BLOCKS = (
+    "nothing orders these accesses; to order two blocks, the first needs a fence and then an "
+    "atomic write, and the second an atomic read and then a fence"
 )
 _FALSE_ASSUMPTION = (
-    "if you wrote none, the compiler drew it from undefined behaviour: "
-    "a missing return, an unset argument, or a wait on a flag that is not atomic or volatile"
+    "if your code has no such assumption, the compiler inferred it from undefined behaviour: "
+    "a missing return, an uninitialized argument, "
+    "or a wait on a flag that is not atomic or volatile"
 )
 
 
@@ -111,7 +117,7 @@ class FindingMessage:
         rows = []
         for event in self._events:
             first, *callers = self._lines(event) or [SourceLine("?", 0)]
-            # Lines that recur are the plumbing of template loops, or recursion.
+            # A caller that appears more than once is template or recursion boilerplate, so omit it.
             callers = [at for at in callers if callers.count(at) == 1]
             rows.append((event[0], str(first), self._who(event), source_text(first)))
             rows += [("", str(at), "which is called from", source_text(at)) for at in callers]
@@ -133,7 +139,8 @@ class FindingMessage:
         space, _, offset, _ = self._spot
         if space == native.NOWHERE:
             is_null = 0 <= offset < 1 << 16 or offset == 0xFFFFFFFF
-            return "a null pointer" if is_null else f"address {offset % (1 << 64):#x}, in no buffer"
+            address = offset % (1 << 64)
+            return "a null pointer" if is_null else f"address {address:#x}, outside every buffer"
         return f"{self._region(self._spot)} {'-' if offset < 0 else '+'} {abs(offset)}"
 
     def _is_padding(self) -> bool:
@@ -144,13 +151,13 @@ class FindingMessage:
 
     def _race(self, _: str) -> list[str]:
         if self._cause == "lanes":
-            why = "one instruction writes different values to one address"
+            why = "two lanes write different values to the same address in one instruction"
         elif self._cause == "scope":
-            why = "an atomic's scope does not reach the other block"
+            why = "the accesses are in different blocks, but at least one has only block scope"
         elif self._is_one_block():
             why = "no barrier lies between them"
         else:
-            why = "nothing orders them: between blocks that takes a fence, an atomic, and a fence"
+            why = _UNORDERED_BLOCKS
         remarks = [why]
         if {event[0] for event in self._events} == {"read", "atomic"}:
             remarks.append("if a stale value does no harm, make the read atomic or volatile")
@@ -165,13 +172,13 @@ class FindingMessage:
             return [headline]
         region = self._region(self._spot)
         if self._cause == "padding":
-            return [headline, f"that is padding between the rows of {region}"]
-        side = "before the start" if offset < 0 else "past the end"
-        return [headline, f"that is {side} of {region}, which has {extent} bytes"]
+            return [headline, f"the access touches the padding between the rows of {region}"]
+        side = "is before the start" if offset < 0 else "goes past the end"
+        return [headline, f"the access {side} of {region}, which has {extent} bytes"]
 
     def _misaligned(self, _: str) -> list[str]:
         headline = f"misaligned {self._events[0][0]} at {self._where()}"
-        return [headline, f"its type needs an alignment of {self._amount} bytes"]
+        return [headline, f"the accessed type needs an alignment of {self._amount} bytes"]
 
     def _input_modified(self, _: str) -> list[str]:
         return [f"write to the read-only {self._where()}"]
@@ -180,7 +187,7 @@ class FindingMessage:
         role = self._events[0][0]
         if self._spot:
             why = "is padding between rows" if self._is_padding() else "nothing had written"
-            origin = f"it comes from {self._where()}, which {why}"
+            origin = f"the value comes from {self._where()}, which {why}"
         else:
             origin = _ORIGINS.get(role, _NO_ORIGIN)
         if self._cause == "output":
@@ -198,11 +205,11 @@ class FindingMessage:
             blocks = f"{self._amount} of {math.prod(shape.grid)} blocks had finished"
             advice = "if the kernel is only slow, raise --kernel-timeout"
             return [f"hang: still running after {shape.timeout:g} s", f"{blocks}; {advice}"]
-        remarks = ["no wave can change what these wait for"]
+        remarks = ["no wave can change the values that these threads are waiting for"]
         if self._amount:
             remarks.append(
                 f"{self._amount} more blocks cannot start: "
-                f"the modelled GPU holds {shape.resident_blocks} of these at once"
+                f"the emulated GPU holds only {shape.resident_blocks} blocks of this kernel at once"
             )
         return ["hang", *remarks]
 

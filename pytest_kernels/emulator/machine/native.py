@@ -1,4 +1,4 @@
-"""Loads the C++ core, and names what passes to and from it."""
+"""Loads the C++ core, and defines the types and constants that Python shares with it."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Protocol
 from pytest_kernels.device.launch import Dim3
 from pytest_kernels.findings import SetupError
 
-# role, launch, site, block, thread
+# An event is (role, launch, site, block, thread).
 RawEvent = tuple[str, int, int, int, int]
-# space, label, offset, extent
+# A memory location is (space, label, offset, extent).
 RawSpot = tuple[int, int, int, int]
-# kind, cause, events, spot, amount; see core/findings.h
+# A finding is (kind, cause, events, spot, amount); see core/findings.h.
 RawFinding = tuple[str, str, list[RawEvent], RawSpot | None, int]
 
 NOWHERE, GLOBAL, LDS, PRIVATE = range(4)
@@ -41,15 +41,15 @@ class Shape:
 
 
 class Host(Protocol):
-    """What the core calls during a launch."""
+    """The callbacks that the core makes during a launch."""
 
     def on_pass(self) -> None:
-        """The launch starts, or starts over to judge a race."""
+        """Called before each pass over the launch, including the replays that check races."""
 
     def on_hostcall(self) -> None: ...
 
     def on_counts(self, site: int, counts: Sequence[int]) -> None:
-        """In the order of `COUNTS`."""
+        """Called for each site after the launch, with `counts` in the order of `COUNTS`."""
 
     def is_waived(self, finding: RawFinding) -> bool: ...
 

@@ -1,4 +1,4 @@
-"""Formats a device's `printf`: a format, then its arguments, each padded to 8 bytes.
+"""Formats a device `printf` message: a format string and arguments, each padded to 8 bytes.
 
 As in HIP's runtime, the C library does each conversion.
 """
@@ -36,7 +36,8 @@ def format_message(data: bytes) -> str:
             ctypes.c_int.from_buffer_copy(arguments.take()) for _ in range(layout.count(b"*"))
         ]
         if letter in b"diuoxXcp":
-            layout += length * (letter not in b"cp")
+            if letter not in b"cp":
+                layout += length
             values.append(ctypes.c_uint64.from_buffer_copy(arguments.take()))
         elif letter in b"fFeEgGaA":
             values.append(ctypes.c_double.from_buffer_copy(arguments.take()))

@@ -65,7 +65,7 @@ void Region::commit() {
 
 std::shared_ptr<Region> Device::allocate(u64 rows, u64 row_bytes, u64 pitch) {
   if (row_bytes > pitch || (rows && pitch > kMaxBufferBytes / rows)) throw std::bad_alloc();
-  // A range is reused as late as can be, so that a stale pointer still faults.
+  // An address range is reused as late as possible, so that a stale pointer still faults.
   const bool reuses = buffers.size() >= kNearBuffers && !freed.empty();
   const u64 index = reuses ? freed.front() : buffers.size();
   auto buffer =
@@ -91,7 +91,8 @@ bool Device::has_far_buffers() const {
 }
 
 u32 Device::record(const Origin& origin) {
-  // A right kernel may load undefined values without end, so past this they share an origin.
+  // A correct kernel may load any number of undefined values. To bound memory, those past this
+  // count share one origin for each site.
   constexpr std::size_t kExactOrigins = 1 << 16;
   const u32 id = u32(origins.size());
   if (id < kExactOrigins) return origins.push_back(origin), id;

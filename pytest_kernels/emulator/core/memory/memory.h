@@ -1,5 +1,5 @@
-// Buffers, LDS arrays and stack slots. Each has a virtual range of its own, far from the others,
-// so that bounds are exact and a stray address still tells which one it was meant for.
+// Buffers, LDS arrays and stack slots. Each has its own virtual address range, far from the others,
+// so that bounds checks are exact and an out-of-bounds address still identifies its region.
 #pragma once
 
 #include <deque>
@@ -13,23 +13,24 @@
 
 namespace pk {
 
-// An address is an index, then an offset from the middle of that index's range.
+// The high bits of an address are a region's index. The region starts in the middle of that index's
+// range, so that negative offsets stay in the range too.
 constexpr int kGlobalShift = 40, kLocalShift = 20;
 constexpr u64 global_base(u64 index) { return (2 * index + 1) << (kGlobalShift - 1); }
 constexpr u32 local_base(u32 index) { return (2 * index + 1) << (kLocalShift - 1); }
 constexpr u32 kLocalRegions = (1u << (32 - kLocalShift)) - 1;
 constexpr u64 kMaxBufferBytes = u64{1} << (kGlobalShift - 1);
 constexpr u64 kMaxLocalBytes = u64{1} << (kLocalShift - 1);
-// A buffer descriptor holds 48 bits of an address.
+// The number of buffer indices whose addresses fit in the 48 bits of a buffer descriptor.
 constexpr u64 kNearBuffers = u64{1} << (48 - kGlobalShift);
 // The high half of a flat pointer into LDS or the stack.
 constexpr u32 kLdsAperture = 0xffffff03, kPrivateAperture = 0xffffff05;
 
 enum State : u8 { kUnwritten, kDefined, kUndefined };
 
-// The race filter's last accesses, as epochs, per cell.
+// For each cell of a region, the epochs of its last accesses. The race filter keeps them.
 struct Stamps {
-  // A read of LDS whose cells have yet to be stamped.
+  // An LDS read that has not yet been recorded in `read`.
   struct Read {
     Read(u32 epoch, u32 size, u32 align, Mask lanes, const u32* from)
         : epoch(epoch), size(size), align(align), lanes(lanes) {
@@ -57,10 +58,11 @@ struct Region {
   void set_undefined(u64 offset, u32 origin);
   void forget();
 
-  // The host's own write.
+  // Writes bytes from the host.
   void write(u64 offset, const u8* bytes, u64 count);
 
-  // Judging races replays a launch, so a launch keeps each page as it was before its first write.
+  // Saves each page before the launch first writes to it, so that race detection can roll memory
+  // back and replay the launch.
   void preserve(u64 offset, u64 count) {
     for (u64 page = offset / kPage; page <= (offset + count - 1) / kPage; ++page)
       if (!preserved || !preserved[page]) preserve_page(page);
@@ -72,11 +74,11 @@ struct Region {
   u32 label;
   u64 base, size;
   u64 stored;            // a stack slot stores `size` bytes for each lane
-  u64 row_bytes, pitch;  // what lies between rows is padding
+  u64 row_bytes, pitch;  // the bytes between rows are padding
   bool read_only = false;
-  bool unchecked = false;    // the emulator's own, shared with the host
-  bool counted = true;       // the launch's own packets are not
-  bool all_defined = false;  // `state` is not kept until this ends
+  bool unchecked = false;    // true for the hostcall buffer, which is exempt from checks
+  bool counted = true;       // whether accesses add to the performance counters
+  bool all_defined = false;  // while true, `state` is not maintained
   Plane<u8> data, state;
   Plane<u32> origins;
   Stamps stamps;
@@ -85,7 +87,7 @@ struct Region {
   static constexpr u64 kPage = 4096;
   struct Page {
     u64 offset;
-    std::vector<u8> data, state;  // empty: as allocated
+    std::vector<u8> data, state;  // both are empty if the page was unwritten
     std::vector<u32> origins;
   };
   void preserve_page(u64 page);
@@ -94,7 +96,7 @@ struct Region {
   std::vector<Page> pages;
 };
 
-// What outlives a launch: the buffers, and the origins of the undefined values in them.
+// The state that lasts between launches: the buffers, and the origins of their undefined values.
 class Device {
  public:
   std::shared_ptr<Region> allocate(u64 rows, u64 row_bytes, u64 pitch);
@@ -108,7 +110,7 @@ class Device {
   // Adds the events that led to an undefined value, and its spot, to `finding`.
   void trace(u32 origin, Finding& finding) const;
 
-  std::vector<std::shared_ptr<Region>> buffers{1};  // index 0 is the null pointer's
+  std::vector<std::shared_ptr<Region>> buffers{1};  // index 0 is reserved for null pointers
   std::vector<Origin> origins{1};
 
  private:
@@ -117,7 +119,7 @@ class Device {
   std::map<std::tuple<u32, u32, const char*, u32, u32>, u32> origin_by_site;
 };
 
-// The block and thread of an origin that stands for all of its site's.
+// The `thread` of an origin that is shared by all the threads at its site.
 constexpr u32 kAnyThread = ~0u;
 
 }  // namespace pk

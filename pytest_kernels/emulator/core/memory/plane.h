@@ -1,4 +1,4 @@
-// A zeroed array that costs only the pages touched.
+// A zero-initialised array. A large one uses memory only for the pages that are touched.
 #pragma once
 
 #include <sys/mman.h>

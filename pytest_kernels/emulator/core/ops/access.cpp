@@ -1,4 +1,4 @@
-// Loads and stores. Values travel as 32-bit words; the last may be short.
+// Loads and stores. A value is a list of 32-bit words, of which the last may have 1 or 2 bytes.
 #include "ops/access.h"
 
 #include <algorithm>
@@ -113,7 +113,7 @@ namespace {
 constexpr u32 kMaxAccessBytes = 64;
 constexpr u32 kAllDefined = 0x01010101u * kDefined;
 
-// Calls f(size), with the size of a word's part as a constant.
+// Calls f with the number of bytes in the next word (4, 2 or 1) as a compile-time constant.
 template <class F> void with_size(u32 size, F f) {
   if (size >= 4) return f(std::integral_constant<u32, 4>{});
   if (size == 2) return f(std::integral_constant<u32, 2>{});

@@ -1,6 +1,6 @@
-// What loads, stores and atomics share: finding each lane's region, and the checks on the way.
+// Code shared by loads, stores and atomics: it finds each lane's region and checks the access.
 //
-// ins: the address, a condition, then any values. imms: as the fields of `Access`.
+// `ins` holds the address, a condition, then any values. `imms` holds the fields of `Access`.
 #pragma once
 
 #include <algorithm>
@@ -23,14 +23,14 @@ struct Access {
   u32 size, align;
   Scope scope;
   bool is_volatile;
-  bool is_used, is_tested;  // of an atomic's result
+  bool is_used, is_tested;  // whether an atomic's result is used, and is compared
 };
 
 // The lanes of one instruction that address one region.
 template <class A> struct Group {
   Region* region;
   Mask lanes;
-  u32 align;  // that the offsets are known to have
+  u32 align;  // the alignment that all the offsets are known to have
   alignas(64) A offsets[kLanes];
 };
 
@@ -41,7 +41,7 @@ inline Region* find_local(const std::vector<std::unique_ptr<Region>>& regions, u
   return index < regions.size() ? regions[index].get() : nullptr;
 }
 
-// The region whose range holds `address`, and its base as a pointer of that kind.
+// Returns the region whose range holds `address`, and that region's base in the same address space.
 template <Space kSpace>
 std::pair<Region*, Address<kSpace>> find_region(const Wave& wave, Address<kSpace> address) {
   const u32 aperture = u32(u64(address) >> 32);
@@ -54,28 +54,30 @@ std::pair<Region*, Address<kSpace>> find_region(const Wave& wave, Address<kSpace
   return {region, region ? Address<kSpace>(region->base) : 0};
 }
 
-// Reports a lane that is out of bounds or misaligned. Says whether, waived, it can go ahead.
+// Reports a lane that is out of bounds or misaligned. If the finding is waived, returns whether the
+// access can still be made.
 bool report_stray(Wave& wave, const Instr& instr, const char* role, int lane, const Region* region,
                   i64 offset);
 // Reports writes to inputs and to padding.
 void check_writable(Wave& wave, const Instr& instr, const Region& region, int lane, u64 offset);
-// Gives bytes of a register the state of those in memory, from which it was loaded.
+// Marks a loaded register's bytes undefined where the bytes in memory are undefined or unwritten.
 void load_shadow(Wave& wave, const Instr& instr, const Region& region, u64 offset, u32 size,
                  u32 reg, int lane);
-// Marks bytes in memory undefined, or reports a racy value that reaches a buffer.
+// Marks a byte in memory undefined. Reports a race instead if a racy value reaches global memory.
 void store_undefined(Wave& wave, const Instr& instr, Region& region, u64 offset, int lane,
                      u32 origin);
-// Gives one lane's access to the judge. `stored` is null unless the kind is kStore.
+// Passes one lane's access to RaceJudge. `stored` is null unless `kind` is kStore.
 void judge(Wave& wave, const Instr& instr, Region& region, const u8* suspects, u64 offset, int lane,
            Touch::Kind kind, const u8* stored, const u8* stored_shadow);
-// Makes the bytes that the judge found racy undefined in the instruction's results.
+// Marks the result bytes that RaceJudge found racy as undefined, so that their uses are reported.
 void follow_racy_reads(Wave& wave, const Instr& instr);
 
 inline u32 cell_shift(const Run& run, const Region& region) {
   return region.space == Space::kLds ? run.program.lds_shift : run.program.global_shift;
 }
 
-// The region's suspect cells, in the pass that judges them.
+// Returns the cells that RaceFilter flagged in a region, or null if there are none or the pass is
+// not kJudge.
 inline const u8* suspects_to_judge(const Run& run, const Region& region) {
   if (run.pass != Pass::kJudge || !region.can_race()) return nullptr;
   const auto entry = run.inquiry.suspects.find(region.base);
@@ -93,7 +95,8 @@ inline void note_poll(Wave& wave, const Instr& instr, const Region& region, Mask
     wave.run.inquiry.trusts_volatile = true;
 }
 
-// Warp-synchronous code makes its LDS volatile, and signals nothing by it.
+// The scope that race detection gives an access. A volatile LDS read counts as plain by default,
+// because warp-synchronous code declares LDS volatile without using it to synchronise waves.
 inline Scope judged_scope(const Run& run, const Access& access, const Region& region, bool writes) {
   const bool is_plain =
       access.is_volatile && !writes && region.space == Space::kLds && !run.inquiry.trusts_volatile;
@@ -104,7 +107,7 @@ template <class A> void filter(Wave& wave, const Access& access, const Group<A>&
   Run& run = wave.run;
   Region& region = *g.region;
   if (!region.can_race()) return;
-  // Every pass opens the same epochs.
+  // The constructor opens an epoch, so it runs in every pass to keep epoch ids the same.
   RaceFilter filter(run.ordering, wave.order, run.inquiry.suspects, region,
                     cell_shift(run, region));
   if (run.pass != Pass::kFilter) return;
@@ -124,7 +127,7 @@ template <class A>
   wave.run.counters->access(wave, instr, *group.region, group.lanes, offsets);
 }
 
-// Calls f(group) until all lanes are served, and returns the active ones that accessed nothing.
+// Calls f(group) for each group of lanes. Returns the active lanes that made no access.
 template <Space kSpace, class F>
 Mask each_group(Wave& wave, const Instr& instr, const Access& access, const char* role, F f) {
   using A = Address<kSpace>;
@@ -139,7 +142,8 @@ Mask each_group(Wave& wave, const Instr& instr, const Access& access, const char
   Mask skipped = wave.active & ~lanes;
   const A* addresses = wave.registers.value<A>(instr.a);
   Group<A> group;
-  // No lane is served until all are seen to be in bounds, so a stray one is reported first.
+  // All lanes are checked before any valid group is accessed, so that an out-of-bounds or
+  // misaligned lane is reported first.
   for (Mask unseen = lanes; lanes; lanes &= ~group.lanes) {
     const int first = first_lane(unseen ? unseen : lanes);
     const auto [region, base] =

@@ -5,7 +5,7 @@
 namespace pk {
 namespace {
 
-// Carries spread undefined bits upwards only.
+// These rules give a result's undefined bits. Carries spread them towards higher bits only.
 constexpr auto kCarries = [](auto... x) {
   const auto shadow = (x.shadow | ...);
   return shadow | (0 - shadow);
@@ -24,14 +24,14 @@ constexpr auto kEquality = [](auto a, auto b) {
   return !((a.value ^ b.value) & ~(a.shadow | b.shadow));
 };
 
-// a < b is defined if it holds, or fails, whatever the undefined bits are.
+// Whether the result of a < b depends on the undefined bits of the operands.
 template <class T> bool less_is_open(Shadowed<T> a, Shadowed<T> b) {
   const Bits<T> flip = std::is_signed_v<T> ? Bits<T>{1} << (8 * sizeof(T) - 1) : 0;
   const Bits<T> x = a.value ^ flip, y = b.value ^ flip;
   return ((x & ~a.shadow) < (y | b.shadow)) != ((x | a.shadow) < (y & ~b.shadow));
 }
 
-// For instructions that only move bits, and so move their shadows alike.
+// Runs an instruction that only moves bits. The same function moves the mask of undefined bits.
 template <class R, class... A, class F> void rearrange(Wave& wave, const Instr& instr, F f) {
   Lanewise<R, A...>::vector(wave, instr, f, [f](Shadowed<A>... x) { return f(A(x.shadow)...); });
 }
@@ -60,7 +60,7 @@ template <class T, bool kRemainder> void divide(Wave& wave, const Instr& instr) 
     if (std::is_signed_v<T> && b == T(-1)) return kRemainder ? 0 : T(0 - Bits<T>(a));
     return kRemainder ? a % b : a / b;
   });
-  // A GPU does not trap on a zero divisor; it gives garbage.
+  // A GPU does not trap on a zero divisor, so the result is marked undefined.
   const T* divisors = wave.registers.value<T>(instr.b);
   const Mask by_zero = lanes_where(wave.width, [&](int lane) { return divisors[lane] == 0; });
   each_lane(by_zero & wave.active & ~wave.registers.undefined[instr.b], [&](int lane) {
@@ -96,7 +96,7 @@ void move(Wave& wave, const Instr& instr) {
   copy_register(wave.registers, instr.d, wave.registers, instr.a, wave.active);
 }
 
-// Defines what the compiler left open, but not what came from memory.
+// Makes the compiler's own `undef` defined. A value with a recorded origin stays undefined.
 void freeze(Wave& wave, const Instr& instr) {
   move(wave, instr);
   each_lane(wave.registers.undefined[instr.d] & wave.active, [&](int lane) {
@@ -157,19 +157,21 @@ template <class U> void add_for_width(Handlers& handlers) {
   for (const auto& [name, handler] : unnamed) handlers[name + std::to_string(kBits)] = handler;
 }
 
-// imms: the field's offset and width.
+// Extracts a bit field. `imms` holds its offset and width.
 void extract(Wave& wave, const Instr& instr) {
   const u32 offset = u32(instr.imm), field = u32(first_lanes(int(instr.imms[1])));
   rearrange<u32, u32>(wave, instr, [=](u32 word) { return word >> offset & field; });
 }
 
-// `b` holds nothing above its own width, and `a` nothing from bit `imm` on.
+// Computes a
+//
+// b << imm. Both must be zero-extended, and `a` must fit in `imm` bits.
 void append(Wave& wave, const Instr& instr) {
   rearrange<u32, u32, u32>(wave, instr,
                            [at = u32(instr.imm)](u32 a, u32 b) { return a | b << at; });
 }
 
-// a + b * imm: one step of an address.
+// Computes a + b * imm, which applies one index to an address.
 template <class U, class Index> void add_scaled(Wave& wave, const Instr& instr) {
   const U scale = U(instr.imm);
   if (scale && !(scale & (scale - 1))) {

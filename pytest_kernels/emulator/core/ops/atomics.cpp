@@ -1,7 +1,7 @@
 // Atomic read-modify-write, one lane after another.
 //
-// ins: after the address and condition, the operand's words, then for a compare-and-swap those of
-// the expected value. imms: after those of an access, the operation and its type.
+// After the address and condition, `ins` holds the operand's words and, for a compare-and-swap, the
+// expected value's. After the fields of `Access`, `imms` holds the operation and its type.
 #include <cmath>
 
 #include "ops/access.h"
@@ -10,7 +10,7 @@
 namespace pk {
 namespace {
 
-// In the order of the lists in lower/memory.py.
+// These two enums are in the order of the lists in lower/memory.py.
 enum Operation {
   kExchange,
   kCompareSwap,
@@ -41,7 +41,7 @@ template <class F> F apply_float(Operation operation, F a, F b) {
   return operation == kFadd ? a + b : a - b;
 }
 
-// The value may be a short vector.
+// Applies a float operation to a scalar, or to each element of a packed vector.
 u64 apply_floats(Operation operation, Type type, u32 size, u64 a, u64 b) {
   if (type == kDouble)
     return bit_cast<u64>(apply_float(operation, bit_cast<double>(a), bit_cast<double>(b)));
@@ -115,7 +115,8 @@ void update_lane(Wave& wave, const Instr& instr, const Access& access, Region& r
                                ? read_words(registers, &instr.ins[2 + words], words, lane)
                                : Operand{};
 
-  // Bits that the kernel took from this word may be undefined; no others may decide the swap.
+  // The expected value may have undefined bits where the word in memory does, since the kernel may
+  // have read them from there. Any other undefined bit is a finding.
   if (expected.shadow & ~old.shadow)
     wave.run.report_undefined(expected.origin, {"compare", wave.place(instr, lane)});
 
@@ -141,7 +142,8 @@ void update_lane(Wave& wave, const Instr& instr, const Access& access, Region& r
   std::memcpy(&region.data[offset], &result, size);
   if (!region.all_defined) std::memset(&region.state[offset], kDefined, size);
 
-  // A swap replaces the old bits. One that updates part of a word brings the rest along itself.
+  // A swap takes the operand's undefined bits. If it updates only part of a word, the operand
+  // already carries the undefined bits of the rest.
   const bool replaces =
       operation == kExchange || (operation == kCompareSwap && !(old.shadow & ~expected.shadow));
   const u64 shadow = replaces ? operand.shadow : old.shadow | operand.shadow ? ~u64{0} : 0;

@@ -1,4 +1,4 @@
-// Branches, calls, barriers and the other instructions that steer a wave.
+// Branches, calls, barriers and other control instructions.
 //
 // Blocks are numbered in a loop-nested topological order, and a wave always runs its earliest
 // pending block, so lanes reconverge as soon as they can.
@@ -42,15 +42,15 @@ void run_next_block(Wave& wave) {
   frame.pending.pop_back();
 }
 
-// ins: a condition, then the values for `outs`, which are the target's phis.
+// Assigns the target block's phis (`outs`). `ins` holds a condition, then their values.
 void move_along_edge(Wave& wave, const Instr& instr, Mask lanes) {
-  // With every lane on this edge, those that do not exist may be overwritten too.
+  // If every launched lane takes this edge, a faster full copy can overwrite the unused lanes too.
   if (lanes == wave.launched && wave.width == kLanes) lanes = ~Mask{0};
   for (std::size_t n = 0; n < instr.outs.size(); ++n)
     copy_register(wave.registers, instr.outs[n], wave.registers, instr.ins[n + 1], lanes);
 }
 
-// Lanes whose condition holds leave for block `imm`; the others go on.
+// Lanes whose condition is true branch to block `imm`. The others continue.
 void branch(Wave& wave, const Instr& instr) {
   const Mask lanes = lanes_true(wave, instr, instr.a, "branch");
   if (!lanes) return;
@@ -71,7 +71,7 @@ void ret(Wave& wave, const Instr& instr) {
   run_next_block(wave);
 }
 
-// ins: a condition, then the arguments. imm: the function.
+// Calls function `imm`. `ins` holds a condition, then the arguments.
 void call(Wave& wave, const Instr& instr) {
   const Mask lanes = lanes_true(wave, instr, instr.a, "call"), active = wave.active;
   if (!lanes) return;
@@ -90,7 +90,8 @@ void call(Wave& wave, const Instr& instr) {
                   instr.ins[n], lanes);
 }
 
-// ins: the registers that decide what the loop does next.
+// Hashes the registers in `ins`, which decide what the loop does next, and notes whether the wave
+// has been in this state before.
 void note_state(Wave& wave, const Instr& instr) {
   constexpr std::size_t kRemembered = 64;
   u64 hash = mix(mix(wave.frame().serial, &instr - wave.frame().function.code.data()), wave.active);
@@ -110,7 +111,7 @@ void note_state(Wave& wave, const Instr& instr) {
   states.emplace_back(hash, wave.block.barriers);
 }
 
-// Every back edge passes here. A wave that polls, and changes nothing, lets the others run.
+// Runs on every back edge. A wave that polls while nothing changes yields to the others.
 void loop(Wave& wave, const Instr& instr) {
   constexpr int kPollCost = kSliceBudget / 64;
   auto& spin = wave.spin;
@@ -125,7 +126,7 @@ void loop(Wave& wave, const Instr& instr) {
   wave.pause();
 }
 
-// imm: which __syncthreads this is, or 0 for a bare s_barrier.
+// Waits at a barrier. `imm` identifies the __syncthreads call, or is 0 for a bare s_barrier.
 void barrier(Wave& wave, const Instr& instr) {
   const Place place = wave.place(instr, first_lane(wave.active));
   wave.barrier = {&instr, place, instr.imm ? mix(wave.frame().call_path, instr.imm) | 1 : 0};
@@ -144,19 +145,20 @@ void barrier(Wave& wave, const Instr& instr) {
 // The first half of a split barrier. The wait is a `barrier`.
 void barrier_signal(Wave& wave, const Instr&) { wave.run.ordering.arrive(wave.order); }
 
-// imms: whether agent-wide, acquires, releases.
+// `imms` holds three flags: whether the fence has agent scope, acquires and releases.
 void fence(Wave& wave, const Instr& instr) {
   wave.run.ordering.fence(wave.order, instr.imms[0], instr.imms[1], instr.imms[2]);
 }
 
-// Lanes whose condition holds have met note `imm` of the program: a trap, or what is not emulated.
+// Reports the program's note `imm`, such as a trap or unsupported code, if any lane's condition is
+// true.
 void fail(Wave& wave, const Instr& instr) {
   Mask lanes = lanes_true(wave, instr, instr.a, "branch");
   if (lanes)
     wave.run.report({"note", "", {{"at", wave.place(instr, first_lane(lanes))}}, {}, instr.imm});
 }
 
-// An `assume` of an undefined value is the optimiser's business, not a use.
+// Like `fail`, but ignores an undefined condition, because an `assume` is only an optimiser hint.
 void assume_not(Wave& wave, const Instr& instr) {
   if (!(wave.registers.undefined[instr.a] & wave.active)) fail(wave, instr);
 }
@@ -176,7 +178,7 @@ void block_id(Wave& wave, const Instr& instr) {
   wave.registers.undefined[instr.d] = 0;
 }
 
-// Not a time: it only grows, so that loops which wait for it end.
+// The clock does not measure time. It advances on each read, so that loops which wait on it end.
 void clock(Wave& wave, const Instr& instr) {
   constexpr u64 kStep = 1000;
   const u64 now = wave.run.clock += kStep;
@@ -185,7 +187,7 @@ void clock(Wave& wave, const Instr& instr) {
   ++wave.run.progress;
 }
 
-// A stack slot's lifetime begins anew.
+// Marks a stack slot unwritten when its lifetime starts.
 void forget(Wave& wave, const Instr& instr) {
   each_lane(wave.active, [&](int lane) {
     const u32 index = (wave.registers.value(instr.a)[lane] >> kLocalShift) - 1;

@@ -6,7 +6,7 @@
 namespace pk {
 namespace {
 
-// Each active lane takes `a` of the lane that `source` gives, or its own `c` for a negative one.
+// Each active lane reads `a` from lane source(lane), or its own `c` if that is negative.
 template <class Source> void take(Wave& wave, const Instr& instr, Source source) {
   const Registers& r = wave.registers;
   const u32 *values = r.value(instr.a), *fallbacks = r.value(instr.c);
@@ -28,7 +28,7 @@ template <class Source> void take(Wave& wave, const Instr& instr, Source source)
   });
 }
 
-// b: the lane to read. imm: whether it may be inactive.
+// Each lane reads `a` from lane `b`. `imm` says whether that lane may be inactive.
 void gather(Wave& wave, const Instr& instr) {
   const u32* indices = wave.registers.value(instr.b);
   const Mask readable = instr.imm ? first_lanes(wave.width) : wave.active;
@@ -36,7 +36,8 @@ void gather(Wave& wave, const Instr& instr) {
     return indices[lane] < kLanes && has(readable, int(indices[lane])) ? int(indices[lane]) : -1;
   });
   if (!instr.imm) return;
-  // A full wave may have computed in lanes that hold no thread.
+  // Lanes that hold no thread may contain leftover results, so reading one gives an undefined
+  // value.
   each_lane(wave.active, [&](int lane) {
     if (indices[lane] < u32(wave.width) && !has(wave.launched, int(indices[lane])))
       wave.registers.set_shadow(instr.d, lane, ~0u,
@@ -44,7 +45,7 @@ void gather(Wave& wave, const Instr& instr) {
   });
 }
 
-// b: the lane to write. The highest writer wins.
+// Each lane sends `a` to lane `b`. If several send to one lane, the highest sender's value is kept.
 void scatter(Wave& wave, const Instr& instr) {
   wave.require_defined(instr, instr.b, wave.active, "address");
   int writers[kLanes];

@@ -18,7 +18,7 @@ template <class F> void compare(Wave& wave, const Instr& instr) {
   Lanewise<u32, F, F>::vector(wave, instr, test, Spoils<1>{});
 }
 
-// The hardware orders -0 below +0, and drops a NaN operand.
+// Computes min or max as the hardware does: -0 is below +0, and a NaN operand is ignored.
 template <class F, bool kMax> F extreme(F a, F b) {
   const Bits<F> x = bit_cast<Bits<F>>(a), y = bit_cast<Bits<F>>(b);
   const F tie = bit_cast<F>(kMax ? x & y : x | y);
@@ -26,7 +26,7 @@ template <class F, bool kMax> F extreme(F a, F b) {
   return a == b ? tie : other;
 }
 
-// One bit of the ten that `llvm.is.fpclass` and v_cmp_class share.
+// Returns the bit for x's class, out of the ten that `llvm.is.fpclass` and v_cmp_class define.
 template <class F> u32 classify(F x) {
   if (std::isnan(x))
     return bit_cast<Bits<F>>(x) >> (std::numeric_limits<F>::digits - 2) & 1 ? 2 : 1;
@@ -34,7 +34,7 @@ template <class F> u32 classify(F x) {
   return 1u << (std::signbit(x) ? 5 - rank : 6 + rank);
 }
 
-// As the hardware does: out of range saturates, and NaN gives 0.
+// Converts as the hardware does: a value out of range saturates, and NaN gives 0.
 template <class I, class F> I to_integer(F x) {
   using Limits = std::numeric_limits<I>;
   if (x >= F(Limits::max())) return Limits::max();
@@ -42,7 +42,7 @@ template <class I, class F> I to_integer(F x) {
   return x == x ? I(x) : 0;
 }
 
-// A double that rounds to any narrower float as the integer itself would.
+// Converts to a double with round-to-odd, so that rounding again to a narrower float is correct.
 template <class I> double to_double_odd(I x) {
   const bool is_negative = x < I(1) && x != 0;
   u64 magnitude = is_negative ? 0 - u64(x) : u64(x);
@@ -127,7 +127,7 @@ void narrow_to_half(Wave& wave, const Instr& instr) {
 }
 #endif
 
-// imms: a Minifloat.
+// In both minifloat conversions, `imms` holds the fields of a Minifloat.
 void from_minifloat(Wave& wave, const Instr& instr) {
   const Minifloat format(instr.imms.data());
   Lanewise<float, u32>::vector(wave, instr, [=](u32 code) { return format.decode(code); });
@@ -140,7 +140,7 @@ void to_minifloat(Wave& wave, const Instr& instr) {
       [=](Shadowed<double>) { return 2 * format.sign - 1; });
 }
 
-// imms: a table, which `a` indexes; past its end gives 0.
+// Returns imms[a], or 0 if `a` is past the end.
 template <class T> void look_up(Wave& wave, const Instr& instr) {
   Lanewise<T, u32>::scalar(
       wave, instr, [&](u32 index) { return index < instr.imms.size() ? instr.imms[index] : 0; });

@@ -1,4 +1,4 @@
-// The frame of every instruction that computes each lane from that lane's operands alone.
+// Templates for instructions that compute each lane's result from that lane's operands alone.
 #pragma once
 
 #include <algorithm>
@@ -13,12 +13,13 @@ template <class T> struct Shadowed {
   Bits<T> value, shadow;
 };
 
-// The rule for most instructions: one undefined bit makes `kBits` of the result undefined.
+// The default rule for undefined bits: any in an operand make the result's `kBits` undefined.
 template <u64 kBits = ~u64{0}> struct Spoils {
   template <class... T> u64 operator()(Shadowed<T>...) const { return kBits; }
 };
 
-// Computes into the destination where inactive lanes do not matter, and else aside.
+// Calls `fill` on the destination if its inactive lanes may be overwritten. Otherwise fills a
+// temporary and copies the active lanes.
 template <class R, class Fill> void write_result(Wave& wave, const Instr& instr, Fill fill) {
   alignas(64) R aside[kLanes];
   const bool is_direct = instr.scratch || wave.is_full();
@@ -35,7 +36,7 @@ template <class R, class... A> struct Lanewise {
     run<true>(wave, instr, f, rule, std::index_sequence_for<A...>{});
   }
 
-  // For an `f` that does not vectorise, and so runs on the active lanes only.
+  // Runs `f` on the active lanes only. Use this when `f` does not vectorise.
   template <class F, class Rule = Spoils<>>
   static void scalar(Wave& wave, const Instr& instr, F f, Rule rule = {}) {
     run<false>(wave, instr, f, rule, std::index_sequence_for<A...>{});
@@ -77,7 +78,7 @@ template <class R, class... A> struct Lanewise {
   }
 };
 
-// A handler from the signature `R, A...` in parentheses, and the arguments of Lanewise's methods.
+// These macros make a Handler from the types `(R, A...)` and the arguments of a Lanewise method.
 #define PK_TYPES(...) __VA_ARGS__
 #define PK_LANEWISE(how, types, ...) \
   [](Wave& wave, const Instr& instr) { Lanewise<PK_TYPES types>::how(wave, instr, __VA_ARGS__); }

@@ -1,10 +1,12 @@
-// The multiply-accumulate under MFMA and WMMA. Python widens the inputs and supplies the layout.
+// The multiply-accumulate for MFMA and WMMA. Python widens the inputs and supplies the layout.
 //
-// ins: for each term a register of A; for each k one of B; if A is sparse, for each term the
-// register that picks its k from a group of four; then the accumulators.
-// imms: the terms; K; the run of lanes that share a row of A (4 or 16); whether subnormal results
-// are flushed; the first lane for each register of A, then of B; then for each accumulator and run,
-// how far past those first lanes its row and its first column lie.
+// `ins` holds a register of A for each term, a register of B for each k, and then the accumulators.
+// If A is sparse, a register for each term precedes the accumulators and picks that term's k from a
+// group of four.
+//
+// `imms` holds the number of terms, K, the length of a run (the 4 or 16 lanes that share a row of
+// A), and whether subnormal results are flushed. Next comes the first lane of each register of A,
+// then of B. Last come the lane offsets of the row and first column for each accumulator and run.
 #include <cmath>
 #include <limits>
 
@@ -55,7 +57,7 @@ template <class T> T flush_below(T x, [[maybe_unused]] T smallest) {
     return x;
 }
 
-// kRuns runs advance together, as each FMA must wait for the one before it in its own run.
+// Interleaves kRuns runs to hide latency, since each FMA depends on the previous one in its run.
 template <class T, int kRun, int kRuns, bool kSparse>
 void accumulate(Wave& wave, const Instr& instr, const Layout& layout) {
   const Registers& r = wave.registers;
@@ -64,7 +66,7 @@ void accumulate(Wave& wave, const Instr& instr, const Layout& layout) {
   for (int k = 0; k < layout.depth; ++k) b[k] = r.value<T>(layout.b[k]) + layout.b_lanes[k];
   const i64* runs = layout.runs;
   const T smallest = layout.flushes ? std::numeric_limits<T>::min() : 0;
-  // Copies go by loops, as a memcpy would keep the sums in memory.
+  // The sums are copied with loops, because a memcpy would keep them out of CPU registers.
   const auto each_sum = [](auto f) {
 #pragma GCC unroll 4
     for (int at = 0; at < kRuns; ++at) {
@@ -100,7 +102,8 @@ void accumulate(Wave& wave, const Instr& instr, const Layout& layout) {
   }
 }
 
-// Finds the results that an undefined operand reaches. Its answers are 0, or an origin + 1.
+// Finds the results that depend on an undefined operand. Its methods return 0 for a defined value,
+// and otherwise the origin + 1.
 template <class T> class Spread {
  public:
   Spread(Wave& wave, const Instr& instr, const Layout& layout)
@@ -113,7 +116,7 @@ template <class T> class Spread {
       for (int n = 0; n < layout.terms; ++n) note(rows, layout.picks[n], layout.a_lanes[n]);
   }
 
-  // The matrix core reads every lane, so what inactive ones hold is undefined.
+  // A matrix instruction reads every lane, so the values in inactive lanes count as undefined.
   u64 of_lane(u32 reg, i64 lane) const {
     if (has(inactive, int(lane))) return u64(idle) + 1;
     return has(r.undefined[reg], int(lane)) ? u64(r.origin(reg)[lane]) + 1 : 0;
@@ -134,7 +137,8 @@ template <class T> class Spread {
               [&](int line) { lines[line] = std::max(lines[line], of_lane(reg, first + line)); });
   }
 
-  // A sparse A never reads half of B. A zero hides any integer, but not a float, which may be NaN.
+  // With a sparse A, half of B is never read. Zero times an undefined integer is defined, but zero
+  // times an undefined float is not, as the float may be NaN.
   u64 of_term(int term, i64 row, i64 column) const {
     const int k = layout.k_of(r, term, row);
     const i64 a_lane = layout.a_lanes[term] + row, b_lane = layout.b_lanes[k] + column;

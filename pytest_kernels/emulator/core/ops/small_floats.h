@@ -35,7 +35,7 @@ inline float from_bfloat(u32 bfloat) { return bit_cast<float>(bfloat << 16); }
 
 // A float of 8 bits or fewer, as lower/minifloats.py describes it.
 struct Minifloat {
-  // What the format has besides numbers.
+  // How the format encodes NaN and infinity, if it has them.
   enum Specials { kNone, kNanForMinusZero, kNanAtTop, kIeee };
 
   explicit Minifloat(const i64* fields)
@@ -45,7 +45,7 @@ struct Minifloat {
         sign(1u << (fields[0] - 1)),
         largest(sign - 1 - (specials == kIeee ? 1u << mantissa_bits : specials == kNanAtTop)) {}
 
-  // Free of branches, so that it vectorises.
+  // This function has no branches, so that it vectorises.
   float decode(u32 code) const {
     const u32 magnitude = code & (sign - 1);
     const u32 normal = (magnitude << (23 - mantissa_bits)) + (u32(127 - bias) << 23);
@@ -58,7 +58,7 @@ struct Minifloat {
     return bit_cast<float>(bits | (-is_nan & 0x7fc00000u) | (code & sign ? 0x80000000u : 0));
   }
 
-  // To nearest even. Only a format with neither infinity nor NaN saturates.
+  // Rounds to nearest even. Only a format with neither infinity nor NaN saturates.
   u32 encode(double x) const {
     const u32 magnitude = round_magnitude(x, mantissa_bits, bias), s = std::signbit(x) ? sign : 0;
     if (specials == kNanForMinusZero)

@@ -1,8 +1,8 @@
 // Happens-before: which earlier accesses a wave is ordered after.
 //
-// An epoch is a stretch of one wave's accesses between barriers and fences; ids grow with time.
-// What a fence publishes is a node in a graph that is never changed, so a join costs O(1) where a
-// vector clock would cost O(blocks). A wave explores the graph only as far back as it asks.
+// An epoch is the span of one wave's accesses between barriers and fences. Epoch ids increase with
+// time. A release adds an immutable node to a graph, so a join costs O(1) where a vector clock
+// would cost O(blocks). A wave searches the graph only as far back as the epoch that it checks.
 #pragma once
 
 #include <queue>
@@ -14,23 +14,23 @@
 
 namespace pk {
 
-using Epoch = u32;  // 0 is the host's, before the launch
-using Clock = u32;  // a node; 0 is the empty clock
+using Epoch = u32;  // 0 stands for the host's writes before the launch
+using Clock = u32;  // the index of a node; 0 is the empty clock
 
 constexpr Epoch kManyBlocks = ~0u;  // stands for unordered accesses of several blocks
 constexpr u32 kMaxBlocks = 1u << 26;
 
-// What the last atomic writes to one address carry.
+// The clocks that the latest atomic writes to one address pass on to its readers.
 struct Published {
   Clock agent = 0, local = 0;
-  u32 block = 0;  // `local` counts only there
+  u32 block = 0;  // `local` applies only to readers in this block
 };
 using Publications = std::unordered_map<u64, Published>;
 
 struct BlockOrder {
   u32 id = 0;
-  Epoch barrier = 0;  // the block's epochs below this lie before its last barrier
-  Epoch shared = 0;   // stands for accesses of several of its waves since
+  Epoch barrier = 0;  // the block's epochs below this precede its last barrier
+  Epoch shared = 0;   // stands for accesses by several waves since that barrier
   Publications lds;
 };
 
@@ -39,13 +39,16 @@ struct WaveOrder {
   u32 owner = 0;
   Epoch epoch = 0;
   Clock acquired = 0;
-  Clock agent = 0, local = 0;  // carried along, in force at the next fence of that scope
-  Clock arrival = 0;           // what it released at the first half of a split barrier
+  // Clocks that the wave has released or observed, by scope. Its atomic writes pass them on, and
+  // its next acquire fence of that scope adds them to `acquired`.
+  Clock agent = 0, local = 0;
+  Clock arrival = 0;  // what the wave released at a split barrier's signal
 
+  // The state of the incremental graph search in has_acquired.
   Clock explored = 0;
   std::priority_queue<Clock> frontier;
   std::unordered_set<Clock> seen;
-  std::unordered_map<u32, Epoch> known;  // owner: its epochs below this are ordered
+  std::unordered_map<u32, Epoch> known;  // for each owner, the epochs below this are ordered
 };
 
 class Ordering {
@@ -60,7 +63,8 @@ class Ordering {
   u32 block_of(Epoch epoch) const { return owners[epoch] >> kWaveBits; }
   bool is_own(const WaveOrder& wave, Epoch epoch) const { return owners[epoch] == wave.owner; }
   bool is_after(WaveOrder& wave, Epoch epoch);
-  // One stamp that is ordered before a wave only if both `stamp` and this wave's access are.
+  // Returns one epoch that stands for both `stamp` and this wave's access. A later access is
+  // ordered after it only if it is ordered after both.
   Epoch merge(WaveOrder& wave, Epoch stamp);
 
   void arrive(WaveOrder& wave) { wave.arrival = release(wave); }
@@ -70,7 +74,8 @@ class Ordering {
   void publish(WaveOrder& wave, Publications& at, u64 address, bool replace);
 
   Publications global;
-  bool depends_on_schedule = false;  // something was ordered by who reached an atomic first
+  // Whether some ordering depended on which wave reached an atomic first.
+  bool depends_on_schedule = false;
 
  private:
   static constexpr int kWaveBits = 6;
@@ -78,7 +83,7 @@ class Ordering {
     Clock left, right;
     Epoch time;  // a release covers its owner's epochs below this
     u32 owner;
-    Epoch barrier;  // 0 for a mere join
+    Epoch barrier;  // 0 if the node is a join and not a release
   };
 
   static u32 whole(u32 block) { return block << kWaveBits | ((1 << kWaveBits) - 1); }
@@ -89,7 +94,7 @@ class Ordering {
   Clock join(Clock a, Clock b);
   bool has_acquired(WaveOrder& wave, Epoch epoch);
 
-  std::vector<u32> owners{0};  // per epoch: block, then wave
+  std::vector<u32> owners{0};  // for each epoch, block << kWaveBits | wave
   std::vector<Node> nodes{Node{}};
 };
 

@@ -1,5 +1,5 @@
-// The first pass of race detection. It marks every cell where two accesses may be unordered, at a
-// few instructions a lane, and leaves the verdict to the judge.
+// The first pass of race detection. It cheaply flags every cell (a few bytes of memory) where two
+// accesses may be unordered. RaceJudge then decides whether those accesses race.
 #pragma once
 
 #include <unordered_map>
@@ -9,7 +9,7 @@
 
 namespace pk {
 
-// Per region's base address, a flag for each cell. The blocks share their LDS arrays' flags.
+// A flag for each cell, keyed by the region's base address. All blocks share an LDS array's flags.
 using Suspects = std::unordered_map<u64, Plane<u8>>;
 
 class RaceFilter {
@@ -22,7 +22,7 @@ class RaceFilter {
         shift(shift),
         cells((region.size >> shift) + 1),
         mine(ordering.epoch(wave)),
-        // Earlier blocks' stamps in a reused LDS array lie below the barrier too.
+        // LDS arrays are reused, and the epochs that earlier blocks left are below this too.
         ordered_below(region.space == Space::kLds ? wave.block->barrier : 1),
         writes(region.stamps.write.ensure(cells)),
         reads(region.stamps.read.ensure(cells)),
@@ -75,7 +75,8 @@ class RaceFilter {
     });
   }
 
-  // Most reads of LDS lie between two barriers with no write, and never need their stamps.
+  // Postpones recording an LDS read. Usually no write occurs before the next barrier, and the read
+  // can then be dropped.
   void defer(const u32* offsets, Mask lanes, u32 size, u32 align) {
     constexpr std::size_t kMostDeferred = 512;
     auto& deferred = region.stamps.deferred;

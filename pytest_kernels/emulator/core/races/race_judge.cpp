@@ -10,14 +10,14 @@ Event event(const Touch& touch) {
   return {touch.kind == Touch::kRead ? "read" : "write", touch.place};
 }
 
-// Lanes of one instruction that write one value need one entry.
+// Adds an access to a history. Lanes that write the byte in one instruction share one entry.
 void remember(std::vector<Touch>& touches, const Touch& now) {
   const bool repeats = now.kind != Touch::kRead && !touches.empty() &&
                        touches.back().serial == now.serial && touches.back().kind == now.kind;
   if (!repeats) touches.push_back(now);
 }
 
-// A volatile read may watch a counter, whether or not it is judged as plain.
+// Whether a volatile read samples an atomic counter, which is no race even if it counts as plain.
 bool samples(const Touch& read, const Touch& write) {
   return read.is_volatile && read.scope == Scope::kPlain && write.kind == Touch::kUpdate;
 }
@@ -49,8 +49,8 @@ void RaceJudge::check_atomics(const History& history, const Touch& now, const Sp
   if (now.scope == Scope::kAgent && !history.block_atomics) return;
   for (auto touch = history.atomics.rbegin(); touch != history.atomics.rend(); ++touch) {
     const bool is_ordered = ordering.is_after(wave, touch->epoch);
-    // Whoever drew the last ticket has seen all earlier ones, and may reset the counter.
-    // The other schedule tells whether it was the last only by chance.
+    // The thread that updated a counter last, and used the result, may read or reset it with a
+    // plain access. The interleaved schedule checks whether it was last only by chance.
     const bool is_ticket = now.kind == Touch::kRead ? touch->tested : touch->used;
     if (is_ordered && is_ticket && now.scope == Scope::kPlain) {
       ordering.depends_on_schedule = true;
@@ -60,14 +60,16 @@ void RaceJudge::check_atomics(const History& history, const Touch& now, const Sp
         now.scope != Scope::kPlain && (touch->place.block == now.place.block ||
                                        (now.scope == Scope::kAgent && touch->scope == now.scope));
     if (is_ordered || in_scope || samples(now, *touch)) continue;
-    // A read that saw an atomic store's value might as well have missed it.
+    // A read races with an unordered atomic write even if their values are equal, because the read
+    // could have come first.
     if (now.kind == Touch::kRead && touch->kind != Touch::kRead)
       return found({*touch, now, spot, true});
     check(*touch, now, spot);
   }
 }
 
-// The writes since the last change are all equal, so any one of them makes the read safe.
+// Checks that a read is ordered after a write of the value that it saw. All writes since the value
+// last changed are equal, so any one of them is enough.
 void RaceJudge::check_source(const History& history, const Touch& read, const Spot& spot) {
   if (!history.changed || ordering.is_after(wave, history.writes.front().epoch)) return;
   for (auto write = history.writes.rbegin(); write != history.writes.rend(); ++write)
@@ -75,7 +77,8 @@ void RaceJudge::check_source(const History& history, const Touch& read, const Sp
   found({history.writes.front(), read, spot, true});
 }
 
-// No plain write may come to clear the history, so an atomic drops what it makes redundant.
+// Records an atomic and drops the entries that it makes redundant. Otherwise the history could grow
+// without limit, since only a plain write clears it.
 void RaceJudge::remember_atomic(History& history, const Touch& now) {
   constexpr std::size_t kRecent = 32;
   auto &atomics = history.atomics, &reads = history.reads;
@@ -93,7 +96,7 @@ void RaceJudge::remember_atomic(History& history, const Touch& now) {
 }
 
 void RaceJudge::touch(History& history, const Touch& now, const Spot& spot, bool changes) {
-  // Memory changes only after all lanes are judged, but the first of them made the change.
+  // Memory is written after all lanes are checked, so only the first lane counts as changing it.
   changes &= history.writes.empty() || history.writes.back().serial != now.serial;
   check_atomics(history, now, spot);
   if (now.kind == Touch::kRead) {

@@ -1,7 +1,7 @@
 // The second pass of race detection: a replay that keeps the history of each suspect byte.
 //
-// Two unordered writes of different values are a race. An unordered read is one only if its lane
-// uses the value, which a third pass finds out by following it as an undefined one.
+// Two unordered writes of different values are a race. An unordered read is a race only if its
+// value is used. A third pass finds that out by tracking the value as if it were undefined.
 #pragma once
 
 #include <functional>
@@ -20,14 +20,14 @@ struct Touch {
   Kind kind;
   Scope scope;
   bool is_volatile;
-  bool used, tested;  // of an atomic's result; a ticket or a flag is compared
+  bool used, tested;  // whether an atomic's result is used, and is compared
   bool defined;
-  u8 value;  // read or stored
+  u8 value;  // the value that was read or stored
   u8 lane;
-  u16 byte;  // within the access
+  u16 byte;  // the byte's offset within the access
   Epoch epoch;
   Place place;
-  u64 serial;  // of the access, the same in every replay
+  u64 serial;  // the access's number, which is the same in every replay
 };
 
 struct Conflict {
@@ -39,10 +39,11 @@ struct Conflict {
 };
 
 struct History {
-  // Plain accesses since the value last changed, and those of the value before.
+  // `writes` and `reads` are the plain accesses since the value last changed. `earlier` holds the
+  // plain accesses to the previous value.
   std::vector<Touch> writes, reads, earlier;
   std::vector<Touch> atomics;
-  bool changed = false;  // whether one of `writes` changed it, or the host set it
+  bool changed = false;  // whether a plain write has changed the initial value
   bool atomic_writes = false, block_atomics = false;
 };
 using Histories = std::unordered_map<u64, History>;
@@ -54,7 +55,8 @@ class RaceJudge {
   RaceJudge(Ordering& ordering, WaveOrder& wave, const Found& found)
       : ordering(ordering), wave(wave), found(found) {}
 
-  // `changes`: whether a store alters the byte.
+  // Checks an access against a byte's history, then records it. `changes` says whether a store
+  // alters the byte.
   void touch(History& history, const Touch& now, const Spot& spot, bool changes);
 
  private:

@@ -8,11 +8,11 @@
 namespace pk {
 namespace {
 
-// Restores what a launch borrows, however it ends.
+// Sets up the floating-point environment and page backups for a launch, and cleans up on any exit.
 class LaunchScope {
  public:
   explicit LaunchScope(Device& device) : device(device), origins(device.origins.size()) {
-    // Some libraries leave the CPU flushing subnormals.
+    // Some libraries leave the CPU in flush-to-zero mode.
     std::fegetenv(&environment);
     std::fesetenv(FE_DFL_ENV);
     each_buffer(&Region::commit);
@@ -38,12 +38,13 @@ class LaunchScope {
   std::fenv_t environment;
 };
 
-// Races do not explain these, or replaying them would take as long again.
+// Whether a finding is reported as it is. Any other finding may be the effect of a race, so the
+// race passes run first.
 bool is_final(const std::optional<Finding>& finding) {
   return finding && (finding->kind == "barrier-divergence" || finding->kind == "race");
 }
 
-// Runs the launch on one schedule, as often as its verdict takes.
+// Runs the launch on one schedule, with as many passes as race detection needs.
 std::optional<Finding> inquire(LaunchScope& scope, Device& device, const Program& program,
                                const Launch& launch, Inquiry& inquiry) {
   const auto pass = [&](Pass which) { return Run(device, program, launch, inquiry, which).go(); };
@@ -51,7 +52,8 @@ std::optional<Finding> inquire(LaunchScope& scope, Device& device, const Program
   std::optional<Finding> finding = pass(Pass::kFilter);
   if (inquiry.suspects.empty() || inquiry.timed_out || is_final(finding)) return finding;
 
-  // A racy kernel has racy reads without number, and the first few nearly always convict it.
+  // Racy reads are tracked in batches: there may be very many, and the first few nearly always
+  // confirm the race.
   for (inquiry.batch = 1 << 14;;) {
     scope.roll_back();
     inquiry.racy_reads.clear();
@@ -66,7 +68,8 @@ std::optional<Finding> inquire(LaunchScope& scope, Device& device, const Program
     const bool is_last = inquiry.racy_reads.size() < inquiry.batch;
     if (is_final(finding) || (is_last && inquiry.trusts_volatile == trusted_volatile))
       return finding;
-    // Volatile reads that were polls, or a whole batch that did no harm, end that suspicion.
+    // The volatile reads were polls, or a whole batch of them was harmless, so start again and
+    // count them as atomics.
     const auto is_volatile = [](const Conflict& conflict) { return conflict.other.is_volatile; };
     const auto& reads = inquiry.racy_reads;
     if (!trusted_volatile && std::any_of(reads.begin(), reads.end(), is_volatile)) {
@@ -89,17 +92,19 @@ std::optional<Finding> execute(Device& device, const Program& program, const Lau
   std::optional<Finding> finding = inquire(scope, device, program, launch, in_order);
   if (finding || in_order.timed_out || !in_order.depends_on_schedule) return finding;
 
-  // A wave that comes late acquires more than it waited for, which hides races.
+  // A wave that runs late acquires more releases than it waited for, which can hide a race. A
+  // second, interleaved schedule exposes those.
   Inquiry interleaved;
   interleaved.schedule = Schedule::kInterleaved;
   interleaved.trusts_volatile = in_order.trusts_volatile;
   interleaved.most_ticks = 16 * in_order.ticks + (1 << 20);
   scope.roll_back();
   finding = inquire(scope, device, program, launch, interleaved);
-  // Strict turns can livelock a right kernel, so running out of time here is no finding.
+  // Strict interleaving can livelock a correct kernel, so a timeout here is not a finding.
   if (finding && !interleaved.timed_out) return finding;
 
-  // The results are the first schedule's: blocks that keep in step forgive a missing wait.
+  // Run the first schedule again for the outputs, because interleaved blocks stay in step and can
+  // get the right result despite a missing wait.
   scope.roll_back();
   in_order.racy_reads.clear();
   return Run(device, program, launch, in_order, Pass::kFollow).go();

@@ -1,4 +1,4 @@
-// One launch, from its first pass to its verdict.
+// Runs one launch, with all the passes of race detection, and returns its finding if it has one.
 #pragma once
 
 #include <array>
@@ -19,7 +19,7 @@ struct Launch {
   int wave_size = kLanes;
   std::array<u32, 3> grid{}, block{};
   u32 resident_blocks = 1;
-  double timeout = 0;  // CPU seconds, so that a busy machine fails no right kernel
+  double timeout = 0;  // in CPU seconds, so that a busy machine does not cause a timeout
   std::vector<u64> uniforms, lds_sizes;
   Counters* counters = nullptr;
 

@@ -71,13 +71,14 @@ void Run::schedule() {
   }
 }
 
-// Every signal costs a turn of each waiting block, so few interleave unless they wait for more.
+// Each signal gives the waiting blocks a turn, which is slow with many blocks. The interleaved
+// schedule therefore starts a small group, and adds to it only when it is idle or runs for long.
 u32 Run::blocks_to_start(bool is_idle) {
   constexpr u32 kGroup = 8, kPatience = 64;
   if (inquiry.schedule == Schedule::kInOrder) return 1;
   if (!resident.empty()) return is_idle || ++rounds_since_start >= kPatience;
   const u32 left = launch.blocks() - next_block;
-  return left < 2 * kGroup ? left : kGroup;  // so that the last block has company
+  return left < 2 * kGroup ? left : kGroup;  // so that the last block does not run alone
 }
 
 void Run::start_block() {
@@ -93,7 +94,8 @@ void Run::take_turn(std::unique_ptr<Block>& block) {
   if (block && advance(*block)) spare.push_back(std::move(block));
 }
 
-// A waiting wave sees each signal before the next is sent, and so acquires no more than it must.
+// Gives each block a turn, last block first. Waiting blocks run right after each signal, so that
+// they see it before the next one and acquire no more than they must.
 void Run::interleave() {
   constexpr int kMostWoken = 16;
   for (auto block = resident.rbegin(); block != resident.rend(); ++block) {
@@ -115,7 +117,7 @@ void Run::synchronised(Wave& wave, bool polls, bool writes) {
   wave.pause();
 }
 
-// Whether the block has ended.
+// Runs a block until it yields or ends. Returns whether it has ended.
 bool Run::advance(Block& block) {
   const std::size_t count = block.waves.size();
   while (true) {
@@ -146,7 +148,8 @@ void Run::advance(Wave& wave) {
       instr.run(wave, instr);
     }
   } catch (const Stop&) {
-    // A value may be undefined because its writer has yet to run. Let it, to find the race.
+    // A value may be undefined only because its writer has not run yet. Stop just this wave, so
+    // that the writer runs and the race is found.
     if (stopped || finding->kind != "uninitialized") throw;
     wave.status = Wave::kDone;
   }
@@ -169,7 +172,8 @@ void Run::release_barrier(Block& block) {
   ++block.barriers;
 }
 
-// While memory stands still, waves note their states at back edges. Once all repeat, none can end.
+// Detects a hang. While memory does not change, waves record their states at back edges. If all of
+// them repeat a state, none can finish.
 void Run::probe(bool restart) {
   constexpr int kProbesPerRound = 64;
   for (const auto& block : resident) {
@@ -208,7 +212,7 @@ void Run::check_time(const Place& place) {
     signals_checked = now;
     launch.check_signals();
   }
-  // A replay ends where the first pass did.
+  // Only the first pass has a time limit, because a replay ends where that pass did.
   if (pass != Pass::kFilter || (now - started < launch.timeout && ticks < inquiry.most_ticks))
     return;
   inquiry.timed_out = stopped = true;

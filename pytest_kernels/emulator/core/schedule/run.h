@@ -9,9 +9,11 @@
 
 namespace pk {
 
-// The back edges that a wave takes before others get a turn.
+// The number of back edges that a wave may take before it yields to other waves.
 constexpr int kSliceBudget = 1 << 16;
 
+// The passes of race detection: flag suspect cells (RaceFilter), check their accesses (RaceJudge),
+// and track racy reads to see whether their values are used.
 enum class Pass { kFilter, kJudge, kFollow };
 
 enum class Schedule {
@@ -19,10 +21,10 @@ enum class Schedule {
   kInterleaved  // later blocks and waves go first, and take turns at every poll and signal
 };
 
-// What the passes of one schedule hand on.
+// The state that the passes of one schedule share.
 struct Inquiry {
   Schedule schedule = Schedule::kInOrder;
-  u64 ticks = 0, most_ticks = ~u64{0};  // of the first pass
+  u64 ticks = 0, most_ticks = ~u64{0};  // the first pass's ticks, and their limit
   bool depends_on_schedule = false;
   // Until a kernel is seen to signal through LDS, its volatile reads there count as plain.
   bool trusts_volatile = false;
@@ -41,7 +43,7 @@ class Run {
   // Returns only if the finding is waived.
   void report(const Finding& finding);
   void report_undefined(u32 origin, const Event& use);
-  // Follows an atomic or volatile access to memory that waves share.
+  // Called after an atomic or volatile access to memory that waves share. It may pause the wave.
   void synchronised(Wave& wave, bool polls, bool writes);
   void tick(const Wave& wave, const Instr& instr) {
     if (++ticks % 1024 == 0) check_time(wave.place(instr, first_lane(wave.active)));

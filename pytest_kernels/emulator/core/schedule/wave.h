@@ -18,8 +18,8 @@ struct alignas(64) Slot {
   u32 lanes[kLanes];
 };
 
-// A function's registers. Only lanes set in `undefined` have meaningful shadows and origins, so
-// defined values pay for one mask test an instruction.
+// A function's registers. A shadow is a mask of undefined bits. Shadows and origins are valid only
+// in the lanes set in `undefined`, so defined values cost one mask test for each instruction.
 struct Registers {
   template <class T = u32> T* value(u32 reg) const { return reinterpret_cast<T*>(values + reg); }
   template <class T = u32> Bits<T>* shadow(u32 reg) const {
@@ -47,7 +47,7 @@ struct Registers {
 
 void copy_register(const Registers& to, u32 d, const Registers& from, u32 s, Mask lanes);
 
-// One call of a function. A wave keeps its frames for later calls, constants and all.
+// One call of a function. A wave reuses its frames, so their constants are filled in only once.
 struct Frame {
   Frame(Wave& wave, const Function& function);
 
@@ -59,10 +59,10 @@ struct Frame {
   const Function& function;
   Registers registers;
   std::vector<Region*> stack_slots;
-  std::vector<Pending> pending;  // latest block first
+  std::vector<Pending> pending;  // sorted by descending block, so the last runs next
   const Instr* call = nullptr;
   Mask caller_active = 0, entered = 0;
-  u32 user_site = 0;  // of the nearest call in the user's code
+  u32 user_site = 0;  // the site of the nearest call in the user's code
   u64 call_path = 0, serial = 0;
 
  private:
@@ -74,7 +74,7 @@ struct Frame {
 
 struct Wave {
   enum Status { kReady, kAtBarrier, kDone };
-  // How a wave was seen to come back to the same state while memory stood still.
+  // Whether a wave repeated a state while memory was unchanged, and whether it passed barriers.
   enum Cycle { kNoCycle, kAlone, kThroughBarriers };
 
   Wave(Run& run, Block& block, u32 index);
@@ -86,10 +86,10 @@ struct Wave {
 
   Frame& frame() const { return *frames.back(); }
   bool is_full() const { return active == launched; }
-  // The site itself, or within a library's function that of the user's call.
+  // The site that a finding cites: `site`, or in a library function that of the user's call.
   u32 cited(u32 site) const;
   Place place(const Instr& instr, int lane) const;
-  // Reports the active lanes of `reg` that are undefined, since they are used as `role`.
+  // Reports a finding if `reg` is undefined in any of `lanes`. `role` says how the value is used.
   void require_defined(const Instr& instr, u32 reg, Mask lanes, const char* role) {
     if (registers.undefined[reg] & lanes) report_undefined(instr, reg, lanes, role);
   }
@@ -113,26 +113,26 @@ struct Wave {
     Place place;
     u64 identity;  // 0 for a bare s_barrier
   } barrier{};
-  Mask absent = 0;  // lanes that missed a barrier, and so may reach no other
+  Mask absent = 0;  // lanes that skipped a barrier, and must not reach a later one
   Place missed{};
 
   struct {
     int budget;
-    bool polled;  // read an atomic since the last back edge
-    bool awaits;  // its last turn ended with a poll
+    bool polled;  // the wave read an atomic since the last back edge
+    bool awaits;  // the wave's last turn ended with a poll
     u64 progress;
-    Place place;  // of the last poll, or else of the loop
+    Place place;  // where the wave last polled, or else its loop
     bool has_polled;
     int probes;
     Cycle cycle;
-    std::vector<std::pair<u64, u64>> states;  // hash, barriers passed
+    std::vector<std::pair<u64, u64>> states;  // each is (hash, barriers passed)
   } spin{};
 
  private:
   void report_undefined(const Instr& instr, u32 reg, Mask lanes, const char* role);
 
   std::vector<std::unique_ptr<Frame>> all_frames;
-  std::vector<std::vector<Frame*>> idle_frames;  // per function
+  std::vector<std::vector<Frame*>> idle_frames;  // indexed by function
   u64 calls = 0;
 };
 

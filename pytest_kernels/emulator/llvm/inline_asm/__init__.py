@@ -1,1 +1,1 @@
-"""The statements of inline assembly. Of named registers, only `m0` and `exec` are known."""
+"""Lowers inline assembly. The only named registers that it supports are `m0` and `exec`."""

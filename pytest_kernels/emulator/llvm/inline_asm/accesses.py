@@ -1,4 +1,4 @@
-"""Loads and stores. Each is complete at once, whether or not an `s_waitcnt` follows."""
+"""Loads and stores in assembly. Each completes immediately, with or without an `s_waitcnt`."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from pytest_kernels.emulator.lower import memory, values
 from pytest_kernels.emulator.lower.code import TRUE, Reg, signed
 from pytest_kernels.emulator.lower.descriptors import (
     BufferDescriptor,
-    deposit_in_lds,
+    store_in_lds_slots,
 )
 from pytest_kernels.emulator.lower.memory import AGENT, PLAIN, Place
 from pytest_kernels.emulator.lower.types import FLAT, I8, I16, I32, I64, LDS, Vector, pointer
@@ -34,7 +34,11 @@ def _offset(s: Statement) -> int:
 
 
 def _scope(s: Statement) -> int:
-    """Nothing in an instruction marks rocPRIM's 128-bit atomics but the function that holds it."""
+    """Consume an access's cache modifiers and return its scope.
+
+    rocPRIM's 128-bit atomics look like plain accesses, so they are recognised by the name of the
+    enclosing function.
+    """
     location = s.step.instruction.location
     chain = s.step.context.lines.chain(location) if location is not None else ()
     is_atomic = any(at.function in ("atomic_load", "atomic_store") for at in chain[:1])
@@ -73,7 +77,7 @@ def run(s: Statement, space: str, verb: str, unit: str) -> None:
     if space == "buffer" and s.registers.running == TRUE and is_load and s.flag("lds"):
         immediate = _offset(s)
         words = _buffer(s, s.take(), immediate).load(size)
-        return deposit_in_lds(code, lds.address(s, "m0"), immediate, words)
+        return store_in_lds_slots(code, lds.address(s, "m0"), immediate, words)
     data, address = s.take(), s.take()
     if not is_load and space != "buffer":
         data, address = address, data

@@ -1,4 +1,4 @@
-"""Moves and arithmetic, each as the IR's instruction or intrinsic that does the same."""
+"""Moves and arithmetic in assembly, each lowered as the equivalent IR instruction or intrinsic."""
 
 from __future__ import annotations
 
@@ -135,7 +135,7 @@ OPERATIONS: dict[str, Operation] = {
     "v_dot4_u32_u8": _dot("udot4", I32),
 }
 
-# The DPP controls that take a number, which adds to these; and those that do not.
+# Encodings of the DPP controls. A control in _DPP_BASES takes a number, which is added to its base.
 _DPP_BASES = {"row_shl": 0x100, "row_shr": 0x110, "row_ror": 0x120, "row_xmask": 0x160}
 _DPP_BASES |= {"row_share": 0x150, "row_newbcast": 0x150}
 _DPP_WORDS = {"wave_shl:1": 0x130, "wave_rol:1": 0x134, "wave_shr:1": 0x138, "wave_ror:1": 0x13C}
@@ -153,10 +153,10 @@ def _dpp_control(s: Statement) -> int | None:
 
 
 def _through_dpp(s: Statement, control: int, source: Value) -> tuple[Value, Reg]:
-    """The first source as DPP moves it, and whether each lane then writes."""
+    """Apply a DPP control to the first source. Returns it, and whether each lane is written."""
     code, masks = s.code, (s.number("row_mask", 15), s.number("bank_mask", 15))
     sources, writes = lanes.dpp_lanes(code, control, *masks)
-    # Both `bound_ctrl:0` and `bound_ctrl:1` set the bit.
+    # The assembler enables bound_ctrl for both `bound_ctrl:0` and `bound_ctrl:1`.
     if s.setting("bound_ctrl") is None:
         writes = code.op("and32", writes, lanes.gather(code, TRUE, sources, ZERO))
     moved = [lanes.gather(code, word, sources) for word in values.words(code, source)]
@@ -166,7 +166,9 @@ def _through_dpp(s: Statement, control: int, source: Value) -> tuple[Value, Reg]
 def run(s: Statement) -> None:
     operation, target = OPERATIONS[s.mnemonic], s.take()
     count = len(operation.sources) - operation.accumulates
-    names = [*(s.take() for _ in range(count)), *[target] * operation.accumulates]
+    names = [s.take() for _ in range(count)]
+    if operation.accumulates:
+        names.append(target)
     sources = [s.read(name, type_) for name, type_ in zip(names, operation.sources, strict=True)]
     writes = TRUE
     if (control := _dpp_control(s)) is not None:

@@ -1,4 +1,4 @@
-"""LDS addresses in assembly, which may be plain numbers that count from the start of LDS."""
+"""LDS addresses in assembly, which may be plain byte offsets from the start of LDS."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from pytest_kernels.emulator.lower.types import I32, LDS, pointer
 
 @functools.lru_cache(maxsize=1)
 def _array_addresses(context: Context) -> set[int]:
-    """Of the arrays that the kernel and its callees name, wherever they do."""
+    """The addresses of all LDS arrays that the kernel or its callees refer to."""
     module, functions, addresses = context.module, context.function_names[:1], set()
-    # The list grows as calls are met.
+    # Callees are appended to the list as they are found, so the loop visits them too.
     for function in functions:
         instructions = [i for block in module.function(function).blocks.values() for i in block]
         for instruction in instructions:
@@ -32,7 +32,10 @@ def _array_addresses(context: Context) -> set[int]:
 
 
 def address(s: Statement, word: str) -> Reg:
-    """The back end lays LDS out, so where it starts is known only if there is one array."""
+    """Read an LDS address operand, and turn a plain offset into an emulator address.
+
+    LDS is laid out after the IR stage, so an offset can be resolved only if there is one array.
+    """
     code, context = s.code, s.step.context
     given = values.element(code, s.read(word, I32))
     is_number = code.op("ult32", given, code.literal(context.target.lds_bytes))

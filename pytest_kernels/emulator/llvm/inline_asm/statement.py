@@ -22,28 +22,28 @@ _REFERENCE = re.compile(r"\$(\d+)")
 
 
 class Registers:
-    """The operands by their numbers in the text: outputs, then inputs."""
+    """An asm block's operands, indexed as in its text (`$0`, `$1`): outputs first, then inputs."""
 
     def __init__(self, step: Step, constraints: str) -> None:
         codes = [code for code in constraints.split(",") if code and code[0] != "~"]
         if any("*" in code for code in codes):
             raise Unsupported("inline assembly with a memory operand")
-        # The lanes that a `v_cmpx` has left running.
+        # The lanes that are still enabled after any `v_cmpx` in the block.
         self.running = TRUE
         self._type = step.type
         self._output_types = step.type.fields if isinstance(step.type, Struct) else (step.type,)
         outputs = [values.undefined(step.code, type_) for type_ in self._output_types]
         self._values = [*outputs, *step.operands]
         # An input that is tied to an output shares its register.
-        self._homes = [int(code) if code.isdigit() else n for n, code in enumerate(codes)]
-        for number, home in enumerate(self._homes):
-            self._values[home] = self._values[number]
+        self._indices = [int(code) if code.isdigit() else n for n, code in enumerate(codes)]
+        for number, index in enumerate(self._indices):
+            self._values[index] = self._values[number]
 
     def __getitem__(self, number: int) -> Value:
-        return self._values[self._homes[number]]
+        return self._values[self._indices[number]]
 
     def __setitem__(self, number: int, value: Value) -> None:
-        self._values[self._homes[number]] = value
+        self._values[self._indices[number]] = value
 
     def result(self) -> Value:
         outputs = self._values[: len(self._output_types)]
@@ -51,7 +51,7 @@ class Registers:
 
 
 class Statement:
-    """Its words are taken from the left; any that are left over are not understood."""
+    """One instruction, whose words are consumed as it is lowered. Any left over are unsupported."""
 
     def __init__(self, step: Step, registers: Registers, text: str) -> None:
         self.step, self.code = step, step.code
@@ -68,12 +68,12 @@ class Statement:
         return str(self.rest.pop(0))
 
     def flag(self, *names: str) -> bool:
-        """Takes these modifiers, and says whether there was one."""
+        """Consume these modifiers, and return whether any was present."""
         count, self.rest = len(self.rest), [word for word in self.rest if word not in names]
         return len(self.rest) < count
 
     def setting(self, name: str) -> str | None:
-        """Takes a modifier such as `offset:16`."""
+        """Consume a modifier such as `offset:16` and return its value, or None if it is absent."""
         word = next((word for word in self.rest if word.startswith(f"{name}:")), "")
         return word.partition(":")[2] if self.flag(word) else None
 
@@ -90,7 +90,8 @@ class Statement:
             words = values.words(code, self.registers[int(reference[1])])
         elif word == "m0":
             words = memory.load_words(code, self._m0(), 4)
-        # How a constant fills other types differs between instructions.
+        # Instructions differ in how they expand a constant to a packed or 16-bit type, so only 0 is
+        # accepted for those.
         elif word == "0" or (_INTEGER.fullmatch(word) and type_.bits == type_.element.bits >= 32):
             words = [code.literal(int(word, 0) >> at) for at in (0, 32)]
         elif _FLOAT.fullmatch(word) and type_ in (FLOAT, I32):
@@ -114,14 +115,14 @@ class Statement:
         return None
 
     def _m0(self) -> Place:
-        """It outlives a statement, so it is kept as a local of the function."""
+        """The stack slot that holds `m0`, whose value must last from one asm block to the next."""
         names = self.step.context.program.stack_slots
         if _M0 not in names:
             names.append(_M0)
         return Place(self.code.constant(Constant.STACK_SLOT, names.index(_M0), 4), PRIVATE, 4)
 
     def apply(self, rule: str, type_: Plain, *operands: Value) -> Value:
-        """What the instruction or intrinsic `rule` of the IR would give."""
+        """Lower the IR instruction or intrinsic named `rule` on these operands."""
         instruction = replace(self.step.instruction, type=type_, flags=[])
         result = RULES[rule](Step(self.step.context, self.code, instruction, rule, operands))
         assert result

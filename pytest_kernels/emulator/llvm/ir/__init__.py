@@ -1,1 +1,1 @@
-"""Reads LLVM IR, in the one dialect that llvmlite prints."""
+"""Parses LLVM IR text, in the form that llvmlite prints."""

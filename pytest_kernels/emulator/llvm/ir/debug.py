@@ -1,4 +1,4 @@
-"""Line tables."""
+"""Finds source positions in a module's debug metadata."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class LineTable:
         return self._nodes[reference]
 
     def chain(self, node: int | str) -> tuple[Position, ...]:
-        """A location or subprogram, then the calls that it was inlined into."""
+        """The position of a location or subprogram, then those of the calls it is inlined at."""
         reference = node if isinstance(node, str) else f"!{node}"
         if reference not in self._chains:
             fields = self._node(reference)

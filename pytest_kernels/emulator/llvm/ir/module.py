@@ -1,4 +1,4 @@
-"""A module's text, of which only what a kernel reaches is parsed."""
+"""An IR module. Functions, variables and types are parsed only when a kernel uses them."""
 
 from __future__ import annotations
 
@@ -21,17 +21,18 @@ _CALLEE = re.compile(rf"@{_NAME}\(")
 
 
 def disassemble(bitcode: bytes) -> str:
-    # Imported here because it is large, and a warm run never needs it.
+    # llvmlite is slow to import, and is not needed when the lowered programs are cached.
     from llvmlite import binding
 
-    # Else the reader verifies the module, and aborts on an intrinsic whose type has since changed.
+    # Without this option LLVM verifies the module, and aborts the process on an intrinsic whose
+    # signature has changed since the compiler's version.
     binding.set_option("", "-disable-auto-upgrade-debug-info")
     try:
         module = binding.parse_bitcode(bitcode, binding.create_context())
     except RuntimeError as error:
         raise SetupError(
             f"llvmlite cannot read this compiler's bitcode: {str(error).splitlines()[-1]}\n"
-            "if the compiler's LLVM is the newer, run `pip install --upgrade llvmlite`"
+            "if the compiler's LLVM is newer than llvmlite's, run `pip install --upgrade llvmlite`"
         ) from None
     with module:
         return str(module)
@@ -57,7 +58,7 @@ class Module:
         return name in self._starts
 
     def resolve(self, name: str) -> str:
-        """What an alias stands for."""
+        """The name that an alias refers to, or `name` itself if it is not an alias."""
         alias = re.match(rf"[\w ]*\balias .*@{_NAME}$", self._entities["@"].get(name, ""))
         return alias[1].strip('"') if alias else name
 
@@ -109,5 +110,5 @@ class Module:
 
 @functools.lru_cache(maxsize=2)
 def parse_module(text: bytes) -> Module:
-    """The instances of a batch share a module, and tend to run one after another."""
+    """Cached, because the instances of a batch share a module and tend to run consecutively."""
     return Module(text.decode())

@@ -65,7 +65,7 @@ class Parser:
 
     def take(self) -> str:
         if len(self._tokens) == 1:
-            raise Unsupported("IR that the emulator cannot read")
+            raise Unsupported("IR that the emulator cannot parse")
         return self._tokens.pop()
 
     def accept(self, token: str) -> bool:
@@ -156,7 +156,7 @@ class Parser:
     def _expression(self, opcode: str) -> Instruction:
         expression = Instruction(opcode)
         self.skip_to("(")
-        if self._tokens[-2].lstrip("-").isdigit():  # inrange(from, to)
+        if self._tokens[-2].lstrip("-").isdigit():  # the arguments of `inrange(from, to)`
             self._parenthesised()
         self.take()
         self._operands(expression)
@@ -164,7 +164,7 @@ class Parser:
         return expression
 
     def _operands(self, into: Instruction) -> None:
-        """The comma-separated rest of most instructions and all expressions."""
+        """Parse the comma-separated operands of an ordinary instruction or constant expression."""
         if into.opcode in ("getelementptr", "load", "alloca"):
             into.type = self.type()
         elif into.opcode != "fence":
@@ -186,7 +186,7 @@ class Parser:
                 into.operands.append(self.value(into.type))
 
     def _starts_operand(self, into: Instruction) -> bool:
-        """Binary instructions, unlike binary expressions, give their type only once."""
+        """Whether the next operand starts with a type. Binary instructions give it only once."""
         return into.opcode not in _BINARY or (not into.result and self.peek() in _NAMED)
 
     def parameter(self) -> FunctionParameter:
@@ -209,7 +209,7 @@ class Parser:
         return _name(self.take())
 
     def _argument(self, into: Instruction) -> Operand:
-        """Also notes the attributes that matter, by the argument's index."""
+        """Parse one argument of a call, and record its `byval` and `align` attributes in `into`."""
         if self.peek() == "metadata":
             return self.operand()
         type_ = self.type()
@@ -247,7 +247,7 @@ class Parser:
             self.accept(",")
 
     def _branch(self, into: Instruction) -> None:
-        """A switch's first label is its default; each further one follows its case."""
+        """Parse a `br` or `switch`. A switch's labels are its default, then one for each case."""
         if self.peek() != "label":
             into.operands.append(self.operand())
         while self.peek() in (",", "label"):
@@ -285,7 +285,7 @@ def parse_instruction(line: str, named_type: Callable[[str], Type]) -> Instructi
         Parser(line, named_type).instruction(instruction)
     except Unsupported as error:
         reason = str(error)
-    except (ValueError, IndexError):  # syntax from a later LLVM
+    except (ValueError, IndexError):  # the syntax may be from a newer LLVM
         reason = f"the IR `{line.strip()}`"
     else:
         return instruction

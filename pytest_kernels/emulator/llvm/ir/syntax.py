@@ -1,4 +1,4 @@
-"""Parsed IR."""
+"""The data classes that the IR parser produces."""
 
 from __future__ import annotations
 
@@ -10,8 +10,11 @@ from pytest_kernels.emulator.lower.types import VOID, Type
 
 @dataclass(frozen=True, slots=True)
 class Operand:
-    """`payload` by `kind`: a name (local, global), bits (literal), operands (aggregate), bytes
-    (string), an instruction (expression), text (metadata), or nothing (zero, undefined)."""
+    """An operand, whose `kind` says what `payload` holds.
+
+    It holds a name (local, global), bits (literal), operands (aggregate), bytes (string), an
+    instruction (expression), text (metadata), or nothing (zero, undefined).
+    """
 
     type: Type
     kind: str
@@ -22,19 +25,19 @@ class Operand:
 class Instruction:
     opcode: str
     result: str = ""
-    # Of the result; for getelementptr and alloca, of what is addressed.
+    # The result's type; for getelementptr and alloca, the type that is addressed.
     type: Type = VOID
     operands: list[Operand] = field(default_factory=list)
-    # Bare words: predicates, orderings, fast-math flags.
+    # Keywords such as predicates, memory orderings and fast-math flags.
     flags: list[str] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
     indices: list[int] = field(default_factory=list)
     align: int = 1
     scope: str = ""
     callee: Operand | None = None
-    # Inline assembly: its text and constraints.
+    # The text and the constraints of inline assembly.
     assembly: tuple[str, str] | None = None
-    # Arguments that the callee may treat as its own copy: index, type.
+    # The pointee type of each `byval` argument, by the argument's index.
     by_value: dict[int, Type] = field(default_factory=dict)
     aligns: dict[int, int] = field(default_factory=dict)
     location: int | None = None
@@ -52,7 +55,7 @@ class Function:
     name: str
     result: Type
     parameters: tuple[FunctionParameter, ...]
-    blocks: dict[str, list[Instruction]]  # the entry comes first
+    blocks: dict[str, list[Instruction]]  # the entry block comes first
     subprogram: int | None
 
 

@@ -44,7 +44,10 @@ def _forget(step: Step) -> None:
 
 @lowers("llvm.objectsize")
 def _unknown_size(step: Step) -> Value:
-    """Only -O0 leaves this unfolded. Its second operand asks for the least that the size may be."""
+    """Return "unknown": 0 if the second operand asks for a minimum size, and otherwise -1.
+
+    The compiler folds this intrinsic except at -O0.
+    """
     type_ = step.plain.element
     return values.literal(step.code, type_, 0 if step.known(1) else (1 << type_.bits) - 1)
 
@@ -63,7 +66,7 @@ def _element_pointer(step: Step) -> Value:
 
 
 def _ordered(step: Step, pointer: int, access: Callable[[Place], Value | None]) -> Value | None:
-    """An access between the fences that its ordering implies."""
+    """Emit an access, with the fences that its memory ordering implies before and after it."""
     code, instruction = step.code, step.instruction
     is_atomic = step.name not in ("load", "store") or "atomic" in instruction.flags
     scope = VOLATILE if "volatile" in instruction.flags else PLAIN
@@ -155,7 +158,7 @@ def _fill(step: Step) -> None:
 
 
 def private_copy(step: Step, pointer: Value, type_: Type) -> Value:
-    """What a `byval` argument points to is the callee's own."""
+    """Copy what a `byval` argument points to into a stack slot, as the callee may modify it."""
     code, slot = step.code, stack_slot(step, "argument", type_.size)
     words = memory.load_words(code, memory.place_of(code, pointer, 1), type_.size)
     memory.store_words(code, Place(slot, PRIVATE, 1), type_.size, words)

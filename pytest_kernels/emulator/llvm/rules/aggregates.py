@@ -41,7 +41,8 @@ def _extract_element(step: Step) -> Value:
     code, vector, index = step.code, step.operands[0], step.reg(1)
     if code.literals.get(index, vector.plain.count) < vector.plain.count:
         return Value(vector.scalar, [values.element(code, vector, code.literals[index])])
-    # An array that the optimiser turned into a vector is still indexed out of bounds.
+    # The optimiser turns small arrays into vectors, so an index may be out of bounds. The result is
+    # then undefined.
     chosen = code.undefined(vector.scalar.bits)
     for candidate, reg in enumerate(step.elements(0)):
         chosen = code.select(_is_index(code, index, candidate), reg, chosen)
@@ -54,11 +55,11 @@ def _insert_element(step: Step) -> Value:
     old = enumerate(step.elements(0))
     if index in code.literals:
         return Value(step.type, [new if at == code.literals[index] else reg for at, reg in old])
-    # A write out of bounds spoils the whole of an array that the optimiser turned into a vector.
+    # The vector may have been a local array. An out-of-bounds write makes all of it undefined.
     is_inside = code.sized("ult", index, code.like(index, step.plain.count), wide=False)
-    spoilt = code.undefined(step.plain.element.bits)
+    undefined = code.undefined(step.plain.element.bits)
     chosen = (code.select(_is_index(code, index, at), new, reg) for at, reg in old)
-    return Value(step.type, [code.select(is_inside, reg, spoilt) for reg in chosen])
+    return Value(step.type, [code.select(is_inside, reg, undefined) for reg in chosen])
 
 
 @lowers("shufflevector")

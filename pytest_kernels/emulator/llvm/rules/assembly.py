@@ -1,4 +1,4 @@
-"""The inline assembly that kernels commonly hold."""
+"""The rule for inline assembly, which passes each statement to `inline_asm`."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from pytest_kernels.emulator.program import Unsupported
 _COMMENT = re.compile(r"/\*(?s:.*?)\*/|;.*|//.*")
 _NO_EFFECT = re.compile(r"s_(waitcnt\w*|wait_\w+|nop|sleep|setprio|clause|delay_alu)|v_nop")
 _MASKING = re.compile(r"v_cmpx_(eq|ne|lt|le|gt|ge)_([iu])32")
+_EXEC_NOT_RESTORED = "inline assembly that changes `exec` and does not restore it"
 
 
 def _mask_lanes(s: Statement, relation: str, sign: str) -> None:
@@ -31,7 +32,7 @@ def _mask_lanes(s: Statement, relation: str, sign: str) -> None:
 def _restore_lanes(s: Statement) -> None:
     code, _, saved = s.code, s.take(), values.element(s.code, s.read(s.take(), I64))
     differs = code.op("ne64", saved, code.op("ballot", TRUE, wide=True))
-    s.step.fail("not-emulated", "inline assembly that changes `exec` for good", differs)
+    s.step.fail("not-emulated", _EXEC_NOT_RESTORED, differs)
     s.registers.running = TRUE
 
 
@@ -68,9 +69,10 @@ def _assembly(step: Step) -> Value:
         if not _NO_EFFECT.fullmatch(statement.mnemonic):
             _run(statement)
             if statement.rest:
-                # Read without this modifier, an access could raise a finding of its own first.
+                # The statement was lowered without a modifier that is not supported. Discard its
+                # operations, which could raise a false finding before NotEmulated.
                 del block[start:]
                 raise statement.unsupported()
     if registers.running != TRUE:
-        raise Unsupported("inline assembly that changes `exec` for good")
+        raise Unsupported(_EXEC_NOT_RESTORED)
     return registers.result()

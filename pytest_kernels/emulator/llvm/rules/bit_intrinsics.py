@@ -130,7 +130,7 @@ def _align_bytes(step: Step) -> Value:
 
 @lowers("llvm.amdgcn.perm")
 def _permute_bytes(step: Step) -> Value:
-    """Selectors 0 to 7 take a byte, 8 to 11 the sign of a 16-bit half, 12 gives 0 and more 0xff."""
+    """Selectors 0-7 pick a byte and 8-11 the sign of a 16-bit half; 12 gives 0, higher 0xff."""
     code, as_bytes = step.code, Vector(I8, 4)
     sources = values.elements(code, Value(Vector(I8, 8), words=[step.reg(1), step.reg(0)]))
     signs = [integers.binary(code, "ashr", 8, byte, code.literal(7)) for byte in sources[1::2]]

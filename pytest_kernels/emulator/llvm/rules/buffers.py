@@ -7,7 +7,7 @@ from pytest_kernels.emulator.lower import memory, values
 from pytest_kernels.emulator.lower.code import Reg, signed
 from pytest_kernels.emulator.lower.descriptors import (
     BufferDescriptor,
-    deposit_in_lds,
+    store_in_lds_slots,
 )
 from pytest_kernels.emulator.lower.memory import AGENT, PLAIN
 from pytest_kernels.emulator.lower.values import Value
@@ -32,13 +32,13 @@ def _forms(*names: str) -> str:
 
 
 def _scope(step: Step) -> int:
-    """An access that is coherent across the device is what a relaxed atomic compiles to."""
+    """A volatile or device-coherent access counts as a relaxed atomic, which compiles to one."""
     coherent = _VOLATILE | (_SC1 if step.context.target.architecture.has_scope_bits else _GLC)
     return AGENT if step.known(-1) & coherent else PLAIN
 
 
 def _buffer(step: Step, descriptor: int, scope: int) -> BufferDescriptor:
-    """The last operands are the index if there is one, two offsets, and the cache policy."""
+    """The intrinsic's operands end with an index (if structured), two offsets and cache flags."""
     index = step.reg(-4) if ".struct." in step.name else None
     return step.buffer(step.words(descriptor), step.reg(-3), step.reg(-2), index, scope)
 
@@ -75,9 +75,9 @@ def _update(step: Step) -> Value:
     return memory.update(step.code, place, operation, *data)
 
 
-def _deposit(step: Step, words: list[Reg]) -> None:
-    """The immediate offset moves both the source and the destination."""
-    deposit_in_lds(step.code, step.reg(1), signed(step.known(-2), 32), words)
+def _store_in_lds(step: Step, words: list[Reg]) -> None:
+    """Store loaded words to LDS. The immediate offset applies to the destination too."""
+    store_in_lds_slots(step.code, step.reg(1), signed(step.known(-2), 32), words)
 
 
 @lowers(_forms("buffer.load.lds"))
@@ -85,11 +85,11 @@ def _load_to_lds(step: Step) -> None:
     offset = step.code.op("add32", step.reg(-4), step.reg(-2))
     index = step.reg(-5) if ".struct." in step.name else None
     buffer = step.buffer(step.words(0), offset, step.reg(-3), index, _scope(step))
-    _deposit(step, buffer.load(step.known(2)))
+    _store_in_lds(step, buffer.load(step.known(2)))
 
 
 @lowers("global.load.lds load.to.lds", "llvm.amdgcn.")
 def _load_global_to_lds(step: Step) -> None:
     source = memory.place_of(step.code, step.operands[0], 1, _scope(step))
     source = source.plus(signed(step.known(-2), 32))
-    _deposit(step, memory.load_words(step.code, source, step.known(2)))
+    _store_in_lds(step, memory.load_words(step.code, source, step.known(2)))

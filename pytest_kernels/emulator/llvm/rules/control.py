@@ -28,7 +28,7 @@ _BLOCK_BARRIER = -1
     "llvm.amdgcn.",
 )
 def _no_effect(step: Step) -> None:
-    """Every access is complete when its instruction is, and time is not modelled."""
+    """These emit nothing, because accesses complete immediately and time is not modelled."""
 
 
 @lowers(
@@ -81,7 +81,7 @@ def _clock(step: Step) -> Value:
 
 
 @lowers("llvm.amdgcn.s.sendmsg.rtn")
-def _ask(step: Step) -> Value | None:
+def _message_with_result(step: Step) -> Value | None:
     if step.known(0) != _GET_REALTIME or step.plain.bits != 64:
         raise Unsupported(f"`s_sendmsg_rtn` with message {step.known(0)}")
     return _clock(step)
@@ -93,15 +93,19 @@ def is_block_fence(op: WaveOp) -> bool:
 
 def barrier(code: Code, identity: int = 0) -> None:
     if code.blocks[-1] and code.blocks[-1][-1].name == "barrier_signal":
-        code.blocks[-1].pop()  # with nothing between its halves, a split barrier is a whole one
-    # A barrier orders the block by itself, which makes the fence of __syncthreads redundant.
+        # A signal followed directly by its wait is an ordinary barrier.
+        code.blocks[-1].pop()
+    # A barrier already orders the block's accesses, so the fence in __syncthreads is dropped.
     if code.blocks[-1] and is_block_fence(code.blocks[-1][-1]):
         code.blocks[-1].pop()
     code.emit("barrier", imms=[identity])
 
 
 def _is_in_grid_sync(step: Step, chain: Sequence[Position]) -> bool:
-    """Inlined, the device library's code bears the line in HIP's header that called it."""
+    """Whether a barrier is part of the device library's grid sync.
+
+    When the library's code is inlined, it has the location of its caller in HIP's header.
+    """
     if chain:
         return chain[0].function == "sync" and chain[0].file.endswith("cooperative_groups_helper.h")
     context = step.context
@@ -129,14 +133,15 @@ def _split_barrier(step: Step) -> None:
 def _barrier(step: Step) -> None:
     location = step.instruction.location
     chain = step.context.lines.chain(location) if location is not None else ()
-    # Copies that the optimiser makes of one __syncthreads share their chain of calls.
-    # At -O0 only its innermost helper is in the chain, and the core tells the calls apart.
+    # A __syncthreads is identified by its chain of inlined calls, which copies made by the
+    # optimiser share. At -O0 the chain has only the innermost helper, so the core adds the call
+    # stack.
     names = "__syncthreads", "__work_group_barrier"
     is_named = any(at.function.startswith(names) for at in chain)
     barrier(step.code, step.context.barrier(chain) if is_named else 0)
     if _is_in_grid_sync(step, chain):
         _grid_arrivals(step)
-        # The library fences only before it waits, yet a grid sync promises to order memory.
+        # A grid sync must order memory, but the device library has a fence only before its wait.
         memory.fence(step.code, memory.AGENT, acquires=True, releases=False)
 
 
@@ -155,10 +160,10 @@ def _hostcall(step: Step) -> None:
 
 @lowers("llvm.trap llvm.debugtrap llvm.ubsantrap")
 def _trap(step: Step) -> None:
-    step.fail("trap", "the kernel trapped")
+    step.fail("trap", "the kernel executed a trap instruction")
 
 
 @lowers("llvm.assume")
 def _assume(step: Step) -> None:
-    note = step.context.note("trap", "an assumption is false")
+    note = step.context.note("trap", "an assumption (`__builtin_assume`) is false")
     step.code.emit("assume_not", [integers.negate(step.code, step.reg(0))], imms=[note])

@@ -18,7 +18,7 @@ def _fields(step: Step, index: int, bits: int) -> list[Reg]:
 def _integer_dot(step: Step) -> Value:
     code, bits, clamps = step.code, 32 // int(step.name[-1]), step.known(-1)
     is_signed, width = ".udot" not in step.name, 64 if clamps else 32
-    # Each factor's operand, and whether it is signed.
+    # For each factor: the index of its operand, and whether it is signed.
     factors = [(0, is_signed), (1, is_signed)]
     if ".sudot" in step.name:
         factors = [(1, bool(step.known(0))), (3, bool(step.known(2)))]
@@ -37,7 +37,7 @@ def _integer_dot(step: Step) -> Value:
 
 
 def _sum_of_products(code: Code, total: Reg, a: list[Reg], b: list[Reg]) -> Reg:
-    """In double precision. The guides do not say how the hardware rounds on the way."""
+    """Add the products in fp64, since the ISA guides do not specify intermediate rounding."""
     for x, y in zip(a, b, strict=True):
         total = code.sized("fma", *(floats.round_to(code, DOUBLE, reg) for reg in (x, y)), total)
     return total
@@ -58,7 +58,8 @@ def _float_dot(step: Step) -> Value:
     a, b = ([floats.widen(code, factor, reg) for reg in regs] for regs in (a, b))
     total = _sum_of_products(code, floats.convert(code, step.reg(2), result, DOUBLE), a, b)
     if len(step.operands) == 4 and step.known(3):
-        # The guides clamp floats to [0, 1], while the device library's own version never does.
+        # The ISA guides clamp to [0, 1] but the device library's fallback does not, so a result
+        # outside that range is ambiguous.
         zero, one = (floats.constant(code, DOUBLE, limit) for limit in (0, 1))
         below = floats.compare(code, "ult", DOUBLE, total, zero)
         is_outside = code.op("or32", below, floats.compare(code, "ogt", DOUBLE, total, one))

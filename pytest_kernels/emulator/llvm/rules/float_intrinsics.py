@@ -153,7 +153,7 @@ def _saturate(step: Step) -> Value:
 
 
 def _hardware_function(code: Code, name: str, x: Reg) -> Reg:
-    """In double precision. Angles are in turns."""
+    """Compute a transcendental instruction in fp64. For sin and cos, 1.0 is a full circle."""
     one = floats.constant(code, DOUBLE, 1)
     if name in ("rcp", "rsq"):
         return code.sized("fdiv", one, code.sized("sqrt", x) if name == "rsq" else x)
@@ -164,7 +164,7 @@ def _hardware_function(code: Code, name: str, x: Reg) -> Reg:
 
 @lowers("rcp rsq sqrt exp2 log sin cos", "llvm.amdgcn.")
 def _transcendental(step: Step) -> Value:
-    """In single precision these instructions flush subnormals, whatever the mode."""
+    """In fp32 these instructions flush subnormals to zero, regardless of the denormal mode."""
     code, type_ = step.code, _type(step)
 
     def flush(a: Reg) -> Reg:
@@ -216,7 +216,7 @@ def _pack_towards_zero(step: Step) -> Value:
 
 @functools.cache
 def _two_over_pi(bits: int) -> int:
-    """By Machin's formula."""
+    """2/π as a fixed-point number with `bits` fractional bits, computed by Machin's formula."""
     one = 1 << bits + 32
 
     def arctan_of_inverse(x: int) -> int:
@@ -227,7 +227,7 @@ def _two_over_pi(bits: int) -> int:
 
 @lowers("llvm.amdgcn.trig.preop")
 def _segment_of_two_over_pi(step: Step) -> Value:
-    """The 53 bits of 2/π that reduce a large angle, by its exponent, as V_TRIG_PREOP_F64 gives."""
+    """V_TRIG_PREOP_F64: the 53 bits of 2/π needed to reduce an angle with a given exponent."""
     code, precision, table = step.code, 1201, []
     for exponent in range(1077, 2048):
         skipped = 53 * step.known(1) + exponent - 1077

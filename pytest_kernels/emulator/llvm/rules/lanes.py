@@ -1,4 +1,4 @@
-"""Intrinsics that look across a wave's lanes."""
+"""Intrinsics that exchange data between the lanes of a wave."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pytest_kernels.emulator.lower.values import Value
 from pytest_kernels.emulator.program import Unsupported
 
 NO_LANE = -1
-# In the order of LLVM's numbers for them, from 32.
+# LLVM numbers these predicates in this order, starting at 32.
 _INTEGER_PREDICATES = "eq ne ugt uge ult ule sgt sge slt sle".split()
 
 
@@ -22,7 +22,10 @@ def _votes(step: Step, condition: Reg) -> Value:
 
 
 def gather(code: Code, word: Reg, lane: Reg, fallback: Reg = ZERO, any_lane: bool = False) -> Reg:
-    """`word` of another lane; `fallback` if that is NO_LANE or, unless `any_lane`, inactive."""
+    """Read `word` from `lane`, or give `fallback` for NO_LANE.
+
+    An inactive lane also gives `fallback`, unless `any_lane` is set.
+    """
     if any_lane:
         code.read_across.add(word)
     return code.op("gather", word, lane, fallback, imms=(any_lane,))
@@ -97,7 +100,8 @@ def _uniform_lane(step: Step, index: int) -> Reg:
 @lowers("llvm.amdgcn.readlane")
 def _read_lane(step: Step) -> Value:
     code, lane, source = step.code, _uniform_lane(step, 1), step.operands[0]
-    # Inactive lanes hold the value only as it was defined, so it is converted after the move.
+    # A conversion between elements and words would skip inactive lanes, so the value is moved in
+    # the form that it already has.
     regs = source.elements if source.words is None else source.words
     moved = [_read_any_lane(code, reg, lane) for reg in regs or ()]
     return Value(step.type, moved) if source.words is None else Value(step.type, words=moved)
@@ -152,7 +156,7 @@ def _dpp_source(control: int, lane: int) -> int:
 
 
 def dpp_lanes(code: Code, control: int, rows: int, banks: int) -> tuple[Reg, Reg]:
-    """The lane that each reads, and whether the masks let it write."""
+    """For each lane: its DPP source lane, and whether the row and bank masks let it write."""
     sources = code.per_lane(lambda lane: _dpp_source(control, lane))
     return sources, code.per_lane(lambda lane: rows >> lane // 16 & banks >> lane // 4 % 4 & 1)
 
@@ -164,7 +168,7 @@ def _dpp(step: Step) -> Value:
     sources, enabled = dpp_lanes(code, control, rows, banks)
 
     def move(old: Reg, word: Reg) -> Reg:
-        # mov.dpp has no `old`: lanes that it leaves alone hold whatever the register did.
+        # mov.dpp has no `old` operand, so the lanes that it does not write are undefined.
         old = code.undefined(32) if "mov" in step.name else old
         moved = gather(code, word, sources, ZERO if zero_fill else old)
         return moved if rows == banks == 15 else code.select(enabled, moved, old)
@@ -178,7 +182,7 @@ def _swizzle(step: Step) -> Value:
     kept = pattern & 31
 
     def source(lane: int) -> int:
-        if pattern >= 0xE000:  # for FFTs
+        if pattern >= 0xE000:  # FFT mode
             return lane & (32 | kept) | int(f"{lane % 32:05b}"[::-1], 2) >> kept.bit_count()
         if pattern >= 0xC000:
             by = (pattern >> 5 & 31) * (-1 if pattern & 0x400 else 1)
@@ -198,7 +202,7 @@ def _dpp8(step: Step) -> Value:
 
 
 def _selected_column(step: Step) -> Reg:
-    """From a lane's own operand, or from sixteen 4-bit selectors that the wave shares."""
+    """The column that each lane reads: its own operand, or one of 16 shared 4-bit selectors."""
     code = step.code
     if step.name.endswith("var"):
         return step.reg(2)
@@ -209,7 +213,7 @@ def _selected_column(step: Step) -> Reg:
 
 @lowers("permlane16 permlanex16 permlane16.var permlanex16.var", "llvm.amdgcn.")
 def _permute_rows(step: Step) -> Value:
-    """Each lane reads one of its own row, or with `x` of the neighbouring row."""
+    """Each lane reads a lane in its own row of 16, or in the paired row for `permlanex16`."""
     code, other_row = step.code, 16 if "x16" in step.name else 0
     fetches_inactive, zero_fill = step.known(-2), step.known(-1)
     row = code.per_lane(lambda lane: lane & ~15 ^ other_row)
@@ -229,14 +233,14 @@ def _swap_halves(step: Step) -> Value:
 
 
 def _require_active(step: Step, sources: Reg) -> None:
-    """For instructions whose guide does not say what an inactive lane gives."""
+    """Fail if a source lane is inactive, for instructions where AMD does not define the result."""
     is_inactive = integers.negate(step.code, gather(step.code, TRUE, sources))
     step.fail("not-emulated", f"`{step.name}` from an inactive lane", is_inactive)
 
 
 @lowers("permlane16.swap permlane32.swap", "llvm.amdgcn.")
 def _swap_between_operands(step: Step) -> Value:
-    """The first operand's odd groups of lanes change places with the second's even ones."""
+    """Swap the first operand's odd groups of lanes with the second operand's even groups."""
     code, group = step.code, 16 if "16" in step.name else 32
     partners = code.per_lane(lambda lane: lane ^ group)
     _require_active(step, partners)

@@ -16,7 +16,7 @@ from pytest_kernels.emulator.program import Unsupported
 
 _LANES = 64
 _SMALLEST_NORMAL = {"f16": 2.0**-14, "bf16": 2.0**-126}
-# By blgp: the quarter of the wave from which each quarter takes B.
+# Indexed by blgp: for each quarter of the wave, the quarter from which it reads B.
 _B_QUARTERS = ("0123", "0101", "2323", "1230", "0000", "1111", "2222", "3333")
 _SCALED_FORMATS = ("fp8", "bf8", "fp6", "bf6", "fp4")
 _SCALE_BLOCK = 32
@@ -27,7 +27,10 @@ def _fp8(*shapes: str) -> str:
 
 
 def _place(form: Form, element: int, lane: int, cbsz: int = 0, abid: int = 0) -> tuple[int, int]:
-    """The lanes of a result's row of A and column of B. Blocks lie side by side in both."""
+    """The lane offsets of the row of A and the column of B that give one result element.
+
+    In a multi-block instruction, the blocks occupy consecutive lanes in both A and B.
+    """
     size, group = form.size, lane // form.size
     if size == 4:
         row, block = divmod(group, 4) if form.result == "f64" else (element, group)
@@ -43,7 +46,7 @@ def _from_lanes(code: Code, reg: Reg, source: Callable[[int], int]) -> Reg:
 
 
 def _modifiers(step: Step, form: Form, blocks: int) -> tuple[int, int, int]:
-    """Compilers take any cbsz, abid and blgp, but AMD says what only some of them do."""
+    """Read cbsz, abid and blgp, and refuse values that compile but that AMD does not define."""
     cbsz, abid, blgp = map(step.known, (3, 4, 5))
     arch = step.context.target.arch
     if step.context.target.architecture.has_general_blgp:
@@ -82,7 +85,7 @@ def _dense(step: Step) -> Value:
     a, b = step.matrix_elements(0, form.a, count), step.matrix_elements(1, form.b, count)
     c = step.elements(2)
     if form.a == "f64":
-        # Here each bit of blgp negates an operand.
+        # In fp64 instructions, the three bits of blgp negate A, B and C.
         a, b, c = (
             [floats.negate(code, DOUBLE, reg) for reg in regs] if blgp >> bit & 1 else regs
             for bit, regs in enumerate((a, b, c))
@@ -97,8 +100,8 @@ def _dense(step: Step) -> Value:
     results = matrix.multiply(
         code,
         form.result,
-        matrix.deal(a, _LANES // stride, stride),
-        matrix.deal(b, _LANES // stride, stride),
+        matrix.distribute(a, _LANES // stride, stride),
+        matrix.distribute(b, _LANES // stride, stride),
         c,
         functools.partial(_place, form, cbsz=cbsz, abid=abid),
         run=min(form.size, 16),
@@ -118,17 +121,17 @@ def _sparse(step: Step) -> Value:
     form = Form.of(step.name)
     groups = _LANES // form.size
     count = form.depth // groups // 2
-    # The index register holds 16 picks. Unless cbsz is set, abid says which of them to use.
+    # The index register holds 16 two-bit indices. Unless cbsz is set, abid selects which to use.
     start = 0 if step.known(4) & 3 else step.known(5) * count % 16
     b = step.matrix_elements(1, form.b, 2 * count)
     results = matrix.multiply(
         step.code,
         form.result,
-        matrix.deal(step.matrix_elements(0, form.a, count), groups, form.size),
-        matrix.deal(b, groups, form.size, chunk=128 // matrix.bits_of(form.b)),
+        matrix.distribute(step.matrix_elements(0, form.a, count), groups, form.size),
+        matrix.distribute(b, groups, form.size, chunk=128 // matrix.bits_of(form.b)),
         step.elements(2),
         functools.partial(_place, form),
-        picks=matrix.deal(
+        picks=matrix.distribute(
             matrix.picks(step.code, step.operands[3], count, start), groups, form.size
         ),
     )
@@ -136,7 +139,7 @@ def _sparse(step: Step) -> Value:
 
 
 def _scale(code: Code, word: Reg, byte: int) -> Reg:
-    """An E8M0 as a double."""
+    """Decode the E8M0 scale in one byte of `word` to a double."""
     exponent = values.bit_field(code, [word], 8 * byte, 8)
     high = integers.shift(code, "shl", code.op("add32", exponent, code.literal(1023 - 127)), 20)
     is_nan = code.op("eq32", exponent, code.literal(0xFF))
@@ -151,7 +154,7 @@ def _scaled_operand(step: Step, size: int, side: int, is_scaled: bool) -> matrix
         for reg in step.matrix_elements(side, format_, _SCALE_BLOCK)
     ]
     for start in range(0, _SCALE_BLOCK, chunk) if is_scaled else ():
-        # The nth group of lanes holds the scales of K's nth block, wherever its elements lie.
+        # Lane group n holds the scales for block n of K, even if other lanes hold its elements.
         def holder(lane: int, start: int = start) -> int:
             return (start * groups + lane // size * chunk) // _SCALE_BLOCK * size + lane % size
 
@@ -159,14 +162,14 @@ def _scaled_operand(step: Step, size: int, side: int, is_scaled: bool) -> matrix
         scale = _scale(code, word, step.known(5 + 2 * side) & 3)
         for n in range(start, start + chunk):
             elements[n] = floats.apply(code, "fmul", DOUBLE, elements[n], scale)
-    return matrix.deal(elements, groups, size, chunk)
+    return matrix.distribute(elements, groups, size, chunk)
 
 
 @lowers("16x16x128.f8f6f4 32x32x64.f8f6f4", "llvm.amdgcn.mfma.scale.f32.")
 def _scaled(step: Step) -> Value:
-    """In doubles, since one scale may overflow a float where the other makes up for it."""
+    """Computed in fp64, because a scaled operand may overflow fp32 when the product does not."""
     code, form = step.code, Form.of(step.name)
-    # Two constant zeros select the instruction that has no scales.
+    # If both scales are the constant 0, the compiler selects the unscaled instruction.
     is_scaled = any(code.literals.get(step.reg(index)) != 0 for index in (6, 8))
     a, b = (_scaled_operand(step, form.size, side, is_scaled) for side in (0, 1))
     c = [floats.round_to(code, DOUBLE, reg) for reg in step.elements(2)]

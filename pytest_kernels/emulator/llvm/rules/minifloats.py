@@ -31,12 +31,12 @@ def _decoded(step: Step, source: int, first: int, count: int) -> list[Reg]:
 
 
 def _encoded(step: Step, doubles: Sequence[Reg], old: Sequence[Reg] = (), slot: int = 0) -> Value:
-    """With `old`, only the fields of that slot change."""
+    """Encode and pack `doubles`. Given `old` words, replace only the fields at `slot` in them."""
     code, format_ = step.code, _format(step, -2)
     if format_.specials == Specials.NONE:
         for reg in doubles:
             is_nan = floats.is_nan(code, DOUBLE, reg)
-            step.fail("not-emulated", "a NaN converted to a format that has none", is_nan)
+            step.fail("not-emulated", "a NaN converted to a format that has no NaN", is_nan)
     type_ = Vector(Scalar("int", format_.bits), step.plain.bits // format_.bits)
     fields = values.elements(code, Value(type_, words=old))
     start = slot * len(doubles)
@@ -45,7 +45,7 @@ def _encoded(step: Step, doubles: Sequence[Reg], old: Sequence[Reg] = (), slot: 
 
 
 def _doubles(code: Code, operands: Sequence[Value]) -> list[Reg]:
-    """Interleaved."""
+    """The elements of the operands, interleaved and converted to doubles."""
     rows = zip(*(values.elements(code, operand) for operand in operands), strict=True)
     return [floats.convert(code, reg, operands[0].scalar, DOUBLE) for row in rows for reg in row]
 
@@ -62,7 +62,7 @@ def _narrow(step: Step) -> Value:
 
 
 def _scale(step: Step, index: int) -> Reg:
-    """Only the operand's exponent counts, as an E8M0: 0 is 2^-127, and 255 a NaN."""
+    """Read an fp32 scale. Only its exponent is used, as an E8M0: 0 is 2^-127 and 255 is NaN."""
     code = step.code
     exponent = code.op("extract", step.reg(index), imms=(23, 8))
     power = code.op("ldexp64", floats.constant(code, DOUBLE, 2.0**-127), exponent, wide=True)

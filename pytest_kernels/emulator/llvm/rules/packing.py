@@ -12,7 +12,7 @@ from pytest_kernels.emulator.lower.values import Value
 
 
 def _saturated(code: Code, reg: Reg, bits: int, is_signed: bool) -> Reg:
-    """From a signed word."""
+    """Clamp a signed 32-bit value to the range of a `bits`-bit integer."""
     lowest = -(1 << bits - 1) if is_signed else 0
     reg = code.op("smax32", reg, code.literal(lowest))
     return integers.wrap(code, code.op("smin32", reg, code.literal(lowest + (1 << bits) - 1)), bits)
@@ -54,7 +54,7 @@ def _pack_byte(step: Step) -> Value:
         _saturated(code, floats.to_integer(code, reg, FLOAT, 32, is_signed=True), 8, False)
         for reg in (value, code.sized("rint", value))
     )
-    # The guides do not say which of the two it is.
+    # The ISA guides do not say whether this instruction truncates or rounds.
     text = "`v_cvt_pk_u8_f32` of a value that rounds up"
     step.fail("not-emulated", text, code.op("ne32", cut, rounded))
     slot = integers.wrap(code, step.reg(1), 2)
@@ -94,7 +94,7 @@ def _average_bytes(step: Step) -> Value:
 
 @lowers("llvm.amdgcn.bitop3")
 def _truth_table(step: Step) -> Value:
-    """The table's index has the first operand's bit at the top."""
+    """The fourth operand is a truth table. The first operand gives the top bit of its index."""
     code, ones, result = step.code, step.code.literal((1 << step.plain.bits) - 1), ZERO
     for row in range(8):
         if step.known(3) >> row & 1:

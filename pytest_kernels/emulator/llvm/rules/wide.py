@@ -1,4 +1,4 @@
-"""What integers of more than 64 bits need beyond their words' plain arithmetic."""
+"""Intrinsics, division and float conversions for integers wider than 64 bits."""
 
 from __future__ import annotations
 
@@ -117,13 +117,13 @@ def _funnel_shift(step: Step) -> Value:
 
 
 def _with_overflow(step: Step) -> tuple[Value, Reg, Reg]:
-    """The result, whether it overflowed, and whether the exact one is negative."""
+    """Returns the result, whether it overflowed, and whether the exact result is negative."""
     code, name, type_ = step.code, step.name.split(".")[1], step.operands[0].scalar
-    is_signed, ample = name[0] == "s", Scalar("int", 2 * type_.bits)
-    a, b = (_resize(code, operand, ample, is_signed) for operand in step.operands)
+    is_signed, doubled = name[0] == "s", Scalar("int", 2 * type_.bits)
+    a, b = (_resize(code, operand, doubled, is_signed) for operand in step.operands)
     exact = _binary(code, name[1:], a, b)
     result = _resize(code, exact, type_)
-    overflowed = _compare(code, "ne", _resize(code, result, ample, is_signed), exact)
+    overflowed = _compare(code, "ne", _resize(code, result, doubled, is_signed), exact)
     return result, overflowed, _is_negative(code, exact)
 
 
@@ -160,7 +160,7 @@ def _divide(step: Step) -> Value:
 
 @_lowers("sitofp uitofp", "")
 def _to_float(step: Step) -> Value:
-    """The top 64 bits round as the whole does, once the lowest of them stands for the rest."""
+    """Convert the top 64 bits, with a sticky bit for the rest so that rounding is correct."""
     code, (a,), type_ = step.code, step.operands, step.plain.element
     sign = _is_negative(code, a) if step.name == "sitofp" else ZERO
     size = _negated_if(code, sign, a)

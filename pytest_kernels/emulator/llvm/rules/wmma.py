@@ -10,7 +10,7 @@ from pytest_kernels.emulator.lower.values import Value
 from pytest_kernels.emulator.program import Unsupported
 
 _SIZE = 16
-_RESULTS = 8  # in each lane
+_RESULTS = 8  # result elements per lane
 
 
 def _names(depth: int, *extra: str) -> str:
@@ -40,17 +40,17 @@ def _product(step: Step, form: Form, c: list[Reg]) -> list[Reg]:
     count, chunk = form.depth // groups, (128 if is_sparse else 64) // matrix.bits_of(form.a)
 
     def operand(side: int, format_: str, thinning: int) -> matrix.Operand:
-        # An integer operand follows the flag that says whether it is signed.
+        # Each integer operand is preceded by a flag that says whether it is signed.
         index, is_signed = (2 * side + 1, step.known(2 * side)) if is_integer else (side, 1)
         elements = step.matrix_elements(index, format_, count // thinning, bool(is_signed))
-        return matrix.deal(elements, groups, _SIZE, chunk // thinning)
+        return matrix.distribute(elements, groups, _SIZE, chunk // thinning)
 
     picks = None
     if is_sparse:
         index = 5 if is_integer else 3
         if step.operands[index].plain.bits < count:
             raise Unsupported(f"`{step.name}` with an index of fewer than {count} bits")
-        picks = matrix.deal(
+        picks = matrix.distribute(
             matrix.picks(step.code, step.operands[index], count // 2), groups, _SIZE, chunk // 2
         )
     return matrix.multiply(
@@ -74,7 +74,7 @@ def _to_integers(step: Step, form: Form) -> list[Reg]:
 
 def _to_short_floats(step: Step, form: Form) -> list[Reg]:
     code, type_, c = step.code, matrix.SHORT_FLOATS[form.result], step.elements(2)
-    # gfx11 uses one half of each register, and only the tied forms keep the other.
+    # gfx11 writes one half of each register. Only the tied forms preserve the other half.
     used = slice(step.known(3), None, 2) if _is_gfx11(step) else slice(None)
     sums = _product(step, form, [floats.widen(code, type_, reg) for reg in c[used]])
     results = c if step.name.endswith(".tied") else [code.undefined(16)] * len(c)
