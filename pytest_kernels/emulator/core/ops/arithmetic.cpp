@@ -163,9 +163,7 @@ void extract(Wave& wave, const Instr& instr) {
   rearrange<u32, u32>(wave, instr, [=](u32 word) { return word >> offset & field; });
 }
 
-// Computes a
-//
-// b << imm. Both must be zero-extended, and `a` must fit in `imm` bits.
+// Computes a | b << imm. Both must be zero-extended, and `a` must fit in `imm` bits.
 void append(Wave& wave, const Instr& instr) {
   rearrange<u32, u32, u32>(wave, instr,
                            [at = u32(instr.imm)](u32 a, u32 b) { return a | b << at; });
