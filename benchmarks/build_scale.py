@@ -54,7 +54,7 @@ def test_nothing(repeat):
 OWN_WORK = """
 import time
 from pytest_kernels.check.problem import Problem
-from pytest_kernels.emulator.machine import Machine
+from pytest_kernels.emulator.machine.launches import Machine
 
 spent = 0
 

@@ -23,7 +23,7 @@ from pytest_kernels.tools import TOOLS, Sampling, Toolbox
 ROUNDS = 10
 # Each case here launches one small kernel, which makes a tool's overhead most visible.
 SELECTION = [str(ROOT / "kernels" / name) for name in ("saxpy", "relu", "activation", "binary")]
-BARE, OFF, COUNTERS = "no audience at all", "every tool off", "the emulator's counters"
+BARE, OFF, COUNTERS = "no listener at all", "every tool off", "the emulator's counters"
 
 
 class Comparison:
@@ -34,16 +34,16 @@ class Comparison:
         run = session.config.stash[RUN]
         boxes = {OFF: ((), None), **{name: ((name,), None) for name in TOOLS}}
         boxes["timer, sampling a tenth"] = ("timer",), Sampling(percent=10)
-        audiences = {BARE: None, COUNTERS: None}
+        listeners = {BARE: None, COUNTERS: None}
         for name, box in boxes.items():
             try:
-                audiences[name] = RunListeners(session.config, Toolbox(*box, Path()))
+                listeners[name] = RunListeners(session.config, Toolbox(*box, Path()))
             except SetupError as error:
                 print(error)
-        self.seconds = {name: [] for name in audiences}
+        self.seconds = {name: [] for name in listeners}
         for item in session.items * ROUNDS:
-            for name in random.sample(list(audiences), len(audiences)):
-                run.listeners, run.settings.measure = audiences[name], name == COUNTERS
+            for name in random.sample(list(listeners), len(listeners)):
+                run.listeners, run.settings.measure = listeners[name], name == COUNTERS
                 start = time.process_time()
                 item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
                 self.seconds[name].append(time.process_time() - start)

@@ -41,7 +41,7 @@ def test_times_and_rates(project, on_gpu):
     result = project.spawn(*options, "--kernel-json=r.json", "--kernel-save=b.json")
     result.assert_outcomes(passed=1)
     result.stdout.fnmatch_lines(
-        ["*`bank_conflicts` went unchecked: only the emulator*", "*GPU µs*"]
+        ["*`bank_conflicts` were not checked: only the emulator*", "*GPU µs*"]
     )
     report = json.loads((project.path / "r.json").read_text())
     assert report["environments"][0]["driver"].startswith(("HIP ", "CUDA "))

@@ -103,7 +103,7 @@ def test_a_define_that_the_source_overrides_is_an_error(shop):
     shop.write("k.hip", "#define BLOCK 256\n__global__ void k() {}")
     message = shop.error("k", defines={"BLOCK": "64"})
     assert "k.hip:1:9" in message
-    assert "put `#ifndef` round" in message
+    assert "put `#ifndef` around" in message
 
 
 def test_bad_requests(shop):

@@ -107,7 +107,7 @@ def test_a_bad_instance_fails_alone(shop):
 
 def test_errors_of_the_whole_source(shop):
     shop.write("k.hip", "#define N 4\n__device__ int bias;\n__global__ void k(int* y) { *y = N; }")
-    assert "put `#ifndef` round" in shop.error("k", defines={"N": "8"})
+    assert "put `#ifndef` around" in shop.error("k", defines={"N": "8"})
     assert "no symbol `bais`; did you mean `bias`?" in shop.error("k", symbols=["bais"])
     assert "sm_11" in shop.error("k", arch="sm_11")
     assert "-fnonsense" in shop.error("k", flags=["-fnonsense"])

@@ -57,7 +57,7 @@ def test_an_empty_shard_passes_but_an_empty_selection_does_not(suite):
 
 @pytest.mark.parametrize("text", ["0/2", "3/2", "2", "a/b", "1/0", "-1/2"])
 def test_a_bad_shard(suite, text):
-    suite.run(f"--kernel-shard={text}").stderr.fnmatch_lines(["*is not like `2/4`*"])
+    suite.run(f"--kernel-shard={text}").stderr.fnmatch_lines(["*is not a shard such as `2/4`*"])
 
 
 @pytest.fixture

@@ -49,7 +49,7 @@ def test_what_is_missing_or_stale_is_named(suite, own_builddir):
         assert result.ret != 0
         assert text in result.stdout.str() + result.stderr.str()
 
-    says("is no build directory")
+    says("is not a build directory")
     suite.run("-m", "smoke", "--kernel-build-only")
     suite.run("-m", "smoke", *NO_BUILD).assert_outcomes(passed=8)
     says("`scale<float, 128>` of scale.hip for gfx90a is missing", "-m", "extended")
@@ -63,7 +63,7 @@ def test_what_is_missing_or_stale_is_named(suite, own_builddir):
         file.write_text(text)
     for code_object in own_builddir.rglob("unit.co"):
         code_object.unlink()
-    says("is damaged, or was copied in part")
+    says("is damaged, or was only partly copied")
     (own_builddir / "v1").rename(own_builddir / "v2")
     says("has the format v2")
 
@@ -88,7 +88,7 @@ def test_an_xfail_does_not_excuse_a_missing_instance(suite):
     [
         (["--kernel-build-only", "--kernel-no-build"], "give only one"),
         (["--kernel-depfile=x.d"], "needs --kernel-build-only"),
-        (["--kernel-build-only", "--kernel-backend=amd"], "name what to build for"),
+        (["--kernel-build-only", "--kernel-backend=amd"], "name the architectures to build for"),
         (["--kernel-build-only", "--kernel-arch=gfx90a,sm_90"], "one compiler"),
     ],
 )

@@ -66,7 +66,9 @@ def test_pruning_spares_what_a_running_suite_has_taken(suite, own_builddir, star
     run = start("k/test_waiting.py")
     wait_for(suite.path / "taken", run)
     prune = "cache", "prune", "--all", f"--kernel-builddir={own_builddir}"
-    command(*prune).stdout.fnmatch_lines(["removed 1 record, *; kept 2 for a running suite"])
+    command(*prune).stdout.fnmatch_lines(
+        ["removed 1 record, *; kept 2 in use by a running session"]
+    )
     (suite.path / "pruned").touch()
     assert "1 passed" in run.communicate()[0]
     command(*prune).stdout.fnmatch_lines(["removed 2 records, *B"])

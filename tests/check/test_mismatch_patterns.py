@@ -56,10 +56,11 @@ def test_noise_has_no_pattern(seed, size, dtype):
 
 def test_the_map_of_a_vector_and_of_a_batch():
     vector = message(np.arange(256) >= 250, np.zeros(256))
-    assert f"  map (a mark is 4 elements: # all, + some)\n         {'.' * 62}+#\n" in vector
+    legend = "each cell is 4 elements: # all wrong, + some wrong"
+    assert f"  map ({legend})\n         {'.' * 62}+#\n" in vector
     batch = np.zeros((3, 2, 4))
     batch[2, 1, 3] = 1
-    assert "map of actual[2] (# marks each)\n       0 ....\n       1 ...#" in message(
+    assert "map of actual[2] (# is a wrong element)\n       0 ....\n       1 ...#" in message(
         batch, 0 * batch
     )
 

@@ -73,9 +73,9 @@ def test_cache_shows_and_prunes_the_projects_directory(suite, command, own_build
 @pytest.mark.parametrize(
     ("args", "words"),
     [
-        (["cache", "prune", "--all", "--kernel-builddir=k"], "is no build directory"),
-        (["cache", "prune", "--max-size=big"], "is not like 500M"),
-        (["cache", "--all"], "belong to `cache prune`"),
+        (["cache", "prune", "--all", "--kernel-builddir=k"], "is not a build directory"),
+        (["cache", "prune", "--max-size=big"], "is not a value such as 500M"),
+        (["cache", "--all"], "apply only to `cache prune`"),
         (["cahce"], "did you mean `cache`"),
     ],
 )

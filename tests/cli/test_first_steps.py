@@ -81,7 +81,7 @@ def test_init_lists_kernels_and_writes_a_spec_that_fails_until_it_is_filled(proj
     filled = spec.read_text()
     result = command("init", "my src/my-kernels.hip", "copy")
     assert result.ret == 1
-    result.stderr.fnmatch_lines(["*exists, and is left as it is*"])
+    result.stderr.fnmatch_lines(["*exists and was not overwritten*"])
     assert spec.read_text() == filled
 
 
@@ -111,7 +111,7 @@ def test_init_for_a_named_kernel(project, command, kernel, body):
     ("args", "words"),
     [
         (["none.hip"], "No such file"),
-        (["empty.hip"], "shows no `__global__`"),
+        (["empty.hip"], "found no `__global__`"),
         (["k.hip", "cpy"], "did you mean `copy`?"),
         (["k.hip", "outer::inner::scale<Span, 1>"], "an instance that compiles"),
         (["k.hip", "--kernel-hipcc=none"], "hipcc"),

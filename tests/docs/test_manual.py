@@ -10,7 +10,11 @@ import pytest
 from pytest_kernels.plugin import options
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [
+    *sorted(ROOT.glob("*.md")),
+    ROOT / "benchmarks/README.md",
+    *sorted(ROOT.glob("docs/**/*.md")),
+]
 HEAD = "import numpy as np, pytest\nfrom pytest_kernels import *\n"
 
 

@@ -142,7 +142,7 @@ def test_a_kernel_with_one_length_gets_square_cases():
     [
         ({"layout": "bhds"}, "no layout `bhds`"),
         ({"diagonal": "topleft"}, "did you mean `top_left`"),
-        ({"heads": 3, "kv_heads": 2}, "`heads` is 3, which is no multiple of `kv_heads`"),
+        ({"heads": 3, "kv_heads": 2}, "`heads` is 3, which is not a multiple of `kv_heads`"),
         ({"dtype": "int8"}, "needs a floating-point dtype"),
     ],
 )

@@ -278,7 +278,7 @@ def test_any_tile_or_block_gives_sizes(axis, value):
 @pytest.mark.parametrize(
     ("axes", "message"),
     [
-        ({"layout": "NT"}, "`layout` is `r` or `c` for each of a, b and c"),
+        ({"layout": "NT"}, "`layout` must have `r` or `c` for each of a, b and c"),
         ({"epilogue": "bias_rleu"}, "no epilogue `rleu`; did you mean `relu`"),
         ({"lda": 1}, "`lda` is 1, but a row of `a` holds 2"),
     ],

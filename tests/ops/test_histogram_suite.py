@@ -89,7 +89,7 @@ def test_range_varies_where_the_kernel_takes_it(dtype):
     [
         ({"bins": 0}, "`bins` must be an integer, 1 or more"),
         ({"lo": 2, "hi": 2}, "`lo` must be below `hi`"),
-        ({"dtype": "uint8", "lo": 300}, "no uint8 lies between"),
+        ({"dtype": "uint8", "lo": 300}, "no uint8 value lies between"),
     ],
 )
 def test_mistakes_are_named(given, message):

@@ -166,7 +166,7 @@ def test_strides_vary_only_where_the_kernel_takes_them():
     ("axes", "message"),
     [
         ({"reduction": "argmx"}, "did you mean `argmax`"),
-        ({"reduction": "max", "cols": 0}, "a row of no elements has no max"),
+        ({"reduction": "max", "cols": 0}, "the max of an empty row is undefined"),
         ({"dtype": "int32", "inputs": "nan"}, "need a floating-point dtype"),
         ({"ldx": 1}, "`ldx` is 1, but a row of `x` holds 2"),
     ],

@@ -18,14 +18,18 @@ def assert_no_frame_of_ours(result):
 @pytest.mark.parametrize(
     ("keyword", "value", "message"),
     [
-        ("entry", '"saxpy<{dtype}, {blok}>"', "`blok`, which is no axis; did you mean `block`?"),
+        (
+            "entry",
+            '"saxpy<{dtype}, {blok}>"',
+            "`blok`, which is not an axis; did you mean `block`?",
+        ),
         ("defines", '{"B": "{blok}"}', "`blok`*did you mean `block`?"),
         ("args", '"alfa, x, y, n"', "`alfa`*did you mean `alpha`?"),
         ("args", "lambda alpah, x: ()", "`alpah`*did you mean `alpha`?"),
-        ("args", '"alpha, x, y, n * 2"', "no name"),
+        ("args", '"alpha, x, y, n * 2"', "is not a name"),
         ("launch", "lambda blocks: None", "`blocks`*did you mean `block`?"),
         ("where", "lambda blok: True", "`blok`*did you mean `block`?"),
-        ("where", "lambda: False", "no case: `where` drops every one"),
+        ("where", "lambda: False", "no case: `where` drops every combination"),
         ("smoke", smoke(dtype=["fp32", "flaot16"]), "`flaot16`; did you mean `float16`?"),
         ("smoke", smoke(block=None, blcok=64), "`blcok`; did you mean `block`?"),
         ("smoke", smoke(n=[]), "its axis `n` has no values"),
@@ -35,7 +39,7 @@ def assert_no_frame_of_ours(result):
         ("extended", "dict(n=iter([1]))", "make it a list"),
         ("source", 'SOURCE.replace("kernels.hip", "kernel.hip")', "did you mean `kernels.hip`?"),
         ("extneded", "{}", "no keyword `extneded`; did you mean `extended`?"),
-        ("run", "3", "takes the place of"),
+        ("run", "3", "`run` replaces `args`"),
         ("op", '"relu"', "must be an `Op`"),
         ("allow", '{"rcae": "why"}', "did you mean `race`?"),
         ("allow", '{"race@a.hip": "why"}', "race@file.hip:65"),
@@ -48,7 +52,7 @@ def assert_no_frame_of_ours(result):
         ("marks", '[pytest.mark.usefixtures("seed")]', "would ignore"),
         ("flags", "[3]", "list of strings"),
         ("archs", '["gfx90a", "gxf11*"]', "`gxf11[*]`*did you mean `gfx11[*]`?"),
-        ("archs", '"mi300"', "fits no architecture"),
+        ("archs", '"mi300"', "matches no architecture"),
         ("smoke", smoke(dtype=("fp32", "fp16")), "write several dtypes as a list"),
     ],
 )
@@ -67,7 +71,7 @@ def test_mistake_found_while_collecting(write, saxpy, project, keyword, value, m
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"op": OP.format(dim='"n"', result="x[1:]")}, "3: `reference` gives shape (99,)*"),
+        ({"op": OP.format(dim='"n"', result="x[1:]")}, "3: `reference` returns shape (99,)*"),
         ({"op": OP.format(dim='"nn"', result="x")}, "3: *`nn`*did you mean `n`?"),
         ({"op": OP.format(dim='"n"', result="0 * x")}, "3: an all-zero output would pass*"),
         ({"tolerance": "Tolerance(atol=1e9)"}, "9: an all-zero output would pass*too loose*"),
@@ -80,7 +84,7 @@ def test_mistake_found_while_collecting(write, saxpy, project, keyword, value, m
             "9: an all-zero `small` would pass*too loose*",
         ),
         ({"op": OP.format(dim="lambda x: x.size", result="x")}, "3: *`x` needs `x`"),
-        ({"smoke": smoke(n=(1, 2))}, "3: *only a list or a range is many cases"),
+        ({"smoke": smoke(n=(1, 2))}, "3: *a list or a range to give an axis several values"),
         ({"launch": "lambda n: Launch(n / 2, 64)"}, "7: `grid` takes integers*cdiv*"),
         ({"launch": "lambda n: (1, 64)"}, "7: `launch` must return a `Launch*"),
         ({"entry": None}, "2: `Kernel` needs `entry=`*"),
@@ -182,13 +186,13 @@ def test_a_kernel_outside_a_spec_file_is_mentioned(write, saxpy, project):
     write(saxpy(), "def test_other(): pass", name="test_a.py")
     result = project.run("-W", "default")
     result.assert_outcomes(passed=1, warnings=1)
-    result.stdout.fnmatch_lines(["*`Kernel`s are not tested*_kernelspec.py are"])
+    result.stdout.fnmatch_lines(["*`Kernel`s are not tested*does not match *_kernelspec.py"])
 
 
 def test_a_spec_file_with_no_test_is_mentioned(write, saxpy, project):
     write(saxpy(), name="common.py")
     write("from common import saxpy")
-    project.run().stdout.fnmatch_lines(["kernels: a_kernelspec.py makes no `Kernel`*"])
+    project.run().stdout.fnmatch_lines(["kernels: a_kernelspec.py defines no `Kernel`*"])
 
 
 @pytest.mark.parametrize(
@@ -201,8 +205,8 @@ def test_a_spec_file_with_no_test_is_mentioned(write, saxpy, project):
 def test_a_tier_with_no_case_is_mentioned(write, saxpy, project, changes, tier):
     write(saxpy(**changes))
     result = project.run("-m", "unit")
-    assert [line for line in result.outlines if "has no case" in line] == [
-        f"kernels: the {tier} tier of a_kernelspec.py::saxpy has no case"
+    assert [line for line in result.outlines if "has no cases" in line] == [
+        f"kernels: the {tier} tier of a_kernelspec.py::saxpy has no cases"
     ]
 
 

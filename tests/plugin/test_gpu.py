@@ -75,7 +75,7 @@ def test_scalars(gpu):
     ("position", "value", "message"),
     [
         (0, X.astype(np.float64), r"argument 1 of `add` is `const float ?\* ?x`.*float64"),
-        (0, X.astype(">f4"), "where float32 belongs"),
+        (0, X.astype(">f4"), "where float32 is expected"),
         (0, X[::2], "not contiguous"),
         (0, 3, "got 3 where a buffer"),
         (0, [1.0], "got a list where a buffer"),

@@ -3,6 +3,7 @@
 import json
 import pickle
 from dataclasses import fields, replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -87,6 +88,10 @@ def test_every_field_counts_and_survives_json(one, other):
     assert KernelKey.from_json(first.to_json()) == pickle.loads(pickle.dumps(first)) == first
     for name, value in other.items():
         assert len({first, key(**one | {name: value})}) == 1 + (value != one[name])
+
+
+def test_json_of_version_1_opens():
+    assert KernelKey.from_json(Path(__file__).with_name("key_v1.json").read_bytes()) == key()
 
 
 def test_json_as_editors_save_it():

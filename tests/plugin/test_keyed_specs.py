@@ -43,7 +43,7 @@ def test_invalid_instances_are_skipped_unbuilt_with_the_reason(write, keyed, pro
     result.stdout.fnmatch_lines(
         [
             "kernels: rejected by key=",
-            "  saxpy 256x256x128_*: its tiles need 262,144 bytes of LDS, and gfx90a has 65,536",
+            "  saxpy 256x256x128_*: its tiles need 262,144 bytes of LDS, but gfx90a has 65,536",
             "  saxpy 96x256x32_*: the tile's m of 96 is not divisible *2 [*] 32 = 64",
         ]
     )

@@ -24,7 +24,7 @@ def test_a_param_cannot_add_a_second_tier(write, project):
     )
     result = project.run("-m", "smoke")
     result.assert_outcomes(failed=1)
-    result.stdout.fnmatch_lines(["*its cases would have two*"])
+    result.stdout.fnmatch_lines(["*a case would be in two tiers*"])
 
 
 def test_marks_parametrize(write, project, names):

@@ -36,10 +36,10 @@ def test_the_kernels_are_planned_and_launched(write, saxpy, project, monkeypatch
     [
         (
             dict(run="lambda gpu: 0", **RUN),
-            "takes the place of `entry` unless it asks for `kernel`",
+            "`entry` is unused, because `run` has no parameter `kernel`",
         ),
         (dict(run="lambda kernel: 0", source=None, **RUN), "needs `source=`"),
-        (dict(run="lambda x: 0", entry='{"x": "add"}', **RUN), "`x` already names something"),
+        (dict(run="lambda x: 0", entry='{"x": "add"}', **RUN), "`x`, because that name is taken"),
         (dict(entry='{"a": "add"}'), "only `run` can launch several"),
     ],
 )

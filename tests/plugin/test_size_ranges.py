@@ -42,7 +42,7 @@ def test_a_growing_step_is_a_quadratic(low, step, growth, span):
         (dict(n=[1, 1, 1, 10**30]), "more than 10,000"),
         (dict(m=[1, 10**30], n="m"), "at most 10,000"),
         (dict(rows=[1], n="row"), "did you mean `rows`"),
-        (dict(m="n", n="m"), "follow each other"),
+        (dict(m="n", n="m"), "copy each other"),
     ],
 )
 def test_mistakes(ranges, message):

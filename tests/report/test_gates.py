@@ -60,7 +60,7 @@ def test_a_gemm_that_spills_is_red(project, shipped):
         ("dict(occupancy=9)", 0, "occupancy is 8, and must be at least 9"),
         ("dict(vgprs=0), allow={'budget': 'for now'}", 2, "budget waived in 2 of 2 tests"),
         ("dict(vgpr=1)", 0, "did you mean `vgprs`?"),
-        ("dict(coalescing=90)", 0, "a share from 0 to 1"),
+        ("dict(coalescing=90)", 0, "a fraction from 0 to 1"),
         ("dict(spills=lambda: float('nan'))", 0, "must be a number"),
     ],
 )
@@ -130,7 +130,7 @@ def test_a_damaged_file_is_refused_and_left_alone(project, saved, option):
     damages = {
         text[:-20]: "is damaged",
         "": "is damaged",
-        "[1]": "is no baseline",
+        "[1]": "is not a pytest-kernels baseline",
         text.replace('"version": 1', '"version": 2'): "has version 2",
         text.replace('"spills": 0', '"spills": NaN'): "`spills` of test_it.py::test_a is nan",
         text.replace('"cases"', '"case"'): "'cases' is missing",

@@ -70,7 +70,7 @@ def test_roctx_with_no_library(project, tmp_path, monkeypatch):
     monkeypatch.setenv("ROCM_PATH", str(tmp_path))
     result = project.spawn("--kernel-tools=roctx")
     assert result.ret == pytest.ExitCode.USAGE_ERROR
-    result.stderr.fnmatch_lines(["*`roctx` cannot load: libroctx64.so does not load*"])
+    result.stderr.fnmatch_lines(["*`roctx` cannot load: libroctx64.so is missing or unusable*"])
 
 
 def test_kokkos_calls_what_each_library_has(project, library, monkeypatch):

@@ -160,12 +160,12 @@ def test_the_sampler_by_a_seeded_share(sampled):
     [
         ("--kernel-tools=timmer", "did you mean `timer`?"),
         ("--kernel-tools=sampler", "needs --kernel-sample"),
-        ("--kernel-sample=0", "is not like `10`"),
-        ("--kernel-sample=120%", "is not like `10`"),
-        ("--kernel-sample-filter=(", "no regular expression"),
+        ("--kernel-sample=0", "is not a sampling rate such as `10`"),
+        ("--kernel-sample=120%", "is not a sampling rate such as `10`"),
+        ("--kernel-sample-filter=(", "not a valid regular expression"),
         ("--kernel-json=.", "is a directory"),
         ("--kernel-repeats=1", "3 or more"),
-        ("--kernel-threshold=-1", "no percentage"),
+        ("--kernel-threshold=-1", "not a percentage"),
     ],
 )
 def test_bad_options(project, option, words):

@@ -126,7 +126,7 @@ def test_a_value_from_padding_is_called_that(project):
     """
     project.write("copy_kernelspec.py", spec)
     result = project.run("-m", "smoke")
-    result.stdout.fnmatch_lines(["*it comes from `x` + 252, which is padding between rows"])
+    result.stdout.fnmatch_lines(["*the value comes from `x` + 252, which is padding between rows"])
 
 
 ENDLESS = f"""

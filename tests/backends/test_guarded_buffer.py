@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_kernels.backends.gpu import guarded_buffer as regions
+from pytest_kernels.backends.gpu import guarded_buffer
 from pytest_kernels.backends.protocol import Layout
 
 
@@ -53,8 +53,8 @@ def test_each_changed_byte_is_judged_by_its_place(layout, piece, data):
     expected = ["input-modified"] * layout.read_only
     if not 0 <= element < count or element % (columns + layout.pad) >= columns:
         expected = ["out-of-bounds"]
-    with mock.patch.object(regions, "STAGING_BYTES", piece):
-        region = regions.Region(layout, counting(layout), salt=1)
+    with mock.patch.object(guarded_buffer, "STAGING_BYTES", piece):
+        region = guarded_buffer.GuardedBuffer(layout, counting(layout), salt=1)
         child = Bytes(region)
         child.data[region.address + element * layout.dtype.itemsize + byte] ^= 1
         for kinds in (expected, []):
@@ -65,8 +65,8 @@ def test_each_changed_byte_is_judged_by_its_place(layout, piece, data):
 @given(layouts, pieces, st.booleans(), st.data())
 def test_a_view_reads_as_in_numpy(layout, piece, watched, data):
     index = (*(data.draw(st.integers(0, n - 1) | st.slices(n)) for n in layout.shape), ...)
-    with mock.patch.object(regions, "STAGING_BYTES", piece):
-        region = regions.Region(layout, counting(layout), salt=1)
+    with mock.patch.object(guarded_buffer, "STAGING_BYTES", piece):
+        region = guarded_buffer.GuardedBuffer(layout, counting(layout), salt=1)
         child = Bytes(region)
         if watched:
             region.watch(child)

@@ -1,0 +1,56 @@
+"""The whole text of each kind of failure. NAME.hip is a wrong copy kernel, and NAME.txt its text.
+
+`UPDATE_MESSAGES=1 pytest tests/messages` rewrites the texts. Read the diff before you commit it.
+"""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from pytest_kernels.findings import KINDS
+
+FOLDER = Path(__file__).parent
+NAMES = sorted(path.stem for path in FOLDER.glob("*.hip"))
+SPEC = """
+from pytest_kernels import In, Kernel, Launch, Op, Out
+
+copy = Kernel(
+    op=Op({{"x": In("n"), "y": Out("n")}}, reference=lambda x: x),
+    source="copy.hip",
+    entry="copy",
+    args="x, y",
+    launch=Launch(grid=1, block=128),
+    smoke=dict(dtype="int32", n=128),
+    {keywords}
+)
+"""
+KEYWORDS = {"budget": "budget=dict(bank_conflicts=0),"}
+
+
+def failure(project, name):
+    project.write("copy_kernelspec.py", SPEC.format(keywords=KEYWORDS.get(name, "")))
+    shutil.copy(FOLDER / f"{name}.hip", project.path / "copy.hip")
+    options = ["-m", "smoke", "--kernel-json=report.json"]
+    if name == "regression":
+        assert project.run(*options, "--kernel-save=old.json", "--kernel-flags=-DOLD").ret == 0
+        options.append("--kernel-compare=old.json")
+    (report,) = project.run(*options).reprec.getfailures()
+    return report
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_whole_message(project, name):
+    text, expected = failure(project, name).longreprtext + "\n", FOLDER / f"{name}.txt"
+    if os.environ.get("UPDATE_MESSAGES"):
+        expected.write_text(text, encoding="utf-8")
+    assert text == expected.read_text(encoding="utf-8")
+    (case,) = json.loads((project.path / "report.json").read_text())["cases"]
+    kind = "NotEmulated" if name == "not-emulated" else name.partition("_")[0]
+    assert [each["kind"] for each in case["findings"]] == [kind]
+
+
+def test_every_kind_of_finding_has_a_message():
+    assert {name.partition("_")[0] for name in NAMES} >= {*KINDS, "not-emulated"}
