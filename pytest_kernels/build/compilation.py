@@ -48,6 +48,7 @@ class Compilation:
         search = [settings.folder / name for name in self._job.installation.user_dirs]
         self._files = likely_files(self._source, search)
         self._opaque_structs = False
+        self._managed: set[str] = set()
         self._source_compiles = False
 
     def run(self) -> None:
@@ -88,6 +89,12 @@ class Compilation:
         front = self._translate(requests)
         if not front.errors and front.translation.output:
             return self._assemble(requests, front, front.translation.output)
+        rejected = errors.rejected_symbols(requests, (e.diagnostic for e in front.errors))
+        if rejected - self._managed:
+            # Only this error tells that a symbol may be `__managed__`. If it is not, the next
+            # attempt says what is wrong with it.
+            self._managed |= rejected
+            return self._attempt(requests)
         if not self._opaque_structs and any(
             errors.is_in_our_headers(e.diagnostic) for e in front.errors
         ):
@@ -142,7 +149,7 @@ class Compilation:
             started = self._now()
             head = self._head(requests)
             prelude, its_files = self._prelude() if head.starts_with_prelude else (None, [])
-            written = generate.write(job, head, self._source, requests, prelude)
+            written = generate.write(job, head, self._source, requests, prelude, self._managed)
             translation = cache.toolchain.translate(job, written)
             listed = translation.dependencies
             if listed is not None:

@@ -11,10 +11,12 @@ from typing import Any
 from pytest_kernels.build.binary import signature
 from pytest_kernels.build.binary.elf import Elf
 from pytest_kernels.build.cache.store import Record
+from pytest_kernels.build.compilers.amd.code_object import read_kernels
 from pytest_kernels.build.toolchain import Binary
 from pytest_kernels.build.translation_unit.generate import entry_variable, idle_defines
-from pytest_kernels.cxx.mangling import base_name
+from pytest_kernels.cxx.mangling import base_name, demangle
 from pytest_kernels.cxx.scan import parameter_names
+from pytest_kernels.device.archs import vendor_of
 from pytest_kernels.device.instance import (
     Instance,
     Parameter,
@@ -53,6 +55,7 @@ def describe(
             for index, symbol in enumerate(request.symbols)
         },
         "resources": asdict(info.resources),
+        "wave_size": info.wave_size,
         "idle_defines": idle_defines(request, files),
     }
 
@@ -66,8 +69,21 @@ def _type(elf: Elf, variable: str) -> signature.Node:
     return signature.read(elf, elf.address(f"{variable}_type") or 0)
 
 
+def _named(linkage_names: Sequence[str], symbol: str) -> list[str]:
+    """The variables that `symbol` names, in full or else without their outer namespaces."""
+    wanted = "".join(symbol.split()).removeprefix("::")
+    spelt = {name: "".join(demangle(name).split()) for name in linkage_names}
+    exact = [name for name, text in spelt.items() if text == wanted]
+    found = exact or [name for name, text in spelt.items() if text.endswith(f"::{wanted}")]
+    if len(found) > 1:
+        choices = ", ".join(sorted(spelt[name] for name in found))
+        raise BuildError(f"symbol `{symbol}` needs its full name, which is one of {choices}")
+    return found
+
+
 def _symbol(elf: Elf, symbol: str, variable: str) -> dict[str, Any]:
-    names = _pointees(elf, variable)
+    has_pointer = elf.address(variable) is not None
+    names = _pointees(elf, variable) if has_pointer else _named(elf.managed_variables(), symbol)
     pointer = _type(elf, variable) if names else None
     if pointer is None or pointer.kind == signature.Kind.STRUCT:
         raise BuildError(f"symbol `{symbol}` is not a `__device__` or `__constant__` variable")
@@ -78,6 +94,13 @@ def _symbol(elf: Elf, symbol: str, variable: str) -> dict[str, Any]:
         )
     (node,) = signature.parts(pointer)
     return asdict(Symbol(names[0], node.size, signature.element(node)))
+
+
+def _wave_size(request: Request, record: Record, linkage_name: str) -> int:
+    """Finds the wave size of an instance whose record, from release 0.1.0, does not state it."""
+    if vendor_of(request.arch) == "nvidia":
+        return 32
+    return read_kernels(record.directory / record.data["code_object"])[linkage_name].wave_size
 
 
 def instance(request: Request, record: Record, key: str) -> Instance | BuildError:
@@ -97,6 +120,7 @@ def instance(request: Request, record: Record, key: str) -> Instance | BuildErro
         parameters=tuple(parameters),
         symbols={name: Symbol(**fields) for name, fields in data["symbols"].items()},
         resources=Resources(**data["resources"]),
+        wave_size=data.get("wave_size") or _wave_size(request, record, data["linkage_name"]),
         code_object=record.directory / record.data["code_object"],
         bitcode=record.directory / bitcode if bitcode else None,
         warnings=tuple(

@@ -74,6 +74,7 @@ class KernelInfo:
     resources: Resources
     # Each parameter's name, which may be empty, and its offset in the argument block.
     parameters: Sequence[tuple[str, int]]
+    wave_size: int
 
 
 @dataclass(frozen=True)

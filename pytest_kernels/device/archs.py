@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from pytest_kernels.device.launch import Dim3
 from pytest_kernels.findings import SpecError, suggest
 
 KIB = 1024
 # The emulator models few compute units, so that sizes derived from `target.cus` stay small.
 EMULATED_CUS = 8
+# The wave size that each flag asks for. None is the architecture's default.
+_WAVE_FLAGS = {"-mwavefrontsize64": 64, "+wavefrontsize64": 64, "-mno-wavefrontsize64": None}
 
 
 @dataclass(frozen=True)
@@ -16,7 +21,8 @@ class ComputeUnit:
     """What limits occupancy on a compute unit, an RDNA workgroup processor or a multiprocessor."""
 
     waves_per_simd: int
-    # The registers that one SIMD has for each lane, and how many are allocated at a time.
+    # The registers that one SIMD has for each lane, and how many are allocated at a time. Both
+    # are for the default wave size.
     vgprs: int
     vgpr_granule: int
     # The most resident blocks, of more than one wave each.
@@ -48,6 +54,10 @@ class Architecture:
     # Whether every MFMA but fp64's accepts `blgp`. If not, only those with several blocks or with
     # fp32 or fp64 inputs do.
     has_general_blgp: bool = False
+    # The number of LDS banks, each 4 bytes wide.
+    lds_banks: int = 32
+    # The lanes among which `ds_permute` and `ds_bpermute` move data, if the wave has that many.
+    permute_lanes: int = 64
 
 
 def _gfx9(waves: int, vgprs: int, granule: int) -> Architecture:
@@ -57,7 +67,7 @@ def _gfx9(waves: int, vgprs: int, granule: int) -> Architecture:
 
 def _rdna(generation: int, waves: int, vgprs: int, granule: int) -> Architecture:
     unit = ComputeUnit(waves, vgprs, granule, 32, lds_shares=2)
-    return Architecture("amd", 32, 64 * KIB, unit, generation)
+    return Architecture("amd", 32, 64 * KIB, unit, generation, permute_lanes=32)
 
 
 def _nvidia(shared_kib: int, waves: int = 0, blocks: int = 0, reserved: int = KIB) -> Architecture:
@@ -71,12 +81,14 @@ _FAMILIES = {
     "gfx908": replace(_gfx9(10, 256, 4), has_general_blgp=True),
     "gfx90a": replace(_gfx9(8, 512, 8), has_general_blgp=True, flushes_16_bit_inputs=True),
     "gfx940 gfx941 gfx942": replace(_gfx9(8, 512, 8), has_scope_bits=True),
-    "gfx950": replace(_gfx9(8, 512, 8), has_scope_bits=True, lds_bytes=160 * KIB, fnuz=False),
+    "gfx950": replace(
+        _gfx9(8, 512, 8), has_scope_bits=True, lds_bytes=160 * KIB, fnuz=False, lds_banks=64
+    ),
     "gfx1010": _rdna(10, 20, 1024, 8),
     "gfx1030 gfx1031 gfx1032": _rdna(10, 16, 1024, 16),
     "gfx1100 gfx1101 gfx1151": _rdna(11, 16, 1536, 24),
     "gfx1102 gfx1103 gfx1150": _rdna(11, 16, 1024, 16),
-    "gfx1200 gfx1201": replace(_rdna(12, 16, 1536, 24), has_scope_bits=True),
+    "gfx1200 gfx1201": replace(_rdna(12, 16, 1536, 24), has_scope_bits=True, permute_lanes=64),
     "sm_75": _nvidia(64, 8, 16, reserved=0),
     "sm_80": _nvidia(163, 16, 32),
     "sm_86": _nvidia(99, 12, 16),
@@ -105,6 +117,32 @@ def names_of(vendor: str) -> list[str]:
 
 
 @dataclass(frozen=True)
+class LaunchLimits:
+    """The most that `<<<>>>` accepts in each dimension."""
+
+    # The blocks in a grid, and the threads in a block.
+    grid: Dim3
+    block: Dim3
+    # The threads in a grid, or None if only the other two limit them.
+    threads: int | None
+
+
+# AMD's dispatch packet counts threads in 32 bits. HIP reports a `maxGridSize` of 65,536 in y and z
+# for every GPU, but enforces it only from gfx12 on (`ihipLaunchKernel` in ROCm/clr).
+_AMD_LIMITS = LaunchLimits((2**32 - 1,) * 3, (1024,) * 3, threads=2**32 - 1)
+_GFX12_LIMITS = replace(_AMD_LIMITS, grid=(2**32 - 1, 65536, 65536))
+_NVIDIA_LIMITS = LaunchLimits((2**31 - 1, 65535, 65535), (1024, 1024, 64), threads=None)
+
+
+def launch_limits(arch: str) -> LaunchLimits:
+    """The limits of `arch`. They depend on its generation, so it need not be in the table."""
+    if vendor_of(arch) == "nvidia":
+        return _NVIDIA_LIMITS
+    generation = re.match(r"gfx(\d+)[\da-f]{2}", arch)
+    return _GFX12_LIMITS if generation and int(generation[1]) >= 12 else _AMD_LIMITS
+
+
+@dataclass(frozen=True)
 class Target:
     """What a kernel runs on. Callables receive it as `target`."""
 
@@ -122,6 +160,14 @@ class Target:
     def architecture(self) -> Architecture:
         """The target's row in the table. Only emulated targets are sure to have one."""
         return ARCHITECTURES[self.arch]
+
+    def compiled_with(self, flags: Sequence[str]) -> Target:
+        """The target as these flags change it: RDNA also runs waves of 64. The last flag wins."""
+        row = architecture(self.arch)
+        chosen = [flag for flag in flags if flag in _WAVE_FLAGS]
+        if not (chosen and row and row.vendor == "amd"):
+            return self
+        return replace(self, wave_size=_WAVE_FLAGS[chosen[-1]] or row.wave_size)
 
 
 def modelled_target(arch: str, vendor: str = "amd") -> Target:

@@ -100,6 +100,8 @@ class Instance:
     parameters: tuple[Parameter, ...]
     symbols: Mapping[str, Symbol]
     resources: Resources
+    # The lanes in each wave of the compiled code. Flags can make it differ from the target's.
+    wave_size: int
     code_object: Path
     # The LLVM bitcode, or None from nvcc, which makes none. Relative file names in its line tables
     # are relative to `request.folder`.

@@ -17,10 +17,10 @@ def occupancy(target: Target, threads: int, vgprs: int, sgprs: int, lds_bytes: i
     row = architecture(target.arch)
     if row is None or (unit := row.compute_unit) is None:
         return None
-    waves = min(
-        unit.waves_per_simd,
-        unit.vgprs // (cdiv(max(vgprs, 1), unit.vgpr_granule) * unit.vgpr_granule),
-    )
+    # On RDNA, each register of a wave of 64 takes the room of two.
+    vgprs = max(vgprs, 1) * target.wave_size // row.wave_size
+    allocated = cdiv(vgprs, unit.vgpr_granule) * unit.vgpr_granule
+    waves = min(unit.waves_per_simd, unit.vgprs // allocated)
     if unit.sgpr_steps:
         waves = min(waves, 10 - sum(sgprs > step for step in unit.sgpr_steps))
     waves_a_block = cdiv(threads, target.wave_size)

@@ -46,6 +46,8 @@ class Program:
     user_functions: list[tuple[str, int]] = field(default_factory=list)
     code_object_version: int = 4
     uses_hostcalls: bool = False
+    # The (hash, text) of each constant format string, if `printf` is buffered.
+    printf_formats: list[tuple[int, bytes]] | None = None
     # The narrowest stores in bytes, up to 16. They set the cell size of the race filter.
     narrowest_global_store: int = 16
     narrowest_lds_store: int = 16

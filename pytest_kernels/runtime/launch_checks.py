@@ -6,14 +6,12 @@ import math
 import operator
 from typing import Any
 
-from pytest_kernels.device.archs import Target
+from pytest_kernels.device.archs import Target, launch_limits
 from pytest_kernels.device.instance import Instance
 from pytest_kernels.device.launch import Dim3
 from pytest_kernels.findings import KernelFault, SpecError
 
 _MAX_BLOCK = 1024
-# The dispatch packet counts the threads of each dimension in 32 bits.
-_MAX_THREADS = 2**32 - 1
 
 
 def dim3(value: Any, keyword: str) -> Dim3:
@@ -48,8 +46,13 @@ def _violation(instance: Instance, grid: Dim3, block: Dim3, shared: int, target:
     if threads > resources.max_block:
         bound = f"its `__launch_bounds__` allow {resources.max_block}"
         return f"the block {block} has {threads} threads, and {bound}"
-    if any(blocks * size > _MAX_THREADS for blocks, size in zip(grid, block, strict=True)):
+    limits = launch_limits(target.arch)
+    if limits.threads and max(map(operator.mul, grid, block)) > limits.threads:
         return f"the grid {grid} of blocks {block} has 2³² or more threads in one dimension"
+    for what, sizes, most in (("grid", grid, limits.grid), ("block", block, limits.block)):
+        for axis, size, limit in zip("xyz", sizes, most, strict=True):
+            if size > limit:
+                return f"the {what} {sizes} has {size} in {axis}, and {target.arch} allows {limit}"
     if shared < 0:
         return f"`shared` is {shared}, but a size in bytes cannot be negative"
     if resources.lds_bytes + shared > target.lds_bytes:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from pytest_kernels.backends.protocol import Counts
 from pytest_kernels.cxx.lines import source_text
@@ -30,15 +31,18 @@ class Measurements:
         self._shapes: dict[tuple[int, int, int], Instance] = {}
         self._lines: defaultdict[SourceLine | None, Counter[str]] = defaultdict(Counter)
         self._is_partial = False
+        # The lanes, active or idle, of all the instructions that were counted.
+        self._lanes = 0
 
     def launching(self, instance: Instance, threads: int, shared: int) -> None:
         self._shapes[id(instance), threads, shared] = instance
 
-    def add(self, counts: Counts | None) -> None:
+    def add(self, counts: Counts | None, wave_size: int) -> None:
         """Adds a launch's counters. After None, as from a failed launch, the test reports none."""
         self._is_partial |= counts is None
         for line, each in counts or ():
             self._lines[line].update(each)
+            self._lanes += each["instructions"] * wave_size
 
     @property
     def toolchain(self) -> str | None:
@@ -59,13 +63,14 @@ class Measurements:
         for (_, threads, shared), instance in self._shapes.items():
             used = instance.resources
             lds_bytes = used.lds_bytes + shared
+            target = replace(self._target, wave_size=instance.wave_size)
             resources = {
                 "vgprs": used.vgprs,
                 "sgprs": used.sgprs,
                 "spills": used.spills,
                 "lds_bytes": lds_bytes,
                 "scratch_bytes": used.private_bytes,
-                "occupancy": occupancy(self._target, threads, used.vgprs, used.sgprs, lds_bytes),
+                "occupancy": occupancy(target, threads, used.vgprs, used.sgprs, lds_bytes),
             }
             yield instance.request.entry, {k: v for k, v in resources.items() if v is not None}
 
@@ -92,8 +97,8 @@ class Measurements:
             for name, metric in METRICS.items()
             if metric.is_counter and not metric.is_share
         }
-        lanes = total["instructions"] * self._target.wave_size
-        for share, whole in (("lane_utilization", lanes), ("coalescing", total["transactions"])):
+        wholes = {"lane_utilization": self._lanes, "coalescing": total["transactions"]}
+        for share, whole in wholes.items():
             if whole:
                 counters[share] = 1 - total[_LOSSES[share][0]] / whole
         return counters

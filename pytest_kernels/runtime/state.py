@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from pytest_kernels.backends.protocol import Address, Backend, Dispatch, Layout
 from pytest_kernels.check.problem import Problem
+from pytest_kernels.device.archs import Target
 from pytest_kernels.device.instance import Instance, Request
 from pytest_kernels.device.launch import Launch
 from pytest_kernels.findings import KernelFault, SetupError, Waiver, covering_waivers
@@ -38,12 +39,14 @@ class SharedDevice:
     builder: Builder
     flags: tuple[str, ...]
     timeout: float
+    # The target that tests see, if flags make it differ from the back end's.
+    target: Target | None = None
 
 
 class GpuState:
     def __init__(self, device: SharedDevice, listener: Listener | None = None) -> None:
         self.device = device
-        self.target = device.backend.target
+        self.target = device.target or device.backend.target
         self.listener = listener or Listener()
         self._backend: Backend = (
             EventBackend(device.backend, listener) if listener else device.backend
@@ -97,6 +100,12 @@ class GpuState:
         for name, near in instance.idle_defines:
             hint = f"; did you mean `{near}`?" if near else ""
             self.notes.add(f"nothing in {request.source.name} uses the define `{name}`{hint}")
+        if instance.wave_size != self.target.wave_size:
+            self.notes.add(
+                f"{request.source.name} is compiled for waves of {instance.wave_size}, and runs so,"
+                f" but `target.wave_size` is {self.target.wave_size}; give the flag that sets the"
+                " wave size in --kernel-flags"
+            )
         with in_keyword("args"):
             packer = pack(instance, values, self.target)
         self.floats += packer.floats
@@ -151,11 +160,11 @@ class GpuState:
         try:
             outcome = self._backend.launch(dispatch)
         except KernelFault as fault:
-            self.measurements.add(None)
+            self.measurements.add(None, dispatch.instance.wave_size)
             if fault.kind == "bad-launch":
                 self._pending[source_key] = dict(dispatch.symbols)
             raise
-        self.measurements.add(outcome.counts)
+        self.measurements.add(outcome.counts, dispatch.instance.wave_size)
         return outcome.waived
 
     def _addresses(self, packer: Packer) -> tuple[Address, ...]:

@@ -60,3 +60,10 @@ template <int Step> __global__ void count_privately(int* y) {
   y[0] = atomicAdd(&calls, Step) + Step;
   y[1] = hidden += Step;
 }
+
+__managed__ int tally[3] = {5, 6, 7};
+template <int Step> __global__ void count_managed(int* y) { y[0] = tally[2] += Step; }
+
+__global__ void last_block(int* y) {
+  if (blockIdx.y + 1 == gridDim.y) y[0] = blockIdx.y;
+}

@@ -20,7 +20,7 @@ MISBEHAVE = """
 def test_buffers_and_variables(project, write_tests, on_gpu):
     write_tests(copy="buffers.py")
     result = project.run(on_gpu, "-m", "not unit", "-o", "kernel_files=test_it.py")
-    result.assert_outcomes(passed=60)
+    result.assert_outcomes(passed=63)
     result.stdout.fnmatch_lines(["  out-of-bounds waived in 1 of 1 test: why"])
 
 

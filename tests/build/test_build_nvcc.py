@@ -75,6 +75,24 @@ def test_private_variables_have_one_name_in_all_units(shop):
     assert first.symbols == second.symbols
 
 
+def test_managed_variables_are_symbols(shop):
+    shop.write(
+        "k.hip",
+        """
+        __device__ int plain;
+        __managed__ int counter = 5;
+        namespace tables { __managed__ float squares[4]; }
+        __global__ void k(float* y) { *y = tables::squares[counter + plain]; }
+        """,
+    )
+    symbols = shop.get("k", symbols=["counter", "plain", "tables::squares"]).symbols
+    assert [(s.linkage_name, s.size) for s in symbols.values()] == [
+        ("counter", 4),
+        ("plain", 4),
+        ("_ZN6tables7squaresE", 16),
+    ]
+
+
 def test_a_bad_instance_fails_alone(shop):
     shop.write(
         "k.hip",

@@ -73,6 +73,26 @@ def test_bank_conflicts_by_width(measure):
     assert [each["bank_conflicts"] for each in measured] == [0, 0, 2, 6, 0, 2, 0, 4, 0, 8, 1, 0]
 
 
+def test_gfx950_has_64_banks(measure, recent_hipcc):
+    measured = measure(
+        """
+        lane = np.arange(64, dtype="i4")
+
+        @pytest.mark.parametrize(("words", "index"), [
+            (1, lane), (1, lane % 2 * 32), (1, lane % 2 * 64), (1, 2 * lane), (2, lane), (4, lane),
+            # Lane 0 is served with lane 12, and not with lane 4.
+            (4, 16 * (lane == 12)), (4, np.where(lane == 4, 16, np.where(lane == 0, 0, 1))),
+        ])
+        def test(gpu, words, index):
+            y = gpu.out(64 * words, "int32")
+            gpu.kernel(SOURCE, f"pick<{words}>").launch(index.astype("i4"), y, grid=1, block=64)
+        """,
+        "--kernel-arch=gfx950",
+        f"--kernel-hipcc={recent_hipcc}",
+    )
+    assert [each["bank_conflicts"] for each in measured] == [0, 0, 1, 1, 0, 0, 1, 0]
+
+
 def test_instructions_and_lanes(measure):
     short, long, half = measure("""
         @pytest.mark.parametrize(("steps", "lanes"), [(1000, 64), (2000, 64), (2000, 16)])
@@ -110,10 +130,18 @@ def test_replays_are_not_counted_and_counts_repeat(measure):
     assert measure(text, "-n2") == [measured]
 
 
-@pytest.mark.parametrize("arch", "gfx908 gfx90a gfx942 gfx1010 gfx1030 gfx1100 gfx1102".split())
-def test_occupancy_agrees_with_the_compiler(recent_hipcc, tmp_path, arch):
+@pytest.mark.parametrize(
+    "variant",
+    [
+        *"gfx908 gfx90a gfx942 gfx1010 gfx1030 gfx1100 gfx1102".split(),
+        *(f"{arch} -mwavefrontsize64" for arch in ("gfx1010", "gfx1030", "gfx1100")),
+    ],
+)
+def test_occupancy_agrees_with_the_compiler(recent_hipcc, tmp_path, variant):
+    arch, *flags = variant.split()
+    target = modelled_target(arch).compiled_with(flags)
     # The compiler does not count whole blocks, so these are of one wave.
-    wave = modelled_target(arch).wave_size
+    wave = target.wave_size
     shapes = [(v, s, wave, 0) for v in (23, 40, 64, 72, 96, 130, 200, 255) for s in (30, 90, 101)]
     shapes += [(20, 30, threads, lds) for threads in (256, 512) for lds in (9000, 20_000, 40_000)]
     (tmp_path / "k.ll").write_text(
@@ -127,9 +155,9 @@ def test_occupancy_agrees_with_the_compiler(recent_hipcc, tmp_path, arch):
     )
     said = subprocess.run([recent_hipcc, "--version"], capture_output=True, text=True).stdout
     clang = re.search(r"InstalledDir: (.*)", said)[1] + "/clang"
-    line = [clang, "-target", "amdgcn-amd-amdhsa", f"-mcpu={arch}", "-nogpulib"]
+    line = [clang, "-target", "amdgcn-amd-amdhsa", f"-mcpu={arch}", "-nogpulib", *flags]
     assembly = subprocess.check_output([*line, "-S", "k.ll", "-o-"], cwd=tmp_path, text=True)
     names = "NumVGPRsForWavesPerEU", "NumSGPRsForWavesPerEU", "Occupancy"
     figures = [map(int, re.findall(rf"; {name}: (\d+)", assembly)) for name in names]
     for (_, _, threads, lds), vgprs, sgprs, expected in zip(shapes, *figures, strict=True):
-        assert occupancy(modelled_target(arch), threads, vgprs, sgprs, lds) == expected
+        assert occupancy(target, threads, vgprs, sgprs, lds) == expected

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib
+import operator
+import re
+from pathlib import Path
 from typing import Any
 
 from pytest_kernels.backends.gpu.driver import Card, DriverError
@@ -24,6 +28,8 @@ _LAUNCH_ERRORS = (
     # does not support cooperative launches.
     "hipErrorLaunchFailure",
 )
+# After ROCm 6.2, `hipModuleLaunchKernel` refuses a larger grid, even where `<<<>>>` accepts it.
+_MODULE_GRID = (2**31 - 1, 65536, 65536)
 _HINTS = {
     "hipErrorNoDevice": "no AMD GPU is visible",
     "hipErrorOutOfMemory": "the GPU is out of memory",
@@ -97,6 +103,10 @@ class HipDriver:
         name = "hipModuleLaunchCooperativeKernel" if cooperative else "hipModuleLaunchKernel"
         extra = () if cooperative else (None,)
         (status,) = self._try(name, function, *grid, *block, shared, None, params or None, *extra)
+        is_large = any(map(operator.gt, grid, _MODULE_GRID))
+        if status.name == "hipErrorInvalidValue" and is_large and not cooperative:
+            name = "hipExtModuleLaunchKernel"
+            status = self._hip.hipError_t(_launch_by_threads(function, grid, block, shared, params))
         if status.name in _LAUNCH_ERRORS:
             raise DriverError(_explain(name, status), "bad-launch")
         _check(name, status)
@@ -135,6 +145,19 @@ class HipDriver:
             raise DriverError(f"ROCm 6 or later is required: {error}") from None
 
 
+def _launch_by_threads(function: Any, grid: Dim3, block: Dim3, shared: int, params: int) -> int:
+    """Calls `hipExtModuleLaunchKernel`, which hip-python lacks, in the library that it loaded."""
+    loaded = re.search(r"/.*/libamdhip64\.so.*", Path("/proc/self/maps").read_text())
+    try:
+        launch = ctypes.CDLL(loaded[0] if loaded else "libamdhip64.so").hipExtModuleLaunchKernel
+    except (OSError, AttributeError) as error:
+        raise DriverError(f"this ROCm cannot launch the grid {grid}: {error}") from None
+    pointer, number = ctypes.c_void_p, ctypes.c_uint32
+    launch.argtypes = [pointer, *[number] * 6, ctypes.c_size_t, *[pointer] * 5, number]
+    threads = map(operator.mul, grid, block)
+    return int(launch(int(function), *threads, *block, shared, None, params, None, None, None, 0))
+
+
 def _check(name: str, status: Any) -> None:
     if status:
         raise DriverError(_explain(name, status), _FAULTS.get(status.name))
@@ -160,8 +183,6 @@ def _card(properties: Any, earlier: list[Card], driver: str) -> Card:
         name=_text(properties.name) or "AMD GPU",
         identity=f"{place}.{partition}",
         target=target,
-        max_grid=tuple(properties.maxGridSize),
-        max_block=tuple(properties.maxThreadsDim),
         driver=driver,
     )
 

@@ -87,7 +87,6 @@ class GpuBackend:
     def launch(self, dispatch: Dispatch) -> Outcome:
         pointers = [_address(each.memory) + each.offset for each in dispatch.addresses]
         try:
-            _check_dimensions(dispatch, self._slot.card)
             session = self._open()
             self._check_variables_not_lost(dispatch)
             with self._timing_lock.take(), _kill_on_error(session.child):
@@ -156,18 +155,6 @@ def _kill_on_error(child: Child) -> Iterator[None]:
 def _address(memory: Memory) -> int:
     assert isinstance(memory, GpuMemory)
     return memory.address
-
-
-def _check_dimensions(dispatch: Dispatch, card: Card) -> None:
-    shapes = (("grid", dispatch.grid, card.max_grid), ("block", dispatch.block, card.max_block))
-    for what, sizes, limits in shapes:
-        for axis, size, limit in zip("xyz", sizes, limits, strict=True):
-            if size > limit:
-                raise KernelFault(
-                    "bad-launch",
-                    f"bad-launch of `{dispatch.instance.request.entry}`: the {what} {sizes} has"
-                    f" {size} in {axis}, and the {card.name} allows {limit}",
-                )
 
 
 def _waive(found: Sequence[KernelFault], waivers: Sequence[Waiver]) -> Iterator[Waiver]:

@@ -27,8 +27,8 @@ def discover_cards(vendor: str, run_id: str | None) -> list[Card] | str:
     if isinstance(answer, str):
         return answer
     return [
-        Card(name, identity, Target(**target), tuple(grid), tuple(block), driver)
-        for name, identity, target, grid, block, driver in map(dict.values, answer)
+        Card(name, identity, Target(**target), driver)
+        for name, identity, target, driver in map(dict.values, answer)
     ]
 
 

@@ -17,8 +17,6 @@ class Card:
     # A PCI address or UUID, which is the same in every process, whichever cards it can see.
     identity: str
     target: Target
-    max_grid: Dim3
-    max_block: Dim3
     driver: str = ""
 
 

@@ -119,9 +119,6 @@ class CudaDriver:
             attribute = getattr(self._api.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
             return int(self._call("cuDeviceGetAttribute", attribute, device))
 
-        def limits(name: str) -> Dim3:
-            return ask(f"{name}_X"), ask(f"{name}_Y"), ask(f"{name}_Z")
-
         target = Target(
             arch=f"sm_{ask('COMPUTE_CAPABILITY_MAJOR')}{ask('COMPUTE_CAPABILITY_MINOR')}",
             wave_size=ask("WARP_SIZE"),
@@ -132,8 +129,7 @@ class CudaDriver:
         # The parts of a partitioned card share a PCI address, but not a UUID.
         identity = bytes(self._call("cuDeviceGetUuid", device).bytes).hex()
         major, minor = divmod(self._call("cuDriverGetVersion") // 10, 100)
-        grid, block = limits("MAX_GRID_DIM"), limits("MAX_BLOCK_DIM")
-        return Card(name, identity, target, grid, block, f"CUDA {major}.{minor}")
+        return Card(name, identity, target, f"CUDA {major}.{minor}")
 
     def _call(self, name: str, *arguments: object, kinds: dict[str, str] = _KINDS) -> Any:
         status, *results = getattr(self._api, name)(*arguments)

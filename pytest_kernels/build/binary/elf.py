@@ -9,6 +9,7 @@ from typing import Any
 
 _SHF_ALLOC = 2
 _SECTION_BITS = 40
+_STO_CUDA_MANAGED = 4
 
 
 class Elf:
@@ -31,6 +32,18 @@ class Elf:
 
     def names(self, address: int) -> list[str]:
         return self._names.get(address, [])
+
+    def managed_variables(self) -> list[str]:
+        """The names under which a driver finds the `__managed__` variables."""
+        if self._file["e_machine"] != "EM_CUDA":
+            return [n.removesuffix(".managed") for n in self._addresses if n.endswith(".managed")]
+        # elftools drops this flag, so it is read from byte 5 of the entry, which is `st_other`.
+        return [
+            symbol.name
+            for table in self._of_type("SHT_SYMTAB")
+            for index, symbol in enumerate(table.iter_symbols())
+            if self._data[table["sh_offset"] + index * table["sh_entsize"] + 5] & _STO_CUDA_MANAGED
+        ]
 
     def word(self, address: int) -> int:
         """The 64-bit word at `address`, as it would be if the file were loaded at address 0."""

@@ -52,6 +52,12 @@ def attribute(diagnostics: Iterable[Diagnostic]) -> Iterator[TracedDiagnostic]:
             yield TracedDiagnostic(item, None, ())
 
 
+def rejected_symbols(requests: Sequence[Request], errors: Iterable[Diagnostic]) -> set[str]:
+    """The symbols whose generated lines have an error."""
+    places = (ENTRY_FILE.fullmatch(error.file) for error in errors)
+    return {requests[int(at[1])].symbols[int(at[2])] for at in places if at and at[2]}
+
+
 def is_in_our_headers(error: Diagnostic) -> bool:
     ours = f"{INCLUDE}/pytest_kernels/detail/members.h"
     return any(part.file == ours for part in (error, *error.notes))

@@ -12,7 +12,7 @@ import functools
 import os
 import re
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -102,7 +102,9 @@ def write(
     source: Path,
     requests: Sequence[Request],
     precompiled: Path | None,
+    managed: Collection[str],
 ) -> TranslationUnit:
+    """`managed` are the symbols that get no pointer, since their addresses are not constants."""
     shims = job.scratch / "shims"
     shutil.rmtree(shims, ignore_errors=True)
     shims.mkdir()
@@ -117,7 +119,7 @@ def write(
         lines[:0] = _include([includes[0], str(source)])
         includes = []
     for number, request in enumerate(requests):
-        lines += _entry(number, request)
+        lines += _entry(number, request, managed)
     main = job.scratch / "unit.hip"
     main.write_bytes(os.fsencode("\n".join([*lines, ""])))
     return TranslationUnit(tuple(includes), main, shims, precompiled)
@@ -151,7 +153,7 @@ def relative(source: Path, folder: Path) -> str:
     return os.path.relpath(source.parent.resolve() / source.name, folder.resolve())
 
 
-def _entry(number: int, request: Request) -> list[str]:
+def _entry(number: int, request: Request, managed: Collection[str]) -> list[str]:
     def pointer(name: str, file: str, address: str) -> list[str]:
         described = f"pytest_kernels_describe<decltype(+{name}_address)>()"
         return [
@@ -165,7 +167,12 @@ def _entry(number: int, request: Request) -> list[str]:
     lines = pointer(entry_variable(number), f"<entry {number}>", f"({_one_line(request.entry)})")
     for index, symbol in enumerate(request.symbols):
         name, address = entry_variable(number, index), f"&({_one_line(symbol)})"
-        lines += pointer(name, f"<entry {number} symbol {index}>", address)
+        file = f"<entry {number} symbol {index}>"
+        if symbol in managed:
+            described = f"pytest_kernels_describe<decltype(+{address})>()"
+            lines += [f'#line 1 "{file}"', f"{_KEPT} const auto {name}_type = {described};"]
+        else:
+            lines += pointer(name, file, address)
         # The compiler folds a static variable to its initial value unless host code names it.
         lines.append(f"void* {name}_host() {{ return (void*){address}; }}")
     return lines

@@ -10,6 +10,7 @@ set(SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefine
 # code for CPUs without it.
 function(add_core name)
   nanobind_add_module(${name} NOMINSIZE NOSTRIP NB_DOMAIN ${name}
+    memory/address_space.cpp
     counters.cpp memory/memory.cpp module.cpp ops/access.cpp ops/arithmetic.cpp ops/atomics.cpp
     ops/control.cpp ops/cross_lane.cpp ops/float_math.cpp ops/matrix.cpp program.cpp
     races/ordering.cpp races/race_judge.cpp schedule/launch.cpp schedule/run.cpp schedule/wave.cpp)

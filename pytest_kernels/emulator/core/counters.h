@@ -14,6 +14,7 @@ struct Counts {
 
 class Counters {
  public:
+  explicit Counters(u32 lds_banks) : lds_banks(lds_banks) {}
   void restart(const Program& program) { sites.assign(program.user_sites.size(), {}); }
   // Called before every operation.
   void execute(const Wave& wave, const Instr& instr);
@@ -22,6 +23,9 @@ class Counters {
               const u64* offsets);
 
   std::vector<Counts> sites;
+
+ private:
+  u32 lds_banks;  // 32 or 64
 };
 
 }  // namespace pk

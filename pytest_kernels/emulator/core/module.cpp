@@ -76,7 +76,7 @@ nb::object launch(Device& device, const Program& program, nb::handle shape, nb::
   launch.timeout = nb::cast<double>(shape.attr("timeout"));
   launch.uniforms = nb::cast<std::vector<u64>>(shape.attr("uniforms"));
   launch.lds_sizes = nb::cast<std::vector<u64>>(shape.attr("lds_sizes"));
-  Counters counters;
+  Counters counters(nb::cast<u32>(shape.attr("lds_banks")));
   if (nb::cast<bool>(shape.attr("counts"))) launch.counters = &counters;
   const auto call = [host](const char* method) {
     nb::gil_scoped_acquire gil;
@@ -182,7 +182,6 @@ DEFINE_MODULE(MODULE_NAME) {
       .def(nb::init<>())
       .def("allocate", &Device::allocate)
       .def("free", &Device::free)
-      .def("has_far_buffers", &Device::has_far_buffers)
       .def("launch", launch)
       .def("explain", explain);
 }

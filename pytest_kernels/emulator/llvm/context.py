@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import re
 import zlib
+from collections.abc import Mapping
 from typing import TypeVar
 
 from pytest_kernels.cxx.mangling import variable_name
 from pytest_kernels.device.archs import Target
 from pytest_kernels.emulator.llvm import library
 from pytest_kernels.emulator.llvm.ir.debug import LineTable, Position
-from pytest_kernels.emulator.llvm.ir.module import Module
+from pytest_kernels.emulator.llvm.ir.module import MANAGED, Module
 from pytest_kernels.emulator.llvm.ir.parser import CASTS
 from pytest_kernels.emulator.llvm.ir.syntax import Function, Operand, Variable
 from pytest_kernels.emulator.lower import types
-from pytest_kernels.emulator.lower.code import signed
+from pytest_kernels.emulator.lower.code import Flushing, signed
 from pytest_kernels.emulator.program import (
     DYNAMIC,
     LOCAL_REGIONS,
@@ -41,12 +42,27 @@ def function_address(name: str) -> int:
     return 0x7E << 56 | zlib.crc32(name.encode()) << 8
 
 
+def _flushing(attributes: Mapping[str, str]) -> Flushing:
+    """The kernel's denormal mode. It is set when a wave starts, so callees have it too."""
+    general = attributes.get("denormal-fp-math", "")
+    single = attributes.get("denormal-fp-math-f32", general)
+    modes = {"float": single, "bfloat": single, "half": general, "double": general}
+    # A mode is that of results, and then that of operands if it differs.
+    return Flushing(
+        operands=frozenset(kind for kind, mode in modes.items() if mode.endswith("preserve-sign")),
+        results=frozenset(kind for kind, mode in modes.items() if mode.startswith("preserve-sign")),
+    )
+
+
 class Context:
     def __init__(self, module: Module, target: Target, kernel: Function) -> None:
         self.module = module
         self.target = target
         self.lines = LineTable(module.metadata)
-        self.program = Program(code_object_version=module.code_object_version)
+        self.program = Program(
+            code_object_version=module.code_object_version, printf_formats=module.printf_formats
+        )
+        self.flushing = _flushing(module.attributes(kernel.name))
         self.function_names: list[str] = []
         self._indices: dict[tuple[int, object], int] = {}
         self._variables: dict[str, int] = {}
@@ -121,7 +137,7 @@ class Context:
             index = self._variables[variable.name] = len(self.program.variables)
             is_constant = variable.is_constant or variable.space == types.CONSTANT
             pointers: list[tuple[int, int, int]] = []
-            entry = (variable.name, is_constant, b"", variable.type.size, pointers)
+            entry = (self._host_name(variable.name), is_constant, b"", variable.type.size, pointers)
             self.program.variables.append(entry)
             if variable.initializer.kind not in ("zero", "undefined"):
                 image = bytearray(variable.type.size)
@@ -133,6 +149,10 @@ class Context:
                     raise
                 self.program.variables[index] = (*entry[:2], bytes(image), *entry[3:])
         return self._variables[variable.name]
+
+    def _host_name(self, name: str) -> str:
+        """The name under which the host finds a variable, which matters for a managed one."""
+        return f"{name}.pointer" if self.module.is_managed(name) else name.removesuffix(MANAGED)
 
     def _initialize(
         self, image: bytearray, at: int, value: Operand, pointers: list[tuple[int, int, int]]

@@ -42,7 +42,7 @@ class _Lowering:
         self._context = context
         self._function = function
         self._is_kernel = is_kernel
-        self._code = Code(context.target.wave_size)
+        self._code = Code(context.target.wave_size, context.flushing)
         self._evaluator = Evaluator(context, self._code)
         self._sites = Sites(context, function)
         blocks = function.blocks

@@ -35,6 +35,11 @@ class Step:
     def callee(self) -> str:
         return str(self.instruction.callee.payload) if self.instruction.callee else ""
 
+    @property
+    def may_approximate(self) -> bool:
+        """Whether fast math lets the compiler use a bare hardware instruction."""
+        return not {"afn", "fast"}.isdisjoint(self.instruction.flags)
+
     def reg(self, index: int) -> Reg:
         return values.element(self.code, self.operands[index])
 
@@ -82,8 +87,6 @@ class Step:
         buffer = BufferDescriptor(
             self.code, target, descriptor, offset, scalar_offset, index, scope
         )
-        text = "a buffer instruction while the test holds more than 255 buffers"
-        self.fail("not-emulated", text, self.uniform("has_far_buffers", wide=False))
         for text, lanes in buffer.unmodelled():
             self.fail("not-emulated", text, lanes)
         return buffer

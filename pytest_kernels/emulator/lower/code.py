@@ -29,6 +29,14 @@ class WaveOp:
     removable: bool
 
 
+@dataclass(frozen=True)
+class Flushing:
+    """The kinds of float, such as "half", whose subnormals arithmetic treats as zero."""
+
+    operands: frozenset[str]
+    results: frozenset[str]
+
+
 def signed(value: int, bits: int) -> int:
     return (value + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
 
@@ -50,8 +58,9 @@ _FOLDS: dict[str, Callable[..., int]] = {
 
 
 class Code:
-    def __init__(self, wave_size: int) -> None:
+    def __init__(self, wave_size: int, flushing: Flushing) -> None:
         self.wave_size = wave_size
+        self.flushing = flushing
         self.wide: list[bool] = []
         self.constants: dict[tuple[Constant, tuple[int, ...], bool], Reg] = {}
         self.literals: dict[Reg, int] = {}

@@ -39,12 +39,31 @@ def convert(code: Code, reg: Reg, type_: Scalar, to: Scalar) -> Reg:
     return round_to(code, to, widen(code, type_, reg))
 
 
+def flush(code: Code, type_: Scalar, reg: Reg) -> Reg:
+    """Replace a subnormal with a zero of its sign."""
+    if type_.bits > 16:
+        return code.sized("flush", reg)
+    mantissa_bits = _MANTISSA_BITS[type_]
+    exponent = code.op("extract", reg, imms=(mantissa_bits, 15 - mantissa_bits))
+    return code.select(exponent, reg, code.op("and32", reg, code.literal(0x8000)))
+
+
+def as_operand(code: Code, type_: Scalar, reg: Reg) -> Reg:
+    """The value that arithmetic reads, in the kernel's denormal mode."""
+    return flush(code, type_, reg) if type_.kind in code.flushing.operands else reg
+
+
+def as_result(code: Code, type_: Scalar, reg: Reg) -> Reg:
+    """The value that arithmetic writes, in the kernel's denormal mode."""
+    return flush(code, type_, reg) if type_.kind in code.flushing.results else reg
+
+
 def apply(code: Code, name: str, type_: Scalar, *operands: Reg) -> Reg:
     # fp32 has over twice the precision of a 16-bit float, so double rounding is harmless. The
     # exception is FMA, which is computed in fp64.
     wider = DOUBLE if name == "fma" and type_.bits == 16 else type_ if type_.bits > 16 else FLOAT
-    widened = (convert(code, reg, type_, wider) for reg in operands)
-    return round_to(code, type_, code.sized(name, *widened))
+    widened = (convert(code, as_operand(code, type_, reg), type_, wider) for reg in operands)
+    return as_result(code, type_, round_to(code, type_, code.sized(name, *widened)))
 
 
 def negate(code: Code, type_: Scalar, reg: Reg) -> Reg:
@@ -77,8 +96,14 @@ def binary(code: Code, name: str, type_: Scalar, a: Reg, b: Reg, may_fuse: bool)
     return result
 
 
+def divide_fast(code: Code, a: Reg, b: Reg) -> Reg:
+    """Multiply by the fp32 `rcp` of `b`, which flushes subnormals in every denormal mode."""
+    inverse = code.op("fdiv32", constant(code, FLOAT, 1), flush(code, FLOAT, b))
+    return apply(code, "fmul", FLOAT, a, flush(code, FLOAT, inverse))
+
+
 def compare(code: Code, predicate: str, type_: Scalar, a: Reg, b: Reg) -> Reg:
-    a, b = widen(code, type_, a), widen(code, type_, b)
+    a, b = (widen(code, type_, as_operand(code, type_, reg)) for reg in (a, b))
     return code.sized("fcmp", a, b, imms=(PREDICATES.index(predicate),), wide=False)
 
 

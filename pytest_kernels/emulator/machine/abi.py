@@ -8,9 +8,9 @@ import struct
 from pytest_kernels.device.launch import Dim3
 
 IMPLICIT_BYTES = 256
-# Offsets of the hostcall and grid-info pointers in the implicit arguments. The key is whether the
-# code object is v5 or later.
-_POINTER_OFFSETS = {False: (24, 48), True: (80, 88)}
+# Offsets of the hostcall, grid-info and printf pointers in the implicit arguments. The key is
+# whether the code object is v5 or later. Before that, a printf buffer replaces the hostcalls' one.
+_POINTER_OFFSETS = {False: (24, 48, 24), True: (80, 88, 72)}
 _DYNAMIC_LDS_OFFSET = 120
 
 
@@ -20,15 +20,17 @@ def dispatch_packet(grid: Dim3, block: Dim3, lds_bytes: int) -> bytes:
 
 
 def implicit_arguments(
-    version: int, grid: Dim3, block: Dim3, shared: int, hostcalls: int, grid_info: int
+    version: int, grid: Dim3, block: Dim3, shared: int, pointers: tuple[int, int, int]
 ) -> bytes:
+    """`pointers` are to the hostcall buffer, the grid info and the printf buffer, or 0."""
     data = bytearray(IMPLICIT_BYTES)
     if version >= 5:
         struct.pack_into("<3I3H", data, 0, *grid, *block)
         struct.pack_into("<H", data, 64, 3)
         struct.pack_into("<I", data, _DYNAMIC_LDS_OFFSET, shared)
-    for offset, address in zip(_POINTER_OFFSETS[version >= 5], (hostcalls, grid_info), strict=True):
-        struct.pack_into("<Q", data, offset, address)
+    for offset, address in zip(_POINTER_OFFSETS[version >= 5], pointers, strict=True):
+        if address:
+            struct.pack_into("<Q", data, offset, address)
     return bytes(data)
 
 

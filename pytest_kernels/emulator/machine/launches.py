@@ -22,6 +22,7 @@ from pytest_kernels.emulator.machine.messages import (
     uninitialized_local,
 )
 from pytest_kernels.emulator.machine.native import RawFinding, Shape, core
+from pytest_kernels.emulator.machine.printf_buffer import PrintfBuffer
 from pytest_kernels.emulator.program import DYNAMIC
 from pytest_kernels.findings import (
     KernelFault,
@@ -133,6 +134,8 @@ class _Launch:
         self._program = request.kernel.program
         self._waived: set[Waiver] = set()
         self._hostcalls = Hostcalls(machine.device) if self._program.uses_hostcalls else None
+        formats = self._program.printf_formats
+        self._printf = None if formats is None else PrintfBuffer(machine.device, formats)
         self._temporaries: dict[str, _core.Buffer] = {}
 
     def run(self) -> frozenset[Waiver]:
@@ -159,9 +162,12 @@ class _Launch:
         if self._hostcalls:
             self._machine.device.free(self._hostcalls.buffer)
             sys.stdout.write("".join(self._hostcalls.stdout))
+        if self._printf:
+            sys.stdout.write("".join(self._printf.messages()))
+            self._machine.device.free(self._printf.buffer)
 
     def _shape(self) -> Shape:
-        request, target = self._request, self._machine.target
+        request, target = self._request, self._request.kernel.target
         blocks = math.prod(request.grid)
         resident = resident_blocks(target, math.prod(request.block), request.lds_bytes)
         if blocks > native.MAX_BLOCKS:
@@ -183,6 +189,7 @@ class _Launch:
             timeout=request.timeout,
             uniforms=[getattr(self, f"_{name}")(*rest) for name, *rest in self._program.uniforms],
             lds_sizes=[request.shared if n == DYNAMIC else n for _, n in self._program.lds_arrays],
+            lds_banks=target.architecture.lds_banks,
             counts=request.counts is not None,
         )
 
@@ -206,9 +213,6 @@ class _Launch:
     def _variable(self, index: int) -> int:
         return self._machine.variable(self._request.kernel, index).address
 
-    def _has_far_buffers(self) -> int:
-        return self._machine.device.has_far_buffers()
-
     def _dispatch(self) -> int:
         packet = abi.dispatch_packet(
             self._request.grid, self._request.block, self._request.lds_bytes
@@ -217,9 +221,10 @@ class _Launch:
 
     def _implicitarg(self) -> int:
         request, version = self._request, self._program.code_object_version
-        pointers = self._hostcalls.buffer.address if self._hostcalls else 0, self._grid_info()
+        hostcalls = self._hostcalls.buffer.address if self._hostcalls else 0
+        pointers = hostcalls, self._grid_info(), self._printf.buffer.address if self._printf else 0
         data = abi.implicit_arguments(
-            version, request.grid, request.block, request.shared, *pointers
+            version, request.grid, request.block, request.shared, pointers
         )
         return self._temporary("the implicit arguments", data)
 

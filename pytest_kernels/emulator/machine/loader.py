@@ -6,6 +6,7 @@ import functools
 import os
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from pytest_kernels.code_digest import code_digest
 from pytest_kernels.cxx.lexer import tokens
@@ -58,6 +59,7 @@ def _is_shuffled(use: UninitializedUse) -> bool:
 class LoadedKernel:
     def __init__(self, instance: Instance, target: Target, cached: Cached) -> None:
         self.instance = instance
+        target = self.target = replace(target, wave_size=instance.wave_size)
         name = f"program {_lowering_version()} {target.wave_size} {instance.linkage_name}"
         program = self.program = Program.from_bytes(
             cached(instance, name, lambda: _lower(instance, target, cached))

@@ -22,6 +22,8 @@ _USES = {
 }
 _ORIGINS = {
     "divide": "the value comes from a division by zero",
+    "wmma": "the value comes from a WMMA operand that differs between the halves of the wave; "
+    "on gfx11, lanes 16 to 31 must repeat A and B of lanes 0 to 15",
     "lane": "the value comes from a lane that is inactive or holds no thread",
 }
 _NO_ORIGIN = (

@@ -37,6 +37,7 @@ class Shape:
     timeout: float
     uniforms: Sequence[int]
     lds_sizes: Sequence[int]
+    lds_banks: int
     counts: bool = False
 
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pytest_kernels.device.archs import Target
 from pytest_kernels.plugin.names import TIERS
 from pytest_kernels.plugin.session.marks import mark_value
 from pytest_kernels.plugin.session.prefilter import Facts
@@ -34,6 +35,7 @@ class Expansion:
     marks: Collection[str]
     # The case ids that the command line names, or None if it does not select by id.
     ids: Collection[str] | None
+    targets: Sequence[Target]
 
     def cases(self) -> list[Case]:
         """Returns the cases. A tier over the limit gives none, and fails the run if selected."""
@@ -60,7 +62,7 @@ class Expansion:
         grids = self._narrowed(tier, tier, room)
         lower = self._narrowed("smoke", tier, MOST_CASES) if tier != "smoke" else []
         made, dropped = [], 0
-        for target in self.run.targets:
+        for target in self.targets:
             ledger = Ledger()
             for _ in self.space.cases("smoke", lower, target, ledger):
                 pass
@@ -82,7 +84,7 @@ class Expansion:
             {axis: self._values(tier, axis, values) for axis, values in grid.items()}
             for grid in self.space.tiers[listed]
         ]
-        count = sum(map(size, grids)) * len(self.run.targets)
+        count = sum(map(size, grids)) * len(self.targets)
         if count > (MOST_COMBINATIONS if self.space.where else room):
             raise _TooMany(f"{count:,} combinations")
         return grids

@@ -42,7 +42,7 @@ def parametrize(metafunc: pytest.Metafunc, run: Run) -> None:
     run.axes.update(axes)
     marks = {mark.name for mark in test.iter_markers()} - {*TIERS}
     ids = run.prefilter.ids(collector, test.name)
-    cases = Expansion(run, test.nodeid, space, marks, ids).cases()
+    cases = Expansion(run, test.nodeid, space, marks, ids, run.targets).cases()
     # If the selection excludes every case, keep one for pytest to collect and then deselect.
     cases = cases or [next(_every_case(space, run))]
     names = [*axes, TARGET_FIXTURE] if len(run.targets) > 1 else [*axes]

@@ -73,7 +73,8 @@ class SpecFile(pytest.Module):
     ) -> list[pytest.Item]:
         settings = run.settings
         definition = define(name, kernel, functools.partial(run.features.support, self.path))
-        spec = outline(definition, run.targets, settings.overrides)
+        targets = run.targets_with(definition.flags)
+        spec = outline(definition, targets, settings.overrides)
         run.axes |= spec.axes
         runner = Runner(spec.definition, settings.flags, settings.seed)
         marks = run.marks.of_spec(kernel.marks, spec.definition.op.name)
@@ -85,7 +86,7 @@ class SpecFile(pytest.Module):
         common |= {mark.name for mark in marks}
         ids = run.prefilter.ids(self, name)
         cases = Expansion(
-            run, f"{self.nodeid or self.name}::{name}", spec.space, common, ids
+            run, f"{self.nodeid or self.name}::{name}", spec.space, common, ids, targets
         ).cases()
         registry.add(runner, (case for case in cases if definition.supports(case.target.arch)))
         return [

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 import platform
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from pytest_kernels.backends.protocol import Backend
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.instance import Request
@@ -33,7 +35,7 @@ class Run:
         self.config = config
         self.settings = settings
         self.choice = settings.choice
-        self.targets = self.choice.targets
+        self.targets = self.targets_with(())
         self.prefilter = Prefilter(config)
         self.marks = Marks(config)
         self.features = ConftestFeatures(config)
@@ -50,7 +52,7 @@ class Run:
         self.listeners: RunListeners | None = None
         # The GPU state of the running test.
         self.current: GpuState | None = None
-        self._devices: dict[Target, SharedDevice] = {}
+        self._backends: dict[str, Backend] = {}
         config.add_cleanup(self._close)
 
     @functools.cached_property
@@ -96,19 +98,23 @@ class Run:
             for waiver, reason in state.allowed.items():
                 self.tally.count_waiver(str(waiver), reason, waiver in state.waived)
 
+    def targets_with(self, flags: Sequence[str]) -> tuple[Target, ...]:
+        """The run's targets, as kernels with these flags of their own see them."""
+        appended = os.environ.get("HIPCC_COMPILE_FLAGS_APPEND", "").split()
+        everything = (*flags, *self.settings.flags, *appended)
+        return tuple(target.compiled_with(everything) for target in self.choice.targets)
+
     def device(self, target: Target) -> SharedDevice:
-        if target not in self._devices:
-            settings = self.settings
-            backend = self.choice.open(target, self.builder)
-            self._devices[target] = SharedDevice(
-                backend, self.builder, settings.flags, settings.timeout
-            )
-        return self._devices[target]
+        if target.arch not in self._backends:
+            native = next(each for each in self.choice.targets if each.arch == target.arch)
+            self._backends[target.arch] = self.choice.open(native, self.builder)
+        backend, settings = self._backends[target.arch], self.settings
+        return SharedDevice(backend, self.builder, settings.flags, settings.timeout, target)
 
     def final_tally(self) -> Tally:
         if self.listeners:
             self.tally.tools = self.listeners.finish()
-        if self._devices:
+        if self._backends:
             statistics = self.builder.statistics
             self.tally.setups.add(self.setup)
             self.tally.notes.update(self.choice.notes)
@@ -123,5 +129,5 @@ class Run:
         return self.tally
 
     def _close(self) -> None:
-        for device in self._devices.values():
-            device.backend.close()
+        for backend in self._backends.values():
+            backend.close()

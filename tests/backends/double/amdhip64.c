@@ -49,6 +49,10 @@ int hipModuleLaunchKernel(word function, unsigned gx, unsigned gy, unsigned gz, 
                           unsigned by, unsigned bz, unsigned shared, word stream, word params,
                           word extra)
     FORWARD(function, gx, gy, gz, bx, by, bz, shared, stream, params, extra);
+int hipExtModuleLaunchKernel(word function, unsigned tx, unsigned ty, unsigned tz, unsigned bx,
+                             unsigned by, unsigned bz, size_t shared, word stream, word params,
+                             word extra, word start, word stop, unsigned flags)
+    FORWARD(function, tx, ty, tz, bx, by, bz, shared, stream, params, extra, start, stop, flags);
 int hipModuleLaunchCooperativeKernel(word function, unsigned gx, unsigned gy, unsigned gz,
                                      unsigned bx, unsigned by, unsigned bz, unsigned shared,
                                      word stream, word params)

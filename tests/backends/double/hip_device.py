@@ -75,6 +75,12 @@ class Module:
                 start = symbol["st_value"] - section["sh_addr"]
                 self.exported[symbol.name] = device.allocate(size)
                 self.exported[symbol.name].write(0, section.data()[start : start + size])
+        # ROCm gives a managed variable new memory with its initial value, and finds it by name.
+        for name, initial in list(self.exported.items()):
+            if (plain := name.removesuffix(".managed")) != name:
+                device.free(self.exported[plain].address)
+                self.exported[plain] = device.allocate(len(initial.data()))
+                self.exported[plain].write(0, initial.data().tobytes())
 
     def unload(self):
         for buffer in self.exported.values():
@@ -113,7 +119,8 @@ class Module:
             resources = Resources(0, 0, 0, metadata[".group_segment_fixed_size"], 0, 1024)
             request = Request(self.name, name, self.arch, Path.cwd())
             bitcode = next(path.parent.glob("*.bc"))
-            instance = Instance(request, name, parameters, {}, resources, path, bitcode, ())
+            lanes = metadata[".wavefront_size"]
+            instance = Instance(request, name, parameters, {}, resources, lanes, path, bitcode, ())
             self.ready[name] = LoadedKernel(
                 instance, self.device.target, Builder(BUILDS, Hipcc(None)).derived
             )

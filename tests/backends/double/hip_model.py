@@ -165,7 +165,13 @@ class Runtime:
 
     def hipModuleLaunchKernel(self, *arguments):
         require(not arguments[-1])
+        require(all(g <= most for g, most in zip(arguments[1:4], MAX_GRID, strict=True)))
         self.launch(*arguments[:-1], cooperative=False)
+
+    def hipExtModuleLaunchKernel(self, function, tx, ty, tz, bx, by, bz, *rest):
+        require(min(bx, by, bz) > 0, INVALID_CONFIGURATION)
+        require(not any(rest[3:]) and not (tx % bx or ty % by or tz % bz))
+        self.launch(function, tx // bx, ty // by, tz // bz, bx, by, bz, *rest[:3], False)
 
     def hipModuleLaunchCooperativeKernel(self, *arguments):
         self.launch(*arguments, cooperative=True)
@@ -177,7 +183,7 @@ class Runtime:
         lds = shared + kernel[".group_segment_fixed_size"]
         require(not stream, INVALID_HANDLE)
         require(min(*grid, *block) > 0 and lds <= self.device.target.lds_bytes)
-        require(threads <= 1024 and all(g <= most for g, most in zip(grid, MAX_GRID, strict=True)))
+        require(threads <= 1024)
         require(all(g * b < 2**32 for g, b in zip(grid, block, strict=True)), INVALID_CONFIGURATION)
         require(threads <= kernel[".max_flat_workgroup_size"], LAUNCH_FAILURE)
         require(not cooperative or math.prod(grid) <= self.device.resident(threads, lds), TOO_LARGE)

@@ -164,12 +164,34 @@ def test_static_variables_are_shared_too(gpu, again):
     assert count(10, symbols={"hidden": 0}) == [20, 10]
 
 
+@pytest.mark.parametrize("again", range(2))
+def test_managed_variables_are_shared_too(gpu, again):
+    def count(step, **keywords):
+        gpu.kernel(SOURCE, f"count_managed<{step}>").launch(y, grid=1, block=1, **keywords)
+        return y.numpy()
+
+    y = gpu.out(1, "int32")
+    assert count(1) == 8
+    assert count(1, symbols={"tally": [0]}) == 9
+    assert count(1, symbols={"tally": [0, 0, 20]}) == 21
+
+
+def test_a_tall_grid_runs_where_chevrons_accept_it(gpu):
+    y, kernel = gpu.out(1, "int32"), gpu.kernel(SOURCE, "last_block")
+    if gpu.target.arch.startswith(("gfx12", "sm_")):
+        with fault("bad-launch", "70000 in y"):
+            kernel.launch(y, grid=(1, 70_000), block=(1, 2))
+    else:
+        kernel.launch(y, grid=(1, 70_000), block=(1, 2))
+        assert y.numpy() == 69_999
+
+
 @pytest.mark.parametrize(
     "shape",
     [
         dict(grid=1, block=65),
         dict(grid=1, block=64, shared=1 << 20),
-        dict(grid=(1, 70_000), block=1),
+        dict(grid=(1, 1 << 32), block=1),
         dict(grid=1 << 20, block=64, cooperative=True),
     ],
 )

@@ -200,10 +200,10 @@ def test_a_long_test_still_reaches_its_buffers(gpu):
     for n in range(300):
         launch(gpu, "loads", 4, WORDS + n, describe(gpu, 1024), OFFSETS, y)
     assert y.numpy()[4] == WORDS[4] + 299
-    for held in [gpu.inout(WORDS) for _ in range(256)]:
+    for held in [gpu.inout(WORDS) for _ in range(1100)]:
         launch(gpu, "global_to_lds", held, y)  # empty here; it only brings the buffer in
-    with pytest.raises(NotEmulated, match="more than 255 buffers"):
-        launch(gpu, "loads", 4, WORDS, describe(gpu, 1024), OFFSETS, y)
+    launch(gpu, "loads", 4, WORDS, describe(gpu, 1024), OFFSETS, y)
+    assert y.numpy()[4] == WORDS[4]
 
 
 @on(CDNA, CDNA4)

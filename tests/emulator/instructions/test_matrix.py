@@ -314,11 +314,14 @@ def test_gfx11_bf16_results(calls):
 def test_gfx11_needs_both_copies_of_an_operand(calls):
     instruction = NAMED["wmma_f32_16x16x16_f16_w32"]
     a, b, c = operands(instruction)
-    for operand, half in itertools.product((0, 1), (slice(16), slice(16, 32))):
+    for operand, lane in itertools.product((0, 1), (2, 3, 18, 19)):
         data = calls.pack(instruction, a, b, c)
-        data[operand, half] = 0
-        d = calls.launch(instruction.call(), data).numpy().view(np.float32)[:, :8]
-        assert (d != held(instruction, a @ b + c)).any()
+        data[operand, lane, 7] ^= 1
+        d = calls.launch(instruction.call(), data)
+        with pytest.raises(KernelFault, match="WMMA operand that differs between the halves"):
+            d.numpy()
+        # Only that row of A, or that column of B, is spoilt.
+        assert_undefined(calls, d, instruction.d.index[1 + operand] == lane % 16, 4)
 
 
 def launch_with_holes(calls, instruction, matrices, holes, *others):

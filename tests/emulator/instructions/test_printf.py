@@ -5,7 +5,7 @@ from support.variants import BOTH, builddir_fixture, gpu_fixture, on  # noqa: F4
 
 from pytest_kernels import KernelFault
 
-pytestmark = on(*BOTH, "system gfx1030 -O0")
+pytestmark = on(*BOTH, "system gfx1030 -O0", "recent gfx90a -mprintf-kind=buffered")
 
 
 def talk(gpu, which, limit=0, grid=3, block=100):

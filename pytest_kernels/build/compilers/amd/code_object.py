@@ -33,7 +33,7 @@ def assemble(job: CompileJob, bitcode: Path, entries: int) -> Binary:
         rejected = dict.fromkeys(range(entries), problem) | rejected
     if len(rejected) == entries:
         return Binary(None, rejected=rejected)
-    return Binary(output, bitcode, _kernels(output), rejected)
+    return Binary(output, bitcode, read_kernels(output), rejected)
 
 
 def _export_variables(job: CompileJob, source: Path, output: Path) -> str | None:
@@ -104,7 +104,7 @@ class _Bisection:
         return _clang(self._job, self.module, self._output)
 
 
-def _kernels(code_object: Path) -> dict[str, KernelInfo]:
+def read_kernels(code_object: Path) -> dict[str, KernelInfo]:
     import msgpack
 
     notes = Elf(code_object).notes(_METADATA_NOTE)
@@ -127,4 +127,4 @@ def _kernel_info(kernel: Mapping[str, Any]) -> KernelInfo:
         for argument in kernel.get(".args", ())
         if not argument[".value_kind"].startswith("hidden_")
     ]
-    return KernelInfo(resources, parameters)
+    return KernelInfo(resources, parameters, kernel[".wavefront_size"])

@@ -89,7 +89,8 @@ def _kernel_info(kernel: re.Match[str], report: str) -> KernelInfo:
         private_bytes=figure("bytes stack frame"),
         max_block=math.prod(map(int, bounds[1].split(","))) if bounds else _LARGEST_BLOCK,
     )
-    return KernelInfo(resources, [("", offset) for offset in _offsets(kernel["parameters"])])
+    parameters = [("", offset) for offset in _offsets(kernel["parameters"])]
+    return KernelInfo(resources, parameters, wave_size=32)
 
 
 def _offsets(parameters: str) -> list[int]:

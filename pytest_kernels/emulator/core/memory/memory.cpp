@@ -65,29 +65,29 @@ void Region::commit() {
 
 std::shared_ptr<Region> Device::allocate(u64 rows, u64 row_bytes, u64 pitch) {
   if (row_bytes > pitch || (rows && pitch > kMaxBufferBytes / rows)) throw std::bad_alloc();
-  // An address range is reused as late as possible, so that a stale pointer still faults.
-  const bool reuses = buffers.size() >= kNearBuffers && !freed.empty();
-  const u64 index = reuses ? freed.front() : buffers.size();
-  auto buffer =
-      std::make_shared<Region>(Space::kGlobal, ++labels, global_base(index), rows * pitch);
+  auto buffer = std::make_shared<Region>(Space::kGlobal, ++labels, 0, rows * pitch);
+  buffer->base = addresses.reserve(buffer->size);
   buffer->row_bytes = row_bytes;
   buffer->pitch = pitch;
-  if (!reuses) return buffers.emplace_back(buffer);
-  freed.pop_front();
-  return buffers[index] = buffer;
+  index_by_base[buffer->base] = buffers.size();
+  return buffers.emplace_back(buffer);
 }
 
 void Device::free(const Region& buffer) {
-  const u64 index = buffer.base >> kGlobalShift;
-  if (find(index) != &buffer) return;
-  buffers[index].reset();
-  if (index < kNearBuffers) freed.push_back(index);
+  const auto entry = index_by_base.find(buffer.base);
+  if (entry == index_by_base.end() || buffers[entry->second].get() != &buffer) return;
+  const std::size_t index = entry->second;
+  addresses.release(buffer.base);
+  last_found.fill(nullptr);
+  index_by_base[buffers.back()->base] = index;
+  index_by_base.erase(buffer.base);
+  std::swap(buffers[index], buffers.back());
+  buffers.pop_back();
 }
 
-bool Device::has_far_buffers() const {
-  for (u64 index = kNearBuffers; index < buffers.size(); ++index)
-    if (buffers[index]) return true;
-  return false;
+Region* Device::search(u64 address) const {
+  const u64 base = addresses.owner(address);
+  return base ? buffers[index_by_base.at(base)].get() : nullptr;
 }
 
 u32 Device::record(const Origin& origin) {

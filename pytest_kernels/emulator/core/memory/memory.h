@@ -2,27 +2,24 @@
 // so that bounds checks are exact and an out-of-bounds address still identifies its region.
 #pragma once
 
-#include <deque>
 #include <map>
 #include <memory>
 #include <tuple>
+#include <unordered_map>
 #include <vector>
 
 #include "findings.h"
+#include "memory/address_space.h"
 #include "memory/plane.h"
 
 namespace pk {
 
-// The high bits of an address are a region's index. The region starts in the middle of that index's
-// range, so that negative offsets stay in the range too.
-constexpr int kGlobalShift = 40, kLocalShift = 20;
-constexpr u64 global_base(u64 index) { return (2 * index + 1) << (kGlobalShift - 1); }
+// The high bits of an LDS or stack address are a region's index. The region starts in the middle of
+// that index's range, so that negative offsets stay in the range too.
+constexpr int kLocalShift = 20;
 constexpr u32 local_base(u32 index) { return (2 * index + 1) << (kLocalShift - 1); }
 constexpr u32 kLocalRegions = (1u << (32 - kLocalShift)) - 1;
-constexpr u64 kMaxBufferBytes = u64{1} << (kGlobalShift - 1);
 constexpr u64 kMaxLocalBytes = u64{1} << (kLocalShift - 1);
-// The number of buffer indices whose addresses fit in the 48 bits of a buffer descriptor.
-constexpr u64 kNearBuffers = u64{1} << (48 - kGlobalShift);
 // The high half of a flat pointer into LDS or the stack.
 constexpr u32 kLdsAperture = 0xffffff03, kPrivateAperture = 0xffffff05;
 
@@ -76,7 +73,7 @@ struct Region {
   u64 stored;            // a stack slot stores `size` bytes for each lane
   u64 row_bytes, pitch;  // the bytes between rows are padding
   bool read_only = false;
-  bool unchecked = false;    // true for the hostcall buffer, which is exempt from checks
+  bool unchecked = false;    // true for the runtime's own buffers, which are exempt from checks
   bool counted = true;       // whether accesses add to the performance counters
   bool all_defined = false;  // while true, `state` is not maintained
   Plane<u8> data, state;
@@ -101,21 +98,30 @@ class Device {
  public:
   std::shared_ptr<Region> allocate(u64 rows, u64 row_bytes, u64 pitch);
   void free(const Region& buffer);
-  Region* find(u64 index) const { return index < buffers.size() ? buffers[index].get() : nullptr; }
-
-  bool has_far_buffers() const;
+  // The buffer that holds `address`, or that it strayed from, or else null.
+  Region* find(u64 address) {
+    Region*& last = last_found_near(address);
+    return last && address - last->base < last->size ? last : last = search(address);
+  }
 
   u32 record(const Origin& origin);
   void truncate_origins(std::size_t count);
   // Adds the events that led to an undefined value, and its spot, to `finding`.
   void trace(u32 origin, Finding& finding) const;
 
-  std::vector<std::shared_ptr<Region>> buffers{1};  // index 0 is reserved for null pointers
+  std::vector<std::shared_ptr<Region>> buffers;  // those that are live, in any order
   std::vector<Origin> origins{1};
 
  private:
+  Region*& last_found_near(u64 address) {
+    return last_found[(address >> AddressSpace::kZoneShift) % last_found.size()];
+  }
+  Region* search(u64 address) const;
+
   u32 labels = 0;
-  std::deque<u64> freed;  // indices of near buffers, oldest first
+  AddressSpace addresses;
+  std::unordered_map<u64, std::size_t> index_by_base;
+  std::array<Region*, 1 << (AddressSpace::kAddressBits - AddressSpace::kZoneShift)> last_found{};
   std::map<std::tuple<u32, u32, const char*, u32, u32>, u32> origin_by_site;
 };
 

@@ -11,6 +11,8 @@ bool report_stray(Wave& wave, const Instr& instr, const char* role, int lane, co
   const Spot spot = region ? Spot{region->space, region->label, offset, region->size}
                            : Spot{Space::kNowhere, 0, offset, 0};
   const bool is_inside = region && offset >= 0 && u64(offset) + access.size <= region->size;
+  // Buffered `printf` puts 8-byte arguments at multiples of 4, whatever alignment the IR claims.
+  if (is_inside && region->unchecked) return true;
   wave.run.report({is_inside ? "misaligned" : "out-of-bounds",
                    "range",
                    {{role, wave.place(instr, lane)}},

@@ -50,7 +50,7 @@ std::pair<Region*, Address<kSpace>> find_region(const Wave& wave, Address<kSpace
     Region* region = find_local(is_lds ? wave.block.lds : wave.stack, u32(address));
     return {region, region ? Address<kSpace>(u64(aperture) << 32 | region->base) : 0};
   }
-  Region* region = wave.run.device.find(u64(address) >> kGlobalShift);
+  Region* region = wave.run.device.find(address);
   return {region, region ? Address<kSpace>(region->base) : 0};
 }
 

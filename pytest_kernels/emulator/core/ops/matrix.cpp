@@ -183,12 +183,35 @@ template <class T> void matrix(Wave& wave, const Instr& instr) {
   }
 }
 
+// Copies `a`, which each lane and its partner, 16 lanes away, must both hold. Where they differ,
+// the ISA does not define the product, so the copy is undefined.
+void replicated(Wave& wave, const Instr& instr) {
+  const Registers& r = wave.registers;
+  const u32* values = r.value(instr.a);
+  write_result<u32>(wave, instr, [&](u32* out) { std::copy_n(values, wave.width, out); });
+  const Mask unequal =
+      lanes_where(wave.width, [=](int lane) { return values[lane] != values[lane ^ 16]; });
+  if (!((unequal | r.undefined[instr.a]) & wave.active)) return;
+  u32 origin = 0;
+  each_lane(wave.active, [&](int lane) {
+    const int partner = has(wave.active, lane ^ 16) ? lane ^ 16 : lane;
+    const u32 open = r.shadow_at(instr.a, lane) | r.shadow_at(instr.a, partner);
+    const u32 differing = (values[lane] ^ values[partner]) & ~open;
+    if (differing && !origin)
+      origin = wave.run.device.record({"wmma", wave.place(instr, lane), {}, 0});
+    r.set_shadow(instr.d, lane, open | differing,
+                 std::max({differing ? origin : 0, r.origin_at(instr.a, lane),
+                           r.origin_at(instr.a, partner)}));
+  });
+}
+
 }  // namespace
 
 void add_matrix_handlers(Handlers& handlers) {
   handlers.insert({{"matrix_f32", matrix<float>},
                    {"matrix_f64", matrix<double>},
                    {"matrix_i32", matrix<u32>},
+                   {"replicated", replicated},
                    {"flush_below", VECTOR((float, float, float), [](float x, float smallest) {
                       return flush_below(x, smallest);
                     })}});

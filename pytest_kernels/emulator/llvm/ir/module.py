@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 import re
 
-from pytest_kernels.emulator.llvm.ir.parser import Parser, parse_instruction
-from pytest_kernels.emulator.llvm.ir.syntax import Function, Instruction, Variable
+from pytest_kernels.emulator.llvm.ir.parser import Parser, parse_instruction, unescape
+from pytest_kernels.emulator.llvm.ir.syntax import Function, Instruction, Operand, Variable
 from pytest_kernels.emulator.lower.types import VOID, Type
 from pytest_kernels.emulator.program import Unsupported
 from pytest_kernels.findings import SetupError
@@ -17,6 +17,10 @@ _ENTITY = re.compile(rf"^([%@!]){_NAME} = (.*)", re.MULTILINE)
 _LABEL = re.compile(rf"{_NAME}:")
 _SWITCH = re.compile(r"\[\n((?:    .*\n)*)  \]")
 _GLOBAL = re.compile(rf"@{_NAME}")
+_PRINTF_FORMAT = re.compile(r'!\{!"0:0:([\da-f]+),(.*)"\}')
+# Clang stores a `__managed__` variable under its name with this suffix. The name itself is that of
+# a null pointer, which the runtime points at the variable.
+MANAGED = ".managed"
 _CALLEE = re.compile(rf"@{_NAME}\(")
 
 
@@ -54,6 +58,24 @@ class Module:
         found = next(filter(None, map(flag.search, self.metadata.values())), None)
         return int(found[1]) if found else 4
 
+    @functools.cached_property
+    def printf_formats(self) -> list[tuple[int, bytes]] | None:
+        """The hash and text of each constant format string, or None if no `printf` is buffered."""
+        if not (listed := self.metadata.get("llvm.printf.fmts")):
+            return None
+        nodes = (_PRINTF_FORMAT.match(self.metadata[n]) for n in re.findall(r"!(\d+)", listed))
+        return [(int(node[1], 16), unescape(node[2])) for node in nodes if node]
+
+    def attributes(self, function: str) -> dict[str, str]:
+        """A function's attributes that have the form `"key"="value"`."""
+        start = self._starts[function]
+        group = re.search(r" (#\d+) [^#]*$", self._text[start : self._text.index("\n", start)])
+        listed = group and re.search(rf"\nattributes {group[1]} = (.*)", self._text)
+        return dict(re.findall(r'"([^"]+)"="([^"]*)"', listed[1])) if listed else {}
+
+    def is_managed(self, name: str) -> bool:
+        return name + MANAGED in self._entities["@"]
+
     def defines(self, name: str) -> bool:
         return name in self._starts
 
@@ -87,6 +109,8 @@ class Module:
         space = int(words[words.index("addrspace") + 2]) if "addrspace" in words else 0
         is_constant, type_ = parser.take() == "constant", parser.type()
         initializer = None if "external" in words else parser.value(type_)
+        if initializer and self.is_managed(name):
+            initializer = Operand(type_, "global", name + MANAGED)
         return Variable(name, type_, space, is_constant, initializer)
 
     def function(self, name: str) -> Function:

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from pytest_kernels.emulator.llvm.step import Step, lowers
 from pytest_kernels.emulator.lower import floats, integers, memory, values, wide_integers
-from pytest_kernels.emulator.lower.types import I1, Plain, Vector
+from pytest_kernels.emulator.lower.code import Reg
+from pytest_kernels.emulator.lower.types import BFLOAT, FLOAT, I1, Plain, Vector
 from pytest_kernels.emulator.lower.values import Value
 from pytest_kernels.emulator.program import Unsupported
 
@@ -30,6 +31,8 @@ def _float(step: Step) -> Value:
         step.plain.element,
         not {"contract", "fast"}.isdisjoint(step.instruction.flags),
     )
+    if step.name == "fdiv" and type_ == FLOAT and step.may_approximate:
+        return step.each(lambda a, b: floats.divide_fast(step.code, a, b))
     return step.each(lambda a, b: floats.binary(step.code, step.name, type_, a, b, may_fuse))
 
 
@@ -68,8 +71,16 @@ def _resize(step: Step) -> Value:
 
 @lowers("fptrunc fpext")
 def _convert(step: Step) -> Value:
-    type_, to = step.operands[0].scalar, step.plain.element
-    return step.each(lambda a: floats.convert(step.code, a, type_, to))
+    code, type_, to = step.code, step.operands[0].scalar, step.plain.element
+    if {type_, to} == {FLOAT, BFLOAT}:
+        # Integer instructions do this conversion, so the denormal mode does not apply.
+        return step.each(lambda a: floats.convert(code, a, type_, to))
+
+    def convert(a: Reg) -> Reg:
+        converted = floats.convert(code, floats.as_operand(code, type_, a), type_, to)
+        return floats.as_result(code, to, converted)
+
+    return step.each(convert)
 
 
 @lowers("fptosi fptoui")

@@ -32,7 +32,7 @@ def _no_effect(step: Step) -> None:
 
 
 @lowers(
-    "expect expect.with.probability canonicalize arithmetic.fence launder.invariant.group "
+    "expect expect.with.probability arithmetic.fence launder.invariant.group "
     "strip.invariant.group ssa.copy",
     "llvm.",
 )

@@ -38,7 +38,15 @@ def _type(step: Step) -> Scalar:
     "llvm.",
 )
 def _direct(step: Step) -> Value:
+    if step.name == "llvm.sqrt" and _type(step) == FLOAT and step.may_approximate:
+        return step.each(lambda a: step.code.op("sqrt32", floats.flush(step.code, FLOAT, a)))
     return step.each(lambda *regs: floats.apply(step.code, _operation(step), _type(step), *regs))
+
+
+@lowers("llvm.canonicalize")
+def _canonicalize(step: Step) -> Value:
+    code, type_ = step.code, _type(step)
+    return step.each(lambda a: floats.as_result(code, type_, floats.as_operand(code, type_, a)))
 
 
 @lowers("llvm.fabs")
@@ -95,14 +103,16 @@ def _scale(step: Step) -> Value:
     code, type_, bits = step.code, _type(step), step.operands[1].scalar.bits
 
     def scale(a: Reg, by: Reg) -> Reg:
-        wide, by = floats.convert(code, a, type_, DOUBLE), integers.resize(code, by, bits, 32, True)
-        return floats.round_to(code, type_, code.op("ldexp64", wide, by, wide=True))
+        wide = floats.convert(code, floats.as_operand(code, type_, a), type_, DOUBLE)
+        scaled = code.op("ldexp64", wide, integers.resize(code, by, bits, 32, True), wide=True)
+        return floats.as_result(code, type_, floats.round_to(code, type_, scaled))
 
     return step.each(scale)
 
 
 def _exponent(code: Code, type_: Scalar, bits: int, a: Reg) -> Reg:
-    exponent = code.sized("frexp_exp", floats.widen(code, type_, a), wide=False)
+    wide = floats.widen(code, type_, floats.as_operand(code, type_, a))
+    exponent = code.sized("frexp_exp", wide, wide=False)
     return integers.resize(code, exponent, 32, bits, is_signed=True)
 
 

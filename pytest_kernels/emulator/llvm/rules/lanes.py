@@ -124,7 +124,10 @@ def _write_lane(step: Step) -> Value:
 @lowers("ds.bpermute ds.bpermute.fi.b32 ds.permute", "llvm.amdgcn.")
 def _permute(step: Step) -> Value:
     code = step.code
-    lane = code.op("extract", step.reg(0), imms=(2, code.wave_size.bit_length() - 1))
+    reach = min(code.wave_size, step.context.target.architecture.permute_lanes)
+    lane = code.op("extract", step.reg(0), imms=(2, reach.bit_length() - 1))
+    if reach < code.wave_size:
+        lane = code.op("or32", lane, code.per_lane(lambda own: own & reach))
     if "bpermute" in step.name:
         return step.result(gather(code, step.reg(1), lane, any_lane=".fi." in step.name))
     return step.result(code.op("scatter", step.reg(1), lane, ZERO))

@@ -21,7 +21,7 @@ def _names(depth: int, *extra: str) -> str:
 
 
 def _place_on_gfx11(element: int, lane: int) -> tuple[int, int]:
-    """Each half of the wave holds all of A and B, and reads its own copy."""
+    """Each half of the wave holds all of A and B, and reads its own copy. They must be equal."""
     half = lane // _SIZE
     return half * _SIZE + 2 * element + half, lane
 
@@ -36,13 +36,17 @@ def _is_gfx11(step: Step) -> bool:
 
 def _product(step: Step, form: Form, c: list[Reg]) -> list[Reg]:
     is_sparse, is_integer = "swmmac" in step.name, form.result == "i32"
-    groups = 1 if _is_gfx11(step) else 2
+    code, groups = step.code, 1 if _is_gfx11(step) else 2
     count, chunk = form.depth // groups, (128 if is_sparse else 64) // matrix.bits_of(form.a)
 
     def operand(side: int, format_: str, thinning: int) -> matrix.Operand:
         # Each integer operand is preceded by a flag that says whether it is signed.
         index, is_signed = (2 * side + 1, step.known(2 * side)) if is_integer else (side, 1)
-        elements = step.matrix_elements(index, format_, count // thinning, bool(is_signed))
+        held = step.operands[index]
+        if _is_gfx11(step):
+            held = Value(held.type, words=[code.op("replicated", w) for w in step.words(index)])
+        target = step.context.target
+        elements = matrix.unpack(code, target, held, format_, count // thinning, bool(is_signed))
         return matrix.distribute(elements, groups, _SIZE, chunk // thinning)
 
     picks = None
@@ -87,7 +91,8 @@ def _to_short_floats(step: Step, form: Form) -> list[Reg]:
 def _multiply(step: Step) -> Value:
     form = Form.of(step.name)
     is_short = form.result in matrix.SHORT_FLOATS
-    if step.plain.count != _RESULTS * (2 if is_short and _is_gfx11(step) else 1):
+    count = _RESULTS * (2 if is_short and _is_gfx11(step) else 1)
+    if step.code.wave_size != 32 or step.plain.count != count:
         raise Unsupported(f"`{step.name}` in a wave of 64")
     if form.result == "f32":
         return Value(step.type, _product(step, form, step.elements(2)))
