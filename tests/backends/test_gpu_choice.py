@@ -24,7 +24,8 @@ def test_auto_takes_an_amd_gpu_and_its_limits(project, write_tests, double):
         [
             "kernels: amd as gfx1030 on 2 × HIP double*",
             "*target gfx1030 32",
-            "kernels: these GPUs were not used because they differ from the first: HIP double (gfx90a)",
+            "kernels: these GPUs were not used because they differ from the first: "
+            "HIP double (gfx90a)",
         ]
     )
 

@@ -201,7 +201,7 @@ def test_allow_waives_one_line(write, project):
     result.stdout.fnmatch_lines(["*racy.hip:4*", "  race@racy.hip:4 waived in 1 of 1 test: any*"])
 
 
-def test_timeout(write, project):
+def test_an_endless_loop_is_a_hang(write, project):
     project.write(
         "endless.hip",
         """
@@ -217,8 +217,8 @@ def test_timeout(write, project):
             with pytest.raises(KernelFault) as caught:
                 y = gpu.inout(np.zeros(1, np.uint32))
                 gpu.kernel("endless.hip", "endless").launch(y, grid=1, block=1)
-            assert caught.value.kind == "hang" and "0.2" in str(caught.value)
+            assert caught.value.kind == "hang" and "endless.hip:3" in str(caught.value)
         """,
         name="test_a.py",
     )
-    project.run("--kernel-timeout=0.2").assert_outcomes(passed=1)
+    project.run().assert_outcomes(passed=1)

@@ -6,14 +6,12 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
+file(GLOB SOURCES CONFIGURE_DEPENDS *.cpp memory/*.cpp ops/*.cpp races/*.cpp schedule/*.cpp)
+
 # One module per vector width, so that no inline function built for AVX2 can be linked into the
 # code for CPUs without it.
 function(add_core name)
-  nanobind_add_module(${name} NOMINSIZE NOSTRIP NB_DOMAIN ${name}
-    memory/address_space.cpp
-    counters.cpp memory/memory.cpp module.cpp ops/access.cpp ops/arithmetic.cpp ops/atomics.cpp
-    ops/control.cpp ops/cross_lane.cpp ops/float_math.cpp ops/matrix.cpp program.cpp
-    races/ordering.cpp races/race_judge.cpp schedule/launch.cpp schedule/run.cpp schedule/wave.cpp)
+  nanobind_add_module(${name} NOMINSIZE NOSTRIP NB_DOMAIN ${name} ${SOURCES})
   target_include_directories(${name} PRIVATE ${CMAKE_SOURCE_DIR})
   target_compile_features(${name} PRIVATE cxx_std_17)
   target_compile_definitions(${name} PRIVATE MODULE_NAME=${name})

@@ -49,5 +49,7 @@ struct Origin {
 // An origin id with this bit set indexes `Inquiry::racy_reads`. A value computed from several
 // undefined values keeps the greatest id, so a racy read takes priority.
 constexpr u32 kRacy = 1u << 31;
+// Set with kRacy if any use of the read is a race, so that no tentative conflict can hide it.
+constexpr u32 kCertain = 1u << 30;
 
 }  // namespace pk

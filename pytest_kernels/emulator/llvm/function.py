@@ -12,10 +12,19 @@ from pytest_kernels.emulator.llvm.instruction_counts import Work, work_of
 from pytest_kernels.emulator.llvm.ir.module import Module
 from pytest_kernels.emulator.llvm.ir.syntax import Function, Instruction, Operand
 from pytest_kernels.emulator.llvm.sites import Sites
-from pytest_kernels.emulator.lower import analysis, flow, memory, types, values
+from pytest_kernels.emulator.lower import (
+    access_roles,
+    analysis,
+    flow,
+    memory,
+    store_sources,
+    types,
+    values,
+)
 from pytest_kernels.emulator.lower.allocate import assemble
 from pytest_kernels.emulator.lower.code import TRUE, Code, Constant, Reg, WaveOp
 from pytest_kernels.emulator.lower.flow import Loop
+from pytest_kernels.emulator.lower.loops import LoopBody
 from pytest_kernels.emulator.lower.values import Value
 from pytest_kernels.emulator.program import Program, Unsupported
 
@@ -72,8 +81,13 @@ class _Lowering:
             self._latch(node) if isinstance(node, Loop) else self._block(node)
         sources = analysis.Sources(code)
         live = analysis.remove_unused(code, sources, self._results)
-        analysis.classify_atomics(code, sources, live)
+        loops = {loop: LoopBody(code, sources, self._loop_blocks(loop)) for loop in self._latches}
+        access_roles.assign(code, sources, live, [*loops.values()], self._is_kernel)
+        store_sources.assign(code, sources, parameters)
         self._note_loop_states(sources)
+        for loop, latch in self._latches.items():
+            if (counters := loops[loop].counters()) is not None:
+                latch.ins[:0], latch.imms = counters, [len(counters)]
         self._note_narrowest_stores()
         function = assemble(code, parameters, self._results)
         work = [(function["block_starts"][block], each) for block, each in self._work.items()]
@@ -174,6 +188,9 @@ class _Lowering:
         self._code.site = self._back_edge_sites.get(loop, self._code.site)
         self._latches[loop] = self._code.emit("loop")
         self._code.emit("branch", [TRUE], imms=[self._numbers[loop.header]])
+
+    def _loop_blocks(self, loop: Loop) -> range:
+        return range(self._numbers[loop.header], self._numbers[loop] + 1)
 
     def _note_loop_states(self, sources: analysis.Sources) -> None:
         """Give each latch the loop-carried registers that the core compares to detect a hang.

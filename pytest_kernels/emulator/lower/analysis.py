@@ -4,24 +4,24 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
-from pytest_kernels.emulator.lower import memory
 from pytest_kernels.emulator.lower.code import Code, Reg, WaveOp
 
-_EDGES = ("branch", "return")
-_COMPARISONS = ("eq", "ne", "ult", "uge", "slt", "sge")
+EDGES = ("branch", "return")
 
 
 def needs(op: WaveOp) -> list[Reg]:
     """The registers that an operation needs even if its results are unused."""
-    return [] if op.removable or op.name == "loop" else op.ins[:1] if op.name in _EDGES else op.ins
+    return [] if op.removable or op.name == "loop" else op.ins[:1] if op.name in EDGES else op.ins
 
 
 class Sources:
     def __init__(self, code: Code) -> None:
+        self._code = code
         self._direct: dict[Reg, list[Reg]] = defaultdict(list)
         for op in operations(code):
-            if op.name in _EDGES:
+            if op.name in EDGES:
                 for phi, source in zip(op.outs, op.ins[1:], strict=True):
                     self._direct[phi].append(source)
             elif op.removable:
@@ -38,6 +38,19 @@ class Sources:
                     pending.append(source)
         return found
 
+    def first_alike(self, reg: Reg) -> Reg:
+        """The first register that the same operations compute from the same values."""
+        return self._alike.get(reg, reg)
+
+    @cached_property
+    def _alike(self) -> dict[Reg, Reg]:
+        alike: dict[Reg, Reg] = {}
+        first: dict[tuple[object, ...], list[Reg]] = {}
+        for op in (op for op in operations(self._code) if op.removable):
+            key = (op.name, tuple(alike.get(reg, reg) for reg in op.ins), *op.imms)
+            alike.update(zip(op.outs, first.setdefault(key, op.outs), strict=False))
+        return alike
+
 
 def operations(code: Code) -> Iterator[WaveOp]:
     return (op for block in code.blocks for op in block)
@@ -49,32 +62,7 @@ def remove_unused(code: Code, sources: Sources, results: Iterable[Reg]) -> set[R
     for block in code.blocks:
         block[:] = [op for op in block if not op.removable or not live.isdisjoint(op.outs)]
         for op in block:
-            if op.name in _EDGES:
+            if op.name in EDGES:
                 moves = [move for move in zip(op.outs, op.ins[1:], strict=True) if move[0] in live]
                 op.outs, op.ins[1:] = [to for to, _ in moves], [source for _, source in moves]
     return live
-
-
-def classify_atomics(code: Code, sources: Sources, live: set[Reg]) -> None:
-    """Record whether each load's or atomic's result is used or compared, for race detection."""
-    accesses = [op for op in operations(code) if op.name.startswith(("load", "atomic"))]
-    if all(op.imms[memory.SCOPE] == memory.PLAIN for op in accesses):
-        return
-    comparisons = (op for op in operations(code) if op.name[:-2] in _COMPARISONS)
-    tested = sources.of(reg for op in comparisons for reg in op.ins)
-    for op in accesses:
-        op.imms[memory.IS_USED] = not live.isdisjoint(op.outs)
-        op.imms[memory.IS_TESTED] = not tested.isdisjoint(op.outs)
-        if op.name[0] == "a" and memory.OPERATIONS[op.imms[memory.OPERATION]] == "cmpxchg":
-            _make_initial_load_atomic(code, sources, op)
-
-
-def _make_initial_load_atomic(code: Code, sources: Sources, swap: WaveOp) -> None:
-    """Give the plain load that starts a compare-and-swap loop the scope of the swap.
-
-    That load is not a race, because a stale value only costs a retry.
-    """
-    for reg in sources.of(swap.ins[2 + len(swap.outs) :]):
-        load = code.made_by(reg, "load_flat", "load_lds")
-        if load and (load.ins[0], load.imms[0]) == (swap.ins[0], swap.imms[0]):
-            load.imms[memory.SCOPE] = max(load.imms[memory.SCOPE], swap.imms[memory.SCOPE])

@@ -13,7 +13,7 @@ from pytest_kernels.emulator.program import LDS_APERTURE, PRIVATE_APERTURE, Unsu
 
 PLAIN, BLOCK, AGENT, VOLATILE = range(4)
 # Indices into an access's `imms`; see core/ops/access.h.
-DISPLACEMENT, SIZE, ALIGN, SCOPE, IS_USED, IS_TESTED, OPERATION = range(7)
+DISPLACEMENT, SIZE, ALIGN, SCOPE, ROLES, NUMBER, OPERATION = range(7)
 
 # These two lists are in the order of the enums in core/ops/atomics.cpp.
 OPERATIONS = (
@@ -123,7 +123,7 @@ def _access(
         f"{verb}_{_SUFFIXES[place.space]}",
         [address, place.condition, *ins],
         outs,
-        [offset, size, place.align, place.scope, True, False, *imms],
+        [offset, size, place.align, place.scope, 0, 0, *imms],
     )
     return outs
 

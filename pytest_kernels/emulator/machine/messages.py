@@ -15,7 +15,7 @@ from pytest_kernels.emulator.machine.native import RawEvent, RawFinding, RawSpot
 from pytest_kernels.findings import KernelFault, NotEmulated, SourceLine
 
 _USES = {
-    "branch": "decides a branch",
+    **dict.fromkeys(("branch", "retry"), "decides a branch"),
     "address": "is used as an address",
     "call": "is called",
     "compare": "decides a compare-and-swap",
@@ -30,6 +30,16 @@ _NO_ORIGIN = (
     "the value comes from a variable that was never set, "
     "or from an index past the end of a local array"
 )
+_RACES = {
+    "lanes": "two lanes write different values to the same address in one instruction",
+    "scope": "the accesses are in different blocks, but at least one has only block scope",
+    "lost-update": "both store a value computed from this location, so an update is lost; "
+    "use an atomic, or let one thread store",
+    "unfenced": "the reader waited for the writer, but no fence that reaches the reader lies "
+    "between the write and the writer's signal",
+    "unacquired": "the second writer waited for the first, but has no fence after its wait that "
+    "reaches the first",
+}
 _UNORDERED_BLOCKS = (
     "nothing orders these accesses; to order two blocks, the first needs a fence and then an "
     "atomic write, and the second an atomic read and then a fence"
@@ -121,7 +131,8 @@ class FindingMessage:
             first, *callers = self._lines(event) or [SourceLine("?", 0)]
             # A caller that appears more than once is template or recursion boilerplate, so omit it.
             callers = [at for at in callers if callers.count(at) == 1]
-            rows.append((event[0], str(first), self._who(event), source_text(first)))
+            role = "branch" if event[0] == "retry" else event[0]
+            rows.append((role, str(first), self._who(event), source_text(first)))
             rows += [("", str(at), "which is called from", source_text(at)) for at in callers]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
@@ -152,16 +163,18 @@ class FindingMessage:
         return buffer is not None and offset % buffer.pitch >= buffer.row_bytes
 
     def _race(self, _: str) -> list[str]:
-        if self._cause == "lanes":
-            why = "two lanes write different values to the same address in one instruction"
-        elif self._cause == "scope":
-            why = "the accesses are in different blocks, but at least one has only block scope"
+        if self._cause in _RACES:
+            why = _RACES[self._cause]
         elif self._is_one_block():
             why = "no barrier lies between them"
         else:
             why = _UNORDERED_BLOCKS
-        remarks = [why]
-        if {event[0] for event in self._events} == {"read", "atomic"}:
+        remarks, roles = [why], {event[0] for event in self._events}
+        if self._cause == "volatile":
+            remarks.append(
+                "`volatile` orders nothing; only a poll may read beside a volatile write"
+            )
+        elif self._cause == "unordered" and roles == {"read", "atomic"}:
             remarks.append("if a stale value does no harm, make the read atomic or volatile")
         return [f"race on {self._where()}", *remarks]
 
@@ -203,10 +216,10 @@ class FindingMessage:
 
     def _hang(self, _: str) -> list[str]:
         shape = self._launch().shape
-        if self._cause == "timeout":
-            blocks = f"{self._amount} of {math.prod(shape.grid)} blocks had finished"
-            advice = "if the kernel is only slow, raise --kernel-timeout"
-            return [f"hang: still running after {shape.timeout:g} s", f"{blocks}; {advice}"]
+        if self._cause == "endless":
+            return ["hang", "the values that decide when this loop ends have repeated"]
+        if self._cause == "no-signal":
+            return ["hang", "the wave waits at a split barrier that it has not signalled"]
         remarks = ["no wave can change the values that these threads are waiting for"]
         if self._amount:
             remarks.append(
@@ -225,4 +238,11 @@ class FindingMessage:
         return [f"bad launch: {self._note}"]
 
     def _not_emulated(self, _: str) -> list[str]:
+        if self._cause == "timeout":
+            shape = self._launch().shape
+            return [
+                f"too slow to emulate: still running after {shape.timeout:g} s",
+                f"{self._amount} of {math.prod(shape.grid)} blocks had finished, and no deadlock "
+                "was seen; unless this loop is endless, raise --kernel-timeout",
+            ]
         return [f"not emulated: {self._note or f'calls nested {self._amount} deep'}"]

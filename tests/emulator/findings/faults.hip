@@ -116,6 +116,7 @@ __global__ void failed_assert(const int* x, int* y, int bug) {
 __global__ void counts_tries(const int* x, int* y, int bug) {
   __shared__ int flag;
   flag = 1 - bug;
+  __syncthreads();
   int tries = 0;
   while (!atomicAdd(&flag, 0)) ++tries;  // at:counts_tries
   y[threadIdx.x] = x[threadIdx.x] + tries;
@@ -124,6 +125,7 @@ __global__ void counts_tries(const int* x, int* y, int bug) {
 __global__ void spins_through_barriers(const int* x, int* y, int bug) {
   __shared__ int flag, seen;
   flag = 1 - bug;
+  __syncthreads();
   for (int done = 0; !done;) {
     if (threadIdx.x == 0) seen = atomicAdd(&flag, 0);  // at:spins_through_barriers
     __syncthreads();

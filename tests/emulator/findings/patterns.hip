@@ -152,7 +152,11 @@ __global__ void volatile_mailbox(PARAMETERS) {
   __shared__ volatile int letter, is_full;
   if (threadIdx.x == 0) is_full = 0;
   __syncthreads();
-  if (threadIdx.x == 0) letter = 3, is_full = 1;
+  if (threadIdx.x == 0) {
+    letter = 3;  // at:volatile_mailbox
+    if (!bug) __threadfence_block();
+    is_full = 1;
+  }
   if (threadIdx.x != 64) return;
   while (!is_full) {
   }
@@ -204,6 +208,14 @@ __global__ void two_barriers(PARAMETERS) {
   if (threadIdx.x < 64 * bug) __syncthreads();  // at:two_barriers
   y[blockIdx.x] = 3;
   __syncthreads();  // at:two_barriers
+}
+
+__global__ void waits_without_signal(PARAMETERS) {
+#ifdef __GFX12__
+  if (!bug) __builtin_amdgcn_s_barrier_signal(-1);
+  y[blockIdx.x] = 3;
+  __builtin_amdgcn_s_barrier_wait(-1);  // at:waits_without_signal
+#endif
 }
 
 // Only what comes before the signal is ordered.

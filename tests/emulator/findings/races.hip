@@ -58,6 +58,7 @@ template <int Bug> __global__ void same_value(const int* x, int* y) {
   for (int i = 0; i < 256; ++i) mine += x[i];
   sum = mine + (Bug == 1 ? threadIdx.x / 64 : Bug == 2 ? threadIdx.x % 2 : 0);  // at:same_value
   asm volatile("" ::: "memory");
+  if (Bug != 3) __syncthreads();
   y[0] = sum;
 }
 

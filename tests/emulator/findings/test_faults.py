@@ -142,11 +142,17 @@ ENDLESS = f"""
 """
 
 
-def test_an_endless_loop_meets_the_timeout(project):
+def test_a_slow_kernel_is_no_finding(project):
     project.write("test_endless.py", ENDLESS)
     result = project.run("--kernel-timeout=0.3")
     result.assert_outcomes(failed=1)
-    result.stdout.fnmatch_lines(["*hang: still running after 0.3 s*", "*faults.hip:*"])
+    result.stdout.fnmatch_lines(
+        [
+            "*NotEmulated: too slow to emulate: still running after 0.3 s*",
+            "*faults.hip:*",
+            "*0 of 1 blocks had finished*raise --kernel-timeout",
+        ]
+    )
 
 
 def test_ctrl_c_stops_a_launch(project):

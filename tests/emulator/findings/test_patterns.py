@@ -18,6 +18,7 @@ BUGS = {
     "lock_order": ("hang", "no wave can change"),
     "clears_late": ("race", "LDS `found`"),
     "volatile_exchange": ("race", "no barrier lies between them"),
+    "volatile_mailbox": ("race", "no fence that reaches the reader"),
     "overhanging_sum": ("race", "LDS `sums`"),
     "swaps_unset_word": ("uninitialized", "`scratch` + 0, which nothing had written"),
     "expects_unset_word": ("uninitialized", "decides a compare-and-swap"),
@@ -45,10 +46,9 @@ def test_only_the_wrong_launch_has_a_finding(gpu, name):
     assert_cites_marks(caught.value, "patterns.hip", name)
 
 
-@pytest.mark.parametrize("name", ["tries_two_locks", "volatile_mailbox"])
 @on(*BOTH)
-def test_a_suspicious_kernel_passes(gpu, name):
-    assert run(gpu, name, 0) == 3
+def test_a_livelock_under_strict_turns_is_no_finding(gpu):
+    assert run(gpu, "tries_two_locks", 0) == 3
 
 
 @on(*BOTH)
@@ -64,6 +64,15 @@ def test_barriers_diverge_where_they_are_not_inlined(gpu):
     with pytest.raises(KernelFault, match="different barriers") as caught:
         run(gpu, "two_barriers", 1)
     assert_cites_marks(caught.value, "patterns.hip", "two_barriers")
+
+
+@on("recent gfx1200")
+def test_a_wait_with_no_signal_hangs(gpu):
+    assert run(gpu, "waits_without_signal", 0) == 3
+    with pytest.raises(KernelFault, match="has not signalled") as caught:
+        run(gpu, "waits_without_signal", 1)
+    assert caught.value.kind == "hang"
+    assert_cites_marks(caught.value, "patterns.hip", "waits_without_signal")
 
 
 @on("recent gfx1200")

@@ -17,7 +17,7 @@ WITHIN_A_BLOCK = {
     "late_writer": 1,
     "lds_histogram": 2,
     "unused_read": 1,
-    "same_value": 2,
+    "same_value": 3,
     "shared_word": 1,
     "wave_handoff": 2,
 }

@@ -40,6 +40,7 @@ struct Stamps {
   };
 
   Plane<u32> write, read, atomic;
+  bool was_read = false;
   u32 last_write = 0;
   std::vector<Read> deferred;
 };

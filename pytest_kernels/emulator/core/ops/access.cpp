@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "ops/access_races.h"
+
 namespace pk {
 
 bool report_stray(Wave& wave, const Instr& instr, const char* role, int lane, const Region* region,
@@ -70,49 +72,8 @@ void store_undefined(Wave& wave, const Instr& instr, Region& region, u64 offset,
   region.set_undefined(offset, origin);
 }
 
-void judge(Wave& wave, const Instr& instr, Region& region, const u8* suspects, u64 offset, int lane,
-           Touch::Kind kind, const u8* stored, const u8* stored_shadow) {
-  Run& run = wave.run;
-  const Access access(instr);
-  Histories& histories = region.space == Space::kLds ? wave.block.histories : run.histories;
-  RaceJudge judge(run.ordering, wave.order, run.on_conflict);
-  const Scope scope = judged_scope(run, access, region, kind != Touch::kRead);
-  for (u32 byte = 0; byte < access.size; ++byte) {
-    const u64 at = offset + byte;
-    if (!suspects[at >> cell_shift(run, region)]) continue;
-    const bool was_defined = region.state_at(at) == kDefined;
-    const Touch touch{kind,
-                      scope,
-                      access.is_volatile,
-                      access.is_used && kind != Touch::kStore,
-                      access.is_tested,
-                      stored ? !stored_shadow[byte] : was_defined,
-                      stored ? stored[byte] : region.data[at],
-                      u8(lane),
-                      u16(byte),
-                      wave.order.epoch,
-                      wave.place(instr, lane),
-                      run.accesses};
-    const bool changes = touch.defined != was_defined || touch.value != region.data[at];
-    judge.touch(histories[region.base + at], touch, region.spot(at - byte % 4), changes);
-  }
-}
-
-void follow_racy_reads(Wave& wave, const Instr& instr) {
-  const std::vector<Conflict>& reads = wave.run.inquiry.racy_reads;
-  std::size_t& next = wave.run.next_racy_read;
-  for (; next < reads.size() && reads[next].other.serial <= wave.run.accesses; ++next) {
-    const Touch& read = reads[next].other;
-    if (read.serial != wave.run.accesses) continue;
-    const u32 reg = instr.outs[read.byte / 4];
-    const u32 bits = wave.registers.shadow_at(reg, read.lane) | 0xffu << 8 * (read.byte % 4);
-    wave.registers.set_shadow(reg, read.lane, bits, kRacy | u32(next));
-  }
-}
-
 namespace {
 
-constexpr u32 kMaxAccessBytes = 64;
 constexpr u32 kAllDefined = 0x01010101u * kDefined;
 
 // Calls f with the number of bytes in the next word (4, 2 or 1) as a compile-time constant.
@@ -152,26 +113,23 @@ template <Space kSpace> void load(Wave& wave, const Instr& instr) {
   bool polls = false;
   const Mask skipped = each_group<kSpace>(wave, instr, access, "read", [&](const auto& group) {
     Region& region = *group.region;
-    filter(wave, access, group, false);
-    if (const u8* suspects = suspects_to_judge(wave.run, region))
-      each_lane(group.lanes, [&](int lane) {
-        judge(wave, instr, region, suspects, group.offsets[lane], lane, Touch::kRead, {}, {});
-      });
+    filter(wave, instr, access, group, Touch::kRead);
+    judge(wave, instr, group, Touch::kRead);
     for (u32 word = 0; 4 * word < access.size; ++word)
       with_size(access.size - 4 * word,
                 [&](auto size) { load_word<size()>(wave, instr, group, word); });
     if (access.scope == Scope::kPlain || region.space == Space::kPrivate) return;
-    note_poll(wave, instr, region, group.lanes);
+    note_poll(wave, instr, group.lanes);
     polls |= region.can_race();
     if (region.can_race())
-      each_lane(group.lanes, [&](int lane) {
-        wave.run.ordering.observe(wave.order, publications(wave, region),
-                                  region.base + group.offsets[lane]);
-      });
+      each_lane(group.lanes,
+                [&](int lane) { observe(wave, access, region, group.offsets[lane], false); });
   });
   each_lane(skipped, [&](int lane) {
     for (u32 reg : instr.outs) wave.registers.value(reg)[lane] = 0;
   });
+  if (wave.run.pass == Pass::kJudge && access.number)
+    wave.last_reads[access.number] = wave.run.accesses;
   if (wave.run.pass == Pass::kFollow) follow_racy_reads(wave, instr);
   if (polls) wave.run.synchronised(wave, true, false);
 }
@@ -235,17 +193,6 @@ void check_clash(Wave& wave, const Instr& instr, const Group<A>& group, u32 word
   if (lost) report_clash<kSize>(wave, instr, group, word);
 }
 
-void judge_store(Wave& wave, const Instr& instr, Region& region, const u8* suspects, u64 offset,
-                 int lane) {
-  u32 values[kMaxAccessBytes / 4], shadows[kMaxAccessBytes / 4];
-  for (std::size_t word = 0; word + 2 < instr.ins.size(); ++word) {
-    values[word] = wave.registers.value(instr.ins[2 + word])[lane];
-    shadows[word] = wave.registers.shadow_at(instr.ins[2 + word], lane);
-  }
-  judge(wave, instr, region, suspects, offset, lane, Touch::kStore, reinterpret_cast<u8*>(values),
-        reinterpret_cast<u8*>(shadows));
-}
-
 template <Space kSpace> void store(Wave& wave, const Instr& instr) {
   const Access access(instr);
   bool signals = false;
@@ -262,16 +209,15 @@ template <Space kSpace> void store(Wave& wave, const Instr& instr) {
       each_offset([&](int lane, u64 at) { check_writable(wave, instr, region, lane, at); });
     if (region.space == Space::kGlobal)
       each_offset([&](int, u64 at) { region.preserve(at, access.size); });
-    filter(wave, access, group, true);
-    if (const u8* suspects = suspects_to_judge(wave.run, region))
-      each_offset([&](int lane, u64 at) { judge_store(wave, instr, region, suspects, at, lane); });
+    filter(wave, instr, access, group, Touch::kStore);
+    if (access.scope != Scope::kPlain) wave.run.synchronisation.before_signal(wave.orders);
+    judge(wave, instr, group, Touch::kStore);
     each_word([&](auto size, u32 word) { store_word<size()>(wave, instr, group, word); });
     if (!region.can_race()) return;
-    if (access.scope == Scope::kPlain)
-      return each_word([&](auto size, u32 word) { check_clash<size()>(wave, instr, group, word); });
-    each_offset([&](int, u64 at) {
-      wave.run.ordering.publish(wave.order, publications(wave, region), region.base + at, true);
-    });
+    if (access.scope == Scope::kPlain || access.is_volatile)
+      each_word([&](auto size, u32 word) { check_clash<size()>(wave, instr, group, word); });
+    if (access.scope == Scope::kPlain) return;
+    each_offset([&](int, u64 at) { publish(wave, region, at, true); });
     signals = true;
   });
   if (signals) wave.run.synchronised(wave, false, true);

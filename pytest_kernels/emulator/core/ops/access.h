@@ -9,6 +9,9 @@
 
 namespace pk {
 
+// After the fields of `Access`, a store lists the loads that its value is computed from.
+constexpr std::size_t kFirstSource = 6;
+
 struct Access {
   explicit Access(const Instr& instr)
       : displacement(instr.imm),
@@ -16,14 +19,15 @@ struct Access {
         align(u32(instr.imms[2])),
         scope(std::min(Scope(instr.imms[3]), Scope::kAgent)),
         is_volatile(Scope(instr.imms[3]) > Scope::kAgent),
-        is_used(instr.imms[4]),
-        is_tested(instr.imms[5]) {}
+        roles(u8(instr.imms[4])),
+        number(u32(instr.imms[5])) {}
 
   i64 displacement;
   u32 size, align;
   Scope scope;
   bool is_volatile;
-  bool is_used, is_tested;  // whether an atomic's result is used, and is compared
+  u8 roles;
+  u32 number;  // of a load that some store lists, or 0
 };
 
 // The lanes of one instruction that address one region.
@@ -66,58 +70,10 @@ void load_shadow(Wave& wave, const Instr& instr, const Region& region, u64 offse
 // Marks a byte in memory undefined. Reports a race instead if a racy value reaches global memory.
 void store_undefined(Wave& wave, const Instr& instr, Region& region, u64 offset, int lane,
                      u32 origin);
-// Passes one lane's access to RaceJudge. `stored` is null unless `kind` is kStore.
-void judge(Wave& wave, const Instr& instr, Region& region, const u8* suspects, u64 offset, int lane,
-           Touch::Kind kind, const u8* stored, const u8* stored_shadow);
-// Marks the result bytes that RaceJudge found racy as undefined, so that their uses are reported.
-void follow_racy_reads(Wave& wave, const Instr& instr);
 
-inline u32 cell_shift(const Run& run, const Region& region) {
-  return region.space == Space::kLds ? run.program.lds_shift : run.program.global_shift;
-}
-
-// Returns the cells that RaceFilter flagged in a region, or null if there are none or the pass is
-// not kJudge.
-inline const u8* suspects_to_judge(const Run& run, const Region& region) {
-  if (run.pass != Pass::kJudge || !region.can_race()) return nullptr;
-  const auto entry = run.inquiry.suspects.find(region.base);
-  return entry == run.inquiry.suspects.end() ? nullptr : entry->second.get();
-}
-
-inline Publications& publications(Wave& wave, const Region& region) {
-  return region.space == Space::kLds ? wave.block.order.lds : wave.run.ordering.global;
-}
-
-inline void note_poll(Wave& wave, const Instr& instr, const Region& region, Mask lanes) {
+inline void note_poll(Wave& wave, const Instr& instr, Mask lanes) {
   wave.spin.polled = wave.spin.has_polled = true;
   wave.spin.place = wave.place(instr, first_lane(lanes));
-  if (region.space == Space::kLds && !Access(instr).is_volatile)
-    wave.run.inquiry.trusts_volatile = true;
-}
-
-// The scope that race detection gives an access. A volatile LDS read counts as plain by default,
-// because warp-synchronous code declares LDS volatile without using it to synchronise waves.
-inline Scope judged_scope(const Run& run, const Access& access, const Region& region, bool writes) {
-  const bool is_plain =
-      access.is_volatile && !writes && region.space == Space::kLds && !run.inquiry.trusts_volatile;
-  return is_plain ? Scope::kPlain : access.scope;
-}
-
-template <class A> void filter(Wave& wave, const Access& access, const Group<A>& g, bool writes) {
-  Run& run = wave.run;
-  Region& region = *g.region;
-  if (!region.can_race()) return;
-  // The constructor opens an epoch, so it runs in every pass to keep epoch ids the same.
-  RaceFilter filter(run.ordering, wave.order, run.inquiry.suspects, region,
-                    cell_shift(run, region));
-  if (run.pass != Pass::kFilter) return;
-  const Scope covering = region.space == Space::kLds ? Scope::kBlock : Scope::kAgent;
-  if (judged_scope(run, access, region, writes) >= covering)
-    filter.atomic(g.offsets, g.lanes, access.size, g.align);
-  else if (writes)
-    filter.write(g.offsets, g.lanes, access.size, g.align);
-  else
-    filter.read(g.offsets, g.lanes, access.size, g.align);
 }
 
 template <class A>

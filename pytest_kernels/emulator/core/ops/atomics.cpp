@@ -4,7 +4,7 @@
 // expected value's. After the fields of `Access`, `imms` holds the operation and its type.
 #include <cmath>
 
-#include "ops/access.h"
+#include "ops/access_races.h"
 #include "ops/small_floats.h"
 
 namespace pk {
@@ -125,20 +125,22 @@ void update_lane(Wave& wave, const Instr& instr, const Access& access, Region& r
   const bool only_reads = operation == kCompareSwap
                               ? old.value != expected.value
                               : has_identity && !operand.value && !operand.shadow;
+  const u64 result =
+      apply(operation, Type(instr.imms[7]), size, old.value, operand.value, expected.value);
+  const bool changes = std::memcmp(&region.data[offset], &result, size) != 0;
+  const bool swap_fails = only_reads && operation == kCompareSwap;
+  // An operand that is 0 only by chance still makes a write.
   if (const u8* suspects = suspects_to_judge(wave.run, region))
-    judge(wave, instr, region, suspects, offset, lane, only_reads ? Touch::kRead : Touch::kUpdate,
-          {}, {});
-  if (access.is_used && region.can_race())
-    wave.run.ordering.observe(wave.order, publications(wave, region), region.base + offset);
-  if (region.can_race() && !(only_reads && operation == kCompareSwap))
-    wave.run.ordering.publish(wave.order, publications(wave, region), region.base + offset, false);
+    judge(wave, instr, region, suspects, offset, lane_bit(lane),
+          swap_fails || access.roles & kOnlyReads ? Touch::kRead : Touch::kUpdate, changes);
+  if (access.roles & kUsed && region.can_race())
+    observe(wave, access, region, offset, !(access.roles & kOnlyReads));
+  if (region.can_race() && !swap_fails) publish(wave, region, offset, false);
   if (only_reads) return;
 
   check_writable(wave, instr, region, lane, offset);
   if (region.space == Space::kGlobal) region.preserve(offset, size);
-  const u64 result =
-      apply(operation, Type(instr.imms[7]), size, old.value, operand.value, expected.value);
-  wave.run.progress += std::memcmp(&region.data[offset], &result, size) != 0;
+  wave.run.progress += changes;
   std::memcpy(&region.data[offset], &result, size);
   if (!region.all_defined) std::memset(&region.state[offset], kDefined, size);
 
@@ -159,8 +161,9 @@ template <Space kSpace> void update(Wave& wave, const Instr& instr) {
   const u64 progress = wave.run.progress;
   bool is_shared = false;
   const Mask skipped = each_group<kSpace>(wave, instr, access, "atomic", [&](const auto& group) {
-    filter(wave, access, group, true);
-    if (access.is_used) note_poll(wave, instr, *group.region, group.lanes);
+    filter(wave, instr, access, group, Touch::kUpdate);
+    wave.run.synchronisation.before_signal(wave.orders);
+    if (access.roles & kUsed) note_poll(wave, instr, group.lanes);
     is_shared |= group.region->can_race();
     each_lane(group.lanes, [&](int lane) {
       update_lane(wave, instr, access, *group.region, group.offsets[lane], lane);
@@ -170,7 +173,7 @@ template <Space kSpace> void update(Wave& wave, const Instr& instr) {
     for (u32 reg : instr.outs) wave.registers.value(reg)[lane] = 0;
   });
   if (wave.run.pass == Pass::kFollow) follow_racy_reads(wave, instr);
-  if (is_shared) wave.run.synchronised(wave, access.is_used, wave.run.progress != progress);
+  if (is_shared) wave.run.synchronised(wave, access.roles & kUsed, wave.run.progress != progress);
 }
 
 }  // namespace

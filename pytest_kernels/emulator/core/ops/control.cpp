@@ -51,8 +51,9 @@ void move_along_edge(Wave& wave, const Instr& instr, Mask lanes) {
 }
 
 // Lanes whose condition is true branch to block `imm`. The others continue.
+// A second imm marks a branch that decides whether a loop which may poll goes on.
 void branch(Wave& wave, const Instr& instr) {
-  const Mask lanes = lanes_true(wave, instr, instr.a, "branch");
+  const Mask lanes = lanes_true(wave, instr, instr.a, instr.imms.size() > 1 ? "retry" : "branch");
   if (!lanes) return;
   move_along_edge(wave, instr, lanes);
   auto& pending = wave.frame().pending;
@@ -90,17 +91,44 @@ void call(Wave& wave, const Instr& instr) {
                   instr.ins[n], lanes);
 }
 
-// Hashes the registers in `ins`, which decide what the loop does next, and notes whether the wave
-// has been in this state before.
-void note_state(Wave& wave, const Instr& instr) {
-  constexpr std::size_t kRemembered = 64;
+// A hash of where the wave is, and of the first `count` operands of a `loop`.
+u64 state_of(const Wave& wave, const Instr& instr, std::size_t count) {
   u64 hash = mix(mix(wave.frame().serial, &instr - wave.frame().function.code.data()), wave.active);
-  for (u32 reg : instr.ins) {
+  for (std::size_t n = 0; n < count; ++n) {
+    const u32 reg = instr.ins[n];
     each_lane(wave.active, [&](int lane) {
       hash = mix(hash, wave.registers.wide[reg] ? wave.registers.value<u64>(reg)[lane]
                                                 : wave.registers.value(reg)[lane]);
     });
   }
+  return hash;
+}
+
+// A loop whose counters alone decide when it ends is endless once they repeat, whatever happens to
+// memory. Its `loop` has an imm: how many of its first operands are those counters.
+void watch_counters(Wave& wave, const Instr& instr) {
+  constexpr int kLongestCycle = 256;
+  auto& watch = wave.spin.watch;
+  const u64 frame = wave.frame().serial;
+  // An inner loop's latch comes before the outer loop's, and a callee's frame after its caller's.
+  if (watch.latch && (frame != watch.frame ? frame > watch.frame : &instr < watch.latch)) return;
+  if (&instr != watch.latch || frame != watch.frame) {
+    watch = {&instr, frame, state_of(wave, instr, instr.imm),
+             instr.imms.empty() ? 0 : kLongestCycle};
+  } else if (watch.left > 0) {
+    --watch.left;
+    if (state_of(wave, instr, instr.imm) != watch.state) return;
+    wave.run.report({"hang", "endless", {{"loops", wave.place(instr, first_lane(wave.active))}}});
+    // The finding is waived, and the wave can never do anything else.
+    wave.status = Wave::kDone;
+    wave.pause();
+  }
+}
+
+// Remembers the wave's state at a back edge, to see whether it repeats while memory is unchanged.
+void note_state(Wave& wave, const Instr& instr) {
+  constexpr std::size_t kRemembered = 64;
+  const u64 hash = state_of(wave, instr, instr.ins.size());
   auto& states = wave.spin.states;
   for (const auto& [earlier, barriers] : states) {
     if (earlier != hash) continue;
@@ -118,11 +146,15 @@ void loop(Wave& wave, const Instr& instr) {
   wave.run.tick(wave, instr);
   const bool is_idle = spin.progress == wave.run.progress;
   if (spin.probes > 0 && is_idle) --spin.probes, note_state(wave, instr);
+  if (spin.is_long) watch_counters(wave, instr);
+  if (!wave.pc) return;
   spin.budget -= !spin.polled ? 1 : is_idle ? kSliceBudget : kPollCost;
   spin.polled = false;
   spin.progress = wave.run.progress;
   if (spin.budget > 0) return;
   spin.budget = kSliceBudget;
+  spin.is_long = true;
+  if (!spin.watch.left) spin.watch = {};
   wave.pause();
 }
 
@@ -135,19 +167,33 @@ void barrier(Wave& wave, const Instr& instr) {
       wave.run.report({"barrier-divergence",
                        "lanes",
                        {{"waits", wave.missed}, {"waits", wave.place(instr, first_lane(late))}}});
-    if (wave.launched & ~wave.active & ~wave.absent) wave.missed = place;
+    const Mask skipping = wave.launched & ~wave.active & ~wave.absent;
+    if (skipping) wave.missed = place;
+    each_lane(skipping, [&](int lane) { wave.absent_since[lane] = wave.block.barrier_epochs(); });
     wave.absent |= wave.launched & ~wave.active;
   }
   wave.status = Wave::kAtBarrier;
   wave.pause();
 }
 
-// The first half of a split barrier. The wait is a `barrier`.
-void barrier_signal(Wave& wave, const Instr&) { wave.run.ordering.arrive(wave.order); }
+// The first half of a split barrier.
+void barrier_signal(Wave& wave, const Instr&) { wave.run.synchronisation.arrive(wave.orders); }
+
+// The second half. The barrier cannot complete without this wave's own signal.
+void barrier_wait(Wave& wave, const Instr& instr) {
+  if (!wave.orders[kStrict].arrival)
+    wave.run.report({"hang", "no-signal", {{"waits", wave.place(instr, first_lane(wave.active))}}});
+  barrier(wave, instr);
+}
+
+// The wave waits until its LDS accesses are complete. imm: its global stores too.
+void drain(Wave& wave, const Instr& instr) {
+  wave.run.synchronisation.drain(wave.orders, instr.imm);
+}
 
 // `imms` holds three flags: whether the fence has agent scope, acquires and releases.
 void fence(Wave& wave, const Instr& instr) {
-  wave.run.ordering.fence(wave.order, instr.imms[0], instr.imms[1], instr.imms[2]);
+  wave.run.synchronisation.fence(wave.orders, instr.imms[0], instr.imms[1], instr.imms[2]);
 }
 
 // Reports the program's note `imm`, such as a trap or unsupported code, if any lane's condition is
@@ -206,6 +252,8 @@ void add_control_handlers(Handlers& handlers) {
                    {"loop", loop},
                    {"barrier", barrier},
                    {"barrier_signal", barrier_signal},
+                   {"barrier_wait", barrier_wait},
+                   {"drain", drain},
                    {"fence", fence},
                    {"fail", fail},
                    {"assume_not", assume_not},

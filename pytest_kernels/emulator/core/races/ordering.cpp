@@ -18,10 +18,10 @@ void Ordering::start(WaveOrder& wave, BlockOrder& block, u32 index) {
   wave.epoch = wave.acquired = wave.agent = wave.local = wave.arrival = 0;
 }
 
-bool Ordering::is_after(WaveOrder& wave, Epoch epoch) {
+bool Ordering::is_after(WaveOrder& wave, Epoch epoch, Epoch barrier) {
   if (epoch == 0 || epoch == kManyBlocks) return epoch == 0;
   if (owners[epoch] == wave.owner) return true;
-  if (block_of(epoch) == wave.block->id && epoch < wave.block->barrier) return true;
+  if (block_of(epoch) == wave.block->id && epoch < barrier) return true;
   return wave.acquired && has_acquired(wave, epoch);
 }
 
@@ -67,7 +67,8 @@ Clock Ordering::release(WaveOrder& wave) {
   return add({wave.acquired, 0, now(), wave.owner, wave.block->barrier});
 }
 
-void Ordering::barrier(BlockOrder& block, const std::vector<WaveOrder*>& waves) {
+void Ordering::barrier(BlockOrder& block) {
+  const std::vector<WaveOrder*>& waves = block.waves;
   // A split barrier orders only what came before each wave's arrival.
   const bool is_split =
       std::any_of(waves.begin(), waves.end(), [](const WaveOrder* wave) { return wave->arrival; });

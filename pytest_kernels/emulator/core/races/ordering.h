@@ -27,11 +27,14 @@ struct Published {
 };
 using Publications = std::unordered_map<u64, Published>;
 
+struct WaveOrder;
+
 struct BlockOrder {
   u32 id = 0;
   Epoch barrier = 0;  // the block's epochs below this precede its last barrier
   Epoch shared = 0;   // stands for accesses by several waves since that barrier
   Publications lds;
+  std::vector<WaveOrder*> waves;
 };
 
 struct WaveOrder {
@@ -62,13 +65,15 @@ class Ordering {
   }
   u32 block_of(Epoch epoch) const { return owners[epoch] >> kWaveBits; }
   bool is_own(const WaveOrder& wave, Epoch epoch) const { return owners[epoch] == wave.owner; }
-  bool is_after(WaveOrder& wave, Epoch epoch);
+  bool is_after(WaveOrder& wave, Epoch epoch) { return is_after(wave, epoch, wave.block->barrier); }
+  // For lanes whose last barrier is `barrier`, which is not the wave's if they skipped one.
+  bool is_after(WaveOrder& wave, Epoch epoch, Epoch barrier);
   // Returns one epoch that stands for both `stamp` and this wave's access. A later access is
   // ordered after it only if it is ordered after both.
   Epoch merge(WaveOrder& wave, Epoch stamp);
 
   void arrive(WaveOrder& wave) { wave.arrival = release(wave); }
-  void barrier(BlockOrder& block, const std::vector<WaveOrder*>& waves);
+  void barrier(BlockOrder& block);
   void fence(WaveOrder& wave, bool agent, bool acquires, bool releases);
   void observe(WaveOrder& wave, const Publications& at, u64 address);
   void publish(WaveOrder& wave, Publications& at, u64 address, bool replace);

@@ -2,6 +2,8 @@
 // accesses may be unordered. RaceJudge then decides whether those accesses race.
 #pragma once
 
+#include <algorithm>
+#include <functional>
 #include <unordered_map>
 
 #include "memory/memory.h"
@@ -29,6 +31,7 @@ class RaceFilter {
         atomics(region.stamps.atomic.get()) {}
 
   template <class A> void read(const A* offsets, Mask lanes, u32 size, u32 align) {
+    region.stamps.was_read = true;
     if constexpr (std::is_same_v<A, u32>) {
       if (region.stamps.last_write < ordered_below) return defer(offsets, lanes, size, align);
     }
@@ -57,6 +60,21 @@ class RaceFilter {
       check(reads[cell], cell);
       merge(atomics[cell]);
     });
+  }
+
+  template <class A> void suspect(const A* offsets, Mask lanes, u32 size, u32 align) {
+    u8* const flags = suspects[region.base].ensure(cells);
+    each_cell(offsets, lanes, size, align, [=](u64 cell) { flags[cell] = true; });
+  }
+
+  // Flags the addresses that several lanes write, which is how lanes lose an update.
+  template <class A> void suspect_shared(const A* offsets, Mask lanes, u32 size, u32 align) {
+    A sorted[kLanes], *end = sorted;
+    each_lane_unrolled(lanes, [&](int lane) { *end++ = offsets[lane]; });
+    if (std::adjacent_find(sorted, end, std::greater_equal<A>{}) == end) return;
+    std::sort(sorted, end);
+    for (A* at = sorted; (at = std::adjacent_find(at, end)) != end; ++at)
+      suspect(at, lane_bit(0), size, align);
   }
 
  private:

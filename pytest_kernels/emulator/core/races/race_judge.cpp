@@ -5,125 +5,198 @@
 namespace pk {
 namespace {
 
+// How far back a list is searched where a longer search would only save memory or add evidence.
+constexpr std::size_t kRecent = 32;
+
 Event event(const Touch& touch) {
-  if (touch.scope != Scope::kPlain && !touch.is_volatile) return {"atomic", touch.place};
+  if (!touch.is_plain() && !touch.is_volatile) return {"atomic", touch.place};
   return {touch.kind == Touch::kRead ? "read" : "write", touch.place};
 }
 
-// Adds an access to a history. Lanes that write the byte in one instruction share one entry.
-void remember(std::vector<Touch>& touches, const Touch& now) {
-  const bool repeats = now.kind != Touch::kRead && !touches.empty() &&
-                       touches.back().serial == now.serial && touches.back().kind == now.kind;
-  if (!repeats) touches.push_back(now);
+bool is_atomic(const Touch& touch) { return !touch.is_plain() && !touch.is_volatile; }
+
+bool have_one_value(const Touch& a, const Touch& b) {
+  return a.kind == Touch::kStore && b.kind == Touch::kStore && a.defined == b.defined &&
+         (!a.defined || a.value == b.value);
 }
 
-// Whether a volatile read samples an atomic counter, which is no race even if it counts as plain.
-bool samples(const Touch& read, const Touch& write) {
-  return read.is_volatile && read.scope == Scope::kPlain && write.kind == Touch::kUpdate;
+// Whether an atomic or volatile access wants the data itself, and not a signal.
+bool reads_data(const Touch& touch) {
+  return touch.has(kUsed) && !touch.has(kPoll) && touch.has(kOnlyReads | kTakes);
+}
+
+// Whether an atomic's result may decide a retry by way of memory or a return, as it does at -O0.
+bool may_poll(const Touch& touch) {
+  return touch.kind == Touch::kUpdate && touch.has(kUsed) && touch.has(kRepeats);
 }
 
 }  // namespace
 
 Finding Conflict::finding() const {
-  const bool both_atomic = write.scope != Scope::kPlain && other.scope != Scope::kPlain;
-  Finding race{"race", both_atomic ? "scope" : "unordered", {event(write), event(other)}, spot};
+  static const char* const kCauses[] = {"unordered", "lost-update", "unacquired",
+                                        "unfenced",  "volatile",    "unordered"};
+  const bool is_scope = cause == kUnordered && !write.is_plain() && !other.is_plain() &&
+                        (write.scope == Scope::kBlock || other.scope == Scope::kBlock) &&
+                        write.place.block != other.place.block;
+  Finding race{"race", is_scope ? "scope" : kCauses[cause], {event(write), event(other)}, spot};
   if (!write_first) std::swap(race.events[0], race.events[1]);
   return race;
 }
 
-void RaceJudge::check(const Touch& before, const Touch& now, const Spot& spot) {
-  if (before.kind == Touch::kRead && now.kind == Touch::kRead) return;
-  if (samples(before, now)) return;
-  const bool known_values = before.kind != Touch::kUpdate && now.kind != Touch::kUpdate;
-  const bool equal = before.defined == now.defined && (!now.defined || before.value == now.value);
-  if ((known_values && equal) || ordering.is_after(wave, before.epoch)) return;
-  found(before.kind == Touch::kRead ? Conflict{now, before, spot, false}
-                                    : Conflict{before, now, spot, true});
+// Whether both accesses are atomic or volatile, and each one's scope includes the other's thread.
+bool RaceJudge::in_scope(const Touch& before) const {
+  const Scope needed = before.place.block == now.place.block ? Scope::kBlock : Scope::kAgent;
+  return std::min(before.scope, now.scope) >= needed;
 }
 
-void RaceJudge::check_all(const std::vector<Touch>& before, const Touch& now, const Spot& spot) {
-  for (const Touch& touch : before) check(touch, now, spot);
-}
-
-void RaceJudge::check_atomics(const History& history, const Touch& now, const Spot& spot) {
-  if (now.scope == Scope::kAgent && !history.block_atomics) return;
+// The serial of the last poll or ticket on this byte that precedes the access, or 0. Its thread has
+// seen every earlier atomic or volatile write, and so may reset a counter or a flag.
+u64 RaceJudge::last_observed() {
+  if (observed) return *observed;
   for (auto touch = history.atomics.rbegin(); touch != history.atomics.rend(); ++touch) {
-    const bool is_ordered = ordering.is_after(wave, touch->epoch);
-    // The thread that updated a counter last, and used the result, may read or reset it with a
-    // plain access. The interleaved schedule checks whether it was last only by chance.
-    const bool is_ticket = now.kind == Touch::kRead ? touch->tested : touch->used;
-    if (is_ordered && is_ticket && now.scope == Scope::kPlain) {
-      ordering.depends_on_schedule = true;
-      return;
-    }
-    const bool in_scope =
-        now.scope != Scope::kPlain && (touch->place.block == now.place.block ||
-                                       (now.scope == Scope::kAgent && touch->scope == now.scope));
-    if (is_ordered || in_scope || samples(now, *touch)) continue;
-    // A read races with an unordered atomic write even if their values are equal, because the read
-    // could have come first.
-    if (now.kind == Touch::kRead && touch->kind != Touch::kRead)
-      return found({*touch, now, spot, true});
-    check(*touch, now, spot);
+    const bool is_ticket = now.is_plain() ? touch->has(now.kind == Touch::kRead ? kTested : kUsed)
+                                          : touch->has(kPoll) || may_poll(*touch) ||
+                                                (touch->has(kUsed) && !reads_data(*touch));
+    if (!is_ticket || !is_after(now.is_plain() ? kStrict : kDrained, *touch)) continue;
+    // The other schedule shows whether that ticket was the last only by chance.
+    synchronisation[kStrict].depends_on_schedule = true;
+    return *(observed = touch->serial);
+  }
+  return *(observed = 0);
+}
+
+bool RaceJudge::is_ordered(const Touch& before) {
+  if (is_after(now.is_plain() ? kStrict : before.is_plain() ? kFenced : kDrained, before))
+    return true;
+  return !before.is_plain() && before.serial <= last_observed();
+}
+
+void RaceJudge::report(const Touch& before, Conflict::Cause cause) {
+  found(before.kind == Touch::kRead ? Conflict{now, before, spot, false, cause}
+                                    : Conflict{before, now, spot, true, cause});
+}
+
+bool RaceJudge::check_writes(const Touch& before) {
+  const bool is_equal = have_one_value(before, now);
+  if (is_equal && !before.derived && !now.derived) return false;
+  if (!is_ordered(before))
+    return report(before, is_equal ? Conflict::kLostUpdate : Conflict::kUnordered), true;
+  // Without a fence of its own, a volatile store is known to come last only if it follows a read.
+  const bool is_blind = now.is_volatile && now.kind == Touch::kStore && !is_atomic(before) &&
+                        !is_after(kStrict, before) && before.serial > last_observed() &&
+                        !has_read([&](const Touch& read) { return read.serial > before.serial; });
+  if (is_blind) report(before, Conflict::kUnacquired);
+  return is_blind;
+}
+
+// One access reads data, and both are atomic or volatile.
+bool RaceJudge::check_tolerant_read(Touch& before) {
+  const bool reads_now = reads_data(now) && before.kind != Touch::kRead;
+  const Touch& read = reads_now ? now : before;
+  const bool both_volatile = before.is_volatile && now.is_volatile;
+  const bool is_concurrent = verdicts.is_concurrent(read.place.site);
+  if ((is_concurrent && !both_volatile) || read.queued || is_ordered(before)) return false;
+  if (is_after(kCausal, before)) {
+    // A reader needs no fence before it says that it is done.
+    if (reads_now) report(before, Conflict::kUnfenced);
+    return reads_now;
+  }
+  verdicts.note_concurrent(read.place.site);
+  if (!both_volatile) return false;
+  report(before, Conflict::kConcurrent);
+  before.queued = !reads_now;
+  return true;
+}
+
+// Returns whether the two accesses conflict.
+bool RaceJudge::check(Touch& before) {
+  const bool both_write = before.kind != Touch::kRead && now.kind != Touch::kRead;
+  if (before.kind == Touch::kRead && now.kind == Touch::kRead) return false;
+  if (!in_scope(before)) {
+    if (both_write) return check_writes(before);
+    if (is_ordered(before)) return false;
+    return report(before, Conflict::kUnordered), true;
+  }
+  // A poll is meant to meet a write. An exchange that finds a flag unset counts as one.
+  if (now.has(kPoll) || (before.has(kPoll) && !before.changes)) return false;
+  if (both_write && (before.is_volatile || now.is_volatile)) {
+    if (!may_poll(now) && (!may_poll(before) || before.changes)) return check_writes(before);
+    if (is_ordered(before)) return false;
+    const Conflict conflict = may_poll(now)
+                                  ? Conflict{before, now, spot, true, Conflict::kUnlessPoll}
+                                  : Conflict{now, before, spot, false, Conflict::kUnlessPoll};
+    return found(conflict), true;
+  }
+  const bool reads_before = reads_data(before) && now.kind != Touch::kRead;
+  const bool reads_now = reads_data(now) && before.kind != Touch::kRead;
+  return (reads_before || reads_now) && check_tolerant_read(before);
+}
+
+void RaceJudge::check_all(std::vector<Touch>& before, std::size_t most) {
+  bool has_conflict = false;
+  for (auto touch = before.rbegin(); touch != before.rend() && most--; ++touch) {
+    // One conflict is enough for a read, but another write may show that it is no hand-over.
+    if (has_conflict && now.kind == Touch::kRead && (now.is_plain() || now.is_volatile)) return;
+    if (!has_conflict || !reads_data(now) || !in_scope(*touch) || touch->is_volatile)
+      has_conflict |= check(*touch);
+    else if (touch->kind != Touch::kRead && !is_ordered(*touch) && !is_after(kCausal, *touch))
+      return verdicts.note_concurrent(now.place.site);
   }
 }
 
-// Checks that a read is ordered after a write of the value that it saw. All writes since the value
-// last changed are equal, so any one of them is enough.
-void RaceJudge::check_source(const History& history, const Touch& read, const Spot& spot) {
-  if (!history.changed || ordering.is_after(wave, history.writes.front().epoch)) return;
-  for (auto write = history.writes.rbegin(); write != history.writes.rend(); ++write)
-    if (ordering.is_after(wave, write->epoch)) return;
-  found({history.writes.front(), read, spot, true});
-}
-
-// Records an atomic and drops the entries that it makes redundant. Otherwise the history could grow
-// without limit, since only a plain write clears it.
-void RaceJudge::remember_atomic(History& history, const Touch& now) {
-  constexpr std::size_t kRecent = 32;
-  auto &atomics = history.atomics, &reads = history.reads;
+// A counter may see any number of atomics and no store, so each replaces its wave's last like one.
+void RaceJudge::remember_atomic() {
+  auto& atomics = history.atomics;
   const auto own = std::find_if(
       atomics.end() - std::min(atomics.size(), kRecent), atomics.end(), [&](const Touch& touch) {
-        return ordering.is_own(wave, touch.epoch) && touch.kind == now.kind &&
-               touch.scope == now.scope && touch.used == now.used && touch.tested == now.tested;
+        return is_own(touch) && touch.kind == now.kind && touch.scope == now.scope &&
+               touch.roles == now.roles && touch.changes == now.changes;
       });
   if (own != atomics.end()) atomics.erase(own);
   atomics.push_back(now);
-  if (now.is_volatile && now.kind == Touch::kStore)
-    reads.erase(std::remove_if(reads.begin(), reads.end(),
-                               [](const Touch& read) { return read.is_volatile; }),
-                reads.end());
+  history.atomic_writes |= now.kind != Touch::kRead;
+  history.block_atomics |= now.scope == Scope::kBlock;
 }
 
-void RaceJudge::touch(History& history, const Touch& now, const Spot& spot, bool changes) {
-  // Memory is written after all lanes are checked, so only the first lane counts as changing it.
-  changes &= history.writes.empty() || history.writes.back().serial != now.serial;
-  check_atomics(history, now, spot);
-  if (now.kind == Touch::kRead) {
-    check_source(history, now, spot);
-  } else if (now.scope != Scope::kPlain || changes || history.atomic_writes) {
-    check_all(history.writes, now, spot);
-    check_all(history.reads, now, spot);
-  } else {
-    check_all(history.earlier, now, spot);
+void RaceJudge::remember_store(bool is_new_value) {
+  if (is_new_value) {
+    History next;
+    for (const auto* list : {&history.reads, &history.volatile_reads, &history.writes})
+      next.earlier.insert(next.earlier.end(), list->begin(), list->end());
+    history = std::move(next);
+  }
+  history.derived_writes |= now.derived;
+  if (!history.writes.empty() && is_own(history.writes.back()) && !history.writes.back().derived)
+    history.writes.pop_back();
+  history.writes.push_back(now);
+}
+
+void RaceJudge::judge() {
+  const bool is_store = now.kind == Touch::kStore && !is_atomic(now);
+  const bool is_new_value = history.writes.empty() || history.atomic_writes ||
+                            !have_one_value(history.writes.back(), now);
+  if (now.derived && now.lanes & (now.lanes - 1)) {
+    Touch neighbour = now;
+    neighbour.place.thread += first_lane(now.lanes & (now.lanes - 1)) - first_lane(now.lanes);
+    found({now, neighbour, spot, true, Conflict::kLostUpdate});
   }
 
-  if (now.scope != Scope::kPlain) {
-    history.atomic_writes |= now.kind != Touch::kRead;
-    history.block_atomics |= now.scope == Scope::kBlock;
-    return remember_atomic(history, now);
+  // Atomics in scope never conflict with each other, and a counter has very many.
+  const bool needs_all_atomics = now.is_plain() || is_store || now.scope == Scope::kBlock ||
+                                 history.block_atomics ||
+                                 (reads_data(now) && !verdicts.is_concurrent(now.place.site));
+  check_all(history.atomics, needs_all_atomics ? history.atomics.size() : kRecent);
+  if (is_new_value || now.derived || history.derived_writes) check_all(history.writes);
+  if (now.kind != Touch::kRead) {
+    check_all(history.reads);
+    check_all(history.volatile_reads,
+              is_store || now.scope == Scope::kBlock ? history.volatile_reads.size() : kRecent);
+    if (!is_new_value) check_all(history.earlier);
   }
-  if (now.kind == Touch::kRead) return remember(history.reads, now);
-  if (changes || history.atomic_writes) {
-    history.earlier.swap(history.reads);
-    history.earlier.insert(history.earlier.end(), history.writes.begin(), history.writes.end());
-    history.reads.clear();
-    history.writes.clear();
-    history.atomics.clear();
-    history.changed = true;
-    history.atomic_writes = history.block_atomics = false;
-  }
-  remember(history.writes, now);
+
+  if (is_store) return remember_store(is_new_value);
+  if (is_atomic(now) || (now.is_volatile && now.has(kPoll))) return remember_atomic();
+  (now.is_plain() ? history.reads : history.volatile_reads).push_back(now);
 }
 
 }  // namespace pk

@@ -1,74 +1,82 @@
 // The second pass of race detection: a replay that keeps the history of each suspect byte.
 //
-// Two unordered writes of different values are a race. An unordered read is a race only if its
-// value is used. A third pass finds that out by tracking the value as if it were undefined.
+// Unordered writes race at once. An unordered read races only if its value is used, which the third
+// pass finds out by tracking that value as an undefined one. docs/internals/races.md has the rules.
 #pragma once
 
 #include <functional>
 #include <unordered_map>
 
-#include "findings.h"
-#include "races/ordering.h"
+#include "races/verdicts.h"
 
 namespace pk {
 
-enum class Scope : u8 { kPlain, kBlock, kAgent };
-
-// One lane's access to one byte.
-struct Touch {
-  enum Kind : u8 { kRead, kStore, kUpdate };
-  Kind kind;
-  Scope scope;
-  bool is_volatile;
-  bool used, tested;  // whether an atomic's result is used, and is compared
-  bool defined;
-  u8 value;  // the value that was read or stored
-  u8 lane;
-  u16 byte;  // the byte's offset within the access
-  Epoch epoch;
-  Place place;
-  u64 serial;  // the access's number, which is the same in every replay
-};
-
-struct Conflict {
-  Touch write, other;
-  Spot spot;
-  bool write_first;
-
-  Finding finding() const;
-};
-
 struct History {
-  // `writes` and `reads` are the plain accesses since the value last changed. `earlier` holds the
-  // plain accesses to the previous value.
-  std::vector<Touch> writes, reads, earlier;
+  // The plain and volatile stores since the last one of another value, and the reads since then.
+  std::vector<Touch> writes, reads, volatile_reads;
+  // Those lists for the value before. A store that repeats the current value may race with them.
+  std::vector<Touch> earlier;
+  // Atomic accesses, and volatile polls.
   std::vector<Touch> atomics;
-  bool changed = false;  // whether a plain write has changed the initial value
-  bool atomic_writes = false, block_atomics = false;
+  bool atomic_writes = false, block_atomics = false, derived_writes = false;
 };
 using Histories = std::unordered_map<u64, History>;
 
+// Judges one access against the history of one byte.
 class RaceJudge {
  public:
   using Found = std::function<void(const Conflict&)>;
 
-  RaceJudge(Ordering& ordering, WaveOrder& wave, const Found& found)
-      : ordering(ordering), wave(wave), found(found) {}
+  // `barriers` has, for each order, the last barrier that the access's lanes took part in.
+  RaceJudge(Synchronisation& synchronisation, WaveOrders& wave, const Epochs& barriers,
+            Verdicts& verdicts, const Found& found, History& history, const Touch& now,
+            const Spot& spot)
+      : synchronisation(synchronisation),
+        wave(wave),
+        barriers(barriers),
+        verdicts(verdicts),
+        found(found),
+        history(history),
+        now(now),
+        spot(spot) {}
 
-  // Checks an access against a byte's history, then records it. `changes` says whether a store
-  // alters the byte.
-  void touch(History& history, const Touch& now, const Spot& spot, bool changes);
+  // Whether `matches` holds for some earlier read of this byte by this wave.
+  template <class F> bool has_read(F matches) {
+    for (const auto* list : {&history.reads, &history.volatile_reads, &history.earlier})
+      for (auto touch = list->rbegin(); touch != list->rend(); ++touch)
+        if (touch->kind == Touch::kRead && is_own(*touch) && matches(*touch)) return true;
+    return false;
+  }
+  void judge();
 
  private:
-  void check(const Touch& before, const Touch& now, const Spot& spot);
-  void check_all(const std::vector<Touch>& before, const Touch& now, const Spot& spot);
-  void check_atomics(const History& history, const Touch& now, const Spot& spot);
-  void remember_atomic(History& history, const Touch& now);
-  void check_source(const History& history, const Touch& read, const Spot& spot);
+  bool is_own(const Touch& touch) {
+    return synchronisation[kStrict].is_own(wave[kStrict], touch.epochs[kStrict]);
+  }
+  bool is_after(Order order, const Touch& touch) {
+    return synchronisation[order].is_after(wave[order], touch.epochs[order], barriers[order]);
+  }
+  bool is_ordered(const Touch& before);
+  bool in_scope(const Touch& before) const;
+  u64 last_observed();
 
-  Ordering& ordering;
-  WaveOrder& wave;
+  bool check(Touch& before);
+  bool check_writes(const Touch& before);
+  bool check_tolerant_read(Touch& before);
+  void check_all(std::vector<Touch>& before, std::size_t most = ~std::size_t{0});
+  void report(const Touch& before, Conflict::Cause cause);
+  void remember_atomic();
+  void remember_store(bool is_new_value);
+
+  Synchronisation& synchronisation;
+  WaveOrders& wave;
+  const Epochs& barriers;
+  Verdicts& verdicts;
   const Found& found;
+  History& history;
+  const Touch& now;
+  const Spot spot;
+  std::optional<u64> observed;
 };
 
 }  // namespace pk

@@ -63,22 +63,10 @@ std::optional<Finding> inquire(LaunchScope& scope, Device& device, const Program
     scope.roll_back();
     std::stable_sort(inquiry.racy_reads.begin(), inquiry.racy_reads.end(),
                      [](const auto& a, const auto& b) { return a.other.serial < b.other.serial; });
-    const bool trusted_volatile = inquiry.trusts_volatile;
     finding = pass(Pass::kFollow);
-    const bool is_last = inquiry.racy_reads.size() < inquiry.batch;
-    if (is_final(finding) || (is_last && inquiry.trusts_volatile == trusted_volatile))
-      return finding;
-    // The volatile reads were polls, or a whole batch of them was harmless, so start again and
-    // count them as atomics.
-    const auto is_volatile = [](const Conflict& conflict) { return conflict.other.is_volatile; };
-    const auto& reads = inquiry.racy_reads;
-    if (!trusted_volatile && std::any_of(reads.begin(), reads.end(), is_volatile)) {
-      inquiry.trusts_volatile = true;
-      inquiry.suspects.clear();
-      inquiry.skip = 0;
-      scope.roll_back();
-      return inquire(scope, device, program, launch, inquiry);
-    }
+    if (is_final(finding)) return finding;
+    if (auto race = inquiry.verdicts.race(false)) return race;
+    if (inquiry.racy_reads.size() < inquiry.batch) return finding;
     inquiry.skip += inquiry.batch;
     inquiry.batch *= 8;
   }
@@ -88,20 +76,21 @@ std::optional<Finding> inquire(LaunchScope& scope, Device& device, const Program
 
 std::optional<Finding> execute(Device& device, const Program& program, const Launch& launch) {
   LaunchScope scope(device);
-  Inquiry in_order;
+  Verdicts verdicts;
+  Inquiry in_order(verdicts);
   std::optional<Finding> finding = inquire(scope, device, program, launch, in_order);
   if (finding || in_order.timed_out || !in_order.depends_on_schedule) return finding;
 
   // A wave that runs late acquires more releases than it waited for, which can hide a race. A
   // second, interleaved schedule exposes those.
-  Inquiry interleaved;
+  Inquiry interleaved(verdicts);
   interleaved.schedule = Schedule::kInterleaved;
-  interleaved.trusts_volatile = in_order.trusts_volatile;
   interleaved.most_ticks = 16 * in_order.ticks + (1 << 20);
   scope.roll_back();
   finding = inquire(scope, device, program, launch, interleaved);
   // Strict interleaving can livelock a correct kernel, so a timeout here is not a finding.
   if (finding && !interleaved.timed_out) return finding;
+  if (auto race = verdicts.race(true)) return race;
 
   // Run the first schedule again for the outputs, because interleaved blocks stay in step and can
   // get the right result despite a missing wait.

@@ -38,6 +38,7 @@ Run::Run(Device& device, const Program& program, const Launch& launch, Inquiry& 
       pass(pass),
       counters(pass == Pass::kFilter && inquiry.schedule == Schedule::kInOrder ? launch.counters
                                                                                : nullptr),
+      synchronisation(pass == Pass::kJudge),
       on_conflict([this](const Conflict& conflict) { record(conflict); }),
       started(cpu_seconds()),
       signals_checked(started) {}
@@ -50,7 +51,7 @@ std::optional<Finding> Run::go() {
   } catch (const Stop&) {
   }
   if (pass == Pass::kFilter) inquiry.ticks = ticks;
-  inquiry.depends_on_schedule |= ordering.depends_on_schedule;
+  inquiry.depends_on_schedule |= synchronisation[kStrict].depends_on_schedule;
   return finding;
 }
 
@@ -109,7 +110,7 @@ void Run::interleave() {
 }
 
 void Run::synchronised(Wave& wave, bool polls, bool writes) {
-  const bool signals = writes && (wave.order.agent || wave.order.local);
+  const bool signals = writes && wave.has_released();
   if (inquiry.schedule == Schedule::kInOrder || !(polls || signals)) return;
   signalled |= signals;
   wave.spin.awaits = polls;
@@ -168,7 +169,7 @@ void Run::release_barrier(Block& block) {
               "waves",
               {{"waits", first->barrier.place}, {"waits", wave->barrier.place}}});
   }
-  ordering.barrier(block.order, block.orders);
+  synchronisation.barrier(block.orders);
   ++block.barriers;
 }
 
@@ -217,13 +218,16 @@ void Run::check_time(const Place& place) {
     return;
   inquiry.timed_out = stopped = true;
   if (inquiry.schedule == Schedule::kInOrder)
-    report({"hang", "timeout", {{"runs", place}}, {}, next_block - i64(resident.size())});
+    report({"not-emulated", "timeout", {{"runs", place}}, {}, next_block - i64(resident.size())});
   throw Stop{};
 }
 
 bool Run::is_waived(const Finding& candidate) {
-  const auto [entry, is_new] = inquiry.waived.try_emplace(
-      {candidate.kind, candidate.events.front().place.site, candidate.events.back().place.site});
+  // The notes of one site can be of several kinds.
+  const i64 note = candidate.kind == "note" ? candidate.amount : 0;
+  const auto [entry, is_new] =
+      inquiry.waived.try_emplace({candidate.kind, note, candidate.events.front().place.site,
+                                  candidate.events.back().place.site});
   if (is_new) entry->second = launch.is_waived(candidate);
   return entry->second;
 }
@@ -236,12 +240,10 @@ void Run::report(const Finding& candidate) {
 
 void Run::report_undefined(u32 origin, const Event& use) {
   if (origin & kRacy) {
-    const Conflict& conflict = inquiry.racy_reads[origin & ~kRacy];
-    const bool is_poll = conflict.other.is_volatile && conflict.other.scope == Scope::kPlain &&
-                         conflict.write.scope != Scope::kPlain && use.role == "branch";
-    if (!is_poll) return report(conflict.finding());
-    inquiry.trusts_volatile = stopped = true;
-    throw Stop{};
+    const Conflict& conflict = inquiry.racy_reads[origin & ~(kRacy | kCertain)];
+    if (!conflict.is_tentative()) return report(conflict.finding());
+    inquiry.depends_on_schedule = true;
+    return inquiry.verdicts.note_use(conflict, use.role);
   }
   Finding undefined{"uninitialized", "use", {use}};
   device.trace(origin, undefined);
@@ -251,11 +253,12 @@ void Run::report_undefined(u32 origin, const Event& use) {
 void Run::record(const Conflict& conflict) {
   const Finding race = conflict.finding();
   if (is_waived(race)) return;
-  if (conflict.other.kind != Touch::kRead) {
+  if (conflict.other.kind != Touch::kRead && !conflict.is_tentative()) {
     if (!finding) report(race);
     return;
   }
   if (racy_reads_seen++ < inquiry.skip) return;
+  inquiry.verdicts.note_conflict(conflict);
   inquiry.racy_reads.push_back(conflict);
   if (inquiry.racy_reads.size() < inquiry.batch) return;
   stopped = true;

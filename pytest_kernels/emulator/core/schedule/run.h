@@ -23,15 +23,16 @@ enum class Schedule {
 
 // The state that the passes of one schedule share.
 struct Inquiry {
+  explicit Inquiry(Verdicts& verdicts) : verdicts(verdicts) {}
+
+  Verdicts& verdicts;  // both schedules add to it
   Schedule schedule = Schedule::kInOrder;
   u64 ticks = 0, most_ticks = ~u64{0};  // the first pass's ticks, and their limit
   bool depends_on_schedule = false;
-  // Until a kernel is seen to signal through LDS, its volatile reads there count as plain.
-  bool trusts_volatile = false;
   Suspects suspects;
   std::vector<Conflict> racy_reads;  // at most `batch`, after the first `skip`
   std::size_t skip = 0, batch = 0;
-  std::map<std::tuple<std::string, u32, u32>, bool> waived;
+  std::map<std::tuple<std::string, i64, u32, u32>, bool> waived;
   bool timed_out = false;
 };
 
@@ -55,7 +56,7 @@ class Run {
   Inquiry& inquiry;
   const Pass pass;
   Counters* const counters;  // null in every replay
-  Ordering ordering;
+  Synchronisation synchronisation;
   Histories histories;
   const RaceJudge::Found on_conflict;
   u64 accesses = 0;

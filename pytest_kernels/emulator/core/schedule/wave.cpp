@@ -87,7 +87,7 @@ Wave::Wave(Run& run, Block& block, u32 index)
 
 void Wave::start() {
   while (!frames.empty()) leave();
-  run.ordering.start(order, block.order, index);
+  run.synchronisation.start(orders, block.orders, index);
   status = kReady;
   absent = 0;
   spin = {};
@@ -125,7 +125,7 @@ u32 Wave::cited(u32 site) const {
 }
 
 Place Wave::place(const Instr& instr, int lane) const {
-  return {run.launch.serial, cited(instr.site), block.order.id, index * width + lane};
+  return {run.launch.serial, cited(instr.site), block.orders[kStrict].id, index * width + lane};
 }
 
 void Wave::report_undefined(const Instr& instr, u32 reg, Mask lanes, const char* role) {
@@ -139,13 +139,22 @@ Block::Block(Run& run) {
     lds.push_back(std::make_unique<Region>(Space::kLds, label, local_base(label + 1),
                                            run.launch.lds_sizes[label]));
   for (u32 wave = 0; wave * run.launch.wave_size < run.launch.threads(); ++wave)
-    orders.push_back(&waves.emplace_back(std::make_unique<Wave>(run, *this, wave))->order);
+    waves.push_back(std::make_unique<Wave>(run, *this, wave));
+  for (const auto& wave : waves)
+    for (int order = 0; order < kOrders; ++order)
+      orders[order].waves.push_back(&wave->orders[order]);
+}
+
+Epochs Block::barrier_epochs() const {
+  Epochs all;
+  for (int order = 0; order < kOrders; ++order) all[order] = orders[order].barrier;
+  return all;
 }
 
 void Block::start(Run& run, u32 id) {
   const auto& grid = run.launch.grid;
   index = {id % grid[0], id / grid[0] % grid[1], id / grid[0] / grid[1]};
-  run.ordering.start(order, id);
+  run.synchronisation.start(orders, id);
   barriers = 0;
   if (!histories.empty()) histories = {};
   for (const auto& array : lds) array->forget();

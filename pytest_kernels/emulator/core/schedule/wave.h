@@ -6,7 +6,6 @@
 
 #include "memory/memory.h"
 #include "program.h"
-#include "races/ordering.h"
 #include "races/race_judge.h"
 
 namespace pk {
@@ -85,6 +84,7 @@ struct Wave {
   void pause() { resume = std::exchange(pc, nullptr); }
 
   Frame& frame() const { return *frames.back(); }
+  bool has_released() const { return orders[kStrict].agent || orders[kStrict].local; }
   bool is_full() const { return active == launched; }
   // The site that a finding cites: `site`, or in a library function that of the user's call.
   u32 cited(u32 site) const;
@@ -103,7 +103,9 @@ struct Wave {
   Block& block;
   u32 index;
   Status status = kDone;
-  WaveOrder order;
+  WaveOrders orders;
+  // For the judge: the serial of the last execution of each load that a store lists.
+  std::unordered_map<u32, u64> last_reads;
   std::vector<Frame*> frames;
   std::vector<std::unique_ptr<Region>> stack;
   std::array<Slot, 3> thread_ids;
@@ -115,6 +117,7 @@ struct Wave {
   } barrier{};
   Mask absent = 0;  // lanes that skipped a barrier, and must not reach a later one
   Place missed{};
+  std::array<Epochs, kLanes> absent_since;  // the last barrier of each of those lanes
 
   struct {
     int budget;
@@ -126,6 +129,12 @@ struct Wave {
     int probes;
     Cycle cycle;
     std::vector<std::pair<u64, u64>> states;  // each is (hash, barriers passed)
+    bool is_long;                             // the wave has used up a whole slice
+    struct {
+      const Instr* latch;
+      u64 frame, state;
+      int left;
+    } watch;
   } spin{};
 
  private:
@@ -139,13 +148,13 @@ struct Wave {
 struct Block {
   explicit Block(Run& run);
   void start(Run& run, u32 id);
+  Epochs barrier_epochs() const;
 
   std::array<u32, 3> index{};
-  BlockOrder order;
+  BlockOrders orders;
   u64 barriers = 0;
   std::vector<std::unique_ptr<Region>> lds;
   std::vector<std::unique_ptr<Wave>> waves;
-  std::vector<WaveOrder*> orders;
   Histories histories;
 };
 

@@ -14,6 +14,7 @@ from pytest_kernels.emulator.llvm.rules import (  # noqa: F401
     mfma,
     minifloats,
     packing,
+    waits,
     wide,
     wmma,
 )

@@ -6,7 +6,8 @@ import re
 
 from pytest_kernels.emulator.llvm.inline_asm import accesses, arithmetic
 from pytest_kernels.emulator.llvm.inline_asm.statement import Registers, Statement
-from pytest_kernels.emulator.llvm.rules.control import barrier
+from pytest_kernels.emulator.llvm.rules.control import barrier, barrier_wait
+from pytest_kernels.emulator.llvm.rules.waits import wait_in_assembly
 from pytest_kernels.emulator.llvm.step import Step, lowers
 from pytest_kernels.emulator.lower import integers, values
 from pytest_kernels.emulator.lower.code import TRUE
@@ -15,7 +16,7 @@ from pytest_kernels.emulator.lower.values import Value
 from pytest_kernels.emulator.program import Unsupported
 
 _COMMENT = re.compile(r"/\*(?s:.*?)\*/|;.*|//.*")
-_NO_EFFECT = re.compile(r"s_(waitcnt\w*|wait_\w+|nop|sleep|setprio|clause|delay_alu)|v_nop")
+_NO_EFFECT = re.compile(r"s_(nop|sleep|setprio|clause|delay_alu)|v_nop")
 _MASKING = re.compile(r"v_cmpx_(eq|ne|lt|le|gt|ge)_([iu])32")
 _EXEC_NOT_RESTORED = "inline assembly that changes `exec` and does not restore it"
 
@@ -49,7 +50,7 @@ def _run(s: Statement) -> None:
         barrier(s.code)
     elif s.mnemonic in ("s_barrier_signal", "s_barrier_wait") and s.flag("-1"):
         if s.mnemonic.endswith("wait"):
-            barrier(s.code)
+            barrier_wait(s.code)
         else:
             s.code.emit("barrier_signal")
     elif s.mnemonic in arithmetic.OPERATIONS:
@@ -66,7 +67,9 @@ def _assembly(step: Step) -> Value:
     registers, block = Registers(step, constraints), step.code.blocks[-1]
     for line in filter(None, map(str.strip, _COMMENT.sub("", text.lower()).split("\n"))):
         statement, start = Statement(step, registers, line), len(block)
-        if not _NO_EFFECT.fullmatch(statement.mnemonic):
+        if statement.mnemonic.startswith(("s_waitcnt", "s_wait_")):
+            wait_in_assembly(step, line)
+        elif not _NO_EFFECT.fullmatch(statement.mnemonic):
             _run(statement)
             if statement.rest:
                 # The statement was lowered without a modifier that is not supported. Discard its

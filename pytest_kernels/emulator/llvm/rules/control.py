@@ -20,9 +20,9 @@ _BLOCK_BARRIER = -1
 @lowers("lifetime.end experimental.noalias.scope.decl donothing sideeffect prefetch", "llvm.")
 @lowers("invariant.start invariant.end dbg.value dbg.declare dbg.label", "llvm.")
 @lowers(
-    "s.sleep s.nop s.waitcnt s.setprio s.incperflevel s.decperflevel wave.barrier sched.barrier "
+    "s.sleep s.nop s.setprio s.incperflevel s.decperflevel wave.barrier sched.barrier "
     "sched.group.barrier iglp.opt s.dcache.inv s.dcache.wb buffer.wbinvl1 buffer.wbinvl1.vol "
-    "s.wait.dscnt s.wait.loadcnt s.wait.storecnt s.wait.kmcnt s.wait.expcnt s.wait.samplecnt "
+    "s.wait.loadcnt s.wait.kmcnt s.wait.expcnt s.wait.samplecnt "
     "s.wait.bvhcnt s.sleep.var s.prefetch.data s.buffer.prefetch.data s.ttracedata "
     "s.ttracedata.imm s.dcache.inv.vol s.dcache.wb.vol ds.gws.init",
     "llvm.amdgcn.",
@@ -92,13 +92,19 @@ def is_block_fence(op: WaveOp) -> bool:
 
 
 def barrier(code: Code, identity: int = 0) -> None:
-    if code.blocks[-1] and code.blocks[-1][-1].name == "barrier_signal":
-        # A signal followed directly by its wait is an ordinary barrier.
-        code.blocks[-1].pop()
     # A barrier already orders the block's accesses, so the fence in __syncthreads is dropped.
     if code.blocks[-1] and is_block_fence(code.blocks[-1][-1]):
         code.blocks[-1].pop()
     code.emit("barrier", imms=[identity])
+
+
+def barrier_wait(code: Code) -> None:
+    if code.blocks[-1] and code.blocks[-1][-1].name == "barrier_signal":
+        # A signal followed directly by its wait is an ordinary barrier.
+        code.blocks[-1].pop()
+        barrier(code)
+    else:
+        code.emit("barrier_wait", imms=[0])
 
 
 def _is_in_grid_sync(step: Step, chain: Sequence[Position]) -> bool:
@@ -124,7 +130,7 @@ def _split_barrier(step: Step) -> None:
     if signed(step.known(0), 16) != _BLOCK_BARRIER:
         raise Unsupported(f"`{step.name}` on a barrier other than the block's")
     if step.name.endswith("wait"):
-        barrier(step.code)
+        barrier_wait(step.code)
     else:
         step.code.emit("barrier_signal")
 

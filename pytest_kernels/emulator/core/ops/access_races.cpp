@@ -1,0 +1,76 @@
+#include "ops/access_races.h"
+
+namespace pk {
+namespace {
+
+// Whether a store's value is computed from `read`. lower/access_roles.py lists a store's sources.
+bool is_source(const Wave& wave, const Instr& store, const Touch& read) {
+  return std::any_of(store.imms.begin() + kFirstSource, store.imms.end(), [&](i64 source) {
+    // The value went through memory or a call, so any read since the last barrier may be in it.
+    if (source == 0) return read.epochs[kStrict] >= wave.block.orders[kStrict].barrier;
+    // A loop carries the value, so any execution of that load may be in it.
+    if (source < 0) return read.load == -source;
+    const auto last = wave.last_reads.find(u32(source));
+    return read.load == source && last != wave.last_reads.end() && last->second == read.serial;
+  });
+}
+
+}  // namespace
+
+void judge(Wave& wave, const Instr& instr, Region& region, const u8* suspects, u64 offset,
+           Mask lanes, Touch::Kind kind, bool changes) {
+  Run& run = wave.run;
+  const Access access(instr);
+  const int lane = first_lane(lanes);
+  Histories& histories = region.space == Space::kLds ? wave.block.histories : run.histories;
+  const Epochs barriers =
+      has(wave.absent, lane) ? wave.absent_since[lane] : wave.block.barrier_epochs();
+
+  Touch touch{};
+  touch.kind = kind;
+  touch.scope = access.scope;
+  touch.is_volatile = access.is_volatile;
+  touch.roles = kind == Touch::kStore ? 0 : access.roles;
+  touch.changes = changes;
+  touch.signals = wave.has_released();
+  touch.load = access.number;
+  touch.lanes = lanes;
+  touch.epochs = run.synchronisation.epochs(wave.orders);
+  touch.place = wave.place(instr, lane);
+  touch.serial = run.accesses;
+  for (u32 byte = 0; byte < access.size; ++byte) {
+    const u64 at = offset + byte;
+    if (!suspects[at >> cell_shift(run, region)]) continue;
+    touch.byte = u16(byte);
+    RaceJudge judge(run.synchronisation, wave.orders, barriers, run.inquiry.verdicts,
+                    run.on_conflict, histories[region.base + at], touch,
+                    region.spot(at - byte % 4));
+    if (kind == Touch::kStore) {
+      const u32 reg = instr.ins[2 + byte / 4], shift = 8 * (byte % 4);
+      touch.value = u8(wave.registers.value(reg)[lane] >> shift);
+      touch.defined = !u8(wave.registers.shadow_at(reg, lane) >> shift);
+      touch.derived = instr.imms.size() > kFirstSource && judge.has_read([&](const Touch& read) {
+        return is_source(wave, instr, read);
+      });
+    }
+    judge.judge();
+  }
+}
+
+void follow_racy_reads(Wave& wave, const Instr& instr) {
+  const std::vector<Conflict>& reads = wave.run.inquiry.racy_reads;
+  const Registers& registers = wave.registers;
+  std::size_t& next = wave.run.next_racy_read;
+  for (; next < reads.size() && reads[next].other.serial <= wave.run.accesses; ++next) {
+    const Touch& read = reads[next].other;
+    if (read.serial != wave.run.accesses) continue;
+    const u32 reg = instr.outs[read.byte / 4];
+    const u32 origin = kRacy | (reads[next].is_tentative() ? 0 : kCertain) | u32(next);
+    each_lane(read.lanes, [&](int lane) {
+      const u32 bits = registers.shadow_at(reg, lane) | 0xffu << 8 * (read.byte % 4);
+      registers.set_shadow(reg, lane, bits, std::max(origin, registers.origin_at(reg, lane)));
+    });
+  }
+}
+
+}  // namespace pk

@@ -1,0 +1,78 @@
+// Applies barriers, fences and atomics to four happens-before orders, each weaker than the last.
+//
+// Plain accesses need the strict order. Volatile and atomic ones bypass the reader's cache, so less
+// is enough for them. Only the judge asks about the weaker orders, so other passes skip them.
+#pragma once
+
+#include "races/ordering.h"
+
+namespace pk {
+
+enum Order {
+  kStrict,   // the writer's fence, an atomic, and the reader's fence
+  kFenced,   // the reader's fence may be missing
+  kDrained,  // the writer may also use `s_waitcnt vmcnt(0)` in place of its fence
+  kCausal,   // one thread waited for the other, with or without any fence
+  kOrders
+};
+
+using WaveOrders = std::array<WaveOrder, kOrders>;
+using BlockOrders = std::array<BlockOrder, kOrders>;
+using Epochs = std::array<Epoch, kOrders>;
+
+class Synchronisation {
+ public:
+  explicit Synchronisation(bool keeps_weak_orders) : count(keeps_weak_orders ? kOrders : 1) {}
+
+  Ordering& operator[](Order order) { return orderings[order]; }
+
+  void start(BlockOrders& block, u32 id) {
+    for (int n = 0; n < count; ++n) orderings[n].start(block[n], id);
+  }
+  void start(WaveOrders& wave, BlockOrders& block, u32 index) {
+    for (int n = 0; n < count; ++n) orderings[n].start(wave[n], block[n], index);
+  }
+  Epochs epochs(WaveOrders& wave) {
+    Epochs all{};
+    for (int n = 0; n < count; ++n) all[n] = orderings[n].epoch(wave[n]);
+    return all;
+  }
+  void arrive(WaveOrders& wave) {
+    for (int n = 0; n < count; ++n) orderings[n].arrive(wave[n]);
+  }
+  void barrier(BlockOrders& block) {
+    for (int n = 0; n < count; ++n) orderings[n].barrier(block[n]);
+  }
+  void fence(WaveOrders& wave, bool agent, bool acquires, bool releases) {
+    for (int n = 0; n < count; ++n) orderings[n].fence(wave[n], agent, acquires, releases);
+  }
+  // The wave has waited until its earlier stores reached memory.
+  void drain(WaveOrders& wave, bool agent) { release_from(kDrained, wave, agent); }
+  // Precedes an atomic or volatile write, which tells its readers that the wave came this far.
+  void before_signal(WaveOrders& wave) { release_from(kCausal, wave, true); }
+
+  // `waits` says whether the read can hold its thread back, as a flag's or a ticket's does.
+  void observe(WaveOrders& wave, bool is_lds, u64 address, bool waits) {
+    for (int n = 0; n < count - (count == kOrders && !waits); ++n) {
+      orderings[n].observe(wave[n], publications(n, wave, is_lds), address);
+      if (n != kStrict) orderings[n].fence(wave[n], true, true, false);
+    }
+  }
+  void publish(WaveOrders& wave, bool is_lds, u64 address, bool replace) {
+    for (int n = 0; n < count; ++n)
+      orderings[n].publish(wave[n], publications(n, wave, is_lds), address, replace);
+  }
+
+ private:
+  void release_from(Order first, WaveOrders& wave, bool agent) {
+    for (int n = first; n < count; ++n) orderings[n].fence(wave[n], agent, false, true);
+  }
+  Publications& publications(int order, WaveOrders& wave, bool is_lds) {
+    return is_lds ? wave[order].block->lds : orderings[order].global;
+  }
+
+  const int count;
+  std::array<Ordering, kOrders> orderings;
+};
+
+}  // namespace pk
