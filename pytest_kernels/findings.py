@@ -13,6 +13,7 @@ KINDS = (
     "misaligned",
     "uninitialized",
     "race",
+    "missing-wait",
     "barrier-divergence",
     "hang",
     "trap",

@@ -62,5 +62,6 @@ void add_control_handlers(Handlers&);
 void add_cross_lane_handlers(Handlers&);
 void add_float_handlers(Handlers&);
 void add_matrix_handlers(Handlers&);
+void add_wait_handlers(Handlers&);
 
 }  // namespace pk

@@ -20,9 +20,10 @@ from pytest_kernels.emulator.lower import (
     store_sources,
     types,
     values,
+    waits,
 )
 from pytest_kernels.emulator.lower.allocate import assemble
-from pytest_kernels.emulator.lower.code import TRUE, Code, Constant, Reg, WaveOp
+from pytest_kernels.emulator.lower.code import TRUE, Code, Constant, Reg, WaitRecords, WaveOp
 from pytest_kernels.emulator.lower.flow import Loop
 from pytest_kernels.emulator.lower.loops import LoopBody
 from pytest_kernels.emulator.lower.values import Value
@@ -52,6 +53,8 @@ class _Lowering:
         self._function = function
         self._is_kernel = is_kernel
         self._code = Code(context.target.wave_size, context.flushing)
+        if context.module.has_own_waits:
+            self._code.waits = WaitRecords(context.target.architecture.generation == 9)
         self._evaluator = Evaluator(context, self._code)
         self._sites = Sites(context, function)
         blocks = function.blocks
@@ -89,6 +92,7 @@ class _Lowering:
             if (counters := loops[loop].counters()) is not None:
                 latch.ins[:0], latch.imms = counters, [len(counters)]
         self._note_narrowest_stores()
+        waits.add_checks(code)
         function = assemble(code, parameters, self._results)
         work = [(function["block_starts"][block], each) for block, each in self._work.items()]
         return {**function, "work": work}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 Reg = int
@@ -37,6 +37,17 @@ class Flushing:
     results: frozenset[str]
 
 
+@dataclass
+class WaitRecords:
+    """What `waits` notes during lowering, for the checks that it adds afterwards."""
+
+    # Whether vmcnt counts stores as well as loads.
+    counts_stores: bool
+    tickets: dict[Reg, dict[int, Reg]] = field(default_factory=dict)
+    issuers: dict[WaveOp, int] = field(default_factory=dict)
+    masked: set[Reg] = field(default_factory=set)
+
+
 def signed(value: int, bits: int) -> int:
     return (value + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
 
@@ -61,6 +72,8 @@ class Code:
     def __init__(self, wave_size: int, flushing: Flushing) -> None:
         self.wave_size = wave_size
         self.flushing = flushing
+        # This is set only if the code may have loads that it must wait for itself.
+        self.waits: WaitRecords | None = None
         self.wide: list[bool] = []
         self.constants: dict[tuple[Constant, tuple[int, ...], bool], Reg] = {}
         self.literals: dict[Reg, int] = {}

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pytest_kernels.device.archs import Target
-from pytest_kernels.emulator.lower import memory
+from pytest_kernels.emulator.lower import memory, waits
 from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Reg
 from pytest_kernels.emulator.lower.memory import PLAIN, Place
 from pytest_kernels.emulator.lower.types import GLOBAL, LDS
@@ -117,8 +117,12 @@ class BufferDescriptor:
             memory.store_words(self._code, self._part(at, count), count, [word])
 
 
-def store_in_lds_slots(code: Code, base: Reg, offset: int, words: Sequence[Reg]) -> None:
+def store_in_lds_slots(
+    code: Code, base: Reg, offset: int, words: Sequence[Reg], is_builtin: bool
+) -> None:
     """Store the data of a direct-to-LDS load. Each lane has a slot of 4 or 16 bytes."""
     slot = 4 if len(words) == 1 else 16
     address = code.op("add32", code.op("first_active", base), code.per_lane(lambda n: slot * n))
-    memory.store_words(code, Place(address, LDS, 4, displacement=offset), 4 * len(words), words)
+    place = Place(address, LDS, 4, displacement=offset)
+    memory.store_words(code, place, 4 * len(words), words)
+    waits.issue_lds_load(code, place, slot, words, is_builtin)

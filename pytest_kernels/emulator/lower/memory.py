@@ -187,5 +187,7 @@ def update(code: Code, place: Place, operation: str, operand: Value, *expected: 
 
 
 def fence(code: Code, scope: int, acquires: bool, releases: bool) -> None:
+    if releases and code.waits:
+        code.emit("wait_builtins")
     if acquires or releases:
         code.emit("fence", imms=(scope == AGENT, acquires, releases))

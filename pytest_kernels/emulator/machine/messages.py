@@ -44,6 +44,10 @@ _UNORDERED_BLOCKS = (
     "nothing orders these accesses; to order two blocks, the first needs a fence and then an "
     "atomic write, and the second an atomic read and then a fence"
 )
+_UNCOUNTED = (
+    "the compiler may merge or move those, so the wait may not cover this load; "
+    "count only the accesses that are in assembly or directly to LDS"
+)
 _FALSE_ASSUMPTION = (
     "if your code has no such assumption, the compiler inferred it from undefined behaviour: "
     "a missing return, an uninitialized argument, "
@@ -209,6 +213,19 @@ class FindingMessage:
             return [f"uninitialized value stored in {element}", origin]
         return [f"uninitialized value {_USES[self._events[-1][0]]}", origin]
 
+    def _missing_wait(self, _: str) -> list[str]:
+        if not self._spot:
+            wait = f"`s_waitcnt {self._cause}({self._amount})`"
+            return [
+                "missing wait: a register is used while its load may still be in flight",
+                f"the compiler does not wait for loads in assembly; put {wait} before the use",
+            ]
+        when = "before the use" if self._cause == "own-wave" else "before the barrier or signal"
+        return [
+            f"missing wait: {self._where()} is used while a load to it may still be in flight",
+            f"the loading wave needs an `s_waitcnt vmcnt` that covers the load, {when}",
+        ]
+
     def _barrier_divergence(self, _: str) -> list[str]:
         if self._cause == "lanes":
             return ["barrier divergence", "lanes that missed the first barrier reached the second"]
@@ -244,5 +261,10 @@ class FindingMessage:
                 f"too slow to emulate: still running after {shape.timeout:g} s",
                 f"{self._amount} of {math.prod(shape.grid)} blocks had finished, and no deadlock "
                 "was seen; unless this loop is endless, raise --kernel-timeout",
+            ]
+        if self._events[0][0] == "load":
+            return [
+                "not emulated: a wait whose count includes accesses by the compiler",
+                _UNCOUNTED,
             ]
         return [f"not emulated: {self._note or f'calls nested {self._amount} deep'}"]

@@ -160,13 +160,17 @@ __global__ void assembly_copy(const int4v* x, int4v* y) {
   const int t = threadIdx.x;
   int4v value;
   asm volatile("global_load_dwordx4 %0, %1, off offset:-16" : "=v"(value) : "v"(x + t + 1));
+  asm volatile("s_waitcnt vmcnt(0)" : "+v"(value));
   asm volatile("ds_write_b128 %0, %1" ::"v"(int(size_t(tile + t))), "v"(value) : "memory");
   asm volatile("flat_load_dwordx4 %0, %1" : "=v"(value) : "v"(tile + warpSize - 1 - t) : "memory");
+  asm volatile("s_waitcnt vmcnt(0) lgkmcnt(0)" : "+v"(value));
   asm volatile("global_store_dwordx4 %0, %1, %2" ::"v"(16 * t), "v"(value), "s"(y) : "memory");
 }
 
 __global__ void two_arrays(int* y) {
   __shared__ volatile int first[64], second[64];
   first[threadIdx.x] = second[threadIdx.x] = 1;
-  asm volatile("ds_read_b32 %0, %1" : "=v"(y[threadIdx.x]) : "v"(4 * threadIdx.x));
+  asm volatile("ds_read_b32 %0, %1\n s_waitcnt lgkmcnt(0)"
+               : "=v"(y[threadIdx.x])
+               : "v"(4 * threadIdx.x));
 }

@@ -192,7 +192,11 @@ STAGED = (
 TRANSPOSES = {
     STAGED
     % "d = @ds_read_tr16_b64_v4i16((__attribute__((address_space(3))) decltype(d)*)&s[i])": 0,
-    STAGED % 'asm("ds_read_b64_tr_b16 %0, %1 offset:8" : "=v"(d) : "v"(u32(u64(&s[i])) - 8))': 0,
+    STAGED
+    % (
+        'asm("ds_read_b64_tr_b16 %0, %1 offset:8\\n s_waitcnt 0"'
+        ' : "=v"(d) : "v"(u32(u64(&s[i])) - 8))'
+    ): 0,
 }
 
 

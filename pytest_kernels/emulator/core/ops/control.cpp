@@ -25,6 +25,7 @@ void return_to_caller(Wave& wave) {
   wave.leave();
   if (wave.frames.empty()) {
     wave.status = Wave::kDone;
+    wave.in_flight.wait(InFlight::kVmem, 0, wave.block.barriers);  // as `s_endpgm` does
     return wave.pause();
   }
   for (std::size_t n = 0; n < callee.call->outs.size(); ++n)

@@ -86,6 +86,7 @@ Wave::Wave(Run& run, Block& block, u32 index)
 }
 
 void Wave::start() {
+  in_flight.clear();
   while (!frames.empty()) leave();
   run.synchronisation.start(orders, block.orders, index);
   status = kReady;

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "memory/in_flight.h"
 #include "memory/memory.h"
 #include "program.h"
 #include "races/race_judge.h"
@@ -109,6 +110,7 @@ struct Wave {
   std::vector<Frame*> frames;
   std::vector<std::unique_ptr<Region>> stack;
   std::array<Slot, 3> thread_ids;
+  InFlight in_flight;
 
   struct {
     const Instr* instr;

@@ -1,4 +1,4 @@
-"""Loads and stores in assembly. Each completes immediately, with or without an `s_waitcnt`."""
+"""Loads and stores in assembly. The compiler adds no `s_waitcnt` for them."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 
 from pytest_kernels.emulator.llvm.inline_asm import lds
 from pytest_kernels.emulator.llvm.inline_asm.statement import Statement
-from pytest_kernels.emulator.lower import memory, values
+from pytest_kernels.emulator.lower import memory, values, waits
 from pytest_kernels.emulator.lower.code import TRUE, Reg, signed
 from pytest_kernels.emulator.lower.descriptors import (
     BufferDescriptor,
@@ -72,27 +72,48 @@ def _place(s: Statement, space: str, address: str) -> Place:
     return Place(flat, FLAT, 1, _scope(s), running, _offset(s))
 
 
+def _counters(s: Statement, space: str, place: Place) -> dict[int, Reg]:
+    """The counters that may have to wait for an access, each with the condition that it must."""
+    if space != "flat":
+        return {waits.LDS if space == "ds" else waits.VMEM: TRUE}
+    code = s.code
+    is_lds = code.op("eq32", code.op("high", place.address), code.literal(memory.APERTURES[LDS]))
+    return {waits.LDS: is_lds, waits.VMEM: code.op("xor32", is_lds, TRUE)}
+
+
 def run(s: Statement, space: str, verb: str, unit: str) -> None:
     code, size, is_load = s.code, _SIZES[unit], verb in ("read", "load")
     if space == "buffer" and s.registers.running == TRUE and is_load and s.flag("lds"):
         immediate = _offset(s)
         words = _buffer(s, s.take(), immediate).load(size)
-        return store_in_lds_slots(code, lds.address(s, "m0"), immediate, words)
+        return store_in_lds_slots(code, lds.address(s, "m0"), immediate, words, is_builtin=False)
     data, address = s.take(), s.take()
     if not is_load and space != "buffer":
         data, address = address, data
     stored = [] if is_load else values.words(code, s.read(data, Vector(I8, size)))
     if space == "buffer":
         buffer = _buffer(s, address, _offset(s))
-        return s.write(data, buffer.load(size)) if is_load else buffer.store(size, stored)
-    place = _place(s, space, address)
-    if is_load:
-        return s.write(data, memory.load_words(code, place, size))
-    return memory.store_words(code, place, size, stored)
+        loaded, counters = buffer.load(size) if is_load else [], {waits.VMEM: TRUE}
+        if not is_load:
+            buffer.store(size, stored)
+    else:
+        place = _place(s, space, address)
+        loaded, counters = (
+            memory.load_words(code, place, size) if is_load else [],
+            _counters(s, space, place),
+        )
+        if not is_load:
+            memory.store_words(code, place, size, stored)
+    if not is_load and s.step.context.target.architecture.generation > 9:
+        counters.pop(waits.VMEM, None)  # stores have a counter of their own
+    waits.issue(code, counters, loaded)
+    return s.write(data, loaded) if is_load else None
 
 
 def read_transposed(s: Statement) -> None:
     data, address = s.take(), lds.address(s, s.take())
     source = values.Value(pointer(LDS), [s.code.op("add32", address, s.code.literal(_offset(s)))])
     result = s.apply("llvm.amdgcn.ds.read.tr16.b64", Vector(I16, 4), source)
-    s.write(data, values.words(s.code, result))
+    words = values.words(s.code, result)
+    waits.issue(s.code, {waits.LDS: TRUE}, words)
+    s.write(data, words)

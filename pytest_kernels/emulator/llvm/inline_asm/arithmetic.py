@@ -21,6 +21,7 @@ from pytest_kernels.emulator.lower.types import (
     Vector,
 )
 from pytest_kernels.emulator.lower.values import Value
+from pytest_kernels.emulator.program import Unsupported
 
 Compute = Callable[..., Value]
 _HALF2, _FLOAT2 = Vector(HALF, 2), Vector(FLOAT, 2)
@@ -34,6 +35,11 @@ class Operation(NamedTuple):
 
 def _as(rule: str, result: Plain, *sources: Plain) -> Operation:
     return Operation(sources, lambda s, *operands: s.apply(rule, result, *operands))
+
+
+def _move(type_: Plain) -> Operation:
+    """A move is lowered as an `or`, because it uses its source, unlike a copy in the IR."""
+    return Operation((type_,), lambda s, a: s.apply("or", type_, a, values.zero(s.code, type_)))
 
 
 def _chain(first: str, second: str, type_: Plain = I32) -> Operation:
@@ -86,8 +92,8 @@ _FLOAT_FORMS |= {"v_pk_{}_f16": _HALF2, "v_pk_{}_f32": _FLOAT2}
 _MOVES = "v_mov_b32 s_mov_b32 v_accvgpr_read_b32 v_accvgpr_write_b32 v_accvgpr_mov_b32".split()
 
 OPERATIONS: dict[str, Operation] = {
-    **dict.fromkeys(_MOVES, _as("bitcast", I32, I32)),
-    **dict.fromkeys(("v_mov_b64", "s_mov_b64"), _as("bitcast", I64, I64)),
+    **dict.fromkeys(_MOVES, _move(I32)),
+    **dict.fromkeys(("v_mov_b64", "s_mov_b64"), _move(I64)),
     "v_readfirstlane_b32": _as("llvm.amdgcn.readfirstlane", I32, I32),
     "v_readlane_b32": _as("llvm.amdgcn.readlane", I32, I32, I32),
     **{
@@ -163,6 +169,13 @@ def _through_dpp(s: Statement, control: int, source: Value) -> tuple[Value, Reg]
     return Value(source.type, words=moved), writes
 
 
+def _check_dpp_hazard(s: Statement, source: str) -> None:
+    """On gfx9, DPP may read a stale register unless two wait states follow its last write."""
+    gap = s.registers.wait_states_since_computed(source)
+    if s.step.context.target.architecture.generation == 9 and gap is not None and gap < 2:
+        raise Unsupported("DPP on a register that was just written; put `s_nop 1` between them")
+
+
 def run(s: Statement) -> None:
     operation, target = OPERATIONS[s.mnemonic], s.take()
     count = len(operation.sources) - operation.accumulates
@@ -172,6 +185,7 @@ def run(s: Statement) -> None:
     sources = [s.read(name, type_) for name, type_ in zip(names, operation.sources, strict=True)]
     writes = TRUE
     if (control := _dpp_control(s)) is not None:
+        _check_dpp_hazard(s, names[0])
         sources[0], writes = _through_dpp(s, control, sources[0])
     result = operation.compute(s, *sources)
     words = values.words(s.code, result)
@@ -179,3 +193,4 @@ def run(s: Statement) -> None:
         old = values.words(s.code, s.read(target, result.plain))
         words = [s.code.select(writes, *pair) for pair in zip(words, old, strict=True)]
     s.write(target, words)
+    s.registers.note_computed(target)

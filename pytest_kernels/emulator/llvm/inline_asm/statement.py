@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import ast
+import operator
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from pytest_kernels.emulator.llvm.step import RULES, Step
-from pytest_kernels.emulator.lower import floats, memory, values
+from pytest_kernels.emulator.lower import floats, memory, values, waits
 from pytest_kernels.emulator.lower.code import TRUE, Constant, Reg
 from pytest_kernels.emulator.lower.memory import Place
 from pytest_kernels.emulator.lower.types import FLOAT, I32, PRIVATE, Plain, Struct
@@ -19,6 +21,14 @@ _INTEGER = re.compile(r"-?(0|[1-9]\d*|0x[\da-f]+)")
 _FLOAT = re.compile(r"-?\d+\.\d*")
 _M0 = "register m0"
 _REFERENCE = re.compile(r"\$(\d+)")
+_OPERATORS = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.floordiv,
+    ast.LShift: operator.lshift,
+    ast.BitOr: operator.or_,
+}
 
 
 class Registers:
@@ -30,6 +40,9 @@ class Registers:
             raise Unsupported("inline assembly with a memory operand")
         # The lanes that are still enabled after any `v_cmpx` in the block.
         self.running = TRUE
+        # The block's wait states so far, and the one at which arithmetic last wrote each operand.
+        self.clock = 0
+        self._computed_at: dict[int, int] = {}
         self._type = step.type
         self._output_types = step.type.fields if isinstance(step.type, Struct) else (step.type,)
         outputs = [values.undefined(step.code, type_) for type_ in self._output_types]
@@ -44,6 +57,19 @@ class Registers:
 
     def __setitem__(self, number: int, value: Value) -> None:
         self._values[self._indices[number]] = value
+
+    def _index_of(self, word: str) -> int | None:
+        reference = _REFERENCE.fullmatch(word)
+        return self._indices[int(reference[1])] if reference else None
+
+    def note_computed(self, word: str) -> None:
+        if (index := self._index_of(word)) is not None:
+            self._computed_at[index] = self.clock
+
+    def wait_states_since_computed(self, word: str) -> int | None:
+        """The wait states since this block computed an operand, or None if it did not."""
+        index = self._index_of(word)
+        return self.clock - self._computed_at[index] - 1 if index in self._computed_at else None
 
     def result(self) -> Value:
         outputs = self._values[: len(self._output_types)]
@@ -84,6 +110,26 @@ class Statement:
     def integer(self, word: str) -> int:
         return values.known(self.code, self.read(word, I32))
 
+    def expression(self, text: str) -> int:
+        """The value of a constant expression, such as `2 * $0`."""
+
+        def value(node: ast.expr) -> int:
+            if isinstance(node, ast.Constant) and isinstance(node.value, int):
+                return node.value
+            if isinstance(node, ast.BinOp) and type(node.op) in _OPERATORS:
+                return int(_OPERATORS[type(node.op)](value(node.left), value(node.right)))
+            raise self.unsupported()
+
+        # The assembler ranks `|` and `<<` among the others differently from Python.
+        if re.search(r"[|<]", text) and re.search(r"[-+*/]", text):
+            raise self.unsupported()
+        spelt = re.sub(r"\$\{(\d+):c}", r"$\1", text)
+        spelt = _REFERENCE.sub(lambda found: str(self.integer(found[0])), spelt)
+        try:
+            return value(ast.parse(spelt.strip(), mode="eval").body)
+        except (SyntaxError, ArithmeticError):
+            raise self.unsupported() from None
+
     def read(self, word: str, type_: Plain) -> Value:
         code = self.code
         if reference := _REFERENCE.fullmatch(word):
@@ -111,6 +157,7 @@ class Statement:
         if running != TRUE:
             old = values.words(code, self.registers[int(reference[1])])
             kept = [code.select(running, *pair) for pair in zip(kept, old, strict=True)]
+            waits.keep_masked(code, kept)
         self.registers[int(reference[1])] = Value(type_, words=kept)
         return None
 

@@ -21,6 +21,7 @@ _PRINTF_FORMAT = re.compile(r'!\{!"0:0:([\da-f]+),(.*)"\}')
 # Clang stores a `__managed__` variable under its name with this suffix. The name itself is that of
 # a null pointer, which the runtime points at the variable.
 MANAGED = ".managed"
+_UNWAITED_LOAD = re.compile(r" asm .*_(load|read)_|@llvm\.amdgcn\.[\w.]*load\.(to\.)?lds", re.I)
 _CALLEE = re.compile(rf"@{_NAME}\(")
 
 
@@ -65,6 +66,11 @@ class Module:
             return None
         nodes = (_PRINTF_FORMAT.match(self.metadata[n]) for n in re.findall(r"!(\d+)", listed))
         return [(int(node[1], 16), unescape(node[2])) for node in nodes if node]
+
+    @functools.cached_property
+    def has_own_waits(self) -> bool:
+        """Whether any function loads in assembly or directly to LDS, and so must wait itself."""
+        return any(map(_UNWAITED_LOAD.search, re.findall(r"(?: asm |@llvm\.amdgcn).*", self._text)))
 
     def attributes(self, function: str) -> dict[str, str]:
         """A function's attributes that have the form `"key"="value"`."""

@@ -9,7 +9,7 @@ from pytest_kernels.emulator.llvm.inline_asm.statement import Registers, Stateme
 from pytest_kernels.emulator.llvm.rules.control import barrier, barrier_wait
 from pytest_kernels.emulator.llvm.rules.waits import wait_in_assembly
 from pytest_kernels.emulator.llvm.step import Step, lowers
-from pytest_kernels.emulator.lower import integers, values
+from pytest_kernels.emulator.lower import integers, values, waits
 from pytest_kernels.emulator.lower.code import TRUE
 from pytest_kernels.emulator.lower.types import I32, I64
 from pytest_kernels.emulator.lower.values import Value
@@ -68,7 +68,7 @@ def _assembly(step: Step) -> Value:
     for line in filter(None, map(str.strip, _COMMENT.sub("", text.lower()).split("\n"))):
         statement, start = Statement(step, registers, line), len(block)
         if statement.mnemonic.startswith(("s_waitcnt", "s_wait_")):
-            wait_in_assembly(step, line)
+            wait_in_assembly(statement)
         elif not _NO_EFFECT.fullmatch(statement.mnemonic):
             _run(statement)
             if statement.rest:
@@ -76,6 +76,9 @@ def _assembly(step: Step) -> Value:
                 # operations, which could raise a false finding before NotEmulated.
                 del block[start:]
                 raise statement.unsupported()
+        waits.mark_assembly(step.code, block[start:])
+        is_nop = statement.mnemonic == "s_nop"
+        registers.clock += 1 + (statement.expression(" ".join(statement.rest)) if is_nop else 0)
     if registers.running != TRUE:
         raise Unsupported(_EXEC_NOT_RESTORED)
     return registers.result()

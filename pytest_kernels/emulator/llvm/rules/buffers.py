@@ -77,7 +77,7 @@ def _update(step: Step) -> Value:
 
 def _store_in_lds(step: Step, words: list[Reg]) -> None:
     """Store loaded words to LDS. The immediate offset applies to the destination too."""
-    store_in_lds_slots(step.code, step.reg(1), signed(step.known(-2), 32), words)
+    store_in_lds_slots(step.code, step.reg(1), signed(step.known(-2), 32), words, is_builtin=True)
 
 
 @lowers(_forms("buffer.load.lds"))

@@ -22,13 +22,13 @@ _BLOCK_BARRIER = -1
 @lowers(
     "s.sleep s.nop s.setprio s.incperflevel s.decperflevel wave.barrier sched.barrier "
     "sched.group.barrier iglp.opt s.dcache.inv s.dcache.wb buffer.wbinvl1 buffer.wbinvl1.vol "
-    "s.wait.loadcnt s.wait.kmcnt s.wait.expcnt s.wait.samplecnt "
+    "s.wait.kmcnt s.wait.expcnt s.wait.samplecnt "
     "s.wait.bvhcnt s.sleep.var s.prefetch.data s.buffer.prefetch.data s.ttracedata "
     "s.ttracedata.imm s.dcache.inv.vol s.dcache.wb.vol ds.gws.init",
     "llvm.amdgcn.",
 )
 def _no_effect(step: Step) -> None:
-    """These emit nothing, because accesses complete immediately and time is not modelled."""
+    """These emit nothing, because caches and time are not modelled."""
 
 
 @lowers(

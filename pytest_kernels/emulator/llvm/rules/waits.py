@@ -3,48 +3,65 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 
+from pytest_kernels.emulator.llvm.inline_asm.statement import Statement
 from pytest_kernels.emulator.llvm.step import Step, lowers
+from pytest_kernels.emulator.lower import waits
 
-# Waits until no access of that kind is left, as assembly spells them.
-_ALL_STORES = re.compile(r"s_(waitcnt_vscnt\s+null\s*,|wait_storecnt\w*)\s*(0x)?0+$")
-_ALL_VMEM = re.compile(r"vmcnt\s*\(\s*0\s*\)")
-_ALL_LDS = re.compile(r"lgkmcnt\s*\(\s*0\s*\)|s_wait_dscnt\s+(0x)?0+$")
-_ENCODED = re.compile(r"s_waitcnt\s+(0x[\da-f]+|[1-9]\d*|0)$")
-# The bits of `s_waitcnt` that hold lgkmcnt, by generation, and vmcnt on gfx9.
-_LGKMCNT = {9: 0x0F00, 10: 0x3F00, 11: 0x03F0}
-_GFX9_VMCNT = 0xC00F
+# The most accesses that a wait leaves in flight, for each counter that it names.
+Counts = Mapping[str, int]
 
-
-def _drain(step: Step, stores: bool, lds: bool) -> None:
-    """A volatile or atomic store that has completed needs no fence to be seen."""
-    if stores or lds:
-        step.code.emit("drain", imms=[stores])
+_GFX12_NAMES = {"loadcnt": "vmcnt", "dscnt": "lgkmcnt", "storecnt": "vscnt"}
+_IDLE = dict.fromkeys(_GFX12_NAMES.values(), 0)
+_NAMED_COUNT = re.compile(r"([a-z]+cnt)(?:_sat)?\s*\(((?:[^()]|\([^()]*\))*)\)")
 
 
 def _generation(step: Step) -> int:
     return step.context.target.architecture.generation
 
 
-def _wait_encoded(step: Step, bits: int) -> None:
-    # After gfx9, vmcnt counts only loads.
-    stores = _generation(step) == 9 and not bits & _GFX9_VMCNT
-    _drain(step, stores, not bits & _LGKMCNT.get(_generation(step), _LGKMCNT[11]))
+def _wait(step: Step, counts: Counts) -> None:
+    for counter, name in ((waits.VMEM, "vmcnt"), (waits.LDS, "lgkmcnt")):
+        if name in counts:
+            waits.wait(step.code, counter, counts[name])
+    # A volatile or atomic store that has completed needs no fence to be seen. After gfx9, vmcnt
+    # counts only loads.
+    stores = counts.get("vmcnt" if _generation(step) == 9 else "vscnt") == 0
+    if stores or counts.get("lgkmcnt") == 0:
+        step.code.emit("drain", imms=[stores])
 
 
-def wait_in_assembly(step: Step, line: str) -> None:
-    if encoded := _ENCODED.match(line):
-        return _wait_encoded(step, int(encoded[1], 0))
-    stores = (_ALL_VMEM if _generation(step) == 9 else _ALL_STORES).search(line)
-    return _drain(step, bool(stores), bool(_ALL_LDS.search(line)))
+def _decode(step: Step, name: str, bits: int) -> Counts:
+    """The counts in an instruction's operand. `name` is the instruction's, without `s_wait`."""
+    if name.endswith("_dscnt"):
+        return {_GFX12_NAMES[name.removesuffix("_dscnt")]: bits >> 8 & 63, "lgkmcnt": bits & 63}
+    if name != "cnt":
+        return {_GFX12_NAMES.get(name, name.removeprefix("cnt_")): bits}
+    if (generation := _generation(step)) <= 10:
+        lgkm = bits >> 8 & (15 if generation == 9 else 63)
+        return {"vmcnt": bits & 15 | bits >> 10 & 48, "lgkmcnt": lgkm}
+    # gfx12 keeps `s_waitcnt` only as a wait for everything.
+    return {"vmcnt": bits >> 10 & 63, "lgkmcnt": bits >> 4 & 63} if generation == 11 else _IDLE
 
 
-@lowers("llvm.amdgcn.s.waitcnt")
-def _wait(step: Step) -> None:
-    _wait_encoded(step, step.known(0))
+def _counts(s: Statement) -> Counts:
+    name, operands = s.mnemonic.removeprefix("s_wait").removeprefix("_"), " ".join(s.rest)
+    if name in ("alu", "event", "cnt_depctr"):
+        return {}
+    if name == "idle":
+        return _IDLE
+    if named := _NAMED_COUNT.findall(operands):
+        counts = {counter: s.expression(count) for counter, count in named}
+        return counts if _generation(s.step) < 12 else _IDLE
+    return _decode(s.step, name, s.expression(operands.removeprefix("null")))
 
 
-@lowers("s.wait.storecnt s.wait.dscnt", "llvm.amdgcn.")
-def _wait_for_one_counter(step: Step) -> None:
-    if not step.known(0):
-        _drain(step, step.name.endswith("storecnt"), True)
+def wait_in_assembly(s: Statement) -> None:
+    _wait(s.step, _counts(s))
+
+
+@lowers("s.waitcnt s.wait.loadcnt s.wait.storecnt s.wait.dscnt", "llvm.amdgcn.")
+def _wait_builtin(step: Step) -> None:
+    name = step.name.removeprefix("llvm.amdgcn.s.wait").removeprefix(".")
+    _wait(step, _decode(step, name, step.known(0)))
