@@ -6,6 +6,7 @@ import os
 import time
 import uuid
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -46,7 +47,8 @@ class Builder:
     only. `timeout` limits each run of a compiler, in seconds. If `compiles` is false, no compiler
     is needed. `workers` is the number of builders that share the plan. Paths in flags are made
     relative if they are within `checkout`. `on_progress` is called with a `BatchProgress` when a
-    batch starts compiling and when it ends.
+    batch starts compiling and when it ends. Whatever may compile, or wait for another process to
+    compile, runs inside the context `while_building()`.
     """
 
     def __init__(
@@ -60,11 +62,13 @@ class Builder:
         workers: int = 1,
         checkout: Path | None = None,
         on_progress: Callable[[BatchProgress], None] | None = None,
+        while_building: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> None:
         self.statistics = Statistics()
         self._directory, self._compiles = directory, compiles
         self._workers, self._checkout = workers, checkout
         self._on_progress = on_progress or (lambda progress: None)
+        self._while_building = while_building
         self._cache = Cache(directory, toolchain, run_id or uuid.uuid4().hex, timeout, compiles)
         self._miss_explainer = MissExplainer(self._cache)
         self._batch_of: dict[Request, Batch] = {}
@@ -110,7 +114,8 @@ class Builder:
         """
         known = self._results.get(request)
         if known is None or not known[1].is_untouched():
-            known = self._results[request] = self._result(self.portable(request))
+            with self._while_building():
+                known = self._results[request] = self._result(self.portable(request))
         if isinstance(known[0], BuildError):
             raise BuildError(*known[0].args)
         return known[0]
@@ -124,7 +129,8 @@ class Builder:
 
     def derived(self, instance: Instance, name: str, make: Callable[[], bytes]) -> bytes:
         """Caches the result of `make` under `name`. All the instances of a batch share it."""
-        return self._cache.store.derived(instance.code_object.parent, name, make)
+        with self._while_building():
+            return self._cache.store.derived(instance.code_object.parent, name, make)
 
     def close(self) -> None:
         """Ends the lease, so that the records that this builder used may be pruned."""

@@ -23,6 +23,7 @@ from pytest_kernels.plugin.session.listeners import RunListeners
 from pytest_kernels.plugin.session.marks import Marks
 from pytest_kernels.plugin.session.paths import default_builddir, users_python_files
 from pytest_kernels.plugin.session.prefilter import Prefilter
+from pytest_kernels.plugin.session.timeouts import Timeouts
 from pytest_kernels.report.tally import Tally
 from pytest_kernels.runtime.events import TestSpan
 from pytest_kernels.runtime.state import GpuState, SharedDevice
@@ -53,6 +54,8 @@ class Run:
         # The GPU state of the running test.
         self.current: GpuState | None = None
         self._backends: dict[str, Backend] = {}
+        self._timeouts = Timeouts()
+        config.pluginmanager.register(self._timeouts, "kernels-timeouts")
         config.add_cleanup(self._close)
 
     @functools.cached_property
@@ -70,6 +73,7 @@ class Run:
             workers=getattr(self.config, "workerinput", {}).get("workercount", 1),
             checkout=self.config.rootpath,
             on_progress=progress.progress_callback(self.config),
+            while_building=self._timeouts.paused,
         )
         self.config.add_cleanup(builder.close)
         return builder
