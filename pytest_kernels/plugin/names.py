@@ -17,6 +17,25 @@ TIERS = {
 }
 
 
+class Abbreviation(str):
+    """A long axis value as ids shorten it. `-m` matches the whole text too."""
+
+    whole: str
+
+    def __new__(cls, short: str, whole: str = "") -> Abbreviation:
+        self = super().__new__(cls, short)
+        self.whole = whole
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        return other in (str(self), self.whole)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
+
 def is_kernel_test(item: pytest.Item) -> bool:
     return hasattr(item, "kernel_origin") or TARGET_FIXTURE in getattr(item, "fixturenames", ())
 
@@ -32,7 +51,13 @@ def function_of(item: pytest.Item) -> tuple[str, ...]:
 
 
 def axes_of(item: pytest.Item) -> dict[str, int | str]:
-    """Returns the item's axis values. Integers stay integers; others are written as in ids."""
+    """Returns the item's axis values: integers, or text as in ids but never shortened."""
     mark = item.get_closest_marker("kernel")
     pairs = mark.kwargs.items() if mark else ()
-    return {axis: int(value) if isinstance(value, int) else str(value) for axis, value in pairs}
+    return {axis: _plain(value) for axis, value in pairs}
+
+
+def _plain(value: object) -> int | str:
+    if isinstance(value, Abbreviation):
+        return value.whole
+    return int(value) if isinstance(value, int) else str(value)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import hashlib
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,23 +18,34 @@ def spell(value: object) -> str | None:
     """A short spelling of the value, or None if it has none that is the same in every process."""
     if type(value) is int:
         return str(value)
-    if isinstance(value, enum.Enum):
-        text = value.name
-    elif isinstance(value, tuple | list):
-        parts = [spell(part) for part in value]
-        if None in parts:
-            return None
-        text = "x".join(map(str, parts))
-    elif value is None or isinstance(value, str | int | float | np.number | np.bool_):
-        text = str(value)
-    else:
-        text = getattr(value, "__name__", "")
-        if not (isinstance(text, str) and text.isidentifier()):
-            return None
+    if (text := _text(value, spell)) is None:
+        return None
     word = safe(text)
     if len(word) > _LONGEST:
         return f"{word[: _LONGEST - 8]}.{hashlib.sha256(ascii(text).encode()).hexdigest()[:7]}"
     return word or None
+
+
+def unabridged(value: object) -> str | None:
+    """The whole text of a value that `spell` shortens, or None if it does not shorten it."""
+    text = _whole(value)
+    return text if text and len(safe(text)) > _LONGEST else None
+
+
+def _whole(value: object) -> str | None:
+    return _text(value, _whole)
+
+
+def _text(value: object, spell_part: Callable[[object], str | None]) -> str | None:
+    if isinstance(value, enum.Enum):
+        return value.name
+    if isinstance(value, tuple | list):
+        parts = [spell_part(part) for part in value]
+        return None if None in parts else "x".join(map(str, parts))
+    if value is None or isinstance(value, str | int | float | np.number | np.bool_):
+        return str(value)
+    name = getattr(value, "__name__", "")
+    return name if isinstance(name, str) and name.isidentifier() else None
 
 
 def safe(text: str) -> str:

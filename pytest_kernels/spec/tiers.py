@@ -11,7 +11,7 @@ import numpy as np
 from pytest_kernels.findings import SpecError
 from pytest_kernels.spec import dtypes
 from pytest_kernels.spec.error_origin import in_keyword
-from pytest_kernels.spec.labels import spell
+from pytest_kernels.spec.labels import spell, unabridged
 
 # Maps each axis to its values. A grid's cases are the Cartesian product of the values.
 Grid = Mapping[str, Sequence[Any]]
@@ -102,7 +102,7 @@ def _parse(axis: str, text: str, tiers: Mapping[str, Sequence[Grid]]) -> Any:
     lists = [grid.get(axis) for grids in tiers.values() for grid in grids]
     written = [value for values in lists if isinstance(values, list) for value in values]
     for value in written:
-        if spell(value) == text:
+        if text in (spell(value), unabridged(value)):
             return value
     kinds = set(map(type, written))
     value = text if kinds == {str} else _literal(text)

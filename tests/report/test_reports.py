@@ -112,3 +112,19 @@ def test_a_test_that_skips_itself_is_not_built(tests, report):
     tests("def test_a(gpu): pytest.skip('later')\ndef test_b(gpu): chain(gpu)")
     cases = report("--kernel-build-only")["cases"]
     assert [case["verdict"] for case in cases] == ["skipped", "built"]
+
+
+def test_long_axis_values_are_given_in_full(project, tests, report):
+    name, shape = "cutlass::gemm::Shape<128, 128, 32> with a bias", tuple(range(100, 112))
+    tests(f"""
+        @pytest.mark.smoke(name=[{name!r}, "a b"], shape=[{shape}])
+        def test(gpu, name, shape): chain(gpu)
+    """)
+    long, short = report("--kernel-save=base.json")["cases"]
+    whole = "x".join(map(str, shape))
+    assert (long["axes"], short["axes"]["name"]) == ({"name": name, "shape": whole}, "a_b")
+    # Baselines find a case by its id, so that must stay as version 1 wrote it.
+    case_id = "cutlass_gemm_Shape_128_1.3f0d089-100x101x102x103x104x105x.511f8a8"
+    assert long["nodeid"] == f"test_it.py::test[{case_id}]"
+    selected = report("-m", f"kernel(name='{name}')", f"--kernel-set=shape={whole}")["cases"]
+    assert [case["nodeid"] for case in selected] == [long["nodeid"]]

@@ -7,10 +7,10 @@ from typing import Any
 
 import pytest
 
-from pytest_kernels.plugin.names import TIERS
+from pytest_kernels.plugin.names import TIERS, Abbreviation
 from pytest_kernels.spec import dtypes
 from pytest_kernels.spec.error_origin import keyword_error
-from pytest_kernels.spec.labels import Labels, spell
+from pytest_kernels.spec.labels import Labels, spell, unabridged
 from pytest_kernels.spec.space import Case
 
 
@@ -52,7 +52,10 @@ def mark_value(labels: Labels, axis: str, value: object) -> object:
         spelling = _Spelling(labels.label(axis, value))
         spelling.value = value
         return spelling
-    return _integer(value) if type(value) is int else labels.label(axis, value)
+    if type(value) is int:
+        return _integer(value)
+    label, whole = labels.label(axis, value), unabridged(value)
+    return Abbreviation(label, whole) if whole else label
 
 
 class Marks:
