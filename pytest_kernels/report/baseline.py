@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import json
 import math
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_kernels.findings import SetupError
-from pytest_kernels.report.atomic_write import write_whole
+from pytest_kernels.report.output_files import BASELINE, is_stream, write_whole
 from pytest_kernels.runtime.measurements import spelt
 from pytest_kernels.spec.metrics import METRICS
 
@@ -74,14 +75,15 @@ def _section(section: Mapping[str, Any]) -> tuple[Setup, dict[str, Figures]]:
     return setup, dict(section["cases"])
 
 
+def load_to_update(path: Path) -> Baseline:
+    """Like `load`, but a missing or empty file, or a pipe, is a baseline without cases."""
+    return {} if is_stream(path) or not (path.exists() and path.stat().st_size) else load(path)
+
+
 def save(path: Path, measured: Baseline) -> None:
     """Updates the measured cases and keeps all others, including those of concurrent runs."""
-    folder = path.resolve().parent
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        baseline = load(path) if path.exists() else {}
+    with contextlib.nullcontext() if is_stream(path) else _locked(path.resolve().parent):
+        baseline = load_to_update(path)
         for setup, cases in measured.items():
             known = baseline.setdefault(setup, {})
             # A run without --kernel-time keeps the times that were saved earlier.
@@ -91,7 +93,16 @@ def save(path: Path, measured: Baseline) -> None:
             for setup, cases in sorted(baseline.items())
         ]
         document = {"format": FORMAT, "version": VERSION, "setups": setups}
-        write_whole(path, f"{json.dumps(document, indent=1)}\n".encode())
+        write_whole(path, f"{json.dumps(document, indent=1)}\n".encode(), BASELINE)
+
+
+@contextlib.contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
     finally:
         os.close(lock)
 

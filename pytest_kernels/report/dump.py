@@ -13,7 +13,7 @@ import numpy as np
 
 from pytest_kernels.check.formats import Array
 from pytest_kernels.check.mismatch import Comparison
-from pytest_kernels.report.atomic_write import write_whole
+from pytest_kernels.report.output_files import DUMP, write_whole
 from pytest_kernels.runtime.state import GpuState
 
 _LONGEST_NAME = 150
@@ -46,7 +46,7 @@ def dump(folder: Path, nodeid: str, state: GpuState, comparisons: Sequence[Compa
     path, packed = folder / f"{readable[:_LONGEST_NAME]}-{digest}.npz", io.BytesIO()
     np.savez(packed, **arrays)
     try:
-        write_whole(path, packed.getvalue())
+        write_whole(path, packed.getvalue(), DUMP)
     except OSError as error:
-        return f"dump: cannot write {path}: {error.strerror}"
+        return f"dump: cannot write {path}: {error.strerror or error}"
     return f"dump: {path} holds {', '.join(arrays)}"

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pytest_kernels.report.atomic_write import write_whole
+from pytest_kernels.report.output_files import TRACE, write_whole
 from pytest_kernels.runtime.events import Allocation, Copy, KernelLaunch, Span
 from pytest_kernels.tools import Toolbox
 from pytest_kernels.tools.tool import Tool
@@ -46,7 +46,7 @@ class Trace(Tool):
             name = {"name": f"worker {pid}, by the host's clock"}
             merged.append({"ph": "M", "name": "process_name", "args": name, **place})
             merged += [{**event, **place, "ts": (event["ts"] - start) / 1000} for event in events]
-        write_whole(toolbox.trace, json.dumps({"traceEvents": merged}).encode())
+        write_whole(toolbox.trace, json.dumps({"traceEvents": merged}).encode(), TRACE)
         yield f"trace: {toolbox.trace}"
 
     def _hold(self, nbytes: int) -> None:

@@ -135,6 +135,8 @@ def test_a_damaged_file_is_refused_and_left_alone(project, saved, option):
         text.replace('"spills": 0', '"spills": NaN'): "`spills` of test_it.py::test_a is nan",
         text.replace('"cases"', '"case"'): "'cases' is missing",
     }
+    if option == "--kernel-save":
+        del damages[""]
     for damaged, words in damages.items():
         saved.write_text(damaged)
         result = project.run(f"{option}=base.json")

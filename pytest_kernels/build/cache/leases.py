@@ -15,6 +15,7 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from pytest_kernels.build.cache.layout import own_entries
 from pytest_kernels.build.cache.store import Store
 
 
@@ -66,7 +67,7 @@ def live_runs(store: Store) -> list[int]:
     The caller must hold the gate.
     """
     starts = []
-    for path in store.made("runs").glob("[0-9]*-*"):
+    for path in own_entries(store.root, "runs"):
         try:
             with FileLock(path, blocking=False):
                 path.unlink(missing_ok=True)

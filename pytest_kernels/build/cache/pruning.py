@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_kernels.build.cache import leases
+from pytest_kernels.build.cache.layout import is_digest, own_entries
 from pytest_kernels.build.cache.store import Store
 
 
@@ -43,7 +44,7 @@ def size_of(directory: Path) -> int:
 def entries(store: Store) -> list[Entry]:
     """Lists the records, the most recently used first."""
     found = []
-    for directory in store.root.glob("records/*"):
+    for directory in own_entries(store.root, "records"):
         with contextlib.suppress(FileNotFoundError):
             found.append(Entry(directory, size_of(directory), directory.stat().st_mtime_ns))
     return sorted(found, key=lambda entry: -entry.used_ns)
@@ -80,20 +81,25 @@ def _remove(store: Store, record: Path, safe_before: int) -> bool:
 
 def _remove_leftovers(store: Store) -> None:
     """Removes the keys of deleted records, and the files that killed runs left behind."""
-    shutil.rmtree(store.root / "trash", ignore_errors=True)
+    _empty(store, "trash")
     for pointer in store.root.glob("keys/*/*"):
-        if not (store.root / "records" / pointer.name).exists():
+        if is_digest(pointer.name) and not (store.root / "records" / pointer.name).exists():
             pointer.unlink(missing_ok=True)
     gate = leases.gate(store)
     with gate:
         # A live run may be about to use a scratch directory, an empty key directory or a lock.
         if leases.live_runs(store):
             return
-        shutil.rmtree(store.root / "scratch", ignore_errors=True)
-        _remove_if_empty(store.root.glob("keys/*"))
-        for lock in store.root.glob("locks/*"):
+        _empty(store, "scratch")
+        _remove_if_empty(own_entries(store.root, "keys"))
+        for lock in own_entries(store.root, "locks"):
             if lock != Path(gate.lock_file):
                 lock.unlink(missing_ok=True)
+
+
+def _empty(store: Store, folder: str) -> None:
+    for directory in own_entries(store.root, folder):
+        shutil.rmtree(directory, ignore_errors=True)
 
 
 def _remove_if_empty(directories: Iterable[Path]) -> None:

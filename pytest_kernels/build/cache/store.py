@@ -23,11 +23,9 @@ from typing import Any
 
 from filelock import BaseFileLock, FileLock
 
+from pytest_kernels.build.cache import layout
 from pytest_kernels.build.digests import Digests, digest_bytes, digest_json, stamp
 from pytest_kernels.findings import SetupError
-
-FORMAT = 1
-_CACHEDIR_TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class Record:
 
 class Store:
     def __init__(self, directory: Path, digest: Digests) -> None:
-        self.root = directory.absolute() / f"v{FORMAT}"
+        self.root = layout.root_of(directory)
         self._digest = digest
 
     def candidates(self, key: str) -> list[str]:
@@ -57,12 +55,13 @@ class Store:
     def require(self) -> None:
         """Raises SetupError unless some run has built here."""
         directory = self.root.parent
+        layout.require_no_foreign_files(directory)
         if (self.root / "records").is_dir():
             return
         if others := [path.parent.name for path in directory.glob("v[0-9]*/records")]:
             raise SetupError(
                 f"{directory} has the format {max(others)}, but this release reads only"
-                f" v{FORMAT}; upgrade pytest-kernels"
+                f" v{layout.FORMAT}; upgrade pytest-kernels"
             )
         raise SetupError(f"{directory} is not a build directory: nothing has been built there")
 
@@ -134,9 +133,7 @@ class Store:
         directory = self.root / name
         if not directory.is_dir():
             directory.mkdir(parents=True, exist_ok=True)
-            if not (self.root / ".gitignore").exists():
-                (self.root / ".gitignore").write_text("*\n")
-                (self.root / "CACHEDIR.TAG").write_text(_CACHEDIR_TAG)
+            layout.mark_as_cache(self.root)
         return directory
 
 

@@ -198,7 +198,7 @@ def read_settings(config: pytest.Config) -> Settings:
         timeout=last("timeout", parsers.read_timeout, DEFAULT_TIMEOUT),
         build_only=build_only,
         no_build=no_build,
-        depfile=last("depfile", parsers.read_path, None),
+        depfile=last("depfile", parsers.read_file, None),
         shard=last("shard", parsers.read_shard, None),
         runs=not (build_only or config.pluginmanager.has_plugin(LISTER)),
         shrink=last("shrink", parsers.read_switch, False),
@@ -214,6 +214,10 @@ def read_settings(config: pytest.Config) -> Settings:
         toolbox=toolbox,
     )
     _refuse_conflicts(config, settings)
+    if (paths := _named_paths(settings)) and not hasattr(config, "workerinput"):
+        from pytest_kernels.plugin.options.destinations import refuse_losses
+
+        refuse_losses(config, paths)
     # Choose an explicit back end or architecture now, so that a bad one is reported at once.
     # The default choice cannot fail, so it is left until a kernel test needs it.
     if (settings.backend != "auto" or settings.archs) and not _has_remote_workers(config):
@@ -250,6 +254,15 @@ def _refuse_conflicts(config: pytest.Config, settings: Settings) -> None:
             "--kernel-shard cannot be used with --lf or --sw: each machine remembers different"
             " failures, so some tests would be in no shard; leave --kernel-shard out"
         )
+
+
+def _named_paths(settings: Settings) -> dict[str, Path]:
+    """Maps each option that names a file or a folder in this run to its path."""
+    names = ("json", "html", "save", "compare", "depfile", "dump", "builddir")
+    paths = {name: getattr(settings, name) for name in names}
+    if "trace" in settings.toolbox.names:
+        paths["trace"] = settings.toolbox.trace
+    return {_flag(name): path for name, path in paths.items() if path}
 
 
 def _has_remote_workers(config: pytest.Config) -> bool:

@@ -14,8 +14,8 @@ from pytest_kernels.plugin.options import Settings
 from pytest_kernels.plugin.runtest.build_only import is_built
 from pytest_kernels.plugin.runtest.regressions import Regressions, case_name, setup_of
 from pytest_kernels.report import baseline
-from pytest_kernels.report.atomic_write import write_whole
 from pytest_kernels.report.document import document, table
+from pytest_kernels.report.output_files import PAGE, REPORT, write_whole
 from pytest_kernels.report.words import count
 
 _BLANK: dict[str, Any] = {
@@ -35,8 +35,8 @@ class Reporter:
             compared = settings.compare
             self._regressions = compared and Regressions(compared, settings.threshold)
             # Report a damaged baseline now, rather than after all the tests have run.
-            if settings.save and settings.save.exists():
-                baseline.load(settings.save)
+            if settings.save:
+                baseline.load_to_update(settings.save)
         except SetupError as error:
             raise pytest.UsageError(str(error)) from None
 
@@ -122,10 +122,10 @@ def _verdict(report: pytest.TestReport) -> tuple[str, str | None]:
 
 
 def _write_json(path: Path, report: dict[str, Any]) -> None:
-    write_whole(path, f"{json.dumps(report, indent=1, allow_nan=False)}\n".encode())
+    write_whole(path, f"{json.dumps(report, indent=1, allow_nan=False)}\n".encode(), REPORT)
 
 
 def _write_html(path: Path, report: dict[str, Any]) -> None:
     from pytest_kernels.report.html import page
 
-    write_whole(path, page(report).encode())
+    write_whole(path, page(report).encode(), PAGE)

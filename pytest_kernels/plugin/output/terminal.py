@@ -88,7 +88,12 @@ class Terminal:
         if depfile and session.exitstatus == pytest.ExitCode.OK:
             from pytest_kernels.report.depfile import write_depfile
 
-            write_depfile(depfile, self._tally.inputs)
+            try:
+                write_depfile(depfile, self._tally.inputs)
+            except OSError as error:
+                problem = f"cannot write the depfile {depfile}: {error}"
+                self._conclusions.append(f"kernels: error: {problem}")
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._tally:
