@@ -69,7 +69,9 @@ class Builder:
         self._workers, self._checkout = workers, checkout
         self._on_progress = on_progress or (lambda progress: None)
         self._while_building = while_building
-        self._cache = Cache(directory, toolchain, run_id or uuid.uuid4().hex, timeout, compiles)
+        self._cache = Cache(
+            directory, toolchain, run_id or uuid.uuid4().hex, timeout, compiles, checkout
+        )
         self._miss_explainer = MissExplainer(self._cache)
         self._batch_of: dict[Request, Batch] = {}
         # The planned batches that may not be built yet, by their `id`.

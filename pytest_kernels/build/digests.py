@@ -108,7 +108,7 @@ def _existing(folder: Path, dirs: Sequence[str], names: Sequence[str]) -> list[s
     by_first_part: dict[str, list[str]] = {}
     for name in names:
         by_first_part.setdefault(name.partition("/")[0], []).append(name)
-    found: list[str] = []
+    found = list(filter(os.path.isfile, by_first_part.pop("", ())))  # the absolute names
     for directory in dirs:
         try:
             present = {".", "..", *os.listdir(_join(folder, directory))}  # noqa: PTH208

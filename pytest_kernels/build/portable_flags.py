@@ -9,22 +9,22 @@ from pathlib import Path
 PATH_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros")
 
 
+def portable_path(name: str, folder: Path, checkout: Path) -> str:
+    """An absolute path within `checkout` becomes relative to `folder`, where the compiler runs."""
+    path = Path(name)
+    if not (path.is_absolute() and path.resolve().is_relative_to(checkout.resolve())):
+        return name
+    # A link to a file is not resolved: the compiler looks for its includes beside the link.
+    real = path.parent.resolve() / path.name if path.is_file() else path.resolve()
+    return os.path.join(os.curdir, os.path.relpath(real, folder.resolve()))  # noqa: PTH118
+
+
 @functools.lru_cache(maxsize=1024)
 def portable_flags(flags: tuple[str, ...], folder: Path, checkout: Path) -> tuple[str, ...]:
-    """Absolute paths within `checkout` become relative to `folder`, where the compiler runs."""
-
-    def moved(name: str) -> str:
-        path = Path(name)
-        if not (path.is_absolute() and path.resolve().is_relative_to(checkout.resolve())):
-            return name
-        # A link to a file is not resolved: the compiler looks for its includes beside the link.
-        real = path.parent.resolve() / path.name if path.is_file() else path.resolve()
-        return os.path.join(os.curdir, os.path.relpath(real, folder.resolve()))  # noqa: PTH118
-
     result = []
     for previous, flag in zip((None, *flags), flags, strict=False):
         joined = next((each for each in PATH_FLAGS if flag.startswith(f"{each}/")), "")
         if joined or previous in PATH_FLAGS:
-            flag = joined + moved(flag.removeprefix(joined))
+            flag = joined + portable_path(flag.removeprefix(joined), folder, checkout)
         result.append(flag)
     return tuple(result)

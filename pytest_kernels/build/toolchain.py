@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -35,6 +36,18 @@ class Installation:
     # The header directories that the flags name, and those that the compiler adds itself.
     user_dirs: Sequence[str]
     system_dirs: Sequence[str]
+    # The files that the flags name, such as a response file or a library of bitcode.
+    user_files: Sequence[str]
+    # The headers that options include, as they name them.
+    forced: Sequence[str]
+    # The flags that make the compiler read files which it does not list.
+    opaque_flags: Sequence[str]
+
+
+def search_path() -> list[str]:
+    """The header directories that the environment adds, in the order that they are searched."""
+    values = filter(None, map(os.environ.get, ("CPATH", "CPLUS_INCLUDE_PATH")))
+    return [name or os.curdir for value in values for name in value.split(os.pathsep)]
 
 
 @dataclass(frozen=True)
@@ -101,9 +114,6 @@ class Toolchain(Protocol):
 
     def describe(self) -> str:
         """Names the compiler for pytest's header. Never raises, and starts no process."""
-
-    def fingerprint(self, digest: Callable[[Path], str | None]) -> object:
-        """JSON data that changes when another compiler is chosen. Starts no process."""
 
     def inspect(self, settings: CompileSettings, timeout: float) -> Installation:
         """Queries the compiler. Raises BuildError if it rejects the settings."""

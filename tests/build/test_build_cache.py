@@ -39,7 +39,7 @@ def lds(shop, entry="k<0>", **request):
     return shop.get(entry, **request).resources.lds_bytes
 
 
-def test_a_warm_run_starts_no_compiler_whatever_it_selects(shop, spy):
+def test_a_warm_run_only_asks_the_driver_whatever_it_selects(shop, spy):
     shop.batch("k<0>", "k<1>", "k<2>")
     assert spy.lines.count("unit") == 1
     spy.reset()
@@ -49,7 +49,7 @@ def test_a_warm_run_starts_no_compiler_whatever_it_selects(shop, spy):
     assert builder.get(shop.request("k<2>")).resources.lds_bytes == 12
     assert builder.get(shop.request("k<1>")).resources.lds_bytes == 11
     assert (len(builder.statistics.built), len(builder.statistics.reused)) == (0, 2)
-    assert spy.lines == []
+    assert spy.lines == ["call"]
     shop.batch("k<1>", "k<3>")
     assert spy.entries == ["k<3>"]
 
@@ -63,7 +63,7 @@ def test_a_header_is_known_by_its_content(shop, spy):
     assert builder.get(shop.request("k<0>")).resources.lds_bytes == 20
     header.write_text("#define SIZE 10")
     spy.reset()
-    assert (lds(shop), spy.lines) == (10, [])
+    assert (lds(shop), spy.lines) == (10, ["call"])
 
 
 def test_a_new_header_that_shadows_another_is_noticed(shop):

@@ -237,3 +237,26 @@ def test_no_compiler(shop, path, said):
     shop.write("k.hip", FILL)
     with pytest.raises(SetupError, match=said):
         Builder(shop.builddir, Nvcc(path)).get(shop.request("fill<int, 1>"))
+
+
+def test_a_build_is_reused_until_the_commands_or_their_files_change(shop, monkeypatch):
+    def built():
+        builder = shop.builder()
+        size = builder.get(shop.request("k", flags=["-isystem", "link"])).resources.lds_bytes
+        return size, bool(builder.statistics.built)
+
+    shop.write(
+        "k.hip",
+        """
+        #include <size.h>
+        __global__ void k(char* y) { __shared__ volatile char lds[SIZE]; *y = lds[threadIdx.x]; }
+        """,
+    )
+    link = shop.folder / "link"
+    for size in 16, 32:
+        shop.write(f"{size}/size.h", f"#ifndef SIZE\n#define SIZE {size}\n#endif")
+        link.unlink(missing_ok=True)
+        link.symlink_to(str(size))
+        assert [built(), built()] == [(size, True), (size, False)]
+    monkeypatch.setenv("NVCC_APPEND_FLAGS", "-DSIZE=48")
+    assert built() == (48, True)

@@ -15,9 +15,17 @@ class MissExplainer:
         self._cache = cache
 
     def explain(self, request: Request) -> str:
+        what = f"`{request.entry}` of {request.source.name} for {request.arch}"
+        store = self._cache.store
+        for record in filter(None, map(store.load, store.candidates(self._cache.key(request)))):
+            if reason := record.data.get("unverifiable"):
+                return (
+                    f"{what} may be stale: {reason}\n"
+                    "  such an instance is built in every run, so --kernel-no-build cannot use it"
+                )
         return (
-            f"`{request.entry}` of {request.source.name} for {request.arch} {self._why(request)}\n"
-            f"  --kernel-no-build uses only the instances in {self._cache.store.root.parent};"
+            f"{what} {self._why(request)}\n"
+            f"  --kernel-no-build uses only the instances in {store.root.parent};"
             " build this one with --kernel-build-only"
         )
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import os
+import platform
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pytest_kernels.build.cache import compiler_identity, snapshot
 from pytest_kernels.build.cache.leases import Lease
 from pytest_kernels.build.cache.store import Record, Store
 from pytest_kernels.build.digests import Digests, Inputs, Stamp, digest_json, stamp
@@ -19,10 +20,10 @@ from pytest_kernels.build.toolchain import (
     CompileSettings,
     Installation,
     Toolchain,
+    search_path,
 )
 from pytest_kernels.build.translation_unit import generate
 from pytest_kernels.code_digest import code_digest
-from pytest_kernels.cxx.scan import scan
 from pytest_kernels.device.instance import Request
 from pytest_kernels.findings import BuildError, SetupError
 
@@ -52,16 +53,20 @@ class Cache:
     """Finds valid records. If `compiles` is false, those of any compiler or release are valid."""
 
     def __init__(
-        self, directory: Path, toolchain: Toolchain, run_id: str, timeout: float, compiles: bool
+        self,
+        directory: Path,
+        toolchain: Toolchain,
+        run_id: str,
+        timeout: float,
+        compiles: bool,
+        checkout: Path | None,
     ) -> None:
         self.digest = Digests()
         self.store = Store(directory, self.digest)
         self.toolchain, self.timeout = toolchain, timeout
-        self._run_id, self._compiles = run_id, compiles
+        self._run_id, self._compiles, self._checkout = run_id, compiles, checkout
         self._relative: dict[tuple[Path, Path], str] = {}
-        self._compilers: dict[
-            tuple[str, tuple[str, ...]], tuple[Installation, str] | Exception
-        ] = {}
+        self._compilers: dict[tuple[object, ...], tuple[Installation, str] | Exception] = {}
         self._checked: dict[tuple[str, Path], CheckedRecord] = {}
         self._stamps: dict[Path, Stamp | None] = {}
 
@@ -106,14 +111,21 @@ class Cache:
         return CheckedRecord(record.directory, data, is_valid, watched)
 
     def user_change(self, record: Record, folder: Path) -> str | None:
+        # Without a compiler to ask, this is how a change of the environment's search path shows.
+        for name, known in record.data.get("environment_headers", {}).items():
+            paths = (folder / directory / name for directory in search_path())
+            if (path := next(filter(Path.is_file, paths), None)) and self.digest(path) != known:
+                return f"{path} has changed"
         return Inputs(**record.data["user"]).change(folder, self.digest)
 
     def compiler(self, settings: CompileSettings) -> tuple[Installation, str]:
         """Returns the compiler's installation, and a digest that covers it and its files."""
-        which = settings.arch, settings.flags
+        # Only flags can name files relative to the folder.
+        where = settings.arch, settings.flags, settings.flags and str(settings.folder)
+        which = where, compiler_identity.environment_digest()
         if which not in self._compilers:
             try:
-                self._compilers[which] = self._inspect(settings)
+                self._compilers[which] = self._inspect(settings, *which)
             except (BuildError, SetupError) as error:
                 self._compilers[which] = error
             except CompilerDied as death:
@@ -124,9 +136,7 @@ class Cache:
         return found
 
     def user_files(self, job: CompileJob, dependencies: Iterable[str]) -> list[str]:
-        others = (*job.installation.system_dirs, str(INCLUDE), str(self.store.root))
-        prefixes = tuple({f"{form}/" for d in others for form in (d, os.path.normpath(d))})
-        return [name for name in dependencies if not name.startswith(prefixes)]
+        return snapshot.user_files(job, dependencies, self.store.root)
 
     def snapshot(
         self, job: CompileJob, dependencies: Iterable[str], started: int, persistent: bool = True
@@ -134,24 +144,12 @@ class Cache:
         """Records the state of a build's inputs, for `find` to check later.
 
         Returns None if a file changed after `started`, which is a ctime as `stamp` gives it. A
-        record that is not `persistent` is valid only in this run.
+        record that is not `persistent`, or whose inputs are not all known, is valid only in this
+        run.
         """
-        folder, tools = job.settings.folder, job.installation
-        ours = (f"{INCLUDE}/", f"{self.store.root}/")
-        files = [name for name in dict.fromkeys(dependencies) if not name.startswith(ours)]
-        user = self.user_files(job, files)
-        system = sorted(set(files) - set(user))
-        # A new file also changes the build if it appears where the compiler looked for a header.
-        names = set(scan(folder / name for name in user).includes)
-        for directory in {*tools.user_dirs, *tools.system_dirs}:
-            for prefix in {f"{directory}/", f"{os.path.normpath(directory)}/"}:
-                names |= {name.removeprefix(prefix) for name in files if name.startswith(prefix)}
-        user_dirs = [*tools.user_dirs, *(str(Path(name).parent) for name in user)]
-        user += [flag[1:] for flag in job.settings.flags if flag.startswith("@")]
-        inputs = {
-            "user": Inputs.record(folder, user, user_dirs, names, self.digest),
-            "system": Inputs.record(folder, system, tools.system_dirs, names, self.digest),
-        }
+        folder, read = job.settings.folder, list(dependencies)
+        taken = snapshot.take(job, read, started, self.store.root, self._checkout, self.digest)
+        inputs = {"user": taken.user, "system": taken.system}
         paths = {folder / name for i in inputs.values() for name in (*i.digests, *i.found)}
         # `any` would stop early, and `_changed` must record the stamp of every file.
         if [path for path in paths if self._changed(path, started)]:
@@ -159,7 +157,9 @@ class Cache:
         return {
             **{part: asdict(value) for part, value in inputs.items()},
             "compiler": self.compiler(job.settings)[1],
-            "run": None if persistent else self._run_id,
+            "environment_headers": snapshot.environment_headers(job, read, self.digest),
+            "unverifiable": taken.unverifiable,
+            "run": None if persistent and not taken.unverifiable else self._run_id,
         }
 
     def _changed(self, path: Path, started: int) -> bool:
@@ -188,44 +188,20 @@ class Cache:
     def _lease(self) -> Lease:
         return Lease(self.store)
 
-    def _inspect(self, settings: CompileSettings) -> tuple[Installation, str]:
-        fingerprint = self.toolchain.fingerprint(self.digest)
+    def _inspect(
+        self, settings: CompileSettings, where: object, environment: str
+    ) -> tuple[Installation, str]:
         # Every build starts here. It must hold the lease before it takes any lock, because pruning
         # deletes the lock files when no run is live.
         lease = self._lease
-        key = digest_json(self._version_digest, fingerprint, settings.arch, settings.flags)
-        if known := self._inspected(key, lease):
-            return known
-        try:
-            lock = self.store.lock(key).acquire()
-        except OSError:
-            # A read-only directory is still usable if this same compiler filled it.
-            return self._identify(settings)
-        with lock, self.store.scratch(key) as scratch:
-            if known := self._inspected(key, lease):
-                return known
-            tools, identity = self._identify(settings)
-            stamps = digest_json([stamp(file) for file in tools.files])
-            data = {"installation": asdict(tools), "identity": identity, "stamps": stamps}
-            self.store.publish([key], data, [], scratch)
-            return tools, identity
-
-    def _identify(self, settings: CompileSettings) -> tuple[Installation, str]:
-        tools = self.toolchain.inspect(settings, self.timeout)
-        digests = [self.digest(file) for file in tools.files]
-        return tools, digest_json(self._version_digest, tools.version, tools.options, digests)
-
-    def _inspected(self, key: str, lease: Lease) -> tuple[Installation, str] | None:
-        """Returns a stored inspection of the compiler, if the compiler's files are unchanged.
-
-        It compares their stamps, since the files are too large for every worker to read.
-        """
-        for record in filter(None, map(self.store.load, self.store.candidates(key))):
-            tools = Installation(**record.data["installation"])
-            if record.data["stamps"] == digest_json([stamp(file) for file in tools.files]):
-                lease.take(record.directory)
-                return tools, record.data["identity"]
-        return None
+        tools = compiler_identity.installation(
+            self.store,
+            digest_json(self._version_digest, self.toolchain.describe(), where),
+            f"{self._run_id} {platform.node()} {environment}",
+            lambda: self.toolchain.inspect(settings, self.timeout),
+        )
+        files = compiler_identity.files_digest(self.store, lease, tools, self.digest)
+        return tools, digest_json(self._version_digest, tools.version, tools.options, files)
 
     @cached_property
     def _version_digest(self) -> str:

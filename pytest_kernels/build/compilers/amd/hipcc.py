@@ -3,17 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
-import shlex
-import shutil
-from collections import Counter
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_kernels.build import diagnostics
 from pytest_kernels.build.compilers import command_files, process
-from pytest_kernels.build.compilers.amd import code_object
+from pytest_kernels.build.compilers.amd import code_object, driver_commands
 from pytest_kernels.build.compilers.executable import Executable
 from pytest_kernels.build.toolchain import (
     DEFAULT_FLAGS,
@@ -31,13 +26,6 @@ _HOW_TO_GET = (
     "install ROCm or your system's package (`apt install hipcc`), "
     "or give hipcc's path with --kernel-hipcc or $HIPCC"
 )
-_ENVIRONMENT = re.compile(
-    r"HIP(CC)?_(?!VISIBLE_DEVICES|PLATFORM).*|ROCM_.*|DEVICE_LIB_PATH|CPATH|CPLUS_INCLUDE_PATH"
-    r"|CCC_OVERRIDE_OPTIONS"
-)
-_USER_SEARCH = ("-I", "-iquote")
-_EITHER_SEARCH = ("-isystem", "-idirafter", "-cxx-isystem")
-_SYSTEM_SEARCH = ("-internal-isystem", "-internal-externc-isystem")
 _OUR_FLAGS = (
     *("--cuda-device-only", "-c", "-emit-llvm", "-gline-tables-only", "-fno-discard-value-names"),
     # This keeps relative file names in the line tables, so the bitcode can be moved.
@@ -60,32 +48,20 @@ class Hipcc:
     def describe(self) -> str:
         return str(self._program)
 
-    def fingerprint(self, digest: Callable[[Path], str | None]) -> object:
-        # A wrapper script may call whichever hipcc is on PATH.
-        on_path = shutil.which("hipcc")
-        return [
-            str(self._program.path.resolve()),
-            digest(self._program.path),
-            on_path and os.path.realpath(on_path),
-            sorted(item for item in os.environ.items() if _ENVIRONMENT.fullmatch(item[0])),
-        ]
-
     def inspect(self, settings: CompileSettings, timeout: float) -> Installation:
         arguments = ["-###", os.devnull, "-o", "unit.bc"]
         succeeded, output = self._run(settings, arguments, timeout)
         errors = [d.printed for d in diagnostics.parse(output, False) if d.severity == "error"]
-        commands = [line for line in output.splitlines() if '"-cc1"' in line]
         if errors:
             messages = "\n".join(error.partition("\n")[0] for error in errors)
             raise BuildError(
                 f"{self._program.path} rejects the architecture {settings.arch} or the flags:\n"
                 f"{messages}"
             )
-        if not succeeded or not commands:
+        if not succeeded or '"-cc1"' not in output:
             details = f":\n{output.strip()[-1000:]}" if output.strip() else ""
             raise SetupError(f"{self._program.path} does not work as a HIP compiler{details}")
-        version = next((line for line in output.splitlines() if "clang version" in line), "")
-        return _installation(version, _split(commands[0]), self._program.path, settings)
+        return driver_commands.installation(output, self._program.path, settings)
 
     def precompile(self, job: CompileJob, header: Path) -> Translation | None:
         # A file that the flags include would be read twice: in this header, and again after it.
@@ -166,45 +142,3 @@ def _shell_safe(word: str, file: Path) -> str:
     # hipcc 5 rewrites a response file and corrupts non-ASCII text, but leaves a nested one alone.
     file.write_text(f"@{inner}\n")
     return f"@{file}"
-
-
-def _split(command: str) -> list[str]:
-    return [word.replace("\\$", "$") for word in shlex.split(command)]
-
-
-def _installation(
-    version: str, cc1: list[str], hipcc: Path, settings: CompileSettings
-) -> Installation:
-    libraries = [value for option, value in pairwise(cc1) if option.startswith("-mlink-")]
-    # These options depend on paths that do not affect the output, so they are left out. Our headers
-    # are identified by their content instead.
-    incidental = ("-cuid=", "-fcoverage-compilation-dir", str(INCLUDE))
-    user, system = _search_dirs(cc1, settings)
-    return Installation(
-        version=version,
-        files=[cc1[0], str(hipcc), *libraries],
-        options=[word for word in cc1[1:] if not word.startswith(incidental)],
-        user_dirs=user,
-        system_dirs=system,
-    )
-
-
-def _search_dirs(cc1: Sequence[str], settings: CompileSettings) -> tuple[list[str], list[str]]:
-    """Returns the user's header directories and the system's.
-
-    A directory that is both, as with `-I/opt/rocm/include`, counts as the system's.
-    """
-
-    def named(words: Sequence[str], options: Sequence[str]) -> list[str]:
-        apart = [value for option, value in pairwise(words) if option in options]
-        return apart + [
-            w.removeprefix(o) for w in words for o in options if w.startswith(o) and w != o
-        ]
-
-    added = Counter(named(cc1, _EITHER_SEARCH)) - Counter(named(settings.flags, _EITHER_SEARCH))
-    system = [name for name in (*named(cc1, _SYSTEM_SEARCH), *added) if name != str(INCLUDE)]
-    real = set(map(os.path.realpath, system))
-    user: list[str] = []
-    for name in (*named(cc1, _USER_SEARCH), *named(settings.flags, _EITHER_SEARCH)):
-        (system if os.path.realpath(settings.folder / name) in real else user).append(name)
-    return user, list(dict.fromkeys(system))

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from pytest_kernels.build.compilers import command_files, process
 from pytest_kernels.build.compilers.executable import Executable
-from pytest_kernels.build.compilers.nvidia import flags, messages, ptx
+from pytest_kernels.build.compilers.nvidia import driver_commands, flags, messages, ptx
 from pytest_kernels.build.toolchain import (
     INCLUDE,
     Binary,
@@ -28,8 +27,6 @@ _HOW_TO_GET = (
     "install the CUDA toolkit, give nvcc's path with --kernel-nvcc or $NVCC,"
     " or use hipcc with --kernel-backend=emulator"
 )
-_HIP_HEADERS = INCLUDE / "nvidia"
-_ENVIRONMENT = re.compile(r"NVCC_.*|(CUDAFE|PTXAS)_FLAGS|CPATH|CPLUS_INCLUDE_PATH")
 # HIP lets device code call constexpr functions, and host code write device lambdas.
 _OUR_FLAGS = ("--expt-relaxed-constexpr", "--extended-lambda", "-Wno-deprecated-gpu-targets")
 _MACROS = (
@@ -39,6 +36,7 @@ _MACROS = (
     "__HIP_PLATFORM_NVCC__",
 )
 _SEARCH_LIST = re.compile(r"#include <\.\.\.> search starts here:\n(.*?)End of search list", re.S)
+_ABSENT_DIR = re.compile(r'ignoring nonexistent directory "(.*)"')
 
 
 class Nvcc:
@@ -58,22 +56,16 @@ class Nvcc:
     def describe(self) -> str:
         return str(self._program)
 
-    def fingerprint(self, digest: Callable[[Path], str | None]) -> object:
-        # A wrapper script may call whichever nvcc is on PATH, and that calls gcc.
-        on_path = [os.path.realpath(path) for path in map(shutil.which, ("nvcc", "gcc")) if path]
-        environment = sorted(item for item in os.environ.items() if _ENVIRONMENT.fullmatch(item[0]))
-        return [str(self._program.path.resolve()), digest(self._program.path), on_path, environment]
-
     def inspect(self, settings: CompileSettings, timeout: float) -> Installation:
-        version = process.run([str(self._program.path), "--version"], settings.folder, timeout, {})[
-            1
-        ]
+        _, version = process.run(
+            [str(self._program.path), "--version"], settings.folder, timeout, {}
+        )
         release = re.search(r"release [\d.]+, V[\d.]+", version)
         if release is None:
             details = f":\n{version.strip()[-1000:]}" if version.strip() else ""
             raise SetupError(f"{self._program.path} does not work as a CUDA compiler{details}")
-        arguments = ["-v", "-Xcompiler", "-v", "-E", "-x", "cu", os.devnull, "-o", os.devnull]
-        succeeded, output = self._run(settings, arguments, timeout)
+        source = ["-x", "cu", os.devnull, "-o", os.devnull]
+        succeeded, output = self._run(settings, ["-Xcompiler", "-v", "-E", *source], timeout)
         search = _SEARCH_LIST.search(output)
         if not succeeded or search is None:
             errors = [line for line in output.splitlines() if re.search("error|fatal", line)]
@@ -82,14 +74,10 @@ class Nvcc:
                 f"{self._program.path} rejects the architecture {settings.arch} or the flags:\n"
                 f"{details}"
             )
-        sorted_flags = flags.sort(settings.flags)
-        steps = [line for line in output.splitlines() if line.startswith("#$ ") and " -E " in line]
-        return Installation(
-            version=f"nvcc {release[0]}",
-            files=[str(self._program.path), *_tools(output)],
-            options=[*sorted_flags.nvcc, *shlex.split(" ".join(steps))],
-            user_dirs=sorted_flags.search_dirs,
-            system_dirs=[str(_HIP_HEADERS), *(line.strip() for line in search[1].splitlines())],
+        _, steps = self._run(settings, ["--dryrun", "-cubin", *source], timeout)
+        searched = [*map(str.strip, search[1].splitlines()), *_ABSENT_DIR.findall(output)]
+        return driver_commands.installation(
+            f"nvcc {release[0]}", steps, searched, self._program.path, settings
         )
 
     def precompile(self, job: CompileJob, header: Path) -> Translation | None:
@@ -104,11 +92,12 @@ class Nvcc:
             *(("-D", macro) for macro in _MACROS),
             ("-include", forced[0]),
             *flags.sort(job.settings.flags).preprocessor,
-            # Our headers must precede an installed HIP's, whose NVIDIA support lags on_path CUDA.
-            ("-I", str(_HIP_HEADERS)),
+            # Our headers must precede an installed HIP's, whose NVIDIA support lags behind CUDA.
+            ("-I", str(driver_commands.HIP_HEADERS)),
             ("-isystem", str(INCLUDE)),
             *(("-include", file) for file in forced[1:]),
-            ("-MD", "-MTx"),
+            # gcc would otherwise list a header by a link's target, and miss a change of the link.
+            ("-MD", "-MTx", "-fno-canonical-system-headers"),
             ("-MF", str(listing)),
         ]
         # nvcc hands its arguments to a shell, so it is given only paths that need no quoting.
@@ -158,12 +147,3 @@ class Nvcc:
         # We parse gcc's messages, so they must be in English.
         environment = {"TMPDIR": str(temp or "/tmp"), "LC_ALL": "C"}
         return process.run(command, settings.folder, timeout, environment)
-
-
-def _tools(output: str) -> list[str]:
-    """The programs and libraries that nvcc uses, found from the variables that `-v` prints."""
-    variables = dict(re.findall(r"^#\$ (\w+)=(.*)", output, re.M))
-    path = os.pathsep.join(variables.get(name, "") for name in ("CICC_PATH", "PATH"))
-    programs = [shutil.which(name, path=path) for name in ("nvcc", "cicc", "ptxas", "gcc")]
-    libraries = Path(variables.get("NVVMIR_LIBRARY_DIR", os.devnull)).glob("*.bc")
-    return [*filter(None, programs), *map(str, sorted(libraries))]

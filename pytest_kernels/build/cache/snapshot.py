@@ -1,0 +1,123 @@
+"""Works out a build's inputs: the files that the compiler read, and those that it looked for."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from pytest_kernels.build.digests import Digests, Inputs, stamp
+from pytest_kernels.build.portable_flags import portable_path
+from pytest_kernels.build.toolchain import INCLUDE, CompileJob, search_path
+from pytest_kernels.cxx import header_queries
+from pytest_kernels.cxx.scan import scan
+
+# The assembler reads these files later, and lists none of them.
+_ASSEMBLER_INCLUDE = re.compile(r'(?<![\w)\]])\.(?:incbin|include)\s+\\?"')
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    # The project's own files, which are checked even where no compiler is installed.
+    user: Inputs
+    system: Inputs
+    # Why these may not be all the inputs, if they may not.
+    unverifiable: str
+
+
+def user_files(job: CompileJob, files: Iterable[str], store: Path) -> list[str]:
+    others = _prefixes((*job.installation.system_dirs, str(INCLUDE), str(store)))
+    return [name for name in files if not name.startswith(others)]
+
+
+def take(
+    job: CompileJob,
+    read: Iterable[str],
+    started: int,
+    store: Path,
+    checkout: Path | None,
+    digest: Digests,
+) -> Snapshot:
+    """`read` is the compiler's list of dependencies, and `started` the ctime of its start."""
+    folder, tools = job.settings.folder, job.installation
+    read = list(dict.fromkeys(read))
+    # A flag may also name a file that the compiler writes, such as a report.
+    named = [name for name in tools.user_files if name not in read]
+    written = [name for name in named if (stamp(folder / name) or (0,))[0] >= started]
+    texts = dict(_texts(folder, read))
+    queries = header_queries.find({**texts, "the flags": _definitions(tools.options)})
+    # Our headers are identified with our code, and generated files by the request.
+    files = [name for name in read if not name.startswith((f"{INCLUDE}/", f"{store}/"))]
+    user = user_files(job, files, store)
+    system = sorted(set(files) - set(user))
+    doubts = [
+        *(f"the flag `{flag}` reads files that are not listed" for flag in tools.opaque_flags),
+        *(f"a flag names `{name}`, which changed during the build" for name in written),
+        *(f"the compiler lists `{name}`, which is no file" for name in files if name not in texts),
+        *(f"{file} computes a header's name: `{line}`" for file, line in queries.unresolved),
+        *(
+            f"{name} includes a file in assembly"
+            for name in user
+            if _ASSEMBLER_INCLUDE.search(texts.get(name, ""))
+        ),
+    ]
+
+    # A new file also changes the build if it appears where the compiler looked for a header.
+    names = {*scan(folder / name for name in user).includes, *queries.headers, *tools.forced}
+    names |= {name for name in user if not name.startswith("/")}
+    for prefix in _prefixes((*tools.user_dirs, *tools.system_dirs)):
+        names |= {name.removeprefix(prefix) for name in files if name.startswith(prefix)}
+    # The compiler looks for a forced include where it runs, and for others beside the includer.
+    user_dirs = [os.curdir, *tools.user_dirs, *_parents(user)]
+    system_dirs = [*tools.system_dirs, *_parents(system)]
+    user += (name for name in named if name not in written)
+
+    def portable(paths: Sequence[str], as_named: list[str]) -> list[str]:
+        # A relative name survives a move of the checkout. A copy of the checkout may still be
+        # compiled with the absolute one, so a run that compiles checks that too.
+        moved = [portable_path(path, folder, checkout) if checkout else path for path in paths]
+        as_named += {*paths} - {*moved}
+        return moved
+
+    user, user_dirs = portable(user, system), portable(user_dirs, system_dirs)
+    return Snapshot(
+        Inputs.record(folder, user, user_dirs, names, digest),
+        Inputs.record(folder, system, system_dirs, names, digest),
+        next(iter(doubts), ""),
+    )
+
+
+def environment_headers(job: CompileJob, read: Iterable[str], digest: Digests) -> Mapping[str, str]:
+    """The digest of each header that was found through the environment, by its included name."""
+    prefixes = _prefixes(set(search_path()) & set(job.installation.user_dirs))
+    return {
+        name.removeprefix(prefix): digest(job.settings.folder / name) or ""
+        for name in read
+        for prefix in prefixes
+        if name.startswith(prefix)
+    }
+
+
+def _prefixes(dirs: Iterable[str]) -> tuple[str, ...]:
+    return tuple({f"{form}/" for name in dirs for form in (name, os.path.normpath(name))})
+
+
+def _parents(files: Iterable[str]) -> set[str]:
+    return {name.rpartition("/")[0] or os.curdir for name in files}
+
+
+def _texts(folder: Path, files: Iterable[str]) -> Iterator[tuple[str, str]]:
+    for name in files:
+        with contextlib.suppress(OSError):
+            yield name, (folder / name).read_text("utf-8-sig", "replace")
+
+
+def _definitions(options: Sequence[str]) -> str:
+    """The `-D` options, as the directives that they stand for."""
+    macros = [value for option, value in pairwise(options) if option == "-D"]
+    macros += [option[2:] for option in options if option.startswith("-D")]
+    return "".join(f"#define {macro.replace('=', ' ', 1)}\n" for macro in macros)
