@@ -18,6 +18,7 @@ from pytest_kernels.emulator.machine import native
 from pytest_kernels.emulator.machine.launches import LaunchRequest, Machine
 from pytest_kernels.emulator.machine.loader import LoadedKernel
 from pytest_kernels.findings import KernelFault
+from pytest_kernels.spec import structs
 
 # The cases of one instance run close together, so only the most recent kernels stay loaded.
 _LOADED_KERNELS = 32
@@ -28,7 +29,7 @@ def _data_bytes(dtype: np.dtype[Any]) -> NDArray[np.bool_]:
     if dtype.subdtype:
         return np.tile(_data_bytes(dtype.base), math.prod(dtype.shape))
     held = np.full(dtype.itemsize, not dtype.fields)
-    for member, offset, *_ in (dtype.fields or {}).values():
+    for _, member, offset in structs.members(dtype):
         held[offset : offset + member.itemsize] |= _data_bytes(member)
     return held
 

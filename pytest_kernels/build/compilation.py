@@ -47,7 +47,8 @@ class Compilation:
         self._job = CompileJob(settings, cache.compiler(settings)[0], scratch, cache.timeout)
         search = [settings.folder / name for name in self._job.installation.user_dirs]
         self._files = likely_files(self._source, search)
-        self._opaque_structs = False
+        # How many of `generate.OPAQUE` are defined.
+        self._opaque = 0
         self._managed: set[str] = set()
         self._source_compiles = False
 
@@ -95,18 +96,18 @@ class Compilation:
             # attempt says what is wrong with it.
             self._managed |= rejected
             return self._attempt(requests)
-        if not self._opaque_structs and any(
+        if self._opaque < len(generate.OPAQUE) and any(
             errors.is_in_our_headers(e.diagnostic) for e in front.errors
         ):
             # A struct whose members cannot be listed must not fail its kernel. That kernel is
             # compiled alone with opaque structs, so the other kernels keep their struct members.
             if len(requests) > 1:
                 return set()
-            self._opaque_structs = True
+            self._opaque += 1
             try:
                 return self._attempt(requests)
             finally:
-                self._opaque_structs = False
+                self._opaque -= 1
         failures = self._failures(requests, front)
         self._publish(requests, front.origin, {n: {"error": text} for n, text in failures.items()})
         return set(failures)
@@ -171,7 +172,9 @@ class Compilation:
     def _head(self, requests: Sequence[Request]) -> generate.Head:
         # A translation unit with no entries still needs the batch's defines.
         requests = requests or [replace(self._requests[0], entry="")]
-        return generate.head(self._job, requests, scan(self._files), self._opaque_structs)
+        return generate.head(
+            self._job, requests, scan(self._files), generate.OPAQUE[: self._opaque]
+        )
 
     def _prelude(self) -> tuple[Path | None, list[str]]:
         """Returns the precompiled header, built if necessary, and the files that it includes."""

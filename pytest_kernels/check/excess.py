@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from pytest_kernels.check.formats import Array, is_integer
-from pytest_kernels.check.intervals import Chunk, chunks
+from pytest_kernels.check.intervals import Chunk, chunks, distance, integer_slack
 from pytest_kernels.check.mismatch import Comparison
 from pytest_kernels.spec.op import Tolerance
 
@@ -14,7 +14,9 @@ def excess(comparison: Comparison) -> Array:
     """Each element's error divided by its allowed error. Only wrong elements exceed 1."""
     actual, wrong = comparison.actual, comparison.wrong()
     if is_integer(actual.dtype) or not actual.size:
-        return np.where(wrong, np.inf, 0)
+        slack = integer_slack(actual.dtype, comparison.allowance) if actual.size else 0
+        within = distance(actual, comparison.expected).astype(np.float64) / slack if slack else 0
+        return np.where(wrong, np.inf, within)
     with np.errstate(all="ignore"):
         parts = [_of(chunk) for chunk in chunks(actual, comparison.expected, comparison.allowance)]
     ratios = np.concatenate(parts).reshape(actual.shape)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pytest_kernels.check.formats import Array, Format, format_of, is_integer
+from pytest_kernels.check.formats import Array, DType, Format, format_of, is_integer
 from pytest_kernels.spec.op import Tolerance
 
 # The number of elements compared at a time. It is small so that fp64 temporaries stay in cache.
@@ -77,14 +77,29 @@ def _run(array: Array, start: int) -> Array:
 
 
 def find_wrong(actual: Array, expected: Array, allowance: Allowance) -> Array:
-    """The mask of wrong elements. All the arrays have one shape; integers compare exactly."""
+    """The mask of wrong elements. All the arrays have one shape."""
     with np.errstate(all="ignore"):
         if is_integer(actual.dtype):
-            return _unequal(actual, expected)
+            mask = _unequal(actual, expected)
+            if slack := integer_slack(actual.dtype, allowance):
+                mask[mask] = ~(distance(actual[mask], expected[mask]) <= slack)
+            return mask
         mask = np.empty(actual.size, bool)
         for chunk in chunks(actual, expected, allowance):
             mask[chunk.start : chunk.start + _CHUNK] = chunk.wrong()
         return mask.reshape(actual.shape)
+
+
+def integer_slack(dtype: DType, allowance: Allowance) -> int:
+    """How far an integer may be off. Only a whole `atol` counts, and a bool is always exact."""
+    if not isinstance(allowance, Tolerance) or dtype.kind == "b" or allowance.atol % 1:
+        return 0
+    return int(allowance.atol)
+
+
+def distance(actual: Array, expected: Array) -> Array:
+    """The absolute difference. A long double holds 64-bit integers exactly, and never wraps."""
+    return np.asarray(np.abs(actual.astype(np.longdouble) - expected.astype(np.longdouble)))
 
 
 def _unequal(actual: Array, expected: Array) -> Array:

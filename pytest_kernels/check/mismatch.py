@@ -11,7 +11,14 @@ from typing import Any
 import numpy as np
 
 from pytest_kernels.check.formats import Array, is_integer
-from pytest_kernels.check.intervals import Allowance, Chunk, chunks, find_wrong
+from pytest_kernels.check.intervals import (
+    Allowance,
+    Chunk,
+    chunks,
+    distance,
+    find_wrong,
+    integer_slack,
+)
 from pytest_kernels.check.locations import describe
 from pytest_kernels.check.picture import sketch
 from pytest_kernels.check.symptoms import symptom
@@ -53,6 +60,17 @@ def watching(watcher: Callable[[Sequence[Comparison]], object]) -> Iterator[None
         _WATCHERS.remove(watcher)
 
 
+@contextlib.contextmanager
+def unwatched() -> Iterator[None]:
+    """Hide comparisons of values that did not come from the kernel."""
+    watchers = _WATCHERS.copy()
+    _WATCHERS.clear()
+    try:
+        yield
+    finally:
+        _WATCHERS[:] = watchers
+
+
 def tell_watchers(comparisons: Sequence[Comparison]) -> None:
     for watcher in _WATCHERS:
         watcher(comparisons)
@@ -84,9 +102,10 @@ def _report(comparison: Comparison, mask: Array) -> str:
 
 def _worst_integer(comparison: Comparison, mask: Array) -> tuple[int, str]:
     actual, expected = comparison.actual.reshape(-1), comparison.expected.reshape(-1)
-    error = np.abs(actual[mask].astype(np.float64) - expected[mask].astype(np.float64))
-    position = int(np.flatnonzero(mask)[error.argmax()])
-    return position, f"{actual[position]}, expected {expected[position]}"
+    position = int(np.flatnonzero(mask)[distance(actual[mask], expected[mask]).argmax()])
+    slack = integer_slack(actual.dtype, comparison.allowance)
+    limit = f", allowed ±{slack}" if slack else ""
+    return position, f"{actual[position]}, expected {expected[position]}{limit}"
 
 
 def _worst_float(comparison: Comparison, mask: Array) -> tuple[int, str]:
@@ -119,16 +138,36 @@ def _format_pair(actual: Any, expected: Any) -> tuple[str, str]:
 
 def _advice(comparisons: Sequence[Comparison]) -> str:
     floats = [each for each in comparisons if not is_integer(each.actual.dtype)]
-    if any(is_integer(each.actual.dtype) and each.wrong().any() for each in comparisons):
-        return "no tolerance= would pass: integers compare exactly"
+    integers = [each for each in comparisons if is_integer(each.actual.dtype)]
+    if wrong := [each for each in integers if each.wrong().any()]:
+        return _integer_advice(wrong, is_alone=len(comparisons) == 1)
     ulps, atol = np.max([_errors(each) for each in floats], axis=0)
     choices = [("ulps", ulps), ("atol", atol)] if ulps <= _FEW_ULPS else [("atol", atol)]
     for keyword, error in choices:
         amount = _round_up(error)
         tolerance = Tolerance(**{keyword: amount})
         if not any(replace(each, allowance=tolerance).wrong().any() for each in floats):
-            return f"would pass with tolerance=Tolerance({keyword}={amount:g})"
+            written = f"Tolerance({keyword}={amount:g})"
+            if any(integer_slack(each.actual.dtype, each.allowance) for each in integers):
+                return f"would pass with {_entries(floats, written)} in `tolerance`"
+            return f"would pass with tolerance={written}"
     return "no tolerance= would pass: NaN and Inf must match"
+
+
+def _integer_advice(wrong: Sequence[Comparison], is_alone: bool) -> str:
+    """Suggest a tolerance only for a difference of one, which another rounding can explain."""
+    largest = max(distance(each.actual, each.expected).max() for each in wrong)
+    if largest != 1 or any(each.actual.dtype.kind == "b" for each in wrong):
+        if any(integer_slack(each.actual.dtype, each.allowance) for each in wrong):
+            return f"the largest difference is {largest:.0f}"
+        return "integers compare exactly; if several answers are right, give the op a `check`"
+    one = "Tolerance(atol=1)"
+    written = one if is_alone else f"{{{_entries(wrong, one)}}}"
+    return f"integers compare exactly; if either rounding is right, write tolerance={written}"
+
+
+def _entries(comparisons: Sequence[Comparison], tolerance: str) -> str:
+    return ", ".join(f'"{each.name}": {tolerance}' for each in comparisons)
 
 
 def _errors(comparison: Comparison) -> Array:

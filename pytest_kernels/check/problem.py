@@ -3,24 +3,31 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
 
-from pytest_kernels.check import default_bound
-from pytest_kernels.check.arrays import broadcast, numeric
+from pytest_kernels.check import default_bound, users_check
+from pytest_kernels.check.arrays import broadcast, by_field, numeric
 from pytest_kernels.check.formats import Array, DType, format_of, is_integer
 from pytest_kernels.check.intervals import Allowance, find_wrong
-from pytest_kernels.check.mismatch import Comparison, require_match
+from pytest_kernels.check.mismatch import Comparison, require_match, unwatched
 from pytest_kernels.check.tensors import Tensors
+from pytest_kernels.check.tolerances import tolerance_of
 from pytest_kernels.device.archs import Target
-from pytest_kernels.findings import SpecError, suggest
-from pytest_kernels.spec.op import Op, Tolerance
+from pytest_kernels.findings import KernelFault, SpecError, suggest
+from pytest_kernels.spec import structs
+from pytest_kernels.spec.call_by_name import parameters
+from pytest_kernels.spec.definition import takes_everything
+from pytest_kernels.spec.op import Op, Tolerance, Tolerances
 
 
 class Problem:
-    """One case of an op. `axes` must already include the op's defaults."""
+    """One case of an op. `axes` must already include the op's defaults.
+
+    Each field of a struct counts as an output of its own, with a name such as `blocks.scale`.
+    """
 
     def __init__(self, op: Op, axes: Mapping[str, Any], target: Target, seed: int) -> None:
         self._op = op
@@ -28,9 +35,22 @@ class Problem:
         self._source = Tensors(op, axes, target, seed)
         self._received: Mapping[str, float] = {}
         self.tensors = self._source.data
-        self._outputs = {name: data for name, data in self.tensors.items() if data.is_output}
+        self._written = {name: data for name, data in self.tensors.items() if data.is_output}
+        self._outputs = {name: data for name, data in self._source.fields.items() if data.is_output}
         if not self._outputs:
             raise SpecError("the op has no `Out` or `InOut` tensor, so nothing could be checked")
+        named = parameters(op.check) if op.check else {}
+        # The tensors that `check` receives from the kernel, and the outputs in them.
+        self._checked_tensors = [
+            name for name in self._written if name in named or takes_everything([op.check])
+        ]
+        self.checked = {
+            key for name in self._checked_tensors for key in self._written[name].fields(name)
+        }
+        self._check_compares = "expected" in named and not self._source.is_taken("expected")
+        if op.check and not self.checked:
+            choices = ", ".join(f"`{name}`" for name in self._written)
+            raise SpecError(f"`check` has no parameter that names an output: {choices}")
 
     def flops(self) -> float | None:
         return float(self._call(self._op.flops, "flops")) if self._op.flops else None
@@ -39,43 +59,171 @@ class Problem:
         """Make the reference use these float axes, rounded as the kernel received them."""
         self._received = axes
 
-    def verify(self, outputs: Mapping[str, Array], tolerance: Tolerance | None) -> None:
-        """Raise a `mismatch` unless every output is within `tolerance`, or its bound if None."""
-        require_match([self._compare(name, outputs[name], tolerance) for name in self._outputs])
+    def verify(self, outputs: Mapping[str, Array], tolerance: Tolerances | None) -> None:
+        """Raise a `mismatch` unless every output is within its tolerance, and passes `check`."""
+        actual = {
+            key: values
+            for name, data in self._written.items()
+            for key, values in structs.split(name, outputs[name].reshape(data.shape)).items()
+        }
+        comparisons = [self._compare(name, actual[name], tolerance) for name in self.compared]
+        try:
+            require_match(comparisons)
+        except KernelFault as fault:
+            both = [each for each in comparisons if each.name in self.checked]
+            if wrong := [each.name for each in both if each.wrong().any()]:
+                hint = f"to let `check` alone judge `{wrong[0]}`, leave it out of the reference"
+                fault.args = (f"{fault}\n  {hint}",)
+            raise
+        if rejection := self._rejection(actual):
+            raise rejection
 
-    def rejects_zeros(self, tolerance: Tolerance | None) -> set[str]:
-        """The outputs that would be found wrong if they were all zero."""
+    def rejects_zeros(self, tolerance: Tolerances | None, but: Collection[str] = ()) -> set[str]:
+        """The outputs that would be found wrong if they were all zero, less those in `but`."""
+        with unwatched():
+            return {
+                name
+                for name in self._outputs
+                if name not in but and self._rejects_zeros_in(name, tolerance)
+            }
+
+    def nonzero(self, but: Collection[str] = ()) -> set[str]:
+        """The outputs, less those in `but`, that have elements and are not known to be zero."""
         return {
             name
             for name, data in self._outputs.items()
-            if self._compare(name, np.zeros(data.shape, data.dtype), tolerance).wrong().any()
+            if name not in but
+            and all(data.shape)
+            and (
+                name not in self.expected
+                or self._compare(name, self._zeros(name), {name: Tolerance()}).wrong().any()
+            )
         }
+
+    def is_rounding_noise(self, name: str) -> bool:
+        """Whether the default bound accepts zeros, as for a sum that should cancel."""
+        if name not in self.expected or is_integer(self._outputs[name].dtype):
+            return False
+        return not find_wrong(
+            self._zeros(name), self.expected[name], self._probed_bound(name)
+        ).any()
 
     @functools.cached_property
     def expected(self) -> dict[str, Array]:
-        """The reference's results: fp64 for floating-point outputs, else the output's own type."""
-        results = self._by_output(self._call(self._op.reference, "reference"), "reference")
+        """The reference's results: fp64 for floating-point outputs, else the output's own type.
+
+        It may lack outputs that `check` receives.
+        """
+        results = self._reference({})
         return {name: self._as_expected(name, result) for name, result in results.items()}
+
+    @functools.cached_property
+    def compared(self) -> list[str]:
+        """The outputs that are compared with the reference. `check` alone judges the others."""
+        if self._check_compares:
+            return [name for name in self.expected if name not in self.checked]
+        # A reference that returns every output gives only one of the right answers for an index.
+        is_whole = len(self.expected) == len(self._outputs)
+        return [
+            name
+            for name in self.expected
+            if not (is_whole and name in self.checked and is_integer(self._outputs[name].dtype))
+        ]
 
     def _call(self, function: Callable[..., Any], role: str, /, **extra: Any) -> Any:
         return self._source.call(function, role, **{**self._received, **extra})
 
-    def _by_output(self, result: Any, role: str) -> dict[str, Array]:
-        if not isinstance(result, Mapping):
-            if len(self._outputs) > 1:
-                keys = ", ".join(self._outputs)
+    def _reference(self, replaced: Mapping[str, Array]) -> dict[str, Array]:
+        reference = self._op.reference
+        needed = [name for name in self._outputs if name not in self.checked]
+        if reference is None:
+            for name in needed:
                 raise SpecError(
-                    f"the op has several outputs, so `{role}` must return a dict of {keys}"
+                    f"nothing checks the output `{name}`: the op has no `reference`, "
+                    "and `check` has no parameter for it"
                 )
-            result = dict.fromkeys(self._outputs, result)
-        for key in result:
-            if key not in self._outputs:
-                hint = suggest(str(key), self._outputs)
-                raise SpecError(f"`{role}` returns `{key}`, which is not an output{hint}")
-        for name in self._outputs:
-            if name not in result:
+            return {}
+        return self._by_output(self._call(reference, "reference", **replaced), "reference", needed)
+
+    def _by_output(self, result: Any, role: str, needed: Collection[str]) -> dict[str, Array]:
+        found: dict[str, Any] = {}
+        for name, value in self._by_tensor(result, role).items():
+            if name not in self._written:
+                hint = suggest(str(name), self._written)
+                raise SpecError(f"`{role}` returns `{name}`, which is not an output{hint}")
+            found.update(by_field(value, name, self._written[name].dtype, role))
+        for name in needed:
+            if name not in found:
                 raise SpecError(f"`{role}` returns nothing for the output `{name}`")
-        return {name: numeric(result[name], f"the `{role}` of `{name}`") for name in self._outputs}
+        return {
+            name: numeric(found[name], f"the `{role}` of `{name}`")
+            for name in self._outputs
+            if name in found
+        }
+
+    def _by_tensor(self, result: Any, role: str) -> Mapping[str, Any]:
+        names = list(self._written)
+        if isinstance(result, tuple) and {*names} <= {*getattr(result, "__match_args__", ())}:
+            # This is a named tuple, such as `torch.topk` returns.
+            return {name: getattr(result, name) for name in names}
+        if isinstance(result, Mapping):
+            is_struct = len(names) == 1 and structs.is_struct(self._written[names[0]].dtype)
+            return {names[0]: result} if is_struct and list(result) != names else result
+        unchecked = [name for name in names if name not in self._checked_tensors] or names
+        if len(unchecked) > 1 or (len(names) > 1 and isinstance(result, tuple)):
+            keys = ", ".join(names)
+            raise SpecError(f"the op has several outputs, so `{role}` must return a dict of {keys}")
+        return {unchecked[0]: result}
+
+    def _tensors_of(self, fields: Mapping[str, Array]) -> dict[str, Array]:
+        """Join fields into the output tensors that they complete."""
+        return {
+            name: structs.join(name, data.dtype, data.shape, fields)
+            for name, data in self._written.items()
+            if data.fields(name).keys() <= fields.keys()
+        }
+
+    def _expected_argument(self) -> Any:
+        """`expected` as callables receive it: read-only, and a dict for several outputs."""
+        views = {name: np.broadcast_to(each, each.shape) for name, each in self.expected.items()}
+        tensors = self._tensors_of(views)
+        return tensors if len(self._written) > 1 else next(iter(tensors.values()), None)
+
+    def _rejection(self, actual: Mapping[str, Array]) -> KernelFault | None:
+        check, source = self._op.check, self._source
+        if check is None:
+            return None
+        tensors = self._tensors_of(actual)
+        extra = {name: source.widen(name, tensors[name], {}) for name in self._checked_tensors}
+        initial = [name for name, data in self._written.items() if data.values is not None]
+        provided = {"initial": {name: source.widened(name) for name in initial}}
+        if self.expected:
+            provided["expected"] = self._expected_argument()
+        others = {name: value for name, value in provided.items() if not source.is_taken(name)}
+        return users_check.rejection(
+            lambda: self._call(check, "check", **extra, **others), self._checked_tensors
+        )
+
+    def _zeros(self, name: str) -> Array:
+        return np.zeros(self._outputs[name].shape, self._outputs[name].dtype)
+
+    def _rejects_zeros_in(self, name: str, tolerance: Tolerances | None) -> bool:
+        if (
+            name in self.compared
+            and self._compare(name, self._zeros(name), tolerance).wrong().any()
+        ):
+            return True
+        if name not in self.checked or not all(self._outputs[name].shape):
+            return False
+        # The other outputs are right if the reference gives them, so that this one is the cause.
+        with np.errstate(all="ignore"):
+            actual = {
+                key: self.expected[key].astype(data.dtype)
+                if key != name and key in self.expected
+                else self._zeros(key)
+                for key, data in self._outputs.items()
+            }
+        return self._rejection(actual) is not None
 
     def _as_expected(self, name: str, result: Array) -> Array:
         data = self._outputs[name]
@@ -90,14 +238,11 @@ class Problem:
             return _wrapped(result, data.dtype, name)
         return result.astype(np.float64, copy=False)
 
-    def _compare(self, name: str, actual: Array, tolerance: Tolerance | None) -> Comparison:
+    def _compare(self, name: str, actual: Array, written: Tolerances | None) -> Comparison:
         data, expected = self._outputs[name], self.expected[name]
-        actual = actual.reshape(data.shape)
+        dtypes = {key: each.dtype for key, each in self._outputs.items()}
         allowance: Allowance
-        if tolerance is not None:
-            if not isinstance(tolerance, Tolerance):
-                raise SpecError(f"`tolerance` must be a Tolerance(...), not {tolerance!r}")
-            tolerance.validate()
+        if tolerance := tolerance_of(name, written, dtypes):
             allowance = tolerance
         elif is_integer(data.dtype):
             allowance = Tolerance()
@@ -112,11 +257,10 @@ class Problem:
     @functools.cached_property
     def _stated_bounds(self) -> dict[str, Array]:
         assert self._op.bound
-        views = {name: np.broadcast_to(each, each.shape) for name, each in self.expected.items()}
-        expected = views if len(views) > 1 else next(iter(views.values()))
-        result = self._call(self._op.bound, "bound", expected=expected)
+        result = self._call(self._op.bound, "bound", expected=self._expected_argument())
+        floats = [name for name in self.compared if not is_integer(self._outputs[name].dtype)]
         bounds = {}
-        for name, bound in self._by_output(result, "bound").items():
+        for name, bound in self._by_output(result, "bound", floats).items():
             if (bound < 0).any():
                 raise SpecError(f"the `bound` of `{name}` is negative")
             # NaN and Inf inputs make the bound non-finite, which must not let every value pass.
@@ -125,7 +269,8 @@ class Problem:
         return bounds
 
     def _probed_bound(self, name: str) -> Array:
-        filled = {key: data.values for key, data in self.tensors.items() if data.values is not None}
+        fields = self._source.fields
+        filled = {key: data.values for key, data in fields.items() if data.values is not None}
         floats = {key: values for key, values in filled.items() if not is_integer(values.dtype)}
         inputs = {key: self._source.widened(key) for key in floats}
         probe = default_bound.Probe(
@@ -143,8 +288,7 @@ class Problem:
 
     def _rerun(self, name: str, replaced: Mapping[str, Array]) -> Array | None:
         try:
-            result = self._call(self._op.reference, "reference", **replaced)
-            return self._as_expected(name, self._by_output(result, "reference")[name])
+            return self._as_expected(name, self._reference(replaced)[name])
         except Exception:
             # A reference may fail on altered inputs. Skipping the probe only tightens the bound.
             return None

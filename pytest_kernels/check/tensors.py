@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import functools
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -10,12 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from pytest_kernels.check.arrays import broadcast, numeric
+from pytest_kernels.check import pytorch
+from pytest_kernels.check.arrays import broadcast, by_field, numeric
 from pytest_kernels.check.formats import Array, DType, is_integer
 from pytest_kernels.check.input_patterns import generate
 from pytest_kernels.device.archs import Target
 from pytest_kernels.findings import SpecError, suggest
-from pytest_kernels.spec import dtypes
+from pytest_kernels.spec import dtypes, structs
 from pytest_kernels.spec.call_by_name import call, parameters
 from pytest_kernels.spec.op import Dim, In, InOut, Op, Out, Tensor
 
@@ -39,6 +42,22 @@ class TensorData:
     def is_output(self) -> bool:
         return isinstance(self.tensor, Out | InOut)
 
+    def fields(self, name: str) -> dict[str, TensorData]:
+        """Each field as a tensor of numbers, by its full name, or else this tensor alone."""
+        if not structs.is_struct(self.dtype):
+            return {name: self}
+        return {
+            field.name(name): replace(
+                self,
+                shape=(*self.shape, *field.shape),
+                dtype=field.dtype,
+                axis_names=(*self.axis_names, *[None] * len(field.shape)),
+                tile=(*self.tile, *[None] * len(field.shape)),
+                values=None if self.values is None else field.of(self.values),
+            )
+            for field in structs.fields(self.dtype)
+        }
+
 
 class Tensors:
     """Builds an op's tensors, and hands copies of them to the callables that ask for them."""
@@ -52,18 +71,43 @@ class Tensors:
         # The stack of tensors being built, which detects circular dependencies.
         self._making: list[str] = []
         self.data = {name: self._made(name) for name in op.tensors}
+        # The same tensors, with each struct replaced by its fields. These hold only numbers.
+        self.fields = {
+            key: field
+            for name, data in self.data.items()
+            for key, field in data.fields(name).items()
+        }
 
     def call(self, function: Callable[..., Any], role: str, /, **extra: Any) -> Any:
-        """Call `function` with what it names of the axes, tensors, `extra`, `target` and `rng`."""
+        """Call `function` with what it names of the axes, tensors, `extra`, `target` and `rng`.
+
+        `extra` can replace a tensor, or one of its fields.
+        """
+        with np.errstate(all="ignore"):
+            if role == "reference" and pytorch.is_torchs_own(function):
+                inputs = [
+                    key for key, each in self._tensors.items() if isinstance(each, In | InOut)
+                ]
+                return pytorch.call_on_tensors(function, *(self.widened(k, extra) for k in inputs))
+            scope = functools.partial(self._scope_of, function, role, extra)
+            return pytorch.call_either_way(function, scope, role)
+
+    def is_taken(self, name: str) -> bool:
+        return name in self._scope or name in self._tensors
+
+    def _scope_of(
+        self, function: Callable[..., Any], role: str, extra: Mapping[str, Any]
+    ) -> dict[str, Any]:
         named = parameters(function)
         takes_rest = any(each.kind is each.VAR_KEYWORD for each in named.values())
         # An `init` gets only the tensors that it names, since the others may not exist yet.
         names = self._tensors.keys()
         wanted = names if takes_rest and not self._making else names & named
-        scope = {**self._scope, **extra}
+        # A check may sort an output in place, and then be called again with tensors.
+        scope = {**self._scope, **(copy.deepcopy(extra) if role == "check" else extra)}
         for name in sorted(wanted - extra.keys()):
             if self._made(name).values is not None:
-                scope[name] = self.widened(name)
+                scope[name] = self.widened(name, extra)
             elif name in named and named[name].default is named[name].empty:
                 raise SpecError(f"`{role}` asks for `{name}`, which has no initial values")
         if not takes_rest:
@@ -71,13 +115,23 @@ class Tensors:
             scope = dict.fromkeys(names - wanted) | scope
         if takes_rest or "rng" in named:
             scope.setdefault("rng", self._rng(role))
-        with np.errstate(all="ignore"):
-            return call(function, scope, role)
+        return scope
 
-    def widened(self, name: str) -> Array:
-        """A copy of a tensor's values, in a type that a reference can safely compute in."""
-        values = self.data[name].values
+    def widened(self, name: str, replaced: Mapping[str, Any] | None = None) -> Array:
+        """A copy of the initial values of a tensor or a field, as `widen` gives them."""
+        values = (self.data.get(name) or self.fields[name]).values
         assert values is not None
+        return self.widen(name, values, replaced or {})
+
+    def widen(self, name: str, values: Array, replaced: Mapping[str, Any]) -> Array:
+        """A copy in types that a reference can safely compute in, but for `replaced` fields."""
+        parts = {
+            key: replaced[key] if key in replaced else self._widened_numbers(part)
+            for key, part in structs.split(name, values).items()
+        }
+        return structs.join(name, values.dtype, values.shape, parts)
+
+    def _widened_numbers(self, values: Array) -> Array:
         if not is_integer(values.dtype):
             with np.errstate(invalid="ignore"):
                 return values.astype(np.float64)
@@ -87,7 +141,8 @@ class Tensors:
         outputs = {
             key: each for key, each in self._tensors.items() if isinstance(each, Out | InOut)
         }
-        for dtype in map(self._dtype, outputs, outputs.values()):
+        stored = map(self._dtype, outputs, outputs.values())
+        for dtype in (field.dtype for each in stored for field in structs.fields(each)):
             if is_integer(dtype) and dtype.itemsize == 8:
                 unsigned = dtype.kind == values.dtype.kind == "u"
                 wide = np.dtype(np.uint64 if unsigned else np.int64)
@@ -160,6 +215,9 @@ class Tensors:
                 hint = suggest(dtype, self._scope)
                 raise SpecError(f"the dtype of `{name}` is `{dtype}`, which is not an axis{hint}")
             dtype = "fp32"
+        if isinstance(dtype, np.dtype) and structs.is_struct(dtype):
+            _check_struct(name, dtype)
+            return dtype
         return dtypes.numpy_dtype(dtypes.canonical(dtype), self._scope["target"].fnuz)
 
     def _filled(self, name: str, data: TensorData) -> TensorData:
@@ -171,10 +229,27 @@ class Tensors:
             init = "random"
         if init is None and not isinstance(data.tensor, In | InOut):
             return data
-        if isinstance(init, str):
-            values = generate(init, self._rng(role), data.shape, data.dtype)
-        else:
-            what = f"the `init` of `{name}`"
-            with np.errstate(all="ignore"):
-                values = broadcast(numeric(init, what), data.shape, what).astype(data.dtype, "C")
+        if not structs.is_struct(data.dtype):
+            return replace(data, values=self._values(name, init, data))
+        given = dict(by_field(init, name, data.dtype, "init"))
+        values, fields = np.zeros(data.shape, data.dtype), data.fields(name)
+        for key, view in structs.split(name, values).items():
+            view[...] = self._values(key, given.get(key, "random"), fields[key])
         return replace(data, values=values)
+
+    def _values(self, name: str, init: Any, data: TensorData) -> Array:
+        if isinstance(init, str):
+            return generate(init, self._rng(f"{name}.init"), data.shape, data.dtype)
+        what = f"the `init` of `{name}`"
+        with np.errstate(all="ignore"):
+            return broadcast(numeric(init, what), data.shape, what).astype(data.dtype, "C")
+
+
+def _check_struct(name: str, dtype: DType) -> None:
+    if not structs.fields(dtype):
+        raise SpecError(f"the dtype of `{name}` has no fields that hold numbers")
+    for field in structs.fields(dtype):
+        try:
+            dtypes.canonical(field.dtype)
+        except SpecError as error:
+            raise SpecError(f"in the field `{field.name(name)}`, {error}") from None

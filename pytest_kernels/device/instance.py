@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytest_kernels.findings import SourceLine
@@ -33,12 +33,27 @@ class CScalar:
 
 
 @dataclass(frozen=True)
+class CLayout:
+    """Where the numbers lie in a struct that a kernel reaches through a pointer."""
+
+    spelling: str
+    size: int
+    # The canonical name if this is a number.
+    dtype: str | None
+    # The offset, count and type of each member. It is empty if the members are unknown.
+    parts: tuple[tuple[int, int, CLayout], ...]
+    is_vector: bool
+
+
+@dataclass(frozen=True)
 class CPointer:
     """`pointee` is a canonical dtype name, or None for `void` and types that we do not know."""
 
     pointee: str | None
     const: bool
     size: int = 8
+    # The struct that a parameter points to, if the compiler could describe it.
+    struct: CLayout | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

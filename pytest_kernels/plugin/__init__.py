@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_kernels.plugin import hookspecs, options
-from pytest_kernels.plugin.names import TARGET_FIXTURE, TIERS
+from pytest_kernels.plugin.names import TARGET_FIXTURE, TIERS, VALUES_PASSED
 from pytest_kernels.plugin.options import SETTINGS
 from pytest_kernels.plugin.output import terminal
 from pytest_kernels.plugin.session import RUN, progress
@@ -118,6 +118,20 @@ def pytest_collection_modifyitems(
         from pytest_kernels.plugin.collect.finalize import finalize_collection
 
         finalize_collection(config.stash[RUN], collected, items)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    # This wraps the recorder's hook, so a case is timed and compared before it is skipped.
+    __tracebackhide__ = True
+    yield
+    state = item.config.stash[RUN].current if RUN in item.config.stash else None
+    if state and state.unchecked:
+        reasons = "; ".join(
+            f"the budget for `{name}` was not checked: {why}"
+            for name, why in state.unchecked.items()
+        )
+        raise pytest.skip.Exception(VALUES_PASSED + reasons, _use_item_location=True)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -10,6 +10,8 @@ LISTER = "kernels-lister"
 # The name of the failing item for a spec file that cannot be imported. It is a Python keyword,
 # so it cannot clash with the name of a spec.
 IMPORT_ITEM = "import"
+# How the reason starts for a case that is skipped only after its values passed.
+VALUES_PASSED = "the values are right, but "
 TIERS = {
     "unit": "kernel tests that need no compiler and no GPU",
     "smoke": "kernel cases to run on every change; `smoke(**axes)` parametrizes a `gpu` test",

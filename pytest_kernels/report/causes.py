@@ -11,8 +11,8 @@ from pytest_kernels.report.words import count
 
 _MOST_GROUPS, _MOST_PROPERTIES = 10, 3
 
-# A failure has the keys `cause`, `spec`, `test` and `properties`. The properties come from
-# `distinguishing_properties` in plugin/failures/shared_properties.py.
+# A failure has the keys `cause`, `spec`, `test`, `properties` and `features`. The last two come
+# from plugin/failures/shared_properties.py.
 Failure = Mapping[str, Any]
 
 

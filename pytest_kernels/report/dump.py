@@ -15,6 +15,7 @@ from pytest_kernels.check.formats import Array
 from pytest_kernels.check.mismatch import Comparison
 from pytest_kernels.report.output_files import DUMP, write_whole
 from pytest_kernels.runtime.state import GpuState
+from pytest_kernels.spec import structs
 
 _LONGEST_NAME = 150
 
@@ -24,11 +25,12 @@ def dump(folder: Path, nodeid: str, state: GpuState, comparisons: Sequence[Compa
     arrays: dict[str, Any] = {}
 
     def add(name: str, values: Array) -> None:
-        while name in arrays:
-            name += "_"
-        # numpy would load bf16 and the 8-bit floats as raw bytes. fp32 holds them exactly.
-        is_foreign = values.dtype.type.__module__ != "numpy"
-        arrays[name] = values.astype(np.float32) if is_foreign else values
+        for key, field in structs.split(name, values).items():
+            while key in arrays:
+                key += "_"
+            # numpy would load bf16 and the 8-bit floats as raw bytes. fp32 holds them exactly.
+            is_foreign = field.dtype.type.__module__ != "numpy"
+            arrays[key] = field.astype(np.float32) if is_foreign else field
 
     for name, values in state.inputs or ():
         add(f"input_{name}", values)
@@ -36,7 +38,7 @@ def dump(folder: Path, nodeid: str, state: GpuState, comparisons: Sequence[Compa
         for each in comparisons:
             add(f"output_{each.name}", each.actual)
             add(f"reference_{each.name}", each.expected)
-    else:  # The failure was not a mismatch.
+    else:  # The failure did not come from a comparison.
         for name, values in state.outputs():
             add(f"output_{name}", values)
         for name, values in state.problem.expected.items() if state.problem else ():

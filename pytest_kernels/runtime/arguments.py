@@ -15,16 +15,11 @@ from pytest_kernels.device.archs import Target
 from pytest_kernels.device.instance import CPointer, CScalar, CStruct, CType, Instance
 from pytest_kernels.findings import SpecError
 from pytest_kernels.runtime.buffer import Buffer, Storage, locate
-from pytest_kernels.runtime.elements import check_storable, dtype_name
+from pytest_kernels.runtime.elements import STORED_AS, check_elements, check_storable, dtype_name
 from pytest_kernels.runtime.scalars import as_number, decode_float, encode_number
-from pytest_kernels.spec import dtypes
+from pytest_kernels.runtime.struct_layout import check_layout
+from pytest_kernels.spec import structs
 
-# The integer types that a pointer may also have for each dtype. Kernels often store a type that
-# C++ lacks in an integer of the same width.
-_BITS = {
-    **dict.fromkeys(("fp16", "bf16"), ("uint16", "int16")),
-    **dict.fromkeys(("fp8", "bf8", "bool"), ("uint8", "int8")),
-}
 _POINTER_BYTES = struct.calcsize("<Q")
 
 
@@ -52,7 +47,7 @@ class Packer:
 
     def put(self, value: object, ctype: CType, at: int, name: str) -> None:
         if isinstance(ctype, CPointer):
-            self._pointer(value, ctype.pointee, at, name)
+            self._pointer(value, ctype, at, name)
         elif isinstance(ctype, CScalar):
             number = as_number(value)
             if number is None:
@@ -69,13 +64,16 @@ class Packer:
     def _write(self, at: int, data: bytes) -> None:
         self.block[at : at + len(data)] = data
 
-    def _pointer(self, value: object, pointee: str | None, at: int, name: str) -> None:
+    def _pointer(self, value: object, ctype: CPointer, at: int, name: str) -> None:
         if value is None:
             return
         if not isinstance(value, Buffer | np.ndarray):
             raise SpecError(f"got {_kind(value)} where a buffer, a numpy array or None is expected")
-        if pointee is not None:
-            check_elements(value.dtype, pointee, self._target)
+        is_struct = structs.is_struct(value.dtype)
+        if is_struct and ctype.struct:
+            check_layout(value.dtype, ctype.struct, self._target)
+        elif ctype.pointee and not (is_struct and ctype.pointee == "uint8"):
+            check_elements(value.dtype, ctype.pointee, self._target)
         storage, offset = locate(value) if isinstance(value, Buffer) else (self._input(value), 0)
         self.bindings.append(Binding(at, name, storage, offset))
 
@@ -126,18 +124,10 @@ def pack(instance: Instance, values: Sequence[object], target: Target) -> Packer
     return packer
 
 
-def check_elements(dtype: np.dtype[Any], wanted: str, target: Target) -> None:
-    name = dtype_name(dtype)
-    expected = dtypes.numpy_dtype(wanted, target.fnuz)
-    if dtype != expected and wanted not in _BITS.get(name or "", ()):
-        flavour = f" on {target.arch}" if name == wanted else ""
-        raise SpecError(f"got an array of {dtype} where {expected} is expected{flavour}")
-
-
 def _is_raw(value: object, ctype: CStruct) -> bool:
     """Whether the value can be copied as the struct's bytes, as a record or an fp16 number can."""
     if isinstance(value, np.generic | np.ndarray):
-        wraps = value.ndim == 0 and dtype_name(value.dtype) in _BITS
+        wraps = value.ndim == 0 and dtype_name(value.dtype) in STORED_AS
         opaque = ctype.members is None or value.dtype.names is not None
         return not value.dtype.hasobject and (wraps or opaque)
     return isinstance(value, bytes)

@@ -10,6 +10,13 @@ from pytest_kernels.device.archs import Target
 from pytest_kernels.findings import SpecError
 from pytest_kernels.spec import dtypes
 
+# The integer types that a pointer may also have for each dtype. Kernels often store a type that
+# C++ lacks in an integer of the same width.
+STORED_AS = {
+    **dict.fromkeys(("fp16", "bf16"), ("uint16", "int16")),
+    **dict.fromkeys(("fp8", "bf8", "bool"), ("uint8", "int8")),
+}
+
 
 def numpy_dtype(dtype: object, target: Target | None = None) -> np.dtype[Any]:
     """The numpy dtype for a name such as "bf16". 8-bit floats need `target` for their encoding."""
@@ -27,6 +34,14 @@ def dtype_name(dtype: np.dtype[Any]) -> str | None:
         return dtypes.canonical(dtype)
     except SpecError:
         return None
+
+
+def check_elements(dtype: np.dtype[Any], wanted: str, target: Target) -> None:
+    name = dtype_name(dtype)
+    expected = dtypes.numpy_dtype(wanted, target.fnuz)
+    if dtype != expected and wanted not in STORED_AS.get(name or "", ()):
+        flavour = f" on {target.arch}" if name == wanted else ""
+        raise SpecError(f"got an array of {dtype} where {expected} is expected{flavour}")
 
 
 def check_storable(dtype: np.dtype[Any]) -> None:

@@ -64,6 +64,8 @@ class GpuState:
         self.floats: list[tuple[float, float]] = []
         # Notes to print in the run's summary.
         self.notes: set[str] = set()
+        # The reason for each budget that could not be checked, by the metric's name.
+        self.unchecked: dict[str, str] = {}
         self._storages: list[Storage] = []
         # For each source: the symbols given so far, and the values not yet written to the device.
         self._named: dict[Request, set[str]] = {}

@@ -9,9 +9,8 @@ import numpy as np
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.instance import Symbol
 from pytest_kernels.findings import SpecError
-from pytest_kernels.runtime.arguments import check_elements
 from pytest_kernels.runtime.buffer import Buffer
-from pytest_kernels.runtime.elements import check_storable
+from pytest_kernels.runtime.elements import check_elements, check_storable
 from pytest_kernels.runtime.scalars import as_number, encode_number
 
 

@@ -22,7 +22,7 @@ from pytest_kernels.spec.features import Support, check_declared, check_names, l
 from pytest_kernels.spec.kernel import Kernel
 from pytest_kernels.spec.keywords import read_defines, read_flags, read_waivers
 from pytest_kernels.spec.metrics import check_budget
-from pytest_kernels.spec.op import Op, Tensor, Tolerance
+from pytest_kernels.spec.op import InOut, Op, Out, Tensor, Tolerance, validate_tolerances
 
 # The name under which `run` receives the kernel when `entry` is a single string.
 SOLE_ENTRY = "kernel"
@@ -44,7 +44,7 @@ _TYPES: dict[str, tuple[Any, str]] = {
     "key": (Callable, "a callable that returns a `KernelKey`"),
     "ctypes": (Mapping, 'a dict such as {"bf16": "my_bf16"}'),
     "archs": (str | list | tuple, 'a list such as ["gfx9*"]'),
-    "tolerance": (Tolerance, "a `Tolerance`"),
+    "tolerance": (Tolerance | Mapping, "a `Tolerance`, or a dict of them by output"),
     "budget": (Mapping, "a dict such as dict(spills=0)"),
 }
 
@@ -86,7 +86,7 @@ def define(name: str, kernel: Kernel, inherited: Callable[[Op], Support]) -> Def
     support = read_support(kernel.supported or (), kernel.unsupported or {})
     check_names(support, op)
     with in_keyword("tolerance"):
-        (kernel.tolerance or Tolerance()).validate()
+        _check_tolerance(kernel.tolerance or {}, op)
     with in_keyword("budget"):
         check_budget(kernel.budget or {})
     with in_keyword("flags"):
@@ -169,10 +169,21 @@ def _check_op(op: Op) -> None:
         raise keyword_error(
             "op", '`tensors` must map names to tensors, as in {"x": In("n"), "y": Out("n")}'
         )
-    if not callable(op.reference):
-        raise keyword_error("op", "`reference` must be a callable")
+    if op.check is not None and not callable(op.check):
+        raise keyword_error("op", "`check` must be a callable")
+    if not (callable(op.reference) or (op.reference is None and op.check)):
+        hint = ", unless the op has a `check`" if op.reference is None else ""
+        raise keyword_error("op", f"`reference` must be a callable{hint}")
     with in_keyword("op"):
         check_declared(op.features)
+
+
+def _check_tolerance(written: object, op: Op) -> None:
+    outputs = {name for name, each in op.tensors.items() if isinstance(each, Out | InOut)}
+    keys = written if isinstance(written, Mapping) else ()
+    # A struct's fields may depend on the case, so their names are checked when it runs.
+    fields = {key for key in keys if str(key).partition(".")[0] in outputs}
+    validate_tolerances(written, outputs | fields)
 
 
 def _entries(kernel: Kernel) -> Mapping[str, str]:

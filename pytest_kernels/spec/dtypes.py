@@ -61,6 +61,13 @@ def canonical(dtype: object) -> str:
         return name
     if isinstance(dtype, np.dtype | type) and np.dtype(dtype) in _FROM_NUMPY:
         return _FROM_NUMPY[np.dtype(dtype)]
+    if isinstance(dtype, np.dtype) and dtype.names:
+        raise SpecError(
+            "a structured dtype has no name and no C++ type; give it as a tensor's `dtype=`, "
+            "or in an axis that is not named `dtype` or `*_dtype`"
+        )
+    if isinstance(dtype, list) and all(isinstance(each, tuple) for each in dtype):
+        raise SpecError("a list of fields is not a dtype; write `np.dtype([…], align=True)`")
     if isinstance(dtype, tuple | set):
         raise SpecError(f"`{dtype}` is not a dtype; write several dtypes as a list")
     raise SpecError(f"`{dtype}` is not a supported dtype; choose from {', '.join(NAMES)}")

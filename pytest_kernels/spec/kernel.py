@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from pytest_kernels.device.launch import Launch
 from pytest_kernels.spec.key import KernelKey
-from pytest_kernels.spec.op import Op, Tolerance
+from pytest_kernels.spec.op import Op, Tolerances
 
 Tier = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 T = TypeVar("T", bound=type)
@@ -77,7 +77,7 @@ class Kernel:
     supported: str | Sequence[str] = ()
     unsupported: Mapping[str, str] = field(default_factory=dict)
     allow: Mapping[str, str] = field(default_factory=dict)
-    tolerance: Tolerance | None = None
+    tolerance: Tolerances | None = None
     budget: Mapping[str, float | Callable[..., float | None] | None] | None = None
     marks: Any = ()
 

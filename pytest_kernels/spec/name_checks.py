@@ -119,7 +119,7 @@ def _kernels_callables(spec: Definition) -> tuple[object, ...]:
 
 
 def _ops_callables(spec: Definition) -> Iterator[object]:
-    yield spec.op.reference
+    yield from (spec.op.reference, spec.op.check)
     for tensor in spec.op.tensors.values():
         yield from (*tensor.dims, tensor.dtype, tensor.init, tensor.pad)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from numbers import Real
 from typing import Any
@@ -19,21 +19,22 @@ Dim = str | int | Callable[..., int | str | None]
 class Tensor:
     """A row-major buffer.
 
-    `dtype` is a dtype, the name of an axis that holds one, or a callable; the default is the axis
-    `dtype`. `init` is a pattern's name, or a callable that returns values or a pattern's name.
+    `dtype` is a dtype, which may be structured, the name of an axis that holds one, or a callable;
+    the default is the axis `dtype`. `init` is a pattern's name, a dict for the fields of a struct,
+    or a callable that returns values or either of those.
     `pad` is the number of unused elements after each innermost row.
     """
 
     dims: tuple[Dim, ...]
     dtype: object
-    init: str | Callable[..., Any] | None
+    init: str | Mapping[str, Any] | Callable[..., Any] | None
     pad: Dim
 
     def __init__(
         self,
         *dims: Dim,
         dtype: object = "dtype",
-        init: str | Callable[..., Any] | None = None,
+        init: str | Mapping[str, Any] | Callable[..., Any] | None = None,
         pad: Dim = 0,
     ) -> None:
         vars(self).update(dims=dims, dtype=dtype, init=init, pad=pad)
@@ -65,7 +66,10 @@ class Feature:
 
 @dataclass(frozen=True)
 class Tolerance:
-    """An element may be off by `atol + rtol·|expected|` plus `ulps` units in its last place."""
+    """An element may be off by `atol + rtol·|expected|` plus `ulps` units in its last place.
+
+    An integer may be off only by `atol`, and only if that is a whole number.
+    """
 
     ulps: float = 0
     rtol: float = 0
@@ -78,13 +82,37 @@ class Tolerance:
                 raise SpecError(f"`{name}` must be a finite number, 0 or more, not {value!r}")
 
 
+# One tolerance for all outputs, or one for each output or field that is named.
+Tolerances = Tolerance | Mapping[str, Tolerance]
+
+
+def enclosing_names(name: str) -> list[str]:
+    """A field's name, then those of the structs around it: `q.scale`, `q`."""
+    return [name.rsplit(".", count)[0] for count in range(name.count(".") + 1)]
+
+
+def validate_tolerances(written: object, names: Collection[str]) -> None:
+    """`names` are the outputs and fields that a dict may name."""
+    for name in written if isinstance(written, Mapping) else ():
+        if name not in names:
+            hint = suggest(str(name), names)
+            raise SpecError(f"`tolerance` names `{name}`, which is not an output{hint}")
+    for each in written.values() if isinstance(written, Mapping) else [written]:
+        if not isinstance(each, Tolerance):
+            raise SpecError(f"`tolerance` must be a Tolerance(...), not {each!r}")
+        each.validate()
+
+
 @dataclass(frozen=True, eq=False)
 class Op:
-    """An operator. `tensors` and `reference` suffice; the other fields make it a shared suite."""
+    """An operator. It needs `tensors`, and `reference` or `check`. The rest makes it a suite."""
 
     tensors: Mapping[str, Tensor]
-    reference: Callable[..., Any]
+    reference: Callable[..., Any] | None = None
     _: KW_ONLY
+    # Judges outputs that have several right answers, by asserting or by returning booleans. An
+    # output's name gives it the kernel's result. It can also receive `initial` and `expected`.
+    check: Callable[..., Any] | None = None
     # The pytest mark that the op's cases get.
     name: str | None = None
     # Returns the absolute error allowed in each element before the final rounding, in the same form

@@ -50,6 +50,35 @@ class Outline:
                 )
         return []
 
+    def runnable(self, tier: str, target: Target, with_smoke: bool) -> Iterator[Case]:
+        """Yield the tier's cases that are not skipped, after smoke's if `with_smoke`."""
+        in_smoke = set()
+        for each in dict.fromkeys(("smoke", tier)):
+            for case in itertools.chain.from_iterable(_batches(self.space, each, [target])):
+                if each == "smoke":
+                    in_smoke.add(case.id)
+                is_wanted = (each == tier or with_smoke) and (
+                    each == "smoke" or case.id not in in_smoke
+                )
+                if is_wanted and not (case.rejection or self._lacking(case)):
+                    yield case
+
+    def features(self, case: Case) -> list[str]:
+        """The features that a case needs."""
+        op = self.definition.op
+        if op.needs is None:
+            return []
+        with in_keyword("op"):
+            needed = call(op.needs, {**case.axes, "target": case.target}, "needs")
+        names = [needed] if isinstance(needed, str) else list(needed or ())
+        for name in names:
+            if name not in op.features:
+                raise keyword_error(
+                    "op",
+                    f"`needs` returns `{name}`, which is not a feature{suggest(name, op.features)}",
+                )
+        return names
+
     def _accepted(self, tier: str) -> Iterator[Case]:
         """Yield the tier's cases that `key` accepts. Raises `SpecError` if it rejects them all."""
         rejected, accepted = None, False
@@ -64,20 +93,8 @@ class Outline:
             raise keyword_error("key", f"`key` rejects every {tier} case, {why}")
 
     def _lacking(self, case: Case) -> str | None:
-        op, lacking = self.definition.op, self.definition.lacking
-        if op.needs is None:
-            return None
-        with in_keyword("op"):
-            needed = call(op.needs, {**case.axes, "target": case.target}, "needs")
-        for name in [needed] if isinstance(needed, str) else needed or ():
-            if name not in op.features:
-                raise keyword_error(
-                    "op",
-                    f"`needs` returns `{name}`, which is not a feature{suggest(name, op.features)}",
-                )
-            if name in lacking:
-                return lacking[name]
-        return None
+        lacking = self.definition.lacking
+        return next((lacking[name] for name in self.features(case) if name in lacking), None)
 
 
 def outline(spec: Definition, targets: Sequence[Target], overrides: Overrides) -> Outline:

@@ -39,11 +39,15 @@ def test_times_and_rates(project, on_gpu):
     project.write("bump_kernelspec.py", SPEC)
     options = on_gpu, "-m", "smoke", "--kernel-time", "--kernel-repeats=5"
     result = project.spawn(*options, "--kernel-json=r.json", "--kernel-save=b.json")
-    result.assert_outcomes(passed=1)
+    result.assert_outcomes(skipped=1)
     result.stdout.fnmatch_lines(
         ["*`bank_conflicts` were not checked: only the emulator*", "*GPU µs*"]
     )
     report = json.loads((project.path / "r.json").read_text())
+    assert report["cases"][0]["reason"] == (
+        "the values are right, but the budget for `bank_conflicts` was not checked:"
+        " only the emulator collects counters"
+    )
     assert report["environments"][0]["driver"].startswith(("HIP ", "CUDA "))
     measured = report["cases"][0]["measurements"]
     time = measured["time"]
@@ -52,6 +56,12 @@ def test_times_and_rates(project, on_gpu):
     assert time["gb_per_s"] == pytest.approx(3 * 400_000 / time["median_us"] / 1e3)
     assert time["tflop_per_s"] == pytest.approx(100_000 / time["median_us"] / 1e6)
     assert f'"median_us": {time["median_us"]}' in (project.path / "b.json").read_text()
+
+
+def test_a_budget_that_cannot_be_checked_hides_no_wrong_value(project, on_gpu):
+    project.write("bump.hip", SOURCE)
+    project.write("bump_kernelspec.py", SPEC.replace("x + y", "x - y"))
+    project.spawn(on_gpu, "-m", "smoke").assert_outcomes(failed=1)
 
 
 @pytest.mark.parametrize(("medians", "status"), [([100], 0), ([200, 100], 0), ([200, 200], 1)])

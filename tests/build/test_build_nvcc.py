@@ -23,6 +23,28 @@ def shop(shop):
     return shop
 
 
+def test_the_structs_that_pointers_point_to(shop):
+    shop.write(
+        "k.hip",
+        """
+        struct Block { __half d; int sum; signed char qs[8]; };
+        struct Either { union { __half2 both; int bits; }; char qs[4]; };
+        struct Pair { char c; double d; };
+        struct Incomplete;
+        template <class T> struct Broken { typename T::missing member; };
+        __global__ void k(const Block* __restrict__ blocks, Incomplete* who, uint4* wide) {}
+        __global__ void either(Either* blocks, Pair pair) {}
+        __global__ void broken(Broken<int>* blocks, Pair pair) {}
+        """,
+    )
+    built = shop.batch("k", "either", "broken")
+    block, who, wide = (each.type.struct for each in built["k"].parameters)
+    assert (block.size, who, wide.is_vector) == (16, None, True)
+    assert [(at, part.size) for at, _, part in block.parts] == [(0, 2), (4, 4), (8, 8)]
+    for name in ("either", "broken"):
+        assert len(built[name].parameters[1].type.members) == 2
+
+
 @pytest.mark.parametrize("arch", ["sm_75", "sm_90", "sm_120"])
 def test_signature_symbols_and_resources(shop, arch):
     shop.write(

@@ -128,11 +128,35 @@ def test_overflow(dtype, expected, passing):
         assert (not message(np.array([actual], dtype), [expected], ulps=0)) == (actual in passing)
 
 
+@given(st.sampled_from([np.int8, np.uint8, np.int64, np.uint64]), st.data())
+def test_a_whole_atol_loosens_integers_and_never_wraps(dtype, data):
+    limits = np.iinfo(dtype)
+    values = st.sampled_from([limits.min, limits.min + 1, limits.max - 2, limits.max, 0, 1])
+    a, b, atol = data.draw(values), data.draw(values), data.draw(st.integers(0, 2))
+    passed = not message(np.array([a], dtype), np.array([b], dtype), atol=atol)
+    assert passed == (abs(a - b) <= atol)
+
+
+def test_bools_are_always_exact():
+    assert message(np.array([True]), np.array([False]), atol=1)
+
+
+def test_structs_compare_each_field_by_its_type():
+    block = np.dtype([("d", "f2"), ("", "V2"), ("q", "i1", 2)])
+    actual = np.zeros(3, block)
+    actual["d"], actual["q"] = 1, 5
+    right = {"d": np.full(3, 1.0005), "q": np.full((3, 2), 5)}
+    assert not message(actual, right)
+    assert not message(actual, actual.copy())
+    assert "`actual.d`" in message(actual, right | {"d": np.full(3, 1.01)})
+    assert "`actual.q`" in message(actual, right | {"q": np.full((3, 2), 6)}, atol=1)
+
+
 @given(st.sampled_from([np.int64, np.uint64]), st.integers(2**53, 2**63 - 2))
 def test_integers_compare_exactly(dtype, value):
     actual = np.array([value], dtype)
     assert not message(actual, np.array([value], np.int64))
-    text = message(actual, np.array([value + 1], np.uint64), ulps=8, rtol=0.5, atol=9)
+    text = message(actual, np.array([value + 1], np.uint64), ulps=8, rtol=0.5, atol=9.5)
     assert f"= {value}, expected {value + 1}" in text
     assert bool(message(actual, [float(value)])) == (value != float(value))
 

@@ -124,6 +124,20 @@ def test_comparing_nothing_is_no_pass(project, tests, saved):
     result.stdout.fnmatch_lines(["*0 cases in the baseline*1 not in it", "*nothing was compared*"])
 
 
+def test_comparing_nothing_is_no_pass_in_a_shard_or_from_the_ini_file(project, tests, saved):
+    tests("def test_new(gpu): chain(gpu)\ndef test_newer(gpu): chain(gpu)")
+    assert project.run("--kernel-compare=base.json", "--kernel-shard=2/2").ret == 1
+    assert project.run("-o", "kernel_compare=base.json").ret == 1
+    assert project.run("-o", "kernel_compare=base.json", "--kernel-save=more.json").ret == 0
+
+
+def test_a_shard_of_new_cases_passes_if_another_shard_is_compared(project, tests, saved):
+    tests("def test_a(gpu): chain(gpu, 100)\ndef test_new(gpu): chain(gpu)")
+    result = project.spawn("--kernel-compare=base.json", "--kernel-shard=2/2", "-n1")
+    result.stdout.fnmatch_lines(["*0 cases in the baseline*1 not in it"])
+    assert result.ret == 0
+
+
 @pytest.mark.parametrize("option", ["--kernel-compare", "--kernel-save"])
 def test_a_damaged_file_is_refused_and_left_alone(project, saved, option):
     text = saved.read_text()

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pytest_kernels.spec import structs
+
 Bytes = NDArray[np.uint8]
 
 # The period, in elements, is odd so that a stray copy within a buffer seldom writes the same value.
@@ -63,7 +65,7 @@ def _signalling_nans(dtype: np.dtype[Any], rng: np.random.Generator) -> Bytes:
 
 def holds(values: NDArray[Any], poison: NDArray[Any]) -> NDArray[np.bool_]:
     """A mask of the elements whose bits equal the poison's. A struct counts if any member does."""
-    if names := values.dtype.names:
+    if names := [name for name, _, _ in structs.members(values.dtype)]:
         members = (holds(values[name], poison[name]) for name in names)
         inner = (held.any(tuple(range(values.ndim, held.ndim))) for held in members)
         return np.asarray(functools.reduce(np.logical_or, inner))

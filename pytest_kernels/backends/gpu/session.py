@@ -20,6 +20,7 @@ from pytest_kernels.backends.gpu.pool import Pool
 from pytest_kernels.backends.protocol import Contents, Dispatch
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.findings import KernelFault
+from pytest_kernels.spec import structs
 
 # An element is reported as unwritten after this many bytes, summed over replays, match the poison.
 # A kernel whose results vary from run to run could match a byte or two by chance.
@@ -185,5 +186,4 @@ class Session:
 
 
 def _narrowest(dtype: np.dtype[Any]) -> int:
-    members = [member.base for member, *_ in (dtype.fields or {}).values()]
-    return min(map(_narrowest, members), default=dtype.itemsize)
+    return min((field.dtype.itemsize for field in structs.fields(dtype)), default=dtype.itemsize)

@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from pytest_kernels.build.binary.elf import Elf
-from pytest_kernels.device.instance import CPointer, CScalar, CStruct, CType
+from pytest_kernels.device.instance import CLayout, CPointer, CScalar, CStruct, CType
 
 _ROW_BYTES = 40
 
@@ -48,6 +48,7 @@ _RAW_BYTES = ("char", "std::byte")
 _VECTOR = re.compile(
     r"HIP_vector_type<(unsigned )?(char|short|int|long|long long|float|double), (\d)U?>"
 )
+_VECTOR_NAME = re.compile(r"u?(char|short|int|long|longlong|float|double)\d")
 
 
 def read(elf: Elf, address: int) -> Node:
@@ -90,13 +91,22 @@ def element(node: Node) -> str | None:
     return element(parts(node)[0]) if node.kind == Kind.ARRAY else dtype(node)
 
 
+def _layout(node: Node) -> CLayout:
+    count = node.length if node.kind == Kind.ARRAY else 1
+    has_members = node.kind in (Kind.ARRAY, Kind.STRUCT) and not dtype(node)
+    members = tuple((part.offset, count, _layout(part)) for part in parts(node) if has_members)
+    is_vector = bool(_VECTOR_NAME.fullmatch(node.spelling))
+    return CLayout(node.spelling, node.size, dtype(node), members, is_vector)
+
+
 def ctype(node: Node) -> CType:
     if name := dtype(node):
         return CScalar(name, node.size)
     if node.kind in (Kind.POINTER, Kind.CONST_POINTER):
         (pointee,) = parts(node)
         name = None if pointee.spelling in _RAW_BYTES else dtype(pointee)
-        return CPointer(name, node.kind == Kind.CONST_POINTER, node.size)
+        struct = _layout(pointee) if pointee.size and not dtype(pointee) else None
+        return CPointer(name, node.kind == Kind.CONST_POINTER, node.size, struct)
     if node.kind == Kind.ARRAY:
         item = ctype(parts(node)[0])
         return CStruct(tuple((i * item.size, item) for i in range(node.length)), node.size)

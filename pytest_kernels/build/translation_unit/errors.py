@@ -60,7 +60,10 @@ def rejected_symbols(requests: Sequence[Request], errors: Iterable[Diagnostic]) 
 
 def is_in_our_headers(error: Diagnostic) -> bool:
     ours = f"{INCLUDE}/pytest_kernels/detail/members.h"
-    return any(part.file == ours for part in (error, *error.notes))
+    signature = f"{INCLUDE}/pytest_kernels/detail/signature.h"
+    # signature.h instantiates the template that a pointer points to, which the user may never do.
+    is_in_pointee = error.file != signature and any(n.file == signature for n in error.notes)
+    return is_in_pointee or any(part.file == ours for part in (error, *error.notes))
 
 
 def overridden_defines(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:

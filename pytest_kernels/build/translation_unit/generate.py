@@ -27,6 +27,9 @@ PRELUDE = INCLUDE / "pytest_kernels/detail/prelude.h"
 DEFINES_FILE = "<defines>"
 ENTRY_FILE = re.compile(r"<entry (\d+)(?: symbol (\d+))?>")
 
+# The macros that make signature.h describe less, in the order in which to try them.
+OPAQUE = ("PYTEST_KERNELS_OPAQUE_POINTEES", "PYTEST_KERNELS_OPAQUE_STRUCTS")
+
 _RUNTIME = "hip/hip_runtime.h"
 _HALF = "hip/hip_fp16.h"
 _SIGNATURE = "pytest_kernels/detail/signature.h"
@@ -67,7 +70,7 @@ def entry_variable(number: int, symbol: int | None = None) -> str:
     return f"pytest_kernels_{number}" + ("" if symbol is None else f"_{symbol}")
 
 
-def head(job: CompileJob, requests: Sequence[Request], user: Scan, opaque_structs: bool) -> Head:
+def head(job: CompileJob, requests: Sequence[Request], user: Scan, opaque: Sequence[str]) -> Head:
     defines = requests[0].defines
     config_macros = [(name, value) for name, value in defines if _CONFIG_MACRO.fullmatch(name)]
     others = [(name, value) for name, value in defines if not _CONFIG_MACRO.fullmatch(name)]
@@ -77,8 +80,7 @@ def head(job: CompileJob, requests: Sequence[Request], user: Scan, opaque_struct
     own_halves = () if _includes_half(user) else sorted(user.declared_halves)
 
     lines = _define(config_macros)
-    if opaque_structs:
-        lines.append("#define PYTEST_KERNELS_OPAQUE_STRUCTS")
+    lines += [f"#define {macro}" for macro in opaque]
     if libraries and any(map(_CONFIG_MACRO.fullmatch, user.macros)):
         # The source configures HIP with macros, so our headers must follow its own includes.
         half = [] if _includes_half(user) else _renamed(own_halves, _include([_HALF]))

@@ -13,10 +13,13 @@ from pytest_kernels.plugin.names import TIERS, is_kernel_test
 from pytest_kernels.plugin.session import RUN
 from pytest_kernels.report.tracebacks import users_frames
 from pytest_kernels.runtime.cases.runner import Runner
+from pytest_kernels.runtime.cases.zeros import ZerosCheck
 from pytest_kernels.spec.error_origin import keyword_error
 from pytest_kernels.spec.kernel import Origin
 from pytest_kernels.spec.outline import Outline
 from pytest_kernels.spec.space import Case
+
+_ZEROS_CHECKS: pytest.StashKey[dict[tuple[Runner, str, str], ZerosCheck]] = pytest.StashKey()
 
 
 def without_inherited_tiers(
@@ -70,7 +73,22 @@ class CaseItem(SpecItem):
         self._held = contextlib.ExitStack()
         self.addfinalizer(self.release)
         state = self._held.enter_context(run.gpu_state(self.case.target, self))
-        (self.runner.build if run.settings.build_only else self.runner.run)(self.case, state)
+        if run.settings.build_only:
+            self.runner.build(self.case, state)
+            return
+        self.runner.run(self.case, state)
+        assert state.problem
+        self._zeros_check().require(state.problem)
+
+    def _zeros_check(self) -> ZerosCheck:
+        checks = self.config.stash.setdefault(_ZEROS_CHECKS, {})
+        key = self.runner, self.case.tier, self.case.target.arch
+        if key not in checks:
+            with_smoke = self.config.stash[RUN].prefilter.may_match(
+                lambda name, keywords: name == "smoke" if name in TIERS else None
+            )
+            checks[key] = ZerosCheck(self.runner, self.outline, self.case, with_smoke)
+        return checks[key]
 
     def release(self) -> None:
         """Frees the case's buffers."""

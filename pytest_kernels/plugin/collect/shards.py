@@ -27,6 +27,7 @@ def keep_shard(run: Run, shard: Shard, items: list[pytest.Item]) -> None:
     run.config.hook.pytest_deselected(items=others)
     run.tally.notes.add(f"shard {shard} has {len(kept):,} of {len(items):,} tests")
     run.tally.shard_is_empty = bool(others) and not kept
+    run.other_shards = others
     items[:] = kept
 
 

@@ -90,7 +90,10 @@ def _cite(item: pytest.Item, error: BaseException, text: str, first: int) -> tup
 
 
 def _failure(item: pytest.Item, error: BaseException) -> Failure:
-    from pytest_kernels.plugin.failures.shared_properties import distinguishing_properties
+    from pytest_kernels.plugin.failures.shared_properties import (
+        distinguishing_features,
+        distinguishing_properties,
+    )
 
     names = function_of(item)
     return {
@@ -98,6 +101,7 @@ def _failure(item: pytest.Item, error: BaseException) -> Failure:
         "spec": "::".join([str(item.path), *names]),
         "test": item.nodeid,
         "properties": distinguishing_properties(item),
+        "features": distinguishing_features(item) if isinstance(error, KernelFault) else {},
     }
 
 

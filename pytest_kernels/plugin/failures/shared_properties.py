@@ -17,6 +17,7 @@ from pytest_kernels.findings import SpecError
 from pytest_kernels.plugin.collect.items import CaseItem, UnitItem
 from pytest_kernels.plugin.names import axes_of, function_of
 from pytest_kernels.spec.call_by_name import call
+from pytest_kernels.spec.features import read_support
 from pytest_kernels.spec.op import In, Op
 
 _Function = tuple[object, ...]
@@ -45,6 +46,23 @@ def distinguishing_properties(item: pytest.Item) -> dict[str, int]:
     return {name: all_bits - stash[_HOLDERS][function][name] for name in _properties(item)}
 
 
+def distinguishing_features(item: pytest.Item) -> dict[str, dict[str, Any]]:
+    """Describes each feature that the item needs, and that some of its siblings do not."""
+    if not isinstance(item, CaseItem):
+        return {}
+    properties, declared = distinguishing_properties(item), item.runner.spec.op.features
+    asked = read_support(item.runner.spec.kernel.supported or (), {})
+    return {
+        name: {"about": declared[name].description, "others": others, "is_asked": name in asked}
+        for name in item.outline.features(item.case)
+        if (others := properties[_feature(name)].bit_count())
+    }
+
+
+def _feature(name: str) -> str:
+    return f"the feature `{name}`"
+
+
 def _function(item: pytest.Item) -> _Function:
     return item.path, function_of(item)
 
@@ -57,6 +75,7 @@ def _properties(item: pytest.Item) -> Iterator[str]:
     case = item.case
     yield from (f"{axis}={spelt[axis]}" for axis in case.listed)
     yield f"the arch {case.target.arch}"
+    yield from map(_feature, () if case.rejection else item.outline.features(case))
     for axis, extent in _tiling(item.runner.spec.op, {**case.axes, "target": case.target}).items():
         if isinstance(size := case.axes.get(axis), int) and isinstance(extent, int) and extent > 0:
             yield f"{axis} {'not ' if size % extent else ''}a multiple of the tile"

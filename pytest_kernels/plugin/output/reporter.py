@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from pytest_kernels.findings import SetupError
+from pytest_kernels.plugin.names import VALUES_PASSED
 from pytest_kernels.plugin.options import Settings
 from pytest_kernels.plugin.runtest.build_only import is_built
 from pytest_kernels.plugin.runtest.regressions import Regressions, case_name, setup_of
@@ -31,6 +32,7 @@ class Reporter:
         self._records: dict[tuple[str, object], dict[str, Any]] = {}
         self._lines: list[str] = []
         self._failed = False
+        self._other_shard_compares = False
         try:
             compared = settings.compare
             self._regressions = compared and Regressions(compared, settings.threshold)
@@ -47,6 +49,7 @@ class Reporter:
             facts = {"spec": report.nodeid.partition("[")[0], "findings": [crash]}
         if facts is None:
             return
+        self._other_shard_compares |= getattr(report, "kernel_other_shard_compares", False)
         key = report.nodeid, getattr(report, "worker_id", None)
         if report.when == "teardown" and (known := self._records.get(key)):
             known |= {"verdict": "error", "findings": known["findings"] + facts.get("findings", [])}
@@ -84,17 +87,22 @@ class Reporter:
         known = sum(self._regressions.has(each["nodeid"], each["environment"]) for each in measured)
         new = f"; {len(measured) - known:,} not in it" if known < len(measured) else ""
         yield f"kernels: {count(known, 'case')} in the baseline {self._settings.compare}{new}"
-        if not known and config.getoption("kernel_compare") and not self._settings.shard:
+        # A run that saves, and that did not ask to compare, is how new cases enter the baseline.
+        is_adding = self._settings.save and not config.getoption("kernel_compare")
+        if not (known or is_adding or self._other_shard_compares):
             self._failed = True
             yield (
                 "kernels: error: nothing was compared, because the baseline has none of these"
-                " cases; was it saved under another rootdir?"
+                " cases; add them with --kernel-save, or use the rootdir that it was saved under"
             )
 
     def _save(self, path: Path) -> None:
         measured: baseline.Baseline = {}
         for each in self._records.values():
-            if each["verdict"] == "passed" and each["measurements"]:
+            is_right = each["verdict"] == "passed" or (
+                each["verdict"] == "skipped" and each["reason"].startswith(VALUES_PASSED)
+            )
+            if is_right and each["measurements"]:
                 setup = setup_of(each["environment"])
                 case = case_name(each["nodeid"], setup.arch)
                 measured.setdefault(setup, {})[case] = baseline.figures_of(each["measurements"])

@@ -26,6 +26,8 @@ class Terminal:
         self._announced = False
         self._conclusions: list[str] = []
         self._failures: list[Any] = []
+        # The node ids, without parameters, of the specs with a case that passed.
+        self._passing: set[str] = set()
 
     def pytest_report_collectionfinish(self, items: Sequence[pytest.Item]) -> list[str]:
         is_worker = hasattr(self._config, "workerinput")
@@ -39,6 +41,8 @@ class Terminal:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
         report = yield
+        if report.passed and report.when == "call" and hasattr(item, "outline"):
+            report.kernel_case_passed = True
         if not self._announced and RUN in self._config.stash and is_kernel_test(item):
             run = self._config.stash[RUN]
             run.tally.setups.add(run.setup)
@@ -50,6 +54,8 @@ class Terminal:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed and hasattr(report, "kernel_failure"):
             self._failures.append(report.kernel_failure)
+        elif hasattr(report, "kernel_case_passed"):
+            self._passing.add(report.nodeid.partition("[")[0])
         if self._announced or not hasattr(report, "kernel_setup"):
             return
         self._announced = True
@@ -98,9 +104,11 @@ class Terminal:
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._tally:
             from pytest_kernels.report.causes import grouped
+            from pytest_kernels.report.feature_hints import feature_hints
             from pytest_kernels.report.summary import summary
 
-            for line in (*self._conclusions, *grouped(self._failures), *summary(self._tally)):
+            causes = (*grouped(self._failures), *feature_hints(self._failures, self._passing))
+            for line in (*self._conclusions, *causes, *summary(self._tally)):
                 terminalreporter.write_line(line)
 
     def _conclude(self, tally: Tally, session: pytest.Session) -> None:

@@ -36,6 +36,13 @@ class Recorder:
         settings = self._run.settings
         return Regressions(settings.compare, settings.threshold) if settings.compare else None
 
+    @functools.cached_property
+    def _other_shard_compares(self) -> bool:
+        """Whether the baseline has a case of another shard. This one may then have none."""
+        run, saved = self._run, self._regressions
+        nodeids = [item.nodeid for item in run.other_shards]
+        return bool(saved and any(saved.has_any(nodeids, each.arch) for each in run.targets))
+
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         if not is_kernel_test(item) or not self._run.settings.runs:
@@ -74,6 +81,8 @@ class Recorder:
                 facts["findings"] = [record.finding(error)]
             # A round trip through JSON leaves only the basic types that xdist can send.
             report.kernel_record = json.loads(json.dumps(facts)) | {"order": self._position(item)}
+            if self._run.other_shards:
+                report.kernel_other_shard_compares = self._other_shard_compares
             if self._run.settings.junit:
                 item.user_properties.extend(record.properties(facts))
         return report

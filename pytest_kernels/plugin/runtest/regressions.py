@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,10 @@ class Regressions:
     def has(self, nodeid: str, environment: Mapping[str, Any]) -> bool:
         setup = setup_of(environment)
         return baseline.nearest(self._baseline, setup, case_name(nodeid, setup.arch)) is not None
+
+    def has_any(self, nodeids: Iterable[str], arch: str) -> bool:
+        saved = [cases for setup, cases in self._baseline.items() if setup.arch == arch]
+        return any(case_name(nodeid, arch) in cases for nodeid in nodeids for cases in saved)
 
     def check(
         self,

@@ -50,6 +50,8 @@ class Run:
         self.needs_compiler = False
         # The instances that the selected cases of specs need.
         self.planned: list[Request] = []
+        # The selected tests that `--kernel-shard` leaves to other machines.
+        self.other_shards: list[pytest.Item] = []
         self.listeners: RunListeners | None = None
         # The GPU state of the running test.
         self.current: GpuState | None = None

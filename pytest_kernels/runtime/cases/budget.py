@@ -30,7 +30,7 @@ def enforce(limits: Mapping[str, float], state: GpuState) -> None:
         if name not in metrics:
             # A case that launches nothing, or touches no memory, has nothing to measure.
             if metrics and not (metric.is_share and "instructions" in metrics):
-                reason = _why_not(name, state)
+                reason = state.unchecked[name] = _why_not(name, state)
                 state.notes.add(f"budgets for `{name}` were not checked: {reason}")
         elif metric.is_worse(metrics[name], limit):
             wanted = f"at {'least' if metric.more_is_better else 'most'} {spelt(limit)}"

@@ -22,6 +22,7 @@ from pytest_kernels.runtime.buffer import Buffer, locate, read
 from pytest_kernels.runtime.cases import budget
 from pytest_kernels.runtime.gpu import BuiltKernel, Gpu, Preset
 from pytest_kernels.runtime.state import GpuState
+from pytest_kernels.spec import structs
 from pytest_kernels.spec.call_by_name import call
 from pytest_kernels.spec.cpp import fields, fill
 from pytest_kernels.spec.definition import SOLE_ENTRY, Definition
@@ -203,7 +204,9 @@ class Runner:
                 if isinstance(problem.tensors[name].tensor, Out | InOut):
                     outputs[name], waived = read(buffer)
                     if waived is not None:
-                        outputs[name][waived] = problem.expected[name][waived]
+                        for key, field in structs.split(name, outputs[name]).items():
+                            if key in problem.expected:
+                                field[waived] = problem.expected[key][waived]
             try:
                 problem.verify(outputs, self.spec.kernel.tolerance)
             except KernelFault as fault:

@@ -56,6 +56,8 @@ def rejects_zeros(runner: Runner, cases: Sequence[Case]) -> None:
                 if tolerance
                 else "use inputs whose expected result is not zero"
             )
+            if runner.spec.op.check:
+                why += ", or make `check` assert, or return false, for a wrong output"
             raise keyword_error(
                 "tolerance" if tolerance else "op",
                 f"an all-zero {what} would pass `{group[0].id}` and the cases like it: {why}",

@@ -73,7 +73,7 @@ PYTEST_KERNELS_NUMBER(bool, kBool)
 PYTEST_KERNELS_NUMBER(float, kFloat)
 PYTEST_KERNELS_NUMBER(double, kFloat)
 
-// A pointee may be incomplete, or fail to instantiate, so its size is taken only if it is a number.
+// A pointee may be void or incomplete, so its size is taken only if it is a number.
 template <class T, bool = NumberKind<T>::value != kOther> struct PointeeSize : Number<0> {};
 template <class T> struct PointeeSize<T, true> : Number<sizeof(T)> {};
 
@@ -129,11 +129,32 @@ template <class... I> __host__ __device__ constexpr Table<sizeof...(I)> tabulate
   return {{I::row()...}};
 }
 
+// A parameter that points to a complete struct describes that struct too. Pointers within a struct
+// do not, since a struct may point to itself.
+template <class P, class = void> struct ParameterItems {
+  using type = ItemsOf<P, 0>;
+};
+#ifndef PYTEST_KERNELS_OPAQUE_POINTEES
+// Finding members takes the compiler a step for each byte, so a larger struct has only a size.
+constexpr Word kLargestPointee = 4096;
+template <class T, bool = (sizeof(T) <= kLargestPointee)> struct PointeeItems : Items<T, 0> {};
+template <class T> struct PointeeItems<T, false> {
+  using type = List<Item<T, kOther, sizeof(T), 0>>;
+};
+template <class T, bool = __is_class(T) || __is_union(T), class = void> struct IsComplete {};
+template <class T> struct IsComplete<T, true, decltype(void(sizeof(T)))> : Only<true> {};
+template <class T>
+struct ParameterItems<T*, typename IsComplete<T>::type>
+    : Join<List<Item<T*, PointerKind<T>::value, sizeof(T*), 0>>,
+           typename PointeeItems<typename Plain<T>::type>::type> {};
+#endif
+
 // The parameters are described as the members of one struct.
 template <class Kernel> struct Signature;
 template <class... P>
-struct Signature<void (*)(P...)>
-    : Join<List<Item<void, kStruct, 0, 0, sizeof...(P)>>, ItemsOf<P, 0>...> {};
+struct Signature<void (*)(P...)> : Join<List<Item<void, kStruct, 0, 0, sizeof...(P)>>,
+                                        typename ParameterItems<typename Plain<P>::type>::type...> {
+};
 #ifdef __cpp_noexcept_function_type
 template <class... P> struct Signature<void (*)(P...) noexcept> : Signature<void (*)(P...)> {};
 #endif
