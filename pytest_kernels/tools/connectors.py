@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib
 from abc import ABC, abstractmethod
 from typing import Any
@@ -33,6 +34,10 @@ class _Connector(Tool, ABC):
 
 class Roctx(_Connector):
     def __init__(self) -> None:
+        # rocprofv3 preloads a library of its own, and sees no call that goes to libroctx64.so.
+        self._api: Any = ctypes.CDLL(None)
+        if hasattr(self._api, "roctxRangePushA"):
+            return
         self._api = _binding("rocm.bindings.roctx", "rocm-bindings-systems")
         # Without the library, the binding would print a traceback at every call and not raise.
         if not self._api.has_symbol("roctxRangePushA"):

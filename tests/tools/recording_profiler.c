@@ -1,4 +1,5 @@
-// What NVTX and ITT load in a profiler's place. It prints the ranges that reach it.
+// What NVTX and ITT load in a profiler's place, or rocprofv3 preloads.
+// It prints the ranges that reach it.
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,6 +7,9 @@
 
 static int push(const char* name) { return printf("@ push %s\n", name), fflush(stdout); }
 static int pop(void) { return printf("@ pop\n"), fflush(stdout); }
+
+int roctxRangePushA(const char* name) { return push(name); }
+int roctxRangePop(void) { return pop(); }
 
 // NVTX hands out a table of slots for each group of its functions.
 enum { kCallbacks = 1, kCore2 = 5, kPush = 4, kPop = 5, kRegisterString = 10, kCreateDomain = 12 };

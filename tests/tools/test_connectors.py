@@ -64,6 +64,11 @@ def test_roctx(project, recent_hipcc, tmp_path, monkeypatch):
     assert recorded(project.spawn("-s", "--kernel-tools=roctx")) == RANGES
 
 
+def test_roctx_calls_a_preloaded_library(project, library, monkeypatch):
+    monkeypatch.setenv("LD_PRELOAD", library("recording_profiler.c", "profiler.so"), prepend=":")
+    assert recorded(project.spawn("-s", "--kernel-tools=roctx")) == RANGES
+
+
 def test_roctx_with_no_library(project, tmp_path, monkeypatch):
     (tmp_path / "libroctx64.so").write_text("no library")
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
