@@ -5,13 +5,12 @@ from __future__ import annotations
 import functools
 import os
 import pkgutil
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from pytest_kernels.backends.gpu.vendors import VENDORS
-from pytest_kernels.device.archs import Target, modelled_target, vendor_of
+from pytest_kernels.device.archs import Target, modelled_target, runs_on, vendor_of
 from pytest_kernels.findings import SetupError, SpecError, suggest
 
 if TYPE_CHECKING:
@@ -129,12 +128,11 @@ def _on_gpus(vendor: str, archs: Sequence[str], run_id: str | None) -> Choice:
     if isinstance(cards, str):
         raise SetupError(f"the {vendor} back end is not available: {cards}")
     wanted = [arch.partition(":")[0].lower() for arch in archs] or [cards[0].target.arch]
-    # sm_90a is sm_90 plus instructions that later cards may lack, so it runs on an sm_90 card.
     cards += [
         replace(card, target=replace(card.target, arch=arch))
         for arch in dict.fromkeys(wanted)
         for card in cards
-        if re.fullmatch(r"sm_\d+[af]", arch) and card.target.arch == arch[:-1]
+        if arch != card.target.arch and runs_on(arch, card.target.arch)
     ]
     # Case ids can depend on any field of a target, so each arch uses the target of its first card.
     by_arch: dict[str, Target] = {}

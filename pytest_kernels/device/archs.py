@@ -27,6 +27,8 @@ class ComputeUnit:
     vgpr_granule: int
     # The most resident blocks, of more than one wave each.
     blocks: int
+    # How many bytes of LDS are allocated at a time.
+    lds_granule: int
     # The compute unit's LDS, as a multiple of the most that one block may use.
     lds_shares: int = 1
     # The most SGPRs with which 10, 9 and 8 waves fit.
@@ -60,36 +62,59 @@ class Architecture:
     permute_lanes: int = 64
 
 
-def _gfx9(waves: int, vgprs: int, granule: int) -> Architecture:
-    unit = ComputeUnit(waves, vgprs, granule, 16, sgpr_steps=(80, 88, 100))
+def _gfx9(waves: int, vgprs: int, granule: int, lds_granule: int = 512) -> Architecture:
+    unit = ComputeUnit(waves, vgprs, granule, 16, lds_granule, sgpr_steps=(80, 88, 100))
     return Architecture("amd", 64, 64 * KIB, unit, generation=9, fnuz=True)
 
 
-def _rdna(generation: int, waves: int, vgprs: int, granule: int) -> Architecture:
-    unit = ComputeUnit(waves, vgprs, granule, 32, lds_shares=2)
+def _rdna(
+    generation: int, waves: int, vgprs: int, granule: int, lds_granule: int = KIB
+) -> Architecture:
+    unit = ComputeUnit(waves, vgprs, granule, 32, lds_granule, lds_shares=2)
     return Architecture("amd", 32, 64 * KIB, unit, generation, permute_lanes=32)
 
 
-def _nvidia(shared_kib: int, waves: int = 0, blocks: int = 0, reserved: int = KIB) -> Architecture:
+def _nvidia(
+    shared_kib: int, waves: int = 0, blocks: int = 0, reserved: int = KIB, lds_granule: int = 128
+) -> Architecture:
     """`shared_kib` is the most shared memory that a block can have, if its kernel opts in."""
-    unit = ComputeUnit(waves, 512, 8, blocks, reserved_bytes=reserved) if waves else None
+    unit = (
+        ComputeUnit(waves, 512, 8, blocks, lds_granule, reserved_bytes=reserved) if waves else None
+    )
     return Architecture("nvidia", 32, shared_kib * KIB, unit)
 
 
+# The chips that run the code of each generic target, from LLVM's AMDGPUUsage.
+_GENERIC = {
+    "gfx9-generic": "gfx900 gfx902 gfx904 gfx906 gfx909 gfx90c",
+    "gfx9-4-generic": "gfx942 gfx950",
+    "gfx10-1-generic": "gfx1010 gfx1011 gfx1012 gfx1013",
+    "gfx10-3-generic": "gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036",
+    "gfx11-generic": "gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153",
+    "gfx12-generic": "gfx1200 gfx1201",
+}
+# A generic target shares the row of its chip with the fewest registers and the least LDS.
 _FAMILIES = {
-    "gfx900 gfx906": _gfx9(10, 256, 4),
+    "gfx900 gfx902 gfx904 gfx906 gfx909 gfx90c gfx9-generic": _gfx9(10, 256, 4),
     "gfx908": replace(_gfx9(10, 256, 4), has_general_blgp=True),
     "gfx90a": replace(_gfx9(8, 512, 8), has_general_blgp=True, flushes_16_bit_inputs=True),
-    "gfx940 gfx941 gfx942": replace(_gfx9(8, 512, 8), has_scope_bits=True),
+    "gfx940 gfx941 gfx942 gfx9-4-generic": replace(_gfx9(8, 512, 8), has_scope_bits=True),
     "gfx950": replace(
-        _gfx9(8, 512, 8), has_scope_bits=True, lds_bytes=160 * KIB, fnuz=False, lds_banks=64
+        _gfx9(8, 512, 8, lds_granule=1280),
+        has_scope_bits=True,
+        lds_bytes=160 * KIB,
+        fnuz=False,
+        lds_banks=64,
     ),
-    "gfx1010": _rdna(10, 20, 1024, 8),
-    "gfx1030 gfx1031 gfx1032": _rdna(10, 16, 1024, 16),
+    "gfx1010 gfx1011 gfx1012 gfx1013 gfx10-1-generic": _rdna(10, 20, 1024, 8, lds_granule=512),
+    "gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036": _rdna(10, 16, 1024, 16),
+    "gfx10-3-generic": _rdna(10, 16, 1024, 16),
     "gfx1100 gfx1101 gfx1151": _rdna(11, 16, 1536, 24),
-    "gfx1102 gfx1103 gfx1150": _rdna(11, 16, 1024, 16),
-    "gfx1200 gfx1201": replace(_rdna(12, 16, 1536, 24), has_scope_bits=True, permute_lanes=64),
-    "sm_75": _nvidia(64, 8, 16, reserved=0),
+    "gfx1102 gfx1103 gfx1150 gfx1152 gfx1153 gfx11-generic": _rdna(11, 16, 1024, 16),
+    "gfx1200 gfx1201 gfx12-generic": replace(
+        _rdna(12, 16, 1536, 24), has_scope_bits=True, permute_lanes=64
+    ),
+    "sm_75": _nvidia(64, 8, 16, reserved=0, lds_granule=256),
     "sm_80": _nvidia(163, 16, 32),
     "sm_86": _nvidia(99, 12, 16),
     "sm_87": _nvidia(163, 12, 16),
@@ -110,6 +135,16 @@ def vendor_of(arch: str) -> str:
 def architecture(arch: str) -> Architecture | None:
     """Returns the table's row for `arch`, or None if it has none. sm_90a has the row of sm_90."""
     return ARCHITECTURES.get(arch.rstrip("af") if vendor_of(arch) == "nvidia" else arch)
+
+
+def runs_on(arch: str, chip: str) -> bool:
+    """Whether code for `arch` runs on `chip`, as gfx11-generic does on gfx1100.
+
+    sm_90a is sm_90 plus instructions that later cards may lack, so it runs on an sm_90 card.
+    """
+    if vendor_of(arch) == "nvidia":
+        return arch in (chip, f"{chip}a", f"{chip}f")
+    return chip in _GENERIC.get(arch, arch).split()
 
 
 def names_of(vendor: str) -> list[str]:
@@ -138,7 +173,7 @@ def launch_limits(arch: str) -> LaunchLimits:
     """The limits of `arch`. They depend on its generation, so it need not be in the table."""
     if vendor_of(arch) == "nvidia":
         return _NVIDIA_LIMITS
-    generation = re.match(r"gfx(\d+)[\da-f]{2}", arch)
+    generation = re.match(r"gfx(\d+)([\da-f]{2}|-)", arch)
     return _GFX12_LIMITS if generation and int(generation[1]) >= 12 else _AMD_LIMITS
 
 

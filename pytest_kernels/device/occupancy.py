@@ -27,6 +27,6 @@ def occupancy(target: Target, threads: int, vgprs: int, sgprs: int, lds_bytes: i
     blocks = waves * _SIMDS // waves_a_block
     if row.vendor == "nvidia" or waves_a_block > 1:
         blocks = min(blocks, unit.blocks)
-    if taken := lds_bytes + unit.reserved_bytes:
+    if taken := cdiv(lds_bytes + unit.reserved_bytes, unit.lds_granule) * unit.lds_granule:
         blocks = min(blocks, (unit.lds_shares * target.lds_bytes + unit.reserved_bytes) // taken)
     return blocks * waves_a_block / _SIMDS

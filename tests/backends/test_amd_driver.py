@@ -101,6 +101,28 @@ def test_too_large_a_buffer_fails_one_test(project, write_tests, double):
     result.stdout.fnmatch_lines(["*cannot allocate `y`, of * bytes: the GPU is out of memory*"])
 
 
+def test_rocm_7_gives_the_cause_of_a_fault_despite_a_core_limit_of_0(project, write_tests, double):
+    double.set("HIP_DOUBLE_FAULTS", "error")
+    write_tests("""
+        def test_it(gpu):
+            gpu.kernel(SOURCE, "misbehave").launch(gpu.out(1, "int32"), 1, grid=1, block=1)
+    """)
+    result = project.run("--kernel-backend=amd")
+    result.stdout.fnmatch_lines(["*out-of-bounds in `misbehave`*", "*Memory access fault*"])
+
+
+def test_a_generic_target_runs_on_its_chips(project, write_tests, double, recent_hipcc):
+    double.set("HIP_DOUBLE_CARDS", "gfx90a,gfx1035")
+    write_tests("""
+        def test_it(gpu):
+            gpu.kernel(SOURCE, "bounded").launch(gpu.out(1, "int32"), grid=1, block=1)
+    """)
+    options = "--kernel-backend=amd", f"--kernel-hipcc={recent_hipcc}"
+    project.run(*options, "--kernel-arch=gfx10-3-generic").assert_outcomes(passed=1)
+    assert double.cards_used() == ["1"]
+    project.run(*options, "--kernel-arch=gfx9-generic").stderr.fnmatch_lines(["*no gfx9-generic*"])
+
+
 def test_events_time_the_launch(double, builder):
     choice = choose("amd", [])
     backend = choice.open(choice.targets[0], builder)

@@ -24,9 +24,10 @@ def test_buffers_and_variables(project, write_tests, on_gpu):
     result.stdout.fnmatch_lines(["  out-of-bounds waived in 1 of 1 test: why"])
 
 
-@pytest.mark.parametrize("style", ["abort", "error"])
+@pytest.mark.parametrize("style", ["abort", "error", "early"])
 def test_faults(project, write_tests, on_gpu, monkeypatch, style):
     monkeypatch.setenv("HIP_DOUBLE_FAULTS", style)
+    monkeypatch.setenv("HIP_SKIP_ABORT_ON_GPU_ERROR", str(int(style != "abort")))
     write_tests(copy="faults.py")
     project.run(on_gpu, "--kernel-timeout=4").assert_outcomes(passed=7)
 

@@ -94,7 +94,7 @@ def test_an_absent_nvidia_gpu_is_one_line(project, write_tests, option, words):
 
 
 def test_a_suffixed_arch_runs_on_its_own_kind_of_card(monkeypatch):
-    card = Card("H100", "one", modelled_target("sm_90", "nvidia"), (1, 1, 1), (1, 1, 1))
+    card = Card("H100", "one", modelled_target("sm_90", "nvidia"))
     monkeypatch.setattr("pytest_kernels.backends.gpu.discovery.discover_cards", lambda *_: [card])
     assert str(choose("nvidia", ["sm_90", "SM_90A"])) == "nvidia as sm_90, sm_90a on H100"
     with pytest.raises(SetupError, match="has no sm_100a, only sm_90"):

@@ -19,7 +19,7 @@ FLAVOURS = {
 }
 
 
-@pytest.mark.parametrize(("arch", "fnuz"), [("gfx90a", True), ("gfx1030", False)])
+@pytest.mark.parametrize(("arch", "fnuz"), [("gfx90a", True), ("gfx90c", True), ("gfx1030", False)])
 def test_every_type_converts_and_fits_in_lds(each_shop, arch, fnuz):
     each_shop.write(
         "k.hip",
@@ -43,7 +43,7 @@ def test_every_type_converts_and_fits_in_lds(each_shop, arch, fnuz):
 def test_the_header_and_the_table_of_architectures_agree_on_the_flavour():
     header = (INCLUDE / "pytest_kernels/detail/fp8.h").read_text()
     fnuz = {name for name in archs.names_of("amd") if archs.modelled_target(name).fnuz}
-    assert set(re.findall(r"__(gfx\w+?)__", header)) == fnuz
+    assert {name.replace("_", "-") for name in re.findall(r"__(gfx\w+?)__", header)} == fnuz
 
 
 @pytest.mark.parametrize("arguments", FLAVOURS)

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from pytest_kernels.device.archs import modelled_target
+from pytest_kernels.device.archs import modelled_target, vendor_of
 from pytest_kernels.device.occupancy import occupancy
 
 
@@ -131,9 +131,45 @@ def test_replays_are_not_counted_and_counts_repeat(measure):
 
 
 @pytest.mark.parametrize(
+    ("arch", "lds_bytes", "blocks"),
+    [
+        # Each is the most LDS with which that many blocks fit. One byte more takes another granule.
+        ("gfx90a", 25 * 512, 5),
+        ("gfx950", 42 * 1280, 3),
+        ("gfx1010", 51 * 512, 5),
+        ("gfx1030", 25 * 1024, 5),
+        ("gfx1201", 25 * 1024, 5),
+        ("sm_75", 51 * 256, 5),
+        ("sm_90", 356 * 128, 5),
+    ],
+)
+def test_occupancy_counts_whole_granules_of_lds(arch, lds_bytes, blocks):
+    target = modelled_target(arch, vendor_of(arch))
+    threads = 4 * target.wave_size
+    assert occupancy(target, threads, 16, 16, lds_bytes) == blocks
+    assert occupancy(target, threads, 16, 16, lds_bytes + 1) == blocks - 1
+
+
+def test_generic_targets_run_and_keep_their_baselines(project, tests, recent_hipcc):
+    tests("""
+        def test(gpu):
+            chain(gpu)
+            if gpu.target.arch == "gfx12-generic":
+                with pytest.raises(KernelFault, match="65,?536"):
+                    y = gpu.out(64, "fp32")
+                    gpu.kernel(SOURCE, "chain").launch(y, 1, 0, grid=(1, 65537), block=64)
+    """)
+    hipcc, arch = f"--kernel-hipcc={recent_hipcc}", "--kernel-arch=gfx9-4-generic"
+    project.run(hipcc, f"{arch},gfx12-generic", "--kernel-save=b.json").assert_outcomes(passed=2)
+    project.run(hipcc, arch, "--kernel-compare=b.json").stdout.fnmatch_lines(["*1 case in the*"])
+
+
+@pytest.mark.parametrize(
     "variant",
     [
         *"gfx908 gfx90a gfx942 gfx1010 gfx1030 gfx1100 gfx1102".split(),
+        *"gfx90c gfx950 gfx1013 gfx1036 gfx1152 gfx1153".split(),
+        *(f"gfx{family}-generic" for family in ("9", "9-4", "10-1", "10-3", "11", "12")),
         *(f"{arch} -mwavefrontsize64" for arch in ("gfx1010", "gfx1030", "gfx1100")),
     ],
 )

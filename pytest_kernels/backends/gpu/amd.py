@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import importlib
 import operator
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,9 @@ _HINTS = {
 
 class HipDriver:
     def __init__(self) -> None:
+        # With a core limit of 0, as ours is, ROCm 7 does not abort at a fault unless told to. It
+        # would withhold the cause, report a GPU hang as a trap, and notice only seconds later.
+        os.environ.setdefault("HIP_SKIP_ABORT_ON_GPU_ERROR", "0")
         try:
             self._hip: Any = importlib.import_module("hip").hip
         except ImportError as error:
@@ -108,6 +112,9 @@ class HipDriver:
             name = "hipExtModuleLaunchKernel"
             status = self._hip.hipError_t(_launch_by_threads(function, grid, block, shared, params))
         if status.name in _LAUNCH_ERRORS:
+            # A kernel can trap before its launch call returns, which then gives the same error as
+            # a refusal. Only a fault's error is sticky, so the next call tells them apart.
+            self.synchronize()
             raise DriverError(_explain(name, status), "bad-launch")
         _check(name, status)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
 from pathlib import Path
@@ -20,8 +21,9 @@ def setup_of(environment: Mapping[str, Any]) -> Setup:
 def case_name(nodeid: str, arch: str) -> str:
     """Returns the node id without the architecture, which ids include if a run has several."""
     head, bracket, rest = nodeid.partition("[")
-    parts = [part for part in rest[:-1].split("-") if part != arch]
-    return f"{head}[{'-'.join(parts)}]" if bracket and parts else head
+    # A generic target's name has hyphens of its own.
+    others = re.sub(rf"-{re.escape(arch)}(?=-|$)", "", f"-{rest[:-1]}")
+    return f"{head}[{others[1:]}]" if bracket and others else head
 
 
 class Regressions:

@@ -63,7 +63,7 @@ class Module:
         file = ELFFile(io.BytesIO(image))
         notes = (note for part in file.iter_sections("SHT_NOTE") for note in part.iter_notes())
         metadata = next(msgpack.unpackb(n["n_descdata"]) for n in notes if n["n_type"] == 32)
-        self.arch = re.search(r"gfx\w+", metadata["amdhsa.target"])[0]
+        self.arch = re.search(r"gfx[\w-]+", metadata["amdhsa.target"])[0]
         self.kernels = {kernel[".name"]: kernel for kernel in metadata["amdhsa.kernels"]}
         self.exported, self.ready = {}, {}
         symbols = file.get_section_by_name(".symtab").iter_symbols()

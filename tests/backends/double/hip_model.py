@@ -2,7 +2,8 @@
 
 HIP_DOUBLE_CARDS  the machine's GPUs, as in `gfx90a,gfx1030`
 HIP_DOUBLE_BUILDS the build directory, where each code object has its bitcode beside it
-HIP_DOUBLE_FAULTS `abort`, as ROCm 6 does, or `error`, for an error that never clears
+HIP_DOUBLE_FAULTS `abort`, as ROCm 6 does; `error`, as ROCm 7 does, for an error that never clears
+                  unless it is told to abort; or `early`, for the same from the launch call itself
 HIP_DOUBLE_LOG    a file that gets a line for each call
 """
 
@@ -10,19 +11,21 @@ import ctypes
 import itertools
 import math
 import os
+import resource
 import struct
 import sys
 import time
 import traceback
 from pathlib import Path
 
-from pytest_kernels.device.archs import modelled_target
+from pytest_kernels.device.archs import modelled_target, runs_on
 
 INVALID_VALUE, OUT_OF_MEMORY, INVALID_CONFIGURATION = 1, 2, 9
 NO_DEVICE, INVALID_DEVICE, INVALID_IMAGE, NO_BINARY, INVALID_HANDLE = 100, 101, 200, 209, 400
 NOT_FOUND, NOT_READY, ILLEGAL_ADDRESS, LAUNCH_FAILURE, TOO_LARGE = 500, 600, 700, 719, 720
 MEMORY_BYTES = 8 << 30
 MAX_GRID = (2**31 - 1, 65536, 65536)
+FAULTS = os.environ.get("HIP_DOUBLE_FAULTS", "abort")
 
 
 class Refused(Exception):
@@ -38,6 +41,12 @@ def store(address, layout, *values):
     require(address)
     data = struct.pack(layout, *values)
     ctypes.memmove(address, data, len(data))
+
+
+def rocm_7_aborts():
+    """The condition in `callbackQueue` and `BackendErrorCallBackHandler` of rocdevice.cpp."""
+    dumps_core = resource.getrlimit(resource.RLIMIT_CORE)[0] != 0
+    return dumps_core or os.environ.get("HIP_SKIP_ABORT_ON_GPU_ERROR") == "0"
 
 
 def visible_cards():
@@ -143,7 +152,7 @@ class Runtime:
         require(image and ctypes.string_at(image, 4) == b"\x7fELF", INVALID_IMAGE)
         start, size, count = struct.unpack_from("<Q10xHH", ctypes.string_at(image, 64), 40)
         loaded = Module(ctypes.string_at(image, start + size * count), self.device)
-        require(loaded.arch == self.card[1], NO_BINARY)
+        require(runs_on(loaded.arch, self.card[1]), NO_BINARY)
         self.issue(module, "module", loaded)
 
     def hipModuleUnload(self, module):
@@ -191,6 +200,8 @@ class Runtime:
         self.queue.append(
             lambda: self.run(module, name, grid, block, arguments, shared, cooperative)
         )
+        if FAULTS == "early":
+            self.hipDeviceSynchronize()
 
     def arguments(self, kernel, params):
         """Each is read as the code object's metadata describes it."""
@@ -212,7 +223,7 @@ class Runtime:
             time.sleep(60)
         if kind is None:
             return
-        if os.environ.get("HIP_DOUBLE_FAULTS") == "error":
+        if FAULTS != "abort" and not rocm_7_aborts():
             self.sticky = LAUNCH_FAILURE if kind == "trap" else ILLEGAL_ADDRESS
             raise Refused(self.sticky)
         words = "Memory access fault by GPU node-1 on address (nil). Reason: Page not present."

@@ -3,8 +3,10 @@
 #include <hip/hip_runtime.h>
 
 // Whether this architecture's 8-bit floats have the FNUZ format. Otherwise they have OCP's.
-#if defined(__gfx900__) || defined(__gfx906__) || defined(__gfx908__) || defined(__gfx90a__) || \
-    defined(__gfx940__) || defined(__gfx941__) || defined(__gfx942__)
+#if defined(__gfx900__) || defined(__gfx902__) || defined(__gfx904__) || defined(__gfx906__) || \
+    defined(__gfx908__) || defined(__gfx909__) || defined(__gfx90a__) || defined(__gfx90c__) || \
+    defined(__gfx940__) || defined(__gfx941__) || defined(__gfx942__) ||                        \
+    defined(__gfx9_generic__) || defined(__gfx9_4_generic__)
 #define PK_FP8_FNUZ 1
 #else
 #define PK_FP8_FNUZ 0
