@@ -15,6 +15,7 @@ from pytest_kernels.build.builder import Builder
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.instance import Instance, Request
 from pytest_kernels.emulator.machine import native
+from pytest_kernels.emulator.machine.checks import missing_checks
 from pytest_kernels.emulator.machine.launches import LaunchRequest, Machine
 from pytest_kernels.emulator.machine.loader import LoadedKernel
 from pytest_kernels.findings import KernelFault
@@ -121,7 +122,8 @@ class EmulatorBackend:
             dispatch.timeout,
             [] if dispatch.wants_counts else None,
         )
-        return Outcome(self._machine.launch(job), counts=job.counts)
+        waived = self._machine.launch(job)
+        return Outcome(waived, counts=job.counts, notes=missing_checks(dispatch.instance))
 
     def reset(self) -> None:
         self._machine = Machine(self.target)

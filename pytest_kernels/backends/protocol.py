@@ -89,6 +89,8 @@ class Outcome:
     # The time between GPU events before and after the kernel. It is None on the emulator.
     seconds: float | None = None
     counts: Counts | None = None
+    # Lines for the summary of the run.
+    notes: frozenset[str] = frozenset()
 
 
 class Backend(Protocol):

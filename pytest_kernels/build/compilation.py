@@ -11,8 +11,14 @@ from pytest_kernels.build import instance_json
 from pytest_kernels.build.binary.elf import Elf
 from pytest_kernels.build.cache.lookup import Cache, settings_of
 from pytest_kernels.build.digests import stamp
-from pytest_kernels.build.toolchain import Binary, CompileJob, CompilerDied, Translation
-from pytest_kernels.build.translation_unit import errors, generate, warnings
+from pytest_kernels.build.toolchain import (
+    Binary,
+    Checked,
+    CompileJob,
+    CompilerDied,
+    Translation,
+)
+from pytest_kernels.build.translation_unit import errors, generate
 from pytest_kernels.cxx.scan import likely_files, scan
 from pytest_kernels.device.instance import Request
 from pytest_kernels.findings import BuildError
@@ -21,6 +27,7 @@ from pytest_kernels.findings import BuildError
 _ATTEMPTS = 4
 
 _NO_BINARY = Binary(None)
+_NO_CHECKS = Checked()
 
 Results = dict[int, dict[str, Any]]
 
@@ -32,6 +39,7 @@ class _FrontEndResult:
     translation: Translation
     origin: Mapping[str, Any]
     traced: Sequence[errors.TracedDiagnostic]
+    checked: Checked
 
     @property
     def errors(self) -> list[errors.TracedDiagnostic]:
@@ -130,18 +138,9 @@ class Compilation:
     def _assemble(
         self, requests: list[Request], front: _FrontEndResult, translated: Path
     ) -> set[int]:
-        warned = warnings.select(front.traced)
         binary = self._cache.toolchain.assemble(self._job, translated, len(requests))
         results = _describe(requests, binary, self._files)
-        kernels = {n: data["linkage_name"] for n, data in results.items() if "error" not in data}
-        for number, name in kernels.items():
-            same_kernel = [other for other in kernels if kernels[other] == name]
-            results[number]["warnings"] = warnings.of_instance(warned, same_kernel, name)
-        if shared := [w.entry or 0 for w in warned if warnings.may_be_shared(w)]:
-            # Clang warns about a helper only for the first entry that uses it. Later entries may
-            # use it too, so they are left for another attempt.
-            results = {number: data for number, data in results.items() if number <= min(shared)}
-        self._publish(requests, front.origin, results, binary)
+        self._publish(requests, front.origin, results, binary, front.checked)
         return set(results)
 
     def _translate(self, requests: Sequence[Request]) -> _FrontEndResult:
@@ -165,8 +164,12 @@ class Compilation:
                 d.file for d in diagnostics if d.severity == "error"
             )
             files = [*(listed or map(str, self._files)), *its_files]
+            # This reads the same files, so it comes before the test that they have not changed.
+            has_code = requests and translation.output
+            checked = cache.toolchain.add_checks(job, written) if has_code else _NO_CHECKS
             if origin := cache.snapshot(job, files, started, persistent):
-                return _FrontEndResult(translation, origin, list(errors.attribute(diagnostics)))
+                traced = list(errors.attribute(diagnostics))
+                return _FrontEndResult(translation, origin, traced, checked)
         raise BuildError("the source or its headers kept changing during compilation")
 
     def _head(self, requests: Sequence[Request]) -> generate.Head:
@@ -217,10 +220,15 @@ class Compilation:
         origin: Mapping[str, Any],
         results: Results,
         binary: Binary = _NO_BINARY,
+        checked: Checked = _NO_CHECKS,
     ) -> None:
         if not results:
             return
-        files = {"code_object": binary.code_object, "bitcode": binary.bitcode}
+        files = {
+            "code_object": binary.code_object,
+            "bitcode": binary.bitcode,
+            "checked_bitcode": checked.bitcode,
+        }
         instances = {
             self._cache.key(requests[number]): {**data, "entry": requests[number].entry}
             for number, data in results.items()
@@ -231,6 +239,7 @@ class Compilation:
             "arch": self._job.settings.arch,
             "toolchain": self._job.installation.version,
             "instances": instances,
+            "checks_problem": checked.problem,
             **{part: file and file.name for part, file in files.items()},
         }
         self._cache.store.publish(instances, data, filter(None, files.values()), self._job.scratch)

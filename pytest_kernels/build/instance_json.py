@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -23,15 +22,14 @@ from pytest_kernels.device.instance import (
     Request,
     Resources,
     Symbol,
-    UninitializedUse,
 )
-from pytest_kernels.findings import BuildError, SourceLine
+from pytest_kernels.findings import BuildError
 
 
 def describe(
     request: Request, number: int, binary: Binary, elf: Elf, files: Sequence[Path]
 ) -> dict[str, Any]:
-    """Returns an instance's JSON data, except for its warnings.
+    """Returns an instance's JSON data.
 
     Raises BuildError if the entry is not a kernel, or a symbol is not a writable device variable.
     """
@@ -57,6 +55,7 @@ def describe(
         "resources": asdict(info.resources),
         "wave_size": info.wave_size,
         "idle_defines": idle_defines(request, files),
+        "warnings": [],  # version 1 of the format has this field, and release 0.1.0 reads it
     }
 
 
@@ -113,7 +112,7 @@ def instance(request: Request, record: Record, key: str) -> Instance | BuildErro
         parameters.append(
             Parameter(name or f"arg{position}", node.spelling, signature.ctype(node), offset)
         )
-    bitcode = record.data["bitcode"]
+    bitcode, checked = record.data["bitcode"], record.data.get("checked_bitcode")
     return Instance(
         request=request,
         linkage_name=data["linkage_name"],
@@ -123,10 +122,15 @@ def instance(request: Request, record: Record, key: str) -> Instance | BuildErro
         wave_size=data.get("wave_size") or _wave_size(request, record, data["linkage_name"]),
         code_object=record.directory / record.data["code_object"],
         bitcode=record.directory / bitcode if bitcode else None,
-        warnings=tuple(
-            UninitializedUse(SourceLine(os.path.normpath(request.folder / file), line), message)
-            for file, line, message in data["warnings"]
-        ),
         idle_defines=tuple((name, near) for name, near in data["idle_defines"]),
         toolchain=record.data["toolchain"],
+        checked_bitcode=record.directory / checked if checked else None,
+        why_unchecked=_why_unchecked(record),
     )
+
+
+def _why_unchecked(record: Record) -> str:
+    problem = record.data.get("checks_problem")
+    if problem is None:
+        return "an earlier release of pytest-kernels built it, so build it again"
+    return f"it did not compile with the checks: {problem}" if problem else ""

@@ -83,6 +83,15 @@ class Translation:
 
 
 @dataclass(frozen=True)
+class Checked:
+    """A translation unit's checked bitcode, which is None if there is nothing to check."""
+
+    bitcode: Path | None = None
+    # Why the checked bitcode could not be made, if it could not.
+    problem: str = ""
+
+
+@dataclass(frozen=True)
 class KernelInfo:
     resources: Resources
     # Each parameter's name, which may be empty, and its offset in the argument block.
@@ -122,5 +131,8 @@ class Toolchain(Protocol):
         """Precompiles `header`, or returns None if the compiler or the settings do not allow it."""
 
     def translate(self, job: CompileJob, unit: TranslationUnit) -> Translation: ...
+
+    def add_checks(self, job: CompileJob, unit: TranslationUnit) -> Checked:
+        """Compiles a unit that has been translated once more, with checks for the emulator."""
 
     def assemble(self, job: CompileJob, translated: Path, entries: int) -> Binary: ...

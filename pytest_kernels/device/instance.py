@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pytest_kernels.findings import SourceLine
-
 
 @dataclass(frozen=True)
 class Request:
@@ -96,17 +94,6 @@ class Resources:
 
 
 @dataclass(frozen=True)
-class UninitializedUse:
-    """A compiler warning about an uninitialised variable.
-
-    The optimiser removes such a use, so only the compiler's front end can report it.
-    """
-
-    at: SourceLine
-    message: str
-
-
-@dataclass(frozen=True)
 class Instance:
     """A built kernel. Instances that were batched together share their files."""
 
@@ -121,9 +108,11 @@ class Instance:
     # The LLVM bitcode, or None from nvcc, which makes none. Relative file names in its line tables
     # are relative to `request.folder`.
     bitcode: Path | None
-    # The warnings about this instance's templates, and about the source's non-template functions.
-    warnings: tuple[UninitializedUse, ...]
     # Each of `defines` that the user's files never mention, and the most similar word, if any.
     idle_defines: tuple[tuple[str, str | None], ...] = ()
     # The version of the compiler that built it.
     toolchain: str = ""
+    # The same code with checks for undefined behaviour, or None if it has nothing to check.
+    checked_bitcode: Path | None = None
+    # Why there is no checked bitcode, if some checks may be missing as a result.
+    why_unchecked: str = ""

@@ -30,7 +30,7 @@ class Program:
     functions: list[dict[str, Any]] = field(default_factory=list)
     # For each site, its (file, line) pairs in user code: the innermost, then its inlined callers.
     sites: list[tuple[tuple[str, int], ...]] = field(default_factory=list)
-    # The (kind, text) that each `fail` operation reports.
+    # The (kind, text) that each `fail` operation reports, or that explains an undefined value.
     notes: list[tuple[str, str]] = field(default_factory=list)
     # Values that each launch supplies. Each is the name of a method of `_Launch` in
     # machine/launches.py, without its underscore, followed by its arguments.
@@ -42,12 +42,12 @@ class Program:
     )
     lds_arrays: list[tuple[str, int]] = field(default_factory=list)
     stack_slots: list[str] = field(default_factory=list)
-    # The (file, line of the opening brace) of each user function that has code in this program.
-    user_functions: list[tuple[str, int]] = field(default_factory=list)
     code_object_version: int = 4
     uses_hostcalls: bool = False
     # The (hash, text) of each constant format string, if `printf` is buffered.
     printf_formats: list[tuple[int, bytes]] | None = None
+    # Whether shuffles are calls, as at -O0. Only the checked kernel then tracks their results.
+    has_untracked_shuffles: bool = False
     # The narrowest stores in bytes, up to 16. They set the cell size of the race filter.
     narrowest_global_store: int = 16
     narrowest_lds_store: int = 16
@@ -59,3 +59,22 @@ class Program:
     @staticmethod
     def from_bytes(data: bytes) -> Program:
         return Program(**msgpack.unpackb(data, use_list=False, unicode_errors="surrogateescape"))
+
+
+@dataclass(frozen=True)
+class Screening:
+    """What a launch must run to apply a kernel's checks."""
+
+    has_checks: bool
+    # The screen's program, or None if the whole checked kernel must always run.
+    screen: bytes | None = None
+    # Whether the screen reads each dimension of blockIdx. Where it does not, one block will do.
+    reads_block_index: tuple[bool, bool, bool] = (True, True, True)
+
+    def to_bytes(self) -> bytes:
+        packed: bytes = msgpack.packb(vars(self))
+        return packed
+
+    @staticmethod
+    def from_bytes(data: bytes) -> Screening:
+        return Screening(**msgpack.unpackb(data, use_list=False))

@@ -167,6 +167,7 @@ class GpuState:
                 self._pending[source_key] = dict(dispatch.symbols)
             raise
         self.measurements.add(outcome.counts, dispatch.instance.wave_size)
+        self.notes |= outcome.notes
         return outcome.waived
 
     def _addresses(self, packer: Packer) -> tuple[Address, ...]:

@@ -65,6 +65,10 @@ class Spy:
                 hipcc={shlex.quote(shutil.which("hipcc"))}
                 log={shlex.quote(str(self._log))}
                 echo call >> "$log"
+                if [[ $* == *-fsanitize=array-bounds* ]]; then
+                  echo checks >> "$log"
+                  exec "$hipcc" "$@"
+                fi
                 for word in "$@"; do
                   if [[ $word == */unit.hip ]]; then
                     unit=$word

@@ -49,13 +49,22 @@ def test_eight_workers_compile_each_instance_once_and_later_runs_none(project, s
     project.spawn("-n", "8", *options(spy)).assert_outcomes(passed=24)
     blocks = [block for blocks in folders.values() for block in blocks]
     assert spy.entries == sorted(f"scale<{t}, {b}>" for t in ("float", "__half") for b in blocks)
-    assert spy.lines.count("unit") == 3
+    assert spy.lines.count("unit") == spy.lines.count("checks") == 3
 
     spy.reset()
     project.run(*options(spy)).assert_outcomes(passed=24)
     project.run("-k", "fp16", "b", *options(spy)).assert_outcomes(passed=4)
     project.spawn("-n", "2", "c", *options(spy)).assert_outcomes(passed=8)
-    assert spy.lines == []
+    assert spy.lines == ["call"] * 3  # each run asks the driver once
+
+
+def test_a_source_that_compiles_only_without_the_checks_is_named(project, spy, suite):
+    suite("a", [32]).write_text(
+        "#define FACTOR 2\n#if __has_feature(undefined_behavior_sanitizer)\n#error no\n#endif\n"
+    )
+    result = project.run(*options(spy))
+    result.assert_outcomes(passed=4)
+    result.stdout.fnmatch_lines(["kernels: scale.hip was not checked for *with the checks: no"])
 
 
 def test_a_nested_header_rebuilds_only_what_depends_on_it(project, spy, suite):

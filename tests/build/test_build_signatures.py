@@ -1,4 +1,4 @@
-"""What an instance says of its parameters, symbols, resources and warnings."""
+"""What an instance says of its parameters, symbols and resources."""
 
 import shutil
 import subprocess
@@ -189,45 +189,3 @@ def test_resources_and_files(each_shop):
     assert 'sub/k.hip", directory: "."' in text
     assert str(each_shop.folder) not in text
     assert "declare" not in "".join(line for line in text.splitlines() if "__ocml" in line)
-
-
-def test_uninitialized_variables_are_laid_at_the_right_door(each_shop):
-    source = each_shop.write(
-        "k.hip",
-        """
-        template <bool Bug> __device__ int helper(int x) {
-          int h;
-          if constexpr (!Bug) h = x;
-          return h;
-        }
-        template <bool Bug, int> __global__ void uses(int* y) { y[0] = helper<Bug>(y[1]); }
-        template <bool Bug> __global__ void twice(int* y) {
-          int a, b;
-          if constexpr (!Bug) a = b = 0;
-          if (y[0]) b = 1;
-          y[1] = a;
-          y[2] = b;
-        }
-        template <class T, unsigned N> __global__ void launched(T* y) {
-          T v;
-          if constexpr (N == 1) v = 0;
-          y[0] = v;
-        }
-        void launch(int* y) { launched<int, 2><<<1, 1>>>(y); }
-        """,
-    )
-    expected = {
-        "uses<false, 0>": set(),
-        "uses<true, 0>": {4},
-        "uses<true, 1>": {4},
-        "twice<true>": {11, 12},
-        "twice<1>": {11, 12},
-        "twice<false>": set(),
-        "launched<int, 1>": set(),
-        "launched<int, 2>": {17},
-    }
-    for entry, instance in each_shop.batch(*expected).items():
-        # What the source instantiates by itself goes to all kernels but that one's siblings.
-        others = set() if entry.startswith("launched") else {17}
-        assert {warning.at.line for warning in instance.warnings} == expected[entry] | others, entry
-        assert all(warning.at.path == str(source) for warning in instance.warnings)

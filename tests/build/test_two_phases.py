@@ -107,4 +107,6 @@ def test_the_amd_back_end_builds_with_no_gpu(suite):
 def test_a_directory_of_format_1_still_runs(project):
     shutil.copytree(Path(__file__).with_name("prebuilt_v1"), project.path, dirs_exist_ok=True)
     options = "-m", "smoke", "-okernel_files=spec.py", "--kernel-builddir=built", *NO_BUILD
-    project.run(*options).assert_outcomes(passed=2)
+    result = project.run(*options)
+    result.assert_outcomes(passed=2)
+    result.stdout.fnmatch_lines(["kernels: *.hip was not checked for subscripts*build it again"])

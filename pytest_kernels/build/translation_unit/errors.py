@@ -17,7 +17,7 @@ from pytest_kernels.findings import suggest
 
 _LEVELS_UP = 3
 _MOST_ERRORS, _MOST_NOTES, _WIDEST = 3, 4, 400
-_INSTANTIATION = re.compile(r"in instantiation of [\w ]+ '(.*)'")
+_INSTANTIATION = re.compile(r"in instantiation of [\w ]+ '")
 _UNDECLARED = re.compile(
     r"(?:undeclared identifier|no template named|no member named|unknown type name) '(\w+)'"
 )
@@ -30,8 +30,6 @@ class TracedDiagnostic:
     diagnostic: Diagnostic
     # The entry's number, or None for a diagnostic that no entry is known to cause.
     entry: int | None
-    # The templates that were being instantiated, innermost first.
-    templates: tuple[str, ...]
 
 
 def attribute(diagnostics: Iterable[Diagnostic]) -> Iterator[TracedDiagnostic]:
@@ -39,9 +37,8 @@ def attribute(diagnostics: Iterable[Diagnostic]) -> Iterator[TracedDiagnostic]:
     last: TracedDiagnostic | None = None
     for item in diagnostics:
         entries = [m for part in (item, *item.notes) if (m := ENTRY_FILE.fullmatch(part.file))]
-        chain = tuple(m[1] for note in item.notes if (m := _INSTANTIATION.match(note.text)))
-        if entries or chain:
-            last = TracedDiagnostic(item, int(entries[-1][1]) if entries else None, chain)
+        if entries or any(_INSTANTIATION.match(note.text) for note in item.notes):
+            last = TracedDiagnostic(item, int(entries[-1][1]) if entries else None)
             yield last
         elif last and (item.severity != "error" or last.diagnostic.severity == "error"):
             # This diagnostic shares the last chain. An error never shares a warning's: some errors
@@ -49,7 +46,7 @@ def attribute(diagnostics: Iterable[Diagnostic]) -> Iterator[TracedDiagnostic]:
             yield replace(last, diagnostic=item)
         else:
             last = None
-            yield TracedDiagnostic(item, None, ())
+            yield TracedDiagnostic(item, None)
 
 
 def rejected_symbols(requests: Sequence[Request], errors: Iterable[Diagnostic]) -> set[str]:

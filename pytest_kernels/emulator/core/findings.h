@@ -46,6 +46,9 @@ struct Origin {
   u32 parent;  // for a store to a buffer: the origin of the value stored
 };
 
+// The role of an origin whose reason is one of the program's notes. Its spot's label is the note.
+inline constexpr char kNoted[] = "noted";
+
 // An origin id with this bit set indexes `Inquiry::racy_reads`. A value computed from several
 // undefined values keeps the greatest id, so a racy read takes priority.
 constexpr u32 kRacy = 1u << 31;

@@ -69,6 +69,7 @@ nb::object to_python(const Finding& finding) {
 nb::object launch(Device& device, const Program& program, nb::handle shape, nb::handle host) {
   Launch launch;
   launch.serial = nb::cast<u32>(shape.attr("serial"));
+  launch.trial = Trial(nb::cast<int>(shape.attr("trial")));
   launch.wave_size = nb::cast<int>(shape.attr("wave_size"));
   launch.grid = nb::cast<std::array<u32, 3>>(shape.attr("grid"));
   launch.block = nb::cast<std::array<u32, 3>>(shape.attr("block"));
@@ -148,6 +149,9 @@ nb::dict constants() {
   all["UNWRITTEN"] = int(kUnwritten);
   all["DEFINED"] = int(kDefined);
   all["UNDEFINED"] = int(kUndefined);
+  all["REAL"] = int(Trial::kReal);
+  all["SCREEN"] = int(Trial::kScreen);
+  all["CHECKED"] = int(Trial::kChecked);
   all["ANY_THREAD"] = kAnyThread;
   all["MAX_BLOCKS"] = kMaxBlocks;
   return all;
@@ -183,5 +187,6 @@ DEFINE_MODULE(MODULE_NAME) {
       .def("allocate", &Device::allocate)
       .def("free", &Device::free)
       .def("launch", launch)
+      .def("apply_marks", &Device::apply_marks)
       .def("explain", explain);
 }

@@ -58,6 +58,7 @@ Handler find_handler(const std::string& name);
 void add_access_handlers(Handlers&);
 void add_arithmetic_handlers(Handlers&);
 void add_atomic_handlers(Handlers&);
+void add_check_handlers(Handlers&);
 void add_control_handlers(Handlers&);
 void add_cross_lane_handlers(Handlers&);
 void add_float_handlers(Handlers&);

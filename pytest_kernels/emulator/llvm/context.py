@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 import zlib
 from collections.abc import Mapping
 from typing import TypeVar
 
+from pytest_kernels.cxx.libraries import is_library_file, is_toolchain_file
 from pytest_kernels.cxx.mangling import variable_name
 from pytest_kernels.device.archs import Target
 from pytest_kernels.emulator.llvm import library
@@ -25,13 +25,6 @@ from pytest_kernels.emulator.program import (
 )
 
 _T = TypeVar("_T")
-
-# These match headers that are not the user's code. An installed header has an absolute path unless
-# it is under the rootdir, so a checkout of rocPRIM there counts as the user's code.
-_TOOLCHAIN_FILE = re.compile(
-    r"^(?=/).*/(lib/clang|include/c\+\+)/|/hip/(amd|hcc)_detail/|/include/pytest_kernels/"
-)
-_LIBRARY_FILE = re.compile(r"^(?=/).*/(usr/include|include/rocprim)/|(^|/)rocm(-[\d.]+)?/include/")
 
 
 def function_address(name: str) -> int:
@@ -72,7 +65,7 @@ class Context:
         self._intern(self.program.sites, ())
         # If an installed library defines the kernel itself, findings cite that library's lines.
         own = self.lines.chain(kernel.subprogram) if kernel.subprogram is not None else ()
-        self._cites_libraries = any(_LIBRARY_FILE.search(at.file) for at in own)
+        self._cites_libraries = any(is_library_file(at.file) for at in own)
 
     def _intern(self, table: list[_T], item: _T) -> int:
         index = self._indices.setdefault((id(table), item), len(table))
@@ -101,8 +94,8 @@ class Context:
             at
             for at in chain
             if at.file
-            and not _TOOLCHAIN_FILE.search(at.file)
-            and (self._cites_libraries or not _LIBRARY_FILE.search(at.file))
+            and not is_toolchain_file(at.file)
+            and (self._cites_libraries or not is_library_file(at.file))
         ]
 
     def site(self, location: int | None) -> int:
@@ -110,12 +103,12 @@ class Context:
         if location is None:
             return 0
         if location not in self._sites:
-            positions = self.user_positions(location)
-            for at in positions:
-                self._intern(self.program.user_functions, (at.file, at.function_line))
-            lines = tuple((at.file, at.line) for at in positions if at.line)
+            lines = tuple((at.file, at.line) for at in self.user_positions(location) if at.line)
             self._sites[location] = self._intern(self.program.sites, lines)
         return self._sites[location]
+
+    def site_at(self, line: tuple[str, int]) -> int:
+        return self._intern(self.program.sites, (line,))
 
     def lds_address(self, variable: Variable) -> int:
         is_dynamic = variable.initializer is None

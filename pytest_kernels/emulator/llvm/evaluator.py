@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pytest_kernels.device.markers import Marker
 from pytest_kernels.emulator.llvm import rules
 from pytest_kernels.emulator.llvm.context import Context, function_address
 from pytest_kernels.emulator.llvm.ir.syntax import Instruction, Operand
@@ -65,11 +66,17 @@ class Evaluator:
             return self._call(step)
         if name not in RULES:
             raise Unsupported(f"the instruction `{name}`")
+        if instruction.result.startswith(
+            "bf.clear"
+        ):  # clang's name for a step in setting a bit-field
+            return rules.checks.other_bit_fields(self._code, _apply_rule(step))
         return _apply_rule(step)
 
     def _call(self, step: Step) -> Value:
         module, callee = self._context.module, step.instruction.callee
         assert callee
+        if marker := Marker.named(step.callee):
+            return rules.checks.marker(step, marker)
         if callee.kind == "global" and step.callee.startswith("llvm."):
             if not (name := intrinsic_name(step.callee)):
                 raise Unsupported(f"`{step.callee}`")

@@ -12,14 +12,13 @@ from typing import TYPE_CHECKING
 from pytest_kernels.cxx.mangling import variable_name
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.launch import Dim3
-from pytest_kernels.emulator.machine import abi, native
+from pytest_kernels.emulator.machine import abi, checks, native
 from pytest_kernels.emulator.machine.hostcalls import Hostcalls
-from pytest_kernels.emulator.machine.loader import LoadedKernel
+from pytest_kernels.emulator.machine.loader import LoadedKernel, LoadedProgram
 from pytest_kernels.emulator.machine.messages import (
     BufferRecord,
     FindingMessage,
     LaunchRecord,
-    uninitialized_local,
 )
 from pytest_kernels.emulator.machine.native import RawFinding, Shape, core
 from pytest_kernels.emulator.machine.printf_buffer import PrintfBuffer
@@ -66,7 +65,7 @@ def resident_blocks(target: Target, threads: int, lds_bytes: int) -> int:
     return target.cus * max(1, min(by_waves, target.lds_bytes // max(1, lds_bytes)))
 
 
-def _variable_key(kernel: LoadedKernel, linkage_name: str) -> object:
+def _variable_key(kernel: LoadedProgram, linkage_name: str) -> object:
     request = kernel.instance.request
     return request.source, request.flags, request.defines, linkage_name
 
@@ -95,7 +94,7 @@ class Machine:
         buffer.read_only = read_only
         return buffer
 
-    def variable(self, kernel: LoadedKernel, index: int) -> _core.Buffer:
+    def variable(self, kernel: LoadedProgram, index: int) -> _core.Buffer:
         """The buffer of a device variable. Kernels from one source share it, as on a GPU."""
         name, is_constant, initial, size, pointers = kernel.program.variables[index]
         key = _variable_key(kernel, name)
@@ -124,46 +123,63 @@ class Machine:
 
     def launch(self, request: LaunchRequest) -> frozenset[Waiver]:
         """Run a launch, and return the waivers that it used."""
-        return _Launch(self, request).run()
+        for name, data in request.symbols.items():
+            self.set_symbol(request.kernel, name, data)
+        waived: set[Waiver] = set()
+        stop = checks.run_with_checks(
+            request.kernel, lambda form, trial: _Launch(self, request, form, trial, waived).run()
+        )
+        self.device.apply_marks()
+        if stop:
+            raise stop.error
+        return frozenset(waived)
 
 
 class _Launch:
-    def __init__(self, machine: Machine, request: LaunchRequest) -> None:
+    """One run of a launch: of its real program, or a trial of its screen or checked program."""
+
+    def __init__(
+        self,
+        machine: Machine,
+        request: LaunchRequest,
+        kernel: LoadedProgram,
+        trial: int,
+        waived: set[Waiver],
+    ) -> None:
         self._machine = machine
         self._request = request
-        self._program = request.kernel.program
-        self._waived: set[Waiver] = set()
+        self._kernel, self._trial = kernel, trial
+        self._program = kernel.program
+        self._waived = waived
         self._hostcalls = Hostcalls(machine.device) if self._program.uses_hostcalls else None
         formats = self._program.printf_formats
         self._printf = None if formats is None else PrintfBuffer(machine.device, formats)
         self._temporaries: dict[str, _core.Buffer] = {}
 
-    def run(self) -> frozenset[Waiver]:
-        machine, request = self._machine, self._request
-        for warning in request.kernel.warnings:
-            if not self._waives("uninitialized", [warning.at]):
-                raise uninitialized_local(warning)
-        for name, data in request.symbols.items():
-            machine.set_symbol(request.kernel, name, data)
+    def run(self) -> checks.Stop | None:
+        machine = self._machine
         try:
             shape = self._shape()
-            machine.launches.append(LaunchRecord(request.kernel, shape))
-            finding = machine.device.launch(request.kernel.native, shape, self)
+            machine.launches.append(LaunchRecord(self._kernel, shape))
+            finding = machine.device.launch(self._kernel.native, shape, self)
         finally:
             self._release()
+        if not finding:
+            return None
         printed = "".join(self._hostcalls.stderr) if self._hostcalls else ""
-        if finding:
-            raise machine.message(finding).error(printed)
-        return frozenset(self._waived)
+        message = machine.message(finding)
+        return checks.Stop(message.error(printed), message.is_from_check, message.is_unexplained)
 
     def _release(self) -> None:
         for buffer in self._temporaries.values():
             self._machine.device.free(buffer)
         if self._hostcalls:
             self._machine.device.free(self._hostcalls.buffer)
+        if self._hostcalls and self._trial == native.REAL:
             sys.stdout.write("".join(self._hostcalls.stdout))
         if self._printf:
-            sys.stdout.write("".join(self._printf.messages()))
+            if self._trial == native.REAL:
+                sys.stdout.write("".join(self._printf.messages()))
             self._machine.device.free(self._printf.buffer)
 
     def _shape(self) -> Shape:
@@ -183,15 +199,25 @@ class _Launch:
         return Shape(
             serial=len(self._machine.launches),
             wave_size=target.wave_size,
-            grid=request.grid,
+            grid=self._grid(),
             block=request.block,
             resident_blocks=resident,
             timeout=request.timeout,
             uniforms=[getattr(self, f"_{name}")(*rest) for name, *rest in self._program.uniforms],
             lds_sizes=[request.shared if n == DYNAMIC else n for _, n in self._program.lds_arrays],
             lds_banks=target.architecture.lds_banks,
-            counts=request.counts is not None,
+            counts=request.counts is not None and self._trial == native.REAL,
+            trial=self._trial,
         )
+
+    def _grid(self) -> Dim3:
+        if self._trial != native.SCREEN:
+            return self._request.grid
+        pairs = zip(
+            self._request.grid, self._request.kernel.screening.reads_block_index, strict=True
+        )
+        x, y, z = (size if is_read else 1 for size, is_read in pairs)
+        return x, y, z
 
     def _temporary(self, name: str, data: bytes, read_only: bool = True) -> int:
         if name not in self._temporaries:
@@ -211,7 +237,7 @@ class _Launch:
         return self._temporary("the kernel's arguments", self._request.arguments) + offset
 
     def _variable(self, index: int) -> int:
-        return self._machine.variable(self._request.kernel, index).address
+        return self._machine.variable(self._kernel, index).address
 
     def _dispatch(self) -> int:
         packet = abi.dispatch_packet(
@@ -253,9 +279,14 @@ class _Launch:
         self._request.counts.append((line, dict(zip(native.COUNTS, counts, strict=True))))
 
     def is_waived(self, finding: RawFinding) -> bool:
-        if not self._request.waivers:
+        if self._trial == native.SCREEN or (
+            self._trial == native.REAL and not self._request.waivers
+        ):
             return False
         message = self._machine.message(finding)
+        is_left = not message.is_from_check and message.kind in checks.LEFT_TO_REAL_KERNEL
+        if self._trial == native.CHECKED and (is_left or message.is_uncounted_wait):
+            return True
         return self._waives(message.kind, message.lines)
 
     def _waives(self, kind: str, lines: Sequence[SourceLine]) -> bool:

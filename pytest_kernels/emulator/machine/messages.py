@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_kernels.cxx.lines import source_text
-from pytest_kernels.device.instance import UninitializedUse
+from pytest_kernels.device import markers
 from pytest_kernels.device.launch import Dim3
 from pytest_kernels.emulator.machine import native
-from pytest_kernels.emulator.machine.loader import LoadedKernel
+from pytest_kernels.emulator.machine.loader import LoadedProgram
 from pytest_kernels.emulator.machine.native import RawEvent, RawFinding, RawSpot, Shape
 from pytest_kernels.findings import KernelFault, NotEmulated, SourceLine
 
@@ -40,6 +40,12 @@ _RACES = {
     "unacquired": "the second writer waited for the first, but has no fence after its wait that "
     "reaches the first",
 }
+# The kind of finding that each kind of note in a checked kernel gives.
+_CHECKED_KINDS = {
+    markers.SUBSCRIPT: "out-of-bounds",
+    markers.UNREACHABLE: "trap",
+    "uninitialized": "uninitialized",
+}
 _UNORDERED_BLOCKS = (
     "nothing orders these accesses; to order two blocks, the first needs a fence and then an "
     "atomic write, and the second an atomic read and then a fence"
@@ -59,7 +65,7 @@ _FALSE_ASSUMPTION = (
 class LaunchRecord:
     """A launch of this test, which later findings may cite."""
 
-    kernel: LoadedKernel
+    kernel: LoadedProgram
     shape: Shape
 
 
@@ -76,11 +82,6 @@ def _coordinates(index: int, shape: Dim3) -> str:
     return f"({index % shape[0]}, {index // shape[0] % shape[1]}, {index // shape[0] // shape[1]})"
 
 
-def uninitialized_local(use: UninitializedUse) -> KernelFault:
-    message = f"uninitialized local: {use.message}\n  use  {use.at}  {source_text(use.at)}"
-    return KernelFault("uninitialized", message, [use.at])
-
-
 class FindingMessage:
     def __init__(
         self,
@@ -94,6 +95,14 @@ class FindingMessage:
         self._note = ""
         if self.kind == "note":
             self.kind, self._note = self._launch().kernel.program.notes[self._amount]
+        elif self._events and self._events[0][0] == "noted" and self._spot:
+            role, self._note = self._launch(0).kernel.program.notes[self._spot[1]]
+            self._events = [(role, *self._events[0][1:]), *self._events[1:]]
+        # Whether this is a failed check, or the use of a value that a check made undefined.
+        self.is_from_check = bool(self._note) and self.kind in _CHECKED_KINDS
+        self.is_unexplained = self.kind == "uninitialized" and len(self._events) == 1
+        self.is_uncounted_wait = self.kind == "not-emulated" and self._events[0][0] == "load"
+        self.kind = _CHECKED_KINDS.get(self.kind, self.kind)
         self.lines = [line for event in self._events for line in self._lines(event)]
 
     def error(self, detail: str = "") -> KernelFault | NotEmulated:
@@ -117,7 +126,7 @@ class FindingMessage:
 
     def _is_one_block(self) -> bool:
         is_exact = all(event[4] != native.ANY_THREAD for event in self._events)
-        return is_exact and len({(event[1], event[3]) for event in self._events}) == 1
+        return is_exact and len({(self._number(event[1]), event[3]) for event in self._events}) == 1
 
     def _who(self, event: RawEvent) -> str:
         _, launch, _, _, thread = event
@@ -126,8 +135,12 @@ class FindingMessage:
         who = f"thread {_coordinates(thread, self._launches[launch].shape.block)}"
         if not self._is_one_block():
             who = f"block {self._block(event)} {who}"
-        is_one_launch = len({event[1] for event in self._events}) == 1
-        return who if is_one_launch else f"launch {launch + 1} {who}"
+        is_one_launch = len({self._number(event[1]) for event in self._events}) == 1
+        return who if is_one_launch else f"launch {self._number(launch)} {who}"
+
+    def _number(self, launch: int) -> int:
+        """The test's count of launches. A launch's trials come just before it, and share it."""
+        return 1 + sum(each.shape.trial == native.REAL for each in self._launches[:launch])
 
     def _table(self) -> list[str]:
         rows = []
@@ -185,6 +198,10 @@ class FindingMessage:
     def _out_of_bounds(self, _: str) -> list[str]:
         assert self._spot
         space, _label, offset, extent = self._spot
+        if self._note:
+            name, _, type_ = self._note.partition("\n")
+            headline = f"out-of-bounds subscript {offset}" + (f" in `{name}`" if name else "")
+            return [headline, f"the subscripted array has the type `{type_}`"]
         size = "1 byte" if self._amount == 1 else f"{self._amount} bytes"
         headline = f"out-of-bounds {self._events[0][0]} of {size} at {self._where()}"
         if space == native.NOWHERE:
@@ -204,7 +221,9 @@ class FindingMessage:
 
     def _uninitialized(self, element: str) -> list[str]:
         role = self._events[0][0]
-        if self._spot:
+        if self._note:
+            origin = f"the value comes from {self._note}"
+        elif self._spot:
             why = "is padding between rows" if self._is_padding() else "nothing had written"
             origin = f"the value comes from {self._where()}, which {why}"
         else:
@@ -262,7 +281,7 @@ class FindingMessage:
                 f"{self._amount} of {math.prod(shape.grid)} blocks had finished, and no deadlock "
                 "was seen; unless this loop is endless, raise --kernel-timeout",
             ]
-        if self._events[0][0] == "load":
+        if self.is_uncounted_wait:
             return [
                 "not emulated: a wait whose count includes accesses by the compiler",
                 _UNCOUNTED,

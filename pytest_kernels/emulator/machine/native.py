@@ -20,6 +20,7 @@ RawFinding = tuple[str, str, list[RawEvent], RawSpot | None, int]
 
 NOWHERE, GLOBAL, LDS, PRIVATE = range(4)
 UNWRITTEN, DEFINED, UNDEFINED = range(3)
+REAL, SCREEN, CHECKED = range(3)
 ANY_THREAD = 0xFFFFFFFF
 MAX_BLOCKS = 1 << 26
 COUNTS = (
@@ -39,6 +40,7 @@ class Shape:
     lds_sizes: Sequence[int]
     lds_banks: int
     counts: bool = False
+    trial: int = REAL
 
 
 class Host(Protocol):

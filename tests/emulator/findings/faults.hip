@@ -168,8 +168,8 @@ __global__ void all_arrive(int* arrived) {
 }
 
 __global__ void unset_variable(const int* x, int* y) {
-  int sum;
-  for (int i = 0; i < 4; ++i) sum += x[i];  // at:unset_variable
+  int sum;  // at:unset_variable
+  for (int i = 0; i < 4; ++i) sum += x[i];
   y[0] = sum;
 }
 

@@ -25,7 +25,7 @@ FAULTS = {
     "null_pointer": ("out-of-bounds", "a null pointer"),
     "misaligned_lds": ("misaligned", "alignment of 8 bytes"),
     "writes_input": ("input-modified", "`x` + 20"),
-    "unset_local_array": ("uninitialized", "local `copy` + 0, which nothing had written"),
+    "unset_local_array": ("uninitialized", "local `copy`, which nothing had written"),
     "unset_index": ("uninitialized", "is used as an address"),
     "unset_times_zero": ("uninitialized", "`y`[127]"),
     "unset_half": ("uninitialized", "LDS `words` + 2"),
@@ -70,8 +70,10 @@ def test_a_waived_read_out_of_bounds_gives_zero(gpu):
 
 
 def test_a_variable_that_the_optimiser_erased_is_found(gpu):
+    y = gpu.out(1, "int32")
+    gpu.kernel(SOURCE, "unset_variable").launch(X, y, grid=1, block=1)
     with pytest.raises(KernelFault) as caught:
-        gpu.kernel(SOURCE, "unset_variable").launch(X, gpu.out(1, "int32"), grid=1, block=1)
+        y.numpy()
     assert caught.value.kind == "uninitialized"
     assert_cites_marks(caught.value, SOURCE.name, "unset_variable")
 

@@ -54,7 +54,7 @@ def test_a_livelock_under_strict_turns_is_no_finding(gpu):
 @on(*BOTH)
 def test_a_write_past_a_small_array_is_found(gpu):
     assert run(gpu, "past_small_array", 0) == 3
-    with pytest.raises(KernelFault, match=r"past the end of (a )?local"):
+    with pytest.raises(KernelFault, match=r"past the end of (a )?local|subscript 4 in `parts`"):
         run(gpu, "past_small_array", 1)
 
 
@@ -83,8 +83,7 @@ def test_a_split_barrier_orders_only_what_precedes_its_signal(gpu):
     assert_cites_marks(caught.value, "patterns.hip", "split_barrier")
 
 
-# HIP 5's shuffle takes no unset argument: its compiler assumes that every lane set one.
-@on("recent gfx1030")
+@on(*BOTH)
 def test_a_broadcast_needs_only_its_source_lane_set(gpu):
     assert run(gpu, "broadcasts", 0) == 3
 

@@ -72,7 +72,7 @@ def test_a_flag_makes_rdna_run_waves_of_64(project):
         """,
     )
     project.write(
-        "test_lanes.py",
+        "test_wide_waves.py",
         """
         def test_lanes(gpu):
             y = gpu.out(64, "int32")

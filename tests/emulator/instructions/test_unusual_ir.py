@@ -19,6 +19,13 @@ def test_the_size_of_an_unknown_object_is_its_bound(gpu):
     assert y.numpy().tolist() == [2**64 - 1, 0]
 
 
+@on("recent gfx90a -O0")
+def test_vectors_are_compared_three_ways(gpu):
+    x, y = np.int32([[1, -2, 3, 9], [2, -3, 3, -9]]), gpu.out(4, "int32")
+    gpu.kernel(SOURCE, "three_way").launch(x, y, grid=1, block=1)
+    assert y.numpy().tolist() == [-1, 1, 0, 1]
+
+
 def assert_refused_only_when_run(gpu, name, words):
     kernel, y = gpu.kernel(SOURCE, name), gpu.inout(np.zeros(1, np.int32))
     kernel.launch(y, 0, grid=1, block=1)

@@ -22,4 +22,9 @@ __global__ void variable_length(int* y, int n) {
     y[0] = local[y[0]];
   }
 }
+
+using Ints = int __attribute__((ext_vector_type(4)));
+__device__ Ints compare(Ints, Ints) __asm("llvm.scmp.v4i32.v4i32");
+
+__global__ void three_way(const Ints* x, Ints* y) { *y = compare(x[0], x[1]); }
 #endif

@@ -26,7 +26,7 @@ def assemble(job: CompileJob, bitcode: Path, entries: int) -> Binary:
     output = job.scratch / "unit.co"
     rejected: dict[int, str] = {}
     source = bitcode
-    if problem := _clang(job, bitcode, output):
+    if problem := run_clang(job, bitcode, output):
         bisection = _Bisection(job, bitcode, output, entries)
         rejected, source = bisection.run(problem), bisection.module
     if len(rejected) < entries and (problem := _export_variables(job, source, output)):
@@ -40,19 +40,22 @@ def _export_variables(job: CompileJob, source: Path, output: Path) -> str | None
     if not (hidden := exports.hidden_variables(output)):
         return None
     module = job.scratch / "exported.ll"
-    if problem := _clang(job, source, module, "-S", "-emit-llvm"):
+    if problem := run_clang(job, source, module, "-S", "-emit-llvm"):
         return problem
     exports.export(module, hidden)
-    return _clang(job, module, output)
+    return run_clang(job, module, output)
 
 
-def _clang(job: CompileJob, source: Path, output: Path, *options: str) -> str | None:
-    """Runs clang's back end, and returns its errors, if any."""
+def run_clang(
+    job: CompileJob, source: Path, output: Path, *options: str, optimises: bool = False
+) -> str | None:
+    """Runs clang on IR, and returns its errors, if any."""
     command = [
         job.installation.files[0],
         *("-target", "amdgcn-amd-amdhsa", f"-mcpu={job.settings.arch}", "-O3", "-nogpulib"),
         *_backend_flags(job.settings.flags),
-        *("-Xclang", "-disable-llvm-passes", "-fno-crash-diagnostics", "-fno-color-diagnostics"),
+        *(() if optimises else ("-Xclang", "-disable-llvm-passes")),
+        *("-fno-crash-diagnostics", "-fno-color-diagnostics"),
         *("-fno-discard-value-names", *options, str(source), "-o", str(output)),
     ]
     succeeded, printed = process.run(command, job.settings.folder, job.timeout, {})
@@ -86,7 +89,7 @@ class _Bisection:
 
     def run(self, problem: str) -> dict[int, str]:
         everything = list(range(self._entries))
-        if _clang(self._job, self._bitcode, self.module, "-S", "-emit-llvm"):
+        if run_clang(self._job, self._bitcode, self.module, "-S", "-emit-llvm"):
             return dict.fromkeys(everything, problem)
         self._text = self.module.read_text("latin-1")
         for number in everything:
@@ -101,7 +104,7 @@ class _Bisection:
             pointer = rf"^(@{entry_variable(number)} = .*?(?:constant|global) (?:ptr|i8\*)) .*"
             text = re.sub(pointer, r"\1 null", text, count=1, flags=re.M)
         self.module.write_text(text, "latin-1")
-        return _clang(self._job, self.module, self._output)
+        return run_clang(self._job, self.module, self._output)
 
 
 def read_kernels(code_object: Path) -> dict[str, KernelInfo]:

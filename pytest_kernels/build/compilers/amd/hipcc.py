@@ -8,12 +8,13 @@ from pathlib import Path
 
 from pytest_kernels.build import diagnostics
 from pytest_kernels.build.compilers import command_files, process
-from pytest_kernels.build.compilers.amd import code_object, driver_commands
+from pytest_kernels.build.compilers.amd import checked, code_object, driver_commands
 from pytest_kernels.build.compilers.executable import Executable
 from pytest_kernels.build.toolchain import (
     DEFAULT_FLAGS,
     INCLUDE,
     Binary,
+    Checked,
     CompileJob,
     CompileSettings,
     Installation,
@@ -71,17 +72,33 @@ class Hipcc:
         return self._compile(job, arguments, job.scratch / "prelude.pch")
 
     def translate(self, job: CompileJob, unit: TranslationUnit) -> Translation:
+        return self._compile_unit(job, unit, job.scratch / "unit.bc")
+
+    def add_checks(self, job: CompileJob, unit: TranslationUnit) -> Checked:
+        options = ["-S", *_for_cc1(*checked.front_end_options(job))]
+        front = self._compile_unit(job, unit, job.scratch / "checked.ll", *options)
+        if front.output is None:
+            errors = (item.text for item in front.diagnostics if item.severity == "error")
+            return Checked(problem=next(errors, "hipcc failed").partition("\n")[0])
+        return checked.optimise(job, front.output)
+
+    def assemble(self, job: CompileJob, translated: Path, entries: int) -> Binary:
+        return code_object.assemble(job, translated, entries)
+
+    def _compile_unit(
+        self, job: CompileJob, unit: TranslationUnit, output: Path, *options: str
+    ) -> Translation:
         arguments = [word for file in unit.includes for word in ("-include", file)]
         if unit.precompiled:
             # The cache has checked the header's inputs by content. Clang would compare their
             # modification times, so its own check is turned off.
-            options = ("-include-pch", str(unit.precompiled), "-fno-validate-pch")
-            arguments += _for_cc1(*options)
+            arguments += _for_cc1("-include-pch", str(unit.precompiled), "-fno-validate-pch")
         first = ["-I", str(unit.shims)]
-        return self._compile(job, [*arguments, str(unit.main)], job.scratch / "unit.bc", first)
-
-    def assemble(self, job: CompileJob, translated: Path, entries: int) -> Binary:
-        return code_object.assemble(job, translated, entries)
+        if checked.clang_version(job) == 15:
+            # This clang assumes that every lane sets a shuffle's argument, and so miscompiles a
+            # broadcast. Later versions exempt shuffles, with the attribute `maybe_undef`.
+            first += _for_cc1("-no-enable-noundef-analysis")
+        return self._compile(job, [*arguments, *options, str(unit.main)], output, first)
 
     def _compile(
         self, job: CompileJob, arguments: Sequence[str], output: Path, first: Sequence[str] = ()
@@ -110,7 +127,6 @@ class Hipcc:
         words = [
             f"--offload-arch={settings.arch}",
             *DEFAULT_FLAGS,
-            *("-Wuninitialized", "-Wsometimes-uninitialized"),
             *first,
             # hipcc 5 inserts `-x hip` before any word that ends like a source file's name, unless
             # it has already seen that option.

@@ -15,6 +15,7 @@ from pytest_kernels.build.compilers.nvidia import driver_commands, flags, messag
 from pytest_kernels.build.toolchain import (
     INCLUDE,
     Binary,
+    Checked,
     CompileJob,
     CompileSettings,
     Installation,
@@ -116,6 +117,9 @@ class Nvcc:
             messages.parse(printed, not succeeded, job.settings.folder),
             files and tuple(file for file in files if file != f"{temporary}/unit.cu"),
         )
+
+    def add_checks(self, job: CompileJob, unit: TranslationUnit) -> Checked:
+        return Checked()
 
     def assemble(self, job: CompileJob, translated: Path, entries: int) -> Binary:
         return ptx.assemble(partial(self._ptxas, job), translated, entries)

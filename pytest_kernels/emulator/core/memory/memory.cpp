@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 namespace pk {
 
@@ -87,7 +88,8 @@ void Device::free(const Region& buffer) {
 
 Region* Device::search(u64 address) const {
   const u64 base = addresses.owner(address);
-  return base ? buffers[index_by_base.at(base)].get() : nullptr;
+  Region* buffer = base ? buffers[index_by_base.at(base)].get() : nullptr;
+  return buffer && hides_writable && !buffer->read_only ? nullptr : buffer;
 }
 
 u32 Device::record(const Origin& origin) {
@@ -107,6 +109,11 @@ u32 Device::record(const Origin& origin) {
 void Device::truncate_origins(std::size_t count) {
   origins.resize(count);
   origin_by_site.clear();
+}
+
+void Device::apply_marks() {
+  for (const Mark& mark : std::exchange(marks, {}))
+    mark.buffer->set_undefined(mark.offset, mark.origin);
 }
 
 void Device::trace(u32 origin, Finding& finding) const {

@@ -104,12 +104,25 @@ class Device {
     Region*& last = last_found_near(address);
     return last && address - last->base < last->size ? last : last = search(address);
   }
+  // Sets whether `find` passes over the buffers that can be written.
+  void hide_writable(bool hides) { hides_writable = hides, last_found.fill(nullptr); }
 
   u32 record(const Origin& origin);
   void truncate_origins(std::size_t count);
   // Adds the events that led to an undefined value, and its spot, to `finding`.
   void trace(u32 origin, Finding& finding) const;
 
+  bool is_noted(u32 id) const { return id < origins.size() && origins[id].role == kNoted; }
+
+  // A byte that a checked kernel left undefined. It is marked after the real kernel has written it.
+  struct Mark {
+    std::shared_ptr<Region> buffer;
+    u64 offset;
+    u32 origin;
+  };
+  void apply_marks();
+
+  std::vector<Mark> marks;
   std::vector<std::shared_ptr<Region>> buffers;  // those that are live, in any order
   std::vector<Origin> origins{1};
 
@@ -120,6 +133,7 @@ class Device {
   Region* search(u64 address) const;
 
   u32 labels = 0;
+  bool hides_writable = false;
   AddressSpace addresses;
   std::unordered_map<u64, std::size_t> index_by_base;
   std::array<Region*, 1 << (AddressSpace::kAddressBits - AddressSpace::kZoneShift)> last_found{};

@@ -4,6 +4,7 @@
 #include <cfenv>
 
 #include "schedule/run.h"
+#include "schedule/trial.h"
 
 namespace pk {
 namespace {
@@ -76,6 +77,7 @@ std::optional<Finding> inquire(LaunchScope& scope, Device& device, const Program
 
 std::optional<Finding> execute(Device& device, const Program& program, const Launch& launch) {
   LaunchScope scope(device);
+  if (launch.trial != Trial::kReal) return try_out(device, program, launch);
   Verdicts verdicts;
   Inquiry in_order(verdicts);
   std::optional<Finding> finding = inquire(scope, device, program, launch, in_order);

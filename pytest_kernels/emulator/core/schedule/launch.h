@@ -11,11 +11,15 @@
 
 namespace pk {
 
+// Which of a kernel's programs a launch runs. Only the real one's effects are kept.
+enum class Trial { kReal, kScreen, kChecked };
+
 struct Launch {
   u32 threads() const { return block[0] * block[1] * block[2]; }
   u32 blocks() const { return grid[0] * grid[1] * grid[2]; }
 
   u32 serial = 0;
+  Trial trial = Trial::kReal;
   int wave_size = kLanes;
   std::array<u32, 3> grid{}, block{};
   u32 resident_blocks = 1;

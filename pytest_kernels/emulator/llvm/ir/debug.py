@@ -20,7 +20,6 @@ class Position:
     line: int
     column: int
     function: str
-    function_line: int
 
 
 class LineTable:
@@ -53,5 +52,4 @@ class LineTable:
             int(location.get("line", 0)),
             int(location.get("column", 0)),
             function.get("name", "").strip('"'),
-            int(function.get("scopeLine", 0)),
         )

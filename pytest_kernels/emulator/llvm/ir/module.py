@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import re
+from collections.abc import Callable
 
 from pytest_kernels.emulator.llvm.ir.parser import Parser, parse_instruction, unescape
 from pytest_kernels.emulator.llvm.ir.syntax import Function, Instruction, Operand, Variable
@@ -23,6 +25,9 @@ _PRINTF_FORMAT = re.compile(r'!\{!"0:0:([\da-f]+),(.*)"\}')
 MANAGED = ".managed"
 _UNWAITED_LOAD = re.compile(r" asm .*_(load|read)_|@llvm\.amdgcn\.[\w.]*load\.(to\.)?lds", re.I)
 _CALLEE = re.compile(rf"@{_NAME}\(")
+_INDIRECT_CALL = re.compile(rf" call [^@\n]*%{_NAME}\(")
+_HEADER = re.compile(rf"^(?:define|declare) [^@]*@{_NAME}\(.* (#\d+)", re.MULTILINE)
+_ATTRIBUTES = re.compile(r"^attributes (#\d+) = (.*)", re.MULTILINE)
 
 
 def disassemble(bitcode: bytes) -> str:
@@ -52,6 +57,13 @@ class Module:
             self._entities[sigil][name.strip('"')] = definition
         self._types: dict[str, Type] = {}
         self.metadata = self._entities["!"]
+        self._edit: Callable[[Function], Function] = lambda function: function
+
+    def edited(self, edit: Callable[[Function], Function]) -> Module:
+        """A view of this module, whose functions pass through `edit`."""
+        view = copy.copy(self)
+        view._edit = edit
+        return view
 
     @functools.cached_property
     def code_object_version(self) -> int:
@@ -84,6 +96,29 @@ class Module:
 
     def defines(self, name: str) -> bool:
         return name in self._starts
+
+    def named_in(self, name: str) -> set[str]:
+        """The functions that a function names, or could call through a pointer."""
+        if name not in self._starts:
+            return set()
+        body = self._body(name).partition("\n")[2]
+        named = {self.resolve(each.strip('"')) for each in _GLOBAL.findall(body)}
+        return {*named, *(self.address_taken() if _INDIRECT_CALL.search(body) else ())}
+
+    def is_pure(self, name: str) -> bool:
+        """Whether a function's result depends on its arguments alone, and it has no effects."""
+        return name in self._pure_functions
+
+    @functools.cached_property
+    def _pure_functions(self) -> set[str]:
+        groups = dict(_ATTRIBUTES.findall(self._text))
+        return {
+            name.strip('"')
+            for name, group in _HEADER.findall(self._text)
+            if "memory(none)" in groups[group]
+            # Clang marks every function as convergent, but LLVM only the intrinsics that are.
+            and not (name.startswith("llvm.") and "convergent" in groups[group])
+        }
 
     def resolve(self, name: str) -> str:
         """The name that an alias refers to, or `name` itself if it is not an alias."""
@@ -119,9 +154,12 @@ class Module:
             initializer = Operand(type_, "global", name + MANAGED)
         return Variable(name, type_, space, is_constant, initializer)
 
-    def function(self, name: str) -> Function:
+    def _body(self, name: str) -> str:
         start = self._starts[name]
-        body = self._text[start : self._text.index("\n}", start) + 1]
+        return self._text[start : self._text.index("\n}", start) + 1]
+
+    def function(self, name: str) -> Function:
+        body = self._body(name)
         header, *lines = _SWITCH.sub(lambda m: f"[{' '.join(m[1].split())}]", body).split("\n")
         result, parameters = Parser(header, self._type).signature()
         # An unlabelled entry block takes the next number after the unnamed parameters.
@@ -133,12 +171,11 @@ class Module:
             elif line and not line.startswith("    #dbg"):
                 blocks.setdefault(label, []).append(parse_instruction(line, self._type))
         subprogram = re.search(r"!dbg !(\d+)", header)
-        return Function(
-            name, result, parameters, blocks, int(subprogram[1]) if subprogram else None
-        )
+        location = int(subprogram[1]) if subprogram else None
+        return self._edit(Function(name, result, parameters, blocks, location))
 
 
-@functools.lru_cache(maxsize=2)
+@functools.lru_cache(maxsize=4)
 def parse_module(text: bytes) -> Module:
     """Cached, because the instances of a batch share a module and tend to run consecutively."""
     return Module(text.decode())

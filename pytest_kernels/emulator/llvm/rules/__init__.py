@@ -7,6 +7,7 @@ from pytest_kernels.emulator.llvm.rules import (  # noqa: F401
     assembly,
     bit_intrinsics,
     buffers,
+    checks,
     control,
     dots,
     float_intrinsics,

@@ -77,7 +77,8 @@ def _three_way(step: Step) -> Value:
 
     def order(a: Reg, b: Reg) -> Reg:
         above, below = (integers.compare(code, sign + how, bits, a, b) for how in ("gt", "lt"))
-        return integers.resize(code, code.op("sub32", above, below), 32, step.plain.bits, True)
+        difference = code.op("sub32", above, below)
+        return integers.resize(code, difference, 32, step.plain.element.bits, True)
 
     return step.each(order)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from pytest_kernels.cxx.libraries import is_toolchain_file
 from pytest_kernels.emulator.llvm.step import Step, lowers
 from pytest_kernels.emulator.lower import floats, integers, memory, values
 from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Reg
@@ -129,8 +130,23 @@ def _permute(step: Step) -> Value:
     if reach < code.wave_size:
         lane = code.op("or32", lane, code.per_lane(lambda own: own & reach))
     if "bpermute" in step.name:
-        return step.result(gather(code, step.reg(1), lane, any_lane=".fi." in step.name))
+        word = gather(code, step.reg(1), lane, any_lane=".fi." in step.name)
+        return step.result(_as_shuffled(step, word, lane))
     return step.result(code.op("scatter", step.reg(1), lane, ZERO))
+
+
+def _as_shuffled(step: Step, word: Reg, lane: Reg) -> Reg:
+    """Inside HIP's `__shfl` functions, a word that comes from an inactive lane is undefined."""
+    context, location = step.context, step.instruction.location
+    chain = context.lines.chain(location) if location is not None else ()
+    if not (chain and chain[0].function.startswith("__shfl") and is_toolchain_file(chain[0].file)):
+        return word
+    if all(is_toolchain_file(at.file) for at in chain):
+        # In unoptimised code even `max` is a branch with effects, which would count as a use.
+        context.program.has_untracked_shuffles = True
+        return word
+    note = context.note("shuffle", "a shuffle from a lane that is inactive or has exited")
+    return step.code.op("from_active", word, lane, imms=(note,))
 
 
 def _dpp_source(control: int, lane: int) -> int:

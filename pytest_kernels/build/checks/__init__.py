@@ -1,0 +1,1 @@
+"""Adds checks for undefined behaviour to unoptimised LLVM IR, as text."""

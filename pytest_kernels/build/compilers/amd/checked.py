@@ -1,0 +1,48 @@
+"""Adds the checks to the front end's output, and optimises it into the checked bitcode."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from pytest_kernels.build.checks.instrument import FRONT_END_OPTIONS, instrument
+from pytest_kernels.build.compilers.amd.code_object import run_clang
+from pytest_kernels.build.toolchain import Checked, CompileJob
+
+_AUTO_INIT = "-ftrivial-auto-var-init="
+_FIRST_WITH_FLEXIBLE_ARRAYS = 16
+
+
+def clang_version(job: CompileJob) -> int:
+    found = re.search(r"clang version (\d+)", job.installation.version)
+    return int(found[1]) if found else 0
+
+
+def front_end_options(job: CompileJob) -> list[str]:
+    # The front end's output is optimised later whatever the user's level, and -O0 would forbid it.
+    options = ["-O2", "-disable-llvm-passes", "-w", *FRONT_END_OPTIONS]
+    if clang_version(job) >= _FIRST_WITH_FLEXIBLE_ARRAYS:
+        # These clangs otherwise let a struct's last array have any length, whatever it declares.
+        options.append("-fstrict-flex-arrays=1")
+    return [o for o in options if not (o.startswith(_AUTO_INIT) and _sets_variables(job))]
+
+
+def _sets_variables(job: CompileJob) -> bool:
+    chosen = [option for option in job.installation.options if option.startswith(_AUTO_INIT)]
+    return bool(chosen) and not chosen[-1].endswith("=uninitialized")
+
+
+def optimise(job: CompileJob, module: Path) -> Checked:
+    try:
+        text, has_checks = instrument(module.read_text("latin-1"), _sets_variables(job))
+    except (ValueError, LookupError) as error:  # the text may be from a newer LLVM
+        return Checked(problem=f"cannot read the compiler's IR ({error})")
+    # Unoptimised code needs the checked kernel for its shuffles, even if it has no other check.
+    if not has_checks and "ds.bpermute" not in text:
+        return Checked()
+    module.write_text(text, "latin-1")
+    output = job.scratch / "checked.bc"
+    options = ["-O2", "-fno-vectorize", "-fno-slp-vectorize", "-c", "-emit-llvm"]
+    options += ["-mllvm", "-amdgpu-internalize-symbols"]
+    problem = run_clang(job, module, output, *options, optimises=True)
+    return Checked(output) if problem is None else Checked(problem=problem.partition("\n")[0])

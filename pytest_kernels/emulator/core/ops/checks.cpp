@@ -1,0 +1,61 @@
+// Instructions for undefined behaviour that the hardware does not detect.
+#include "ops/lanewise.h"
+#include "schedule/run.h"
+
+namespace pk {
+namespace {
+
+// Makes `lanes` of the result undefined. The origin's spot holds the note `imm`, which says why.
+void spoil(Wave& wave, const Instr& instr, Mask lanes) {
+  Device& device = wave.run.device;
+  const Spot note{Space::kNowhere, u32(instr.imm)};
+  u32 origin = 0;
+  each_lane(lanes, [&](int lane) {
+    if (!origin || device.origins[origin].place.thread != kAnyThread)
+      origin = device.record({kNoted, wave.place(instr, lane), note, 0});
+    wave.registers.set_shadow(instr.d, lane, ~0u, origin);
+  });
+}
+
+void undefined(Wave& wave, const Instr& instr) {
+  copy_register(wave.registers, instr.d, wave.registers, kZero, wave.active);
+  spoil(wave, instr, wave.active);
+}
+
+// Copies `a`, which was read from lane `b`, and makes it undefined where that lane is inactive.
+void from_active(Wave& wave, const Instr& instr) {
+  copy_register(wave.registers, instr.d, wave.registers, instr.a, wave.active);
+  if (wave.active == first_lanes(wave.width)) return;
+  const u32* sources = wave.registers.value(instr.b);
+  const Mask absent = lanes_where(
+      wave.width, [&](int lane) { return !has(wave.active, int(sources[lane] % kLanes)); });
+  spoil(wave, instr, absent & wave.active);
+}
+
+// Copies `a`, and makes it defined: always if `imm` is set, or else where its origin is a note.
+void settle(Wave& wave, const Instr& instr) {
+  const Registers& r = wave.registers;
+  copy_register(r, instr.d, r, instr.a, wave.active);
+  each_lane(r.undefined[instr.d] & wave.active, [&](int lane) {
+    if (instr.imm || wave.run.device.is_noted(r.origin(instr.d)[lane]))
+      r.undefined[instr.d] ^= lane_bit(lane);
+  });
+}
+
+// Reports the note `imm` with the 64-bit index `a`.
+void bad_subscript(Wave& wave, const Instr& instr) {
+  const int lane = first_lane(wave.active);
+  const Spot index{Space::kNowhere, 0, wave.registers.value<i64>(instr.a)[lane]};
+  wave.run.report({"note", "", {{"at", wave.place(instr, lane)}}, index, instr.imm});
+}
+
+}  // namespace
+
+void add_check_handlers(Handlers& handlers) {
+  handlers.insert({{"undefined", undefined},
+                   {"from_active", from_active},
+                   {"settle", settle},
+                   {"bad_subscript", bad_subscript}});
+}
+
+}  // namespace pk

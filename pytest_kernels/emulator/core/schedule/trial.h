@@ -1,0 +1,11 @@
+// Runs a checked kernel, and then restores memory for the real one.
+#pragma once
+
+#include "schedule/launch.h"
+
+namespace pk {
+
+// Leaves in `Device::marks` the bytes that the kernel's checks made undefined.
+std::optional<Finding> try_out(Device& device, const Program& program, const Launch& launch);
+
+}  // namespace pk

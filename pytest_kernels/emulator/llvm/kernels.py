@@ -1,0 +1,34 @@
+"""Lowers the three forms of a kernel: the real one, the checked one, and its screen."""
+
+from __future__ import annotations
+
+from pytest_kernels.device.archs import Target
+from pytest_kernels.device.markers import PREFIX
+from pytest_kernels.emulator.llvm import graphs
+from pytest_kernels.emulator.llvm.choices import with_choices
+from pytest_kernels.emulator.llvm.function import lower_kernel
+from pytest_kernels.emulator.llvm.ir.module import Module
+from pytest_kernels.emulator.llvm.screen import PROBE, screen_of
+from pytest_kernels.emulator.program import Program, Screening
+
+
+def lower_whole(module: Module, name: str, target: Target) -> Program:
+    return lower_kernel(module.edited(lambda each: with_choices(module, each)), name, target)
+
+
+def lower_screen(module: Module, name: str, target: Target) -> Screening:
+    """Decides what a launch must run to apply the checks of a checked kernel."""
+    callees = graphs.reach(module.named_in(name), module.named_in)
+    if any(callee.startswith(PREFIX) for each in callees for callee in module.named_in(each)):
+        return Screening(has_checks=True)
+    if not any(callee.startswith(PREFIX) for callee in callees):
+        return Screening(has_checks=False)
+    if (screen := screen_of(module, module.function(name))) is None:
+        return Screening(has_checks=True)
+    called = {graphs.callee(instruction) for instruction in graphs.instructions(screen)}
+    if not any(callee.startswith((PREFIX, PROBE)) for callee in called):
+        return Screening(has_checks=False)
+    called |= graphs.reach(called, module.named_in)
+    x, y, z = (f"llvm.amdgcn.workgroup.id.{axis}" in called for axis in "xyz")
+    sliced = module.edited(lambda each: screen if each.name == name else each)
+    return Screening(True, lower_kernel(sliced, name, target).to_bytes(), (x, y, z))
