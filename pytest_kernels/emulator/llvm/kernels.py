@@ -13,7 +13,8 @@ from pytest_kernels.emulator.program import Program, Screening
 
 
 def lower_whole(module: Module, name: str, target: Target) -> Program:
-    return lower_kernel(module.edited(lambda each: with_choices(module, each)), name, target)
+    with module.reading(lambda each: with_choices(module, module.parse_function(each))):
+        return lower_kernel(module, name, target)
 
 
 def lower_screen(module: Module, name: str, target: Target) -> Screening:
@@ -30,5 +31,5 @@ def lower_screen(module: Module, name: str, target: Target) -> Screening:
         return Screening(has_checks=False)
     called |= graphs.reach(called, module.named_in)
     x, y, z = (f"llvm.amdgcn.workgroup.id.{axis}" in called for axis in "xyz")
-    sliced = module.edited(lambda each: screen if each.name == name else each)
-    return Screening(True, lower_kernel(sliced, name, target).to_bytes(), (x, y, z))
+    with module.reading(lambda each: screen if each == name else module.parse_function(each)):
+        return Screening(True, lower_kernel(module, name, target).to_bytes(), (x, y, z))

@@ -42,6 +42,7 @@ def optimise(job: CompileJob, module: Path) -> Checked:
         return Checked()
     module.write_text(text, "latin-1")
     output = job.scratch / "checked.bc"
+    # Not unrolling would save a third of the checks' build time, but make screens much slower.
     options = ["-O2", "-fno-vectorize", "-fno-slp-vectorize", "-c", "-emit-llvm"]
     options += ["-mllvm", "-amdgpu-internalize-symbols"]
     problem = run_clang(job, module, output, *options, optimises=True)

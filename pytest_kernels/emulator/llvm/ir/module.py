@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import copy
+import contextlib
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from pytest_kernels.emulator.llvm.ir.parser import Parser, parse_instruction, unescape
 from pytest_kernels.emulator.llvm.ir.syntax import Function, Instruction, Operand, Variable
@@ -57,13 +57,16 @@ class Module:
             self._entities[sigil][name.strip('"')] = definition
         self._types: dict[str, Type] = {}
         self.metadata = self._entities["!"]
-        self._edit: Callable[[Function], Function] = lambda function: function
+        self._read: Callable[[str], Function] = self.parse_function
 
-    def edited(self, edit: Callable[[Function], Function]) -> Module:
-        """A view of this module, whose functions pass through `edit`."""
-        view = copy.copy(self)
-        view._edit = edit
-        return view
+    @contextlib.contextmanager
+    def reading(self, read: Callable[[str], Function]) -> Iterator[None]:
+        """Has `read` supply this module's functions for a while, so that it can edit them."""
+        self._read = read
+        try:
+            yield
+        finally:
+            self._read = self.parse_function
 
     @functools.cached_property
     def code_object_version(self) -> int:
@@ -159,6 +162,9 @@ class Module:
         return self._text[start : self._text.index("\n}", start) + 1]
 
     def function(self, name: str) -> Function:
+        return self._read(name)
+
+    def parse_function(self, name: str) -> Function:
         body = self._body(name)
         header, *lines = _SWITCH.sub(lambda m: f"[{' '.join(m[1].split())}]", body).split("\n")
         result, parameters = Parser(header, self._type).signature()
@@ -172,7 +178,7 @@ class Module:
                 blocks.setdefault(label, []).append(parse_instruction(line, self._type))
         subprogram = re.search(r"!dbg !(\d+)", header)
         location = int(subprogram[1]) if subprogram else None
-        return self._edit(Function(name, result, parameters, blocks, location))
+        return Function(name, result, parameters, blocks, location)
 
 
 @functools.lru_cache(maxsize=4)
