@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import zlib
 from collections.abc import Mapping
 from typing import TypeVar
@@ -60,15 +61,15 @@ class Context:
         self._indices: dict[tuple[int, object], int] = {}
         self._variables: dict[str, int] = {}
         self._lds: dict[str, int] = {}
-        self._barriers: list[object] = []
+        self._barriers = itertools.count(1)
         self._sites: dict[int, int] = {}
         self._intern(self.program.sites, ())
         # If an installed library defines the kernel itself, findings cite that library's lines.
         own = self.lines.chain(kernel.subprogram) if kernel.subprogram is not None else ()
         self._cites_libraries = any(is_library_file(at.file) for at in own)
 
-    def _intern(self, table: list[_T], item: _T) -> int:
-        index = self._indices.setdefault((id(table), item), len(table))
+    def _intern(self, table: list[_T], item: _T, key: object = None) -> int:
+        index = self._indices.setdefault((id(table), key or item), len(table))
         if index == len(table):
             table.append(item)
         return index
@@ -85,8 +86,8 @@ class Context:
     def uniform(self, *description: object) -> int:
         return self._intern(self.program.uniforms, description)
 
-    def barrier(self, identity: object) -> int:
-        return self._intern(self._barriers, identity) + 1
+    def next_barrier(self) -> int:
+        return next(self._barriers)
 
     def user_positions(self, location: int | None) -> list[Position]:
         chain = self.lines.chain(location) if location is not None else ()
@@ -103,8 +104,11 @@ class Context:
         if location is None:
             return 0
         if location not in self._sites:
-            lines = tuple((at.file, at.line) for at in self.user_positions(location) if at.line)
-            self._sites[location] = self._intern(self.program.sites, lines)
+            positions = [at for at in self.user_positions(location) if at.line]
+            lines = tuple((at.file, at.line) for at in positions)
+            # Race detection collects evidence for each site, so two on one line stay apart.
+            key = tuple((at.file, at.line, at.column) for at in positions)
+            self._sites[location] = self._intern(self.program.sites, lines, key)
         return self._sites[location]
 
     def site_at(self, line: tuple[str, int]) -> int:

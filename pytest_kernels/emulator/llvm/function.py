@@ -91,6 +91,7 @@ class _Lowering:
         for loop, latch in self._latches.items():
             if (counters := loops[loop].counters()) is not None:
                 latch.ins[:0], latch.imms = counters, [len(counters)]
+            loops[loop].number_barriers()
         self._note_narrowest_stores()
         waits.add_checks(code)
         function = assemble(code, parameters, self._results)

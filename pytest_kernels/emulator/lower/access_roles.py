@@ -5,8 +5,10 @@ Race detection needs this to tell a poll, which is meant to meet a write, from a
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from enum import IntFlag
+from itertools import combinations
 
 from pytest_kernels.emulator.lower import memory
 from pytest_kernels.emulator.lower.analysis import Sources, operations
@@ -27,6 +29,8 @@ class Role(IntFlag):
     REPEATS = 16
     ONLY_READS = 32
     TAKES = 64
+    VALIDATED = 128
+    WRITES_BACK = 256
 
 
 def _is_atomic(op: WaveOp) -> bool:
@@ -51,7 +55,7 @@ def assign(
     code: Code, sources: Sources, live: set[Reg], loops: Sequence[LoopBody], is_kernel: bool
 ) -> None:
     atomics = list(filter(_is_atomic, operations(code)))
-    for swap in [op for op in atomics if _operation(op) == "cmpxchg"]:
+    for swap in [op for op in atomics if _operation(op) == "cmpxchg" and live & {*op.outs}]:
         atomics += _initial_loads(code, sources, swap)
     reads = [op for op in atomics if op.outs]
     for loop in loops:
@@ -76,6 +80,21 @@ def assign(
         }
         for role in filter(holds.get, holds):
             _add(op, role)
+    _assign_write_backs(sources, live, atomics)
+
+
+def _assign_write_backs(sources: Sources, live: set[Reg], atomics: Sequence[WaveOp]) -> None:
+    """An atomic store of `atomic_load(p) + 1` loses updates just as a plain one does."""
+    data_reads: dict[tuple[Reg, int], list[Reg]] = defaultdict(list)
+    for op in atomics:
+        if op.imms[memory.ROLES] & (Role.ONLY_READS | Role.POLL) == Role.ONLY_READS:
+            data_reads[_address(sources, op)] += op.outs
+    for op in atomics:
+        is_store = _operation(op) in ("store", "xchg") and live.isdisjoint(op.outs)
+        if is_store and op.imms[memory.SCOPE] != memory.VOLATILE:
+            read = data_reads.get(_address(sources, op))
+            if read and not sources.of(op.ins[2:]).isdisjoint(read):
+                _add(op, Role.WRITES_BACK)
 
 
 def _initial_loads(code: Code, sources: Sources, swap: WaveOp) -> Iterator[WaveOp]:
@@ -96,17 +115,25 @@ def _assign_in_loop(loop: LoopBody, sources: Sources, all_reads: Sequence[WaveOp
         # A polled value may also get here through memory or a call, which only a launch can tell.
         branch.imms[1:] = [1]
     varying = {reg for op in loop.ops for reg in op.outs}
+    polls = []
     for read in reads:
         address = sources.of(read.ins[:1])
         if loop.moves_on(read, address):
             continue
-        _add(read, Role.REPEATS | Role.GUARD if varying.isdisjoint(address) else Role.REPEATS)
-        if loop.deciding.isdisjoint(read.outs):
-            continue
+        role = Role.VALIDATED if loop.follows_links(read, address) else Role.POLL
+        if role == Role.POLL:
+            _add(read, Role.REPEATS | Role.GUARD if varying.isdisjoint(address) else Role.REPEATS)
+            if loop.deciding.isdisjoint(read.outs):
+                continue
+            polls.append(read)
         # The optimiser, or the source itself, often makes the first try before the loop.
         for other in all_reads:
-            is_a_try = _address(sources, other) == _address(
-                sources, read
-            ) or not address.isdisjoint(other.outs)
+            is_same = _address(sources, other) == _address(sources, read)
+            is_a_try = is_same or not address.isdisjoint(other.outs)
             if is_a_try and _operation(other) == _operation(read):
-                _add(other, Role.POLL)
+                _add(other, role)
+    # A sequence lock reads its data between two polls of one counter, and retries if they differ.
+    for first, last in combinations(polls, 2):
+        if _address(sources, first) == _address(sources, last):
+            for read in reads[reads.index(first) + 1 : reads.index(last)]:
+                _add(read, Role.VALIDATED)

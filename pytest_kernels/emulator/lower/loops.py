@@ -1,9 +1,12 @@
-"""What decides whether a loop goes on."""
+"""What decides whether a loop goes on, and which iteration it is in."""
 
 from __future__ import annotations
 
-from pytest_kernels.emulator.lower.analysis import Sources
-from pytest_kernels.emulator.lower.code import Code, Reg, WaveOp
+from collections.abc import Sequence
+from functools import cached_property
+
+from pytest_kernels.emulator.lower.analysis import Sources, operations
+from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Reg, WaveOp
 
 
 class LoopBody:
@@ -21,18 +24,52 @@ class LoopBody:
             (n, op) for n in blocks for op in branches[n] if op.imms[0] == blocks[-1]
         ]
 
+    @cached_property
+    def _next_values(self) -> dict[Reg, list[Reg]]:
+        """The value that each back edge gives to a phi, for the phis that all of them assign."""
+        moves = [dict(zip(op.outs, op.ins[1:], strict=True)) for _, op in self._back_edges]
+        phis = (phi for phi in (moves[0] if moves else ()) if all(phi in move for move in moves))
+        return {phi: [move[phi] for move in moves] for phi in phis}
+
+    def _is_stepped(self, phi: Reg, regardless_of: Sequence[Reg] = ()) -> bool:
+        makers = (self._code.definitions.get(reg) for reg in self._next_values[phi])
+        return all(
+            maker
+            and maker.name.startswith(("add", "sub", "shl", "lshr", "ashr"))
+            and self._sources.of(maker.ins).isdisjoint(regardless_of)
+            for maker in makers
+        )
+
     def moves_on(self, read: WaveOp, address: set[Reg]) -> bool:
         """Whether each iteration steps a register of `address`, whatever value `read` gave."""
-        moves = [dict(zip(op.outs, op.ins[1:], strict=True)) for _, op in self._back_edges]
+        return any(self._is_stepped(phi, read.outs) for phi in address & {*self._next_values})
 
-        def is_step(reg: Reg | None) -> bool:
-            maker = None if reg is None else self._code.definitions.get(reg)
-            if maker is None or not maker.name.startswith(("add", "sub")):
-                return False
-            return self._sources.of(maker.ins).isdisjoint(read.outs)
+    def follows_links(self, read: WaveOp, address: set[Reg]) -> bool:
+        """Whether each iteration replaces a register of `address` by what `read` gave."""
+        for phi in address & {*self._next_values}:
+            each = [self._sources.of([reg]) for reg in self._next_values[phi]]
+            if all(phi not in found and not found.isdisjoint(read.outs) for found in each):
+                return True
+        return False
 
-        phis = address.intersection(moves[0] if moves else ())
-        return any(all(is_step(move.get(phi)) for move in moves) for phi in phis)
+    def number_barriers(self) -> None:
+        """Gives each `__syncthreads` the loop's iteration, in which all waves must agree.
+
+        The optimiser may merge an inner spin into a loop, which then steps nothing in some
+        iterations. Such a loop is not counted.
+        """
+        barriers = [op for op in self.ops if op.name == "barrier" and op.imms[0]]
+        if not barriers or not any(map(self._is_stepped, self._next_values)):
+            return
+        code, header, latch = self._code, self._blocks[0], self._code.blocks[self._blocks[-1]]
+        iteration, following = code.register(), code.register()
+        latch.insert(-1, WaveOp("add32", [following], [iteration, TRUE], [], latch[-1].site, True))
+        for op in operations(code):
+            if op.name == "branch" and op.imms[0] == header:
+                op.outs.append(iteration)
+                op.ins.append(following if op is latch[-1] else ZERO)
+        for op in barriers:
+            op.ins.append(iteration)
 
     def counters(self) -> list[Reg] | None:
         """The header's phis that alone decide when the loop ends, or None if memory has a say."""

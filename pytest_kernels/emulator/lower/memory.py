@@ -11,7 +11,7 @@ from pytest_kernels.emulator.lower.types import LDS, PRIVATE, Plain, Scalar, Typ
 from pytest_kernels.emulator.lower.values import Value
 from pytest_kernels.emulator.program import LDS_APERTURE, PRIVATE_APERTURE, Unsupported
 
-PLAIN, BLOCK, AGENT, VOLATILE = range(4)
+PLAIN, WAVE, BLOCK, AGENT, VOLATILE = range(5)
 # Indices into an access's `imms`; see core/ops/access.h.
 DISPLACEMENT, SIZE, ALIGN, SCOPE, ROLES, NUMBER, OPERATION = range(7)
 
@@ -24,6 +24,7 @@ _ATOMIC_TYPES = ("int", "half", "bfloat", "float", "double")
 
 APERTURES = {LDS: LDS_APERTURE, PRIVATE: PRIVATE_APERTURE}
 _SUFFIXES = {0: "flat", 1: "flat", 4: "flat", LDS: "lds", PRIVATE: "private"}
+_SCOPES = {"": AGENT, "agent": AGENT, "wavefront": WAVE, "singlethread": WAVE}
 _MAX_ACCESS_BYTES = 64
 
 
@@ -51,7 +52,7 @@ def place_of(code: Code, pointer: Value, align: int, scope: int = PLAIN) -> Plac
 
 
 def scope_named(syncscope: str) -> int:
-    return AGENT if syncscope.removesuffix("one-as").strip("-") in ("", "agent") else BLOCK
+    return _SCOPES.get(syncscope.removesuffix("one-as").strip("-"), BLOCK)
 
 
 def cast_pointer(code: Code, reg: Reg, space: int, to_space: int) -> Reg:
@@ -187,6 +188,8 @@ def update(code: Code, place: Place, operation: str, operand: Value, *expected: 
 
 
 def fence(code: Code, scope: int, acquires: bool, releases: bool) -> None:
+    if scope == WAVE:
+        return
     if releases and code.waits:
         code.emit("wait_builtins")
     if acquires or releases:

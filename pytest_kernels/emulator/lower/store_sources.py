@@ -23,8 +23,13 @@ def assign(code: Code, sources: Sources, parameters: Sequence[Reg]) -> None:
     untraceable = {*parameters, *_untraceable(code, ops)}
     numbered = 0
     for space in ("flat", "lds"):
-        stores = [op for op in ops if op.name == f"store_{space}"]
+        # lower/access_roles.py decides about atomic stores.
+        scopes = memory.PLAIN, memory.VOLATILE
+        stores = [o for o in ops if o.name == f"store_{space}" and o.imms[memory.SCOPE] in scopes]
         needed = sources.of(reg for op in stores for reg in op.ins[2:])
+        # A value that is looked up in a table is computed from its index.
+        lookups = [op for op in ops if _is_load(op) and not needed.isdisjoint(op.outs)]
+        needed |= sources.of(op.ins[0] for op in lookups)
         loads = [op for op in ops if op.name == f"load_{space}" and not needed.isdisjoint(op.outs)]
         # Each register's loads, as a set of bits.
         direct = dict.fromkeys(untraceable & needed, 1 << _ANY_LOAD)
@@ -40,6 +45,10 @@ def assign(code: Code, sources: Sources, parameters: Sequence[Reg]) -> None:
                 store.imms.append(_ANY_LOAD)
             else:
                 store.imms += [*_numbers(last & ~any_), *(-number for number in _numbers(any_))]
+
+
+def _is_load(op: WaveOp) -> bool:
+    return op.name in ("load_flat", "load_lds")
 
 
 def _untraceable(code: Code, ops: Sequence[WaveOp]) -> Iterator[Reg]:
@@ -65,6 +74,8 @@ def _propagate(ops: Sequence[WaveOp], direct: dict[Reg, int]) -> dict[Reg, int]:
             elif op.removable:
                 for table in (direct, carried):
                     table |= dict.fromkeys(op.outs, _union(table, op.ins))
+            elif _is_load(op):
+                direct |= dict.fromkeys(op.outs, _union(direct, (op.ins[0], *op.outs)))
         if carried == before:
             return carried
 

@@ -21,7 +21,7 @@ _USES = {
     "compare": "decides a compare-and-swap",
 }
 _ORIGINS = {
-    "divide": "the value comes from a division by zero",
+    "divide": "the value comes from a division by zero, or from a loop whose step is zero",
     "wmma": "the value comes from a WMMA operand that differs between the halves of the wave; "
     "on gfx11, lanes 16 to 31 must repeat A and B of lanes 0 to 15",
     "lane": "the value comes from a lane that is inactive or holds no thread",
@@ -32,12 +32,13 @@ _NO_ORIGIN = (
 )
 _RACES = {
     "lanes": "two lanes write different values to the same address in one instruction",
-    "scope": "the accesses are in different blocks, but at least one has only block scope",
-    "lost-update": "both store a value computed from this location, so an update is lost; "
-    "use an atomic, or let one thread store",
-    "unfenced": "the reader waited for the writer, but no fence that reaches the reader lies "
-    "between the write and the writer's signal",
-    "unacquired": "the second writer waited for the first, but has no fence after its wait that "
+    "block-scope": "the accesses are in different blocks, but at least one has only block scope",
+    "wave-scope": "the accesses are in different waves, but at least one has only wave scope",
+    "lost-update": "a stored value is computed from this location, so an update can be lost; "
+    "use one atomic operation, or let one thread store",
+    "no-release": "the second thread waited for the first, but no fence that reaches the second "
+    "lies between the first access and the signal",
+    "no-acquire": "the second thread waited for the first, but has no fence after its wait that "
     "reaches the first",
 }
 # The kind of finding that each kind of note in a checked kernel gives.
@@ -56,7 +57,7 @@ _UNCOUNTED = (
 )
 _FALSE_ASSUMPTION = (
     "if your code has no such assumption, the compiler inferred it from undefined behaviour: "
-    "a missing return, an uninitialized argument, "
+    "a missing return, an uninitialized argument, a loop that never ends, "
     "or a wait on a flag that is not atomic or volatile"
 )
 
@@ -188,9 +189,7 @@ class FindingMessage:
             why = _UNORDERED_BLOCKS
         remarks, roles = [why], {event[0] for event in self._events}
         if self._cause == "volatile":
-            remarks.append(
-                "`volatile` orders nothing; only a poll may read beside a volatile write"
-            )
+            remarks.append("`volatile` orders nothing; only a poll may read beside a write")
         elif self._cause == "unordered" and roles == {"read", "atomic"}:
             remarks.append("if a stale value does no harm, make the read atomic or volatile")
         return [f"race on {self._where()}", *remarks]

@@ -87,7 +87,135 @@ __global__ void all_refill_a_scalar(PARAMETERS) {
   scratch[blockIdx.x] = pair[1];
 }
 
+__global__ void counts_through_table(PARAMETERS) {
+  if (blockIdx.x > 0 || threadIdx.x >= 1 + bug) return;
+  work[x[threadIdx.x]] = x[work[x[threadIdx.x]]];  // at:counts_through_table
+  y[0] = 3;
+}
+
+__global__ void stores_back_atomically(PARAMETERS) {
+  if (threadIdx.x) return;
+  int* count = work + (bug ? 0 : blockIdx.x);
+  store(count, load(count) + 1);  // at:stores_back_atomically
+  y[blockIdx.x] = 3;
+}
+
+__global__ void exchanges_back(PARAMETERS) {
+  if (threadIdx.x) return;
+  int* count = work + (bug ? 0 : blockIdx.x);
+  atomicExch(count, atomicAdd(count, 0) + 1);  // at:exchanges_back
+  y[blockIdx.x] = 3;
+}
+
+__global__ void swaps_once(PARAMETERS) {
+  if (threadIdx.x) return;
+  y[blockIdx.x] = 3;
+  if (!bug) return;
+  int old = *work;                // at:swaps_once
+  atomicCAS(work, old, old + 1);  // at:swaps_once
+}
+
+__global__ void wave_scope(PARAMETERS) {
+  int* count = work + 2 * blockIdx.x + (bug ? 0 : threadIdx.x / 64);
+  if (threadIdx.x % 64 >= 32) return;
+  __hip_atomic_fetch_add(count, 1, 0, __HIP_MEMORY_SCOPE_WAVEFRONT);  // at:wave_scope
+  if (threadIdx.x == 0) y[blockIdx.x] = 3;
+}
+
+__global__ void takes_turns(PARAMETERS) {
+  if (threadIdx.x) return;
+  while (load(work) != blockIdx.x) {
+  }
+  store(work, load(work) + 1);
+  y[blockIdx.x] = 3;
+}
+
 // Hand-overs.
+
+__global__ void walks_list(PARAMETERS) {
+  if (threadIdx.x || blockIdx.x > 1) return;
+  if (blockIdx.x == 1) {
+    for (int n = 1; n < 3; ++n) as_volatile(work)[n] = n + 1;  // at:walks_list
+    fence(bug);
+    return store(work, 1);
+  }
+  while (!load(work)) {
+  }
+  int n = 1;
+  for (int next; (next = as_volatile(work)[n]) > 0;) n = next;
+  y[0] = n;
+}
+
+__global__ void finds_roots(PARAMETERS) {
+  if (threadIdx.x % 64) return;
+  int root = 2 * blockIdx.x + threadIdx.x / 64 + 1;
+  atomicCAS(work + root, 0, root - 1);
+  for (int next; (next = as_volatile(work)[root]) > 0;) root = next;
+  scratch[2 * blockIdx.x + threadIdx.x / 64] = root;
+  y[blockIdx.x] = 3;
+}
+
+__global__ void sequence_lock(PARAMETERS) {
+  Volatile version = work, pair = work + 1;
+  if (threadIdx.x) return;
+  for (int i = 1; blockIdx.x == 1 && i < 4; ++i) {
+    *version = 2 * i - 1;
+    __threadfence();
+    pair[0] = i, pair[1] = i;
+    __threadfence();
+    *version = 2 * i;
+  }
+  int seen, difference;
+  do {
+    seen = *version;
+    __threadfence();
+    difference = pair[0] - pair[1];
+    __threadfence();
+  } while (seen & 1 || seen != *version);
+  y[blockIdx.x] = 3 + difference;
+}
+
+__global__ void reads_lds_count(PARAMETERS) {
+  __shared__ int count;
+  if (threadIdx.x == 0) count = 0;
+  __syncthreads();
+  atomicAdd(&count, 1);  // at:reads_lds_count
+  if (!bug) __syncthreads();
+  if (threadIdx.x == 127) y[blockIdx.x] = *as_volatile(&count) - 125;  // at:reads_lds_count
+}
+
+__global__ void tests_flag_once(PARAMETERS) {
+  if (threadIdx.x) return;
+  y[blockIdx.x] = 3;
+  if (blockIdx.x == 0) {
+    store(scratch, 3);  // at:tests_flag_once
+    fence(bug);
+    return store(work, 1);
+  }
+  if (load(work)) y[blockIdx.x] = load(scratch);  // at:tests_flag_once
+}
+
+__global__ void reader_comes_first(PARAMETERS) {
+  if (threadIdx.x) return;
+  y[blockIdx.x] = 3;
+  if (blockIdx.x == 3) {
+    *scratch = 3;  // at:reader_comes_first
+    fence(bug);
+    store(work, 1);
+  }
+  if (blockIdx.x > 0 || !load(work)) return;
+  __threadfence();
+  y[0] = *scratch;  // at:reader_comes_first
+}
+
+__global__ void reader_has_no_fence(PARAMETERS) {
+  if (threadIdx.x) return;
+  scratch[blockIdx.x] = 1;  // at:reader_has_no_fence
+  __threadfence();
+  if (!is_last(work)) return;
+  fence(bug);
+  y[0] = 1 + scratch[0] + scratch[3];  // at:reader_has_no_fence
+}
 
 __global__ void volatile_partials(PARAMETERS) {
   if (threadIdx.x == 64) as_volatile(scratch)[blockIdx.x] = 1;  // at:volatile_partials
@@ -279,10 +407,38 @@ __global__ void lanes_return_early(PARAMETERS) {
   y[blockIdx.x] = cells[127 - threadIdx.x];
 }
 
+__global__ void skips_iteration(PARAMETERS) {
+#pragma nounroll
+  for (int step = 0; step < 3 * x[0]; ++step)
+    if (bug != 1 || step != 1 || threadIdx.x < 64) __syncthreads();
+  if (bug == 2)
+    for (int step = 0; step < 3; ++step)
+      if (step != threadIdx.x / 64) __syncthreads();
+  y[blockIdx.x] = 3;
+}
+
+// Only the first wave of a block spins, so the waves take different numbers of back edges.
+__global__ void spins_in_loop(PARAMETERS) {
+  for (int step = 0; step < 3 * x[0]; ++step) {
+    while (threadIdx.x == 0 && load(work) != 4 * step + blockIdx.x) {
+    }
+    __syncthreads();
+    if (threadIdx.x == 0) atomicAdd(work, 1);
+  }
+  y[blockIdx.x] = 3;
+}
+
+__global__ void waits_and_counts(PARAMETERS) {
+  if (threadIdx.x) return;
+  if (blockIdx.x == 3) store(work + bug, 1);
+  while (!load(work)) atomicAdd(y + 1, 1);
+  if (blockIdx.x == 0) y[0] = 3;
+}
+
 __global__ void never_steps(PARAMETERS) {
   if (!is_first()) return;
   for (int i = 0; i < 3; i += !bug)
-    for (int j = 0; j < 1000 * x[0]; ++j) atomicAdd(work + j % 4, 1);
+    for (int j = 0; j < 1000 * x[0]; ++j) atomicAdd(work + j % 4, work[4] + 1);
   y[0] = 3;
 }
 

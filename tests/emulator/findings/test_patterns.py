@@ -18,7 +18,7 @@ BUGS = {
     "lock_order": ("hang", "no wave can change"),
     "clears_late": ("race", "LDS `found`"),
     "volatile_exchange": ("race", "no barrier lies between them"),
-    "volatile_mailbox": ("race", "no fence that reaches the reader"),
+    "volatile_mailbox": ("race", "no fence that reaches the second"),
     "overhanging_sum": ("race", "LDS `sums`"),
     "swaps_unset_word": ("uninitialized", "`scratch` + 0, which nothing had written"),
     "expects_unset_word": ("uninitialized", "decides a compare-and-swap"),

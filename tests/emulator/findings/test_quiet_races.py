@@ -8,7 +8,7 @@ from support.variants import BOTH, builddir_fixture, gpu_fixture, on  # noqa: F4
 
 from pytest_kernels import KernelFault
 
-LOST, UNFENCED = "an update is lost", "no fence that reaches the reader"
+LOST, UNFENCED = "an update can be lost", "no fence that reaches the second"
 # kernel: how many bugs it has, words of the message
 RACES = {
     "stores_what_is_there": (1, "no barrier lies between them"),
@@ -28,10 +28,22 @@ RACES = {
     "volatile_maximum": (1, "`work` + 0"),
     "branches_on_volatile_lds": (1, "`volatile` orders nothing"),
     "completes_stores_by_waiting": (1, UNFENCED),
+    "counts_through_table": (1, LOST),
+    "stores_back_atomically": (1, LOST),
+    "exchanges_back": (1, LOST),
+    "swaps_once": (1, "`work` + 0"),
+    "wave_scope": (1, "only wave scope"),
+    "walks_list": (2, UNFENCED),
+    "reads_lds_count": (1, "`volatile` orders nothing"),
+    "tests_flag_once": (2, UNFENCED),
+    "reader_comes_first": (2, UNFENCED),
+    "reader_has_no_fence": (2, "has no fence after its wait"),
     "lanes_skip_barrier": (1, "LDS `cells`"),
 }
 ONLY_RIGHT = """all_refill_a_scalar polls_packed_word polls_through_lds_and_call polls_every_flag
-looks_once marks_visited lanes_return_early never_steps repeats_inner_loop""".split()
+sequence_lock finds_roots takes_turns spins_in_loop
+looks_once marks_visited lanes_return_early never_steps waits_and_counts skips_iteration
+repeats_inner_loop""".split()
 
 
 def run(gpu, name, bug):
@@ -74,3 +86,17 @@ def test_a_loop_that_never_steps_hangs_though_memory_changes(gpu):
     with pytest.raises(KernelFault, match="have repeated") as caught:
         run(gpu, "never_steps", 1)
     assert caught.value.kind == "hang"
+
+
+@on(*BOTH)
+def test_a_deadlock_is_a_hang_though_it_counts_its_tries_in_memory(gpu):
+    with pytest.raises(KernelFault, match="no wave can change"):
+        run(gpu, "waits_and_counts", 1)
+
+
+@pytest.mark.parametrize("bug", [1, 2], ids=["rolled", "unrolled"])
+@on(*BOTH)
+def test_waves_must_reach_a_barrier_in_the_same_iteration(gpu, bug):
+    with pytest.raises(KernelFault) as caught:
+        run(gpu, "skips_iteration", bug)
+    assert caught.value.kind == "barrier-divergence"

@@ -40,7 +40,7 @@ struct Stamps {
   };
 
   Plane<u32> write, read, atomic;
-  bool was_read = false;
+  bool was_read = false;  // by a load, or an atomic whose result is used
   u32 last_write = 0;
   std::vector<Read> deferred;
 };

@@ -113,6 +113,7 @@ template <Space kSpace> void load(Wave& wave, const Instr& instr) {
   bool polls = false;
   const Mask skipped = each_group<kSpace>(wave, instr, access, "read", [&](const auto& group) {
     Region& region = *group.region;
+    note_read(wave, region);
     filter(wave, instr, access, group, Touch::kRead);
     judge(wave, instr, group, Touch::kRead);
     for (u32 word = 0; 4 * word < access.size; ++word)
@@ -170,7 +171,7 @@ void store_word(Wave& wave, const Instr& instr, const Group<A>& group, u32 word)
     changed |= read_as<Part<kSize>>(at) ^ value;
     std::memcpy(at, &value, kSize);
   });
-  wave.run.progress += changed != 0;
+  note_write(wave, region, changed);
   if (!region.all_defined)
     each_lane_unrolled(group.lanes,
                        [=](int lane) { std::memcpy(state + offsets[lane], &kAllDefined, kSize); });

@@ -19,14 +19,14 @@ struct Access {
         align(u32(instr.imms[2])),
         scope(std::min(Scope(instr.imms[3]), Scope::kAgent)),
         is_volatile(Scope(instr.imms[3]) > Scope::kAgent),
-        roles(u8(instr.imms[4])),
+        roles(u16(instr.imms[4])),
         number(u32(instr.imms[5])) {}
 
   i64 displacement;
   u32 size, align;
   Scope scope;
   bool is_volatile;
-  u8 roles;
+  u16 roles;
   u32 number;  // of a load that some store lists, or 0
 };
 
@@ -70,6 +70,14 @@ void load_shadow(Wave& wave, const Instr& instr, const Region& region, u64 offse
 // Marks a byte in memory undefined. Reports a race instead if a racy value reaches global memory.
 void store_undefined(Wave& wave, const Instr& instr, Region& region, u64 offset, int lane,
                      u32 origin);
+
+// No wave can be waiting for a write to a region that none has read, so only those are progress.
+inline void note_read(Wave& wave, Region& region) {
+  if (!std::exchange(region.stamps.was_read, true)) ++wave.run.progress;
+}
+inline void note_write(Wave& wave, const Region& region, bool changes) {
+  wave.run.progress += changes && region.stamps.was_read;
+}
 
 inline void note_poll(Wave& wave, const Instr& instr, Mask lanes) {
   wave.spin.polled = wave.spin.has_polled = true;

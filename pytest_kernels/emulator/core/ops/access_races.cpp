@@ -30,7 +30,8 @@ void judge(Wave& wave, const Instr& instr, Region& region, const u8* suspects, u
   touch.kind = kind;
   touch.scope = access.scope;
   touch.is_volatile = access.is_volatile;
-  touch.roles = kind == Touch::kStore ? 0 : access.roles;
+  touch.roles = access.roles;
+  touch.derived = access.roles & kWritesBack;
   touch.changes = changes;
   touch.signals = wave.has_released();
   touch.load = access.number;
@@ -49,9 +50,9 @@ void judge(Wave& wave, const Instr& instr, Region& region, const u8* suspects, u
       const u32 reg = instr.ins[2 + byte / 4], shift = 8 * (byte % 4);
       touch.value = u8(wave.registers.value(reg)[lane] >> shift);
       touch.defined = !u8(wave.registers.shadow_at(reg, lane) >> shift);
-      touch.derived = instr.imms.size() > kFirstSource && judge.has_read([&](const Touch& read) {
-        return is_source(wave, instr, read);
-      });
+      if (instr.imms.size() > kFirstSource)
+        touch.derived =
+            judge.has_read([&](const Touch& read) { return is_source(wave, instr, read); });
     }
     judge.judge();
   }

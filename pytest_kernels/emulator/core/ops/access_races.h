@@ -37,7 +37,8 @@ void filter(Wave& wave, const Instr& instr, const Access& access, const Group<A>
   const bool reads = kind == Touch::kRead || access.roles & kOnlyReads;
   const bool may_meet_atomics =
       access.scope >= (region.space == Space::kLds ? Scope::kBlock : Scope::kAgent) &&
-      (access.roles & kPoll || !(reads || access.is_volatile || access.roles & kTakes));
+      (access.roles & kPoll ||
+       !(reads || access.is_volatile || access.roles & (kTakes | kWritesBack)));
   if (may_meet_atomics)
     apply(&RaceFilter::atomic<A>, group.lanes);
   else if (reads)
@@ -46,7 +47,8 @@ void filter(Wave& wave, const Instr& instr, const Access& access, const Group<A>
     filter.write(group.offsets, group.lanes, access.size, group.align);
   // The wave's barriers do not order the lanes that skipped one.
   if (group.lanes & wave.absent) apply(&RaceFilter::suspect<A>, group.lanes & wave.absent);
-  if (kind == Touch::kStore && instr.imms.size() > kFirstSource && region.stamps.was_read)
+  const bool has_sources = instr.imms.size() > kFirstSource || access.roles & kWritesBack;
+  if (kind == Touch::kStore && has_sources && region.stamps.was_read)
     apply(&RaceFilter::suspect_shared<A>, group.lanes);
 }
 

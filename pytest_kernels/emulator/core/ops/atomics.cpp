@@ -97,7 +97,8 @@ Operand read_words(const Registers& registers, const u32* regs, u32 words, int l
   return operand;
 }
 
-void update_lane(Wave& wave, const Instr& instr, const Access& access, Region& region, u64 offset,
+// Returns whether memory has changed.
+bool update_lane(Wave& wave, const Instr& instr, const Access& access, Region& region, u64 offset,
                  int lane) {
   const Registers& registers = wave.registers;
   const auto operation = Operation(instr.imms[6]);
@@ -136,11 +137,11 @@ void update_lane(Wave& wave, const Instr& instr, const Access& access, Region& r
   if (access.roles & kUsed && region.can_race())
     observe(wave, access, region, offset, !(access.roles & kOnlyReads));
   if (region.can_race() && !swap_fails) publish(wave, region, offset, false);
-  if (only_reads) return;
+  if (only_reads) return false;
 
   check_writable(wave, instr, region, lane, offset);
   if (region.space == Space::kGlobal) region.preserve(offset, size);
-  wave.run.progress += changes;
+  note_write(wave, region, changes);
   std::memcpy(&region.data[offset], &result, size);
   if (!region.all_defined) std::memset(&region.state[offset], kDefined, size);
 
@@ -153,27 +154,27 @@ void update_lane(Wave& wave, const Instr& instr, const Access& access, Region& r
     if (shadow >> 8 * byte & 0xff)
       store_undefined(wave, instr, region, offset + byte, lane,
                       std::max(replaces ? 0 : old.origin, operand.origin));
+  return changes;
 }
 
 template <Space kSpace> void update(Wave& wave, const Instr& instr) {
   const Access access(instr);
   for (u32 reg : instr.outs) wave.registers.undefined[reg] &= ~wave.active;
-  const u64 progress = wave.run.progress;
-  bool is_shared = false;
+  bool is_shared = false, changes = false;
   const Mask skipped = each_group<kSpace>(wave, instr, access, "atomic", [&](const auto& group) {
     filter(wave, instr, access, group, Touch::kUpdate);
     wave.run.synchronisation.before_signal(wave.orders);
-    if (access.roles & kUsed) note_poll(wave, instr, group.lanes);
+    if (access.roles & kUsed) note_read(wave, *group.region), note_poll(wave, instr, group.lanes);
     is_shared |= group.region->can_race();
     each_lane(group.lanes, [&](int lane) {
-      update_lane(wave, instr, access, *group.region, group.offsets[lane], lane);
+      changes |= update_lane(wave, instr, access, *group.region, group.offsets[lane], lane);
     });
   });
   each_lane(skipped, [&](int lane) {
     for (u32 reg : instr.outs) wave.registers.value(reg)[lane] = 0;
   });
   if (wave.run.pass == Pass::kFollow) follow_racy_reads(wave, instr);
-  if (is_shared) wave.run.synchronised(wave, access.roles & kUsed, wave.run.progress != progress);
+  if (is_shared) wave.run.synchronised(wave, access.roles & kUsed, changes);
 }
 
 }  // namespace

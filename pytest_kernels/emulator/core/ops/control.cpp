@@ -160,9 +160,13 @@ void loop(Wave& wave, const Instr& instr) {
 }
 
 // Waits at a barrier. `imm` identifies the __syncthreads call, or is 0 for a bare s_barrier.
+// `ins` holds the iteration of each loop around it.
 void barrier(Wave& wave, const Instr& instr) {
-  const Place place = wave.place(instr, first_lane(wave.active));
-  wave.barrier = {&instr, place, instr.imm ? mix(wave.frame().call_path, instr.imm) | 1 : 0};
+  const int lane = first_lane(wave.active);
+  const Place place = wave.place(instr, lane);
+  u64 identity = mix(wave.frame().call_path, instr.imm);
+  for (u32 reg : instr.ins) identity = mix(identity, wave.registers.value(reg)[lane]);
+  wave.barrier = {&instr, place, instr.imm ? identity | 1 : 0};
   if (instr.imm) {
     if (const Mask late = wave.active & wave.absent)
       wave.run.report({"barrier-divergence",

@@ -31,7 +31,6 @@ class RaceFilter {
         atomics(region.stamps.atomic.get()) {}
 
   template <class A> void read(const A* offsets, Mask lanes, u32 size, u32 align) {
-    region.stamps.was_read = true;
     if constexpr (std::is_same_v<A, u32>) {
       if (region.stamps.last_write < ordered_below) return defer(offsets, lanes, size, align);
     }

@@ -30,23 +30,30 @@ bool may_poll(const Touch& touch) {
   return touch.kind == Touch::kUpdate && touch.has(kUsed) && touch.has(kRepeats);
 }
 
+// Accesses of one wave are always ordered, so no narrower scope is ever needed.
+Scope scope_between(const Touch& a, const Touch& b) {
+  return a.place.block == b.place.block ? Scope::kBlock : Scope::kAgent;
+}
+
 }  // namespace
 
 Finding Conflict::finding() const {
-  static const char* const kCauses[] = {"unordered", "lost-update", "unacquired",
-                                        "unfenced",  "volatile",    "unordered"};
-  const bool is_scope = cause == kUnordered && !write.is_plain() && !other.is_plain() &&
-                        (write.scope == Scope::kBlock || other.scope == Scope::kBlock) &&
-                        write.place.block != other.place.block;
-  Finding race{"race", is_scope ? "scope" : kCauses[cause], {event(write), event(other)}, spot};
+  static const char* const kCauses[] = {"unordered",  "lost-update", "no-release", "no-acquire",
+                                        "no-release", "volatile",    "unordered"};
+  const Scope scope = std::min(write.scope, other.scope);
+  const bool is_scope = scope != Scope::kPlain && scope < scope_between(write, other);
+  const char* const why = !is_scope               ? kCauses[cause]
+                          : scope == Scope::kWave ? "wave-scope"
+                                                  : "block-scope";
+  Finding race{"race", why, {event(write), event(other)}, spot};
+  if (cause == kLostUpdate && write.epochs == other.epochs) race.cause = kCauses[cause];
   if (!write_first) std::swap(race.events[0], race.events[1]);
   return race;
 }
 
 // Whether both accesses are atomic or volatile, and each one's scope includes the other's thread.
 bool RaceJudge::in_scope(const Touch& before) const {
-  const Scope needed = before.place.block == now.place.block ? Scope::kBlock : Scope::kAgent;
-  return std::min(before.scope, now.scope) >= needed;
+  return std::min(before.scope, now.scope) >= scope_between(before, now);
 }
 
 // The serial of the last poll or ticket on this byte that precedes the access, or 0. Its thread has
@@ -72,6 +79,8 @@ bool RaceJudge::is_ordered(const Touch& before) {
 }
 
 void RaceJudge::report(const Touch& before, Conflict::Cause cause) {
+  if (cause <= Conflict::kLostUpdate && is_after(kCausal, before))
+    cause = is_after(kFenced, before) ? Conflict::kNoAcquire : Conflict::kNoRelease;
   found(before.kind == Touch::kRead ? Conflict{now, before, spot, false, cause}
                                     : Conflict{before, now, spot, true, cause});
 }
@@ -80,12 +89,14 @@ bool RaceJudge::check_writes(const Touch& before) {
   const bool is_equal = have_one_value(before, now);
   if (is_equal && !before.derived && !now.derived) return false;
   if (!is_ordered(before))
-    return report(before, is_equal ? Conflict::kLostUpdate : Conflict::kUnordered), true;
+    return report(before,
+                  before.derived || now.derived ? Conflict::kLostUpdate : Conflict::kUnordered),
+           true;
   // Without a fence of its own, a volatile store is known to come last only if it follows a read.
   const bool is_blind = now.is_volatile && now.kind == Touch::kStore && !is_atomic(before) &&
                         !is_after(kStrict, before) && before.serial > last_observed() &&
                         !has_read([&](const Touch& read) { return read.serial > before.serial; });
-  if (is_blind) report(before, Conflict::kUnacquired);
+  if (is_blind) report(before, Conflict::kNoAcquire);
   return is_blind;
 }
 
@@ -93,16 +104,19 @@ bool RaceJudge::check_writes(const Touch& before) {
 bool RaceJudge::check_tolerant_read(Touch& before) {
   const bool reads_now = reads_data(now) && before.kind != Touch::kRead;
   const Touch& read = reads_now ? now : before;
-  const bool both_volatile = before.is_volatile && now.is_volatile;
+  const bool may_race =
+      Conflict{reads_now ? before : now, read, spot, reads_now}.is_volatile_race();
   const bool is_concurrent = verdicts.is_concurrent(read.place.site);
-  if ((is_concurrent && !both_volatile) || read.queued || is_ordered(before)) return false;
+  if ((is_concurrent && !may_race) || read.queued || is_ordered(before)) return false;
   if (is_after(kCausal, before)) {
     // A reader needs no fence before it says that it is done.
     if (reads_now) report(before, Conflict::kUnfenced);
     return reads_now;
   }
   verdicts.note_concurrent(read.place.site);
-  if (!both_volatile) return false;
+  // The other schedule may take the other side of a branch on this value.
+  synchronisation[kStrict].depends_on_schedule |= read.has(kTested);
+  if (!may_race) return false;
   report(before, Conflict::kConcurrent);
   before.queued = !reads_now;
   return true;
@@ -119,6 +133,7 @@ bool RaceJudge::check(Touch& before) {
   }
   // A poll is meant to meet a write. An exchange that finds a flag unset counts as one.
   if (now.has(kPoll) || (before.has(kPoll) && !before.changes)) return false;
+  if (both_write && (before.has(kWritesBack) || now.has(kWritesBack))) return check_writes(before);
   if (both_write && (before.is_volatile || now.is_volatile)) {
     if (!may_poll(now) && (!may_poll(before) || before.changes)) return check_writes(before);
     if (is_ordered(before)) return false;
@@ -155,7 +170,7 @@ void RaceJudge::remember_atomic() {
   if (own != atomics.end()) atomics.erase(own);
   atomics.push_back(now);
   history.atomic_writes |= now.kind != Touch::kRead;
-  history.block_atomics |= now.scope == Scope::kBlock;
+  history.narrow_atomics |= now.scope < Scope::kAgent;
 }
 
 void RaceJudge::remember_store(bool is_new_value) {
@@ -182,15 +197,15 @@ void RaceJudge::judge() {
   }
 
   // Atomics in scope never conflict with each other, and a counter has very many.
-  const bool needs_all_atomics = now.is_plain() || is_store || now.scope == Scope::kBlock ||
-                                 history.block_atomics ||
+  const bool needs_all_atomics = now.is_plain() || is_store || now.scope < Scope::kAgent ||
+                                 now.derived || history.narrow_atomics ||
                                  (reads_data(now) && !verdicts.is_concurrent(now.place.site));
   check_all(history.atomics, needs_all_atomics ? history.atomics.size() : kRecent);
   if (is_new_value || now.derived || history.derived_writes) check_all(history.writes);
   if (now.kind != Touch::kRead) {
     check_all(history.reads);
     check_all(history.volatile_reads,
-              is_store || now.scope == Scope::kBlock ? history.volatile_reads.size() : kRecent);
+              is_store || now.scope < Scope::kAgent ? history.volatile_reads.size() : kRecent);
     if (!is_new_value) check_all(history.earlier);
   }
 

@@ -18,7 +18,7 @@ struct History {
   std::vector<Touch> earlier;
   // Atomic accesses, and volatile polls.
   std::vector<Touch> atomics;
-  bool atomic_writes = false, block_atomics = false, derived_writes = false;
+  bool atomic_writes = false, narrow_atomics = false, derived_writes = false;
 };
 using Histories = std::unordered_map<u64, History>;
 

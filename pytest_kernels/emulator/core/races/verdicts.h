@@ -31,7 +31,7 @@ class Verdicts {
     site.polls |= use == "retry" && read.has(kRepeats);
     const bool only_tests =
         (use == "branch" || use == "retry") && (read.has(kGuard) || write.signals);
-    if (read.is_volatile && write.is_volatile && !only_tests && !site.racy) site.racy = conflict;
+    if (conflict.is_volatile_race() && !only_tests && !site.racy) site.racy = conflict;
     if (conflict.cause == Conflict::kUnfenced && !site.unfenced) site.unfenced = conflict;
   }
 

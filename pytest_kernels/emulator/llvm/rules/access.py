@@ -110,10 +110,9 @@ def _compare_and_swap(step: Step) -> Value | None:
 
 @lowers("fence")
 def _fence(step: Step) -> None:
-    flags, scope = step.instruction.flags, step.instruction.scope
-    if not scope.startswith(("wavefront", "singlethread")):
-        acquires, releases = not _ACQUIRING.isdisjoint(flags), not _RELEASING.isdisjoint(flags)
-        memory.fence(step.code, memory.scope_named(scope), acquires, releases)
+    flags, scope = step.instruction.flags, memory.scope_named(step.instruction.scope)
+    acquires, releases = not _ACQUIRING.isdisjoint(flags), not _RELEASING.isdisjoint(flags)
+    memory.fence(step.code, scope, acquires, releases)
 
 
 def _flat(step: Step, pointer: Value) -> Reg:

@@ -139,12 +139,11 @@ def _split_barrier(step: Step) -> None:
 def _barrier(step: Step) -> None:
     location = step.instruction.location
     chain = step.context.lines.chain(location) if location is not None else ()
-    # A __syncthreads is identified by its chain of inlined calls, which copies made by the
-    # optimiser share. At -O0 the chain has only the innermost helper, so the core adds the call
-    # stack.
+    # The optimiser copies a __syncthreads only for another caller or iteration, so each copy has
+    # its own identity. At -O0 all callers share one, so the core adds the call stack.
     names = "__syncthreads", "__work_group_barrier"
     is_named = any(at.function.startswith(names) for at in chain)
-    barrier(step.code, step.context.barrier(chain) if is_named else 0)
+    barrier(step.code, step.context.next_barrier() if is_named else 0)
     if _is_in_grid_sync(step, chain):
         _grid_arrivals(step)
         # A grid sync must order memory, but the device library has a fence only before its wait.
