@@ -85,7 +85,7 @@ def test_a_slowdown_must_show_twice(project, on_gpu, medians, status):
 
 def test_a_timer_waits_for_users_and_keeps_later_ones_out(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    card = Card("card", "one", modelled_target("gfx90a"), (1, 1, 1), (1, 1, 1))
+    card = Card("card", "one", modelled_target("gfx90a"))
     first, second, timer = (TimingLock(card) for _ in range(3))
     order = []
 
