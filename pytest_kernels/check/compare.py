@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pytest_kernels.check.arrays import by_field, numeric
-from pytest_kernels.check.default_bound import magnitude_quantile
 from pytest_kernels.check.formats import Array, format_of, is_integer
 from pytest_kernels.check.intervals import Allowance, find_wrong
+from pytest_kernels.check.magnitudes import magnitude_quantile
 from pytest_kernels.check.mismatch import Comparison, require_match, tell_watchers
 from pytest_kernels.check.tolerances import tolerance_of
 from pytest_kernels.findings import KernelFault, SpecError

@@ -1,110 +1,229 @@
 """The error bound for an op that states none.
 
-The order of the kernel's arithmetic is unknown, so the reference is probed as a black box. The
-probes measure how much each element changes when the inputs change slightly, how many inputs it
-depends on, and how much it changes when the reference runs in fp32.
+A kernel is right if it is as accurate as a stable algorithm in its working precision. How accurate
+that is depends on each element's conditioning, which is measured by rerunning the reference. The
+reruns stop as soon as the output passes, and most outputs pass without any.
 """
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+import functools
+import itertools
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from pytest_kernels.check.formats import FP32, FP64, Array, Format
+from pytest_kernels.check.conditioning import Conditioning
+from pytest_kernels.check.formats import FP32, FP64, Array, format_of
+from pytest_kernels.check.intervals import find_wrong
+from pytest_kernels.check.magnitudes import finite_magnitude, magnitude_quantile, sample
+from pytest_kernels.check.reference import Reference
+from pytest_kernels.check.rounding_bias import MARGIN, directed_rounding
 
-# Runs the reference with some inputs replaced, and returns None if the reference fails.
-Rerun = Callable[[Mapping[str, Array]], Array | None]
-
-_NUDGE = 2.0**-40
-_NUDGES_PER_INPUT = 3
-# A slope this many times the data's scale is ignored as a discontinuity, such as a floor.
-_JUMP = 2.0**20
-_PROBED_ELEMENTS = 8
-# A sum of N terms is allowed this many roundings times √N. A sequential sum needs 0.3 on average.
-_SUMMATION = 8
-# An output with this many elements or fewer is recomputed with other seeds to find its usual size.
-_SAMPLES = 8
-_QUANTILE_SAMPLE = 1 << 16
 # The ulps that are always allowed, keyed by the output type's width in bits.
 _ULPS = {8: 0.25, 16: 1.5, 32: 4, 64: 4}
+# The roundings allowed to a formula and its fast intrinsics.
+_FORMULA = 8
+# A sum of N terms is allowed this many more, times √N. A sequential sum needs 0.3 on average.
+_SUMMATION = 3
+# The roundings allowed to each value that a formula computes from integers and constants.
+_INTERMEDIATE = 5
+# The roundings allowed to arithmetic in a 16-bit type.
+_NARROW_FORMULA = 2
+# The errors of more terms than this average out in 16 bits, unless the sum is kept in 16 bits too.
+_FEW_TERMS = 32
+# The most roundings that a nearly stable formula may be off by, keyed by its type's width in bits.
+_NEARLY_STABLE = {16: 16, 32: 256}
+# The error that the fp64 reference may have itself, relative to a typical element.
+_REFERENCE_ERROR = 2.0**-46
+# A sample misses the slope of a - b half the time, so one element in millions needs this many.
+_SLOPE_SAMPLES = 24
+_JUMP_SAMPLES = 8
+# Zeros are judged for every spec, and are seldom nearly right, so they get only this many bounds.
+_ZEROS_SAMPLES = 4
 
 
-def few_ulps(expected: Array, output: Format) -> Array:
-    """The part of the bound that needs no probing, which is enough for most kernels."""
-    return np.asarray(_ULPS[output.bits] * output.ulp(expected))
+def default_bound(actual: Array, reference: Reference, amplification: float = 8) -> Array:
+    """The error allowed in each element of `actual`, before it was rounded to its type.
+
+    `amplification` is the most that the problem may magnify the errors of 16-bit arithmetic.
+    """
+    with np.errstate(all="ignore"):
+        spacing = format_of(actual.dtype).ulp(reference.expected)
+        if directed_rounding(actual, reference.expected):
+            return np.asarray(MARGIN * spacing)
+        bound = np.asarray(_ULPS[format_of(actual.dtype).bits] * spacing)
+        del spacing
+        search = _Search(actual, reference, bound, amplification)
+        if search.wrong:
+            reference.require_repeatable()
+            search.run()
+            reference.require_repeatable()
+        return bound
 
 
-def magnitude_quantile(magnitude: Array, quantile: float) -> float:
-    """A quantile of the finite, nonzero elements. A large array is sampled."""
-    sample = magnitude.flat[:: 2 * (magnitude.size // _QUANTILE_SAMPLE) + 1]
-    sample = np.sort(sample[np.isfinite(sample) & (sample > 0)])
-    return float(sample[int(quantile * (sample.size - 1))]) if sample.size else 0.0
+class _Search:
+    """Widens `bound` in place, until `actual` passes or nothing more can explain its errors."""
 
+    def __init__(
+        self, actual: Array, reference: Reference, bound: Array, amplification: float
+    ) -> None:
+        self._amplification = amplification
+        self._actual, self._reference, self._bound = actual, reference, bound
+        self._output = format_of(actual.dtype)
+        formats = (self._output, *reference.floats.values())
+        self._working = FP64 if all(each.bits == 64 for each in formats) else FP32
+        self._is_all_narrow = self._output.bits == 16 and all(each.bits <= 16 for each in formats)
+        self._cancels: Array | bool = False
+        self.wrong = self._count_wrong()
 
-@dataclass(frozen=True)
-class Probe:
-    """One output of a reference, as a function of its floating-point `inputs`."""
+    def run(self) -> None:
+        slopes = self._slopes()
+        if not self._actual.any():
+            self._widen(itertools.islice(slopes, _ZEROS_SAMPLES))
+            if (self._reference.magnitude > self._reference.typical / 4 + 16 * self._bound).any():
+                return
+        self._widen(slopes)
+        self._widen(self._cancellation())
+        self._widen(self._jumps())
+        self._widen(self._own_formula())
+        if self._is_all_narrow:
+            self._widen(self._narrow_jumps())
 
-    rerun: Rerun
-    inputs: Mapping[str, Array]
-    expected: Array
-    # Returns the reference's output for inputs drawn from another seed.
-    redraw: Callable[[int], Array]
+    def _widen(self, bounds: Iterable[Array]) -> None:
+        idle = 0
+        for bound in bounds if self.wrong else ():
+            np.fmax(self._bound, bound, out=self._bound)
+            before, self.wrong = self.wrong, self._count_wrong()
+            # Each sample clears a good share of the elements that earlier ones missed by chance.
+            idle = idle + 1 if self.wrong > before * 7 / 8 else 0
+            if not self.wrong or (idle >= 5 and self.wrong > 16):
+                return
 
-    def bound(self, output: Format, sources: Sequence[Format], largest_input: int) -> Array:
-        rng = np.random.default_rng(0)
-        working = FP64 if all(each.bits == 64 for each in (output, *sources)) else FP32
-        magnitude = np.nan_to_num(np.abs(self.expected), posinf=0)
-        sensitivity = self._sensitivity(rng, magnitude)
-        own = magnitude + sensitivity
-        # Cancellation inside the reference, as in 1 + erf(x), leaves an error that scales with a
-        # typical output. That term is capped so that large elements cannot hide small ones' errors.
-        usual = self._usual_size()
-        terms = max(self._fan_in(rng), largest_input / max(magnitude.size, 1), 1)
-        scale = own + np.minimum(usual, 2**14 * own)
-        bound = few_ulps(self.expected, output) + working.tiny
-        bound += _SUMMATION * math.sqrt(terms) * working.unit * scale
-        if output.bits == 16:
-            # The kernel may do its arithmetic in the 16-bit type itself.
-            bound += 2 * output.unit * (sensitivity + np.minimum(usual, 2**4 * own))
-        if working is FP32:
-            single = {name: values.astype(np.float32) for name, values in self.inputs.items()}
-            bound += 4 * self._movement(single)
-        return np.asarray(bound)
+    def _count_wrong(self) -> int:
+        return int(find_wrong(self._actual, self._reference.expected, self._bound).sum())
 
-    def _usual_size(self) -> float:
-        draws = _SAMPLES // max(self.expected.size, 1)
-        outputs = np.concatenate([self.expected, *map(self.redraw, range(draws))], axis=None)
-        return magnitude_quantile(np.abs(outputs), 0.75)
+    @functools.cached_property
+    def _conditioning(self) -> Conditioning:
+        return Conditioning(self._reference)
 
-    def _movement(self, replaced: Mapping[str, Array]) -> Array:
-        moved = self.rerun(replaced)
-        if moved is None:
-            return np.zeros(self.expected.shape)
-        return np.asarray(np.nan_to_num(np.abs(moved - self.expected), posinf=0))
+    def _slopes(self) -> Iterator[Array]:
+        conditioning = self._conditioning
+        yield self._roundings()
+        conditioning.sample_inputs()
+        yield self._roundings()
+        conditioning.count_terms()
+        for _ in range(_SLOPE_SAMPLES):
+            conditioning.sample_intermediates()
+            conditioning.sample_inputs()
+            yield self._roundings()
 
-    def _sensitivity(self, rng: np.random.Generator, magnitude: Array) -> Array:
-        """How far each element moves for each unit of relative error in the inputs."""
-        total = np.zeros(self.expected.shape)
-        for name, values in self.inputs.items():
-            steepest = _JUMP * (magnitude + magnitude_quantile(np.abs(values), 0.5))
-            slope = np.zeros(self.expected.shape)
-            for _ in range(_NUDGES_PER_INPUT):
-                nudged = values * np.where(rng.random(values.shape) < 0.5, 1 - _NUDGE, 1 + _NUDGE)
-                sample = self._movement({name: nudged}) / _NUDGE
-                slope = np.maximum(slope, np.where(sample < steepest, sample, 0))
-            total += slope
-        return total
+    def _cancellation(self) -> Iterator[Array]:
+        self._cancels = self._conditioning.cancels_inside()
+        yield self._roundings()
 
-    def _fan_in(self, rng: np.random.Generator) -> float:
-        """A generous estimate of how many input elements an output element depends on."""
-        most = 0.0
-        for name, values in self.inputs.items():
-            if values.size and self.expected.size:
-                changed = values.copy()
-                changed.flat[rng.integers(values.size, size=_PROBED_ELEMENTS)] *= 1 + 2.0**-10
-                most = max(most, float(np.mean(self._movement({name: changed}) > 0)) * values.size)
-        return most
+    def _jumps(self) -> Iterator[Array]:
+        """Lets an element that is within rounding of a discontinuity fall on either side."""
+        reference, conditioning = self._reference, self._conditioning
+        step = (16 + 2 * np.sqrt(np.max(conditioning.terms))) * self._working.unit
+        # A reference that converts its inputs to fp32 has hidden its slopes from smaller steps.
+        is_flat = conditioning.to_inputs == 0
+        for pair in itertools.islice(conditioning.neighbours(step), _JUMP_SAMPLES):
+            up, down = map(reference.distance, pair)
+            slope = is_flat * (np.minimum(up, down) / step - conditioning.to_intermediates)
+            np.maximum(conditioning.to_inputs, slope, out=conditioning.to_inputs)
+            jump = np.maximum(up, down)
+            yield np.maximum(self._roundings(), 1.5 * jump * (jump > 4 * self._linear(step)))
+
+    def _narrow_jumps(self) -> Iterator[Array]:
+        """The same for 16-bit arithmetic, whose reach is such that the value itself must match."""
+        reference, step = self._reference, _NARROW_FORMULA * self._output.unit
+        error = finite_magnitude(self._actual.astype(np.float64) - reference.expected)
+        if self._condition() > self._amplification:
+            return
+        for pair in itertools.islice(self._conditioning.neighbours(step), _JUMP_SAMPLES):
+            matches = np.zeros(error.shape, bool)
+            for moved in pair:
+                slack = self._bound + 4 * step * np.abs(moved)
+                jumped = reference.distance(moved) > 1.5 * self._linear(step)
+                matches |= jumped & (np.abs(self._actual.astype(np.float64) - moved) <= slack)
+            yield error * matches
+
+    def _own_formula(self) -> Iterator[Array]:
+        """Lets a kernel be as inaccurate as the reference's formula, if that is nearly stable.
+
+        A polynomial, for one, has terms that are larger than both its value and its slope.
+        """
+        reference = self._reference
+        dtypes = [np.dtype(np.float32)] if self._working is FP32 else []
+        if self._is_all_narrow and np.max(self._conditioning.terms) <= _FEW_TERMS:
+            dtypes.append(self._actual.dtype)
+        for dtype in dtypes:
+            format = format_of(dtype)
+            inputs = {name: reference.tensors[name].astype(dtype) for name in reference.floats}
+            # Half an ulp is the final rounding, which the bound leaves out.
+            error = reference.movement(inputs) - format.ulp(reference.expected) / 2
+            most = (
+                _NEARLY_STABLE[format.bits]
+                * format.unit
+                * (reference.magnitude + self._floor(2**4))
+            )
+            is_stable = (error <= np.maximum(most, self._bound)).all()
+            if is_stable and self.wrong <= 16 + 2 * np.count_nonzero(error > self._bound):
+                yield np.minimum(1.5 * np.max(error / self._bound) * self._bound, 1.5 * most)
+
+    def _linear(self, step: float) -> Array:
+        """About how far an element moves, without a discontinuity, if its inputs move by `step`."""
+        slope = self._conditioning.to_inputs + self._conditioning.to_intermediates
+        return np.asarray(step * (slope + self._reference.magnitude))
+
+    def _roundings(self) -> Array:
+        """The bound that the slopes which are known so far justify."""
+        reference, conditioning, unit = self._reference, self._conditioning, self._working.unit
+        magnitude, slope = reference.magnitude, conditioning.to_inputs
+        error = unit * self._count_roundings()
+        # Inputs are exact, so a stable kernel solves even an ill-conditioned problem to a few bits.
+        # The exception is an output that cancels to nothing, where every kernel gives only noise.
+        least, most = 4 * unit * slope, (magnitude + reference.typical) / 16
+        most = np.where(least < reference.typical, np.maximum(least, most), np.inf)
+        bound = np.minimum(error * slope, most)
+        bound += error * (magnitude + self._floor(2**14))
+        # A long sum of one sign absorbs its smallest terms, an error that grows with N itself.
+        bound += unit * conditioning.terms / 16 * magnitude
+        bound += _INTERMEDIATE * unit * conditioning.to_intermediates
+        bound += _REFERENCE_ERROR * reference.typical * (magnitude == 0)
+        bound += _ULPS[self._output.bits] * self._output.ulp(reference.expected)
+        if self._output.bits == 16:
+            share = self._amplification / max(self._condition(), self._amplification)
+            share /= 1 if np.min(conditioning.terms) <= _FEW_TERMS else 2
+            bound += _NARROW_FORMULA * self._output.unit * (share * slope + self._floor(2**4))
+        return np.asarray(bound + self._working.tiny)
+
+    def _count_roundings(self) -> Array:
+        terms = self._conditioning.terms
+        roundings = _FORMULA + _SUMMATION * np.sqrt(terms)
+        # The errors of a sum of equal terms all have one sign, so they grow in proportion to N.
+        return np.asarray(np.maximum(roundings, terms / 4) if self._has_equal_terms else roundings)
+
+    @functools.cached_property
+    def _has_equal_terms(self) -> bool:
+        inputs = [self._reference.tensors[name] for name in self._reference.floats]
+        largest = max((each.size for each in inputs), default=0)
+        distinct = [np.unique(sample(each)).size for each in inputs if each.size == largest]
+        return bool(distinct) and max(distinct) <= 2
+
+    def _floor(self, cap: float) -> Array:
+        """A typical element's size, whose rounding errors a formula such as 1 + erf(x) leaves.
+
+        It is capped so that large elements cannot hide the errors of small ones.
+        """
+        own = self._reference.magnitude + self._conditioning.to_inputs
+        typical = self._reference.typical
+        # What cancelled to leave a far smaller element may have been larger than a typical one.
+        is_tail = self._cancels & (self._reference.magnitude < typical / 64)
+        return np.where(is_tail, 4 * typical, np.minimum(typical, cap * own))
+
+    def _condition(self) -> float:
+        """How many times a typical element amplifies a relative error in the inputs."""
+        slope, typical = self._conditioning.to_inputs, self._reference.typical
+        return magnitude_quantile(slope, 0.75) / typical if typical else 0

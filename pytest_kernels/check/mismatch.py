@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import ROUND_CEILING, Context
 from typing import Any
 
 import numpy as np
 
-from pytest_kernels.check.formats import Array, is_integer
+from pytest_kernels.check.formats import Array, DType, is_integer
 from pytest_kernels.check.intervals import (
     Allowance,
     Chunk,
@@ -22,6 +22,7 @@ from pytest_kernels.check.intervals import (
 from pytest_kernels.check.locations import describe
 from pytest_kernels.check.picture import sketch
 from pytest_kernels.check.symptoms import symptom
+from pytest_kernels.check.type_symptoms import has_only_fp32_accuracy, type_symptom
 from pytest_kernels.findings import KernelFault
 from pytest_kernels.spec.op import Tolerance
 
@@ -39,6 +40,8 @@ class Comparison:
     allowance: Allowance
     axis_names: Sequence[str | None] | None = None
     tile: Sequence[int | None] | None = None
+    # Gives the 8-bit inputs' type, and the expected values if they were in the other encoding.
+    misread: Callable[[], tuple[DType, Array] | None] = field(default=lambda: None)
 
     def wrong(self) -> Array:
         return find_wrong(self.actual, self.expected, self.allowance)
@@ -95,7 +98,8 @@ def _report(comparison: Comparison, mask: Array) -> str:
         f"mismatch in `{name}`: {describe(mask, comparison.axis_names, comparison.tile)}",
         f"  worst  {name}[{index}] = {values}",
     ]
-    if pattern := symptom(comparison.actual, comparison.expected, mask):
+    arrays = comparison.actual, comparison.expected, mask
+    if pattern := type_symptom(*arrays, comparison.misread) or symptom(*arrays):
         lines.append(f"  {pattern}")
     return "\n".join([*lines, *sketch(name, mask)])
 
@@ -141,6 +145,8 @@ def _advice(comparisons: Sequence[Comparison]) -> str:
     integers = [each for each in comparisons if is_integer(each.actual.dtype)]
     if wrong := [each for each in integers if each.wrong().any()]:
         return _integer_advice(wrong, is_alone=len(comparisons) == 1)
+    if any(has_only_fp32_accuracy(each.actual, each.expected, each.wrong()) for each in floats):
+        return "no tolerance= is suggested, because it would hide the lost precision"
     ulps, atol = np.max([_errors(each) for each in floats], axis=0)
     choices = [("ulps", ulps), ("atol", atol)] if ulps <= _FEW_ULPS else [("atol", atol)]
     for keyword, error in choices:

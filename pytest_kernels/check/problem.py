@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from pytest_kernels.check import default_bound, users_check
+from pytest_kernels.check import users_check
 from pytest_kernels.check.arrays import broadcast, by_field, numeric
+from pytest_kernels.check.default_bound import default_bound
 from pytest_kernels.check.formats import Array, DType, format_of, is_integer
 from pytest_kernels.check.intervals import Allowance, find_wrong
 from pytest_kernels.check.mismatch import Comparison, require_match, unwatched
+from pytest_kernels.check.reference import Reference
+from pytest_kernels.check.sparse_inputs import SparseInputs, free_inputs, sparse_inputs
 from pytest_kernels.check.tensors import Tensors
 from pytest_kernels.check.tolerances import tolerance_of
+from pytest_kernels.check.type_symptoms import in_other_encoding
 from pytest_kernels.device.archs import Target
 from pytest_kernels.findings import KernelFault, SpecError, suggest
 from pytest_kernels.spec import structs
@@ -31,7 +35,7 @@ class Problem:
 
     def __init__(self, op: Op, axes: Mapping[str, Any], target: Target, seed: int) -> None:
         self._op = op
-        self._with_seed = functools.partial(Problem, op, axes, target)
+        self._axes, self._target, self._seed = axes, target, seed
         self._source = Tensors(op, axes, target, seed)
         self._received: Mapping[str, float] = {}
         self.tensors = self._source.data
@@ -57,19 +61,37 @@ class Problem:
 
     def receive(self, axes: Mapping[str, float]) -> None:
         """Make the reference use these float axes, rounded as the kernel received them."""
+        if any(value != self._axes[axis] for axis, value in axes.items()):
+            vars(self).pop("expected", None)
         self._received = axes
+
+    def probes(self, tolerance: Tolerances | None) -> Iterator[Probe]:
+        """This case on further inputs, for each long sum that the default bound judges."""
+        if self._op.bound:
+            return
+        free = free_inputs(self.tensors)
+        dtypes = {name: data.dtype for name, data in self._outputs.items()}
+        for name, dtype in dtypes.items():
+            if is_integer(dtype) or name in self.checked or tolerance_of(name, tolerance, dtypes):
+                continue
+            reference = functools.partial(self._reference_of, name)
+            for inputs in sparse_inputs(reference, format_of(dtype), free):
+                try:
+                    probe = Probe(self, name, inputs)
+                except Exception:
+                    # Another tensor's `init` cannot use these values, so nor need the kernel.
+                    break
+                yield probe
 
     def verify(self, outputs: Mapping[str, Array], tolerance: Tolerances | None) -> None:
         """Raise a `mismatch` unless every output is within its tolerance, and passes `check`."""
-        actual = {
-            key: values
-            for name, data in self._written.items()
-            for key, values in structs.split(name, outputs[name].reshape(data.shape)).items()
-        }
+        actual = self._by_field(outputs)
         comparisons = [self._compare(name, actual[name], tolerance) for name in self.compared]
         try:
             require_match(comparisons)
         except KernelFault as fault:
+            for each in comparisons:
+                self._reference_of(each.name).require_repeatable()
             both = [each for each in comparisons if each.name in self.checked]
             if wrong := [each.name for each in both if each.wrong().any()]:
                 hint = f"to let `check` alone judge `{wrong[0]}`, leave it out of the reference"
@@ -104,9 +126,8 @@ class Problem:
         """Whether the default bound accepts zeros, as for a sum that should cancel."""
         if name not in self.expected or is_integer(self._outputs[name].dtype):
             return False
-        return not find_wrong(
-            self._zeros(name), self.expected[name], self._probed_bound(name)
-        ).any()
+        zeros = self._zeros(name)
+        return not find_wrong(zeros, self.expected[name], self._default_bound(name, zeros)).any()
 
     @functools.cached_property
     def expected(self) -> dict[str, Array]:
@@ -174,6 +195,13 @@ class Problem:
             keys = ", ".join(names)
             raise SpecError(f"the op has several outputs, so `{role}` must return a dict of {keys}")
         return {unchecked[0]: result}
+
+    def _by_field(self, outputs: Mapping[str, Array]) -> dict[str, Array]:
+        return {
+            key: values
+            for name, data in self._written.items()
+            for key, values in structs.split(name, outputs[name].reshape(data.shape)).items()
+        }
 
     def _tensors_of(self, fields: Mapping[str, Array]) -> dict[str, Array]:
         """Join fields into the output tensors that they complete."""
@@ -249,10 +277,9 @@ class Problem:
         elif self._op.bound:
             allowance = self._stated_bounds[name]
         else:
-            allowance = default_bound.few_ulps(expected, format_of(data.dtype))
-            if find_wrong(actual, expected, allowance).any():
-                allowance = self._probed_bound(name)
-        return Comparison(name, actual, expected, allowance, data.axis_names, data.tile)
+            allowance = self._default_bound(name, actual)
+        misread = functools.partial(self._misread, name)
+        return Comparison(name, actual, expected, allowance, data.axis_names, data.tile, misread)
 
     @functools.cached_property
     def _stated_bounds(self) -> dict[str, Array]:
@@ -268,23 +295,33 @@ class Problem:
             bounds[name] = broadcast(finite, self._outputs[name].shape, f"the `bound` of `{name}`")
         return bounds
 
-    def _probed_bound(self, name: str) -> Array:
-        fields = self._source.fields
-        filled = {key: data.values for key, data in fields.items() if data.values is not None}
-        floats = {key: values for key, values in filled.items() if not is_integer(values.dtype)}
-        inputs = {key: self._source.widened(key) for key in floats}
-        probe = default_bound.Probe(
-            rerun=functools.partial(self._rerun, name),
-            inputs=inputs,
+    def _default_bound(self, name: str, actual: Array) -> Array:
+        return default_bound(actual, self._reference_of(name))
+
+    def _reference_of(self, name: str) -> Reference:
+        axes = {**self._axes, **self._received}
+        return Reference(
+            name=name,
+            namespace=getattr(self._op.reference, "__globals__", {}),
             expected=self.expected[name],
-            redraw=lambda seed: self._with_seed(seed).expected[name],
+            tensors=self._inputs(),
+            scalars={axis: value for axis, value in axes.items() if isinstance(value, float)},
+            widened=self._source.widened,
+            rerun=functools.partial(self._rerun, name),
+            redraw=lambda seed: Problem(self._op, self._axes, self._target, seed).expected[name],
         )
-        with np.errstate(all="ignore"):
-            return probe.bound(
-                format_of(self._outputs[name].dtype),
-                [format_of(values.dtype) for values in floats.values()],
-                max((values.size for values in filled.values()), default=0),
-            )
+
+    def _inputs(self) -> dict[str, Array]:
+        return {
+            key: data.values for key, data in self._source.fields.items() if data.values is not None
+        }
+
+    def _misread(self, name: str) -> tuple[DType, Array] | None:
+        inputs = self._inputs()
+        recoded = {key: in_other_encoding(values) for key, values in inputs.items()}
+        replaced = {key: values for key, values in recoded.items() if values is not None}
+        result = self._rerun(name, replaced) if replaced else None
+        return None if result is None else (inputs[next(iter(replaced))].dtype, result)
 
     def _rerun(self, name: str, replaced: Mapping[str, Array]) -> Array | None:
         try:
@@ -292,6 +329,34 @@ class Problem:
         except Exception:
             # A reference may fail on altered inputs. Skipping the probe only tightens the bound.
             return None
+
+
+class Probe(Problem):
+    """A case on sparse inputs, which asks only whether one output has lost a term."""
+
+    def __init__(self, case: Problem, name: str, inputs: SparseInputs) -> None:
+        super().__init__(inputs.put_into(case._op), case._axes, case._target, case._seed)
+        self._name, self._sparse = name, inputs
+
+    def verify(self, outputs: Mapping[str, Array], tolerance: Tolerances | None) -> None:
+        require_match([self._compare(self._name, self._by_field(outputs)[self._name], None)])
+
+    def explain(self, fault: KernelFault) -> KernelFault:
+        """Say what the inputs were. No tolerance is suggested, since one would end the probing."""
+        lines = [line for line in str(fault).splitlines() if not line.startswith("  would pass")]
+        lines.append(f"  the case's own inputs pass, but here {self._sparse.describe()}")
+        if fault.kind == "mismatch":
+            lines.append("  the kernel probably loses or repeats a term")
+        return KernelFault(fault.kind, "\n".join(lines), fault.lines)
+
+    def _default_bound(self, name: str, actual: Array) -> Array:
+        # The kernel need not be accurate on inputs that its author did not choose.
+        bound = self._sparse.bound(self.expected[name])
+        if find_wrong(actual, self.expected[name], bound).any():
+            bound = np.maximum(
+                bound, default_bound(actual, self._reference_of(name), amplification=2)
+            )
+        return bound
 
 
 def _wrapped(result: Array, dtype: DType, name: str) -> Array:

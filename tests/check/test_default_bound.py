@@ -4,8 +4,10 @@ import math
 
 import numpy as np
 import pytest
-from support.check_models import SEEDS, failures, in_order, rounded, working
+from numpy import cos
+from support.check_models import SEEDS, failures, in_order, problem, rounded, truncated, working
 
+from pytest_kernels.findings import SpecError
 from pytest_kernels.spec.op import In, InOut, Op, Out
 
 erf = np.vectorize(math.erf)
@@ -106,3 +108,168 @@ def test_a_reference_may_refuse_the_probes():
         return x
 
     assert failures(unary(reference, init="integers"), lambda x: x + 0.01, n=10)
+
+
+def around(mean, spread=1):
+    return lambda rng, shape: mean + spread * rng.standard_normal(shape)
+
+
+def centred_variance(x):
+    x = x - in_order(x) / np.float32(len(x))
+    return in_order(x * x) / len(x)
+
+
+def shifted_softmax(x):
+    terms = np.exp(x - x.max())
+    return terms / in_order(terms)
+
+
+@pytest.mark.parametrize("mean", [1e3, 1e4, 1e5])
+def test_an_unstable_variance_excuses_no_kernel(mean):
+    op = unary(lambda x: (x * x).mean() - x.mean() ** 2, 1, init=around(mean))
+    assert not failures(op, centred_variance, SEEDS, n=100)
+    assert len(failures(op, lambda x: 0, SEEDS, n=100)) == len(SEEDS)
+    assert failures(op, lambda x: in_order(x * x) / 100 - (in_order(x) / 100) ** 2, SEEDS, n=100)
+
+
+def test_nor_does_one_of_integers():
+    tensors = {"x": In("n", dtype="int16", init=around(1e4, 3)), "y": Out(1)}
+    op = Op(tensors, lambda x: (x.astype(float) ** 2).mean() - x.mean() ** 2)
+    assert not failures(op, lambda x: centred_variance(working(x - x[0])), SEEDS, n=100)
+    assert len(failures(op, lambda x: 1.1 * x.var(), SEEDS, n=100)) == len(SEEDS)
+
+
+@pytest.mark.parametrize("dtype", ["fp32", "fp16", "bf16"])
+def test_large_logits_excuse_no_softmax(dtype):
+    op = unary(lambda x: np.exp(x) / np.exp(x).sum(), init=around(200))
+    assert not failures(op, lambda x: shifted_softmax(working(x)), SEEDS, dtype=dtype, n=100)
+    assert failures(op, lambda x: 0.75 * shifted_softmax(working(x)), dtype=dtype, n=100)
+
+
+FREQUENCIES = 10000.0 ** (-np.arange(48) / 48)
+ANGLES = {
+    "integer input": lambda pos: np.cos(pos[:, None] * 10000.0 ** (-np.arange(48) / 48)),
+    "no input": lambda last: np.cos(np.outer(np.arange(last - 8, last), FREQUENCIES)),
+    "imported name": lambda pos: cos(np.einsum("i,j", pos, FREQUENCIES)),
+    "complex": lambda pos: np.exp(1j * np.outer(pos, FREQUENCIES)).real,
+    "scalars": lambda pos: [[math.cos(p * f) for f in FREQUENCIES] for p in pos.tolist()],
+}
+
+
+@pytest.mark.parametrize("last", [4096, 131072])
+@pytest.mark.parametrize("name", ANGLES)
+def test_an_angle_may_be_rounded_to_fp32_but_no_further(name, last):
+    positions = In(8, dtype="int32", init=np.arange(last - 8, last))
+    op = Op({"pos": positions, "y": Out(8, 48)}, ANGLES[name])
+    single = np.float32(10000) ** (-np.arange(48, dtype="f4") / 48)
+    assert not failures(op, lambda pos: np.cos(np.outer(working(pos), single)), last=last)
+    assert failures(op, lambda pos: np.cos(np.outer(pos, single * (1 + 2e-5))), last=last)
+    assert isinstance(np.cos, np.ufunc)
+    assert cos is np.cos
+    assert type(np.arange(1)) is np.ndarray
+
+
+@pytest.mark.parametrize("dtype", ["fp32", "fp16", "bf16"])
+@pytest.mark.parametrize("cast", [np.float64, np.float32])
+def test_cancellation_within_one_tensor_passes_in_every_element(dtype, cast):
+    def determinant(x):
+        return x[0] * x[1] - x[2] * x[3]
+
+    op = Op({"x": In(4, "n"), "y": Out("n")}, lambda x: determinant(x.astype(cast)))
+    assert not failures(op, determinant, SEEDS, dtype=dtype, n=50_000)
+    assert not failures(op, lambda x: determinant(x.astype("f8")), SEEDS, dtype=dtype, n=50_000)
+
+
+def test_a_formula_that_cancels_may_lose_its_tail():
+    op = unary(gelu, init=around(0, 3))
+    erfc = np.vectorize(math.erfc)
+    assert not failures(op, gelu, SEEDS, n=2000)
+    assert not failures(op, lambda x: x / 2 * erfc(-x / 2**0.5), SEEDS, n=2000)
+
+
+@pytest.mark.parametrize("dtype", ["fp32", "fp16"])
+def test_a_polynomial_may_be_evaluated_as_the_reference_does(dtype):
+    def cubic(x):
+        return ((x * 0.3 - 1.1) * x + 0.7) * x - 0.2
+
+    assert not failures(unary(cubic), cubic, dtype=dtype, n=10_000)
+    assert failures(unary(cubic), lambda x: cubic(x) + 0.01, dtype=dtype, n=10_000)
+
+
+def test_a_very_long_sum_in_order_passes():
+    assert not failures(unary(lambda x: x @ x, 1), lambda x: in_order(x * x), n=1_000_000)
+
+
+def test_a_sum_of_equal_terms_passes():
+    assert not failures(unary(lambda x: x.sum(), 1, init=0.1), lambda x: in_order(x), n=100_000)
+
+
+def test_a_sum_that_cancels_to_nothing_passes():
+    def centred(rng, n):
+        values = rng.standard_normal(n)
+        return values - values.mean()
+
+    assert not failures(
+        unary(lambda x: x.sum(), 1, init=centred), lambda x: in_order(x), SEEDS, n=5000
+    )
+
+
+def test_an_element_within_rounding_of_a_step_may_fall_on_either_side():
+    op = unary(lambda x: np.floor(x / 0.7), init=around(0, 1e4))
+    assert not failures(op, lambda x: np.floor(x * np.float32(1 / 0.7)), SEEDS, n=20_000)
+    assert failures(op, lambda x: np.floor(x / 0.7 + 0.02), n=20_000)
+
+
+@pytest.mark.parametrize("dtype", ["fp16", "bf16"])
+def test_an_exact_tie_may_not(dtype):
+    op = unary(lambda x: np.round(4 * x))
+    assert failures(op, lambda x: np.floor(4 * working(x) + 0.5), dtype=dtype, n=10_000)
+    greater = Op({"x": In("n"), "z": In("n"), "y": Out("n")}, lambda x, z: 1.0 * (x > z))
+    assert failures(greater, lambda x, z: x >= z, dtype=dtype, n=100_000)
+
+
+def test_but_a_tie_between_quotients_may():
+    op = unary(
+        lambda x: np.round(x / (x.max() / 127)), init=lambda rng: rng.random() / 2 ** np.arange(3)
+    )
+    for rounding in (np.floor, np.ceil):
+        assert not failures(op, lambda x: [127, rounding(63.5), 32], range(10), n=3)  # noqa: B023
+
+
+@pytest.mark.parametrize(("dtype", "bits"), [("fp16", 11), ("bf16", 8)])
+@pytest.mark.parametrize("n", [200, 100_000])
+def test_truncation_fails(dtype, bits, n):
+    found = failures(
+        SAXPY, lambda x, y: truncated(1.7 * working(x) + y, bits), SEEDS, dtype=dtype, n=n
+    )
+    assert len(found) == len(SEEDS)
+    assert "the result is truncated toward zero" in found[0]
+
+
+@pytest.mark.parametrize("init", ["random", "positive", "integers", 0.3])
+@pytest.mark.parametrize("n", [40, 2000])
+def test_the_bias_of_a_rounded_constant_passes(init, n):
+    for factor in np.linspace(1, 1.02, 12):
+        op = unary(lambda x, factor: x * factor, init=init)
+        axes = {"dtype": "bf16", "n": n, "factor": factor}
+        assert not failures(op, lambda x, factor: x * x.dtype.type(factor), SEEDS, **axes)
+
+
+def test_a_reference_that_changes_its_answer_is_an_error():
+    noise = np.random.default_rng(0)
+    made = problem(unary(lambda x: x * (1 + 1e-6 * noise.random())), n=10)
+    with pytest.raises(SpecError, match=r"another answer .* y\[0\] was"):
+        made.verify({"y": 2 * made.tensors["x"].values}, None)
+
+
+def test_one_that_sums_in_another_order_is_not():
+    order = np.random.default_rng(0)
+    op = unary(lambda x: order.permutation(x).sum(), 1)
+    assert not failures(op, lambda x: in_order(x), SEEDS, n=1000)
+
+
+def test_an_accurate_output_costs_one_call_of_the_reference():
+    calls = []
+    made = problem(unary(lambda x: calls.append(1) or 3 * x), n=100)
+    made.verify({"y": 3 * made.tensors["x"].values}, None)
+    assert len(calls) == 1

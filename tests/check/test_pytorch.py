@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from support.check_models import problem
+from support.check_models import failures, problem
 
 from pytest_kernels import In, Op, Out, assert_close
 from pytest_kernels.findings import KernelFault
@@ -109,3 +109,16 @@ def test_a_struct_arrives_as_a_dict(torch):
     x = In(3, dtype=np.dtype([("d", "f2"), ("q", "i1")]), init={"d": 0.5, "q": 6})
     made = problem(Op({"x": x, "y": Out(3)}, lambda x: torch.mul(x["d"], x["q"])))
     assert made.expected["y"].tolist() == [3, 3, 3]
+
+
+@pytest.mark.parametrize("is_single", [False, True])
+def test_an_angle_may_be_rounded_to_fp32(torch, is_single):
+    def reference(x: torch.Tensor):
+        angle = torch.outer(torch.arange(4088.0, 4096), 10000 ** (-torch.arange(48) / 48))
+        return x * (angle.float() if is_single else angle).cos()
+
+    op = Op({"x": In(8, 48), "y": Out(8, 48)}, reference)
+    frequencies = np.float32(10000) ** (-np.arange(48, dtype="f4") / 48)
+    angle = np.outer(np.arange(4088, 4096, dtype="f4"), frequencies)
+    assert not failures(op, lambda x: x * np.cos(angle))
+    assert failures(op, lambda x: x * np.cos(angle * 1.0001))

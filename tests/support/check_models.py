@@ -44,16 +44,20 @@ def failures(op, model, seeds=(0,), tier="smoke", used=(), **given):
     for seed in seeds:
         for number, case in enumerate(cases(op, tier, used, **given)):
             made = problem(op, 1000 * seed + number, **case)
-            values = {name: data.values for name, data in made.tensors.items()}
-            [(name, output)] = [item for item in made.tensors.items() if item[1].is_output]
-            with np.errstate(all="ignore"):
-                result = call(model, {**complete(op, case), **values}, "model")
-                result = np.asarray(result).astype(output.dtype)
             try:
-                made.verify({name: result}, None)
+                for each in (made, *made.probes(None)):
+                    _run(model, complete(op, case), each)
             except KernelFault as fault:
                 found.append(f"{case}: {fault}")
     return found
+
+
+def _run(model, axes, made):
+    values = {name: data.values for name, data in made.tensors.items()}
+    [(name, output)] = [item for item in made.tensors.items() if item[1].is_output]
+    with np.errstate(all="ignore"):
+        result = np.asarray(call(model, {**axes, **values}, "model")).astype(output.dtype)
+    made.verify({name: result}, None)
 
 
 def failed_inputs(findings):

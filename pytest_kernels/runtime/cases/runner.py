@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import os
@@ -13,7 +14,8 @@ import numpy as np
 
 from pytest_kernels.backends.protocol import Layout
 from pytest_kernels.check.locations import describe
-from pytest_kernels.check.problem import Problem
+from pytest_kernels.check.mismatch import unwatched
+from pytest_kernels.check.problem import Probe, Problem
 from pytest_kernels.cxx.find import find_source
 from pytest_kernels.device.instance import Request
 from pytest_kernels.device.launch import Launch
@@ -55,7 +57,10 @@ class Runner:
         written = self.spec.kernel.budget
         limits = budget.limits_of(written, self.scope(case, {})) if written else {}
         state.measurements.counts |= any(METRICS[name].is_counter for name in limits)
+        failure = self._failing_probe(case, problem, state)
         self._verify(problem, self._execute(case, problem, state), state)
+        if failure:
+            self._report_probe(case, state, *failure)
         if limits:
             budget.enforce(limits, state)
 
@@ -68,6 +73,30 @@ class Runner:
         request = dataclasses.replace(self.requests(case)[SOLE_ENTRY], symbols=symbols)
         with in_keyword("entry"):
             state.device.builder.get(request)
+
+    def _failing_probe(
+        self, case: Case, problem: Problem, state: GpuState
+    ) -> tuple[Probe, Exception] | None:
+        """Runs the probes before the case, so that tools, counters and timing see only the case."""
+        with unwatched(), in_keyword("op"):
+            for probe in problem.probes(self.spec.kernel.tolerance):
+                with contextlib.closing(GpuState(state.device)) as apart:
+                    apart.allowed, apart.waived = state.allowed, state.waived
+                    try:
+                        self._verify(probe, self._execute(case, probe, apart), apart)
+                    except Exception as error:
+                        # The case runs first, since a failure on its own inputs is easier to read.
+                        return probe, error
+        return None
+
+    def _report_probe(self, case: Case, state: GpuState, probe: Probe, error: Exception) -> None:
+        """Runs the probe again in the test's own state, which reports and dumps describe."""
+        state.inputs = state.inputs and []
+        try:
+            self._verify(probe, self._execute(case, probe, state), state)
+        except KernelFault as fault:
+            error = fault
+        raise probe.explain(error) if isinstance(error, KernelFault) else error
 
     def _execute(self, case: Case, problem: Problem, state: GpuState) -> dict[str, Buffer]:
         spec = self.spec
