@@ -1,4 +1,4 @@
-"""Counts the misses and false alarms of the suites' smoke tiers, and of two common tolerance rules.
+"""Counts the misses and false alarms of the suites, and of two common tolerance rules.
 
 The kernels are in checks/, and the method is in docs/tolerances.md. Arguments go to pytest: `-n 8`,
 `-k gemm`, `--kernel-backend=nvidia`, and `--seeds=100` to run each correct kernel with 100 seeds.
@@ -15,9 +15,10 @@ from measure import show
 
 HERE = Path(__file__).resolve().parent
 METHOD = """
+Every kernel runs the smoke tier, and those about large offsets and batches run those cases too.
 A kernel counts once for each of its dtypes. A rule rejects it if it rejects any of its cases.
 The peers judge the same outputs against the same fp64 reference, rounded to the output's type,
-with NaN equal to NaN and integers exact. With "random inputs" they get the smoke tier's sizes,
+with NaN equal to NaN and integers exact. With "random inputs" they get the same sizes,
 strides and scalars on random data; with "all inputs", its hard inputs too.
 """
 
@@ -61,7 +62,12 @@ def main() -> None:
     # xdist's workers must also be able to import the scoring plugin.
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(HERE), os.getenv("PYTHONPATH")]))
     scores = Scores()
-    options = ["-q", "-pchecks.scoring", "-okernel_files=families.py", "-msmoke"]
+    options = [
+        "-q",
+        "-pchecks.scoring",
+        "-okernel_files=families.py",
+        "-msmoke or (large and extended)",
+    ]
     status = pytest.main([str(HERE / "checks"), *options, *sys.argv[1:]], [scores])
     if status:
         sys.exit("some cases did not run, so there are no figures")

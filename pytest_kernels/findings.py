@@ -62,6 +62,10 @@ class SetupError(Exception):
     """A compiler, back end or build directory that the run needs is absent or unusable."""
 
 
+class TooCostly(SetupError):
+    """The back end lacks the memory or the speed for a launch, so the kernel got no verdict."""
+
+
 @dataclass(frozen=True)
 class Waiver:
     """One key of `allow=`: a kind of finding, everywhere or at one line."""

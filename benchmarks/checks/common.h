@@ -1,7 +1,7 @@
 // Each namespace of this folder holds one kernel template. Each enumerator of its `Variant` is one
 // kernel, `right_…` or `wrong_…`. Brackets name its dtypes where they are not its family's.
-// The wrong kernels stay within their buffers and write every output: their values are what is
-// wrong.
+// Except in indexing.hip, the wrong kernels stay within their buffers and write every output: their
+// values are what is wrong.
 #pragma once
 
 #include <float.h>

@@ -4,7 +4,7 @@ The name of this file keeps it from an ordinary run, which most of these kernels
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,8 @@ def family(
     launch: Any,
     dtypes: str = "fp32 fp16 bf16",
     types: str = "{dtype}",
+    only: str = "",
+    marks: Sequence[str] = (),
     **axes: Any,
 ) -> Kernel:
     stem, namespace = place.split(":")
@@ -38,8 +40,30 @@ def family(
         entry=f"{namespace}::kernel<{types}, {namespace}::{{variant}}>",
         args=args,
         launch=launch,
-        smoke=[each | (axes or {"block": BLOCK}) for each in variants(source, namespace, dtypes)],
+        marks=list(marks),
+        smoke=[
+            each | (axes or {"block": BLOCK})
+            for each in variants(source, namespace, dtypes)
+            if re.match(only, each["variant"])
+        ],
     )
+
+
+def indexing(
+    namespace: str, op: Op, args: Any, launch: Any, but: str = "$", **others: Any
+) -> tuple[Kernel, Kernel]:
+    """The kernels that the smoke tier must reject, and those that also get the costly cases."""
+    common = f"indexing:{namespace}", op, args, launch, "fp32"
+    large = "(right|wrong_large)"
+    return (
+        family(*common, only=f"(?!{but})(?!{large})", **others),
+        family(*common, only=f"(?!{but}){large}", marks=["large"], **others),
+    )
+
+
+def row_indexing(op: Op, args: Any = "x, y, rows, cols, ldx, ldy", **others: Any) -> Any:
+    types = f"strided_rows::{op.name}"
+    return indexing("strided_rows", op, args, by_row, types=types, tile=(1, BLOCK), **others)
 
 
 def by_element(n: int) -> Launch:
@@ -141,4 +165,34 @@ attention = family(
     lambda batch, heads, seq_q, head_dim: Launch(grid=(seq_q, heads, batch), block=head_dim),
     tile=TILE,
     head_dim=32,
+)
+
+gemm_order, gemm_large = indexing(
+    "strided_gemm",
+    ops.gemm,
+    "a, b, c, m, n, k, lda, ldb, ldc, batch",
+    lambda m, n, batch: Launch(grid=(batch, cdiv(n, 8), cdiv(m, 8)), block=(8, 8)),
+    tile=(8, 8, 16),
+)
+transpose_order, transpose_large = indexing(
+    "strided_transpose",
+    ops.transpose,
+    "x, y, rows, cols, ldx, ldy, batch",
+    lambda rows, cols, batch: Launch(grid=(batch, cdiv(rows * cols, 64)), block=64),
+    tile=TILE,
+)
+# A reduction's output has no stride.
+sum_order, sum_large = row_indexing(
+    ops.reduce, "x, y, rows, cols, ldx, ldx", but="wrong_smaller_stride|wrong_large_unsigned_y"
+)
+softmax_order, softmax_large = row_indexing(ops.softmax)
+layernorm_order, layernorm_large = row_indexing(ops.layernorm)
+rmsnorm_order, rmsnorm_large = row_indexing(ops.rmsnorm)
+attention_order, attention_large = indexing(
+    "strided_attention",
+    ops.attention,
+    "q, k, v, o, heads, seq_q, seq_k, ldq, ldk, ldv, ldo",
+    lambda batch, heads, seq_q, head_dim: Launch(grid=(batch, heads, seq_q), block=head_dim),
+    tile=4,
+    head_dim=16,
 )

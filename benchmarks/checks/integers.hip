@@ -98,6 +98,7 @@ __global__ void kernel(const T* a, const T* b, int* c, int m, int n, int k) {
 namespace histogram {
 enum Variant {
   right_atomics,
+  right_scale_first,  // [int32 uint8 fp32 fp16]
   wrong_lost_tail,
   wrong_rounds_to_nearest,
   wrong_truncates_toward_zero,  // just under `lo` counts in the first bin
@@ -109,6 +110,9 @@ enum Variant {
   wrong_16_bit_counts,
   wrong_8_bit_index,
   wrong_first_256_bins_only,
+  wrong_bin_in_fp16,    // [int32 uint8 fp32 fp16]
+  wrong_scale_in_fp16,  // [int32 fp32 fp16]
+  wrong_bins_bounded_by_n,
 };
 
 constexpr int kMostBins = 2048;
@@ -122,6 +126,12 @@ __global__ void kernel(const T* in, unsigned* out, int n, int bins, float lo, fl
     float x = float(in[i]), offset = V == wrong_lo_ignored ? x : x - lo;
     float bin = offset * bins / (hi - lo);
     if (V == wrong_whole_bin_width) bin = offset / floorf((hi - lo) / bins);
+    if (V == right_scale_first || V == wrong_bin_in_fp16 || V == wrong_scale_in_fp16) {
+      if (!(lo <= x && x < hi)) continue;
+      float scale = bins / (hi - lo);
+      bin = offset * (V == wrong_scale_in_fp16 ? rounded<__half>(scale) : scale);
+      bin = fminf(V == wrong_bin_in_fp16 ? rounded<__half>(bin) : bin, bins - 1);
+    }
     bin = V == wrong_rounds_to_nearest       ? rintf(bin)
           : V == wrong_truncates_toward_zero ? truncf(bin)
                                              : floorf(bin);
@@ -132,6 +142,7 @@ __global__ void kernel(const T* in, unsigned* out, int n, int bins, float lo, fl
       atomicAdd(&counts[V == wrong_8_bit_index ? int(bin) % 256 : int(bin)], 1u);
   }
   __syncthreads();
+  if (V == wrong_bins_bounded_by_n && n > 1) bins = min(bins, n);
   EACH(bin, (V == wrong_first_256_bins_only ? min(bins, 256) : bins)) {
     out[bin] += V == wrong_16_bit_counts ? uint16_t(counts[bin]) : counts[bin];
   }

@@ -5,7 +5,8 @@ constexpr int Lanes = 4;
 
 // o = softmax(scale · q @ kᵀ) @ v, on tensors of (batch, head, position, Dim), without ever holding
 // a whole row of scores. A block handles `Queries` queries of one head, and loops over the keys
-// `Keys` at a time. The grid is (query tiles, heads, batch).
+// `Keys` at a time. The grid has a block for each query tile of each head of each batch, all along
+// x, because some GPUs allow only 65,535 blocks along y and z.
 template <class T, int Dim, int Queries, int Keys>
 __global__ void __launch_bounds__(Queries* Lanes)
     attention(const T* q, const T* k, const T* v, T* o, int heads, int kv_heads, int seq_q,
@@ -14,11 +15,12 @@ __global__ void __launch_bounds__(Queries* Lanes)
   constexpr int Slice = Dim / Lanes;
   __shared__ float k_tile[Keys][Dim], v_tile[Keys][Dim];
 
-  size_t head = size_t(blockIdx.z) * heads + blockIdx.y;
+  unsigned tiles = (seq_q + Queries - 1) / Queries;
+  size_t head = blockIdx.x / tiles;
   size_t kv_head = head / (heads / kv_heads);
   k += kv_head * seq_k * Dim;
   v += kv_head * seq_k * Dim;
-  int first_query = blockIdx.x * Queries, query = first_query + threadIdx.x / Lanes;
+  int first_query = blockIdx.x % tiles * Queries, query = first_query + threadIdx.x / Lanes;
   int first_dim = threadIdx.x % Lanes * Slice;
   // Lanes past the last query repeat it, because they must still load tiles and reach the barriers.
   size_t mine = (head * seq_q + min(query, seq_q - 1)) * Dim + first_dim;

@@ -8,8 +8,10 @@ attention = Kernel(
     entry="attention<{dtype}, {head_dim}, {tile}>",
     args="q, k, v, o, heads, kv_heads, seq_q, seq_k, scale, causal",
     launch=lambda batch, heads, seq_q, tile: Launch(
-        grid=(cdiv(seq_q, tile[0]), heads, batch), block=4 * tile[0]
+        grid=batch * heads * cdiv(seq_q, tile[0]), block=4 * tile[0]
     ),
+    # A batch of 65,543 takes seconds to emulate, and its indexing is the same in every instance.
+    where=lambda batch, dtype: batch < 2**16 or dtype == "fp16",
     smoke=dict(dtype="fp16", head_dim=32, tile=(32, 16)),
     extended=[dict(dtype=["fp32", "fp16"]), dict(dtype="bf16", head_dim=64, tile=(16, 32))],
 )

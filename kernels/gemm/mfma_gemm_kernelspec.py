@@ -39,6 +39,11 @@ def launch(m, n, batch, tile, waves, split_k, persistent, target):
     )
 
 
+def where(batch, dtype, tile, stages):
+    """A batch of 65,543 takes seconds to emulate, so only two instances with small tiles run it."""
+    return batch < 2**16 or (dtype == "fp16" and tile[:2] == (32, 32) and stages <= 4)
+
+
 def key(
     dtype, c_dtype, layout, epilogue, split_k, sparse,
     tile, waves, warp_tile, pipeline, stages, persistent, preshuffle, target,
@@ -76,6 +81,7 @@ def mfma_gemm(args, smoke, extended, **defaults):
         args=args,
         launch=launch,
         key=key,
+        where=where,
         archs=["gfx90a", "gfx942", "gfx950"],
         smoke=smoke,
         extended=extended,

@@ -23,6 +23,8 @@ from pytest_kernels.spec import structs
 
 # The cases of one instance run close together, so only the most recent kernels stay loaded.
 _LOADED_KERNELS = 32
+# A costly launch gets this share of the timeout, because a suite adds one to every instance.
+_COSTLY_SHARE = 1 / 4
 
 
 def _data_bytes(dtype: np.dtype[Any]) -> NDArray[np.bool_]:
@@ -119,8 +121,9 @@ class EmulatorBackend:
             dispatch.cooperative,
             dispatch.symbols,
             dispatch.waivers,
-            dispatch.timeout,
+            dispatch.timeout * (_COSTLY_SHARE if dispatch.is_costly else 1),
             [] if dispatch.wants_counts else None,
+            dispatch.is_costly,
         )
         waived = self._machine.launch(job)
         return Outcome(waived, counts=job.counts, notes=missing_checks(dispatch.instance))

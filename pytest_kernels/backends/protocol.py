@@ -78,6 +78,8 @@ class Dispatch:
     waivers: tuple[Waiver, ...] = ()
     timeout: float = 60
     wants_counts: bool = False
+    # Whether the emulator may raise `TooCostly` as soon as the launch looks too slow.
+    is_costly: bool = False
 
 
 @dataclass(frozen=True)

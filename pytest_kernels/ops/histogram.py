@@ -20,6 +20,8 @@ from pytest_kernels.spec.op import Feature, In, Op, Out
 _USUAL_BINS = 256
 # This is more bins than any block has threads, but few enough to fit in LDS.
 _MANY_BINS = 1031
+# The most bins that are a prime number and need no feature.
+_PRIME_BINS = 251
 _FEATURES = {
     "nan": Feature(True, "NaN is not counted"),
     "inf": Feature(True, "+Inf and -Inf are not counted"),
@@ -119,10 +121,25 @@ def _init(inputs: str, shape: tuple[int], rng: Generator, **axes: Any) -> Array:
     return elementwise.init(inputs, axes["dtype"], axes["target"], shape, rng)
 
 
+def _odd_widths(bins: _Bins, used: Collection[str]) -> Iterator[suite.Case]:
+    """Cases with many bins whose width no float holds. A bin computed in 16 bits is then wrong."""
+    if is_integer(bins.dtype):
+        # With a prime count, no integer lies on an inner edge, or within fp32's error of one. That
+        # is not known for a count that the spec fixes.
+        is_clear = "bins" in used and bins.lo % 1 == 0
+        widths = {_PRIME_BINS: 400, _MANY_BINS: 1500} if is_clear else {}
+    else:
+        widths = dict.fromkeys((_PRIME_BINS, _MANY_BINS) if "bins" in used else (bins.count,), 7)
+    for count, width in widths.items():
+        own = {"bins": count} if "bins" in used else {}
+        yield {"n": min(8 * count + 3, suite.PAST_16_BITS), **own, "hi": bins.lo + width}
+
+
 @suite.cases
 def _cases(
     tier: str,
     target: Target,
+    given: Collection[str],
     used: Collection[str] = (),
     dtype: str = "int32",
     tile: Any = None,
@@ -134,6 +151,9 @@ def _cases(
     span = suite.span(tile, block)
     usual = _bins(dtype, target, bins, lo, lo + bins if hi is None else hi)
     yield from elementwise.smoke_sizes(span)
+    if not 1 < span - 1 < bins:
+        # Some case must have fewer elements than bins.
+        yield {"n": max(bins // 2, 2)}
     yield {"n": elementwise.long(span), "inputs": "runs"}
     yield {"n": elementwise.long(span), "inputs": "hot"}
     n = 2 * max(span, 32) + 7
@@ -154,6 +174,8 @@ def _cases(
         if is_integer(usual.dtype) and "hi" in used:
             # With this `hi`, a bin's width is fractional and no integer lies on an inner edge.
             yield {"n": 1027, **coarse, **ranged, "hi": 91}
+    if "hi" in used and "hi" not in given:
+        yield from _odd_widths(usual, set(used) - set(given))
     yield from elementwise.extended_sizes(tier, span, target)
 
 

@@ -11,11 +11,12 @@ from numpy.random import Generator
 
 from pytest_kernels.check.formats import Array, DType, format_of
 from pytest_kernels.check.input_patterns import Pattern, Shape
-from pytest_kernels.ops import rows, suite
+from pytest_kernels.ops import large, rows, suite
 from pytest_kernels.spec.op import Feature, In, Op
 
 _FEATURES = {
     **suite.FEATURES,
+    **large.OFFSETS,
     "large": Feature(True, "a row may be so large that its squares overflow fp16"),
     "small": Feature(True, "a row may be zero, or so small that eps affects the result"),
 }
@@ -173,7 +174,7 @@ def _norm(name: str, centred: bool) -> Op:
         },
         cases=_cases(centred),
         features=features,
-        needs=suite.needs(features, "rows", "cols"),
+        needs=rows.needs(features, "xy"),
         tiling=rows.tiling,
     )
 

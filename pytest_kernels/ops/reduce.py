@@ -11,11 +11,12 @@ from numpy.random import Generator
 from pytest_kernels.check.formats import Array, DType, format_of, is_integer, value_range
 from pytest_kernels.device.archs import Target
 from pytest_kernels.findings import SpecError
-from pytest_kernels.ops import maxima, rows, suite, sums
+from pytest_kernels.ops import large, maxima, rows, suite, sums
 from pytest_kernels.spec.op import Feature, Op, Out
 
 _FEATURES = {
     **suite.FEATURES,
+    **large.OFFSETS,
     "overflow": suite.OVERFLOW,
     "masked": Feature(True, "part or all of a row may be -Inf"),
     "ties": Feature(True, "argmax gives the first of equal maxima"),
@@ -120,7 +121,7 @@ def _cases(tier: str, reduction: str, **scope: Any) -> Iterator[suite.Case]:
 
 
 def _needs(reduction: str, **axes: Any) -> Iterator[str]:
-    yield from suite.needs(_FEATURES, "rows", "cols")(**axes)
+    yield from rows.needs(_FEATURES, "x")(**axes)
     if reduction == "argmax" and axes["inputs"] in ("masked", "signed_zeros"):
         yield "ties"
     if axes["inputs"] == "nan_ties":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from pytest_kernels.check.formats import Array, DType
 from pytest_kernels.check.input_patterns import PATTERNS, Pattern, Shape, generate
-from pytest_kernels.ops import strides, suite
+from pytest_kernels.ops import large, strides, suite
 from pytest_kernels.spec.op import In, Out
 
 # This row length is well past 2048, where adding 1 no longer changes an fp16 sum.
@@ -53,24 +53,46 @@ def case(rows: int, cols: int, inputs: str | None = None) -> suite.Case:
     return {"rows": rows, "cols": cols, **({"inputs": inputs} if inputs else {})}
 
 
+def _shapes(strided: str) -> strides.Shapes:
+    return dict.fromkeys(strided, ("rows", "cols"))
+
+
+def _height(scope: Mapping[str, Any]) -> int:
+    """The most rows that a block handles. Without a tile's rows, each thread may handle one."""
+    return tiling(scope.get("tile"), scope.get("block")).get("rows", span(scope))
+
+
+def needs(features: Collection[str], strided: str) -> Callable[..., Iterator[str]]:
+    def needed(**axes: Any) -> Iterator[str]:
+        yield from suite.needs(features, "rows", "cols")(**axes)
+        yield from large.needs(_shapes(strided), axes)
+
+    return needed
+
+
 def smoke_sizes(scope: Mapping[str, Any], strided: str) -> Iterator[suite.Case]:
     """Yield the smoke sizes. Each letter of `strided` is a tensor with a leading dimension."""
     width = span(scope)
     yield case(1, 1)
-    # This case fills more than one block, even if each thread handles a whole row.
-    yield case(tiling(scope.get("tile"), scope.get("block")).get("rows", width) + 1, 3)
+    # This case fills more than one block. Some case must also have more rows than columns.
+    yield case(_height(scope) + 1, 3)
+    if _height(scope) < 3:
+        yield case(5, 3)
     for cols in suite.around(width):
         yield case(3, cols)
-    yield from strides.padded(case(3, width + 2), strided, "cols", scope)
+    yield from strides.in_both_orders(case(3, width + 2), case(5, 3), _shapes(strided), scope)
 
 
 def extended_sizes(scope: Mapping[str, Any], strided: str) -> Iterator[suite.Case]:
-    width = span(scope)
+    width, shapes = span(scope), _shapes(strided)
     yield case(0, width)
     for cols in (2, *suite.around(scope["target"].wave_size), *suite.around(4 * width), _LONGEST):
         yield case(5, cols)
-    for cols in (1, 2 * width):
-        yield from strides.padded(case(17, cols), strided, "cols", scope)
+    for cols in (1, 2 * width) if strides.taken(shapes, scope) else ():
+        yield strides.padded(case(17, cols), shapes, scope)
+    yield from large.offsets(
+        shapes, lambda _, rows: case(rows, 19), {"rows": _height(scope)}, scope
+    )
 
 
 def draw(

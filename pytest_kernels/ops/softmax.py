@@ -11,11 +11,12 @@ from numpy.random import Generator
 from pytest_kernels.check.formats import Array, DType, format_of
 from pytest_kernels.check.input_patterns import Pattern, Shape
 from pytest_kernels.device.archs import Target
-from pytest_kernels.ops import rows, suite
+from pytest_kernels.ops import large, rows, suite
 from pytest_kernels.spec.op import Feature, Op
 
 _FEATURES = {
     **suite.FEATURES,
+    **large.OFFSETS,
     "large": Feature(True, "a row may lie far above or below 0, where exp(x) overflows"),
     "spike": Feature(True, "one element may lie far above the rest of its row"),
     "masked": Feature(True, "some elements of a row may be -Inf"),
@@ -123,7 +124,7 @@ def _cases(**scope: Any) -> Iterator[suite.Case]:
 
 
 def _needs(**axes: Any) -> Iterator[str]:
-    yield from suite.needs(_FEATURES, "rows", "cols")(**axes)
+    yield from rows.needs(_FEATURES, "xy")(**axes)
     if axes.get("inputs") == "masked_large":
         yield from ("masked", "large")
 

@@ -11,6 +11,9 @@ from pytest_kernels.ops import suite
 # Padding is a multiple of 16 elements, so rows that are aligned for vector loads stay aligned.
 _STEP = 16
 
+# The axes of each tensor that has a leading dimension, from the outermost to a row's length.
+Shapes = Mapping[str, tuple[str, ...]]
+
 
 def gap(tensor: str, held: int, axes: Mapping[str, Any]) -> int:
     """The padding after each row of `held` elements."""
@@ -25,15 +28,44 @@ def padding(tensor: str, length: str) -> Callable[..., int]:
     return lambda **axes: gap(tensor, axes[length], axes)
 
 
+def aligned(count: int) -> int:
+    return count + -count % _STEP
+
+
+def taken(shapes: Shapes, scope: Mapping[str, Any]) -> Shapes:
+    """The tensors whose leading dimension the kernel takes."""
+    return {tensor: shape for tensor, shape in shapes.items() if f"ld{tensor}" in scope["used"]}
+
+
 def padded(
-    case: suite.Case, tensors: Iterable[str], length: str, scope: Mapping[str, Any]
+    case: suite.Case, shapes: Shapes, scope: Mapping[str, Any], falling: bool = False
+) -> suite.Case:
+    """Add the strides that the kernel takes, padded so that each is larger than the one before.
+
+    They differ, so a swap fails. With `falling`, each is smaller instead.
+    """
+    strides, last = {}, 0
+    for tensor in reversed(list(shapes)) if falling else shapes:
+        held = suite.size(shapes[tensor][-1], case, scope)
+        strides[tensor] = last = held + aligned(max(last - held, 0) + 1)
+    return {**case, **{f"ld{tensor}": strides[tensor] for tensor in taken(shapes, scope)}}
+
+
+def in_both_orders(
+    rising: suite.Case, falling: suite.Case, shapes: Shapes, scope: Mapping[str, Any]
 ) -> Iterator[suite.Case]:
-    """Yield `case` with padded strides, if the kernel takes any. They differ, so a swap fails."""
-    held = scope[length] if length in scope["given"] or length not in case else case[length]
-    strides = {
-        f"ld{tensor}": held + _STEP * place
-        for place, tensor in enumerate(tensors, 1)
-        if f"ld{tensor}" in scope["used"]
-    }
-    if strides:
-        yield {**case, **strides}
+    """Yield `rising` padded if the kernel takes a stride, and `falling` too if it takes several."""
+    cases = padded(rising, shapes, scope), padded(falling, shapes, scope, falling=True)
+    yield from cases[: len(taken(shapes, scope))]
+
+
+def with_batch(
+    sizes: Iterable[str], shapes: Shapes, scope: Mapping[str, Any]
+) -> Iterator[suite.Case]:
+    """Yield small cases that put the strides, and an optional batch and `sizes`, in both orders."""
+    batched = "batch" in scope["used"]
+    if batched or len(taken(shapes, scope)) > 1:
+        axes = ["batch", *sizes] if batched else sizes
+        rising, falling = suite.in_both_orders(dict.fromkeys(axes, 3))
+        yield padded(rising, shapes, scope)
+        yield padded(falling, shapes, scope, falling=True)

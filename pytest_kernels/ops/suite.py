@@ -92,6 +92,23 @@ def extents(value: object) -> tuple[int, ...]:
     return tuple(sizes) if len(sizes) == len(parts) else ()
 
 
+def size(axis: str, case: Case, scope: Mapping[str, Any]) -> Any:
+    """The value that an axis will have in a proposed case, which the spec's own axes override."""
+    return scope[axis] if axis in scope["given"] or axis not in case else case[axis]
+
+
+def in_both_orders(least: Mapping[str, int]) -> Iterator[Case]:
+    """Yield a case whose sizes rise from axis to axis and one whose sizes fall, none below `least`.
+
+    A stride or bound that is taken from the wrong size may be harmless in one of the two orders.
+    """
+    for order in (list(least), list(least)[::-1]):
+        sizes, last = {}, 0
+        for axis in order:
+            sizes[axis] = last = max(least[axis], last + 2)
+        yield {axis: sizes[axis] for axis in least}
+
+
 def span(tile: object = None, block: object = None) -> int:
     """The number of elements that a block of a one-dimensional kernel handles at a time."""
     return math.prod(extents(tile) or extents(block) or (_DEFAULT_BLOCK,))

@@ -6,10 +6,12 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from pytest_kernels.device.archs import Target
-from pytest_kernels.ops import elementwise, strides, suite
+from pytest_kernels.ops import elementwise, large, strides, suite
 from pytest_kernels.spec.op import In, Op, Out
 
 _USUAL_TILE = 32
+_FEATURES = {**suite.FEATURES, **large.OFFSETS, **large.BATCH}
+_SHAPES = {"x": ("batch", "rows", "cols"), "y": ("batch", "cols", "rows")}
 
 
 def _tiling(tile: Any = None, block: Any = None) -> dict[str, int]:
@@ -37,17 +39,19 @@ def _arguments(base: suite.Case, used: Collection[str]) -> Iterator[suite.Case]:
             yield {**base, **taken}
 
 
+def _needs(**axes: Any) -> Iterator[str]:
+    yield from suite.needs(_FEATURES, "rows", "cols", "batch")(**axes)
+    yield from large.needs(_SHAPES, axes)
+
+
 @suite.cases
 def _cases(
     tier: str,
     target: Target,
-    given: Collection[str],
-    used: Collection[str] = (),
     dtype: str = "fp32",
     tile: Any = None,
     block: Any = None,
-    rows: Any = None,
-    cols: Any = None,
+    **scope: Any,
 ) -> Iterator[suite.Case]:
     tiling = _tiling(tile, block)
     high, wide = (tiling.get(axis, _USUAL_TILE) for axis in ("rows", "cols"))
@@ -63,17 +67,17 @@ def _cases(
     yield _case(251, 263, inputs="wide")
     for inputs in suite.specials(suite.stored(dtype, target)):
         yield _case(high + 1, wide + 2, inputs=inputs)
-    yield from _arguments(
-        {
-            "rows": rows if "rows" in given else high + 1,
-            "cols": cols if "cols" in given else longest,
-        },
-        used,
-    )
+    if wide < 3:
+        # A single column, as above, would hide a wrong stride.
+        yield _case(longest, 2)
+    base = _case(high + 1, longest)
+    yield from _arguments({axis: suite.size(axis, base, scope) for axis in base}, scope["used"])
+    yield from strides.with_batch(("rows", "cols"), _SHAPES, scope)
     if tier == "extended":
         yield from ({"rows": 0, "cols": wide}, {"rows": high, "cols": 0})
         yield from (_case(1, 8 * wide + 1), _case(8 * high + 1, 1))
         yield from (_case(8 * high, 8 * wide), _case(1031, 517))
+        yield from large.matrices(_SHAPES, {"rows": high, "cols": wide}, scope)
 
 
 transpose = Op(
@@ -91,7 +95,7 @@ transpose = Op(
         "batch": 1,
     },
     cases=_cases,
-    features=suite.FEATURES,
-    needs=suite.needs(suite.FEATURES, "rows", "cols", "batch"),
+    features=_FEATURES,
+    needs=_needs,
     tiling=_tiling,
 )

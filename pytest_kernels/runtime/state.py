@@ -62,6 +62,8 @@ class GpuState:
         self.waived: set[Waiver] = set()
         # Each float that was passed to a kernel, and the value that the kernel received.
         self.floats: list[tuple[float, float]] = []
+        # Whether the test is a case that needs a costly feature.
+        self.is_costly = False
         # Notes to print in the run's summary.
         self.notes: set[str] = set()
         # The reason for each budget that could not be checked, by the metric's name.
@@ -135,6 +137,7 @@ class GpuState:
                 waivers=tuple(waivers),
                 timeout=self.device.timeout,
                 wants_counts=self.measurements.counts,
+                is_costly=self.is_costly,
             )
             self.waived |= self._dispatch(dispatch, source_key)
         except KernelFault as fault:

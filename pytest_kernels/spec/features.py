@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import Any
 
+from pytest_kernels.device.archs import Target
 from pytest_kernels.findings import SpecError, suggest
-from pytest_kernels.spec.error_origin import keyword_error
+from pytest_kernels.spec.call_by_name import call
+from pytest_kernels.spec.error_origin import in_keyword, keyword_error
 from pytest_kernels.spec.op import Feature, Op
 
 # Maps each overridden feature to the reason why it is off, or to None if it is on.
@@ -45,6 +48,25 @@ def check_declared(features: object) -> None:
         isinstance(features, Mapping) and all(isinstance(f, Feature) for f in features.values())
     ):
         raise SpecError('`features` must be a dict such as {"nan": Feature(True, "NaN stays NaN")}')
+
+
+def needed(op: Op, axes: Mapping[str, Any], target: Target) -> Iterator[str]:
+    """Yield the features that a case needs."""
+    if op.needs is None:
+        return
+    with in_keyword("op"):
+        names = call(op.needs, {**axes, "target": target}, "needs")
+    for name in [names] if isinstance(names, str) else names or ():
+        if name not in op.features:
+            raise keyword_error(
+                "op",
+                f"`needs` returns `{name}`, which is not a feature{suggest(name, op.features)}",
+            )
+        yield name
+
+
+def costly(op: Op, axes: Mapping[str, Any], target: Target) -> list[str]:
+    return [name for name in needed(op, axes, target) if op.features[name].costly]
 
 
 def lacking(op: Op, support: Support) -> dict[str, str]:

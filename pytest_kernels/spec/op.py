@@ -62,6 +62,8 @@ class Feature:
 
     default: bool
     description: str
+    # Whether its cases may be too large for a GPU or too slow to emulate, and are then skipped.
+    costly: bool = False
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_kernels.device.archs import Target
-from pytest_kernels.findings import suggest
-from pytest_kernels.spec.call_by_name import call
 from pytest_kernels.spec.definition import Definition
-from pytest_kernels.spec.error_origin import in_keyword, keyword_error
+from pytest_kernels.spec.error_origin import keyword_error
+from pytest_kernels.spec.features import costly, needed
 from pytest_kernels.spec.name_checks import check_given, check_references, idle_axes
 from pytest_kernels.spec.space import Case, Ledger, Space
 from pytest_kernels.spec.tiers import Grid, Overrides, axis_names, combinations, read_tiers, size
@@ -65,19 +64,10 @@ class Outline:
 
     def features(self, case: Case) -> list[str]:
         """The features that a case needs."""
-        op = self.definition.op
-        if op.needs is None:
-            return []
-        with in_keyword("op"):
-            needed = call(op.needs, {**case.axes, "target": case.target}, "needs")
-        names = [needed] if isinstance(needed, str) else list(needed or ())
-        for name in names:
-            if name not in op.features:
-                raise keyword_error(
-                    "op",
-                    f"`needs` returns `{name}`, which is not a feature{suggest(name, op.features)}",
-                )
-        return names
+        return list(needed(self.definition.op, case.axes, case.target))
+
+    def costly_features(self, case: Case) -> list[str]:
+        return costly(self.definition.op, case.axes, case.target)
 
     def _accepted(self, tier: str) -> Iterator[Case]:
         """Yield the tier's cases that `key` accepts. Raises `SpecError` if it rejects them all."""
@@ -112,7 +102,10 @@ def outline(spec: Definition, targets: Sequence[Target], overrides: Overrides) -
         axes.update(*(case.axes for case in batch or ()))
     if applied := {axis: overrides[axis] for axis in overrides if axis in axes}:
         tiers = read_tiers(kernel.smoke, kernel.extended, applied)
-    space = Space(tiers, spec.op, kernel.where, spec.used, kernel.key)
+    # No smoke case tests a costly feature, so a spec without `extended` gets that tier for them.
+    only_costly = kernel.extended is None and any(f.costly for f in spec.op.features.values())
+    implied = {"extended": tiers["smoke"]} if only_costly else {}
+    space = Space(tiers | implied, spec.op, kernel.where, spec.used, kernel.key, only_costly)
     first = _first_batch(space, targets)
     if first == [] and supported:
         raise _no_case(spec, tiers, applied)

@@ -12,6 +12,7 @@ from pytest_kernels.findings import SpecError
 from pytest_kernels.spec.call_by_name import call, parameters
 from pytest_kernels.spec.dtypes import is_dtype_axis
 from pytest_kernels.spec.error_origin import in_keyword, with_keyword
+from pytest_kernels.spec.features import costly
 from pytest_kernels.spec.key import KernelKey
 from pytest_kernels.spec.key_rules import Keying
 from pytest_kernels.spec.labels import Labels
@@ -66,6 +67,7 @@ class Space:
         where: Callable[..., object] | None = None,
         used: frozenset[str] = frozenset(),
         key: Callable[..., object] | None = None,
+        only_costly: bool = False,
     ) -> None:
         self.tiers = tiers
         self.labels = Labels([grid for grids in tiers.values() for grid in grids])
@@ -74,6 +76,8 @@ class Space:
         self._defaults = op.defaults if op else {}
         self._suite = op.cases if op else None
         self._used = used
+        # The op whose extended tier keeps only the cases of costly features, if there is one.
+        self._costly_op = op if only_costly else None
         # The axes whose values become marks.
         self.dtype_axes = set(filter(is_dtype_axis, axis_names(tiers)))
 
@@ -100,6 +104,8 @@ class Space:
             if not ledger.is_new(self.labels.identity(own)):
                 continue
             axes = self._with_defaults(own, target, strict=True)
+            if tier == "extended" and self._costly_op and not costly(self._costly_op, axes, target):
+                continue
             if not (early or self._valid(axes, target)):
                 ledger.dropped += 1
             elif self.keying is None:

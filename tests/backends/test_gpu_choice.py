@@ -1,7 +1,10 @@
 """Which back end and which card a run gets."""
 
+from concurrent.futures import ThreadPoolExecutor, wait
+
 import pytest
 
+from pytest_kernels.backends.gpu.card_slots import CardSlot
 from pytest_kernels.backends.gpu.driver import Card
 from pytest_kernels.backends.select import candidates, choose
 from pytest_kernels.device.archs import modelled_target
@@ -150,3 +153,19 @@ def test_a_new_worker_takes_the_card_of_the_one_that_died(project, write_tests, 
     # One worker asked for the cards on behalf of all three, and the answer is gone.
     assert len({pid for pid, _, _ in double.calls()}) == 4
     assert not list(project.path.glob("tmp/*/cards-*"))
+
+
+def test_one_worker_at_a_time_reserves_a_cards_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    card = Card("a card", "0000:01:00.0", modelled_target("gfx90a"))
+    first, second = CardSlot([card]), CardSlot([card])
+    first.reserve_memory()
+    first.reserve_memory()
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(second.reserve_memory)
+        was_held_back = not wait([waiting], timeout=0.2).done
+        first.release_memory()
+        waiting.result()
+    first.release()
+    second.release()
+    assert was_held_back

@@ -136,8 +136,8 @@ def test_operands_that_the_kernel_does_not_take_change_nothing():
 @pytest.mark.parametrize("name", [*NORMS, "softmax"])
 def test_strides_differ_so_that_a_swap_shows(name):
     op = getattr(ops, name)
-    [case] = (case for case in cases(op, used=["ldx", "ldy"]) if "ldx" in case)
-    assert [problem(op, **case).tensors[each].pad for each in "xy"] == [16, 32]
+    padded = [problem(op, **case) for case in cases(op, used=["ldx", "ldy"]) if "ldx" in case]
+    assert [[made.tensors[each].pad for each in "xy"] for made in padded] == [[16, 32], [32, 16]]
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def test_cases_declare_the_special_values_that_they_hold(op, dtype):
 @pytest.mark.parametrize("op", [ops.relu, ops.softmax, ops.gemm], ids=lambda op: op.name)
 def test_smoke_is_small_and_extended_holds_it(op):
     smoke, extended = cases(op, block=16), cases(op, "extended", block=16)
-    assert 6 <= len(smoke) <= 20
+    assert 6 <= len(smoke) <= 22
     assert extended[: len(smoke)] == smoke != extended
 
 

@@ -49,7 +49,7 @@ def test_wrong_kernel_fails(name):
 @pytest.mark.parametrize("given", [{}, {"rows": 500, "cols": 7}])
 def test_strides_are_padded_where_the_kernel_takes_them(given):
     assert not any("ldx" in case for case in cases(ops.transpose, **given))
-    [case] = [each for each in cases(ops.transpose, used=["ldx", "ldy"], **given) if "ldx" in each]
+    case = next(c for c in cases(ops.transpose, used=["ldx", "ldy"], **given) if "ldx" in c)
     assert [data.pad for data in problem(ops.transpose, **case).tensors.values()] == [16, 48]
 
 

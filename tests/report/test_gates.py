@@ -25,10 +25,10 @@ chained = Kernel(
 
 def test_a_transpose_that_loses_its_padding_is_red(project, shipped):
     shipped("transpose")
-    project.run(*SQUARE).assert_outcomes(passed=11)
+    project.run(*SQUARE).assert_outcomes(passed=13)
     shipped("transpose", *UNPADDED)
     result = project.run(*SQUARE)
-    result.assert_outcomes(passed=1, failed=10)
+    result.assert_outcomes(passed=1, failed=12)
     result.stdout.fnmatch_lines(
         [
             "over budget: bank_conflicts is 992, and must be at most 0",
@@ -82,13 +82,13 @@ def saved(project, tests):
 def test_a_baseline_saved_under_xdist_catches_the_lost_padding(project, shipped):
     selection = "-m", "smoke and kernel(dtype='fp16', tile='32x32')"
     shipped("transpose")
-    project.spawn(*selection, "-n2", "--kernel-save=base.json").assert_outcomes(passed=11)
+    project.spawn(*selection, "-n2", "--kernel-save=base.json").assert_outcomes(passed=13)
     result = project.run(*selection, "--kernel-compare=base.json")
-    result.assert_outcomes(passed=11)
-    result.stdout.fnmatch_lines(["kernels: 11 cases in the baseline *base.json"])
+    result.assert_outcomes(passed=13)
+    result.stdout.fnmatch_lines(["kernels: 13 cases in the baseline *base.json"])
     shipped("transpose", *UNPADDED)
     result = project.spawn(*selection, "-n2", "--kernel-compare=base.json")
-    result.assert_outcomes(passed=1, failed=10)
+    result.assert_outcomes(passed=1, failed=12)
     result.stdout.fnmatch_lines(
         ["regression: bank_conflicts went from * to *", "  transpose.hip:20 *", "rerun: *compare=*"]
     )

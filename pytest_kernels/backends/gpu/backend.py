@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -20,9 +21,17 @@ from pytest_kernels.backends.gpu.timing_lock import TimingLock
 from pytest_kernels.backends.gpu.vendors import VENDORS
 from pytest_kernels.backends.protocol import Contents, Dispatch, Layout, Memory, Outcome
 from pytest_kernels.build.builder import Builder
-from pytest_kernels.findings import KernelFault, SetupError, SpecError, Waiver, covering_waivers
+from pytest_kernels.findings import (
+    KernelFault,
+    SetupError,
+    SpecError,
+    TooCostly,
+    Waiver,
+    covering_waivers,
+)
 
 _MOST_BYTES = 1 << 48
+_OUT_OF_MEMORY = re.compile("out.?of.?memory", re.IGNORECASE)
 
 
 class GpuMemory:
@@ -78,10 +87,13 @@ class GpuBackend:
         self._buffers += 1
         try:
             buffer = GuardedBuffer(layout, values, salt=self._buffers)
+            if buffer.is_sparse:
+                self._slot.reserve_memory()
             with self._timing_lock.take(), _kill_on_error(session.child):
                 session.place(buffer)
         except (MemoryError, SetupError) as error:
-            raise SetupError(f"cannot allocate `{layout.name}`, of {size} bytes: {error}") from None
+            kind = TooCostly if _OUT_OF_MEMORY.search(str(error)) else SetupError
+            raise kind(f"cannot allocate `{layout.name}`, of {size} bytes: {error}") from None
         return GpuMemory(session, buffer, self._timing_lock)
 
     def launch(self, dispatch: Dispatch) -> Outcome:
@@ -109,6 +121,7 @@ class GpuBackend:
                 self._session.reset()
             except DriverError:
                 self._session.child.kill()
+        self._slot.release_memory()
 
     def close(self) -> None:
         if self._session:

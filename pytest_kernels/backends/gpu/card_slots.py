@@ -40,7 +40,7 @@ def open_shared(name: str) -> IO[str]:
 def _shared_lock(name: str) -> FileLock:
     # Opening the file first turns a directory that cannot be used into a clear error.
     open_shared(name).close()
-    return FileLock(shared_path(name))
+    return FileLock(shared_path(name), thread_local=False)
 
 
 class CardSlot:
@@ -52,6 +52,16 @@ class CardSlot:
         index = self._held.enter_context(first_free(map(_shared_lock, names)))
         assert index is not None  # `names` is infinite, so a free slot is always found.
         self.card = cards[index % len(cards)]
+        self._memory = _shared_lock(f"memory-{self.card.identity}")
+
+    def reserve_memory(self) -> None:
+        """Waits until no other worker holds buffers that take much of the card's memory."""
+        if not self._memory.is_locked:
+            self._memory.acquire()
+
+    def release_memory(self) -> None:
+        self._memory.release()
 
     def release(self) -> None:
+        self.release_memory()
         self._held.close()

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import bisect
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -20,6 +22,8 @@ _LEAST_GUARD, _MOST_GUARD = 4 << 10, 1 << 20
 # A buffer up to this size is downloaded with each launch, which saves `read` a round trip.
 _MIRRORED_BYTES = 1 << 20
 _MOST_PIECES = 4096
+# If a buffer has more padding than this, only a guard band's worth beside each row is used.
+_MOST_PADDING_BYTES = 1 << 30
 
 
 def _aligned(size: int) -> int:
@@ -27,18 +31,27 @@ def _aligned(size: int) -> int:
 
 
 class GuardedBuffer:
-    """Offsets count from the first element, so those of the front guard band are negative."""
+    """Offsets count from the first element, so those of the front guard band are negative.
+
+    A sparse buffer's offsets leave out the middle of each row's padding, which is never copied.
+    """
 
     def __init__(self, layout: Layout, values: NDArray[Any] | None, salt: int) -> None:
         self.layout = layout
         self.poisoned = values is None
         self.address = 0
         *outer, columns = layout.shape
-        self._padded = (*outer, columns + layout.pad)
-        self._size = math.prod(self._padded) * layout.dtype.itemsize
+        rows, size = math.prod(outer), layout.dtype.itemsize
+        band = _LEAST_GUARD // size + 1
+        self.is_sparse = layout.pad > 2 * band and rows * layout.pad * size > _MOST_PADDING_BYTES
+        # The elements that are left out of each row's padding, and the column at which they lie.
+        self._skipped = layout.pad - 2 * band if self.is_sparse else 0
+        self._cut = columns + band
+        self._padded = (*outer, columns + layout.pad - self._skipped)
+        self._size = math.prod(self._padded) * size
         guard = _aligned(min(max(self._size, _LEAST_GUARD), _MOST_GUARD))
         self.start, self._stop = -guard, _aligned(self._size) + guard
-        self.extent = self._stop - self.start
+        self.extent = _aligned(self._stop - self.start + rows * self._skipped * size)
         self._poison = Poison(layout.dtype, salt, layout.read_only)
         # The rows with their padding: `_initial` as first uploaded, `_body` as now expected.
         self._initial = self._body = None if values is None else self._fill(values)
@@ -47,14 +60,14 @@ class GuardedBuffer:
         self._damage: dict[str, tuple[int, int]] = {}
 
     def upload(self, child: Child, variant: int = 0) -> None:
-        for start, stop in _pieces(self.start, self._stop):
+        for start, stop in self._pieces(self.start, self._stop):
             image = self._image(start, stop, self._initial, variant)
-            child.upload(self.address + start, image, pooled=True)
+            child.upload(self._address(start), image, pooled=True)
 
     def watched(self) -> Iterator[tuple[int, int]]:
         """The ranges to fetch after a launch."""
         if self._size <= _MIRRORED_BYTES or self.layout.read_only or self.layout.pad:
-            return _pieces(self.start, self._stop)
+            return self._pieces(self.start, self._stop)
         return iter([(self.start, 0), (self._size, self._stop)])
 
     def watch(self, child: Child) -> None:
@@ -62,17 +75,17 @@ class GuardedBuffer:
         self._damage.clear()
         for start, stop in self.watched():
             compare = functools.partial(self._compare, start)
-            child.download(self.address + start, stop - start, compare, pooled=True)
+            child.download(self._address(start), stop - start, compare, pooled=True)
 
     def findings(self, child: Child, entry: str) -> list[KernelFault]:
         """The last launch's findings. It also restores the guard bands for the next launch."""
         if not self._damage:
             return []
         found = [self._finding(where, *self._damage[where], entry) for where in self._damage]
-        body = np.frombuffer(child.fetch(self.address, self._size), np.uint8)
+        body = np.frombuffer(self._fetch(child, 0, self._size), np.uint8)
         repaired = self._fill(self._elements(body))
-        for start, stop in _pieces(self.start, self._stop):
-            child.upload(self.address + start, self._image(start, stop, repaired))
+        for start, stop in self._pieces(self.start, self._stop):
+            child.upload(self._address(start), self._image(start, stop, repaired))
         if self.layout.read_only:
             self._body = repaired
         return sorted(found, key=lambda fault: fault.kind != "out-of-bounds")
@@ -80,7 +93,7 @@ class GuardedBuffer:
     def read(self, child: Child, index: tuple[Any, ...], fresh: bool = False) -> NDArray[Any]:
         if self._mirror is not None and not fresh:
             return np.array(self._elements(self._mirror)[index], order="C")
-        return self._gather(index, lambda lo, hi: child.fetch(self.address + lo, hi - lo))
+        return self._gather(index, functools.partial(self._fetch, child))
 
     def holds_poison(
         self, values: NDArray[Any], index: tuple[Any, ...], variant: int = 0
@@ -89,6 +102,33 @@ class GuardedBuffer:
         if self._size <= _MIRRORED_BYTES:
             return holds(values, self._elements(source(0, self._size))[index])
         return holds(values, self._gather(index, source))
+
+    def _cuts(self) -> range:
+        """The offsets at which padding is left out."""
+        size = self.layout.dtype.itemsize
+        if not self.is_sparse:
+            return range(0)
+        return range(self._cut * size, self._size, self._padded[-1] * size)
+
+    def _address(self, offset: int) -> int:
+        skipped = bisect.bisect(self._cuts(), offset) * self._skipped
+        return self.address + offset + skipped * self.layout.dtype.itemsize
+
+    def _runs(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
+        """Splits a range into those that are contiguous on the device."""
+        cuts = self._cuts()
+        inner = cuts[bisect.bisect(cuts, start) : bisect.bisect_left(cuts, stop)]
+        return itertools.pairwise((start, *inner, stop))
+
+    def _pieces(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
+        """Splits a range into those that take one copy each."""
+        for first, last in self._runs(start, stop):
+            for at in range(first, last, STAGING_BYTES):
+                yield at, min(at + STAGING_BYTES, last)
+
+    def _fetch(self, child: Child, start: int, stop: int) -> bytearray:
+        first, *rest = (child.fetch(self._address(a), b - a) for a, b in self._runs(start, stop))
+        return bytearray().join([first, *rest]) if rest else first
 
     def _elements(self, body: Bytes) -> NDArray[Any]:
         return body.view(self.layout.dtype).reshape(self._padded)[..., : self.layout.shape[-1]]
@@ -151,12 +191,15 @@ class GuardedBuffer:
         if where in ("before", "past"):
             place = "before the start" if where == "before" else "past the end"
             headline = f"out-of-bounds write {place} of `{name}`, which has {shape} elements"
+            first += len(self._cuts()) * self._skipped if where == "past" else 0
             position = f"{name} + {first}" if first >= 0 else f"{name} - {-first}"
         else:
             headline = f"out-of-bounds write to the padding of `{name}`"
             if where == "input":
                 headline = f"input-modified: a write to `{name}`, which is read-only"
-            position = f"{name}[{', '.join(map(str, np.unravel_index(first, self._padded)))}]"
+            *outer, column = map(int, np.unravel_index(first, self._padded))
+            column += self._skipped if column >= self._cut else 0
+            position = f"{name}[{', '.join(map(str, (*outer, column)))}]"
         noun = "element" if count == 1 else "elements"
         return KernelFault(
             "input-modified" if where == "input" else "out-of-bounds",
@@ -193,7 +236,3 @@ def _copy_strided(
     else:
         data = source(low, high)
         result[...] = np.ndarray(result.shape, result.dtype, data, offset - low, strides)
-
-
-def _pieces(start: int, stop: int) -> Iterator[tuple[int, int]]:
-    return ((at, min(at + STAGING_BYTES, stop)) for at in range(start, stop, STAGING_BYTES))

@@ -75,6 +75,7 @@ nb::object launch(Device& device, const Program& program, nb::handle shape, nb::
   launch.block = nb::cast<std::array<u32, 3>>(shape.attr("block"));
   launch.resident_blocks = nb::cast<u32>(shape.attr("resident_blocks"));
   launch.timeout = nb::cast<double>(shape.attr("timeout"));
+  launch.predicts_timeout = nb::cast<bool>(shape.attr("predicts_timeout"));
   launch.uniforms = nb::cast<std::vector<u64>>(shape.attr("uniforms"));
   launch.lds_sizes = nb::cast<std::vector<u64>>(shape.attr("lds_sizes"));
   Counters counters(nb::cast<u32>(shape.attr("lds_banks")));

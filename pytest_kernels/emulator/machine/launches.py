@@ -28,6 +28,7 @@ from pytest_kernels.findings import (
     NotEmulated,
     SourceLine,
     SpecError,
+    TooCostly,
     Waiver,
     covering_waivers,
 )
@@ -53,6 +54,8 @@ class LaunchRequest:
     timeout: float
     # If a list is given, the launch appends each source line's counters to it.
     counts: list[tuple[SourceLine | None, Mapping[str, int]]] | None = None
+    # Whether to raise `TooCostly` as soon as the pace of the blocks predicts a timeout.
+    predicts_timeout: bool = False
 
     @property
     def lds_bytes(self) -> int:
@@ -168,6 +171,11 @@ class _Launch:
             return None
         printed = "".join(self._hostcalls.stderr) if self._hostcalls else ""
         message = machine.message(finding)
+        if self._request.predicts_timeout and message.is_timeout:
+            raise TooCostly(
+                f"emulating its launch would take more than {self._request.timeout:g} s;"
+                " run it on a GPU, or raise --kernel-timeout"
+            )
         return checks.Stop(message.error(printed), message.is_from_check, message.is_unexplained)
 
     def _release(self) -> None:
@@ -203,6 +211,7 @@ class _Launch:
             block=request.block,
             resident_blocks=resident,
             timeout=request.timeout,
+            predicts_timeout=request.predicts_timeout,
             uniforms=[getattr(self, f"_{name}")(*rest) for name, *rest in self._program.uniforms],
             lds_sizes=[request.shared if n == DYNAMIC else n for _, n in self._program.lds_arrays],
             lds_banks=target.architecture.lds_banks,

@@ -106,6 +106,10 @@ class FindingMessage:
         self.kind = _CHECKED_KINDS.get(self.kind, self.kind)
         self.lines = [line for event in self._events for line in self._lines(event)]
 
+    @property
+    def is_timeout(self) -> bool:
+        return self._cause == "timeout"
+
     def error(self, detail: str = "") -> KernelFault | NotEmulated:
         """`detail` is what a failed assertion printed, or the element that is undefined."""
         headline, *remarks = getattr(self, "_" + self.kind.replace("-", "_"))(detail)
@@ -273,7 +277,7 @@ class FindingMessage:
         return [f"bad launch: {self._note}"]
 
     def _not_emulated(self, _: str) -> list[str]:
-        if self._cause == "timeout":
+        if self.is_timeout:
             shape = self._launch().shape
             return [
                 f"too slow to emulate: still running after {shape.timeout:g} s",

@@ -36,6 +36,7 @@ class Shape:
     block: Dim3
     resident_blocks: int
     timeout: float
+    predicts_timeout: bool
     uniforms: Sequence[int]
     lds_sizes: Sequence[int]
     lds_banks: int

@@ -9,7 +9,7 @@ import numpy as np
 
 from pytest_kernels.check.formats import Array
 from pytest_kernels.findings import SpecError
-from pytest_kernels.ops import suite
+from pytest_kernels.ops import strides, suite
 from pytest_kernels.spec.op import Dim
 
 
@@ -24,6 +24,14 @@ def dims(heads: str, seq: str) -> tuple[Dim, ...]:
         lambda layout: seq if _heads_first(layout) else heads,
         "head_dim",
     )
+
+
+def shapes(layout: str, seq_q: str, seq_k: str, kv_heads: str) -> strides.Shapes:
+    """The axes of q, k, v and o, given those that hold the lengths and the number of key heads."""
+    order = 1 if _heads_first(layout) else -1
+    queries = "batch", *("heads", seq_q)[::order], "head_dim"
+    keys = "batch", *(kv_heads, seq_k)[::order], "head_dim"
+    return {"q": queries, "k": keys, "v": keys, "o": queries}
 
 
 def oriented(values: Array, layout: str) -> Array:

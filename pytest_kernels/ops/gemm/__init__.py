@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from pytest_kernels.ops import suite
+from pytest_kernels.ops import large, suite
 from pytest_kernels.ops.gemm import arithmetic, epilogues, inputs, layouts, packing, sizes
 from pytest_kernels.spec.op import In, Op, Out
 
-_FEATURES = {**suite.FEATURES, "overflow": suite.OVERFLOW}
+_FEATURES = {**suite.FEATURES, "overflow": suite.OVERFLOW, **large.OFFSETS, **large.BATCH}
+
+
+def _needs(**axes: Any) -> Iterator[str]:
+    yield from suite.needs(_FEATURES, "m", "n", "k", "batch")(**axes)
+    yield from large.needs(layouts.shapes(axes.get("layout", "rrr")), axes)
 
 
 def _batch(batch: int) -> str | None:
@@ -64,7 +69,7 @@ gemm = Op(
     },
     cases=sizes.cases,
     features=_FEATURES,
-    needs=suite.needs(_FEATURES, "m", "n", "k", "batch"),
+    needs=_needs,
     tiling=sizes.tiling,
     flops=lambda m, n, k, batch: 2 * m * n * k * batch,
 )

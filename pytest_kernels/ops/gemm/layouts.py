@@ -26,6 +26,10 @@ def stored_axes(layout: str, matrix: str) -> tuple[str, str]:
     return (cols, rows) if _is_column_major(layout, matrix) else (rows, cols)
 
 
+def shapes(layout: str) -> strides.Shapes:
+    return {matrix: ("batch", *stored_axes(layout, matrix)) for matrix in "abc"}
+
+
 def oriented(values: Array, layout: str, matrix: str) -> Array:
     """Convert a matrix from the stored order to the mathematical one, or back."""
     return values.swapaxes(-1, -2) if _is_column_major(layout, matrix) else values

@@ -9,9 +9,9 @@ import numpy as np
 
 from pytest_kernels.check.formats import is_integer
 from pytest_kernels.device.archs import EMULATED_CUS
-from pytest_kernels.ops import suite
+from pytest_kernels.ops import large, strides, suite
 from pytest_kernels.ops.gemm import epilogues
-from pytest_kernels.ops.gemm.layouts import row_length
+from pytest_kernels.ops.gemm.layouts import row_length, shapes
 
 Tile = tuple[int, int, int]
 
@@ -51,6 +51,7 @@ def _smoke_sizes(tile: Tile, stages: int, splits: int) -> Iterator[suite.Case]:
         yield _case(m + offset, n + offset, k + offset)
     yield _case(max(2 * m, n, k) + 3, n + 1, k - 1)
     yield _case(m + 1, max(2 * n, m, k) + 3, 2 * k)
+    yield from suite.in_both_orders({"m": m + 1, "n": n + 1, "k": k + 1})
     # These tiles outnumber the emulator's compute units, so a persistent block takes several.
     yield _case(3 * m + 1, 2 * n + 1, k + 1)
     # A pipeline ends differently for each count of K tiles, up to twice its depth.
@@ -145,6 +146,9 @@ def cases(
     if not own_tile:
         yield _case(131, 133, 67)
     yield from _hard_inputs(tile, axes)
+    scope, matrices = {**axes, "given": given, "used": used}, shapes(axes.get("layout", "rrr"))
+    yield from strides.with_batch("mnk", matrices, scope)
     yield from _arguments(tile, used, given, axes)
     if tier == "extended":
         yield from _extended_sizes(tile)
+        yield from large.matrices(matrices, dict(zip("mnk", tile, strict=True)), scope)

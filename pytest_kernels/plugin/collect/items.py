@@ -9,6 +9,7 @@ from typing import Any
 
 import pytest
 
+from pytest_kernels.findings import TooCostly
 from pytest_kernels.plugin.names import TIERS, is_kernel_test
 from pytest_kernels.plugin.session import RUN
 from pytest_kernels.report.tracebacks import users_frames
@@ -76,7 +77,15 @@ class CaseItem(SpecItem):
         if run.settings.build_only:
             self.runner.build(self.case, state)
             return
-        self.runner.run(self.case, state)
+        costly = self.outline.costly_features(self.case)
+        state.is_costly = bool(costly)
+        try:
+            self.runner.run(self.case, state)
+        except TooCostly as error:
+            if not costly:
+                raise
+            reason = f"`{costly[0]}` was not tested: {error}"
+            raise pytest.skip.Exception(reason, _use_item_location=True) from None
         assert state.problem
         self._zeros_check().require(state.problem)
 

@@ -43,6 +43,8 @@ def make_report(
         report.outcome = "failed"
     footer = [*filter(None, [hint(error)]), *item.stash.get(_FOOTNOTES, [])]
     if is_kernels:
+        if not isinstance(error, BuildError | SetupError):
+            footer += _ways_to_decline(item)
         footer.append(f"rerun: {rerun_command(item, item.name)}")
         if report.failed:
             report.kernel_failure = _failure(item, error)  # type: ignore[attr-defined]
@@ -51,6 +53,19 @@ def make_report(
     elif footer and (traceback := getattr(report.longrepr, "reprtraceback", None)):
         traceback.extraline = "\n".join(filter(None, [traceback.extraline, *footer]))
     return report
+
+
+def _ways_to_decline(item: pytest.Item) -> list[str]:
+    """Names a case's costly features, since a kernel may rightly be meant for smaller sizes."""
+    from pytest_kernels.plugin.collect.items import CaseItem
+
+    if not isinstance(item, CaseItem):
+        return []
+    return [
+        f"this case tests that {item.runner.spec.op.features[name].description}; if the kernel need"
+        f' not allow that, write unsupported={{"{name}": "why"}}'
+        for name in item.outline.costly_features(item.case)
+    ]
 
 
 def _message_only(item: pytest.Item, error: BaseException, footer: list[str]) -> Any:

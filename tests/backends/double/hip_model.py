@@ -4,6 +4,7 @@ HIP_DOUBLE_CARDS  the machine's GPUs, as in `gfx90a,gfx1030`
 HIP_DOUBLE_BUILDS the build directory, where each code object has its bitcode beside it
 HIP_DOUBLE_FAULTS `abort`, as ROCm 6 does; `error`, as ROCm 7 does, for an error that never clears
                   unless it is told to abort; or `early`, for the same from the launch call itself
+HIP_DOUBLE_GIB    the memory of a card, 8 by default
 HIP_DOUBLE_LOG    a file that gets a line for each call
 """
 
@@ -23,7 +24,7 @@ from pytest_kernels.device.archs import modelled_target, runs_on
 INVALID_VALUE, OUT_OF_MEMORY, INVALID_CONFIGURATION = 1, 2, 9
 NO_DEVICE, INVALID_DEVICE, INVALID_IMAGE, NO_BINARY, INVALID_HANDLE = 100, 101, 200, 209, 400
 NOT_FOUND, NOT_READY, ILLEGAL_ADDRESS, LAUNCH_FAILURE, TOO_LARGE = 500, 600, 700, 719, 720
-MEMORY_BYTES = 8 << 30
+MEMORY_BYTES = int(os.environ.get("HIP_DOUBLE_GIB", "8")) << 30
 MAX_GRID = (2**31 - 1, 65536, 65536)
 FAULTS = os.environ.get("HIP_DOUBLE_FAULTS", "abort")
 

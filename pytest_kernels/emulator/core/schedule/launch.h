@@ -24,6 +24,8 @@ struct Launch {
   std::array<u32, 3> grid{}, block{};
   u32 resident_blocks = 1;
   double timeout = 0;  // in CPU seconds, so that a busy machine does not cause a timeout
+  // Whether to time out early, once the pace of the blocks shows that the launch will.
+  bool predicts_timeout = false;
   std::vector<u64> uniforms, lds_sizes;
   Counters* counters = nullptr;
 

@@ -207,18 +207,21 @@ void Run::report_hang() {
 }
 
 void Run::check_time(const Place& place) {
-  constexpr double kSignalInterval = 0.02;
+  constexpr double kSignalInterval = 0.02, kSampleSeconds = 0.25;
   const double now = cpu_seconds();
   if (now - signals_checked > kSignalInterval) {
     signals_checked = now;
     launch.check_signals();
   }
+  const i64 finished = next_block - i64(resident.size());
+  double needed = now - started;
+  if (launch.predicts_timeout && finished && needed > kSampleSeconds)
+    needed *= double(launch.blocks()) / double(finished);
   // Only the first pass has a time limit, because a replay ends where that pass did.
-  if (pass != Pass::kFilter || (now - started < launch.timeout && ticks < inquiry.most_ticks))
-    return;
+  if (pass != Pass::kFilter || (needed < launch.timeout && ticks < inquiry.most_ticks)) return;
   inquiry.timed_out = stopped = true;
   if (inquiry.schedule == Schedule::kInOrder)
-    report({"not-emulated", "timeout", {{"runs", place}}, {}, next_block - i64(resident.size())});
+    report({"not-emulated", "timeout", {{"runs", place}}, {}, finished});
   throw Stop{};
 }
 
