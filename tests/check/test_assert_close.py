@@ -85,7 +85,7 @@ def test_the_advised_tolerance_passes_and_half_of_it_does_not(dtype, pairs, expo
     actual = (expected + noise * 2.0**exponent).astype(dtype)
     if text := message(actual, expected, ulps=0):
         assume(not (dtype == np.float64 and "accuracy of fp32" in text))
-    keyword, amount = re.search(r"tolerance=Tolerance\((\w+)=(\S+)\)$", text).groups()
+        keyword, amount = re.search(r"tolerance=Tolerance\((\w+)=(\S+)\)$", text).groups()
         assert not message(actual, expected, **{keyword: float(amount)})
         assert message(actual, expected, **{keyword: float(amount) / 2})
 
