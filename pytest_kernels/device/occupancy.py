@@ -9,7 +9,9 @@ from pytest_kernels.device.launch import cdiv
 _SIMDS = 4
 
 
-def occupancy(target: Target, threads: int, vgprs: int, sgprs: int, lds_bytes: int) -> float | None:
+def occupancy(
+    target: Target, threads: int, vgprs: int, sgprs: int, lds_bytes: int, rounds_lds: bool = True
+) -> float | None:
     """Returns the waves per SIMD, or None if the architecture's limits are not known.
 
     Only whole blocks are resident, so the average over the SIMDs may be a fraction.
@@ -27,6 +29,7 @@ def occupancy(target: Target, threads: int, vgprs: int, sgprs: int, lds_bytes: i
     blocks = waves * _SIMDS // waves_a_block
     if row.vendor == "nvidia" or waves_a_block > 1:
         blocks = min(blocks, unit.blocks)
-    if taken := cdiv(lds_bytes + unit.reserved_bytes, unit.lds_granule) * unit.lds_granule:
+    granule = unit.lds_granule if rounds_lds else 1
+    if taken := cdiv(lds_bytes + unit.reserved_bytes, granule) * granule:
         blocks = min(blocks, (unit.lds_shares * target.lds_bytes + unit.reserved_bytes) // taken)
     return blocks * waves_a_block / _SIMDS

@@ -48,10 +48,10 @@ class Measurements:
     def toolchain(self) -> str | None:
         return next((instance.toolchain for instance in self._shapes.values()), None)
 
-    def metrics(self) -> dict[str, float]:
+    def metrics(self, rounds_lds: bool = True) -> dict[str, float]:
         """The known metrics: each resource's worst value over all kernels, and summed counters."""
         metrics: dict[str, float] = {}
-        for _, resources in self.kernels():
+        for _, resources in self.kernels(rounds_lds):
             for name, value in resources.items():
                 if name not in metrics or METRICS[name].is_worse(value, metrics[name]):
                     metrics[name] = value
@@ -59,7 +59,7 @@ class Measurements:
             metrics |= self._counters()
         return metrics
 
-    def kernels(self) -> Iterator[tuple[str, dict[str, float]]]:
+    def kernels(self, rounds_lds: bool = True) -> Iterator[tuple[str, dict[str, float]]]:
         for (_, threads, shared), instance in self._shapes.items():
             used = instance.resources
             lds_bytes = used.lds_bytes + shared
@@ -70,7 +70,9 @@ class Measurements:
                 "spills": used.spills,
                 "lds_bytes": lds_bytes,
                 "scratch_bytes": used.private_bytes,
-                "occupancy": occupancy(target, threads, used.vgprs, used.sgprs, lds_bytes),
+                "occupancy": occupancy(
+                    target, threads, used.vgprs, used.sgprs, lds_bytes, rounds_lds
+                ),
             }
             yield instance.request.entry, {k: v for k, v in resources.items() if v is not None}
 

@@ -194,3 +194,18 @@ def test_a_baseline_of_this_device_comes_before_one_of_this_toolchain():
     now = baseline.Setup("gfx90a", "new", "emulator", 0)
     older, on_a_card = replace(now, toolchain="old"), replace(now, device="MI210")
     assert baseline.nearest({on_a_card: {"a": {}}, older: {"a": {}}}, now, "a") == older
+
+
+def test_the_occupancy_that_the_first_release_saved_is_no_regression(project, tests):
+    # 13 blocks of 5,000 bytes fit in 64 KiB, but only 12 once each is rounded up to 5,120.
+    test = "def test_a(gpu): gpu.kernel('k.hip', 'k').launch(grid=1, block=%d, shared=5000)"
+    project.write("k.hip", "__global__ void k() {}")
+    tests(test % 128)
+    assert project.run("--kernel-save=base.json").ret == 0
+    saved = project.path / "base.json"
+    assert '"occupancy": 6.0' in saved.read_text()
+    saved.write_text(saved.read_text().replace('"occupancy": 6.0', '"occupancy": 6.5'))
+    project.run("--kernel-compare=base.json").assert_outcomes(passed=1)
+    tests(test % 64)
+    result = project.run("--kernel-compare=base.json")
+    result.stdout.fnmatch_lines(["regression: occupancy went from 6.5 to 3 *"])

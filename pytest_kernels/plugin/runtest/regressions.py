@@ -59,10 +59,13 @@ class Regressions:
             return
         figures, caveats = self._baseline[then][case], list(baseline.differences(then, now))
         state.notes.update(caveats)
+        metrics = state.measurements.metrics()
+        # Release 0.1.0 saved an occupancy that ignored the unit in which LDS is allocated.
+        unrounded = state.measurements.metrics(rounds_lds=False)
+        if all(figures.get(name) == unrounded.get(name) for name in ("occupancy", "lds_bytes")):
+            metrics = unrounded
         lines = []
-        for name, line in baseline.worse_metrics(
-            figures, state.measurements.metrics(), self._threshold
-        ):
+        for name, line in baseline.worse_metrics(figures, metrics, self._threshold):
             lines += [line, *state.measurements.causes(name)]
         if bool(timing) != ("median_us" in figures) or (timing and then.device != now.device):
             state.notes.add(
