@@ -69,7 +69,7 @@ def test_the_recent_compiler(project, write_tests, double, recent_hipcc):
     double.set("HIP_DOUBLE_CARDS", "gfx942")
     write_tests(copy="buffers.py")
     options = [f"--kernel-hipcc={recent_hipcc}", "-k", "variables or structs"]
-    project.run("--kernel-backend=amd", *options).assert_outcomes(passed=5, deselected=54)
+    project.run("--kernel-backend=amd", *options).assert_outcomes(passed=7, deselected=55)
 
 
 def test_a_warm_case_takes_one_copy_each_way(project, write_tests, double):
@@ -83,11 +83,11 @@ def test_a_warm_case_takes_one_copy_each_way(project, write_tests, double):
     """)
     project.run("--kernel-backend=amd").assert_outcomes(passed=3)
     names = [name for _, _, name in double.calls() if "Event" not in name]
-    # Further copies back are of the source's variables.
+    # Further copies back are of the source's three writable variables.
     assert names[:3] == ["hipMemcpyHtoDAsync", "hipModuleLaunchKernel", "hipMemcpyDtoHAsync"]
     assert set(names[3:-1]) == {"hipMemcpyDtoHAsync"}
     assert names[-1] == "hipDeviceSynchronize"
-    assert len(names) <= 6
+    assert len(names) <= 7
 
 
 def test_too_large_a_buffer_fails_one_test(project, write_tests, double):
@@ -155,3 +155,32 @@ def test_the_double_refuses_what_rocm_refuses(child, builder):
     assert launch(address, block=(2048, 1, 1)) == (invalid, "bad-launch")
     assert launch(address, shared=65537) == (invalid, "bad-launch")
     assert launch(address, block=(65, 1, 1)) == ("hipErrorLaunchFailure", "bad-launch")
+
+
+LARGE_OFFSETS = """
+    from pytest_kernels import Kernel, Launch, cdiv, ops
+
+    right, wraps = (
+        Kernel(
+            op=ops.transpose,
+            source={source!r},
+            entry=f"transpose<{{offset}}, int>",
+            args="x, y, rows, cols, ldx, ldy, batch",
+            launch=lambda rows, cols, batch: Launch(grid=cdiv(batch * rows * cols, 64), block=64),
+            smoke=dict(tile=8),
+            unsupported={{"large_batch": "slow on the double"}},
+        )
+        for offset in ("int64_t", "int")
+    )
+"""
+
+
+def test_large_offsets_run_where_they_fit_and_are_skipped_elsewhere(project, double):
+    source = Path(__file__).parents[1] / "ops" / "large.hip"
+    project.write("large_kernelspec.py", LARGE_OFFSETS.format(source=str(source)))
+    # This holds three rows with a stride of 2³⁰, but not 2³² elements.
+    double.set("HIP_DOUBLE_GIB", "13")
+    result = project.run("--kernel-backend=amd", "-m", "extended", "-rsf")
+    result.assert_outcomes(passed=2, failed=2, skipped=10)
+    result.stdout.fnmatch_lines(["SKIPPED*`large_offsets` was not tested: *out of memory*"])
+    result.stdout.no_fnmatch_line("FAILED*::right*")

@@ -4,7 +4,6 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import psutil
 import pytest
@@ -103,32 +102,3 @@ def test_no_child_outlives_a_run_that_ends_during_a_hang(
         finally:
             run.kill()
     wait_for(lambda: all(map(is_gone, children)))
-
-
-LARGE_OFFSETS = """
-    from pytest_kernels import Kernel, Launch, cdiv, ops
-
-    right, wraps = (
-        Kernel(
-            op=ops.transpose,
-            source={source!r},
-            entry=f"transpose<{{offset}}, int>",
-            args="x, y, rows, cols, ldx, ldy, batch",
-            launch=lambda rows, cols, batch: Launch(grid=cdiv(batch * rows * cols, 64), block=64),
-            smoke=dict(tile=8),
-            unsupported={{"large_batch": "slow on the double"}},
-        )
-        for offset in ("int64_t", "int")
-    )
-"""
-
-
-def test_large_offsets_run_where_they_fit_and_are_skipped_elsewhere(project, double):
-    source = Path(__file__).parents[1] / "ops" / "large.hip"
-    project.write("large_kernelspec.py", LARGE_OFFSETS.format(source=str(source)))
-    # This holds three rows with a stride of 2³⁰, but not 2³² elements.
-    double.set("HIP_DOUBLE_GIB", "13")
-    result = project.run("--kernel-backend=amd", "-m", "extended", "-rsf")
-    result.assert_outcomes(passed=2, failed=2, skipped=10)
-    result.stdout.fnmatch_lines(["SKIPPED*`large_offsets` was not tested: *out of memory*"])
-    result.stdout.no_fnmatch_line("FAILED*::right*")
