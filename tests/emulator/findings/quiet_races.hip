@@ -198,7 +198,7 @@ __global__ void tests_flag_once(PARAMETERS) {
 __global__ void reader_comes_first(PARAMETERS) {
   if (threadIdx.x) return;
   y[blockIdx.x] = 3;
-  if (blockIdx.x == 3) {
+  if (blockIdx.x == gridDim.x - 1) {
     *scratch = 3;  // at:reader_comes_first
     fence(bug);
     store(work, 1);

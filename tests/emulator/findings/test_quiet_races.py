@@ -100,3 +100,16 @@ def test_waves_must_reach_a_barrier_in_the_same_iteration(gpu, bug):
     with pytest.raises(KernelFault) as caught:
         run(gpu, "skips_iteration", bug)
     assert caught.value.kind == "barrier-divergence"
+
+
+@on(*BOTH)
+def test_a_reader_that_starts_long_before_its_writer(gpu):
+    def launch(bug):
+        x, work = np.ones(1, np.int32), gpu.inout(np.zeros(1, np.int32))
+        buffers = gpu.out(100, "int32"), work, gpu.out(1, "int32")
+        kernel = kernel_of(gpu, "quiet_races.hip", "reader_comes_first")
+        kernel.launch(x, *buffers, bug, grid=100, block=1)
+
+    launch(0)
+    with pytest.raises(KernelFault, match=UNFENCED):
+        launch(1)

@@ -80,6 +80,7 @@ inline void note_write(Wave& wave, const Region& region, bool changes) {
 }
 
 inline void note_poll(Wave& wave, const Instr& instr, Mask lanes) {
+  wave.run.inquiry.may_wait |= bool(Access(instr).roles & (kPoll | kRepeats | kValidated));
   wave.spin.polled = wave.spin.has_polled = true;
   wave.spin.place = wave.place(instr, first_lane(lanes));
 }

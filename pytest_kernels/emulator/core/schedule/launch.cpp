@@ -87,6 +87,8 @@ std::optional<Finding> execute(Device& device, const Program& program, const Lau
   // second, interleaved schedule exposes those.
   Inquiry interleaved(verdicts);
   interleaved.schedule = Schedule::kInterleaved;
+  // A block may wait for an earlier one only because that has started, as it has on a GPU.
+  interleaved.starts_from_last_block = !in_order.may_wait;
   interleaved.most_ticks = 16 * in_order.ticks + (1 << 20);
   scope.roll_back();
   finding = inquire(scope, device, program, launch, interleaved);

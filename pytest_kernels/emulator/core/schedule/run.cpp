@@ -86,7 +86,8 @@ void Run::start_block() {
   if (spare.empty()) spare.push_back(std::make_unique<Block>(*this));
   resident.push_back(std::move(spare.back()));
   spare.pop_back();
-  resident.back()->start(*this, next_block++);
+  const u32 nth = next_block++;
+  resident.back()->start(*this, inquiry.starts_from_last_block ? launch.blocks() - 1 - nth : nth);
   rounds_since_start = 0;
   ++progress;
 }
@@ -99,13 +100,14 @@ void Run::take_turn(std::unique_ptr<Block>& block) {
 // they see it before the next one and acquire no more than they must.
 void Run::interleave() {
   constexpr int kMostWoken = 16;
-  for (auto block = resident.rbegin(); block != resident.rend(); ++block) {
+  for (std::size_t n = 0; n < resident.size(); ++n) {
+    auto& block = resident[inquiry.starts_from_last_block ? n : resident.size() - 1 - n];
     signalled = false;
-    take_turn(*block);
+    take_turn(block);
     if (!signalled) continue;
     int woken = 0;
     for (auto other = resident.begin(); other != resident.end() && woken < kMostWoken; ++other)
-      if (*other && *other != *block && awaits(**other)) ++woken, take_turn(*other);
+      if (*other && *other != block && awaits(**other)) ++woken, take_turn(*other);
   }
 }
 

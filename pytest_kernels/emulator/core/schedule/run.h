@@ -29,6 +29,8 @@ struct Inquiry {
   Schedule schedule = Schedule::kInOrder;
   u64 ticks = 0, most_ticks = ~u64{0};  // the first pass's ticks, and their limit
   bool depends_on_schedule = false;
+  bool may_wait = false;  // whether a read ran that may be a poll
+  bool starts_from_last_block = false;
   Suspects suspects;
   std::vector<Conflict> racy_reads;  // at most `batch`, after the first `skip`
   std::size_t skip = 0, batch = 0;
