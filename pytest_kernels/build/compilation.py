@@ -227,7 +227,8 @@ class Compilation:
         files = {
             "code_object": binary.code_object,
             "bitcode": binary.bitcode,
-            "checked_bitcode": checked.bitcode,
+            "ir": binary.ir,
+            "checked_ir": checked.ir,
         }
         instances = {
             self._cache.key(requests[number]): {**data, "entry": requests[number].entry}

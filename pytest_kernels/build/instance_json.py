@@ -25,6 +25,8 @@ from pytest_kernels.device.instance import (
 )
 from pytest_kernels.findings import BuildError
 
+_FILES = ("code_object", "bitcode", "ir", "checked_ir")
+
 
 def describe(
     request: Request, number: int, binary: Binary, elf: Elf, files: Sequence[Path]
@@ -112,7 +114,8 @@ def instance(request: Request, record: Record, key: str) -> Instance | BuildErro
         parameters.append(
             Parameter(name or f"arg{position}", node.spelling, signature.ctype(node), offset)
         )
-    bitcode, checked = record.data["bitcode"], record.data.get("checked_bitcode")
+    # Release 0.1.0 stored only the bitcode.
+    ir, checked = record.data.get("ir") or record.data["bitcode"], record.data.get("checked_ir")
     return Instance(
         request=request,
         linkage_name=data["linkage_name"],
@@ -121,16 +124,17 @@ def instance(request: Request, record: Record, key: str) -> Instance | BuildErro
         resources=Resources(**data["resources"]),
         wave_size=data.get("wave_size") or _wave_size(request, record, data["linkage_name"]),
         code_object=record.directory / record.data["code_object"],
-        bitcode=record.directory / bitcode if bitcode else None,
+        ir=record.directory / ir if ir else None,
         idle_defines=tuple((name, near) for name, near in data["idle_defines"]),
         toolchain=record.data["toolchain"],
-        checked_bitcode=record.directory / checked if checked else None,
+        checked_ir=record.directory / checked if checked else None,
         why_unchecked=_why_unchecked(record),
+        files=tuple(record.directory / name for name in map(record.data.get, _FILES) if name),
     )
 
 
 def _why_unchecked(record: Record) -> str:
-    problem = record.data.get("checks_problem")
-    if problem is None:
+    if "checked_ir" not in record.data:
         return "an earlier release of pytest-kernels built it, so build it again"
+    problem = record.data["checks_problem"]
     return f"it did not compile with the checks: {problem}" if problem else ""

@@ -84,10 +84,10 @@ class Translation:
 
 @dataclass(frozen=True)
 class Checked:
-    """A translation unit's checked bitcode, which is None if there is nothing to check."""
+    """A translation unit's checked IR, which is None if there is nothing to check."""
 
-    bitcode: Path | None = None
-    # Why the checked bitcode could not be made, if it could not.
+    ir: Path | None = None
+    # Why the checked IR could not be made, if it could not.
     problem: str = ""
 
 
@@ -104,11 +104,13 @@ class Binary:
     """The final outputs of a translation unit."""
 
     code_object: Path | None
-    bitcode: Path | None = None
     # The keys are linkage names.
     kernels: Mapping[str, KernelInfo] = field(default_factory=dict)
     # The compiler's errors for each entry that was left out, by the entry's number.
     rejected: Mapping[int, str] = field(default_factory=dict)
+    # The emulator reads only `ir`. Version 1 of the format has the bitcode, for release 0.1.0.
+    ir: Path | None = None
+    bitcode: Path | None = None
 
 
 class CompilerDied(Exception):

@@ -105,14 +105,16 @@ class Instance:
     # The lanes in each wave of the compiled code. Flags can make it differ from the target's.
     wave_size: int
     code_object: Path
-    # The LLVM bitcode, or None from nvcc, which makes none. Relative file names in its line tables
-    # are relative to `request.folder`.
-    bitcode: Path | None
+    # The LLVM IR, as `stored_ir` keeps it, or None from nvcc, which makes none. Relative file names
+    # in its line tables are relative to `request.folder`.
+    ir: Path | None
     # Each of `defines` that the user's files never mention, and the most similar word, if any.
     idle_defines: tuple[tuple[str, str | None], ...] = ()
     # The version of the compiler that built it.
     toolchain: str = ""
     # The same code with checks for undefined behaviour, or None if it has nothing to check.
-    checked_bitcode: Path | None = None
-    # Why there is no checked bitcode, if some checks may be missing as a result.
+    checked_ir: Path | None = None
+    # Why there is no checked IR, if some checks may be missing as a result.
     why_unchecked: str = ""
+    # Every file that the build stored for the batch.
+    files: tuple[Path, ...] = ()

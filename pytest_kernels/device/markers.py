@@ -1,4 +1,4 @@
-"""The calls that the build puts into checked bitcode, and that the emulator interprets.
+"""The calls that the build puts into checked IR, and that the emulator interprets.
 
 A marker is a function with no body. Its name holds its description, which the optimiser therefore
 cannot drop, as it may drop metadata.

@@ -100,7 +100,7 @@ def test_another_compiler_rebuilds(shop, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("deleted", [False, True])
-@pytest.mark.parametrize("name", ["record.json", "unit.co", "unit.bc"])
+@pytest.mark.parametrize("name", ["record.json", "unit.co", "unit.ll.gz"])
 def test_a_damaged_entry_is_a_miss(shop, name, deleted):
     first = shop.get("k<0>")
     file = first.code_object.with_name(name)

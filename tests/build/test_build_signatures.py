@@ -4,10 +4,11 @@ import shutil
 import subprocess
 
 import pytest
-from llvmlite import binding
 
 from pytest_kernels.build.toolchain import INCLUDE
+from pytest_kernels.device import stored_ir
 from pytest_kernels.device.instance import CPointer, CScalar, CStruct
+from pytest_kernels.emulator.llvm.ir.module import parse_module
 
 F32, I32, U32 = CScalar("fp32", 4), CScalar("int32", 4), CScalar("uint32", 4)
 
@@ -158,8 +159,8 @@ def test_symbols(each_shop):
         "mask": ("_ZL4mask", 36, "fp32"),
         "ns::counter": ("_ZN2ns7counterE", 4, "int32"),
     }
-    module = binding.parse_bitcode(instance.bitcode.read_bytes())
-    assert "@_ZL4mask" in str(module.get_function(instance.linkage_name))
+    module = parse_module(stored_ir.load(instance.ir))
+    assert "_ZL4mask" in module.named_in(instance.linkage_name)
     assert "no symbol `maks`; did you mean `mask`?" in each_shop.error("k<1>", symbols=["maks"])
     assert "`fixed` is const" in each_shop.error("k<2>", symbols=["fixed"])
     assert "on_host" in each_shop.error("k<3>", symbols=["on_host"])
@@ -185,7 +186,7 @@ def test_resources_and_files(each_shop):
     assert resources.private_bytes >= 200
     assert min(resources.vgprs, resources.sgprs) > 0
     assert instance.code_object.read_bytes().startswith(b"\x7fELF")
-    text = str(binding.parse_bitcode(instance.bitcode.read_bytes()))
+    text = stored_ir.load(instance.ir).decode()
     assert 'sub/k.hip", directory: "."' in text
     assert str(each_shop.folder) not in text
     assert "declare" not in "".join(line for line in text.splitlines() if "__ocml" in line)

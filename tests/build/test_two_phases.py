@@ -110,3 +110,9 @@ def test_a_directory_of_format_1_still_runs(project):
     result = project.run(*options)
     result.assert_outcomes(passed=2)
     result.stdout.fnmatch_lines(["kernels: *.hip was not checked for subscripts*build it again"])
+
+
+def test_a_new_directory_needs_neither_a_compiler_nor_llvmlite(suite):
+    suite.write("conftest.py", "import sys\nsys.modules['llvmlite'] = None")
+    assert suite.run("-m", "smoke", "--kernel-build-only").ret == 0
+    suite.run("-m", "smoke", *NO_BUILD).assert_outcomes(passed=8)

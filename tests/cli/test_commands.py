@@ -34,6 +34,7 @@ def test_list_needs_no_compiler_and_names_what_is_built(suite, plain, command):
     assert [Path(file).name for file in unit["files"] if Path(file).exists()] == [
         "unit.bc",
         "unit.co",
+        "unit.ll.gz",
     ]
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import struct
 from collections.abc import Callable
 
 from pytest_kernels.build.checks.ir_text import NAME, FunctionText, location, result
@@ -153,7 +152,8 @@ def _conversion(function: FunctionText, at: int, conversion: re.Match[str]) -> N
 
 
 def _double(number: int) -> str:
-    return "0x" + struct.pack(">d", number).hex().upper()
+    """In decimal, since LLVM 23 deprecates the only hexadecimal form that older versions read."""
+    return f"{number:.17e}"
 
 
 def _replace_poison(function: FunctionText, at: int) -> None:

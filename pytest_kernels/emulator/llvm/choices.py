@@ -6,16 +6,20 @@ right whether the compiler makes its `max` a select or a branch.
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from pytest_kernels.device.markers import PREFIX
 from pytest_kernels.emulator.llvm import graphs
+from pytest_kernels.emulator.llvm.ir.debug import LineTable
 from pytest_kernels.emulator.llvm.ir.module import Module
 from pytest_kernels.emulator.llvm.ir.syntax import Function, Instruction, Operand
 from pytest_kernels.emulator.lower.types import Type, pointer
 
 SETTLE, CHOSEN = "llvm.pk.settle", "llvm.pk.chosen"
 _SOURCES = (PREFIX, "llvm.amdgcn.ds.bpermute")
+# A newer compiler may make a shuffle into any of these.
+_MOVES = re.compile(r"llvm\.amdgcn\.(readlane|update\.dpp|mov\.dpp|ds\.swizzle|permlane)")
 _EFFECTS = frozenset("store atomicrmw cmpxchg fence unreachable ret unsupported".split())
 
 
@@ -28,11 +32,8 @@ def call(
 
 def with_choices(module: Module, function: Function) -> Function:
     """Rewrites each branch that has no effects and depends on a shuffle or a marker."""
-    sources = [
-        instruction.result
-        for instruction in graphs.instructions(function)
-        if instruction.result and graphs.callee(instruction).startswith(_SOURCES)
-    ]
+    lines = LineTable(module.metadata)
+    sources = [i.result for i in graphs.instructions(function) if i.result and _is_source(i, lines)]
     if not sources:
         return function
     users = graphs.users(function)
@@ -53,6 +54,13 @@ def with_choices(module: Module, function: Function) -> Function:
                     _rewrite(edited, before, label, region, join)
                     sources += [i.result for i in function.blocks[join] if i.opcode == "phi"]
     return edited
+
+
+def _is_source(instruction: Instruction, lines: LineTable) -> bool:
+    name = graphs.callee(instruction)
+    if _MOVES.match(name):
+        return lines.is_in_shuffle(instruction.location)
+    return name.startswith(_SOURCES)
 
 
 def _region(function: Function, label: str, join: str) -> list[str]:

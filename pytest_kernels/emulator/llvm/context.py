@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import zlib
-from collections.abc import Mapping
 from typing import TypeVar
 
 from pytest_kernels.cxx.libraries import is_library_file, is_toolchain_file
@@ -12,11 +11,12 @@ from pytest_kernels.cxx.mangling import variable_name
 from pytest_kernels.device.archs import Target
 from pytest_kernels.emulator.llvm import library
 from pytest_kernels.emulator.llvm.ir.debug import LineTable, Position
+from pytest_kernels.emulator.llvm.ir.denormals import flushing_of
 from pytest_kernels.emulator.llvm.ir.module import MANAGED, Module
 from pytest_kernels.emulator.llvm.ir.parser import CASTS
 from pytest_kernels.emulator.llvm.ir.syntax import Function, Operand, Variable
 from pytest_kernels.emulator.lower import types
-from pytest_kernels.emulator.lower.code import Flushing, signed
+from pytest_kernels.emulator.lower.code import signed
 from pytest_kernels.emulator.program import (
     DYNAMIC,
     LOCAL_REGIONS,
@@ -36,18 +36,6 @@ def function_address(name: str) -> int:
     return 0x7E << 56 | zlib.crc32(name.encode()) << 8
 
 
-def _flushing(attributes: Mapping[str, str]) -> Flushing:
-    """The kernel's denormal mode. It is set when a wave starts, so callees have it too."""
-    general = attributes.get("denormal-fp-math", "")
-    single = attributes.get("denormal-fp-math-f32", general)
-    modes = {"float": single, "bfloat": single, "half": general, "double": general}
-    # A mode is that of results, and then that of operands if it differs.
-    return Flushing(
-        operands=frozenset(kind for kind, mode in modes.items() if mode.endswith("preserve-sign")),
-        results=frozenset(kind for kind, mode in modes.items() if mode.startswith("preserve-sign")),
-    )
-
-
 class Context:
     def __init__(self, module: Module, target: Target, kernel: Function) -> None:
         self.module = module
@@ -56,7 +44,8 @@ class Context:
         self.program = Program(
             code_object_version=module.code_object_version, printf_formats=module.printf_formats
         )
-        self.flushing = _flushing(module.attributes(kernel.name))
+        # The mode is set when a wave starts, so the kernel's callees have it too.
+        self.flushing = flushing_of(module.attributes(kernel.name))
         self.function_names: list[str] = []
         self._indices: dict[tuple[int, object], int] = {}
         self._variables: dict[str, int] = {}

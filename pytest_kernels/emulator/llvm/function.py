@@ -31,6 +31,7 @@ from pytest_kernels.emulator.program import Program, Unsupported
 
 
 def lower_kernel(module: Module, linkage_name: str, target: Target) -> Program:
+    module.require_known_layout()
     kernel = module.function(linkage_name)
     context = Context(module, target, kernel)
     context.function(linkage_name)
@@ -167,6 +168,8 @@ class _Lowering:
         elif instruction.opcode == "unreachable":
             self._fail("trap", "the kernel reached code that the compiler assumed was unreachable")
             code.emit("return", [TRUE])
+        elif instruction.opcode == "unsupported":
+            raise Unsupported(instruction.flags[0])
         else:
             raise Unsupported(f"the instruction `{instruction.opcode}`")
 

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 
 from pytest_kernels.emulator.llvm.ir.syntax import Instruction
 
-_MARKER = re.compile(r"llvm\.(pk|dbg|lifetime|invariant|assume|experimental\.noalias)")
+_MARKER = re.compile(r"llvm\.(pk|lifetime|invariant|assume|experimental\.noalias)")
 _MATRIX = re.compile(r"llvm\.amdgcn\.(mfma|smfmac|wmma|swmmac)\.")
 
 # Each entry is (site, instructions, how many of those are matrix instructions).

@@ -24,7 +24,10 @@ def lower_screen(module: Module, name: str, target: Target) -> Screening:
         return Screening(has_checks=True)
     if not any(callee.startswith(PREFIX) for callee in callees):
         return Screening(has_checks=False)
-    if (screen := screen_of(module, module.function(name))) is None:
+    kernel = module.function(name)
+    # A line that could not be parsed may be a check, or may lead to one.
+    is_parsed = all(each.opcode != "unsupported" for each in graphs.instructions(kernel))
+    if not is_parsed or (screen := screen_of(module, kernel)) is None:
         return Screening(has_checks=True)
     called = {graphs.callee(instruction) for instruction in graphs.instructions(screen)}
     if not any(callee.startswith((PREFIX, PROBE)) for callee in called):

@@ -188,7 +188,7 @@ class _Slicer:
         """Whether the instruction's result may depend on effects that a screen leaves out."""
         instruction = self._all[int(key)]
         if instruction.opcode != "call":
-            return instruction.opcode in ("atomicrmw", "cmpxchg", "unsupported")
+            return instruction.opcode in ("atomicrmw", "cmpxchg")
         if key in self._markers or key in self._slots:
             return False
         if instruction.assembly:

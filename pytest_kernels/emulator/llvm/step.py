@@ -122,4 +122,5 @@ def intrinsic_name(callee: str) -> str | None:
     return name
 
 
-_TYPE_SUFFIX = re.compile(r"(v\d+)?(i|f|bf|p)\d+")
+# A typed pointer is followed by its pointee, as in `p1v2f16`.
+_TYPE_SUFFIX = re.compile(r"(p\d+)*(v\d+)?(i|f|bf|p)\d+")

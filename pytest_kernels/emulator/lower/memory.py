@@ -20,6 +20,7 @@ OPERATIONS = (
     "xchg cmpxchg add sub and nand or xor max min umax umin uinc_wrap udec_wrap usub_cond usub_sat "
     "fadd fsub fmax fmin"
 ).split()
+_BITWISE = frozenset("xchg cmpxchg and nand or xor".split())
 _ATOMIC_TYPES = ("int", "half", "bfloat", "float", "double")
 
 APERTURES = {LDS: LDS_APERTURE, PRIVATE: PRIVATE_APERTURE}
@@ -181,6 +182,8 @@ def update(code: Code, place: Place, operation: str, operand: Value, *expected: 
     type_ = operand.plain
     if operation not in OPERATIONS or type_.bits > 64:
         raise Unsupported(f"the {type_.bits}-bit atomic `{operation}`")
+    if type_.count > 1 and operation[0] != "f" and operation not in _BITWISE:
+        raise Unsupported(f"the atomic `{operation}` on a vector")
     kind = _ATOMIC_TYPES.index(type_.element.kind) if operation[0] == "f" else 0
     ins = [word for value in (operand, *expected) for word in values.words(code, value)]
     imms = OPERATIONS.index(operation), kind

@@ -59,7 +59,7 @@ def run_with_checks(kernel: LoadedKernel, run: Runner) -> Stop | None:
 
 
 def missing_checks(instance: Instance) -> frozenset[str]:
-    """The note for the run's summary, if an instance lacks its checked bitcode."""
+    """The note for the run's summary, if an instance lacks its checked IR."""
     if not instance.why_unchecked:
         return frozenset()
     name = instance.request.source.name

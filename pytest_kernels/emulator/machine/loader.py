@@ -13,8 +13,8 @@ from pytest_kernels.code_digest import code_digest
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.instance import Instance
 from pytest_kernels.emulator.machine.native import core
-from pytest_kernels.emulator.program import Program, Screening
-from pytest_kernels.findings import SetupError, SourceLine
+from pytest_kernels.emulator.program import Program, Screening, Unsupported
+from pytest_kernels.findings import NotEmulated, SetupError, SourceLine
 
 if TYPE_CHECKING:
     from pytest_kernels.emulator.llvm.ir.module import Module
@@ -54,14 +54,14 @@ class LoadedKernel(LoadedProgram):
     def __init__(self, instance: Instance, target: Target, cached: Cached) -> None:
         self.instance, self._cached = instance, cached
         self.target = replace(target, wave_size=instance.wave_size)
-        super().__init__(instance, self._lowered("program", instance.bitcode))
+        super().__init__(instance, self._lowered("program", instance.ir))
 
     @functools.cached_property
     def screening(self) -> Screening:
-        bitcode = self.instance.checked_bitcode
-        if bitcode is None or self.program.has_untracked_shuffles:
-            return Screening(has_checks=bitcode is not None)
-        return Screening.from_bytes(self._lowered("screen", bitcode))
+        ir = self.instance.checked_ir
+        if ir is None or self.program.has_untracked_shuffles:
+            return Screening(has_checks=ir is not None)
+        return Screening.from_bytes(self._lowered("screen", ir))
 
     @functools.cached_property
     def screen(self) -> LoadedProgram | None:
@@ -70,9 +70,9 @@ class LoadedKernel(LoadedProgram):
 
     @functools.cached_property
     def checked(self) -> LoadedProgram:
-        return LoadedProgram(self.instance, self._lowered("checked", self.instance.checked_bitcode))
+        return LoadedProgram(self.instance, self._lowered("checked", self.instance.checked_ir))
 
-    def _lowered(self, form: str, bitcode: Path | None) -> bytes:
+    def _lowered(self, form: str, ir: Path | None) -> bytes:
         kernel, target = self.instance.linkage_name, self.target
 
         def lower() -> bytes:
@@ -80,17 +80,23 @@ class LoadedKernel(LoadedProgram):
             from pytest_kernels.emulator.llvm.kernels import lower_screen, lower_whole
 
             how = lower_screen if form == "screen" else lower_whole
-            return how(self._module(bitcode), kernel, target).to_bytes()
+            try:
+                return how(self._module(ir), kernel, target).to_bytes()
+            except Unsupported as reason:  # inside a function, only the lanes that reach it fail
+                entry = self.instance.request.entry
+                raise NotEmulated(f"not emulated: {reason}, in `{entry}`") from None
 
         name = f"{form} {_lowering_version()} {target.wave_size} {kernel}"
         return self._cached(self.instance, name, lower)
 
-    def _module(self, bitcode: Path | None) -> Module:
-        from pytest_kernels.emulator.llvm.ir.module import disassemble, parse_module
+    def _module(self, ir: Path | None) -> Module:
+        from pytest_kernels.device import stored_ir
+        from pytest_kernels.emulator.llvm.ir.module import parse_module
 
-        if bitcode is None:
+        if ir is None:
             raise SetupError("the emulator can only run kernels that were compiled with hipcc")
-        name = f"ir {_lowering_version()} {bitcode.name}"
+        if not stored_ir.is_bitcode(ir):
+            return parse_module(stored_ir.load(ir))
         return parse_module(
-            self._cached(self.instance, name, lambda: disassemble(bitcode.read_bytes()).encode())
+            self._cached(self.instance, "ir", lambda: stored_ir.disassemble(ir.read_bytes()))
         )

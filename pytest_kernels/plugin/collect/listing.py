@@ -74,14 +74,14 @@ def _units(run: Run, numbers: Mapping[Request, int]) -> list[dict[str, Any]]:
     units = []
     for batch in builder.plan(numbers):
         built = [builder.stored(request) for request in batch]
-        files = {file for each in built if each for file in (each.code_object, each.bitcode)}
+        files = {file for each in built if each for file in each.files}
         units.append(
             {
                 "source": str(batch[0].source),
                 "arch": batch[0].arch,
                 "instances": [written[request] for request in batch],
                 "built": sum(each is not None for each in built),
-                "files": sorted(str(file) for file in files if file),
+                "files": sorted(map(str, files)),
             }
         )
     return units

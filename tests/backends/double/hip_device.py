@@ -118,9 +118,9 @@ class Module:
             )
             resources = Resources(0, 0, 0, metadata[".group_segment_fixed_size"], 0, 1024)
             request = Request(self.name, name, self.arch, Path.cwd())
-            bitcode = path.with_suffix(".bc")
+            ir = path.with_suffix(".ll.gz")
             lanes = metadata[".wavefront_size"]
-            instance = Instance(request, name, parameters, {}, resources, lanes, path, bitcode)
+            instance = Instance(request, name, parameters, {}, resources, lanes, path, ir)
             self.ready[name] = LoadedKernel(
                 instance, self.device.target, Builder(BUILDS, Hipcc(None)).derived
             )

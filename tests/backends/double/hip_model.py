@@ -1,7 +1,7 @@
 """What the double of libamdhip64 does. It refuses what ROCm refuses, and runs on the emulator.
 
 HIP_DOUBLE_CARDS  the machine's GPUs, as in `gfx90a,gfx1030`
-HIP_DOUBLE_BUILDS the build directory, where each code object has its bitcode beside it
+HIP_DOUBLE_BUILDS the build directory, where each code object has its IR beside it
 HIP_DOUBLE_FAULTS `abort`, as ROCm 6 does; `error`, as ROCm 7 does, for an error that never clears
                   unless it is told to abort; or `early`, for the same from the launch call itself
 HIP_DOUBLE_GIB    the memory of a card, 8 by default

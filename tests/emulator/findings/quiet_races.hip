@@ -258,6 +258,25 @@ __global__ void atomic_sum_taken(PARAMETERS) {
   if (is_last(work)) y[0] = atomicExch(work + 1, 0) - 1;
 }
 
+// HIP 5 gives these two a relaxed ordering that LLVM's upgrade of old IR takes for seq_cst.
+__global__ void ticket_by_increment(PARAMETERS) {
+  if (threadIdx.x) return;
+  scratch[blockIdx.x] = 1;  // at:ticket_by_increment
+  fence(bug);
+  if (atomicInc((unsigned*)work, 3) != 3) return;
+  __threadfence();
+  y[0] = scratch[0] + scratch[1] + scratch[2] * scratch[3];  // at:ticket_by_increment
+}
+
+__global__ void ticket_by_decrement(PARAMETERS) {
+  if (threadIdx.x) return;
+  scratch[blockIdx.x] = 1;  // at:ticket_by_decrement
+  fence(bug);
+  if (atomicDec((unsigned*)work, 3) != 1) return;
+  __threadfence();
+  y[0] = scratch[0] + scratch[1] + scratch[2] * scratch[3];  // at:ticket_by_decrement
+}
+
 __global__ void volatile_lock(PARAMETERS) {
   if (threadIdx.x) return;
   while (atomicCAS(work, 0, 1)) {

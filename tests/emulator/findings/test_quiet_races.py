@@ -22,6 +22,8 @@ RACES = {
     "plain_data_volatile_reader": (2, "`scratch`"),
     "atomic_sum": (2, UNFENCED),
     "atomic_sum_taken": (2, UNFENCED),
+    "ticket_by_increment": (2, "`scratch`"),
+    "ticket_by_decrement": (2, "`scratch`"),
     "volatile_lock": (2, "`work` + 4"),
     "overwrites_under_lock": (2, "has no fence after its wait"),
     "ring": (2, UNFENCED),

@@ -77,6 +77,21 @@ def test_the_wrong_launch_has_a_finding(gpu, name):
     assert_cites_marks(caught.value, SOURCE.name, name)
 
 
+@pytest.mark.parametrize("move", range(5))
+@on("recent gfx1030")
+def test_a_shuffle_is_checked_whichever_move_it_became(gpu, move):
+    kernel = gpu.kernel("replaced_shuffles.hip", f"reads_lane_1<{move}>")
+
+    def run(leaves):
+        x, y = np.array([0, 7, *[1] * 62], np.int32), gpu.out(1, "int32")
+        kernel.launch(x, y, leaves, grid=1, block=32)
+        return y.numpy()[0]
+
+    assert run(3) == 7
+    with pytest.raises(KernelFault, match="inactive or has exited"):
+        run(1)
+
+
 @on(*BOTH)
 def test_a_checked_launch_has_its_effects_once(gpu, capsys):
     y = gpu.inout(X)

@@ -105,7 +105,7 @@ __global__ void opaque(int* x, Range range, int4v* y) {
 #if __clang_major__ >= 20
   const auto buffer = __builtin_amdgcn_make_buffer_rsrc(x, 0, range.records, range.flags);
   const int t = threadIdx.x;
-  y[t] = __builtin_amdgcn_raw_buffer_load_b128(buffer, 16 * t, 0, 0);
+  y[t] = (int4v)__builtin_amdgcn_raw_buffer_load_b128(buffer, 16 * t, 0, 0);
   __builtin_amdgcn_raw_buffer_store_b32(-1, buffer, 16 * t, 0, 0);
 #endif
 }

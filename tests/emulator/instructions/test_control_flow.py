@@ -7,8 +7,6 @@ import pytest
 from portable import check_program
 from support.variants import BOTH, builddir_fixture, gpu_fixture, on  # noqa: F401
 
-from pytest_kernels import KernelFault
-
 FOLDER = Path(__file__).parent
 SOURCE = FOLDER / "control_flow.hip"
 PROGRAMS = re.findall(
@@ -18,8 +16,5 @@ PROGRAMS = re.findall(
 
 @pytest.mark.parametrize("name", PROGRAMS)
 @on(*BOTH, "system gfx1030 -O0", "recent gfx90a -O0", "recent gfx90a -O1")
-def test_program(gpu, builddir, name, variant, request):
-    if name == "bit_fields" and variant.endswith("-O0"):
-        reason = "memory is defined by the byte, so a byte with one unwritten field is undefined"
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=KernelFault, strict=True))
+def test_program(gpu, builddir, name):
     check_program(gpu, builddir, SOURCE, PROGRAMS.index(name))

@@ -6,7 +6,8 @@ from support.marked_lines import assert_cites_marks
 from support.variants import BOTH, builddir_fixture, gpu_fixture, on  # noqa: F401
 
 from pytest_kernels import NotEmulated
-from pytest_kernels.emulator.llvm.ir.module import Module, disassemble
+from pytest_kernels.device.stored_ir import disassemble
+from pytest_kernels.emulator.llvm.ir.module import Module
 from pytest_kernels.findings import SetupError
 
 SOURCE = "unusual_ir.hip"
@@ -58,6 +59,6 @@ def test_a_line_that_cannot_be_read_keeps_its_place(line, reason):
     assert last.opcode == "ret"
 
 
-def test_bitcode_that_cannot_be_read_suggests_an_upgrade():
-    with pytest.raises(SetupError, match="upgrade llvmlite"):
+def test_old_bitcode_that_cannot_be_read_asks_for_a_new_build():
+    with pytest.raises(SetupError, match="build it again"):
         disassemble(b"BC\xc0\xde" + bytes(60))

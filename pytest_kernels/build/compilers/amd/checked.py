@@ -1,4 +1,4 @@
-"""Adds the checks to the front end's output, and optimises it into the checked bitcode."""
+"""Adds the checks to the front end's output, and optimises it into the checked IR."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from pathlib import Path
 from pytest_kernels.build.checks.instrument import FRONT_END_OPTIONS, instrument
 from pytest_kernels.build.compilers.amd.code_object import run_clang
 from pytest_kernels.build.toolchain import Checked, CompileJob
+from pytest_kernels.device import stored_ir
 
 _AUTO_INIT = "-ftrivial-auto-var-init="
 _FIRST_WITH_FLEXIBLE_ARRAYS = 16
@@ -41,9 +42,10 @@ def optimise(job: CompileJob, module: Path) -> Checked:
     if not has_checks and "ds.bpermute" not in text:
         return Checked()
     module.write_text(text, "latin-1")
-    output = job.scratch / "checked.bc"
     # Not unrolling would save a third of the checks' build time, but make screens much slower.
-    options = ["-O2", "-fno-vectorize", "-fno-slp-vectorize", "-c", "-emit-llvm"]
+    options = ["-O2", "-fno-vectorize", "-fno-slp-vectorize", "-S", "-emit-llvm"]
     options += ["-mllvm", "-amdgpu-internalize-symbols"]
-    problem = run_clang(job, module, output, *options, optimises=True)
-    return Checked(output) if problem is None else Checked(problem=problem.partition("\n")[0])
+    output = job.scratch / "checked.ll"
+    if (problem := run_clang(job, module, output, *options, optimises=True)) is not None:
+        return Checked(problem=problem.partition("\n")[0])
+    return Checked(stored_ir.store(output))

@@ -15,6 +15,7 @@ from pytest_kernels.build.compilers.amd import exports
 from pytest_kernels.build.compilers.bisect import rejected_entries
 from pytest_kernels.build.toolchain import Binary, CompileJob, KernelInfo
 from pytest_kernels.build.translation_unit.generate import entry_variable
+from pytest_kernels.device import stored_ir
 from pytest_kernels.device.instance import Resources
 
 _METADATA_NOTE = 32
@@ -23,26 +24,28 @@ _KERNEL = re.compile(rf"^(define [^@\n]*amdgpu_kernel [^@\n]*{_NAME}.*\{{\n)(?s:
 
 
 def assemble(job: CompileJob, bitcode: Path, entries: int) -> Binary:
-    output = job.scratch / "unit.co"
+    output, printed = job.scratch / "unit.co", job.scratch / "unit.ll"
+    # The front end could print the text itself, but text lacks the order of each value's uses, on
+    # which the back end's choices depend.
+    if problem := run_clang(job, bitcode, printed, "-S", "-emit-llvm"):
+        return Binary(None, rejected=dict.fromkeys(range(entries), problem))
     rejected: dict[int, str] = {}
-    source = bitcode
-    if problem := run_clang(job, bitcode, output):
-        bisection = _Bisection(job, bitcode, output, entries)
-        rejected, source = bisection.run(problem), bisection.module
+    source = printed
+    if run_clang(job, bitcode, output):
+        bisection = _Bisection(job, printed, output, entries)
+        rejected, source = bisection.run(), bisection.module
     if len(rejected) < entries and (problem := _export_variables(job, source, output)):
         rejected = dict.fromkeys(range(entries), problem) | rejected
     if len(rejected) == entries:
         return Binary(None, rejected=rejected)
-    return Binary(output, bitcode, read_kernels(output), rejected)
+    return Binary(output, read_kernels(output), rejected, stored_ir.store(printed), bitcode)
 
 
 def _export_variables(job: CompileJob, source: Path, output: Path) -> str | None:
     if not (hidden := exports.hidden_variables(output)):
         return None
     module = job.scratch / "exported.ll"
-    if problem := run_clang(job, source, module, "-S", "-emit-llvm"):
-        return problem
-    exports.export(module, hidden)
+    module.write_text(exports.export(source.read_text("latin-1"), hidden), "latin-1")
     return run_clang(job, module, output)
 
 
@@ -81,18 +84,14 @@ class _Bisection:
     Each attempt empties the other kernels in the IR, so the front end need not run again.
     """
 
-    def __init__(self, job: CompileJob, bitcode: Path, output: Path, entries: int) -> None:
-        self._job, self._bitcode, self._output, self._entries = job, bitcode, output, entries
+    def __init__(self, job: CompileJob, printed: Path, output: Path, entries: int) -> None:
+        self._job, self._output, self._entries = job, output, entries
         self.module = job.scratch / "bisect.ll"
-        self._text = ""
+        self._text = printed.read_text("latin-1")
         self._names: dict[int, str] = {}
 
-    def run(self, problem: str) -> dict[int, str]:
-        everything = list(range(self._entries))
-        if run_clang(self._job, self._bitcode, self.module, "-S", "-emit-llvm"):
-            return dict.fromkeys(everything, problem)
-        self._text = self.module.read_text("latin-1")
-        for number in everything:
+    def run(self) -> dict[int, str]:
+        for number in range(self._entries):
             found = re.search(rf"^@{entry_variable(number)} = .*?{_NAME}", self._text, re.M)
             self._names[number] = found[1] if found else ""
         return rejected_entries(self._names, self._attempt)

@@ -34,8 +34,6 @@ def hidden_variables(code_object: Path) -> set[str]:
         }
 
 
-def export(module: Path, names: Collection[str]) -> None:
+def export(text: str, names: Collection[str]) -> str:
     """Exports `names` by editing optimised IR, in which linkage no longer affects the code."""
-    text = module.read_text("latin-1")
-    text = _LOCAL.sub(lambda m: f"{m[1]}protected " if m[2] in names else m[0], text)
-    module.write_text(text, "latin-1")
+    return _LOCAL.sub(lambda m: f"{m[1]}protected " if m[2] in names else m[0], text)

@@ -76,7 +76,7 @@ class Hipcc:
 
     def add_checks(self, job: CompileJob, unit: TranslationUnit) -> Checked:
         options = ["-S", *_for_cc1(*checked.front_end_options(job))]
-        front = self._compile_unit(job, unit, job.scratch / "checked.ll", *options)
+        front = self._compile_unit(job, unit, job.scratch / "unoptimised.ll", *options)
         if front.output is None:
             errors = (item.text for item in front.diagnostics if item.severity == "error")
             return Checked(problem=next(errors, "hipcc failed").partition("\n")[0])

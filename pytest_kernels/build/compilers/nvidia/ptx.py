@@ -54,7 +54,7 @@ def assemble(assembler: Assembler, translated: Path, entries: int) -> Binary:
     if len(rejected) == entries:
         return Binary(None, rejected=rejected)
     infos = {match["name"]: _kernel_info(match, report) for match in _KERNEL.finditer(text)}
-    return Binary(cubin, None, infos, rejected)
+    return Binary(cubin, infos, rejected)
 
 
 def _with_stable_names(text: str) -> str:

@@ -1,1 +1,1 @@
-"""Parses LLVM IR text, in the form that llvmlite prints."""
+"""Parses LLVM IR text, as LLVM 14 to 24 print it."""

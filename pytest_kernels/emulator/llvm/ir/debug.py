@@ -7,7 +7,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from pytest_kernels.emulator.llvm.ir.parser import unescape
+from pytest_kernels.cxx.libraries import is_toolchain_file
+from pytest_kernels.emulator.llvm.ir.parser import parsing, unescape
 
 _FIELD = re.compile(r'(\w+): ("[^"]*"|[!\w]+)')
 
@@ -37,10 +38,18 @@ class LineTable:
         """The position of a location or subprogram, then those of the calls it is inlined at."""
         reference = node if isinstance(node, str) else f"!{node}"
         if reference not in self._chains:
-            fields = self._node(reference)
-            outer = self.chain(fields["inlinedAt"]) if "inlinedAt" in fields else ()
-            self._chains[reference] = (self._position(fields), *outer)
+            with parsing(self._metadata.get(reference[1:], reference)):
+                fields = self._node(reference)
+                outer = self.chain(fields["inlinedAt"]) if "inlinedAt" in fields else ()
+                self._chains[reference] = (self._position(fields), *outer)
         return self._chains[reference]
+
+    def is_in_shuffle(self, location: int | None) -> bool:
+        """Whether a location is inside one of HIP's `__shfl` functions."""
+        if location is None:
+            return False
+        innermost = self.chain(location)[0]
+        return innermost.function.startswith("__shfl") and is_toolchain_file(innermost.file)
 
     def _position(self, location: dict[str, str]) -> Position:
         function = scope = location if "file" in location else self._node(location["scope"])

@@ -7,11 +7,11 @@ import functools
 import re
 from collections.abc import Callable, Iterator
 
-from pytest_kernels.emulator.llvm.ir.parser import Parser, parse_instruction, unescape
+from pytest_kernels.emulator.llvm.ir import data_layout, old_atomics
+from pytest_kernels.emulator.llvm.ir.parser import Parser, parse_instruction, parsing, unescape
 from pytest_kernels.emulator.llvm.ir.syntax import Function, Instruction, Operand, Variable
 from pytest_kernels.emulator.lower.types import VOID, Type
 from pytest_kernels.emulator.program import Unsupported
-from pytest_kernels.findings import SetupError
 
 _NAME = r'("[^"]*"|[-\w.$]+)'
 _DEFINE = re.compile(rf"^define [^@]*@{_NAME}\(", re.MULTILINE)
@@ -28,24 +28,9 @@ _CALLEE = re.compile(rf"@{_NAME}\(")
 _INDIRECT_CALL = re.compile(rf" call [^@\n]*%{_NAME}\(")
 _HEADER = re.compile(rf"^(?:define|declare) [^@]*@{_NAME}\(.* (#\d+)", re.MULTILINE)
 _ATTRIBUTES = re.compile(r"^attributes (#\d+) = (.*)", re.MULTILINE)
-
-
-def disassemble(bitcode: bytes) -> str:
-    # llvmlite is slow to import, and is not needed when the lowered programs are cached.
-    from llvmlite import binding
-
-    # Without this option LLVM verifies the module, and aborts the process on an intrinsic whose
-    # signature has changed since the compiler's version.
-    binding.set_option("", "-disable-auto-upgrade-debug-info")
-    try:
-        module = binding.parse_bitcode(bitcode, binding.create_context())
-    except RuntimeError as error:
-        raise SetupError(
-            f"llvmlite cannot read this compiler's bitcode: {str(error).splitlines()[-1]}\n"
-            "if the compiler's LLVM is newer than llvmlite's, run `pip install --upgrade llvmlite`"
-        ) from None
-    with module:
-        return str(module)
+_NOT_CODE = re.compile(r" *($|;|#dbg_|(tail )?call void @llvm\.dbg\.)")
+# LLVM 16 replaced `readnone` with `memory(none)`.
+_NO_MEMORY = re.compile(r" (memory\(none\)|readnone) ")
 
 
 class Module:
@@ -87,12 +72,16 @@ class Module:
         """Whether any function loads in assembly or directly to LDS, and so must wait itself."""
         return any(map(_UNWAITED_LOAD.search, re.findall(r"(?: asm |@llvm\.amdgcn).*", self._text)))
 
-    def attributes(self, function: str) -> dict[str, str]:
-        """A function's attributes that have the form `"key"="value"`."""
+    def require_known_layout(self) -> None:
+        layout = re.search(r'^target datalayout = "(.*)"', self._text, re.MULTILINE)
+        if layout and (unknown := data_layout.unknown_parts(layout[1])):
+            raise Unsupported(f"a data layout with `{'-'.join(unknown)}`")
+
+    def attributes(self, function: str) -> str:
         start = self._starts[function]
         group = re.search(r" (#\d+) [^#]*$", self._text[start : self._text.index("\n", start)])
         listed = group and re.search(rf"\nattributes {group[1]} = (.*)", self._text)
-        return dict(re.findall(r'"([^"]+)"="([^"]*)"', listed[1])) if listed else {}
+        return listed[1] if listed else ""
 
     def is_managed(self, name: str) -> bool:
         return name + MANAGED in self._entities["@"]
@@ -118,7 +107,7 @@ class Module:
         return {
             name.strip('"')
             for name, group in _HEADER.findall(self._text)
-            if "memory(none)" in groups[group]
+            if _NO_MEMORY.search(groups[group])
             # Clang marks every function as convergent, but LLVM only the intrinsics that are.
             and not (name.startswith("llvm.") and "convergent" in groups[group])
         }
@@ -148,11 +137,12 @@ class Module:
     def variable(self, name: str) -> Variable:
         if name not in self._entities["@"]:
             raise Unsupported(f"`{name}`, which is declared but not defined")
-        parser = Parser(self._entities["@"][name], self._type)
-        words = parser.skip_to("global", "constant")
-        space = int(words[words.index("addrspace") + 2]) if "addrspace" in words else 0
-        is_constant, type_ = parser.take() == "constant", parser.type()
-        initializer = None if "external" in words else parser.value(type_)
+        with parsing(self._entities["@"][name]):
+            parser = Parser(self._entities["@"][name], self._type)
+            words = parser.skip_to("global", "constant")
+            space = int(words[words.index("addrspace") + 2]) if "addrspace" in words else 0
+            is_constant, type_ = parser.take() == "constant", parser.type()
+            initializer = None if "external" in words else parser.value(type_)
         if initializer and self.is_managed(name):
             initializer = Operand(type_, "global", name + MANAGED)
         return Variable(name, type_, space, is_constant, initializer)
@@ -165,17 +155,21 @@ class Module:
         return self._read(name)
 
     def parse_function(self, name: str) -> Function:
+        if name not in self._starts:
+            raise Unsupported(f"IR in which the definition of `{name}` cannot be found")
         body = self._body(name)
         header, *lines = _SWITCH.sub(lambda m: f"[{' '.join(m[1].split())}]", body).split("\n")
-        result, parameters = Parser(header, self._type).signature()
+        with parsing(header):
+            result, parameters = Parser(header, self._type).signature()
         # An unlabelled entry block takes the next number after the unnamed parameters.
         label = str(sum(parameter.name.isdigit() for parameter in parameters))
         blocks: dict[str, list[Instruction]] = {}
         for line in lines:
             if match := _LABEL.match(line):
                 label = match[1].strip('"')
-            elif line and not line.startswith("    #dbg"):
-                blocks.setdefault(label, []).append(parse_instruction(line, self._type))
+            elif not _NOT_CODE.match(line):
+                instruction = parse_instruction(line, self._type)
+                blocks.setdefault(label, []).extend(old_atomics.upgraded(instruction))
         subprogram = re.search(r"!dbg !(\d+)", header)
         location = int(subprogram[1]) if subprogram else None
         return Function(name, result, parameters, blocks, location)

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
-import struct
-from collections.abc import Callable
+import textwrap
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
+from pytest_kernels.emulator.llvm.ir.floats import float_bits
 from pytest_kernels.emulator.llvm.ir.syntax import FunctionParameter, Instruction, Operand
+from pytest_kernels.emulator.llvm.ir.tokens import tokenize
 from pytest_kernels.emulator.lower import types
 from pytest_kernels.emulator.lower.types import VOID, Array, Scalar, Struct, Type, Vector
 from pytest_kernels.emulator.program import Unsupported
 
 _T = TypeVar("_T")
 
-_TOKEN = re.compile(r'[c%@!$]?"[^"]*"|[%@!$#]?[-+\w.$]+|\S')
-_ATTACHMENTS = re.compile(r"(?:, ![\w.]+ !\d+)+$")
+_ATTACHMENTS = re.compile(r'(?:, ![-\w.]+ !\d+)+(?: *;[^"]*)?$')
 _LOCATION = re.compile(r"!dbg !(\d+)")
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
+_MOST_QUOTED = 200
 
 CASTS = frozenset(
     "trunc zext sext fptrunc fpext fptoui fptosi uitofp sitofp ptrtoint ptrtoaddr inttoptr "
@@ -27,15 +30,29 @@ _BINARY = frozenset(
     "add sub mul udiv sdiv urem srem shl lshr ashr and or xor icmp "
     "fadd fsub fmul fdiv frem fcmp".split()
 )
-_EXPRESSIONS = CASTS | {"getelementptr", "add", "sub", "mul", "xor", "shl"}
+# LLVM 14 allows all of these in a constant expression, and each later version fewer.
+_EXPRESSIONS = CASTS | _BINARY | {"getelementptr", "select", "fneg"}
+_EXPRESSIONS |= {"extractelement", "insertelement", "shufflevector", "extractvalue", "insertvalue"}
 _LITERALS = {"true": 1, "false": 0, "null": 0}
 _VALUE_WORDS = _EXPRESSIONS | {*_LITERALS, "undef", "poison", "zeroinitializer", "splat", "asm"}
+_VALUE_WORDS |= {"inf", "qnan"}
+_VALUE_STARTS = ("f0x", "nan(", "snan(", 'c"')
+# An instruction with any other keyword is refused, because that may change what it does.
+_FLAGS = frozenset(
+    "nuw nsw nusw exact disjoint nneg samesign inbounds inrange nonnull "
+    "fast nnan ninf nsz arcp contract afn reassoc "
+    "eq ne ugt uge ult ule sgt sge slt sle false oeq ogt oge olt ole one ord ueq une uno true "
+    "align addrspace volatile atomic weak syncscope unordered monotonic acquire release acq_rel "
+    "seq_cst xchg add sub and nand or xor max min umax umin uinc_wrap udec_wrap usub_cond usub_sat "
+    "fadd fsub fmax fmin fmaximum fminimum fmaximumnum fminimumnum".split()
+)
 _NAMED: dict[str, Type] = {
     "void": VOID,
     "token": VOID,
     "metadata": VOID,
     **{f.kind: f for f in (types.HALF, types.BFLOAT, types.FLOAT, types.DOUBLE)},
-    **{f"i{bits}": Scalar("int", bits) for bits in range(1, 2049)},
+    # The byte types of LLVM 23, such as b32, differ from integers only to the optimiser.
+    **{f"{letter}{bits}": Scalar("int", bits) for letter in "ib" for bits in range(1, 2049)},
 }
 
 
@@ -47,17 +64,13 @@ def _name(token: str) -> str:
     return token[1:].strip('"')
 
 
-def _float_bits(token: str, type_: Scalar) -> int:
-    if token.startswith(("0xH", "0xR")):
-        return int(token[3:], 16)
-    is_hex = token.startswith("0x")
-    value = struct.unpack(">d", int(token, 16).to_bytes(8, "big"))[0] if is_hex else float(token)
-    return int.from_bytes(struct.pack("<f" if type_.bits == 32 else "<d", value), "little")
+def _is_keyword(token: str) -> bool:
+    return token[:1].islower() and not token.startswith(_VALUE_STARTS)
 
 
 class Parser:
     def __init__(self, line: str, named_type: Callable[[str], Type]) -> None:
-        self._tokens = ["", *reversed(_TOKEN.findall(line))]
+        self._tokens = ["", *reversed(tokenize(line))]
         self._named_type = named_type
 
     def peek(self) -> str:
@@ -65,11 +78,15 @@ class Parser:
 
     def take(self) -> str:
         if len(self._tokens) == 1:
-            raise Unsupported("IR that the emulator cannot parse")
+            raise ValueError("the line ends early")
         return self._tokens.pop()
 
     def accept(self, token: str) -> bool:
         return self._tokens[-1] == token and bool(self._tokens.pop())
+
+    def _expect(self, token: str) -> None:
+        if self.take() != token:
+            raise ValueError(f"expected {token}")
 
     def skip_to(self, *ends: str) -> list[str]:
         skipped = []
@@ -84,18 +101,17 @@ class Parser:
             depth += (inside[-1] == "(") - (inside[-1] == ")")
         return inside[1:-1]
 
-    def _words(self, into: Instruction | None = None) -> None:
-        """Read flags and attributes, up to a type or a value."""
-        while (word := self.peek())[:1].islower() and word[-1] != '"':
-            if word in _NAMED or word == "ptr" or (into is None and word in _VALUE_WORDS):
+    def _words(self, into: Instruction) -> None:
+        """Read flags and attributes, up to a type."""
+        while _is_keyword(word := self.peek()):
+            if word in _NAMED or word == "ptr":
                 return
             self.take()
             arguments = self._parenthesised() if self.peek() == "(" else []
             number = int(self.take()) if word == "align" else 0
-            if into:
-                into.flags.append(word)
-                into.align = number or into.align
-                into.scope = arguments[0].strip('"') if word == "syncscope" else into.scope
+            into.flags.append(word)
+            into.align = number or into.align
+            into.scope = arguments[0].strip('"') if word == "syncscope" else into.scope
 
     def type(self) -> Type:
         token = self.take()
@@ -110,7 +126,10 @@ class Parser:
             return Struct(tuple(fields), packed=token == "<" and self.accept(">"))
         if token not in ("<", "["):
             raise Unsupported(f"the type `{token}`")
-        count, _, member, _ = int(self.take()), self.take(), self.type(), self.take()
+        count = int(self.take())
+        self._expect("x")
+        member = self.type()
+        self._expect(">" if token == "<" else "]")
         if token == "<" and isinstance(member, Scalar):
             return Vector(member, count)
         return Array(member, count)
@@ -125,9 +144,8 @@ class Parser:
     def operand(self) -> Operand:
         if self.accept("metadata"):
             return Operand(VOID, "metadata", "".join(self.skip_to(",", ")")))
-        type_ = self.type()
-        self._words()
-        return self.value(type_)
+        self.accept("inrange")  # before LLVM 19, this marked an index into a vtable
+        return self.value(self.type())
 
     def value(self, type_: Type) -> Operand:
         token = self.take()
@@ -141,29 +159,28 @@ class Parser:
             if token in _LITERALS or type_.kind == "int":
                 bits = _LITERALS[token] if token in _LITERALS else int(token)
                 return Operand(type_, "literal", bits % (1 << type_.bits))
-            return Operand(type_, "literal", _float_bits(token, type_))
-        if token[0] == "c":
+            return Operand(type_, "literal", float_bits(token, type_))
+        if token.startswith('c"'):
             return Operand(type_, "string", unescape(token[2:-1]))
         if token == "splat" and isinstance(type_, Vector):
-            self.take()
+            self._expect("(")
             return Operand(type_, "aggregate", self._list(self.operand, ")") * type_.count)
         is_packed = token == "<" and isinstance(type_, Struct) and self.accept("{")
         members = self._list(self.operand, "}" if is_packed else ">]}"["<[{".index(token)])
         if is_packed:
-            self.take()
+            self._expect(">")
         return Operand(type_, "aggregate", members)
 
     def _expression(self, opcode: str) -> Instruction:
-        expression = Instruction(opcode)
-        self.skip_to("(")
-        if self._tokens[-2].lstrip("-").isdigit():  # the arguments of `inrange(from, to)`
+        expression = Instruction(opcode, flags=self.skip_to("("))
+        if "inrange" in expression.flags:
             self._parenthesised()
-        self.take()
-        self._operands(expression)
-        self.take()
+        self._expect("(")
+        self._operands(expression, is_constant=True)
+        self._expect(")")
         return expression
 
-    def _operands(self, into: Instruction) -> None:
+    def _operands(self, into: Instruction, is_constant: bool = False) -> None:
         """Parse the comma-separated operands of an ordinary instruction or constant expression."""
         if into.opcode in ("getelementptr", "load", "alloca"):
             into.type = self.type()
@@ -179,15 +196,12 @@ class Parser:
                 self._words(into)
             elif into.opcode in ("extractvalue", "insertvalue") and token.isdigit():
                 into.indices.append(int(self.take()))
-            elif self._starts_operand(into):
+            elif is_constant or into.opcode not in _BINARY:
                 into.operands.append(self.operand())
                 self._words(into)
-            else:
+            else:  # a binary instruction gives the type only once
                 into.operands.append(self.value(into.type))
-
-    def _starts_operand(self, into: Instruction) -> bool:
-        """Whether the next operand starts with a type. Binary instructions give it only once."""
-        return into.opcode not in _BINARY or (not into.result and self.peek() in _NAMED)
+        _require_known_flags(into)
 
     def parameter(self) -> FunctionParameter:
         type_ = self.type()
@@ -206,6 +220,8 @@ class Parser:
     def _label(self) -> str:
         self.accept(",")
         self.accept("label")
+        if not self.peek().startswith("%"):
+            raise ValueError("expected a label")
         return _name(self.take())
 
     def _argument(self, into: Instruction) -> Operand:
@@ -213,7 +229,7 @@ class Parser:
         if self.peek() == "metadata":
             return self.operand()
         type_ = self.type()
-        while self.peek()[0].islower() and self.peek() not in _VALUE_WORDS:
+        while _is_keyword(self.peek()) and self.peek() not in _VALUE_WORDS:
             word = self.take()
             if word == "byval":
                 _, into.by_value[len(into.operands)], _ = self.take(), self.type(), self.take()
@@ -235,16 +251,22 @@ class Parser:
             into.assembly = unescape(text[1:-1]).decode(errors="replace"), constraints[1:-1]
         else:
             into.callee = self.value(types.pointer())
-        self.take()
+        self._expect("(")
         into.operands = self._list(lambda: self._argument(into), ")")
+        if self.peek().startswith("#"):
+            self.take()
+        # The operand bundles of an assumption are only hints. Any other bundle is refused.
+        if into.callee and into.callee.payload == "llvm.assume" and self.peek() == "[":
+            self.skip_to("")
 
     def _phi(self, into: Instruction) -> None:
         into.type = self.type()
         while self.accept("["):
             into.operands.append(self.value(into.type))
             into.labels.append(self._label())
-            self.take()
+            self._expect("]")
             self.accept(",")
+        _require_known_flags(into)
 
     def _branch(self, into: Instruction) -> None:
         """Parse a `br` or `switch`. A switch's labels are its default, then one for each case."""
@@ -275,6 +297,20 @@ class Parser:
         return None
 
 
+def _require_known_flags(instruction: Instruction) -> None:
+    if not _FLAGS.issuperset(instruction.flags):
+        raise ValueError("unknown keyword")
+
+
+@contextlib.contextmanager
+def parsing(line: str) -> Iterator[None]:
+    """Raises Unsupported if the line cannot be parsed. Its syntax may be from a newer LLVM."""
+    try:
+        yield
+    except (ValueError, LookupError):
+        raise Unsupported(f"the IR `{textwrap.shorten(line, _MOST_QUOTED)}`") from None
+
+
 def parse_instruction(line: str, named_type: Callable[[str], Type]) -> Instruction:
     instruction = Instruction("")
     if attachments := _ATTACHMENTS.search(line, max(0, line.find(", !"))):
@@ -282,11 +318,13 @@ def parse_instruction(line: str, named_type: Callable[[str], Type]) -> Instructi
         if location := _LOCATION.search(attachments[0]):
             instruction.location = int(location[1])
     try:
-        Parser(line, named_type).instruction(instruction)
+        with parsing(line):
+            parser = Parser(line, named_type)
+            parser.instruction(instruction)
+            if parser.peek():
+                raise ValueError("the line goes on")
     except Unsupported as error:
         reason = str(error)
-    except (ValueError, IndexError):  # the syntax may be from a newer LLVM
-        reason = f"the IR `{line.strip()}`"
     else:
         return instruction
     return Instruction(

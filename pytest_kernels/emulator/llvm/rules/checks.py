@@ -1,4 +1,4 @@
-"""The markers of checked bitcode, and the calls that `choices` and `screen` add."""
+"""The markers of checked IR, and the calls that `choices` and `screen` add."""
 
 from __future__ import annotations
 

@@ -18,7 +18,7 @@ _BLOCK_BARRIER = -1
 
 
 @lowers("lifetime.end experimental.noalias.scope.decl donothing sideeffect prefetch", "llvm.")
-@lowers("invariant.start invariant.end dbg.value dbg.declare dbg.label", "llvm.")
+@lowers("invariant.start invariant.end", "llvm.")
 @lowers(
     "s.sleep s.nop s.setprio s.incperflevel s.decperflevel wave.barrier sched.barrier "
     "sched.group.barrier iglp.opt s.dcache.inv s.dcache.wb buffer.wbinvl1 buffer.wbinvl1.vol "

@@ -100,17 +100,17 @@ def _uniform_lane(step: Step, index: int) -> Reg:
 
 @lowers("llvm.amdgcn.readlane")
 def _read_lane(step: Step) -> Value:
-    code, lane, source = step.code, _uniform_lane(step, 1), step.operands[0]
+    lane, source = _uniform_lane(step, 1), step.operands[0]
     # A conversion between elements and words would skip inactive lanes, so the value is moved in
     # the form that it already has.
     regs = source.elements if source.words is None else source.words
-    moved = [_read_any_lane(code, reg, lane) for reg in regs or ()]
+    moved = [_read_any_lane(step, reg, lane) for reg in regs or ()]
     return Value(step.type, moved) if source.words is None else Value(step.type, words=moved)
 
 
-def _read_any_lane(code: Code, reg: Reg, lane: Reg) -> Reg:
-    words = values.split(code, reg)
-    return values.join(code, [gather(code, word, lane, any_lane=True) for word in words])
+def _read_any_lane(step: Step, reg: Reg, lane: Reg) -> Reg:
+    words = values.split(step.code, reg)
+    return values.join(step.code, [_move(step, word, lane, any_lane=True) for word in words])
 
 
 @lowers("llvm.amdgcn.writelane")
@@ -130,18 +130,20 @@ def _permute(step: Step) -> Value:
     if reach < code.wave_size:
         lane = code.op("or32", lane, code.per_lane(lambda own: own & reach))
     if "bpermute" in step.name:
-        word = gather(code, step.reg(1), lane, any_lane=".fi." in step.name)
-        return step.result(_as_shuffled(step, word, lane))
+        return step.result(_move(step, step.reg(1), lane, any_lane=".fi." in step.name))
     return step.result(code.op("scatter", step.reg(1), lane, ZERO))
 
 
-def _as_shuffled(step: Step, word: Reg, lane: Reg) -> Reg:
-    """Inside HIP's `__shfl` functions, a word that comes from an inactive lane is undefined."""
+def _move(step: Step, word: Reg, lane: Reg, fallback: Reg = ZERO, any_lane: bool = False) -> Reg:
+    """As `gather`, but inside HIP's `__shfl` functions a word from an inactive lane is undefined.
+
+    They use ds_bpermute, but newer compilers replace that with any move that has the same pattern.
+    """
+    word = gather(step.code, word, lane, fallback, any_lane)
     context, location = step.context, step.instruction.location
-    chain = context.lines.chain(location) if location is not None else ()
-    if not (chain and chain[0].function.startswith("__shfl") and is_toolchain_file(chain[0].file)):
+    if location is None or not context.lines.is_in_shuffle(location):
         return word
-    if all(is_toolchain_file(at.file) for at in chain):
+    if all(is_toolchain_file(at.file) for at in context.lines.chain(location)):
         # In unoptimised code even `max` is a branch with effects, which would count as a use.
         context.program.has_untracked_shuffles = True
         return word
@@ -189,7 +191,7 @@ def _dpp(step: Step) -> Value:
     def move(old: Reg, word: Reg) -> Reg:
         # mov.dpp has no `old` operand, so the lanes that it does not write are undefined.
         old = code.undefined(32) if "mov" in step.name else old
-        moved = gather(code, word, sources, ZERO if zero_fill else old)
+        moved = _move(step, word, sources, ZERO if zero_fill else old)
         return moved if rows == banks == 15 else code.select(enabled, moved, old)
 
     return each_word(step, move, 0, -5)
@@ -210,14 +212,14 @@ def _swizzle(step: Step) -> Value:
             return _dpp_source(pattern & 0xFF, lane)
         return lane & 32 | ((lane & pattern | pattern >> 5) ^ pattern >> 10) & 31
 
-    return step.result(gather(step.code, step.reg(0), step.code.per_lane(source)))
+    return step.result(_move(step, step.reg(0), step.code.per_lane(source)))
 
 
 @lowers("llvm.amdgcn.mov.dpp8")
 def _dpp8(step: Step) -> Value:
     code, selectors = step.code, step.known(1)
     sources = code.per_lane(lambda lane: lane & ~7 | selectors >> 3 * (lane % 8) & 7)
-    return each_word(step, lambda word: gather(code, word, sources), 0)
+    return each_word(step, lambda word: _move(step, word, sources), 0)
 
 
 def _selected_column(step: Step) -> Reg:
@@ -239,7 +241,7 @@ def _permute_rows(step: Step) -> Value:
     sources = code.op("or32", row, integers.wrap(code, _selected_column(step), 4))
 
     def move(old: Reg, word: Reg) -> Reg:
-        return gather(code, word, sources, ZERO if zero_fill else old, bool(fetches_inactive))
+        return _move(step, word, sources, ZERO if zero_fill else old, bool(fetches_inactive))
 
     return each_word(step, move, 0, 1)
 
@@ -248,7 +250,7 @@ def _permute_rows(step: Step) -> Value:
 def _swap_halves(step: Step) -> Value:
     code = step.code
     sources = code.per_lane(lambda lane: (lane ^ 32) % code.wave_size)
-    return each_word(step, lambda word: gather(code, word, sources), 0)
+    return each_word(step, lambda word: _move(step, word, sources), 0)
 
 
 def _require_active(step: Step, sources: Reg) -> None:
