@@ -128,13 +128,7 @@ def instance(request: Request, record: Record, key: str) -> Instance | BuildErro
         idle_defines=tuple((name, near) for name, near in data["idle_defines"]),
         toolchain=record.data["toolchain"],
         checked_ir=record.directory / checked if checked else None,
-        why_unchecked=_why_unchecked(record),
+        checks_problem=record.data.get("checks_problem", ""),
+        predates_checks="checked_ir" not in record.data,
         files=tuple(record.directory / name for name in map(record.data.get, _FILES) if name),
     )
-
-
-def _why_unchecked(record: Record) -> str:
-    if "checked_ir" not in record.data:
-        return "an earlier release of pytest-kernels built it, so build it again"
-    problem = record.data["checks_problem"]
-    return f"it did not compile with the checks: {problem}" if problem else ""

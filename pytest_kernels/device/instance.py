@@ -114,7 +114,9 @@ class Instance:
     toolchain: str = ""
     # The same code with checks for undefined behaviour, or None if it has nothing to check.
     checked_ir: Path | None = None
-    # Why there is no checked IR, if some checks may be missing as a result.
-    why_unchecked: str = ""
+    # The compiler's error, if the checked IR could not be made.
+    checks_problem: str = ""
+    # Whether a release that made no checked IR built it.
+    predates_checks: bool = False
     # Every file that the build stored for the batch.
     files: tuple[Path, ...] = ()

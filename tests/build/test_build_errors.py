@@ -86,7 +86,7 @@ def test_a_broken_source_is_not_compiled_again_and_again(shop, spy):
     assert spy.entries == entries
     spy.reset()
     assert "expected expression" in shop.error("k<3>")
-    assert spy.lines == []
+    assert spy.lines == ["call"]  # it only asks the driver
 
 
 def test_a_missing_header_is_reported_once_a_run_and_then_found(shop, spy):

@@ -58,13 +58,15 @@ def test_eight_workers_compile_each_instance_once_and_later_runs_none(project, s
     assert spy.lines == ["call"] * 3  # each run asks the driver once
 
 
-def test_a_source_that_compiles_only_without_the_checks_is_named(project, spy, suite):
+def test_a_source_that_compiles_only_without_the_checks_does_not_pass(project, spy, suite):
     suite("a", [32]).write_text(
         "#define FACTOR 2\n#if __has_feature(undefined_behavior_sanitizer)\n#error no\n#endif\n"
     )
     result = project.run(*options(spy))
-    result.assert_outcomes(passed=4)
-    result.stdout.fnmatch_lines(["kernels: scale.hip was not checked for *with the checks: no"])
+    result.assert_outcomes(failed=4)
+    result.stdout.fnmatch_lines(
+        ["not emulated: scale.hip does not compile with the checks*", "  no"]
+    )
 
 
 def test_a_nested_header_rebuilds_only_what_depends_on_it(project, spy, suite):

@@ -9,6 +9,7 @@ from functools import cached_property
 from pytest_kernels.emulator.lower.code import Code, Reg, WaveOp
 
 EDGES = ("branch", "return")
+ACROSS_LANES = ("gather", "scatter", "first_active", "ballot")
 
 
 def needs(op: WaveOp) -> list[Reg]:

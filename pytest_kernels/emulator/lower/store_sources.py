@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from pytest_kernels.emulator.lower import memory
-from pytest_kernels.emulator.lower.analysis import EDGES, Sources, operations
+from pytest_kernels.emulator.lower.analysis import ACROSS_LANES, EDGES, Sources, operations
 from pytest_kernels.emulator.lower.code import Code, Constant, Reg, WaveOp
 
 # Stands for every load, where a value comes through a call or a local variable in memory.
@@ -38,9 +38,11 @@ def assign(code: Code, sources: Sources, parameters: Sequence[Reg]) -> None:
             direct |= dict.fromkeys(load.outs, 1 << numbered)
         if not direct:
             continue
-        carried = _propagate([op for op in ops if not needed.isdisjoint(op.outs)], direct)
+        carried, shared = _propagate([op for op in ops if not needed.isdisjoint(op.outs)], direct)
         for store in stores:
-            last, any_ = (_union(table, store.ins[2:]) for table in (direct, carried))
+            # Lanes that have combined their values, as in a reduction, mean to store one result.
+            own = ~_union(shared, store.ins[2:])
+            last, any_ = (_union(table, store.ins[2:]) & own for table in (direct, carried))
             if (last | any_).bit_count() > _MOST_LISTED:
                 store.imms.append(_ANY_LOAD)
             else:
@@ -62,22 +64,31 @@ def _untraceable(code: Code, ops: Sequence[WaveOp]) -> Iterator[Reg]:
             in_stack.update(op.outs)
 
 
-def _propagate(ops: Sequence[WaveOp], direct: dict[Reg, int]) -> dict[Reg, int]:
-    """Extends `direct` through arithmetic. Returns the loads that arrive through a phi."""
+def _propagate(
+    ops: Sequence[WaveOp], direct: dict[Reg, int]
+) -> tuple[dict[Reg, int], dict[Reg, int]]:
+    """Extends `direct` through arithmetic.
+
+    Returns the loads that arrive through a phi, and those that arrive from another lane.
+    """
     carried: dict[Reg, int] = {}
+    shared: dict[Reg, int] = {}
     while True:
-        before = dict(carried)
+        before = dict(carried), dict(shared)
         for op in ops:
             if op.name in EDGES:
                 for phi, source in zip(op.outs, op.ins[1:], strict=True):
                     carried[phi] = _union(carried, (phi, source)) | direct.get(source, 0)
+                    shared[phi] = _union(shared, (phi, source))
             elif op.removable:
-                for table in (direct, carried):
+                for table in (direct, carried, shared):
                     table |= dict.fromkeys(op.outs, _union(table, op.ins))
+                if op.name in ACROSS_LANES:
+                    shared[op.outs[0]] |= direct[op.outs[0]] | carried[op.outs[0]]
             elif _is_load(op):
                 direct |= dict.fromkeys(op.outs, _union(direct, (op.ins[0], *op.outs)))
-        if carried == before:
-            return carried
+        if (carried, shared) == before:
+            return carried, shared
 
 
 def _union(table: dict[Reg, int], regs: Sequence[Reg]) -> int:

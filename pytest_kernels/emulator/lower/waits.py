@@ -12,6 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from pytest_kernels.emulator.lower import memory
+from pytest_kernels.emulator.lower.analysis import ACROSS_LANES
 from pytest_kernels.emulator.lower.code import ZERO, Code, Reg, WaitRecords, WaveOp
 from pytest_kernels.emulator.lower.memory import Place
 
@@ -23,7 +24,6 @@ _COMPILER, _ASSEMBLY, _LDS_LOAD = range(3)
 # These only regroup bits, which needs no instruction if the compiler keeps them in place.
 _COPIES = frozenset("move freeze extract append pair low high".split())
 _SELECTS = ("select32", "select64")
-_ACROSS_LANES = ("gather", "scatter", "first_active", "ballot")
 _ACCESSES = frozenset(f"{v}_{s}" for v in ("load", "store", "atomic") for s in ("flat", "lds"))
 
 # The register that holds a value's ticket, for each counter that may be loading it.
@@ -86,7 +86,7 @@ def _speculated(code: Code) -> set[WaveOp]:
                 optional.clear()
             elif (
                 op.removable
-                and op.name not in _ACROSS_LANES
+                and op.name not in ACROSS_LANES
                 and all(optional[reg] == uses[reg] for reg in op.outs)
             ):
                 found.add(op)

@@ -49,6 +49,9 @@ def run_with_checks(kernel: LoadedKernel, run: Runner) -> Stop | None:
         if screened or not kernel.screen:
             checked = run(kernel.checked, CHECKED)
     real = run(kernel, REAL)
+    if not real and (problem := kernel.instance.checks_problem):
+        what = f"{kernel.instance.request.source.name} does not compile with the checks for {_LOST}"
+        return Stop(NotEmulated(f"not emulated: {what}\n  {problem}"))
     if not (checked and real):
         return checked or real
     # A screen reads nothing that a race could have changed.
@@ -59,11 +62,11 @@ def run_with_checks(kernel: LoadedKernel, run: Runner) -> Stop | None:
 
 
 def missing_checks(instance: Instance) -> frozenset[str]:
-    """The note for the run's summary, if an instance lacks its checked IR."""
-    if not instance.why_unchecked:
+    """The note for the run's summary, if an instance is from a build directory of release 0.1.0."""
+    if not instance.predates_checks:
         return frozenset()
-    name = instance.request.source.name
-    return frozenset({f"{name} was not checked for {_LOST}: {instance.why_unchecked}"})
+    why = "an earlier release of pytest-kernels built it, so build it again"
+    return frozenset({f"{instance.request.source.name} was not checked for {_LOST}: {why}"})
 
 
 def _is_preferred(real: Stop, checked: Stop, is_certain: bool) -> bool:

@@ -87,6 +87,20 @@ __global__ void all_refill_a_scalar(PARAMETERS) {
   scratch[blockIdx.x] = pair[1];
 }
 
+// Every lane stores its wave's sum, in cells that it has read before.
+__global__ void reuses_reduction_cells(PARAMETERS) {
+  __shared__ int cells[4];
+  int value = x[threadIdx.x];
+  for (int round = 0; round < 2 * x[0]; ++round) {
+    for (int step = warpSize / 2; step; step /= 2) value = max(value, __shfl_xor(value, step));
+    cells[threadIdx.x / warpSize] = value;
+    __syncthreads();
+    value = cells[threadIdx.x % 2] + 1;
+    __syncthreads();
+  }
+  if (threadIdx.x == 0) y[blockIdx.x] = value;
+}
+
 __global__ void counts_through_table(PARAMETERS) {
   if (blockIdx.x > 0 || threadIdx.x >= 1 + bug) return;
   work[x[threadIdx.x]] = x[work[x[threadIdx.x]]];  // at:counts_through_table

@@ -45,7 +45,7 @@ RACES = {
 ONLY_RIGHT = """all_refill_a_scalar polls_packed_word polls_through_lds_and_call polls_every_flag
 sequence_lock finds_roots takes_turns spins_in_loop
 looks_once marks_visited lanes_return_early never_steps waits_and_counts skips_iteration
-repeats_inner_loop""".split()
+repeats_inner_loop reuses_reduction_cells""".split()
 
 
 def run(gpu, name, bug):
