@@ -1,6 +1,7 @@
 """Makes the checked IR from what clang's front end writes under `FRONT_END_OPTIONS`.
 
-Only the user's functions get checks. Libraries may rely on what the hardware does.
+Libraries may rely on what the hardware does. Besides the user's functions, only the operators that
+apply the user's own subscript or shift get checks.
 """
 
 from __future__ import annotations
@@ -23,6 +24,9 @@ _TRAPS = {
     "builtin_unreachable": "the kernel reached code that is marked as unreachable",
 }
 _MAY_BE_UNDEFINED = re.compile(r" = (shl|lshr|ashr|fpto[su]i|[su]div|[su]rem) | poison\b")
+_VECTOR_SHIFT = re.compile(r"@_ZN15HIP_vector_typeI\w+?Lj\dEE(lS|rS)")
+_STD_ARRAY = re.compile(r"@_ZNK?St(5array|14__array_traits)I")
+_AGGREGATE = re.compile(r" = alloca [\[%<]")
 _KEEPS_CALLS = re.compile(r"^attributes .*", re.M)
 
 
@@ -34,12 +38,19 @@ def instrument(text: str, zeroes_variables: bool) -> tuple[str, bool]:
     module = ModuleText(text)
     patterns = {name for name, node in module.entities.items() if '!"auto-init"' in node}
 
+    has_aggregates = any(
+        _AGGREGATE.search(m[0]) and module.is_users(m[1]) for m in FUNCTION.finditer(text)
+    )
+
     def is_pattern(line: str) -> bool:
         found = re.search(r"!annotation (!\d+)", line) if "!annotation" in line else None
         return bool(found and found[1] in patterns) and not zeroes_variables
 
     def edit(match: re.Match[str]) -> str:
-        function, is_users = FunctionText(module, match[0]), module.is_users(match[1])
+        function = FunctionText(module, match[1], match[0])
+        is_users = function.is_users
+        checks_subscripts = is_users or _STD_ARRAY.match(match[1])
+        checks_operations = is_users or _VECTOR_SHIFT.match(match[1])
         for at, line in enumerate(function.original):
             if handler := _HANDLER.match(line):
                 function.lines[at] = ""
@@ -48,15 +59,19 @@ def instrument(text: str, zeroes_variables: bool) -> tuple[str, bool]:
                     # Clang places a missing return at the last statement, which may be a `return`.
                     place = function.start if handler[1] == "missing_return" else location(line)
                     function.lines[at] = f"  {call}{place}"
-                elif is_users:
+                elif checks_subscripts and handler[1] == "out_of_bounds":
                     subscripts.rewrite(function, at)
             elif is_pattern(line) and re.match("  (store|call) ", line):
                 function.lines[at] = ""
                 if is_users:
                     undefined_values.unset_variable(function, at)
-            elif is_users and _MAY_BE_UNDEFINED.search(line):
+            elif checks_operations and _MAY_BE_UNDEFINED.search(line):
                 undefined_values.operation(function, at)
-        return "\n".join(function.lines)
+        if is_users:
+            undefined_values.unwritten_lds(function)
+            if has_aggregates:
+                subscripts.check_pointers(function)
+        return function.edited()
 
     text = FUNCTION.sub(edit, text)
     # Inlining shows which checks cannot fail, and where a shuffle is called from.

@@ -31,6 +31,7 @@ def result(line: str) -> str:
 
 class ModuleText:
     def __init__(self, text: str) -> None:
+        self.text = text
         # The definitions of global variables and metadata, by their names with `@` or `!`.
         self.entities: dict[str, str] = dict(_ENTITY.findall(text))
         self.headers = {m[1]: m[0].partition("\n")[0] for m in FUNCTION.finditer(text)}
@@ -61,6 +62,17 @@ class ModuleText:
         self.declarations[callee] = f"declare {callee}({types}) nounwind {attributes}"
         return f"call {callee}({', '.join(f'{type_} {value}' for type_, value in arguments)})"
 
+    def call_if(self, condition: str, marker: Marker, index: str) -> str:
+        """Returns a call that reaches the marker under `condition`, without splitting a block."""
+        name = f"@if.{marker.name}"
+        self.declarations[name] = (
+            f"define internal void {name}(i1 %fails, i64 %index) alwaysinline nounwind {{\n"
+            "  br i1 %fails, label %failed, label %end\n"
+            f"failed:\n  {self.call(marker, ('i64', '%index'))}\n  br label %end\n"
+            "end:\n  ret void\n}"
+        )
+        return f"call void {name}(i1 {condition}, i64 {index})"
+
     def intrinsic(self, returned: str, name: str, *types: str) -> str:
         """Declares an intrinsic that the module may lack, and returns the start of a call."""
         self.declarations[f" @{name}("] = f"declare {returned} @{name}({', '.join(types)})"
@@ -70,10 +82,11 @@ class ModuleText:
 class FunctionText:
     """One function. An edit replaces an item of `lines` with any number of lines."""
 
-    def __init__(self, module: ModuleText, text: str) -> None:
-        self.module = module
+    def __init__(self, module: ModuleText, name: str, text: str) -> None:
+        self.module, self.is_users = module, module.is_users(name)
         self.original = text.split("\n")
         self.lines = list(self.original)
+        self._inserted: dict[int, list[str]] = defaultdict(list)
         self._count = 0
 
     @cached_property
@@ -120,11 +133,24 @@ class FunctionText:
                 return text[:cut]
         return text
 
+    def insert_after(self, at: int, *instructions: str) -> None:
+        """Adds instructions at the source position of line `at`, whatever becomes of that line."""
+        place = location(self.original[at])
+        self._inserted[at] += [f"  {instruction}{place}" for instruction in instructions]
+
+    def edited(self) -> str:
+        inserted = self._inserted
+        return "\n".join(
+            text for at, line in enumerate(self.lines) for text in (line, *inserted.get(at, ()))
+        )
+
     def temporary(self) -> str:
         self._count += 1
         return f"%pk.{self._count}"
 
     def undefined(self, kind: str, text: str, type_: str, line: str) -> tuple[str, str]:
         """Returns the name of a new undefined value, and the instruction that defines it."""
-        name, marker = self.temporary(), Marker(kind, text, type_, *self.module.position(line))
+        # A library's line would hide the user's, from which the function is called.
+        position = self.module.position(line) if self.is_users else ("", 0)
+        name, marker = self.temporary(), Marker(kind, text, type_, *position)
         return name, f"  {name} = {self.module.call(marker, ('i32', self._count))}{location(line)}"

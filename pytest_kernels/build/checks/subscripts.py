@@ -1,12 +1,14 @@
 """Turns the calls of `-fsanitize=array-bounds` into markers, and corrects what they cover.
 
 The sanitizer also rejects pointer arithmetic that leaves a row, which kernels rely on. It accepts
-a reference to the element one past the end, which is as wrong as a read of it.
+a reference to the element one past the end, which is as wrong as a read of it. And it knows no
+bounds for a pointer, although the optimiser removes an access that it can see to leave a variable.
 """
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from pytest_kernels.build.checks.ir_text import NAME, FunctionText, location, result
 from pytest_kernels.cxx.mangling import variable_name
@@ -14,6 +16,11 @@ from pytest_kernels.device.markers import SUBSCRIPT, Marker
 
 _CALL = re.compile(r"@__ubsan_handle_out_of_bounds\(.*(@\d+).*, i64 (\S+)\)")
 _ELEMENT = re.compile(r"%arrayidx\d*")
+_IN_ARRAY = re.compile(r"= getelementptr [a-z ]*\[(\d+) x .*, i64 0, i64 ([^,]+)")
+_FROM_POINTER = re.compile(
+    rf"  (%(?:arrayidx|add\.ptr)\d*) = getelementptr .*, ptr (%{NAME}), i64 ([^,]+), !dbg"
+)
+_NEXT_USE = re.compile(r"getelementptr.*@|^  (store|br i1|ret) ")
 _LOOK_AHEAD = 40
 
 
@@ -23,9 +30,11 @@ def rewrite(function: FunctionText, at: int) -> None:
     call = _CALL.search(lines[at])
     assert call
     function.lines[at] = ""
-    branch = next(line for line in reversed(lines[:at]) if line.startswith("  br i1 "))
-    condition = branch.split()[2].rstrip(",")
-    if condition == "true":
+    branch = next(n for n in range(at, 0, -1) if lines[n].startswith("  br i1 "))
+    condition = lines[branch].split()[2].rstrip(",")
+    array_type, index_type = re.findall(r"@\d+", module.entities[call[1]])[-2:]
+    spellings = re.findall(r"'(.*?)'", module.entities[array_type]) or ["?"]
+    if condition == "true" and call[2] != _length(spellings[-1]):
         return
     following = lines[at + 1 : at + _LOOK_AHEAD]
     element = _element(following, location(lines[at]))
@@ -35,6 +44,9 @@ def rewrite(function: FunctionText, at: int) -> None:
     if element:
         is_accessed, array = _is_accessed(function, element), function.base(element)
         is_whole = _is_whole_variable(function, element)
+        name = _array_name(function, element)
+        if not is_accessed and not (is_whole and array.startswith("@")):
+            _check_later(function, element, Marker(SUBSCRIPT, f"{name}\n{spellings[0]}"))
         if is_whole and not is_accessed:
             return  # any later access through this address is checked against the variable
         # An address just past the end may be formed, even as `&rows[N][0]`, but not accessed.
@@ -44,7 +56,6 @@ def rewrite(function: FunctionText, at: int) -> None:
             function.lines[test] = re.sub("icmp ul[et]", comparison, lines[test])
         elif not is_accessed and re.search(rf"^[^[]*\[{call[2]} x ", function.definition(element)):
             return
-        name = _array_name(function, element)
         # The optimiser ignores the subscript of an array with one element.
         is_lds = re.search(r"addrspace\(3\) global \[(?!1 )", module.entities.get(array, ""))
         is_redundant = is_whole and bool(is_lds)
@@ -54,12 +65,82 @@ def rewrite(function: FunctionText, at: int) -> None:
         if user and not _accesses_constant(function, user):
             return
         name = _global_name(user)
-    array_type, index_type = re.findall(r"@\d+", module.entities[call[1]])[-2:]
-    spelling = re.search(r'c"\'(.*?)\'', module.entities[array_type])
-    text = f"{name}\n{spelling[1] if spelling else '?'}"
+    elif condition == "true":
+        user = next((line for line in following if _NEXT_USE.search(line)), "")
+        if not _binds_constant(user):
+            return
+        name = _global_name(user)
+    if condition == "true":
+        function.lines[branch] = lines[branch].replace("true", "false", 1)
+    text = f"{name}\n{spellings[0]}"
     index, extension = _index(function, call[2], module.entities[index_type])
     marker = module.call(Marker(SUBSCRIPT, text, is_redundant=is_redundant), ("i64", index))
     function.lines[at] = f"{extension}  {marker}{location(lines[at])}"
+
+
+def check_pointers(function: FunctionText) -> None:
+    """Checks each access through a pointer, if the optimiser finds its variable and its offset."""
+    module, is_kernel = function.module, " amdgpu_kernel " in function.original[0]
+    for at, line in enumerate(function.original):
+        found = _FROM_POINTER.match(line)
+        if not found or not _is_accessed(function, found[1], through_pointers=False):
+            continue
+        address, base, index = found.groups()
+        if is_kernel and re.search(r"= load .*\.addr\.ascast,", function.definition(base)):
+            continue  # a kernel's argument points to no variable
+        left, fails = function.temporary(), function.temporary()
+        size = module.intrinsic("i64", "llvm.objectsize.i64.p0", "ptr", "i1", "i1", "i1")
+        function.insert_after(
+            at,
+            f"{left} = {size}(ptr {address}, i1 false, i1 true, i1 false)",
+            f"{fails} = icmp eq i64 {left}, 0",
+            module.call_if(fails, Marker(SUBSCRIPT, "\n"), index),
+        )
+
+
+def _check_later(function: FunctionText, element: str, marker: Marker) -> None:
+    """Checks a subscript where it is accessed through a reference or a pointer that never moves."""
+    bounds = _IN_ARRAY.search(function.definition(element))
+    if not bounds:
+        return
+    for variable in _holders(function, element):
+        uses = function.users[variable]
+        loads = [result(line) for line in uses if " = load " in line]
+        stores = [
+            line for line in uses if line.startswith("  store ") and "!annotation" not in line
+        ]
+        if len(stores) > 1 or any(not re.match(r"  (store|\S+ = load) ", line) for line in uses):
+            continue
+        # The subscript need not dominate the variable's uses, so it is kept in a variable too.
+        kept = function.temporary()
+        slot = f"ptr addrspace(5) {kept}"
+        function.insert_after(1, f"{kept} = alloca i64, addrspace(5)", f"store i64 0, {slot}")
+        function.insert_after(function.definitions[element], f"store i64 {bounds[2]}, {slot}")
+        for load in loads:
+            if _is_accessed(function, load, through_pointers=False):
+                index, fails = function.temporary(), function.temporary()
+                function.insert_after(
+                    function.definitions[load],
+                    f"{index} = load i64, {slot}",
+                    f"{fails} = icmp uge i64 {index}, {bounds[1]}",
+                    function.module.call_if(fails, marker, index),
+                )
+
+
+def _holders(function: FunctionText, address: str) -> Iterator[str]:
+    """The local variables that are set to an address, or to that of a part of its object."""
+    for line in function.users[address]:
+        if found := re.match(rf"  store ptr {re.escape(address)}, ptr (%[\w.]+\.ascast),", line):
+            if " = alloca ptr" in function.definition(function.base(found[1])):
+                yield found[1]
+        elif _is_part(function, line, address, through_pointers=False):
+            yield from _holders(function, result(line))
+
+
+def _length(spelling: str) -> str:
+    """The first bound of an array type."""
+    found = re.search(r"\[(\d+)\]", spelling.rpartition(">")[2])
+    return found[1] if found else ""
 
 
 def _element(following: list[str], place: str) -> str:
@@ -73,7 +154,7 @@ def _element(following: list[str], place: str) -> str:
     return ""
 
 
-def _is_accessed(function: FunctionText, address: str) -> bool:
+def _is_accessed(function: FunctionText, address: str, through_pointers: bool = True) -> bool:
     """Whether an address, or that of a part of its object, is accessed or bound to a reference."""
     name = re.escape(address)
     access = re.compile(
@@ -88,10 +169,24 @@ def _is_accessed(function: FunctionText, address: str) -> bool:
             or (line.startswith("  ret ") and "dereferenceable" in _returned(function))
         ):
             return True
-        is_part = function.base(part) == address and not part.startswith("%add.ptr")
-        if is_part and _is_accessed(function, part):
+        # `c ? a[i] : b[j]` chooses between the addresses, and then reads.
+        is_chosen = part.startswith("%cond-lvalue")
+        is_part = is_chosen or _is_part(function, line, address, through_pointers)
+        if is_part and _is_accessed(function, part, through_pointers):
             return True
     return False
+
+
+def _is_part(function: FunctionText, line: str, address: str, through_pointers: bool) -> bool:
+    """Whether `line` gives a member or an element of the object at `address`.
+
+    `through_pointers` counts `(&object)[i]` too, unless `i` is a negative constant.
+    """
+    part = result(line)
+    if function.base(part) != address or part.startswith("%add.ptr"):
+        return False
+    moved = _FROM_POINTER.match(line)
+    return not moved or (through_pointers and not moved[3].startswith("-"))
 
 
 def _returned(function: FunctionText) -> str:
@@ -104,6 +199,12 @@ def _accesses_constant(function: FunctionText, line: str) -> bool:
     if " call " in line:
         return bool(re.search(r"dereferenceable|@llvm\.mem|@_Z\d+atomic", line))
     return bool(re.match(r"  (store (?!\S+ getelementptr)|\S+ = (load|atomicrmw|cmpxchg) )", line))
+
+
+def _binds_constant(line: str) -> bool:
+    """Whether a call copies, or takes by reference, the one constant address that it is given."""
+    is_bound = re.search(r"dereferenceable\(\d+\) getelementptr|@llvm\.mem", line)
+    return bool(is_bound) and len(re.findall(rf"addrspace\(\d\) @{NAME}", line)) == 1
 
 
 def _is_whole_variable(function: FunctionText, element: str) -> bool:

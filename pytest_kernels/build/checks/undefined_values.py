@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Callable
 
 from pytest_kernels.build.checks.ir_text import NAME, FunctionText, location, result
+from pytest_kernels.cxx.mangling import variable_name
 from pytest_kernels.device.markers import CONSTANT, SHIFT, UNSET
 
 _SCALAR = r"(?:i\d+|half|bfloat|float|double)"
@@ -18,6 +20,8 @@ _STORE = re.compile(
     rf", ([^,]* (%{NAME}), align \d+)"
 )
 _FILL = re.compile(rf"  call void @llvm\.mem\w+\.(p\d\w*)\.[^(]*\(([^,]* (%{NAME})),.*, i64 (\S+),")
+_LOAD = re.compile(rf" = load ({_SCALAR}|<\d+ x \w+>), ")
+_LDS = re.compile(rf"addrspace\(3\)\*? (@{NAME})")
 _POISON = re.compile(r"(?<= )poison\b")
 _FLOAT_SUFFIXES = {"half": "f16", "bfloat": "bf16", "float": "f32", "double": "f64"}
 _FOLDED = (
@@ -66,10 +70,47 @@ def _unset(function: FunctionText, address: str) -> str:
     return f"{variable}, which nothing had written"
 
 
+def unwritten_lds(function: FunctionText) -> None:
+    """Marks the loads of LDS variables that are only read, which the optimiser would remove."""
+    module, uses = function.module, defaultdict(list)
+    for line in function.original:
+        for variable in _LDS.findall(line):
+            uses[variable].append(line)
+    for variable, lines in uses.items():
+        if not re.search(r" (undef|poison), ", module.entities.get(variable, "")):
+            continue
+        loads = _only_loads(function, lines)
+        if (
+            loads
+            and len(re.findall(rf"{re.escape(variable)}(?![\w.])", module.text)) == len(lines) + 1
+        ):
+            name = variable_name(variable[1:].strip('"'))
+            for load in loads:
+                at, text = (
+                    function.definitions[result(load.string)],
+                    f"LDS `{name}`, which nothing writes",
+                )
+                _select(function, at, load[1], "i1 true", UNSET, text)
+
+
+def _only_loads(function: FunctionText, uses: list[str]) -> list[re.Match[str]]:
+    """The loads that the uses of an address lead to, or none if they lead to anything else."""
+    loads, pending = [], list(uses)
+    while pending:
+        line = pending.pop()
+        if load := _LOAD.search(line):
+            loads.append(load)
+        elif " = getelementptr " in line:
+            pending += function.users[result(line)]
+        else:
+            return []
+    return loads
+
+
 def operation(function: FunctionText, at: int) -> None:
     """Guards the instruction on line `at`, if some operands leave its result undefined."""
     line = function.lines[at]
-    if "poison" in line:
+    if _POISON.search(line):
         _replace_poison(function, at)
     elif shift := _SHIFT.search(line):
         _shift(function, at, shift)
@@ -106,8 +147,10 @@ def _shift(function: FunctionText, at: int, shift: re.Match[str]) -> None:
     bits = int(scalar_bits or element_bits)
     if amount.isdigit() and int(amount) < bits:
         return
+    # The front end narrows the amount to the shifted type, which may bring it into range.
+    wider = re.match(r"  %sh_prom\d* = trunc (i\d+ \S+) to", function.definition(amount))
     limit = f"<{', '.join([f'i{bits} {bits}'] * int(count))}>" if count else bits
-    is_wide = _add(function, at, f"icmp uge {type_} {amount}, {limit}")
+    is_wide = _add(function, at, f"icmp uge {wider[1] if wider else f'{type_} {amount}'}, {limit}")
     condition = f"<{count} x i1> {is_wide}" if count else f"i1 {is_wide}"
     text = f"a shift of a {bits}-bit integer by an amount outside 0 to {bits - 1}"
     _select(function, at, type_, condition, SHIFT, text)
@@ -162,6 +205,9 @@ def _replace_poison(function: FunctionText, at: int) -> None:
 
     def replace(poison: re.Match[str]) -> str:
         before = line[: poison.start()]
+        # A constant cannot hold a marker. In a vector, `poison` is an element yet to be set.
+        if any(before.count(start) > before.count(end) for start, end in ("<>", "{}")):
+            return poison[0]
         # A phi or a binary instruction gives the type only once.
         typed = re.search(rf"[ (]({_SCALAR})(?: [a-z]+)* $", before)
         if not typed and before.endswith((", ", "[ ")):

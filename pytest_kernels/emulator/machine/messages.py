@@ -204,6 +204,8 @@ class FindingMessage:
         if self._note:
             name, _, type_ = self._note.partition("\n")
             headline = f"out-of-bounds subscript {offset}" + (f" in `{name}`" if name else "")
+            if not type_:
+                return [headline, "the subscripted pointer leaves the variable that it points into"]
             return [headline, f"the subscripted array has the type `{type_}`"]
         size = "1 byte" if self._amount == 1 else f"{self._amount} bytes"
         headline = f"out-of-bounds {self._events[0][0]} of {size} at {self._where()}"

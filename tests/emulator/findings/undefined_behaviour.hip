@@ -1,4 +1,5 @@
 // Most kernels copy `x` to `y`, where x[i] is i. Some have undefined behaviour if `bug` is set.
+#include <array>
 #include <cmath>
 
 #define T int(threadIdx.x)
@@ -111,6 +112,64 @@ __global__ void unrolled_too_far(const int* x, int* y, int bug) {
   else
     for (int i = 0; i < 4; ++i) sum += values[i];
   y[T] = sum;
+}
+
+__global__ void refers_past_row(const int* x, int* y, int bug) {
+  __shared__ int tile[65][2];
+  int& element = tile[T][1 + bug];
+  element = x[T];  // at:refers_past_row
+  y[T] = tile[T + bug][1 - bug];
+}
+
+__global__ void binds_constant_index(const int* x, int* y, int bug) {
+  int values[2] = {x[T], 0};
+  const auto first = [](const int& a, const int& b) { return a; };
+  y[T] = bug ? first(values[0], values[2]) : values[0];  // at:binds_constant_index
+}
+
+__global__ void copies_constant_index(const int* x, int* y, int bug) {
+  __shared__ Pair pairs[2][32];
+  pairs[T / 32][T % 32] = {};
+  __syncthreads();
+  Pair pair = {};
+  if (bug) pair = pairs[0][32];  // at:copies_constant_index
+  y[T] = x[T] + pair.first[0];
+}
+
+__global__ void chooses_past_row(const int* x, int* y, int bug) {
+  __shared__ int tile[8][8];
+  tile[T / 8][T % 8] = x[T];
+  __syncthreads();
+  y[T] = T == 7 ? tile[0][7 + bug] : tile[T / 8][T % 8];  // at:chooses_past_row
+}
+
+__global__ void leaves_std_array(const int* x, int* y, int bug) {
+  std::array<std::array<int, 2>, 2> values = {0, x[T], x[T], 0};
+  y[T] = values[0][1 + bug];  // at:leaves_std_array
+}
+
+template <int N> __device__ int total(const int* values) {
+  int sum = 0;
+#pragma unroll
+  for (int i = 0; i < N; ++i) sum += values[i];  // at:points_past_local
+  return sum;
+}
+
+__global__ void points_past_local(const int* x, int* y, int bug) {
+  int values[4] = {x[T], 0, 0, 0};
+  y[T] = bug ? total<5>(values) : total<4>(values);
+}
+
+__global__ void holds_ends(const int* x, int* y, int) {
+  __shared__ int tile[8][8];
+  tile[T / 8][T % 8] = x[T];
+  __syncthreads();
+  int local[2] = {0, 0};
+  const int &guarded = tile[0][T % 9], *end = &local[2], *next = &tile[0][8], *moved = &tile[0][8];
+  moved += T - 8;
+  int sum = (&tile[T / 8][8])[-1] - (T | 7) + end[-1] + (end - 2)[T % 2] + next[T - 8] - *moved;
+  if (T % 9 < 8) sum += guarded - T % 9;
+  y[T] = x[T] + sum;
 }
 
 __global__ void flattens(const int* x, int* y, int) {
@@ -267,6 +326,24 @@ __global__ void unset_in_later_iteration(const int* x, int* y, int bug) {
   }
 }
 
+__global__ void never_writes_lds(const int* x, int* y, int bug) {
+  __shared__ int offsets[64];
+  y[T] = x[T];
+  if (bug) y[T] += offsets[T];  // at:never_writes_lds
+}
+
+__global__ void writes_lds_in_lambda(const int* x, int* y, int) {
+  __shared__ int values[64];
+  [=] { values[T] = x[T]; }();
+  y[T] = values[T];
+}
+
+__global__ void mixes_constants_into_vector(const int* x, int* y, int) {
+  typedef int Vector __attribute__((ext_vector_type(4)));
+  const Vector vector = {0, 8, 16, x[T]};
+  y[T] = vector.x + vector.w;
+}
+
 __global__ void sets_where_it_uses(const int* x, int* y, int) {
   int value, spare[4];
   if (x[T] % 2) value = spare[x[T] % 4] = x[T];
@@ -333,6 +410,16 @@ __global__ void negative_shift(const int* x, int* y, int bug) {
 __global__ void constant_shift(const int* x, int* y, int bug) {
   int bits = 32;
   y[T] = x[T] & (bug ? (1u << bits) - 1 : ~0u);  // at:constant_shift
+}
+
+__global__ void shifts_by_long(const int* x, int* y, int bug) {
+  y[T] = x[T] << ((long long)bug << 32);  // at:shifts_by_long
+}
+
+__global__ void shifts_vector(const int* x, int* y, int bug) {
+  int2 pair = make_int2(x[T], 0);
+  pair >>= make_int2(32 * bug, 0);  // at:shifts_vector
+  y[T] = pair.x;
 }
 
 __global__ void discards_wide_shifts(const int* x, int* y, int) {

@@ -45,6 +45,8 @@ def optimise(job: CompileJob, module: Path) -> Checked:
     # Not unrolling would save a third of the checks' build time, but make screens much slower.
     options = ["-O2", "-fno-vectorize", "-fno-slp-vectorize", "-S", "-emit-llvm"]
     options += ["-mllvm", "-amdgpu-internalize-symbols"]
+    # That pass answers `llvm.objectsize` with the whole variable's size, whatever the offset.
+    options += ["-mllvm", "-disable-promote-alloca-to-vector"]
     output = job.scratch / "checked.ll"
     if (problem := run_clang(job, module, output, *options, optimises=True)) is not None:
         return Checked(problem=problem.partition("\n")[0])

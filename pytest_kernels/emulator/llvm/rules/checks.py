@@ -24,7 +24,7 @@ def marker(step: Step, called: Marker) -> Value:
         code.emit("fail", [TRUE], imms=[note])
     else:
         line = os.fsdecode(unescape(called.file)), called.line
-        if context.program.sites[code.site][:1] != (line,):
+        if called.file and context.program.sites[code.site][:1] != (line,):
             code.site = context.site_at(line)
         # The site keeps equal markers on different lines from sharing a register.
         word = code.op("undefined", imms=(note, code.site))
