@@ -138,6 +138,12 @@ class FunctionText:
         place = location(self.original[at])
         self._inserted[at] += [f"  {instruction}{place}" for instruction in instructions]
 
+    def compute_after(self, at: int, instruction: str) -> str:
+        """Inserts an instruction as `insert_after` does, and returns its result."""
+        name = self.temporary()
+        self.insert_after(at, f"{name} = {instruction}")
+        return name
+
     def edited(self) -> str:
         inserted = self._inserted
         return "\n".join(

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from pytest_kernels.build.checks.ir_text import NAME, FunctionText, location, result
 from pytest_kernels.cxx.mangling import variable_name
@@ -88,14 +89,18 @@ def check_pointers(function: FunctionText) -> None:
         address, base, index = found.groups()
         if is_kernel and re.search(r"= load .*\.addr\.ascast,", function.definition(base)):
             continue  # a kernel's argument points to no variable
-        left, fails = function.temporary(), function.temporary()
         size = module.intrinsic("i64", "llvm.objectsize.i64.p0", "ptr", "i1", "i1", "i1")
-        function.insert_after(
-            at,
-            f"{left} = {size}(ptr {address}, i1 false, i1 true, i1 false)",
-            f"{fails} = icmp eq i64 {left}, 0",
-            module.call_if(fails, Marker(SUBSCRIPT, "\n"), index),
-        )
+        mode = "i1 false, i1 true, i1 false"
+        add = partial(function.compute_after, at)
+        is_outside = add(f"icmp eq i64 {add(f'{size}(ptr {address}, {mode})')}, 0")
+        # Where a pointer has a choice of variables, older clangs follow the one with most bytes
+        # left, and may take an address to be before its start. Only one past the end is certain.
+        previous = add(f"getelementptr i8, ptr {address}, i64 -1")
+        is_forward = add(f"icmp sgt i64 {index}, 0")
+        of_base = add(f"select i1 {is_forward}, i64 {add(f'{size}(ptr {base}, {mode})')}, i64 0")
+        earlier = add(f"or i64 {of_base}, {add(f'{size}(ptr {previous}, {mode})')}")
+        fails = add(f"and i1 {is_outside}, {add(f'icmp ne i64 {earlier}, 0')}")
+        function.insert_after(at, module.call_if(fails, Marker(SUBSCRIPT, "\n"), index))
 
 
 def _check_later(function: FunctionText, element: str, marker: Marker) -> None:
@@ -118,13 +123,10 @@ def _check_later(function: FunctionText, element: str, marker: Marker) -> None:
         function.insert_after(function.definitions[element], f"store i64 {bounds[2]}, {slot}")
         for load in loads:
             if _is_accessed(function, load, through_pointers=False):
-                index, fails = function.temporary(), function.temporary()
-                function.insert_after(
-                    function.definitions[load],
-                    f"{index} = load i64, {slot}",
-                    f"{fails} = icmp uge i64 {index}, {bounds[1]}",
-                    function.module.call_if(fails, marker, index),
-                )
+                at = function.definitions[load]
+                index = function.compute_after(at, f"load i64, {slot}")
+                fails = function.compute_after(at, f"icmp uge i64 {index}, {bounds[1]}")
+                function.insert_after(at, function.module.call_if(fails, marker, index))
 
 
 def _holders(function: FunctionText, address: str) -> Iterator[str]:
@@ -202,8 +204,8 @@ def _accesses_constant(function: FunctionText, line: str) -> bool:
 
 
 def _binds_constant(line: str) -> bool:
-    """Whether a call copies, or takes by reference, the one constant address that it is given."""
-    is_bound = re.search(r"dereferenceable\(\d+\) getelementptr|@llvm\.mem", line)
+    """Whether a call accesses, or takes by reference, the one constant address that it is given."""
+    is_bound = re.search(r"dereferenceable\(\d+\) getelementptr|@llvm\.mem|@_Z\d+atomic", line)
     return bool(is_bound) and len(re.findall(rf"addrspace\(\d\) @{NAME}", line)) == 1
 
 

@@ -33,6 +33,7 @@ BUGS = {
     "refers_past_row": ("out-of-bounds", "subscript 2 in `tile`"),
     "binds_constant_index": ("out-of-bounds", "`values`"),
     "copies_constant_index": ("out-of-bounds", "subscript 32 in `pairs`"),
+    "counts_at_constant_index": ("out-of-bounds", "subscript 8 in `counts`"),
     "chooses_past_row": ("out-of-bounds", "subscript 8"),
     "leaves_std_array": ("out-of-bounds", "subscript 2"),
     "points_past_local": ("out-of-bounds", "out-of-bounds"),

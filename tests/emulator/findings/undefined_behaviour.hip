@@ -160,6 +160,20 @@ __global__ void points_past_local(const int* x, int* y, int bug) {
   y[T] = bug ? total<5>(values) : total<4>(values);
 }
 
+__global__ void counts_at_constant_index(const int* x, int* y, int bug) {
+  __shared__ int counts[8][8];
+  counts[T / 8][T % 8] = 0;
+  __syncthreads();
+  if (bug) atomicAdd(&counts[0][8], 1);  // at:counts_at_constant_index
+  y[T] = x[T];
+}
+
+__global__ void steps_back_in_either_local(const int* x, int* y, int) {
+  int longer[4] = {x[T], 0, 0, 0}, shorter[2] = {0, x[T]};
+  const int* last = T % 2 ? longer + 3 : shorter + 1;
+  y[T] = T % 2 ? last[-3] : last[0];
+}
+
 __global__ void holds_ends(const int* x, int* y, int) {
   __shared__ int tile[8][8];
   tile[T / 8][T % 8] = x[T];
