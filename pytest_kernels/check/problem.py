@@ -38,6 +38,8 @@ class Problem:
         self._axes, self._target, self._seed = axes, target, seed
         self._source = Tensors(op, axes, target, seed)
         self._received: Mapping[str, float] = {}
+        # The kernel's outputs, once they have passed, if the reference cannot stand in for them.
+        self._accepted: Mapping[str, Array] | None = None
         self.tensors = self._source.data
         self._written = {name: data for name, data in self.tensors.items() if data.is_output}
         self._outputs = {name: data for name, data in self._source.fields.items() if data.is_output}
@@ -99,6 +101,13 @@ class Problem:
             raise
         if rejection := self._rejection(actual):
             raise rejection
+        if self.needs_kernel:
+            self._accepted = actual
+
+    @property
+    def needs_kernel(self) -> bool:
+        """Whether several outputs have no reference, so one can be varied only after `verify`."""
+        return len(self.checked - self.expected.keys()) > 1
 
     def rejects_zeros(self, tolerance: Tolerances | None, but: Collection[str] = ()) -> set[str]:
         """The outputs that would be found wrong if they were all zero, less those in `but`."""
@@ -126,8 +135,28 @@ class Problem:
         """Whether the default bound accepts zeros, as for a sum that should cancel."""
         if name not in self.expected or is_integer(self._outputs[name].dtype):
             return False
-        zeros = self._zeros(name)
-        return not find_wrong(zeros, self.expected[name], self._default_bound(name, zeros)).any()
+        return self._passes_by_default(name, self._zeros(name))
+
+    def updates(self, tolerance: Tolerances | None, but: Collection[str] = ()) -> dict[str, bool]:
+        """For each output that the kernel must change, whether leaving it would be found wrong.
+
+        It covers only outputs with a stated `tolerance` or `bound`, less those in `but`.
+        """
+        found = {}
+        with unwatched():
+            for name in self.compared if tolerance or self._op.bound else ():
+                initial = self._outputs[name].values
+                if name in but or name in self.checked or initial is None:
+                    continue
+                if self._compare(name, initial, tolerance).wrong().any():
+                    found[name] = True
+                elif not self._passes_by_default(name, initial):
+                    found[name] = False
+        return found
+
+    def _passes_by_default(self, name: str, actual: Array) -> bool:
+        allowance = Tolerance() if is_integer(actual.dtype) else self._default_bound(name, actual)
+        return not find_wrong(actual, self.expected[name], allowance).any()
 
     @functools.cached_property
     def expected(self) -> dict[str, Array]:
@@ -243,6 +272,10 @@ class Problem:
             return True
         if name not in self.checked or not all(self._outputs[name].shape):
             return False
+        if accepted := self._accepted:
+            # Zeros may be right, as for a flag, so then `check` need only reject another value.
+            other = self._zeros(name) if accepted[name].any() else np.ones_like(accepted[name])
+            return self._rejection({**accepted, name: other}) is not None
         # The other outputs are right if the reference gives them, so that this one is the cause.
         with np.errstate(all="ignore"):
             actual = {

@@ -5,6 +5,7 @@ torch is optional and takes seconds to import, so it is used only once the user'
 
 from __future__ import annotations
 
+import functools
 import re
 import sys
 from collections.abc import Callable, Mapping
@@ -46,6 +47,8 @@ def is_torchs_own(function: object) -> bool:
     """Whether this is a torch function or a module, whose parameters cannot name tensors."""
     if not hasattr(_torch(), "nn"):
         return False
+    if isinstance(function, functools.partial):
+        return is_torchs_own(function.func)
     home = getattr(function, "__module__", None) or ""
     return home.partition(".")[0] == "torch" or isinstance(function, _torch().nn.Module)
 

@@ -22,6 +22,8 @@ def rejection(check: Callable[[], Any], outputs: Sequence[str]) -> KernelFault |
     headline = f"mismatch in {', '.join(f'`{name}`' for name in outputs)}: `check`"
     try:
         result = check()
+        # A generator runs, and may assert, only as it is read.
+        result = list(result) if isinstance(result, Iterator) else result
     except BaseException as error:
         # `pytest.fail` raises `Failed`, which is not an `Exception`.
         if not (isinstance(error, _REJECTIONS) or type(error).__name__ == "Failed"):
@@ -35,7 +37,8 @@ def rejection(check: Callable[[], Any], outputs: Sequence[str]) -> KernelFault |
 
 def _falsehoods(result: Any, label: str) -> Iterator[str]:
     """Yield the end of a message for each part of the result that is not all true."""
-    if isinstance(result, Mapping | tuple):
+    is_list_of_parts = isinstance(result, list) and not all(map(np.isscalar, result))
+    if is_list_of_parts or isinstance(result, Mapping | tuple):
         for key, part in result.items() if isinstance(result, Mapping) else enumerate(result):
             yield from _falsehoods(part, f"{label}[{key!r}]")
         return

@@ -45,6 +45,58 @@ def test_each_output_counts(judge):
     assert "an all-zero `z`" in failed["wrong_small"]
 
 
+def test_each_output_of_a_check_counts(judge):
+    failed = judge("""
+        def spec(check, z=0, n=9):
+            tensors = {"x": In("n"), "y": Out("n"), "z": Out("n", init=lambda n: np.full(n, z))}
+            return Kernel(
+                op=Op(tensors, check=check), source=SOURCE, entry="times", smoke=dict(n=n),
+                args=lambda x, y, n: (x, y, 2.0, n), launch=Launch(1, 64),
+            )
+        right_both = spec(lambda x, y, z: (y == 2 * x, z == 5), z=5)
+        right_flag = spec(lambda x, y, z: (y == 2 * x, z == 0))
+        right_in_one_case = spec(lambda x, y, z: (y == 2 * x, z[1:] == 5), z=5, n=[1, 9])
+        wrong_ignored = spec(lambda x, y, z: y == 2 * x, z=5, n=[1, 9])
+        wrong_ignored_zeros = spec(lambda x, y, z: y == 2 * x)
+    """)
+    for name in ("wrong_ignored", "wrong_ignored_zeros"):
+        assert "an all-zero `z`" in failed[name]
+
+
+def test_each_dtype_counts(project, specs):
+    specs("""
+        a = Kernel(
+            op=Op(
+                {"x": In(9, dtype="fp32"), "y": Out(9, dtype="fp32")}, lambda x: 2 * x,
+                bound=lambda acc_dtype: 100 if acc_dtype == "fp16" else 0,
+            ),
+            source=SOURCE, entry="times", args=lambda x, y: (x, y, 2.0, 9), launch=Launch(1, 64),
+            smoke=dict(acc_dtype=["fp32", "fp16"]),
+        )
+    """)
+    result = project.run("-m", "smoke")
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines(["*an all-zero `y` would pass every smoke case in *fp16*"])
+
+
+def test_an_update_must_exceed_the_tolerance(judge):
+    failed = judge("""
+        def step(rate, factor, bound=None, **more):
+            return Kernel(
+                op=Op({"y": InOut(9)}, lambda y, rate: y * (1 + rate), bound=bound), source=SOURCE,
+                entry="times", args=lambda y, rate: (y, y, factor(rate), 9), launch=Launch(1, 64),
+                smoke=dict(rate=rate), **more,
+            )
+        loose, update, nothing = Tolerance(rtol=0.01), lambda rate: 1 + rate, lambda rate: 1.0
+        right_in_one_case = step([1e-3, 0.5], update, tolerance=loose)
+        right_unchanged = step(0.0, update, tolerance=loose)
+        wrong_tolerance = step(1e-3, nothing, tolerance=loose)
+        wrong_bound = step(1e-3, nothing, bound=lambda y: 0.01 * abs(y))
+    """)
+    assert "leaves `y` unchanged would pass every smoke case" in failed["wrong_tolerance"]
+    assert "`bound` allows more than the update" in failed["wrong_bound"]
+
+
 @pytest.mark.parametrize(
     "selection",
     [

@@ -1,5 +1,7 @@
 """References in PyTorch. All but the first test are skipped unless torch is installed."""
 
+import functools
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -64,6 +66,8 @@ def test_ways_to_write_a_reference(torch):
         lambda x: [row.relu() for row in x],
         torch.relu,
         torch.nn.ReLU(),
+        functools.partial(torch.clamp, min=0),
+        functools.partial(torch.nn.functional.leaky_relu, negative_slope=0),
         gradient,
         changes_its_input_first,
     ):

@@ -52,6 +52,13 @@ right_asserts, wrong_asserts = argsort(check=asserts), argsort(check=asserts, bu
 right_fails, wrong_fails = argsort(stable, check=fails), argsort(stable, check=fails, bug=1)
 right_array = argsort(stable, check=by_expected)
 wrong_array = argsort(stable, check=by_expected, bug=1)
+def parts(x, order):
+    yield x[order] == np.sort(x)[::-1]
+    yield len(set(order)) == len(x)
+
+listed = lambda x, order: list(parts(x, order))
+right_yields, wrong_yields = argsort(check=parts), argsort(check=parts, bug=1)
+right_list, wrong_list = argsort(check=listed), argsort(check=listed, bug=1)
 wrong_silent = argsort(check=lambda x, order: None)
 wrong_accepts_zeros = argsort(stable, check=lambda x, order: np.diff(x[order]) <= 0)
 wrong_no_output = argsort(stable, check=lambda x: True)
@@ -65,6 +72,8 @@ wrong_neither = argsort()
     assert "assert_close(x[order]" in failed["wrong_asserts"]
     assert "mismatch in `order`: `check` failed" in failed["wrong_fails"]
     assert "mismatch in `order`: `check` is false for" in failed["wrong_array"]
+    for name in ("wrong_yields", "wrong_list"):
+        assert "mismatch in `order`: `check`[" in failed[name]
     assert "holds input_x, output_order" in failed["wrong_array"]
     for name in ("wrong_silent", "wrong_accepts_zeros"):
         assert "an all-zero `order` would pass every smoke case: `check`" in failed[name]

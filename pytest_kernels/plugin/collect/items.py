@@ -87,7 +87,7 @@ class CaseItem(SpecItem):
             reason = f"`{costly[0]}` was not tested: {error}"
             raise pytest.skip.Exception(reason, _use_item_location=True) from None
         assert state.problem
-        self._zeros_check().require(state.problem)
+        self._zeros_check().require(self.case, state.problem, state.device)
 
     def _zeros_check(self) -> ZerosCheck:
         checks = self.config.stash.setdefault(_ZEROS_CHECKS, {})

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from pytest_kernels.runtime.buffer import Buffer, Storage
 from pytest_kernels.runtime.cases.key_registry import Registry
 from pytest_kernels.runtime.cases.runner import Runner, layouts
+from pytest_kernels.runtime.cases.zeros import dtypes_of
 from pytest_kernels.runtime.launch_checks import dim3, integer
-from pytest_kernels.spec.dtypes import is_dtype_axis
 from pytest_kernels.spec.error_origin import in_keyword, keyword_error
 from pytest_kernels.spec.space import Case
 
@@ -44,8 +44,7 @@ def rejects_zeros(runner: Runner, cases: Sequence[Case]) -> None:
     """Checks that all-zero outputs fail some case of each dtype. They may be right for others."""
     groups: dict[tuple[str, ...], list[Case]] = {}
     for case in cases:
-        names = tuple(str(value) for axis, value in case.axes.items() if is_dtype_axis(axis))
-        groups.setdefault(names, []).append(case)
+        groups.setdefault(dtypes_of(case), []).append(case)
     tolerance = runner.spec.kernel.tolerance
     for group in groups.values():
         with in_keyword("op"):
