@@ -42,6 +42,8 @@ class Installation:
     forced: Sequence[str]
     # The flags that make the compiler read files which it does not list.
     opaque_flags: Sequence[str]
+    # The value of each environment variable that adds flags, which is empty if it is not set.
+    flag_variables: Mapping[str, str]
 
 
 def search_path() -> list[str]:

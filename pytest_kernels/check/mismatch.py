@@ -22,7 +22,11 @@ from pytest_kernels.check.intervals import (
 from pytest_kernels.check.locations import describe
 from pytest_kernels.check.picture import sketch
 from pytest_kernels.check.symptoms import symptom
-from pytest_kernels.check.type_symptoms import has_only_fp32_accuracy, type_symptom
+from pytest_kernels.check.type_symptoms import (
+    has_only_fp32_accuracy,
+    has_other_encoding,
+    type_symptom,
+)
 from pytest_kernels.findings import KernelFault
 from pytest_kernels.spec.op import Tolerance
 
@@ -147,6 +151,11 @@ def _advice(comparisons: Sequence[Comparison]) -> str:
         return _integer_advice(wrong, is_alone=len(comparisons) == 1)
     if any(has_only_fp32_accuracy(each.actual, each.expected, each.wrong()) for each in floats):
         return "no tolerance= is suggested, because it would hide the lost precision"
+    if any(
+        has_other_encoding(each.actual, each.expected, each.wrong(), each.misread)
+        for each in floats
+    ):
+        return "no tolerance= is suggested, because it would hide the wrong encoding"
     ulps, atol = np.max([_errors(each) for each in floats], axis=0)
     choices = [("ulps", ulps), ("atol", atol)] if ulps <= _FEW_ULPS else [("atol", atol)]
     for keyword, error in choices:

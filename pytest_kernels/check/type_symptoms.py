@@ -52,6 +52,12 @@ def has_only_fp32_accuracy(actual: Array, expected: Array, wrong: Array) -> bool
     return bool(2.0**-34 < np.max(np.abs(actual[wrong] - expected[wrong]) / scale) < 2.0**-16)
 
 
+def has_other_encoding(
+    actual: Array, expected: Array, wrong: Array, misread: Callable[[], tuple[DType, Array] | None]
+) -> bool:
+    return bool(wrong.any() and _wrong_encoding(actual, expected, wrong, misread()))
+
+
 def _wrong_encoding(
     actual: Array, expected: Array, wrong: Array, misread: tuple[DType, Array] | None
 ) -> str | None:

@@ -32,6 +32,7 @@ class Queries:
 def find(texts: Mapping[str, str]) -> Queries:
     """`texts` holds each file that the compiler read, by name."""
     queries, operators = Queries(), list(_OPERATORS)
+    texts = {file: text.replace("\\\n", "") for file, text in texts.items()}
     # A macro that passes its argument to an operator is appended, and so is searched for in turn.
     for operator in operators:
         for file, directive in _directives(texts, operator):
@@ -84,5 +85,5 @@ def _directives(texts: Mapping[str, str], word: str) -> Iterator[tuple[str, re.M
     """The definitions and conditions that contain `word`, with their files."""
     for file, text in texts.items():
         if word in text:
-            code = without_comments(text.replace("\\\n", ""))
+            code = without_comments(text)
             yield from ((file, found) for found in _DIRECTIVE.finditer(code) if word in found[0])

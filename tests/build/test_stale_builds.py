@@ -3,12 +3,15 @@
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_kernels.build.compilers import command_files
+from pytest_kernels.build.compilers.amd.hipcc import Hipcc
+from pytest_kernels.build.toolchain import CompileSettings
 from pytest_kernels.cxx import header_queries
 from pytest_kernels.findings import SetupError
 
@@ -123,6 +126,42 @@ def test_a_header_found_through_the_environment(shop, source, monkeypatch):
         built(shop, compiles=False)
 
 
+def test_a_header_that_the_environment_newly_supplies(shop, source, monkeypatch):
+    source("#if __has_include(<c.h>)\n#define SIZE 20\n#endif")
+    shop.write("inc/c.h", "")
+    assert_follows(
+        shop,
+        lambda: monkeypatch.setenv("CPATH", str(shop.folder / "inc")),
+        prebuilt_says="c.h has been added",
+    )
+
+
+def test_flags_from_the_environment(shop, source, monkeypatch):
+    source()
+    variable = "HIPCC_COMPILE_FLAGS_APPEND"
+    assert_follows(shop, lambda: monkeypatch.setenv(variable, "-DSIZE=20"), prebuilt_says=variable)
+    assert built(shop, compiles=False) == (20, False)
+
+
+def test_device_libraries_in_the_checkout(shop, source):
+    source()
+    installed = Hipcc().inspect(CompileSettings("gfx90a", (), shop.folder), 60).files
+    folder = next(Path(name).parent for name in installed if name.endswith("ocml.bc"))
+    libraries = shutil.copytree(folder, shop.folder / "libs")
+    flag, options = f"--hip-device-lib-path={libraries}", {"checkout": shop.folder}
+    assert built(shop, flag, **options) == (10, True)
+    assert built(shop, flag, compiles=False, **options) == (10, False)
+    shutil.copy(libraries / "ockl.bc", libraries / "ocml.bc")
+    with pytest.raises(SetupError, match=r"ocml\.bc has changed"):
+        built(shop, flag, compiles=False, **options)
+
+
+def test_a_comment_is_not_assembly(shop, source):
+    source('// Do not write .include "a.s" here.')
+    assert built(shop) == (10, True)
+    assert built(shop, compiles=False) == (10, False)
+
+
 def test_a_copied_checkout_follows_the_headers_that_it_really_uses(shop, source, monkeypatch):
     source("#include <c.h>")
     header = shop.write("inc/c.h", "#define SIZE 10")
@@ -209,6 +248,7 @@ def test_the_installed_libraries_can_be_verified(each_shop, source):
         ),
         ("#define HAS __has_include\n#define H(...) HAS(__VA_ARGS__)\n#if H(<a.h>)", {"a.h"}),
         ('// #if __has_include(S(a.h))\n#if __has_embed("a.bin" limit(1))', {"a.bin"}),
+        ("#if __has_\\\ninclude(<a.h>)", {"a.h"}),
         ("#define H(a, b) __has_include(b)", None),
         ("#define H(x) __has_include(<x.h>)", None),
         ("#define A JOIN(a, .h)\n#if __has_include(A)", None),

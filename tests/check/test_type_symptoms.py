@@ -58,4 +58,5 @@ def test_inputs_read_in_the_other_encoding(output):
     op = Op({"x": In("n", dtype="fp8"), "y": Out("n", dtype=output)}, lambda x: np.tanh(x))
     [finding] = failures(op, kernel, n=200)
     assert "are read as OCP, but their encoding here is FNUZ" in finding
+    assert "would pass" not in finding
     assert "OCP" not in failures(op, lambda x: -np.tanh(x.astype("f4")), n=200)[0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import platform
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
@@ -20,7 +21,6 @@ from pytest_kernels.build.toolchain import (
     CompileSettings,
     Installation,
     Toolchain,
-    search_path,
 )
 from pytest_kernels.build.translation_unit import generate
 from pytest_kernels.code_digest import code_digest
@@ -111,11 +111,14 @@ class Cache:
         return CheckedRecord(record.directory, data, is_valid, watched)
 
     def user_change(self, record: Record, folder: Path) -> str | None:
-        # Without a compiler to ask, this is how a change of the environment's search path shows.
+        # Without a compiler to ask, this is how a change of the environment shows. A machine that
+        # only runs tests need not set these variables.
+        for name, known in record.data.get("flag_variables", {}).items():
+            if os.environ.get(name, "").split() not in ([], known.split()):
+                return f"${name} has changed"
         for name, known in record.data.get("environment_headers", {}).items():
-            paths = (folder / directory / name for directory in search_path())
-            if (path := next(filter(Path.is_file, paths), None)) and self.digest(path) != known:
-                return f"{path} has changed"
+            if (path := snapshot.in_search_path(name, folder)) and self.digest(path) != known:
+                return f"{path} {'has changed' if known else 'has been added'}"
         return Inputs(**record.data["user"]).change(folder, self.digest)
 
     def compiler(self, settings: CompileSettings) -> tuple[Installation, str]:
@@ -157,7 +160,8 @@ class Cache:
         return {
             **{part: asdict(value) for part, value in inputs.items()},
             "compiler": self.compiler(job.settings)[1],
-            "environment_headers": snapshot.environment_headers(job, read, self.digest),
+            "environment_headers": taken.environment_headers,
+            "flag_variables": job.installation.flag_variables,
             "unverifiable": taken.unverifiable,
             "run": None if persistent and not taken.unverifiable else self._run_id,
         }

@@ -14,6 +14,7 @@ from pytest_kernels.build.digests import Digests, Inputs, stamp
 from pytest_kernels.build.portable_flags import portable_path
 from pytest_kernels.build.toolchain import INCLUDE, CompileJob, search_path
 from pytest_kernels.cxx import header_queries
+from pytest_kernels.cxx.lexer import without_comments
 from pytest_kernels.cxx.scan import scan
 
 # The assembler reads these files later, and lists none of them.
@@ -27,6 +28,9 @@ class Snapshot:
     system: Inputs
     # Why these may not be all the inputs, if they may not.
     unverifiable: str
+    # The digest of each header that the environment's search path supplies, by its included name.
+    # It is empty for one that the project asks for and that the path could yet supply.
+    environment_headers: Mapping[str, str]
 
 
 def user_files(job: CompileJob, files: Iterable[str], store: Path) -> list[str]:
@@ -49,7 +53,8 @@ def take(
     named = [name for name in tools.user_files if name not in read]
     written = [name for name in named if (stamp(folder / name) or (0,))[0] >= started]
     texts = dict(_texts(folder, read))
-    queries = header_queries.find({**texts, "the flags": _definitions(tools.options)})
+    definitions = _definitions(tools.options)
+    queries = header_queries.find({**texts, "the flags": definitions})
     # Our headers are identified with our code, and generated files by the request.
     files = [name for name in read if not name.startswith((f"{INCLUDE}/", f"{store}/"))]
     user = user_files(job, files, store)
@@ -62,9 +67,11 @@ def take(
         *(
             f"{name} includes a file in assembly"
             for name in user
-            if _ASSEMBLER_INCLUDE.search(texts.get(name, ""))
+            if _includes_in_assembly(texts.get(name, ""))
         ),
     ]
+    own_text = "".join([definitions, *(texts.get(name, "") for name in user)])
+    asked = [name for name in queries.headers if name in own_text]
 
     # A new file also changes the build if it appears where the compiler looked for a header.
     names = {*scan(folder / name for name in user).includes, *queries.headers, *tools.forced}
@@ -75,6 +82,7 @@ def take(
     user_dirs = [os.curdir, *tools.user_dirs, *_parents(user)]
     system_dirs = [*tools.system_dirs, *_parents(system)]
     user += (name for name in named if name not in written)
+    user += _libraries_in(checkout, job) if checkout else ()
 
     def portable(paths: Sequence[str], as_named: list[str]) -> list[str]:
         # A relative name survives a move of the checkout. A copy of the checkout may still be
@@ -88,13 +96,42 @@ def take(
         Inputs.record(folder, user, user_dirs, names, digest),
         Inputs.record(folder, system, system_dirs, names, digest),
         next(iter(doubts), ""),
+        _environment_headers(job, read, asked, digest),
     )
 
 
-def environment_headers(job: CompileJob, read: Iterable[str], digest: Digests) -> Mapping[str, str]:
-    """The digest of each header that was found through the environment, by its included name."""
+def in_search_path(name: str, folder: Path) -> Path | None:
+    """The header of this name that the environment's search path supplies."""
+    return next(filter(Path.is_file, (folder / each / name for each in search_path())), None)
+
+
+def _includes_in_assembly(text: str) -> bool:
+    # The first search spares most files the removal of their comments.
+    return bool(
+        _ASSEMBLER_INCLUDE.search(text) and _ASSEMBLER_INCLUDE.search(without_comments(text))
+    )
+
+
+def _libraries_in(checkout: Path, job: CompileJob) -> list[str]:
+    """The files that the driver takes from a folder of the checkout that a flag names."""
+    named = {Path(flag.rpartition("=")[2]) for flag in job.settings.flags}
+    return [
+        name
+        for name in job.installation.files
+        if Path(name).parent in named and Path(name).resolve().is_relative_to(checkout.resolve())
+    ]
+
+
+def _environment_headers(
+    job: CompileJob, read: Sequence[str], asked: Iterable[str], digest: Digests
+) -> Mapping[str, str]:
     prefixes = _prefixes(set(search_path()) & set(job.installation.user_dirs))
-    return {
+    unread = {
+        name: in_search_path(name, job.settings.folder)
+        for name in asked
+        if not any(f"/{file}".endswith(f"/{name}") for file in read)
+    }
+    return {name: (path and digest(path)) or "" for name, path in unread.items()} | {
         name.removeprefix(prefix): digest(job.settings.folder / name) or ""
         for name in read
         for prefix in prefixes

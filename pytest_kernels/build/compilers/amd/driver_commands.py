@@ -59,6 +59,7 @@ def installation(output: str, hipcc: Path, settings: CompileSettings) -> Install
         # The driver prefers a precompiled form of a forced include.
         forced=[name + suffix for name in forced for suffix in ("", ".pch", ".gch")],
         opaque_flags=opaque,
+        flag_variables={name: os.environ.get(name, "") for name in _FLAG_VARIABLES},
     )
 
 

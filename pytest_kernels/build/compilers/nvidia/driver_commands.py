@@ -64,4 +64,5 @@ def installation(
             *(v for option, v in sorted_flags.preprocessor if option in ("-include", "-imacros")),
         ],
         opaque_flags=[word for word in stated if re.search("-(fplugin|specs|iwithprefix)", word)],
+        flag_variables={name: os.environ.get(name, "") for name in _FLAG_VARIABLES},
     )
