@@ -10,11 +10,12 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from pytest_kernels.check.conditioning import Conditioning
-from pytest_kernels.check.formats import FP32, FP64, Array, format_of
+from pytest_kernels.check.formats import FP32, FP64, Array, DType, format_of
 from pytest_kernels.check.intervals import find_wrong
 from pytest_kernels.check.magnitudes import finite_magnitude, magnitude_quantile, sample
 from pytest_kernels.check.reference import Reference
@@ -34,6 +35,10 @@ _NARROW_FORMULA = 2
 _FEW_TERMS = 32
 # The most roundings that a nearly stable formula may be off by, keyed by its type's width in bits.
 _NEARLY_STABLE = {16: 16, 32: 256}
+# A kernel may be this many times less accurate than the reference's formula in the same type.
+_FORMULA_MARGIN = 1.5
+# The same for the root mean square of the errors, which varies less than their maximum.
+_AVERAGE_MARGIN = 1.25
 # The error that the fp64 reference may have itself, relative to a typical element.
 _REFERENCE_ERROR = 2.0**-46
 # A sample misses the slope of a - b half the time, so one element in millions needs this many.
@@ -41,25 +46,39 @@ _SLOPE_SAMPLES = 24
 _JUMP_SAMPLES = 8
 # Zeros are judged for every spec, and are seldom nearly right, so they get only this many bounds.
 _ZEROS_SAMPLES = 4
+# The distinct values that an output needs before their average error says anything.
+_MANY_VALUES = 256
 
 
-def default_bound(actual: Array, reference: Reference, amplification: float = 8) -> Array:
-    """The error allowed in each element of `actual`, before it was rounded to its type.
+@dataclass(frozen=True)
+class Bound:
+    # The error allowed in each element, before it was rounded to its type.
+    allowed: Array
+    # Why that is less than an element alone would be allowed.
+    note: str | None = None
 
-    `amplification` is the most that the problem may magnify the errors of 16-bit arithmetic.
+
+def default_bound(
+    actual: Array, reference: Reference, amplification: float = 8, on_average: bool = True
+) -> Bound:
+    """`amplification` is the most that the problem may magnify the errors of 16-bit arithmetic.
+
+    `on_average` also limits the root mean square of a 16-bit output's errors.
     """
     with np.errstate(all="ignore"):
         spacing = format_of(actual.dtype).ulp(reference.expected)
         if directed_rounding(actual, reference.expected):
-            return np.asarray(MARGIN * spacing)
+            return Bound(np.asarray(MARGIN * spacing))
         bound = np.asarray(_ULPS[format_of(actual.dtype).bits] * spacing)
         del spacing
         search = _Search(actual, reference, bound, amplification)
-        if search.wrong:
-            reference.require_repeatable()
-            search.run()
-            reference.require_repeatable()
-        return bound
+        if not search.wrong:
+            return Bound(bound)
+        reference.require_repeatable()
+        search.run()
+        tighter = search.limit_average() if on_average else None
+        reference.require_repeatable()
+        return tighter or Bound(bound)
 
 
 class _Search:
@@ -89,6 +108,44 @@ class _Search:
         self._widen(self._own_formula())
         if self._is_all_narrow:
             self._widen(self._narrow_jumps())
+
+    def limit_average(self) -> Bound | None:
+        """A tighter bound if a 16-bit output passes only because each element gets the worst case.
+
+        Few elements have all their roundings go one way. Errors that are that large throughout come
+        from a wrong constant or from many more roundings.
+        """
+        if self.wrong or self._output.bits != 16 or not self._actual.any():
+            return None
+        if np.unique(sample(self._reference.expected)).size < _MANY_VALUES:
+            return None
+        error = self._reference.distance(self._actual.astype(np.float64))
+        for _ in itertools.chain([None], self._slopes()):
+            if (average := self._average(error)) <= 1:
+                return None
+        if self._actual.dtype in self._formula_dtypes():
+            own = self._average(self._formula_error(self._actual.dtype))
+            if average <= _AVERAGE_MARGIN * own:
+                return None
+        spacing = self._output.ulp(self._reference.expected)
+        tighter = np.maximum(self._one_rounding() - spacing / 2, 0)
+        return Bound(
+            np.where(error > self._roundings() + spacing / 2, self._bound, tighter),
+            "each error alone could come from rounding, but their root mean square is "
+            f"{average:.2f} times the limit; look for a wrong constant or a 16-bit accumulator",
+        )
+
+    def _average(self, error: Array) -> float:
+        """The root mean square, in roundings. A jump counts only as the largest rounding error."""
+        ratios = np.minimum(error, self._roundings()) / self._one_rounding()
+        ratios = ratios[self._reference.magnitude > 0]
+        return float(np.sqrt(np.mean(ratios**2))) if ratios.size else 0
+
+    def _one_rounding(self) -> Array:
+        """The effect of one 16-bit rounding of each element's scale, and of all those in fp32."""
+        scale = np.maximum(self._reference.magnitude, self._narrow_slope())
+        scale = scale + max(self._reference.typical, self._output.tiny)
+        return np.asarray(self._output.unit * scale + self._working_roundings())
 
     def _widen(self, bounds: Iterable[Array]) -> None:
         idle = 0
@@ -155,14 +212,10 @@ class _Search:
         A polynomial, for one, has terms that are larger than both its value and its slope.
         """
         reference = self._reference
-        dtypes = [np.dtype(np.float32)] if self._working is FP32 else []
-        if self._is_all_narrow and np.max(self._conditioning.terms) <= _FEW_TERMS:
-            dtypes.append(self._actual.dtype)
-        for dtype in dtypes:
+        for dtype in self._formula_dtypes():
             format = format_of(dtype)
-            inputs = {name: reference.tensors[name].astype(dtype) for name in reference.floats}
             # Half an ulp is the final rounding, which the bound leaves out.
-            error = reference.movement(inputs) - format.ulp(reference.expected) / 2
+            error = self._formula_error(dtype) - format.ulp(reference.expected) / 2
             most = (
                 _NEARLY_STABLE[format.bits]
                 * format.unit
@@ -170,7 +223,19 @@ class _Search:
             )
             is_stable = (error <= np.maximum(most, self._bound)).all()
             if is_stable and self.wrong <= 16 + 2 * np.count_nonzero(error > self._bound):
-                yield np.minimum(1.5 * np.max(error / self._bound) * self._bound, 1.5 * most)
+                yield _FORMULA_MARGIN * np.minimum(np.max(error / self._bound) * self._bound, most)
+
+    def _formula_dtypes(self) -> list[DType]:
+        """The types in which a kernel may evaluate the reference's formula."""
+        dtypes: list[DType] = [np.dtype(np.float32)] if self._working is FP32 else []
+        if self._is_all_narrow and np.max(self._conditioning.terms) <= _FEW_TERMS:
+            dtypes.append(self._actual.dtype)
+        return dtypes
+
+    def _formula_error(self, dtype: DType) -> Array:
+        reference = self._reference
+        inputs = {name: reference.tensors[name].astype(dtype) for name in reference.floats}
+        return reference.movement(inputs)
 
     def _linear(self, step: float) -> Array:
         """About how far an element moves, without a discontinuity, if its inputs move by `step`."""
@@ -179,6 +244,21 @@ class _Search:
 
     def _roundings(self) -> Array:
         """The bound that the slopes which are known so far justify."""
+        bound = self._working_roundings()
+        bound += _ULPS[self._output.bits] * self._output.ulp(self._reference.expected)
+        if self._output.bits == 16:
+            scale = self._narrow_slope() + self._floor(2**4)
+            bound += _NARROW_FORMULA * self._output.unit * scale
+        return bound
+
+    def _narrow_slope(self) -> Array:
+        """The part of each slope that may magnify the errors of 16-bit arithmetic."""
+        share = self._amplification / max(self._condition(), self._amplification)
+        share /= 1 if np.min(self._conditioning.terms) <= _FEW_TERMS else 2
+        return share * self._conditioning.to_inputs
+
+    def _working_roundings(self) -> Array:
+        """The part of the bound that covers arithmetic in the working precision."""
         reference, conditioning, unit = self._reference, self._conditioning, self._working.unit
         magnitude, slope = reference.magnitude, conditioning.to_inputs
         error = unit * self._count_roundings()
@@ -192,11 +272,6 @@ class _Search:
         bound += unit * conditioning.terms / 16 * magnitude
         bound += _INTERMEDIATE * unit * conditioning.to_intermediates
         bound += _REFERENCE_ERROR * reference.typical * (magnitude == 0)
-        bound += _ULPS[self._output.bits] * self._output.ulp(reference.expected)
-        if self._output.bits == 16:
-            share = self._amplification / max(self._condition(), self._amplification)
-            share /= 1 if np.min(conditioning.terms) <= _FEW_TERMS else 2
-            bound += _NARROW_FORMULA * self._output.unit * (share * slope + self._floor(2**4))
         return np.asarray(bound + self._working.tiny)
 
     def _count_roundings(self) -> Array:

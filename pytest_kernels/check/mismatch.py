@@ -46,6 +46,8 @@ class Comparison:
     tile: Sequence[int | None] | None = None
     # Gives the 8-bit inputs' type, and the expected values if they were in the other encoding.
     misread: Callable[[], tuple[DType, Array] | None] = field(default=lambda: None)
+    # Explains the allowance, if it is tighter than usual.
+    note: str | None = None
 
     def wrong(self) -> Array:
         return find_wrong(self.actual, self.expected, self.allowance)
@@ -105,6 +107,8 @@ def _report(comparison: Comparison, mask: Array) -> str:
     arrays = comparison.actual, comparison.expected, mask
     if pattern := type_symptom(*arrays, comparison.misread) or symptom(*arrays):
         lines.append(f"  {pattern}")
+    if comparison.note:
+        lines.append(f"  {comparison.note}")
     return "\n".join([*lines, *sketch(name, mask)])
 
 

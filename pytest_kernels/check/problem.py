@@ -10,7 +10,7 @@ import numpy as np
 
 from pytest_kernels.check import users_check
 from pytest_kernels.check.arrays import broadcast, by_field, numeric
-from pytest_kernels.check.default_bound import default_bound
+from pytest_kernels.check.default_bound import Bound, default_bound
 from pytest_kernels.check.formats import Array, DType, format_of, is_integer
 from pytest_kernels.check.intervals import Allowance, find_wrong
 from pytest_kernels.check.mismatch import Comparison, require_match, unwatched
@@ -155,7 +155,8 @@ class Problem:
         return found
 
     def _passes_by_default(self, name: str, actual: Array) -> bool:
-        allowance = Tolerance() if is_integer(actual.dtype) else self._default_bound(name, actual)
+        is_exact = is_integer(actual.dtype)
+        allowance = Tolerance() if is_exact else self._default_bound(name, actual).allowed
         return not find_wrong(actual, self.expected[name], allowance).any()
 
     @functools.cached_property
@@ -303,6 +304,7 @@ class Problem:
         data, expected = self._outputs[name], self.expected[name]
         dtypes = {key: each.dtype for key, each in self._outputs.items()}
         allowance: Allowance
+        note = None
         if tolerance := tolerance_of(name, written, dtypes):
             allowance = tolerance
         elif is_integer(data.dtype):
@@ -310,9 +312,12 @@ class Problem:
         elif self._op.bound:
             allowance = self._stated_bounds[name]
         else:
-            allowance = self._default_bound(name, actual)
+            bound = self._default_bound(name, actual)
+            allowance, note = bound.allowed, bound.note
         misread = functools.partial(self._misread, name)
-        return Comparison(name, actual, expected, allowance, data.axis_names, data.tile, misread)
+        return Comparison(
+            name, actual, expected, allowance, data.axis_names, data.tile, misread, note
+        )
 
     @functools.cached_property
     def _stated_bounds(self) -> dict[str, Array]:
@@ -328,7 +333,7 @@ class Problem:
             bounds[name] = broadcast(finite, self._outputs[name].shape, f"the `bound` of `{name}`")
         return bounds
 
-    def _default_bound(self, name: str, actual: Array) -> Array:
+    def _default_bound(self, name: str, actual: Array) -> Bound:
         return default_bound(actual, self._reference_of(name))
 
     def _reference_of(self, name: str) -> Reference:
@@ -382,14 +387,15 @@ class Probe(Problem):
             lines.append("  the kernel probably loses or repeats a term")
         return KernelFault(fault.kind, "\n".join(lines), fault.lines)
 
-    def _default_bound(self, name: str, actual: Array) -> Array:
+    def _default_bound(self, name: str, actual: Array) -> Bound:
         # The kernel need not be accurate on inputs that its author did not choose.
         bound = self._sparse.bound(self.expected[name])
         if find_wrong(actual, self.expected[name], bound).any():
-            bound = np.maximum(
-                bound, default_bound(actual, self._reference_of(name), amplification=2)
+            usual = default_bound(
+                actual, self._reference_of(name), amplification=2, on_average=False
             )
-        return bound
+            bound = np.maximum(bound, usual.allowed)
+        return Bound(bound)
 
 
 def _wrapped(result: Array, dtype: DType, name: str) -> Array:

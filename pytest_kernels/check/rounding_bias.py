@@ -51,8 +51,24 @@ def directed_rounding(actual: Array, expected: Array) -> str | None:
             and np.count_nonzero(along < -MARGIN) <= exceptions
             and along.max() < _MOST_ULPS
         ):
-            return None if _is_multiple(wanted, error * spacing, spacing) else direction
+            is_factor = _is_multiple(wanted, error * spacing, spacing) or (
+                not is_one_rounding and _is_proportional(along, np.abs(wanted) / spacing)
+            )
+            return None if is_factor else direction
     return None
+
+
+def _is_proportional(error: Array, size: Array) -> bool:
+    """Whether the mean error is a share of each element's size, both in ulps.
+
+    That is the bias of a rounded factor, however many roundings follow it. A directed rounding adds
+    half an ulp whatever the size, which shows as the intercept of a fitted line.
+    """
+    centred = size - size.mean()
+    slope = centred @ error / (centred @ centred)
+    intercept = error.mean() - slope * size.mean()
+    uncertainty = np.std(error - slope * size) * np.sqrt(np.mean(size**2) / (centred @ centred))
+    return bool(intercept < max(0.25, 3 * uncertainty))
 
 
 def _is_multiple(wanted: Array, error: Array, spacing: Array) -> bool:

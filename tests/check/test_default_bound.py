@@ -255,6 +255,60 @@ def test_the_bias_of_a_rounded_constant_passes(init, n):
         assert not failures(op, lambda x, factor: x * x.dtype.type(factor), SEEDS, **axes)
 
 
+@pytest.mark.parametrize(("dtype", "bits"), [("fp16", 11), ("bf16", 8)])
+def test_it_passes_before_further_roundings_too_but_truncating_twice_fails(dtype, bits):
+    op = Op({"x": In("n"), "w": In("n"), "y": Out("n")}, lambda x, w: x * w)
+    for factor in 1 + np.array([-2, -1.5, 1.5, 2]) * 2.0**-bits:
+
+        def scaled(x, w, factor=factor):
+            return rounded(working(x) * factor, dtype) * working(w)
+
+        assert not failures(op, scaled, SEEDS, dtype=dtype, n=2000)
+
+    def twice(x, w):
+        return truncated(truncated(working(x) * 1.3, bits) * working(w) / 1.3, bits)
+
+    found = failures(op, twice, SEEDS, dtype=dtype, n=2000)
+    assert len(found) == len(SEEDS)
+    assert "truncated toward zero" in found[0]
+
+
+def narrow_layernorm(x):
+    """Every operation rounds to 16 bits, but the sums are kept in fp32."""
+    centred = x - working(x).mean().astype(x.dtype)
+    return centred / np.sqrt(working(centred * centred).mean().astype(x.dtype))
+
+
+@pytest.mark.parametrize(("dtype", "bits"), [("fp16", 11), ("bf16", 8)])
+def test_errors_that_each_could_be_rounding_fail_if_they_are_everywhere(dtype, bits):
+    def shrunk(x):
+        return layernorm(working(x)) * (1 - 3.5 * 2.0**-bits)
+
+    op = unary(layernorm, init="uniform")
+    found = failures(op, shrunk, SEEDS, dtype=dtype, n=2000)
+    assert len(found) == len(SEEDS)
+    assert "their root mean square is" in found[0]
+    assert not failures(op, narrow_layernorm, range(10), dtype=dtype, n=2000)
+
+
+def test_so_does_a_wrong_scale_whose_errors_have_no_bias():
+    def quantise(x, levels=127):
+        step = np.abs(x).max(axis=1, keepdims=True) / x.dtype.type(levels)
+        return np.rint(x / step) * step
+
+    op = Op({"x": In(32, 256), "y": Out(32, 256)}, lambda x: quantise(x))
+    assert len(failures(op, lambda x: quantise(working(x), 128), SEEDS, dtype="bf16")) == len(SEEDS)
+    assert not failures(op, lambda x: quantise(x), SEEDS, dtype="bf16")
+
+
+def test_a_formula_with_large_terms_may_have_large_errors_everywhere():
+    def cubic(x):
+        return ((x - 6) * x + 12) * x - 7
+
+    op = unary(cubic, init=lambda rng, n: rng.uniform(1.8, 2.2, n) * rng.choice([1, 0.6, 1.3], n))
+    assert not failures(op, cubic, SEEDS, dtype="fp16", n=4000)
+
+
 def test_a_reference_that_changes_its_answer_is_an_error():
     noise = np.random.default_rng(0)
     made = problem(unary(lambda x: x * (1 + 1e-6 * noise.random())), n=10)
