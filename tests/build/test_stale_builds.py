@@ -13,7 +13,7 @@ from pytest_kernels.build.compilers import command_files
 from pytest_kernels.build.compilers.amd.hipcc import Hipcc
 from pytest_kernels.build.toolchain import CompileSettings
 from pytest_kernels.cxx import header_queries
-from pytest_kernels.findings import SetupError
+from pytest_kernels.findings import BuildError, SetupError
 
 KERNEL = """
 #ifndef SIZE
@@ -221,6 +221,16 @@ def test_a_flag_may_name_a_file_that_the_compiler_writes(shop, source):
         source(f"#define SIZE {size}")
         assert built(shop, *flags) == (size, True)
         assert (shop.folder / "remarks.yaml").exists()
+
+
+def test_save_temps_is_dropped_or_refused(shop, source):
+    source()
+    shop.write("options", "-save-temps")
+    before = set(shop.folder.iterdir())
+    assert built(shop, "--save-temps") == (10, True)
+    assert set(shop.folder.iterdir()) == before
+    with pytest.raises(BuildError, match="-save-temps cannot be used"):
+        built(shop, "@options")
 
 
 def test_workers_of_one_run_ask_the_driver_once(shop, source, spy):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -27,6 +28,8 @@ _HOW_TO_GET = (
     "install ROCm or your system's package (`apt install hipcc`), "
     "or give hipcc's path with --kernel-hipcc or $HIPCC"
 )
+# This option splits a compile into steps, and our options for the front end would apply to each.
+_SAVE_TEMPS = re.compile(r"--?save-temps(=\w+)?")
 _OUR_FLAGS = (
     *("--cuda-device-only", "-c", "-emit-llvm", "-gline-tables-only", "-fno-discard-value-names"),
     # This keeps relative file names in the line tables, so the bitcode can be moved.
@@ -62,6 +65,11 @@ class Hipcc:
         if not succeeded or '"-cc1"' not in output:
             details = f":\n{output.strip()[-1000:]}" if output.strip() else ""
             raise SetupError(f"{self._program.path} does not work as a HIP compiler{details}")
+        if '"-save-temps=' in output:
+            raise BuildError(
+                "-save-temps cannot be used; remove it from the wrapper script, "
+                "the file of options or the environment variable that adds it"
+            )
         return driver_commands.installation(output, self._program.path, settings)
 
     def precompile(self, job: CompileJob, header: Path) -> Translation | None:
@@ -131,7 +139,7 @@ class Hipcc:
             # hipcc 5 inserts `-x hip` before any word that ends like a source file's name, unless
             # it has already seen that option.
             *("-x", "hip"),
-            *settings.flags,
+            *(flag for flag in settings.flags if not _SAVE_TEMPS.fullmatch(flag)),
             *_OUR_FLAGS,
             *("-isystem", str(INCLUDE), "-x", "hip"),
             *arguments,
