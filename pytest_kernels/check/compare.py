@@ -33,8 +33,9 @@ def assert_close(
     """Raise a `mismatch` unless each element is within `atol + rtol·|expected|` plus `ulps`.
 
     Ulps are measured in `actual`'s type. With no keyword, a few ulps are allowed. Shapes must
-    agree, and NaN and Inf must match. An integer may be off only by a whole `atol`. Structs are
-    compared field by field, and `atol` loosens their integers only if they hold no floats.
+    agree, and NaN and Inf must match. An integer may be off only by a whole `atol` that is given
+    alone. Structs are compared field by field, and `atol` loosens their integers only if they hold
+    no floats.
     """
     __tracebackhide__ = True
     tolerance = Tolerance(*(0 if value is None else value for value in (ulps, rtol, atol)))
@@ -52,6 +53,9 @@ def assert_close(
             )
         wanted = wanted.reshape(got.shape)
         allowance: Allowance = tolerance_of(name, tolerance, dtypes) or Tolerance()
+        if is_integer(got.dtype) and (ulps or rtol):
+            # Such a call is written for floats, in a test that runs for integer dtypes too.
+            allowance = Tolerance()
         if not is_given and find_wrong(got, wanted, allowance).any():
             are_exact = False
             allowance = allowance if is_integer(got.dtype) else _default_bound(got, wanted)

@@ -157,7 +157,7 @@ def test_structs_compare_each_field_by_its_type():
 def test_integers_compare_exactly(dtype, value):
     actual = np.array([value], dtype)
     assert not message(actual, np.array([value], np.int64))
-    text = message(actual, np.array([value + 1], np.uint64), ulps=8, rtol=0.5, atol=9.5)
+    text = message(actual, np.array([value + 1], np.uint64), ulps=8, rtol=0.5, atol=9)
     assert f"= {value}, expected {value + 1}" in text
     assert bool(message(actual, [float(value)])) == (value != float(value))
 
