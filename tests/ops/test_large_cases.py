@@ -25,7 +25,7 @@ def run(project):
     def run(types, *args, grid="cdiv(batch * rows * cols, 64)", block=64, more=""):
         source = str(Path(__file__).with_name("large.hip"))
         text = SPEC.format(source=source, types=types, grid=grid, block=block, more=more)
-        project.write("transpose_kernelspec.py", text)
+        project.write("large_kernelspec.py", text)
         return project.run("-m", "extended", "-rs", *args)
 
     return run
@@ -70,5 +70,5 @@ def test_a_case_that_is_too_slow_to_emulate_is_skipped_and_says_so(run):
     result = run("int64_t, int", "-k", "batch65543", grid="(4096, 1023)", block=1024)
     result.assert_outcomes(skipped=1)
     result.stdout.fnmatch_lines(
-        ["SKIPPED*transpose_kernelspec.py*`large_batch` was not tested: *more than 15 s*"]
+        ["SKIPPED*large_kernelspec.py*`large_batch` was not tested: *more than 15 s*"]
     )

@@ -19,6 +19,10 @@ _STORE = re.compile(
     r"  store (?:volatile )?(<\d+ x \w+>|ptr(?: addrspace\(\d+\))?|\S+) .*"
     rf", ([^,]* (%{NAME}), align \d+)"
 )
+# Before clang 15, the address's type repeats the value's, which may hold spaces and commas.
+_TYPED_STORE = re.compile(
+    rf"  store (?:volatile )?(.+\*) .*, (\1(?: addrspace\(\d+\))?\* (%{NAME}), align \d+)"
+)
 _FILL = re.compile(rf"  call void @llvm\.mem\w+\.(p\d\w*)\.[^(]*\(([^,]* (%{NAME})),.*, i64 (\S+),")
 _LOAD = re.compile(rf" = load ({_SCALAR}|<\d+ x \w+>), ")
 _LDS = re.compile(rf"addrspace\(3\)\*? (@{NAME})")
@@ -33,7 +37,7 @@ _FOLDED = (
 def unset_variable(function: FunctionText, at: int) -> None:
     """Replaces the pattern that `-ftrivial-auto-var-init` writes to a variable on line `at`."""
     line = function.original[at]
-    if store := _STORE.match(line):
+    if store := _TYPED_STORE.match(line) or _STORE.match(line):
         type_, target, address = store.groups()
         if _has_initialiser(function, line, type_, address):
             function.lines[at] = ""
