@@ -48,7 +48,8 @@ class Builder:
     is needed. `workers` is the number of builders that share the plan. Paths in flags are made
     relative if they are within `checkout`. `on_progress` is called with a `BatchProgress` when a
     batch starts compiling and when it ends. Whatever may compile, or wait for another process to
-    compile, runs inside the context `while_building()`.
+    compile, runs inside the context `while_building()`. Only the emulator needs the checked build,
+    which is left out if `checks` is false.
     """
 
     def __init__(
@@ -59,6 +60,7 @@ class Builder:
         run_id: str | None = None,
         timeout: float = 600,
         compiles: bool = True,
+        checks: bool = True,
         workers: int = 1,
         checkout: Path | None = None,
         on_progress: Callable[[BatchProgress], None] | None = None,
@@ -70,7 +72,7 @@ class Builder:
         self._on_progress = on_progress or (lambda progress: None)
         self._while_building = while_building
         self._cache = Cache(
-            directory, toolchain, run_id or uuid.uuid4().hex, timeout, compiles, checkout
+            directory, toolchain, run_id or uuid.uuid4().hex, timeout, compiles, checks, checkout
         )
         self._miss_explainer = MissExplainer(self._cache)
         self._batch_of: dict[Request, Batch] = {}

@@ -165,8 +165,8 @@ class Compilation:
             )
             files = [*(listed or map(str, self._files)), *its_files]
             # This reads the same files, so it comes before the test that they have not changed.
-            has_code = requests and translation.output
-            checked = cache.toolchain.add_checks(job, written) if has_code else _NO_CHECKS
+            is_checked = cache.checks and requests and translation.output
+            checked = cache.toolchain.add_checks(job, written) if is_checked else _NO_CHECKS
             if origin := cache.snapshot(job, files, started, persistent):
                 traced = list(errors.attribute(diagnostics))
                 return _FrontEndResult(translation, origin, traced, checked)
@@ -240,6 +240,7 @@ class Compilation:
             "arch": self._job.settings.arch,
             "toolchain": self._job.installation.version,
             "instances": instances,
+            "is_for_gpu_only": not self._cache.checks,
             "checks_problem": checked.problem,
             **{part: file and file.name for part, file in files.items()},
         }

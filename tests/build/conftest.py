@@ -29,8 +29,8 @@ class Workshop:
         )
 
     def builder(self, **options):
-        """As a new run has."""
-        return Builder(self.builddir, Hipcc(self.hipcc), **options)
+        """As a new run on a GPU has."""
+        return Builder(self.builddir, Hipcc(self.hipcc), **{"checks": False, **options})
 
     def get(self, entry, **request):
         return self.builder().get(self.request(entry, **request))

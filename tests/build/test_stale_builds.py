@@ -276,3 +276,12 @@ def test_a_dependency_list_keeps_every_name(tmp_path_factory, names):
     escaped = (name.replace(" ", "\\ ").replace("#", "\\#").replace("$", "$$") for name in names)
     listing.write_bytes(("x: " + " \\\n  ".join(escaped) + "\n").encode())
     assert command_files.dependencies(listing) == tuple(names)
+
+
+def test_the_emulator_does_not_take_a_build_that_lacks_its_checks(shop, source):
+    source()
+    assert built(shop, checks=False) == (10, True)
+    with pytest.raises(SetupError, match="without the emulator's checks"):
+        built(shop, checks=True, compiles=False)
+    assert built(shop, checks=True) == (10, True)
+    assert built(shop, checks=False) == (10, False)

@@ -35,6 +35,8 @@ class MissExplainer:
         for record in filter(None, map(store.load, names)):
             if change := self._change(record, request):
                 return f"is stale: {change}"
+            if record.data.get("is_for_gpu_only"):
+                return "was built by a run on a GPU, without the emulator's checks"
         if any((store.root / "records" / name).exists() for name in names):
             return "is damaged, or was only partly copied"
         source = generate.relative(request.source, request.folder)

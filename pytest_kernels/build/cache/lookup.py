@@ -59,11 +59,12 @@ class Cache:
         run_id: str,
         timeout: float,
         compiles: bool,
+        checks: bool,
         checkout: Path | None,
     ) -> None:
         self.digest = Digests()
         self.store = Store(directory, self.digest)
-        self.toolchain, self.timeout = toolchain, timeout
+        self.toolchain, self.timeout, self.checks = toolchain, timeout, checks
         self._run_id, self._compiles, self._checkout = run_id, compiles, checkout
         self._relative: dict[tuple[Path, Path], str] = {}
         self._compilers: dict[tuple[object, ...], tuple[Installation, str] | Exception] = {}
@@ -182,6 +183,8 @@ class Cache:
     def _is_valid(self, record: Record, settings: CompileSettings) -> bool:
         data = record.data
         if data["run"] not in (None, self._run_id) or self.user_change(record, settings.folder):
+            return False
+        if self.checks and data.get("is_for_gpu_only"):
             return False
         return not self._compiles or (
             data["compiler"] == self.compiler(settings)[1]

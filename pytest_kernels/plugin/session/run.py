@@ -72,6 +72,7 @@ class Run:
             run_id=self.settings.run_id,
             timeout=max(_LEAST_COMPILE_SECONDS, 10 * self.settings.timeout),
             compiles=not self.settings.no_build,
+            checks=self.choice.backend == "emulator" or not self.choice.runs,
             workers=getattr(self.config, "workerinput", {}).get("workercount", 1),
             checkout=self.config.rootpath,
             on_progress=progress.progress_callback(self.config),

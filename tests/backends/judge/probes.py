@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from pytest_kernels.device.instance import Request
+
 SOURCE = Path(__file__).with_name("probes.hip")
 RECORDING = Path(__file__).with_name("recording.npz")
 FORMAT, SEED, THREADS = 1, 0, 256
@@ -52,6 +54,11 @@ def operands(dtype):
 def run(gpu, name, inputs):
     rows = KERNELS[name][1]
     out = gpu.out((len(rows), THREADS), "uint64")
+    # One batch is much quicker than a build for each kernel.
+    device = gpu._state.device
+    device.builder.plan(
+        Request(SOURCE, each, gpu.target.arch, SOURCE.parent, device.flags) for each in KERNELS
+    )
     gpu.kernel(SOURCE, name).launch(inputs, out, grid=1, block=THREADS)
     return dict(zip(rows, out.numpy(), strict=True))
 
