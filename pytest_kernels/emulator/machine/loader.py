@@ -29,6 +29,14 @@ def _lowering_version() -> str:
     return code_digest("emulator", "cxx", "device")
 
 
+@functools.lru_cache(maxsize=2)
+def _text(ir: Path) -> bytes:
+    """A stored file never changes, and the instances of a batch share it."""
+    from pytest_kernels.device import stored_ir
+
+    return stored_ir.load(ir)
+
+
 class LoadedProgram:
     def __init__(self, instance: Instance, lowered: bytes) -> None:
         self.instance = instance
@@ -96,7 +104,7 @@ class LoadedKernel(LoadedProgram):
         if ir is None:
             raise SetupError("the emulator can only run kernels that were compiled with hipcc")
         if not stored_ir.is_bitcode(ir):
-            return parse_module(stored_ir.load(ir))
+            return parse_module(_text(ir))
         return parse_module(
             self._cached(self.instance, "ir", lambda: stored_ir.disassemble(ir.read_bytes()))
         )
