@@ -122,7 +122,7 @@ def test_derived_data(shop):
 
 def test_a_moved_directory_serves_a_moved_checkout_with_no_compiler(shop, tmp_path):
     shop.builddir = tmp_path / "build"
-    shop.get("k<0>")
+    shop.builder(checks=True).get(shop.request("k<0>"))
     shop.folder = shop.folder.rename(tmp_path / "checkout")
     moved = shop.builddir.rename(tmp_path / "artefacts")
     # Root may write anywhere, but not below a file.
