@@ -17,22 +17,24 @@ class MissExplainer:
     def explain(self, request: Request) -> str:
         what = f"`{request.entry}` of {request.source.name} for {request.arch}"
         store = self._cache.store
-        for record in filter(None, map(store.load, store.candidates(self._cache.key(request)))):
+        names = store.candidates(self._cache.key(request))
+        records = list(filter(None, map(store.load, names)))
+        for record in records:
             if reason := record.data.get("unverifiable"):
                 return (
                     f"{what} may be stale: {reason}\n"
                     "  such an instance is built in every run, so --kernel-no-build cannot use it"
                 )
         return (
-            f"{what} {self._why(request)}\n"
+            f"{what} {self._why(request, names, records)}\n"
             f"  --kernel-no-build uses only the instances in {store.root.parent};"
             " build this one with --kernel-build-only"
         )
 
-    def _why(self, request: Request) -> str:
+    def _why(self, request: Request, names: list[str], records: list[Record]) -> str:
+        """`names` are the request's candidates, and `records` those of them that are intact."""
         store = self._cache.store
-        names = store.candidates(self._cache.key(request))
-        for record in filter(None, map(store.load, names)):
+        for record in records:
             if change := self._change(record, request):
                 return f"is stale: {change}"
             if record.data.get("is_for_gpu_only"):

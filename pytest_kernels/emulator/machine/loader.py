@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_kernels.code_digest import code_digest
+from pytest_kernels.device import stored_ir
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.instance import Instance
 from pytest_kernels.emulator.machine.native import core
@@ -32,8 +33,6 @@ def _lowering_version() -> str:
 @functools.lru_cache(maxsize=2)
 def _text(ir: Path) -> bytes:
     """A stored file never changes, and the instances of a batch share it."""
-    from pytest_kernels.device import stored_ir
-
     return stored_ir.load(ir)
 
 
@@ -98,7 +97,6 @@ class LoadedKernel(LoadedProgram):
         return self._cached(self.instance, name, lower)
 
     def _module(self, ir: Path | None) -> Module:
-        from pytest_kernels.device import stored_ir
         from pytest_kernels.emulator.llvm.ir.module import parse_module
 
         if ir is None:
