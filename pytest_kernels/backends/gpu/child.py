@@ -17,6 +17,7 @@ from typing import Any
 
 from pytest_kernels.backends.gpu.driver import DriverError
 from pytest_kernels.backends.gpu.waiting import is_ready
+from pytest_kernels.process_tree import how_it_ended
 
 # The size of the staging area, the shared memory that all copies pass through.
 STAGING_BYTES = 16 << 20
@@ -35,10 +36,7 @@ class Died(DriverError):
     """The child process ended unexpectedly. `status` is a `subprocess` return code."""
 
     def __init__(self, status: int) -> None:
-        how = f"exited with status {status}"
-        if status < 0:
-            how = f"was ended by signal {-status} ({signal.strsignal(-status)})"
-        super().__init__(f"the process that drives the GPU {how}")
+        super().__init__(f"the process that drives the GPU {how_it_ended(status)}")
         self.status = status
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import errno
 import os
 import re
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from pytest_kernels.build.toolchain import CompilerDied
 from pytest_kernels.findings import SetupError
+from pytest_kernels.process_tree import how_it_ended, kill_tree
 
 # What a compiler driver or a shell prints when the compiler under it crashes or is killed.
 _CRASH_MESSAGE = re.compile(
@@ -49,7 +49,7 @@ def run(
             raise CompilerDied(f"{name} did not finish in {timeout:g} s") from None
         finally:
             if process.poll() is None:
-                _kill_tree(process.pid)
+                kill_tree(process.pid)
     if process.returncode:
         _raise_if_not_the_sources_fault(name, process.returncode, output)
     return process.returncode == 0, output
@@ -58,7 +58,7 @@ def run(
 def _raise_if_not_the_sources_fault(name: str, status: int, output: str) -> None:
     number = -status if status < 0 else status - _SHELL_SIGNAL_BASE
     if number in signal.valid_signals():
-        raise CompilerDied(f"{name} was ended by signal {number} ({signal.strsignal(number)})")
+        raise CompilerDied(f"{name} {how_it_ended(-number)}")
     # A real diagnostic quotes the source, which could contain any of the phrases sought below.
     if _DIAGNOSTIC.search(output):
         return
@@ -67,13 +67,3 @@ def _raise_if_not_the_sources_fault(name: str, status: int, output: str) -> None
             raise OSError(code, os.strerror(code))
     if "error in backend" not in output and (death := _CRASH_MESSAGE.search(output)):
         raise CompilerDied(f"{name} died: {death[0].strip()}")
-
-
-def _kill_tree(pid: int) -> None:
-    import psutil
-
-    with contextlib.suppress(psutil.NoSuchProcess):
-        root = psutil.Process(pid)
-        for process in [root, *root.children(recursive=True)]:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.kill()

@@ -1,0 +1,1 @@
+"""Runs host code against a stand-in for the GPU's runtime library."""
