@@ -29,9 +29,12 @@ class SourceLine:
 
     path: str
     line: int
+    # Set only for host code without line tables. `path` is then the program, and `line` is 0.
+    function: str = ""
 
     def __str__(self) -> str:
-        return f"{self.path.rpartition('/')[2]}:{self.line}"
+        name = self.path.rpartition("/")[2]
+        return f"{self.function} in {name}" if self.function else f"{name}:{self.line}"
 
 
 class KernelFault(AssertionError):

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from pytest_kernels.backends.gpu.vendors import VENDORS
-from pytest_kernels.device.archs import Target, modelled_target, runs_on, vendor_of
+from pytest_kernels.device.archs import DEFAULT_ARCH, Target, modelled_target, runs_on, vendor_of
 from pytest_kernels.findings import SetupError, SpecError, suggest
 
 if TYPE_CHECKING:
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from pytest_kernels.build.toolchain import Toolchain
 
 NAMES = ("auto", *VENDORS, "emulator")
-DEFAULT_ARCH = "gfx90a"
 
 
 @dataclass(frozen=True)

@@ -80,6 +80,10 @@ class Builder:
         self._open: dict[int, Batch] = {}
         self._results: dict[Request, tuple[Instance | BuildError, CheckedRecord]] = {}
 
+    @property
+    def cache(self) -> Cache:
+        return self._cache
+
     def plan(self, requests: Iterable[Request]) -> list[Batch]:
         """Batches the instances that will be needed, so that a source's are compiled together."""
         new = (request for request in map(self.portable, requests) if request not in self._batch_of)

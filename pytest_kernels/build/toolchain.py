@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -44,6 +45,12 @@ class Installation:
     opaque_flags: Sequence[str]
     # The value of each environment variable that adds flags, which is empty if it is not set.
     flag_variables: Mapping[str, str]
+
+    @property
+    def clang_version(self) -> int:
+        """Clang's major version, or 0 for another compiler."""
+        found = re.search(r"clang version (\d+)", self.version)
+        return int(found[1]) if found else 0
 
 
 def search_path() -> list[str]:
@@ -99,6 +106,8 @@ class KernelInfo:
     # Each parameter's name, which may be empty, and its offset in the argument block.
     parameters: Sequence[tuple[str, int]]
     wave_size: int
+    # The bytes of each parameter.
+    sizes: Sequence[int] = ()
 
 
 @dataclass(frozen=True)

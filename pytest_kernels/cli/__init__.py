@@ -23,6 +23,7 @@ COMMANDS = {
     "doctor": "show the compilers, GPUs and cache, and what to do about anything missing",
     "init": "list the kernels of a source, and write a first spec for one",
     "list": "print the cases, instances and generated files of a selection",
+    "flags": "print the flags that a project's own build needs for the emulator",
     "cache": "show the size of a build directory, or prune it",
 }
 

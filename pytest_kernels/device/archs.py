@@ -10,6 +10,7 @@ from pytest_kernels.device.launch import Dim3
 from pytest_kernels.findings import SpecError, suggest
 
 KIB = 1024
+DEFAULT_ARCH = "gfx90a"
 # The emulator models few compute units, so that sizes derived from `target.cus` stay small.
 EMULATED_CUS = 8
 # The wave size that each flag asks for. None is the architecture's default.

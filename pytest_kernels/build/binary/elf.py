@@ -15,11 +15,11 @@ _STO_CUDA_MANAGED = 4
 class Elf:
     """A linked, little-endian ELF file, read by address. A cubin gets made-up addresses."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, file: Path | bytes) -> None:
         # elftools is imported here so that a run with every build cached does not load it.
         from elftools.elf.elffile import ELFFile
 
-        self._data = path.read_bytes()
+        self._data = file.read_bytes() if isinstance(file, Path) else file
         self._file: Any = ELFFile(io.BytesIO(self._data))
         self._sections = list(self._file.iter_sections())
 

@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable
 from dataclasses import asdict
 
+from pytest_kernels.build.cache import by_content
 from pytest_kernels.build.cache.leases import Lease
 from pytest_kernels.build.cache.store import Store
 from pytest_kernels.build.digests import Digests, digest_json, stamp
@@ -42,13 +43,7 @@ def installation(
 def files_digest(store: Store, lease: Lease, tools: Installation, digest: Digests) -> str:
     """The files are too large for every worker to read, so their digest is stored by stamp."""
     key = digest_json(tools.files, [stamp(file) for file in tools.files])
-    with contextlib.ExitStack() as held:
-        with contextlib.suppress(OSError):
-            held.enter_context(store.lock(key))
-        for record in filter(None, map(store.load, store.candidates(key))):
-            lease.take(record.directory)
-            return str(record.data["digest"])
-        result = digest_json([digest(file) for file in tools.files])
-        with contextlib.suppress(OSError), store.scratch(key) as scratch:
-            store.publish([key], {"digest": result}, [], scratch)
-        return result
+    _, data = by_content.record(
+        store, lease, key, lambda: {"digest": digest_json([digest(file) for file in tools.files])}
+    )
+    return str(data["digest"])

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import platform
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pytest_kernels.build.cache import compiler_identity, snapshot
+from pytest_kernels.build.cache import by_content, compiler_identity, snapshot
 from pytest_kernels.build.cache.leases import Lease
 from pytest_kernels.build.cache.store import Record, Store
 from pytest_kernels.build.digests import Digests, Inputs, Stamp, digest_json, stamp
@@ -35,6 +35,11 @@ def build_version() -> tuple[str, str]:
 
 def settings_of(request: Request) -> CompileSettings:
     return CompileSettings(request.arch, request.flags, request.folder)
+
+
+def _where(settings: CompileSettings) -> tuple[object, ...]:
+    # Only flags can name files relative to the folder.
+    return settings.arch, settings.flags, settings.flags and str(settings.folder)
 
 
 @dataclass(frozen=True)
@@ -124,12 +129,10 @@ class Cache:
 
     def compiler(self, settings: CompileSettings) -> tuple[Installation, str]:
         """Returns the compiler's installation, and a digest that covers it and its files."""
-        # Only flags can name files relative to the folder.
-        where = settings.arch, settings.flags, settings.flags and str(settings.folder)
-        which = where, compiler_identity.environment_digest()
+        which = _where(settings), compiler_identity.environment_digest()
         if which not in self._compilers:
             try:
-                self._compilers[which] = self._inspect(settings, *which)
+                self._compilers[which] = self._inspect(settings)
             except (BuildError, SetupError) as error:
                 self._compilers[which] = error
             except CompilerDied as death:
@@ -138,6 +141,23 @@ class Cache:
         if isinstance(found, Exception):
             raise type(found)(*found.args)
         return found
+
+    def installation(self, settings: CompileSettings) -> Installation:
+        """Asks the compiler about itself, once in each run, without reading its files."""
+        # Every build starts here. It must hold the lease before it takes any lock, because pruning
+        # deletes the lock files when no run is live.
+        _ = self._lease
+        return compiler_identity.installation(
+            self.store,
+            digest_json(self._version_digest, self.toolchain.describe(), _where(settings)),
+            f"{self._run_id} {platform.node()} {compiler_identity.environment_digest()}",
+            lambda: self.toolchain.inspect(settings, self.timeout),
+        )
+
+    def by_content(
+        self, key: str, make: Callable[[], Mapping[str, Any]]
+    ) -> tuple[Path | None, Mapping[str, Any]]:
+        return by_content.record(self.store, self._lease, key, make)
 
     def user_files(self, job: CompileJob, dependencies: Iterable[str]) -> list[str]:
         return snapshot.user_files(job, dependencies, self.store.root)
@@ -195,19 +215,9 @@ class Cache:
     def _lease(self) -> Lease:
         return Lease(self.store)
 
-    def _inspect(
-        self, settings: CompileSettings, where: object, environment: str
-    ) -> tuple[Installation, str]:
-        # Every build starts here. It must hold the lease before it takes any lock, because pruning
-        # deletes the lock files when no run is live.
-        lease = self._lease
-        tools = compiler_identity.installation(
-            self.store,
-            digest_json(self._version_digest, self.toolchain.describe(), where),
-            f"{self._run_id} {platform.node()} {environment}",
-            lambda: self.toolchain.inspect(settings, self.timeout),
-        )
-        files = compiler_identity.files_digest(self.store, lease, tools, self.digest)
+    def _inspect(self, settings: CompileSettings) -> tuple[Installation, str]:
+        tools = self.installation(settings)
+        files = compiler_identity.files_digest(self.store, self._lease, tools, self.digest)
         return tools, digest_json(self._version_digest, tools.version, tools.options, files)
 
     @cached_property

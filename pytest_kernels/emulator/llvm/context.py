@@ -6,7 +6,7 @@ import itertools
 import zlib
 from typing import TypeVar
 
-from pytest_kernels.cxx.libraries import is_library_file, is_toolchain_file
+from pytest_kernels.cxx.libraries import is_toolchain_file
 from pytest_kernels.cxx.mangling import variable_name
 from pytest_kernels.device.archs import Target
 from pytest_kernels.emulator.llvm import library
@@ -55,7 +55,7 @@ class Context:
         self._intern(self.program.sites, ())
         # If an installed library defines the kernel itself, findings cite that library's lines.
         own = self.lines.chain(kernel.subprogram) if kernel.subprogram is not None else ()
-        self._cites_libraries = any(is_library_file(at.file) for at in own)
+        self._cites_libraries = any(at.is_in_library for at in own)
 
     def _intern(self, table: list[_T], item: _T, key: object = None) -> int:
         index = self._indices.setdefault((id(table), key or item), len(table))
@@ -85,7 +85,7 @@ class Context:
             for at in chain
             if at.file
             and not is_toolchain_file(at.file)
-            and (self._cites_libraries or not is_library_file(at.file))
+            and (self._cites_libraries or not at.is_in_library)
         ]
 
     def site(self, location: int | None) -> int:

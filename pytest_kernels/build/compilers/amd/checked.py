@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 
 from pytest_kernels.build.checks.instrument import FRONT_END_OPTIONS, instrument
@@ -15,8 +14,7 @@ _FIRST_WITH_FLEXIBLE_ARRAYS = 16
 
 
 def clang_version(job: CompileJob) -> int:
-    found = re.search(r"clang version (\d+)", job.installation.version)
-    return int(found[1]) if found else 0
+    return job.installation.clang_version
 
 
 def front_end_options(job: CompileJob) -> list[str]:

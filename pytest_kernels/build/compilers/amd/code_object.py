@@ -106,12 +106,28 @@ class _Bisection:
         return run_clang(self._job, self.module, self._output)
 
 
-def read_kernels(code_object: Path) -> dict[str, KernelInfo]:
-    import msgpack
-
-    notes = Elf(code_object).notes(_METADATA_NOTE)
-    kernels = [kernel for note in notes for kernel in msgpack.unpackb(note)["amdhsa.kernels"]]
+def read_kernels(code_object: Path | bytes) -> dict[str, KernelInfo]:
+    kernels = [kernel for note in _metadata(code_object) for kernel in note["amdhsa.kernels"]]
     return {kernel[".name"]: _kernel_info(kernel) for kernel in kernels}
+
+
+def read_target(code_object: bytes) -> str:
+    """The target, such as `amdgcn-amd-amdhsa--gfx90a:xnack-`."""
+    for note in _metadata(code_object):
+        if "amdhsa.target" in note:
+            return str(note["amdhsa.target"])
+    raise ValueError("it names no target, so it is older than code object version 4")
+
+
+def _metadata(code_object: Path | bytes) -> list[dict[str, Any]]:
+    """Each part of a link has its own note. Raises ValueError if the code object is damaged."""
+    import msgpack
+    from elftools.common.exceptions import ELFError
+
+    try:
+        return [msgpack.unpackb(note) for note in Elf(code_object).notes(_METADATA_NOTE)]
+    except (ELFError, ValueError) as error:
+        raise ValueError(f"it is truncated or damaged ({error})") from None
 
 
 def _kernel_info(kernel: Mapping[str, Any]) -> KernelInfo:
@@ -123,10 +139,8 @@ def _kernel_info(kernel: Mapping[str, Any]) -> KernelInfo:
         private_bytes=kernel[".private_segment_fixed_size"],
         max_block=kernel[".max_flat_workgroup_size"],
     )
-    parameters = [
-        # Clang adds a suffix such as `.coerce` to a parameter that it passes as another type.
-        (argument.get(".name", "").partition(".")[0], argument[".offset"])
-        for argument in kernel.get(".args", ())
-        if not argument[".value_kind"].startswith("hidden_")
-    ]
-    return KernelInfo(resources, parameters, kernel[".wavefront_size"])
+    arguments = [a for a in kernel.get(".args", ()) if not a[".value_kind"].startswith("hidden_")]
+    # Clang adds a suffix such as `.coerce` to a parameter that it passes as another type.
+    parameters = [(a.get(".name", "").partition(".")[0], a[".offset"]) for a in arguments]
+    sizes = [argument[".size"] for argument in arguments]
+    return KernelInfo(resources, parameters, kernel[".wavefront_size"], sizes)

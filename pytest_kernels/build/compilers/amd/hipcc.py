@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pytest_kernels.build import diagnostics
 from pytest_kernels.build.compilers import command_files, process
-from pytest_kernels.build.compilers.amd import checked, code_object, driver_commands
+from pytest_kernels.build.compilers.amd import checked, code_object, driver_commands, embedding
 from pytest_kernels.build.compilers.executable import Executable
 from pytest_kernels.build.toolchain import (
     DEFAULT_FLAGS,
@@ -101,11 +101,7 @@ class Hipcc:
             # The cache has checked the header's inputs by content. Clang would compare their
             # modification times, so its own check is turned off.
             arguments += _for_cc1("-include-pch", str(unit.precompiled), "-fno-validate-pch")
-        first = ["-I", str(unit.shims)]
-        if checked.clang_version(job) == 15:
-            # This clang assumes that every lane sets a shuffle's argument, and so miscompiles a
-            # broadcast. Later versions exempt shuffles, with the attribute `maybe_undef`.
-            first += _for_cc1("-no-enable-noundef-analysis")
+        first = ["-I", str(unit.shims), *embedding.shuffle_flags(job.installation.clang_version)]
         return self._compile(job, [*arguments, *options, str(unit.main)], output, first)
 
     def _compile(

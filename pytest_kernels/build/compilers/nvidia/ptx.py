@@ -89,14 +89,16 @@ def _kernel_info(kernel: re.Match[str], report: str) -> KernelInfo:
         private_bytes=figure("bytes stack frame"),
         max_block=math.prod(map(int, bounds[1].split(","))) if bounds else _LARGEST_BLOCK,
     )
-    parameters = [("", offset) for offset in _offsets(kernel["parameters"])]
-    return KernelInfo(resources, parameters, wave_size=32)
+    places = _places(kernel["parameters"])
+    parameters = [("", place.start) for place in places]
+    return KernelInfo(resources, parameters, wave_size=32, sizes=[*map(len, places)])
 
 
-def _offsets(parameters: str) -> list[int]:
-    offsets, end = [], 0
+def _places(parameters: str) -> list[range]:
+    places, end = [], 0
     for stated, bits, count in _PARAMETER.findall(parameters):
         size = int(bits) // 8
-        offsets.append(end + -end % int(stated or size))
-        end = offsets[-1] + size * int(count or 1)
-    return offsets
+        start = end + -end % int(stated or size)
+        end = start + size * int(count or 1)
+        places.append(range(start, end))
+    return places

@@ -6,8 +6,9 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
-from pytest_kernels.cxx.libraries import is_toolchain_file
+from pytest_kernels.cxx.libraries import is_library_file, is_toolchain_file
 from pytest_kernels.emulator.llvm.ir.parser import parsing, unescape
 
 _FIELD = re.compile(r'(\w+): ("[^"]*"|[!\w]+)')
@@ -21,6 +22,8 @@ class Position:
     line: int
     column: int
     function: str
+    # Whether the file belongs to an installed library, and not to a checkout near the build.
+    is_in_library: bool
 
 
 class LineTable:
@@ -55,10 +58,18 @@ class LineTable:
         function = scope = location if "file" in location else self._node(location["scope"])
         while "spFlags" not in function:
             function = self._node(function["scope"])
-        name = self._node(scope["file"])["filename"] if "file" in scope else '""'
+        file = self._node(scope["file"]) if "file" in scope else {}
+        name, directory = (
+            os.fsdecode(unescape(file.get(field, '""')[1:-1]))
+            for field in ("filename", "directory")
+        )
+        # Clang moves what a path shares with its working directory into `directory`. Our own builds
+        # record that as `.`, so that they can be moved.
+        is_whole = directory in ("", os.curdir) or not name
         return Position(
-            os.fsdecode(unescape(name[1:-1])),
+            name if is_whole else os.path.normpath(Path(directory, name)),
             int(location.get("line", 0)),
             int(location.get("column", 0)),
             function.get("name", "").strip('"'),
+            is_library_file(name),
         )

@@ -1,0 +1,152 @@
+"""Reads the device code that a program carries, and caches what is derived from it."""
+
+from __future__ import annotations
+
+import contextlib
+import gzip
+import mmap
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pytest_kernels.build.binary import bundle
+from pytest_kernels.build.binary.sections import ELF_MAGIC, section_range
+from pytest_kernels.build.builder import Builder
+from pytest_kernels.build.compilers.amd import code_object, embedding
+from pytest_kernels.build.digests import digest_bytes, digest_json
+from pytest_kernels.build.toolchain import CompilerDied, CompileSettings, KernelInfo
+from pytest_kernels.device.archs import DEFAULT_ARCH, runs_on
+from pytest_kernels.device.instance import Resources
+from pytest_kernels.findings import SetupError
+
+_FAT_BINARY = ".hip_fatbin"
+# The end of a bundle entry's name or of a code object's target: a processor and its features.
+_TARGET = re.compile(r"-(gfx[\w-]+|amdgcnspirv)(:.*)?$")
+_MACHINE = slice(18, 20)
+_AMDGPU = (224).to_bytes(2, "little")
+
+
+class EmbeddedCode:
+    """The code for one architecture in a bundle or a code object."""
+
+    def __init__(self, image: bytes, origin: str, arch: str, builder: Builder) -> None:
+        self._image, self._origin, self._arch, self._builder = image, origin, arch, builder
+        # The key is part of the stored format: a later release must find what this one stored.
+        key = digest_json("embedded", digest_bytes(image), arch)
+        self._directory, data = builder.cache.by_content(key, self._describe)
+        # The keys are linkage names.
+        self.kernels: Mapping[str, KernelInfo] = {
+            name: _kernel_info(kernel) for name, kernel in data["kernels"].items()
+        }
+
+    def ir(self) -> bytes:
+        """The IR as text. Only the first call for an image, in any process, runs a compiler."""
+        stored = self.cached("ir.gz", lambda: gzip.compress(self._print(), 1, mtime=0))
+        return gzip.decompress(stored)
+
+    def cached(self, name: str, make: Callable[[], bytes]) -> bytes:
+        """Caches the result of `make` under `name`, for every image with the same content."""
+        if self._directory is None:
+            return make()
+        return self._builder.cache.store.derived(self._directory, name, make)
+
+    def _describe(self) -> dict[str, Any]:
+        with _reading(self._origin):
+            if not section_range(self._code_object, embedding.IR_SECTION):
+                raise SetupError(
+                    f"{self._origin} has no embedded IR, which the emulator needs; compile and"
+                    f" link it with the flags that `pytest-kernels flags --arch {self._arch}`"
+                    " prints"
+                )
+            kernels = code_object.read_kernels(self._code_object)
+        return {"kernels": {name: asdict(kernel) for name, kernel in kernels.items()}}
+
+    @cached_property
+    def _code_object(self) -> bytes:
+        objects = _code_objects(self._image)
+        # As in HIP, the chip's own code comes before a generic target's.
+        for arch in sorted(objects, key=lambda arch: arch != self._arch):
+            if arch == self._arch or runs_on(arch, self._arch):
+                _require_code_object(objects[arch])
+                return objects[arch]
+        chips = [arch for arch in objects if arch.startswith("gfx")]
+        choose = f"emulate that with --arch {chips[0]} (in pytest, --kernel-arch), or "
+        raise SetupError(
+            f"{self._origin} is built for {', '.join(objects) or 'no GPU'}, not for {self._arch};"
+            f" {choose if chips else ''}build it with --offload-arch={self._arch}"
+        )
+
+    def _print(self) -> bytes:
+        cache = self._builder.cache
+        # Any architecture that the compiler knows will do, since it only prints.
+        settings = CompileSettings(DEFAULT_ARCH, (), Path(os.sep))
+        try:
+            tools = cache.installation(settings)
+            return embedding.print_ir(self._code_object, self._origin, tools, cache.timeout)
+        except CompilerDied as death:
+            raise SetupError(f"cannot read the IR of {self._origin}: {death}") from None
+
+
+def read_embedded(image: bytes, origin: str, arch: str, builder: Builder) -> EmbeddedCode:
+    """Reads an offload bundle or a bare code object. `origin` names its file in messages.
+
+    Raises SetupError if the image is damaged, or lacks IR for `arch`.
+    """
+    return EmbeddedCode(image, origin, arch, builder)
+
+
+def architectures(image: bytes, origin: str = "the image") -> list[str]:
+    """The architectures that a bundle or a code object is built for, without their features."""
+    with _reading(origin):
+        if bundle.is_bundle(image):
+            return _architectures(bundle.entry_names(image, range(len(image))))
+        return list(_code_objects(image))
+
+
+def architectures_of(executable: Path) -> list[str]:
+    """The architectures of an executable's or a library's kernels. Any other file has none."""
+    with executable.open("rb") as file:
+        if file.read(len(ELF_MAGIC)) != ELF_MAGIC:
+            return []
+        with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as image, _reading(executable.name):
+            found = section_range(image, _FAT_BINARY)
+            return _architectures(bundle.entry_names(image, found)) if found else []
+
+
+@contextlib.contextmanager
+def _reading(origin: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise SetupError(f"cannot read the device code of {origin}: {error}") from None
+
+
+def _architectures(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(found[1] for found in map(_TARGET.search, names) if found))
+
+
+def _code_objects(image: bytes) -> dict[str, bytes]:
+    """The code for each architecture. Features such as `xnack` do not matter to the emulator."""
+    if bundle.is_bundle(image):
+        files = bundle.contents(image)
+    else:
+        _require_code_object(image)
+        files = {code_object.read_target(image): image}
+    return {found[1]: file for name, file in files.items() if (found := _TARGET.search(name))}
+
+
+def _require_code_object(image: bytes) -> None:
+    if image.startswith(b"BC\xc0\xde"):
+        raise ValueError("it is bitcode that has not been linked, as -fgpu-rdc leaves it")
+    if not image.startswith(ELF_MAGIC) or image[_MACHINE] != _AMDGPU:
+        raise ValueError("it is neither an offload bundle nor an AMD code object")
+
+
+def _kernel_info(stored: Mapping[str, Any]) -> KernelInfo:
+    parameters = [(name, offset) for name, offset in stored["parameters"]]
+    resources = Resources(**stored["resources"])
+    return KernelInfo(resources, parameters, stored["wave_size"], stored["sizes"])
