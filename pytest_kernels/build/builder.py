@@ -10,22 +10,26 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pytest_kernels.build import batches, instance_json
+from pytest_kernels.build import batches, instance_json, program_json
 from pytest_kernels.build.batches import Batch, BatchProgress
 from pytest_kernels.build.cache import compiler_slots
 from pytest_kernels.build.cache.explain_miss import MissExplainer
 from pytest_kernels.build.cache.lookup import Cache, CheckedRecord, settings_of
 from pytest_kernels.build.compilation import Compilation
 from pytest_kernels.build.digests import digest_json
+from pytest_kernels.build.host_compilation import HostCompilation
 from pytest_kernels.build.locks import first_free
 from pytest_kernels.build.portable_flags import portable_flags
 from pytest_kernels.build.toolchain import Toolchain
 from pytest_kernels.device.instance import Instance, Request
+from pytest_kernels.device.program import BuiltProgram, HostFunction, ProgramRequest
 from pytest_kernels.findings import BuildError, SetupError, suggest
 
 _POLL_SECONDS = 0.1
 # The most times that an instance is built if each build is already out of date when it ends.
 _ATTEMPTS = 3
+
+Built = Instance | BuiltProgram | HostFunction
 
 
 @dataclass
@@ -78,7 +82,7 @@ class Builder:
         self._batch_of: dict[Request, Batch] = {}
         # The planned batches that may not be built yet, by their `id`.
         self._open: dict[int, Batch] = {}
-        self._results: dict[Request, tuple[Instance | BuildError, CheckedRecord]] = {}
+        self._results: dict[Request, tuple[Built | BuildError, CheckedRecord]] = {}
 
     @property
     def cache(self) -> Cache:
@@ -100,7 +104,8 @@ class Builder:
         """Returns the request as it is built and stored: with relative paths in its flags."""
         if not (request.flags and self._checkout):
             return request
-        return replace(request, flags=portable_flags(request.flags, request.folder, self._checkout))
+        flags = portable_flags(request.flags, request.folder, self._checkout, bool(request.linked))
+        return replace(request, flags=flags)
 
     def inputs(self) -> set[str]:
         """The user's files and the compiler's files that the requested instances depend on."""
@@ -120,6 +125,24 @@ class Builder:
         Raises BuildError if it does not compile, and SetupError if the compiler or the build
         directory is unusable.
         """
+        instance = self.built(request)
+        assert isinstance(instance, Instance)
+        return instance
+
+    def program(self, request: ProgramRequest) -> BuiltProgram:
+        """Like `get`, for an executable."""
+        program = self.built(request.as_request())
+        assert isinstance(program, BuiltProgram)
+        return program
+
+    def function(self, request: Request) -> HostFunction:
+        """Like `get`, for a host function."""
+        function = self.built(request)
+        assert isinstance(function, HostFunction)
+        return function
+
+    def built(self, request: Request) -> Built:
+        """Like `get`, for any request."""
         known = self._results.get(request)
         if known is None or not known[1].is_untouched():
             with self._while_building():
@@ -128,12 +151,12 @@ class Builder:
             raise BuildError(*known[0].args)
         return known[0]
 
-    def stored(self, request: Request) -> Instance | None:
+    def stored(self, request: Request) -> Built | None:
         """The instance, if it is built already."""
         request = self.portable(request)
         found = self._find(request) if request.source.is_file() else None
-        result = found and instance_json.instance(request, found[1], found[0])
-        return result if isinstance(result, Instance) else None
+        result = found and _read(request, found[1], found[0])
+        return None if isinstance(result, BuildError) else result
 
     def derived(self, instance: Instance, name: str, make: Callable[[], bytes]) -> bytes:
         """Caches the result of `make` under `name`. All the instances of a batch share it."""
@@ -144,15 +167,15 @@ class Builder:
         """Ends the lease, so that the records that this builder used may be pruned."""
         self._cache.close()
 
-    def _result(self, request: Request) -> tuple[Instance | BuildError, CheckedRecord]:
+    def _result(self, request: Request) -> tuple[Built | BuildError, CheckedRecord]:
         _require_source(request)
         try:
             key, record = self._find(request) or self._obtain(request)
         except OSError as error:
             problem = f"cannot write to build directory {self._directory}: {error.strerror}"
             raise SetupError(problem) from None
-        result = instance_json.instance(request, record, key)
-        if isinstance(result, Instance) and key not in self.statistics.built:
+        result = _read(request, record, key)
+        if not isinstance(result, BuildError) and key not in self.statistics.built:
             self.statistics.reused.add(key)
         return result, record
 
@@ -205,7 +228,8 @@ class Builder:
                 self._on_progress(progress)
                 try:
                     with store.scratch(name) as scratch:
-                        Compilation(self._cache, missing, scratch).run()
+                        compilation = HostCompilation if batch[0].linked else Compilation
+                        compilation(self._cache, missing, scratch).run()
                 finally:
                     self._on_progress(progress._replace(finished=True))
                 self.statistics.seconds += time.perf_counter() - started
@@ -216,9 +240,13 @@ class Builder:
         return True
 
 
+def _read(request: Request, record: CheckedRecord, key: str) -> Built | BuildError:
+    return (program_json.built if request.linked else instance_json.instance)(request, record, key)
+
+
 def _require_source(request: Request) -> None:
-    source = request.source
-    if not source.is_file():
-        siblings = source.parent.glob(f"*{source.suffix}") if source.suffix else ()
-        near = suggest(source.name, (path.name for path in siblings))
-        raise BuildError(f"there is no source file {source}{near}")
+    for source in request.linked or [request.source]:
+        if not source.is_file():
+            siblings = source.parent.glob(f"*{source.suffix}") if source.suffix else ()
+            near = suggest(source.name, (path.name for path in siblings))
+            raise BuildError(f"there is no source file {source}{near}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from pytest_kernels.build import instance_json
 from pytest_kernels.build.binary.elf import Elf
 from pytest_kernels.build.cache.lookup import Cache, settings_of
 from pytest_kernels.build.digests import stamp
+from pytest_kernels.build.link_flags import SplitFlags
 from pytest_kernels.build.toolchain import (
     Binary,
     Checked,
@@ -26,20 +27,28 @@ from pytest_kernels.findings import BuildError
 # The most times that a translation unit is compiled if its files keep changing meanwhile.
 _ATTEMPTS = 4
 
-_NO_BINARY = Binary(None)
-_NO_CHECKS = Checked()
-
 Results = dict[int, dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class _FrontEndResult:
+class CompilerRun:
+    """What came of compiling a batch once, and the files that it read besides those it lists."""
+
+    translation: Translation
+    prelude_files: Sequence[str] = ()
+    checked: Sequence[Checked] = ()
+    libraries: Sequence[str] = ()
+    link_flags: SplitFlags | None = None
+
+
+@dataclass(frozen=True)
+class FrontEndResult:
     """The front end's result. `origin` is the snapshot of its inputs that the cache checks."""
 
     translation: Translation
     origin: Mapping[str, Any]
     traced: Sequence[errors.TracedDiagnostic]
-    checked: Checked
+    checked: Sequence[Checked]
 
     @property
     def errors(self) -> list[errors.TracedDiagnostic]:
@@ -54,7 +63,10 @@ class Compilation:
         settings = settings_of(requests[0])
         self._job = CompileJob(settings, cache.compiler(settings)[0], scratch, cache.timeout)
         search = [settings.folder / name for name in self._job.installation.user_dirs]
-        self._files = likely_files(self._source, search)
+        # The user's files that each source includes, as far as they are known.
+        self._files = {
+            source: likely_files(source, search) for source in (self._source, *requests[0].linked)
+        }
         # How many of `generate.OPAQUE` are defined.
         self._opaque = 0
         self._managed: set[str] = set()
@@ -120,63 +132,87 @@ class Compilation:
         self._publish(requests, front.origin, {n: {"error": text} for n, text in failures.items()})
         return set(failures)
 
-    def _failures(self, requests: list[Request], front: _FrontEndResult) -> dict[int, str]:
-        found = front.errors
+    def _failures(self, requests: list[Request], front: FrontEndResult) -> dict[int, str]:
+        found, files = front.errors, self._all_files()
         if len(requests) == 1:
-            return {0: errors.explain(requests[0], [e.diagnostic for e in found], self._files)}
+            return {0: errors.explain(requests[0], [e.diagnostic for e in found], files)}
         if not self._source_compiles and any(error.entry is None for error in found):
             if common := [error.diagnostic for error in self._translate([]).errors]:
-                return {n: errors.explain(r, common, self._files) for n, r in enumerate(requests)}
+                return {n: errors.explain(r, common, files) for n, r in enumerate(requests)}
             self._source_compiles = True
         failures = {}
         for number, request in enumerate(requests):
             own = [e.diagnostic for e in found if e.entry == number]
             if own:
-                failures[number] = errors.explain(request, own, self._files)
+                failures[number] = errors.explain(request, own, files)
         return failures
 
     def _assemble(
-        self, requests: list[Request], front: _FrontEndResult, translated: Path
+        self, requests: list[Request], front: FrontEndResult, translated: Path
     ) -> set[int]:
         binary = self._cache.toolchain.assemble(self._job, translated, len(requests))
-        results = _describe(requests, binary, self._files)
-        self._publish(requests, front.origin, results, binary, front.checked)
+        results = _describe(requests, binary, self._all_files())
+        (checked,) = front.checked or [Checked()]
+        files = {
+            "code_object": binary.code_object,
+            "bitcode": binary.bitcode,
+            "ir": binary.ir,
+            "checked_ir": checked.ir,
+        }
+        data = {part: file and file.name for part, file in files.items()}
+        data["checks_problem"] = checked.problem
+        self._publish(requests, front.origin, results, data, filter(None, files.values()))
         return set(results)
 
-    def _translate(self, requests: Sequence[Request]) -> _FrontEndResult:
-        job, cache = self._job, self._cache
+    def _translate(self, requests: Sequence[Request]) -> FrontEndResult:
         for _ in range(_ATTEMPTS):
             started = self._now()
-            head = self._head(requests)
-            prelude, its_files = self._prelude() if head.starts_with_prelude else (None, [])
-            written = generate.write(job, head, self._source, requests, prelude, self._managed)
-            translation = cache.toolchain.translate(job, written)
-            listed = translation.dependencies
-            if listed is not None:
-                self._files = [job.settings.folder / n for n in cache.user_files(job, listed)]
-                if self._head(requests) != head:
-                    continue
-            diagnostics = translation.diagnostics
+            if (run := self._run_compiler(requests)) is None:
+                continue
+            listed, diagnostics = run.translation.dependencies, run.translation.diagnostics
             diagnostics = (*errors.overridden_defines(diagnostics), *diagnostics)
             # An error that cites no source file may be caused by the machine, so it is cached for
             # this run only.
             persistent = listed is not None and all(
                 d.file for d in diagnostics if d.severity == "error"
             )
-            files = [*(listed or map(str, self._files)), *its_files]
-            # This reads the same files, so it comes before the test that they have not changed.
-            is_checked = cache.checks and requests and translation.output
-            checked = cache.toolchain.add_checks(job, written) if is_checked else _NO_CHECKS
-            if origin := cache.snapshot(job, files, started, persistent):
+            files = [*(listed or map(str, self._all_files())), *run.prelude_files]
+            origin = self._cache.snapshot(
+                self._job, files, started, persistent, run.libraries, run.link_flags
+            )
+            if origin:
                 traced = list(errors.attribute(diagnostics))
-                return _FrontEndResult(translation, origin, traced, checked)
+                return FrontEndResult(run.translation, origin, traced, run.checked)
         raise BuildError("the source or its headers kept changing during compilation")
 
-    def _head(self, requests: Sequence[Request]) -> generate.Head:
+    def _run_compiler(self, requests: Sequence[Request]) -> CompilerRun | None:
+        """Returns None if the files that the compiler read call for another head."""
+        job, cache = self._job, self._cache
+        head = self._head(requests, self._source)
+        prelude, its_files = self._prelude() if head.starts_with_prelude else (None, [])
+        written = generate.write(job, head, self._source, requests, prelude, self._managed)
+        translation = cache.toolchain.translate(job, written)
+        self._note_files(self._source, translation)
+        if self._head(requests, self._source) != head:
+            return None
+        # This reads the same files, so it comes before the test that they have not changed.
+        is_checked = cache.checks and requests and translation.output
+        checked = [cache.toolchain.add_checks(job, written)] if is_checked else []
+        return CompilerRun(translation, its_files, checked)
+
+    def _note_files(self, source: Path, translation: Translation) -> None:
+        if translation.dependencies is not None:
+            names = self._cache.user_files(self._job, translation.dependencies)
+            self._files[source] = [self._job.settings.folder / name for name in names]
+
+    def _all_files(self) -> list[Path]:
+        return list(dict.fromkeys(file for files in self._files.values() for file in files))
+
+    def _head(self, requests: Sequence[Request], source: Path) -> generate.Head:
         # A translation unit with no entries still needs the batch's defines.
         requests = requests or [replace(self._requests[0], entry="")]
         return generate.head(
-            self._job, requests, scan(self._files), generate.OPAQUE[: self._opaque]
+            self._job, requests, scan(self._files[source]), generate.OPAQUE[: self._opaque]
         )
 
     def _prelude(self) -> tuple[Path | None, list[str]]:
@@ -219,17 +255,12 @@ class Compilation:
         requests: Sequence[Request],
         origin: Mapping[str, Any],
         results: Results,
-        binary: Binary = _NO_BINARY,
-        checked: Checked = _NO_CHECKS,
+        outputs: Mapping[str, Any] | None = None,
+        files: Iterable[Path] = (),
     ) -> None:
+        """`outputs` is the record's data about its `files`."""
         if not results:
             return
-        files = {
-            "code_object": binary.code_object,
-            "bitcode": binary.bitcode,
-            "ir": binary.ir,
-            "checked_ir": checked.ir,
-        }
         instances = {
             self._cache.key(requests[number]): {**data, "entry": requests[number].entry}
             for number, data in results.items()
@@ -241,10 +272,9 @@ class Compilation:
             "toolchain": self._job.installation.version,
             "instances": instances,
             "is_for_gpu_only": not self._cache.checks,
-            "checks_problem": checked.problem,
-            **{part: file and file.name for part, file in files.items()},
+            **(outputs or {}),
         }
-        self._cache.store.publish(instances, data, filter(None, files.values()), self._job.scratch)
+        self._cache.store.publish(instances, data, files, self._job.scratch)
 
 
 def _describe(requests: Sequence[Request], binary: Binary, files: Sequence[Path]) -> Results:

@@ -6,6 +6,8 @@ import functools
 import os
 from pathlib import Path
 
+from pytest_kernels.device.program import LINKER_INPUT
+
 PATH_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros")
 
 
@@ -20,11 +22,15 @@ def portable_path(name: str, folder: Path, checkout: Path) -> str:
 
 
 @functools.lru_cache(maxsize=1024)
-def portable_flags(flags: tuple[str, ...], folder: Path, checkout: Path) -> tuple[str, ...]:
+def portable_flags(
+    flags: tuple[str, ...], folder: Path, checkout: Path, links: bool = False
+) -> tuple[str, ...]:
+    """The linker's paths count only if the build `links`, so that kernels keep their keys."""
     result = []
+    options = (*PATH_FLAGS, "-L") if links else PATH_FLAGS
     for previous, flag in zip((None, *flags), flags, strict=False):
-        joined = next((each for each in PATH_FLAGS if flag.startswith(f"{each}/")), "")
-        if joined or previous in PATH_FLAGS:
+        joined = next((each for each in options if flag.startswith(f"{each}/")), "")
+        if joined or previous in options or (links and LINKER_INPUT.fullmatch(flag)):
             flag = joined + portable_path(flag.removeprefix(joined), folder, checkout)
         result.append(flag)
     return tuple(result)

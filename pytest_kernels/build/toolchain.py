@@ -69,6 +69,11 @@ class CompileJob:
     timeout: float
 
 
+def is_relocatable(job: CompileJob) -> bool:
+    """Whether device code in one source may use that of another."""
+    return "-fgpu-rdc" in (*job.installation.options, *job.settings.flags)
+
+
 @dataclass(frozen=True)
 class TranslationUnit:
     """A generated translation unit: the `includes`, in order, and then `main`."""
@@ -79,12 +84,16 @@ class TranslationUnit:
     shims: Path
     precompiled: Path | None
 
+    @property
+    def is_c(self) -> bool:
+        return self.main.suffix == ".c"
+
 
 @dataclass(frozen=True)
 class Translation:
-    """The result of running the compiler's front end on a translation unit."""
+    """The result of running the compiler on a translation unit, or the linker on objects."""
 
-    # The bitcode or PTX, or None if the front end failed.
+    # The bitcode, PTX, object or linked file, or None if the step failed.
     output: Path | None
     diagnostics: tuple[Diagnostic, ...]
     # Every file that the compiler read, or None if it stopped before listing them.
@@ -145,7 +154,23 @@ class Toolchain(Protocol):
 
     def translate(self, job: CompileJob, unit: TranslationUnit) -> Translation: ...
 
-    def add_checks(self, job: CompileJob, unit: TranslationUnit) -> Checked:
-        """Compiles a unit that has been translated once more, with checks for the emulator."""
+    def add_checks(self, job: CompileJob, *units: TranslationUnit) -> Checked:
+        """Compiles units once more, with checks for the emulator, and links their device code."""
 
     def assemble(self, job: CompileJob, translated: Path, entries: int) -> Binary: ...
+
+    def compile_object(self, job: CompileJob, unit: TranslationUnit) -> Translation:
+        """Compiles a unit's host code and device code into one object file."""
+
+    def link(
+        self,
+        job: CompileJob,
+        objects: Sequence[Path],
+        flags: Sequence[str],
+        output: Path,
+        is_library: bool = False,
+    ) -> Translation:
+        """Links an executable, or a library whose launches go through host_support.h."""
+
+    def link_loader(self, job: CompileJob, source: Path, output: Path) -> Translation | None:
+        """Builds C code into an executable for the emulator, if it runs this compiler's code."""

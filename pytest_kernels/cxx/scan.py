@@ -61,6 +61,18 @@ def likely_files(source: Path, search: Sequence[Path]) -> list[Path]:
     return list(files.values())
 
 
+def function_name(expression: str) -> str:
+    """The unqualified name in an expression such as `(Cast)&space::name<float>`."""
+    text, replaced = expression, 1
+    while replaced:
+        text, replaced = _BRACKETED.subn(" ", text)
+    words = re.findall(r"\w+", text)
+    if words and words[-1] != "static_cast":
+        return str(words[-1])
+    inner = re.search(r"\(([^()]*)\)\s*$", expression)
+    return function_name(inner[1]) if inner else ""
+
+
 def parameter_names(files: Iterable[Path], kernel: str, count: int) -> list[str]:
     """Reads the parameter names of the kernel that has this name and `count` parameters.
 

@@ -20,6 +20,16 @@ class Request:
     defines: tuple[tuple[str, str], ...] = ()
     # Device variables, as C++ names them, that the host will set.
     symbols: tuple[str, ...] = ()
+    # For host code, all the sources that are linked, `source` among them. `entry` then names a host
+    # function, or is empty for an executable.
+    linked: tuple[Path, ...] = ()
+
+    @property
+    def title(self) -> str:
+        """What is built, for messages."""
+        if self.entry:
+            return f"`{self.entry}` of {self.source.name}"
+        return ", ".join(source.name for source in self.linked or [self.source])
 
 
 @dataclass(frozen=True)

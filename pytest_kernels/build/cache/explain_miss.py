@@ -15,7 +15,7 @@ class MissExplainer:
         self._cache = cache
 
     def explain(self, request: Request) -> str:
-        what = f"`{request.entry}` of {request.source.name} for {request.arch}"
+        what = f"{request.title} for {request.arch}"
         store = self._cache.store
         names = store.candidates(self._cache.key(request))
         records = list(filter(None, map(store.load, names)))

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import platform
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pytest_kernels.build import link_flags
 from pytest_kernels.build.cache import by_content, compiler_identity, snapshot
 from pytest_kernels.build.cache.leases import Lease
 from pytest_kernels.build.cache.store import Record, Store
@@ -34,7 +35,8 @@ def build_version() -> tuple[str, str]:
 
 
 def settings_of(request: Request) -> CompileSettings:
-    return CompileSettings(request.arch, request.flags, request.folder)
+    flags = link_flags.split(request.flags).compiler if request.linked else request.flags
+    return CompileSettings(request.arch, flags, request.folder)
 
 
 def _where(settings: CompileSettings) -> tuple[object, ...]:
@@ -77,14 +79,17 @@ class Cache:
         self._stamps: dict[Path, Stamp | None] = {}
 
     def key(self, request: Request) -> str:
-        place = request.source, request.folder
-        if place not in self._relative:
-            self._relative[place] = generate.relative(*place)
         what = request.entry, request.arch, request.flags, request.defines, request.symbols
-        # The source's digest distinguishes sources of the same name in different folders.
-        source = self._relative[place], self.digest(request.source)
+        source = self._source(request.source, request.folder)
+        linked = (self._source(each, request.folder) for each in request.linked)
         # The key is part of the stored format: a later release must find what this one built.
-        return digest_json(self.toolchain.name, *source, what)
+        return digest_json(self.toolchain.name, *source, what, *linked)
+
+    def _source(self, source: Path, folder: Path) -> tuple[str, str | None]:
+        if (source, folder) not in self._relative:
+            self._relative[source, folder] = generate.relative(source, folder)
+        # The digest distinguishes sources of the same name in different folders.
+        return self._relative[source, folder], self.digest(source)
 
     def prelude_key(self, settings: CompileSettings) -> str:
         # A precompiled header contains the paths of its sources, so the key includes our path.
@@ -163,16 +168,26 @@ class Cache:
         return snapshot.user_files(job, dependencies, self.store.root)
 
     def snapshot(
-        self, job: CompileJob, dependencies: Iterable[str], started: int, persistent: bool = True
+        self,
+        job: CompileJob,
+        dependencies: Iterable[str],
+        started: int,
+        persistent: bool = True,
+        libraries: Sequence[str] = (),
+        flags: link_flags.SplitFlags | None = None,
     ) -> dict[str, Any] | None:
         """Records the state of a build's inputs, for `find` to check later.
 
         Returns None if a file changed after `started`, which is a ctime as `stamp` gives it. A
         record that is not `persistent`, or whose inputs are not all known, is valid only in this
-        run.
+        run. `libraries` are the files that the linker read, given these `flags`.
         """
         folder, read = job.settings.folder, list(dependencies)
         taken = snapshot.take(job, read, started, self.store.root, self._checkout, self.digest)
+        if flags:
+            taken = snapshot.with_libraries(
+                taken, folder, libraries, flags, self.store.root, self.digest
+            )
         inputs = {"user": taken.user, "system": taken.system}
         paths = {folder / name for i in inputs.values() for name in (*i.digests, *i.found)}
         # `any` would stop early, and `_changed` must record the stamp of every file.

@@ -6,11 +6,12 @@ import contextlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
 from pytest_kernels.build.digests import Digests, Inputs, stamp
+from pytest_kernels.build.link_flags import SplitFlags
 from pytest_kernels.build.portable_flags import portable_path
 from pytest_kernels.build.toolchain import INCLUDE, CompileJob, search_path
 from pytest_kernels.cxx import header_queries
@@ -97,6 +98,36 @@ def take(
         Inputs.record(folder, system, system_dirs, names, digest),
         next(iter(doubts), ""),
         _environment_headers(job, read, asked, digest),
+    )
+
+
+def with_libraries(
+    taken: Snapshot,
+    folder: Path,
+    read: Iterable[str],
+    flags: SplitFlags,
+    store: Path,
+    digest: Digests,
+) -> Snapshot:
+    """Adds the files that the linker read, and those that it would have preferred."""
+    dirs = [*flags.library_dirs, *filter(None, os.environ.get("LIBRARY_PATH", "").split(":"))]
+    files = [name for name in read if not name.startswith(f"{store}/")]
+
+    def is_users(name: str) -> bool:
+        return not name.startswith("/") or name in flags.linker or name.startswith(_prefixes(dirs))
+
+    def extended(inputs: Inputs, files: Iterable[str], dirs: Iterable[str]) -> Inputs:
+        names = [*inputs.names, *flags.library_names]
+        return Inputs.record(
+            folder, [*inputs.digests, *files], [*inputs.dirs, *dirs], names, digest
+        )
+
+    user = list(filter(is_users, files))
+    system = [name for name in files if name not in user]
+    return replace(
+        taken,
+        user=extended(taken.user, user, dirs),
+        system=extended(taken.system, system, _parents(system)),
     )
 
 

@@ -22,6 +22,9 @@ _UNDECLARED = re.compile(
     r"(?:undeclared identifier|no template named|no member named|unknown type name) '(\w+)'"
 )
 _KERNEL_NAME = re.compile(r"__global__\b[^;{]*?\b(?!__)(\w+)\s*\((?!\s*\d)")
+_FUNCTION_NAME = re.compile(r"[\w>*&]\s+(?!__)(\w+)\s*\([^;{}]*\)[\w\s]*\{")
+# The assertion in host_call.h.
+_UNPASSABLE = re.compile(r"__is_trivially_copyable\((.*)\)': (a test can pass only .*)")
 _VARIABLE_NAME = re.compile(r"__(?:constant|device|managed)__\b[^;(){}=]*?(\w+)\s*[\[;={]")
 
 
@@ -77,7 +80,7 @@ def overridden_defines(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
 
 
 def failure(request: Request, details: str) -> str:
-    title = f"`{request.entry}` of {request.source.name} does not compile for {request.arch}"
+    title = f"{request.title} does not compile for {request.arch}"
     if request.defines:
         title += " with " + ", ".join(f"{name}={value}" for name, value in request.defines)
     lines = [line.removeprefix("./") for line in details.splitlines()]
@@ -90,11 +93,15 @@ def explain(request: Request, errors: Sequence[Diagnostic], files: Sequence[Path
     if where := ENTRY_FILE.fullmatch(errors[0].file):
         # If the first error is in a generated line, the later ones only follow from it.
         text = "\n".join(file.read_text("utf-8", "replace") for file in files if file.is_file())
-        if where[2] is None:
+        if request.linked:
+            summary = _about_function(errors[0], text)
+        elif where[2] is None:
             summary = _about_entry(errors[0], text)
         else:
             summary = _about_symbol(request.symbols[int(where[2])], errors[0], text)
         return failure(request, "\n".join([summary, *_notes(errors[0])]))
+    if request.linked and (unpassable := _UNPASSABLE.search(errors[0].text)):
+        return failure(request, f"a parameter has the type `{unpassable[1]}`: {unpassable[2]}")
     real = [error for error in errors if not ENTRY_FILE.fullmatch(error.file)]
     lines = [line for error in real[:_MOST_ERRORS] for line in (error.printed, *_notes(error))]
     if len(real) > _MOST_ERRORS:
@@ -133,6 +140,23 @@ def _about_entry(error: Diagnostic, text: str) -> str:
         if unknown[1] in _KERNEL_NAME.findall(text):
             return f"{error.text}; it may be in a namespace, or under an `#if` that needs a define"
         return error.text + suggest(unknown[1], _KERNEL_NAME.findall(text))
+    return error.text
+
+
+def _about_function(error: Diagnostic, text: str) -> str:
+    if re.search("global function.* not configured|function call must be configured", error.text):
+        return "it is a kernel, not a host function; name it with `entry=` or `gpu.kernel`"
+    if re.search("overloaded function|requires template arguments", error.text):
+        return (
+            "it does not name one function: its template arguments are missing or do not match, "
+            "or it is overloaded and needs a cast"
+        )
+    unknown = _UNDECLARED.search(error.text)
+    if unknown and "did you mean" not in error.text:
+        names = set(_FUNCTION_NAME.findall(text)) - set(_KERNEL_NAME.findall(text))
+        if unknown[1] in names:
+            return f"{error.text}; it may be in a namespace, or under an `#if` that needs a define"
+        return error.text + suggest(unknown[1], names)
     return error.text
 
 

@@ -23,6 +23,8 @@ from pytest_kernels.device.instance import Request
 from pytest_kernels.findings import BuildError
 
 PRELUDE = INCLUDE / "pytest_kernels/detail/prelude.h"
+HOST_SUPPORT = INCLUDE / "pytest_kernels/detail/host_support.h"
+HOST_LOADER = INCLUDE / "pytest_kernels/detail/host_loader.h"
 # The file names under which the compiler reports on generated lines.
 DEFINES_FILE = "<defines>"
 ENTRY_FILE = re.compile(r"<entry (\d+)(?: symbol (\d+))?>")
@@ -33,16 +35,19 @@ OPAQUE = ("PYTEST_KERNELS_OPAQUE_POINTEES", "PYTEST_KERNELS_OPAQUE_STRUCTS")
 _RUNTIME = "hip/hip_runtime.h"
 _HALF = "hip/hip_fp16.h"
 _SIGNATURE = "pytest_kernels/detail/signature.h"
+_HOST_CALL = "pytest_kernels/detail/host_call.h"
 # These headers are slow to parse, so each is included only if one of its types is named.
 _ON_DEMAND = {
     "pytest_kernels/detail/bf16.h": {"bf16"},
     "pytest_kernels/detail/fp8.h": {"fp8", "bf8"},
 }
 _LIBRARIES = ("hip/", "hipcub/", "rocprim/", "rocwmma/", "thrust/", "pytest_kernels/")
+# These get shims wherever they lie, because a project often has its own copy.
+_TEST_LIBRARIES = ("gtest/", "gmock/")
 # Macros that configure HIP or the standard library, and that must reach their headers.
 _CONFIG_MACRO = re.compile(
     r"(?!.*_(H|HPP|CUH|INCLUDED)_*$)"
-    r"(NDEBUG|USE_PEER_NON_UNIFIED|(_|HIP|ROCM|ROCPRIM|ROCWMMA|THRUST|AMD|OCML|CUDA)\w*)"
+    r"(NDEBUG|USE_PEER_NON_UNIFIED|(_|HIP|ROCM|ROCPRIM|ROCWMMA|THRUST|AMD|OCML|CUDA|GTEST_|GMOCK_)\w*)"
 )
 # A source defines these macros only for compilers that lack them. The standard library needs them,
 # so they are never hidden.
@@ -50,6 +55,7 @@ _COMPILERS_MACROS = ("__has_", "__is_")
 # This header gets no shim: recent clangs include it before our head, and it holds only macros.
 _VERSION = "hip/hip_version.h"
 _MACRO_NAME = re.compile(r"([^\W\d]\w*)(\([\w\s,.]*\))?")
+_EXPORTED = 'extern "C" __attribute__((__visibility__("default")))'
 _KEPT = 'extern "C" __device__ __attribute__((__used__))'
 
 
@@ -81,6 +87,7 @@ def head(job: CompileJob, requests: Sequence[Request], user: Scan, opaque: Seque
 
     lines = _define(config_macros)
     lines += [f"#define {macro}" for macro in opaque]
+    test_libraries = {name for name in user.includes if _is_test_header(job, name)}
     if libraries and any(map(_CONFIG_MACRO.fullmatch, user.macros)):
         # The source configures HIP with macros, so our headers must follow its own includes.
         half = [] if _includes_half(user) else _renamed(own_halves, _include([_HALF]))
@@ -94,6 +101,9 @@ def head(job: CompileJob, requests: Sequence[Request], user: Scan, opaque: Seque
         shims = {name: _shim(name, hidden, []) for name in libraries if hidden}
         standard = not lines and not own_halves
         lines += _renamed(own_halves, _include([str(PRELUDE.relative_to(INCLUDE)), *types]))
+    shims |= {name: _shim(name, hidden, []) for name in test_libraries if hidden}
+    if requests[0].linked:
+        lines += _include([_HOST_CALL])
     text = "\n".join(["#pragma GCC system_header", *lines, *_define(others), ""])
     return Head(text, tuple(sorted(shims.items())), standard)
 
@@ -121,10 +131,19 @@ def write(
         lines[:0] = _include([includes[0], str(source)])
         includes = []
     for number, request in enumerate(requests):
-        lines += _entry(number, request, managed)
+        lines += _wrapper(number, request) if request.linked else _entry(number, request, managed)
     main = job.scratch / "unit.hip"
     main.write_bytes(os.fsencode("\n".join([*lines, ""])))
     return TranslationUnit(tuple(includes), main, shims, precompiled)
+
+
+def write_c(job: CompileJob, source: Path, defines: Iterable[tuple[str, str]]) -> TranslationUnit:
+    """A C source gets only the defines."""
+    head_file, main = job.scratch / "head.h", job.scratch / "unit.c"
+    head_file.write_bytes(os.fsencode("\n".join([*_define(defines), ""])))
+    main.write_text("typedef int pytest_kernels_not_empty;\n")
+    name = str(source) if source.is_relative_to(INCLUDE) else relative(source, job.settings.folder)
+    return TranslationUnit((str(head_file), name), main, job.scratch / "shims", None)
 
 
 def idle_defines(request: Request, files: Sequence[Path]) -> list[tuple[str, str | None]]:
@@ -180,6 +199,26 @@ def _entry(number: int, request: Request, managed: Collection[str]) -> list[str]
     return lines
 
 
+def _wrapper(number: int, request: Request) -> list[str]:
+    """Exports a function that calls a host function, and a description of that one's type."""
+    name, function = entry_variable(number), f"({_one_line(request.entry)})"
+    pointer, result, types = f"decltype(+{name}_address)", f"{name}_R", f"{name}_A"
+    described = f"pytest_kernels_describe<pytest_kernels_described<{pointer}>>()"
+    return [
+        f'#line 1 "<entry {number}>"',
+        f"static constexpr auto {name}_address = +{function};",
+        # The call is by name, because the compiler then refuses a kernel or a device function.
+        f"struct {name}_caller {{ template <class {result}, class... {types}>",
+        f"static {result} pytest_kernels_call({types}&&... {name}_a) {{",
+        f"return {function}(static_cast<{types}&&>({name}_a)...); }} }};",
+        f"{_EXPORTED} void {name}(void** {name}_in, void* {name}_out) noexcept {{",
+        f"pytest_kernels_call<{pointer}, {name}_caller>({name}_in, {name}_out); }}",
+        "#ifndef __HIP_DEVICE_COMPILE__",
+        f"{_EXPORTED} const auto {name}_type = {described};",
+        "#endif",
+    ]
+
+
 def _one_line(text: str) -> str:
     return " ".join(text.splitlines())
 
@@ -232,6 +271,15 @@ def _is_library_header(job: CompileJob, name: str) -> bool:
     return (
         name.startswith(_LIBRARIES)
         and name != _VERSION
+        and ".." not in name
+        and any((job.settings.folder / directory / name).is_file() for directory in dirs)
+    )
+
+
+def _is_test_header(job: CompileJob, name: str) -> bool:
+    dirs = (*job.installation.user_dirs, *job.installation.system_dirs)
+    return (
+        name.startswith(_TEST_LIBRARIES)
         and ".." not in name
         and any((job.settings.folder / directory / name).is_file() for directory in dirs)
     )

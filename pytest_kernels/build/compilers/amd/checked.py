@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_kernels.build.checks.instrument import FRONT_END_OPTIONS, instrument
+from pytest_kernels.build.compilers import process
 from pytest_kernels.build.compilers.amd.code_object import run_clang
 from pytest_kernels.build.toolchain import Checked, CompileJob
 from pytest_kernels.device import stored_ir
@@ -31,15 +33,25 @@ def _sets_variables(job: CompileJob) -> bool:
     return bool(chosen) and not chosen[-1].endswith("=uninitialized")
 
 
-def optimise(job: CompileJob, module: Path) -> Checked:
-    try:
-        text, has_checks = instrument(module.read_text("latin-1"), _sets_variables(job))
-    except (ValueError, LookupError) as error:  # the text may be from a newer LLVM
-        return Checked(problem=f"cannot read the compiler's IR ({error})")
-    # Unoptimised code needs the checked kernel for its shuffles, even if it has no other check.
-    if not has_checks and "ds.bpermute" not in text:
+def optimise(job: CompileJob, modules: Sequence[Path]) -> Checked:
+    is_needed = False
+    for module in modules:
+        try:
+            text, has_checks = instrument(module.read_text("latin-1"), _sets_variables(job))
+        except (ValueError, LookupError) as error:  # the text may be from a newer LLVM
+            return Checked(problem=f"cannot read the compiler's IR ({error})")
+        # Unoptimised code needs the checked kernel for its shuffles, even if it has no other check.
+        is_needed |= has_checks or "ds.bpermute" in text
+        module.write_text(text, "latin-1")
+    if not is_needed:
         return Checked()
-    module.write_text(text, "latin-1")
+    if len(modules) > 1:
+        module = job.scratch / "linked.ll"
+        llvm_link = Path(job.installation.files[0]).with_name("llvm-link")
+        command = [str(llvm_link), "-S", *map(str, modules), "-o", str(module)]
+        succeeded, printed = process.run(command, job.settings.folder, job.timeout, {})
+        if not succeeded:
+            return Checked(problem=printed.partition("\n")[0])
     # Not unrolling would save a third of the checks' build time, but make screens much slower.
     options = ["-O2", "-fno-vectorize", "-fno-slp-vectorize", "-S", "-emit-llvm"]
     options += ["-mllvm", "-amdgpu-internalize-symbols"]

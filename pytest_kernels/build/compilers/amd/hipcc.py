@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_kernels.build import diagnostics
-from pytest_kernels.build.compilers import command_files, process
+from pytest_kernels.build.compilers import command_files, linker, process
 from pytest_kernels.build.compilers.amd import checked, code_object, driver_commands, embedding
 from pytest_kernels.build.compilers.executable import Executable
+from pytest_kernels.build.digests import digest_json
 from pytest_kernels.build.toolchain import (
     DEFAULT_FLAGS,
     INCLUDE,
@@ -21,6 +23,7 @@ from pytest_kernels.build.toolchain import (
     Installation,
     Translation,
     TranslationUnit,
+    is_relocatable,
 )
 from pytest_kernels.findings import BuildError, SetupError
 
@@ -30,8 +33,13 @@ _HOW_TO_GET = (
 )
 # This option splits a compile into steps, and our options for the front end would apply to each.
 _SAVE_TEMPS = re.compile(r"--?save-temps(=\w+)?")
+_DEVICE_ONLY = ("--cuda-device-only", "-c", "-emit-llvm")
+# The calls that host_support.h wraps.
+_WRAPPED = ("LaunchKernel", "LaunchCooperativeKernel", "GetLastError", "PeekAtLastError")
+# These flags mean nothing in C, and clang refuses some of them there.
+_NOT_FOR_C = re.compile(r"--?std=(c|gnu)\+\+.*|--offload-arch=.*")
 _OUR_FLAGS = (
-    *("--cuda-device-only", "-c", "-emit-llvm", "-gline-tables-only", "-fno-discard-value-names"),
+    *("-gline-tables-only", "-fno-discard-value-names"),
     # This keeps relative file names in the line tables, so the bitcode can be moved.
     "-fdebug-compilation-dir=.",
     # Every error, with its whole chain of instantiations, is needed to trace it to its entry.
@@ -82,30 +90,100 @@ class Hipcc:
     def translate(self, job: CompileJob, unit: TranslationUnit) -> Translation:
         return self._compile_unit(job, unit, job.scratch / "unit.bc")
 
-    def add_checks(self, job: CompileJob, unit: TranslationUnit) -> Checked:
+    def add_checks(self, job: CompileJob, *units: TranslationUnit) -> Checked:
         options = ["-S", *_for_cc1(*checked.front_end_options(job))]
-        front = self._compile_unit(job, unit, job.scratch / "unoptimised.ll", *options)
-        if front.output is None:
-            errors = (item.text for item in front.diagnostics if item.severity == "error")
-            return Checked(problem=next(errors, "hipcc failed").partition("\n")[0])
-        return checked.optimise(job, front.output)
+        modules = []
+        for unit in units:
+            output = unit.main.with_name("unoptimised.ll")
+            front = self._compile_unit(job, unit, output, *options)
+            if front.output is None:
+                errors = (item.text for item in front.diagnostics if item.severity == "error")
+                return Checked(problem=next(errors, "hipcc failed").partition("\n")[0])
+            modules.append(front.output)
+        return checked.optimise(job, modules)
 
     def assemble(self, job: CompileJob, translated: Path, entries: int) -> Binary:
         return code_object.assemble(job, translated, entries)
 
+    def compile_object(self, job: CompileJob, unit: TranslationUnit) -> Translation:
+        output, headers = job.scratch / "unit.o", job.scratch / "headers"
+        if unit.is_c:
+            arguments = [word for file in unit.includes for word in ("-include", file)]
+            mode = ["-c", "-fPIC", "-D__HIP_PLATFORM_AMD__"]
+            return self._compile(job, [*arguments, str(unit.main)], output, (), mode, "c")
+        headers.write_bytes(b"")
+        # The host's pass overwrites the device's list of dependencies, but both append to this.
+        options = _for_cc1("-header-include-file", str(headers))
+        mode = ["-c", "-fPIC", *embedding.embedding_flags(job.installation.clang_version)]
+        made = self._compile_unit(job, unit, output, *options, mode=mode)
+        if made.dependencies is None:
+            return made
+        lines = os.fsdecode(headers.read_bytes()).splitlines()
+        # The two lists spell a name in the current folder differently.
+        names = (re.sub(r"^(\./+)+|\\(.)", r"\2", line) for line in lines)
+        return replace(made, dependencies=tuple(dict.fromkeys([*made.dependencies, *names])))
+
+    def link(
+        self,
+        job: CompileJob,
+        objects: Sequence[Path],
+        flags: Sequence[str],
+        output: Path,
+        is_library: bool = False,
+    ) -> Translation:
+        words = [*map(str, objects), *(flag for flag in flags if not _SAVE_TEMPS.fullmatch(flag))]
+        if is_relocatable(job):
+            words += [
+                "-fgpu-rdc",
+                "--hip-link",
+                *embedding.embedding_flags(job.installation.clang_version),
+            ]
+        if is_library:
+            words += ["-shared", "-Wl,--no-undefined", "-Wl,-Bsymbolic"]
+            words += [f"-Wl,--wrap=hip{name}" for name in _WRAPPED]
+        return self._link(job, words, output)
+
+    def link_loader(self, job: CompileJob, source: Path, output: Path) -> Translation | None:
+        return self._link(job, ["-x", "c", str(source), "-x", "none", "-ldl"], output)
+
+    def _link(self, job: CompileJob, words: Sequence[str], output: Path) -> Translation:
+        words = [
+            "-O3",
+            "-Wno-unused-command-line-argument",
+            *words,
+            "-Wl,--trace",
+            "-o",
+            str(output),
+        ]
+        return linker.result(job, output, *self._hipcc(job.settings, words, job.timeout))
+
     def _compile_unit(
-        self, job: CompileJob, unit: TranslationUnit, output: Path, *options: str
+        self,
+        job: CompileJob,
+        unit: TranslationUnit,
+        output: Path,
+        *options: str,
+        mode: Sequence[str] = _DEVICE_ONLY,
     ) -> Translation:
         arguments = [word for file in unit.includes for word in ("-include", file)]
         if unit.precompiled:
             # The cache has checked the header's inputs by content. Clang would compare their
             # modification times, so its own check is turned off.
             arguments += _for_cc1("-include-pch", str(unit.precompiled), "-fno-validate-pch")
+        if is_relocatable(job):
+            # Static kernels get this in their names, which must be the same in the checked IR.
+            arguments.append(f"-cuid={digest_json(unit.includes[1:] or str(unit.main))}")
         first = ["-I", str(unit.shims), *embedding.shuffle_flags(job.installation.clang_version)]
-        return self._compile(job, [*arguments, *options, str(unit.main)], output, first)
+        return self._compile(job, [*arguments, *options, str(unit.main)], output, first, mode)
 
     def _compile(
-        self, job: CompileJob, arguments: Sequence[str], output: Path, first: Sequence[str] = ()
+        self,
+        job: CompileJob,
+        arguments: Sequence[str],
+        output: Path,
+        first: Sequence[str] = (),
+        mode: Sequence[str] = _DEVICE_ONLY,
+        language: str = "hip",
     ) -> Translation:
         listing = output.with_suffix(".d")
         listing.unlink(missing_ok=True)
@@ -113,7 +191,7 @@ class Hipcc:
         # Recent clangs ignore -MD in a device-only compile.
         record = _for_cc1("-dependency-file", str(listing), "-MT", "x", "-sys-header-deps")
         arguments = [*record, *arguments, "-o", str(output)]
-        succeeded, printed = self._run(job.settings, arguments, job.timeout, first)
+        succeeded, printed = self._run(job.settings, arguments, job.timeout, first, mode, language)
         succeeded = succeeded and output.exists() and listing.exists()
         return Translation(
             output if succeeded else None,
@@ -127,19 +205,28 @@ class Hipcc:
         arguments: Sequence[str],
         timeout: float,
         first: Sequence[str] = (),
+        mode: Sequence[str] = _DEVICE_ONLY,
+        language: str = "hip",
     ) -> tuple[bool, str]:
         words = [
-            f"--offload-arch={settings.arch}",
             *DEFAULT_FLAGS,
             *first,
             # hipcc 5 inserts `-x hip` before any word that ends like a source file's name, unless
             # it has already seen that option.
-            *("-x", "hip"),
+            *("-x", language),
             *(flag for flag in settings.flags if not _SAVE_TEMPS.fullmatch(flag)),
+            *mode,
             *_OUR_FLAGS,
-            *("-isystem", str(INCLUDE), "-x", "hip"),
-            *arguments,
+            *("-isystem", str(INCLUDE), "-x", language),
         ]
+        if language == "c":
+            words = [word for word in words if not _NOT_FOR_C.fullmatch(word)]
+        return self._hipcc(settings, [*words, *arguments], timeout)
+
+    def _hipcc(
+        self, settings: CompileSettings, words: Sequence[str], timeout: float
+    ) -> tuple[bool, str]:
+        words = [f"--offload-arch={settings.arch}", *words]
         with command_files.plain_directory() as temporary:
             command = [_shell_safe(word, temporary / str(i)) for i, word in enumerate(words)]
             # hipcc 5 targets NVIDIA whenever nvcc is on PATH.

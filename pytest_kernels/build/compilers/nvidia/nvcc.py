@@ -7,9 +7,10 @@ import re
 import shutil
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
-from pytest_kernels.build.compilers import command_files, process
+from pytest_kernels.build.compilers import command_files, linker, process
 from pytest_kernels.build.compilers.executable import Executable
 from pytest_kernels.build.compilers.nvidia import driver_commands, flags, messages, ptx
 from pytest_kernels.build.toolchain import (
@@ -21,7 +22,9 @@ from pytest_kernels.build.toolchain import (
     Installation,
     Translation,
     TranslationUnit,
+    is_relocatable,
 )
+from pytest_kernels.device.program import LINKER_INPUT
 from pytest_kernels.findings import BuildError, SetupError
 
 _HOW_TO_GET = (
@@ -30,11 +33,19 @@ _HOW_TO_GET = (
 )
 # HIP lets device code call constexpr functions, and host code write device lambdas.
 _OUR_FLAGS = ("--expt-relaxed-constexpr", "--extended-lambda", "-Wno-deprecated-gpu-targets")
-_MACROS = (
-    "__HIPCC__",
-    "__HIP_DEVICE_COMPILE__",
-    "__HIP_PLATFORM_NVIDIA__",
-    "__HIP_PLATFORM_NVCC__",
+_PLATFORM_MACROS = ("__HIP_PLATFORM_NVIDIA__", "__HIP_PLATFORM_NVCC__")
+_MACROS = ("__HIPCC__", "__HIP_DEVICE_COMPILE__", *_PLATFORM_MACROS)
+# The start of a translation unit that has a pass for the host too.
+_BOTH_PASSES = """\
+#define __HIPCC__ 1
+#ifdef __CUDA_ARCH__
+#define __HIP_DEVICE_COMPILE__ 1
+#endif
+"""
+# The calls that host_support.h wraps.
+_WRAPPED = (
+    *("cudaLaunchKernel", "__cudaLaunchKernel", "cudaLaunchCooperativeKernel"),
+    *("cudaGetLastError", "cudaPeekAtLastError"),
 )
 _SEARCH_LIST = re.compile(r"#include <\.\.\.> search starts here:\n(.*?)End of search list", re.S)
 _ABSENT_DIR = re.compile(r'ignoring nonexistent directory "(.*)"')
@@ -118,11 +129,88 @@ class Nvcc:
             files and tuple(file for file in files if file != f"{temporary}/unit.cu"),
         )
 
-    def add_checks(self, job: CompileJob, unit: TranslationUnit) -> Checked:
+    def add_checks(self, job: CompileJob, *units: TranslationUnit) -> Checked:
         return Checked()
 
     def assemble(self, job: CompileJob, translated: Path, entries: int) -> Binary:
         return ptx.assemble(partial(self._ptxas, job), translated, entries)
+
+    def compile_object(self, job: CompileJob, unit: TranslationUnit) -> Translation:
+        listing, output, folder = (
+            job.scratch / "unit.d",
+            job.scratch / "unit.o",
+            job.settings.folder,
+        )
+        listing.unlink(missing_ok=True)
+        # nvcc gives these options to the host's compiler again after preprocessing, so files are
+        # included by the unit's text instead.
+        given = flags.sort(job.settings.flags).preprocessor
+        forced = [value for option, value in given if option in ("-include", "-imacros")]
+        options = [
+            ("-I", str(unit.shims)),
+            *(("-D", macro) for macro in _PLATFORM_MACROS),
+            *(pair for pair in given if pair[0] not in ("-include", "-imacros")),
+            ("-I", str(driver_commands.HIP_HEADERS)),
+            ("-isystem", str(INCLUDE)),
+            # A unique symbol would keep a library loaded, and its static variables with it.
+            ("-fPIC", "-fno-gnu-unique", "-fno-canonical-system-headers", "-O2", "-g1"),
+        ]
+        names = [folder / name if (folder / name).is_file() else name for name in forced]
+        names += [*(folder / name for name in unit.includes), unit.main]
+        text = "".join(f'#include "{name}"\n' for name in names)
+        with command_files.plain_directory() as temporary:
+            words = [command_files.quoted(word) for option in options for word in option]
+            (temporary / "options").write_bytes(b"\n".join(words))
+            main = temporary / ("unit.c" if unit.is_c else "unit.cu")
+            main.write_bytes(os.fsencode(text if unit.is_c else _BOTH_PASSES + text))
+            arguments = ["-Xcompiler", f"@{temporary}/options", "-c", str(main)]
+            arguments += ["-MD", "-MF", f"{temporary}/unit.d", "-o", f"{temporary}/unit.o"]
+            if is_relocatable(job):
+                arguments.append("-rdc=true")
+            succeeded, printed = self._run(job.settings, arguments, job.timeout, temporary)
+            if (temporary / "unit.d").exists():
+                shutil.move(temporary / "unit.d", listing)
+            if succeeded := succeeded and listing.exists():
+                shutil.move(temporary / "unit.o", output)
+        files = command_files.dependencies(listing) if listing.exists() else None
+        return Translation(
+            output if succeeded else None,
+            messages.parse(printed, not succeeded, folder),
+            files and tuple(file for file in files if file != str(main)),
+        )
+
+    def link(
+        self,
+        job: CompileJob,
+        objects: Sequence[Path],
+        flags: Sequence[str],
+        output: Path,
+        is_library: bool = False,
+    ) -> Translation:
+        words = ["--trace", *_linker_words(flags)]
+        if is_library:
+            words += ["--no-undefined", "-Bsymbolic", *(f"--wrap={name}" for name in _WRAPPED)]
+        with command_files.plain_directory() as temporary:
+            copies = [f"{temporary}/{number}.o" for number in range(len(objects))]
+            for original, copy in zip(objects, copies, strict=True):
+                shutil.copy(original, copy)
+            # The host's compiler expands this file, in place of the value of one `-Xlinker`.
+            quoted = map(command_files.quoted, words)
+            (temporary / "options").write_bytes(b"\n-Xlinker ".join(quoted))
+            arguments = [*copies, "-Xlinker", f"@{temporary}/options", "-o", f"{temporary}/linked"]
+            # These go to that compiler, which would otherwise put its own directories first.
+            dirs = (command_files.quoted(flag) for flag in flags if flag.startswith("-L"))
+            (temporary / "dirs").write_bytes(b"\n".join(dirs))
+            arguments += ["-Xcompiler", f"@{temporary}/dirs"]
+            arguments += ["-shared", "-Xcompiler", "-fPIC"] if is_library else []
+            succeeded, printed = self._run(job.settings, arguments, job.timeout, temporary)
+            if succeeded:
+                shutil.move(temporary / "linked", output)
+        lines = [line for line in printed.splitlines() if not _is_temporary(line, temporary)]
+        return linker.result(job, output, succeeded, "\n".join(lines))
+
+    def link_loader(self, job: CompileJob, source: Path, output: Path) -> Translation | None:
+        return None
 
     def _ptxas(self, job: CompileJob, text: str, cubin: Path) -> tuple[bool, str]:
         with command_files.plain_directory() as temporary:
@@ -151,3 +239,18 @@ class Nvcc:
         # We parse gcc's messages, so they must be in English.
         environment = {"TMPDIR": str(temp or "/tmp"), "LC_ALL": "C"}
         return process.run(command, settings.folder, timeout, environment)
+
+
+def _linker_words(given: Sequence[str]) -> list[str]:
+    """The flags that are for the linker itself, as it spells them."""
+    words = []
+    for previous, flag in pairwise(("", *given)):
+        if flag.startswith("-Wl,"):
+            words += flag.split(",")[1:]
+        elif previous == "-Xlinker" or flag.startswith("-l") or LINKER_INPUT.fullmatch(flag):
+            words.append(flag)
+    return words
+
+
+def _is_temporary(line: str, temporary: Path) -> bool:
+    return line.startswith(str(temporary)) and line.endswith(".o")

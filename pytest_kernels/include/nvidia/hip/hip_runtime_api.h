@@ -1,8 +1,9 @@
-// HIP's host interface. Host code is never run, so it only has to parse.
+// HIP's host interface, as calls of CUDA's runtime.
 #pragma once
 
 #include <cuda_runtime.h>
 #include <hip/detail/lanes.h>
+#include <stdio.h>
 
 #define hipError_t cudaError_t
 #define hipStream_t cudaStream_t
@@ -26,6 +27,13 @@
 #define hipKernelNodeParams cudaKernelNodeParams
 #define hipMemsetParams cudaMemsetParams
 #define hipHostFn_t cudaHostFn_t
+#define hipStreamCaptureStatus cudaStreamCaptureStatus
+#define hipStreamCaptureMode cudaStreamCaptureMode
+#define hipStreamCallback_t cudaStreamCallback_t
+#define hipMemcpy3DParms cudaMemcpy3DParms
+#define hipHostNodeParams cudaHostNodeParams
+#define hipMemoryAdvise cudaMemoryAdvise
+#define hipMemPoolProps cudaMemPoolProps
 
 #define hipSuccess cudaSuccess
 #define hipErrorInvalidValue cudaErrorInvalidValue
@@ -71,8 +79,35 @@
 #define hipChannelFormatKindFloat cudaChannelFormatKindFloat
 #define hipChannelFormatKindSigned cudaChannelFormatKindSigned
 #define hipChannelFormatKindUnsigned cudaChannelFormatKindUnsigned
+#define hipErrorInvalidDeviceFunction cudaErrorInvalidDeviceFunction
+#define hipErrorInvalidDevicePointer cudaErrorInvalidDevicePointer
+#define hipErrorInvalidMemcpyDirection cudaErrorInvalidMemcpyDirection
+#define hipErrorInvalidSymbol cudaErrorInvalidSymbol
+#define hipErrorInvalidResourceHandle cudaErrorInvalidResourceHandle
+#define hipErrorInvalidPitchValue cudaErrorInvalidPitchValue
+#define hipErrorIllegalAddress cudaErrorIllegalAddress
+#define hipErrorLaunchOutOfResources cudaErrorLaunchOutOfResources
+#define hipErrorCooperativeLaunchTooLarge cudaErrorCooperativeLaunchTooLarge
+#define hipErrorAssert cudaErrorAssert
+#define hipStreamCaptureModeThreadLocal cudaStreamCaptureModeThreadLocal
+#define hipStreamCaptureModeRelaxed cudaStreamCaptureModeRelaxed
+#define hipStreamCaptureStatusNone cudaStreamCaptureStatusNone
+#define hipStreamCaptureStatusActive cudaStreamCaptureStatusActive
+#define hipMemAttachHost cudaMemAttachHost
+#define hipMemoryTypeHost cudaMemoryTypeHost
+#define hipMemoryTypeDevice cudaMemoryTypeDevice
+#define hipMemoryTypeManaged cudaMemoryTypeManaged
+#define hipMemAdviseSetReadMostly cudaMemAdviseSetReadMostly
+#define hipMemAdviseSetPreferredLocation cudaMemAdviseSetPreferredLocation
+#define hipMemAdviseSetAccessedBy cudaMemAdviseSetAccessedBy
+#define hipCpuDeviceId cudaCpuDeviceId
+#define hipMemPoolAttrReleaseThreshold cudaMemPoolAttrReleaseThreshold
 
 #define hipErrorOutOfMemory cudaErrorMemoryAllocation
+#define hipErrorInvalidHandle cudaErrorInvalidResourceHandle
+#define make_hipExtent make_cudaExtent
+#define make_hipPitchedPtr make_cudaPitchedPtr
+#define make_hipPos make_cudaPos
 #define hipDeviceAttribute_t cudaDeviceAttr
 #define hipPointerAttribute_t cudaPointerAttributes
 #define hipCreateChannelDesc cudaCreateChannelDesc
@@ -95,6 +130,14 @@
 #define hipDeviceAttributeComputeCapabilityMinor cudaDevAttrComputeCapabilityMinor
 #define hipDeviceAttributeMaxGridDimX cudaDevAttrMaxGridDimX
 #define hipDeviceAttributeMaxBlockDimX cudaDevAttrMaxBlockDimX
+#define hipDeviceAttributeMaxBlockDimY cudaDevAttrMaxBlockDimY
+#define hipDeviceAttributeMaxBlockDimZ cudaDevAttrMaxBlockDimZ
+#define hipDeviceAttributeMaxGridDimY cudaDevAttrMaxGridDimY
+#define hipDeviceAttributeMaxGridDimZ cudaDevAttrMaxGridDimZ
+#define hipDeviceAttributeMaxRegistersPerBlock cudaDevAttrMaxRegistersPerBlock
+#define hipDeviceAttributeMaxSharedMemoryPerMultiprocessor \
+  cudaDevAttrMaxSharedMemoryPerMultiprocessor
+#define hipDeviceAttributeMemoryPoolsSupported cudaDevAttrMemoryPoolsSupported
 
 #define HIP_SYMBOL(name) name
 using hipDevice_t = int;
@@ -105,109 +148,209 @@ struct hipDeviceProp_t : cudaDeviceProp {
   int warpSize, clockRate, memoryClockRate, computeMode;
   size_t maxSharedMemoryPerMultiProcessor;
 };
-// `warpSize` is now a macro, so CUDA's member of that name cannot be reached. The struct above
-// declares the member again, and replaces CUDA's.
-#define cudaDeviceProp hipDeviceProp_t
 
-#define PYTEST_KERNELS_HOST_CALL(name) template <class... A> hipError_t name(const A&...);
-PYTEST_KERNELS_HOST_CALL(hipInit)
-PYTEST_KERNELS_HOST_CALL(hipGetLastError)
-PYTEST_KERNELS_HOST_CALL(hipPeekAtLastError)
-PYTEST_KERNELS_HOST_CALL(hipDriverGetVersion)
-PYTEST_KERNELS_HOST_CALL(hipRuntimeGetVersion)
-PYTEST_KERNELS_HOST_CALL(hipGetDevice)
-PYTEST_KERNELS_HOST_CALL(hipSetDevice)
-PYTEST_KERNELS_HOST_CALL(hipSetDeviceFlags)
-PYTEST_KERNELS_HOST_CALL(hipGetDeviceCount)
-PYTEST_KERNELS_HOST_CALL(hipGetDeviceProperties)
-PYTEST_KERNELS_HOST_CALL(hipDeviceGetAttribute)
-PYTEST_KERNELS_HOST_CALL(hipDeviceGetName)
-PYTEST_KERNELS_HOST_CALL(hipDeviceSynchronize)
-PYTEST_KERNELS_HOST_CALL(hipDeviceReset)
-PYTEST_KERNELS_HOST_CALL(hipDeviceGetLimit)
-PYTEST_KERNELS_HOST_CALL(hipDeviceSetLimit)
-PYTEST_KERNELS_HOST_CALL(hipDeviceSetCacheConfig)
-PYTEST_KERNELS_HOST_CALL(hipDeviceCanAccessPeer)
-PYTEST_KERNELS_HOST_CALL(hipDeviceEnablePeerAccess)
-PYTEST_KERNELS_HOST_CALL(hipDeviceDisablePeerAccess)
-PYTEST_KERNELS_HOST_CALL(hipDeviceGetStreamPriorityRange)
-PYTEST_KERNELS_HOST_CALL(hipMalloc)
-PYTEST_KERNELS_HOST_CALL(hipMallocAsync)
-PYTEST_KERNELS_HOST_CALL(hipMallocManaged)
-PYTEST_KERNELS_HOST_CALL(hipMallocPitch)
-PYTEST_KERNELS_HOST_CALL(hipMalloc3D)
-PYTEST_KERNELS_HOST_CALL(hipMallocArray)
-PYTEST_KERNELS_HOST_CALL(hipMallocHost)
-PYTEST_KERNELS_HOST_CALL(hipHostMalloc)
-PYTEST_KERNELS_HOST_CALL(hipHostAlloc)
-PYTEST_KERNELS_HOST_CALL(hipHostRegister)
-PYTEST_KERNELS_HOST_CALL(hipHostUnregister)
-PYTEST_KERNELS_HOST_CALL(hipHostGetDevicePointer)
-PYTEST_KERNELS_HOST_CALL(hipFree)
-PYTEST_KERNELS_HOST_CALL(hipFreeAsync)
-PYTEST_KERNELS_HOST_CALL(hipFreeArray)
-PYTEST_KERNELS_HOST_CALL(hipFreeHost)
-PYTEST_KERNELS_HOST_CALL(hipHostFree)
-PYTEST_KERNELS_HOST_CALL(hipMemGetInfo)
-PYTEST_KERNELS_HOST_CALL(hipMemPrefetchAsync)
-PYTEST_KERNELS_HOST_CALL(hipMemAdvise)
-PYTEST_KERNELS_HOST_CALL(hipPointerGetAttributes)
-PYTEST_KERNELS_HOST_CALL(hipMemcpy)
-PYTEST_KERNELS_HOST_CALL(hipMemcpyAsync)
-PYTEST_KERNELS_HOST_CALL(hipMemcpyWithStream)
-PYTEST_KERNELS_HOST_CALL(hipMemcpy2D)
-PYTEST_KERNELS_HOST_CALL(hipMemcpy2DAsync)
-PYTEST_KERNELS_HOST_CALL(hipMemcpy2DToArray)
-PYTEST_KERNELS_HOST_CALL(hipMemcpy3D)
-PYTEST_KERNELS_HOST_CALL(hipMemcpyHtoD)
-PYTEST_KERNELS_HOST_CALL(hipMemcpyDtoH)
-PYTEST_KERNELS_HOST_CALL(hipMemcpyDtoD)
-PYTEST_KERNELS_HOST_CALL(hipMemcpyPeer)
-PYTEST_KERNELS_HOST_CALL(hipMemcpyPeerAsync)
-PYTEST_KERNELS_HOST_CALL(hipMemcpyToSymbol)
-PYTEST_KERNELS_HOST_CALL(hipMemcpyToSymbolAsync)
-PYTEST_KERNELS_HOST_CALL(hipMemcpyFromSymbol)
-PYTEST_KERNELS_HOST_CALL(hipMemcpyFromSymbolAsync)
-PYTEST_KERNELS_HOST_CALL(hipGetSymbolAddress)
-PYTEST_KERNELS_HOST_CALL(hipGetSymbolSize)
-PYTEST_KERNELS_HOST_CALL(hipMemset)
-PYTEST_KERNELS_HOST_CALL(hipMemsetAsync)
-PYTEST_KERNELS_HOST_CALL(hipMemset2D)
-PYTEST_KERNELS_HOST_CALL(hipMemsetD32)
-PYTEST_KERNELS_HOST_CALL(hipStreamCreate)
-PYTEST_KERNELS_HOST_CALL(hipStreamCreateWithFlags)
-PYTEST_KERNELS_HOST_CALL(hipStreamCreateWithPriority)
-PYTEST_KERNELS_HOST_CALL(hipStreamDestroy)
-PYTEST_KERNELS_HOST_CALL(hipStreamSynchronize)
-PYTEST_KERNELS_HOST_CALL(hipStreamQuery)
-PYTEST_KERNELS_HOST_CALL(hipStreamWaitEvent)
-PYTEST_KERNELS_HOST_CALL(hipStreamAddCallback)
-PYTEST_KERNELS_HOST_CALL(hipStreamBeginCapture)
-PYTEST_KERNELS_HOST_CALL(hipStreamEndCapture)
-PYTEST_KERNELS_HOST_CALL(hipEventCreate)
-PYTEST_KERNELS_HOST_CALL(hipEventCreateWithFlags)
-PYTEST_KERNELS_HOST_CALL(hipEventDestroy)
-PYTEST_KERNELS_HOST_CALL(hipEventRecord)
-PYTEST_KERNELS_HOST_CALL(hipEventSynchronize)
-PYTEST_KERNELS_HOST_CALL(hipEventQuery)
-PYTEST_KERNELS_HOST_CALL(hipEventElapsedTime)
-PYTEST_KERNELS_HOST_CALL(hipLaunchKernel)
-PYTEST_KERNELS_HOST_CALL(hipLaunchCooperativeKernel)
-PYTEST_KERNELS_HOST_CALL(hipLaunchHostFunc)
-PYTEST_KERNELS_HOST_CALL(hipFuncGetAttributes)
-PYTEST_KERNELS_HOST_CALL(hipFuncSetAttribute)
-PYTEST_KERNELS_HOST_CALL(hipFuncSetCacheConfig)
-PYTEST_KERNELS_HOST_CALL(hipOccupancyMaxActiveBlocksPerMultiprocessor)
-PYTEST_KERNELS_HOST_CALL(hipOccupancyMaxPotentialBlockSize)
-PYTEST_KERNELS_HOST_CALL(hipGraphCreate)
-PYTEST_KERNELS_HOST_CALL(hipGraphDestroy)
-PYTEST_KERNELS_HOST_CALL(hipGraphInstantiate)
-PYTEST_KERNELS_HOST_CALL(hipGraphLaunch)
-PYTEST_KERNELS_HOST_CALL(hipGraphExecDestroy)
-PYTEST_KERNELS_HOST_CALL(hipGraphAddKernelNode)
-PYTEST_KERNELS_HOST_CALL(hipGraphAddMemcpyNode1D)
-PYTEST_KERNELS_HOST_CALL(hipGraphAddMemsetNode)
-PYTEST_KERNELS_HOST_CALL(hipCreateTextureObject)
-PYTEST_KERNELS_HOST_CALL(hipDestroyTextureObject)
-PYTEST_KERNELS_HOST_CALL(hipProfilerStart)
-PYTEST_KERNELS_HOST_CALL(hipProfilerStop)
+inline cudaError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device) {
+  *properties = hipDeviceProp_t();
+  const cudaError_t error = cudaGetDeviceProperties(properties, device);
+  if (error) return error;
+  snprintf(properties->gcnArchName, sizeof properties->gcnArchName, "sm_%d%d", properties->major,
+           properties->minor);
+  properties->warpSize = warpSize;
+  properties->maxSharedMemoryPerMultiProcessor = properties->sharedMemPerMultiprocessor;
+  cudaDeviceGetAttribute(&properties->clockRate, cudaDevAttrClockRate, device);
+  cudaDeviceGetAttribute(&properties->memoryClockRate, cudaDevAttrMemoryClockRate, device);
+  return cudaDeviceGetAttribute(&properties->computeMode, cudaDevAttrComputeMode, device);
+}
+// `warpSize` is now a macro, so CUDA's member of that name cannot be reached. Our struct declares
+// the member again, and replaces CUDA's.
+#define cudaDeviceProp hipDeviceProp_t
+#undef cudaGetDeviceProperties
+#define cudaGetDeviceProperties hipGetDeviceProperties
+
+#define hipGetLastError cudaGetLastError
+#define hipPeekAtLastError cudaPeekAtLastError
+#define hipDriverGetVersion cudaDriverGetVersion
+#define hipRuntimeGetVersion cudaRuntimeGetVersion
+#define hipGetDevice cudaGetDevice
+#define hipSetDevice cudaSetDevice
+#define hipSetDeviceFlags cudaSetDeviceFlags
+#define hipGetDeviceCount cudaGetDeviceCount
+#define hipDeviceGetAttribute cudaDeviceGetAttribute
+#define hipDeviceSynchronize cudaDeviceSynchronize
+#define hipDeviceReset cudaDeviceReset
+#define hipDeviceGetLimit cudaDeviceGetLimit
+#define hipDeviceSetLimit cudaDeviceSetLimit
+#define hipDeviceSetCacheConfig cudaDeviceSetCacheConfig
+#define hipDeviceCanAccessPeer cudaDeviceCanAccessPeer
+#define hipDeviceEnablePeerAccess cudaDeviceEnablePeerAccess
+#define hipDeviceDisablePeerAccess cudaDeviceDisablePeerAccess
+#define hipDeviceGetStreamPriorityRange cudaDeviceGetStreamPriorityRange
+#define hipMalloc cudaMalloc
+#define hipMallocAsync cudaMallocAsync
+#define hipMallocManaged cudaMallocManaged
+#define hipMallocPitch cudaMallocPitch
+#define hipMalloc3D cudaMalloc3D
+#define hipMallocArray cudaMallocArray
+#define hipHostAlloc cudaHostAlloc
+#define hipHostRegister cudaHostRegister
+#define hipHostUnregister cudaHostUnregister
+#define hipHostGetDevicePointer cudaHostGetDevicePointer
+#define hipFree cudaFree
+#define hipFreeAsync cudaFreeAsync
+#define hipFreeArray cudaFreeArray
+#define hipFreeHost cudaFreeHost
+#define hipMemGetInfo cudaMemGetInfo
+#define hipPointerGetAttributes cudaPointerGetAttributes
+#define hipMemcpy cudaMemcpy
+#define hipMemcpyAsync cudaMemcpyAsync
+#define hipMemcpy2D cudaMemcpy2D
+#define hipMemcpy2DAsync cudaMemcpy2DAsync
+#define hipMemcpy2DToArray cudaMemcpy2DToArray
+#define hipMemcpy3D cudaMemcpy3D
+#define hipMemcpyPeer cudaMemcpyPeer
+#define hipMemcpyPeerAsync cudaMemcpyPeerAsync
+#define hipMemcpyToSymbol cudaMemcpyToSymbol
+#define hipMemcpyToSymbolAsync cudaMemcpyToSymbolAsync
+#define hipMemcpyFromSymbol cudaMemcpyFromSymbol
+#define hipMemcpyFromSymbolAsync cudaMemcpyFromSymbolAsync
+#define hipGetSymbolAddress cudaGetSymbolAddress
+#define hipGetSymbolSize cudaGetSymbolSize
+#define hipMemset cudaMemset
+#define hipMemsetAsync cudaMemsetAsync
+#define hipMemset2D cudaMemset2D
+#define hipStreamCreate cudaStreamCreate
+#define hipStreamCreateWithFlags cudaStreamCreateWithFlags
+#define hipStreamCreateWithPriority cudaStreamCreateWithPriority
+#define hipStreamDestroy cudaStreamDestroy
+#define hipStreamSynchronize cudaStreamSynchronize
+#define hipStreamQuery cudaStreamQuery
+#define hipStreamWaitEvent cudaStreamWaitEvent
+#define hipStreamAddCallback cudaStreamAddCallback
+#define hipStreamBeginCapture cudaStreamBeginCapture
+#define hipStreamEndCapture cudaStreamEndCapture
+#define hipEventCreate cudaEventCreate
+#define hipEventCreateWithFlags cudaEventCreateWithFlags
+#define hipEventDestroy cudaEventDestroy
+#define hipEventRecord cudaEventRecord
+#define hipEventSynchronize cudaEventSynchronize
+#define hipEventQuery cudaEventQuery
+#define hipEventElapsedTime cudaEventElapsedTime
+#define hipLaunchKernel cudaLaunchKernel
+#define hipLaunchCooperativeKernel cudaLaunchCooperativeKernel
+#define hipLaunchHostFunc cudaLaunchHostFunc
+#define hipFuncGetAttributes cudaFuncGetAttributes
+#define hipFuncSetAttribute cudaFuncSetAttribute
+#define hipFuncSetCacheConfig cudaFuncSetCacheConfig
+#define hipOccupancyMaxActiveBlocksPerMultiprocessor cudaOccupancyMaxActiveBlocksPerMultiprocessor
+#define hipOccupancyMaxPotentialBlockSize cudaOccupancyMaxPotentialBlockSize
+#define hipGraphCreate cudaGraphCreate
+#define hipGraphDestroy cudaGraphDestroy
+#define hipGraphLaunch cudaGraphLaunch
+#define hipGraphExecDestroy cudaGraphExecDestroy
+#define hipGraphAddKernelNode cudaGraphAddKernelNode
+#define hipGraphAddMemcpyNode1D cudaGraphAddMemcpyNode1D
+#define hipGraphAddMemsetNode cudaGraphAddMemsetNode
+#define hipCreateTextureObject cudaCreateTextureObject
+#define hipDestroyTextureObject cudaDestroyTextureObject
+#define hipMallocFromPoolAsync cudaMallocFromPoolAsync
+#define hipMemPoolCreate cudaMemPoolCreate
+#define hipMemPoolDestroy cudaMemPoolDestroy
+#define hipMemPoolSetAttribute cudaMemPoolSetAttribute
+#define hipMemPoolTrimTo cudaMemPoolTrimTo
+#define hipDeviceGetDefaultMemPool cudaDeviceGetDefaultMemPool
+#define hipMemset2DAsync cudaMemset2DAsync
+#define hipMemset3D cudaMemset3D
+#define hipMemset3DAsync cudaMemset3DAsync
+#define hipMemcpy3DAsync cudaMemcpy3DAsync
+#define hipStreamGetFlags cudaStreamGetFlags
+#define hipStreamGetPriority cudaStreamGetPriority
+#define hipStreamIsCapturing cudaStreamIsCapturing
+#define hipEventRecordWithFlags cudaEventRecordWithFlags
+#define hipGetDeviceFlags cudaGetDeviceFlags
+#define hipDeviceGetPCIBusId cudaDeviceGetPCIBusId
+#define hipGraphAddEmptyNode cudaGraphAddEmptyNode
+#define hipGraphAddHostNode cudaGraphAddHostNode
+#define hipGraphAddMemcpyNode cudaGraphAddMemcpyNode
+#define hipGraphAddChildGraphNode cudaGraphAddChildGraphNode
+#define hipGraphExecKernelNodeSetParams cudaGraphExecKernelNodeSetParams
+#define hipGraphGetNodes cudaGraphGetNodes
+#define hipGraphClone cudaGraphClone
+#define hipGraphInstantiateWithFlags cudaGraphInstantiateWithFlags
+#define hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags \
+  cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags
+#define hipMallocHost cudaMallocHost
+#define hipHostFree cudaFreeHost
+
+// These calls have no twin in CUDA's runtime, or one with other parameters.
+
+inline cudaError_t hipInit(unsigned) { return cudaFree(nullptr); }
+
+inline cudaError_t hipDeviceGetName(char* name, int size, int device) {
+  hipDeviceProp_t properties;
+  const cudaError_t error = hipGetDeviceProperties(&properties, device);
+  if (!error) snprintf(name, size, "%s", properties.name);
+  return error;
+}
+
+template <class T> cudaError_t hipHostMalloc(T** pointer, size_t size, unsigned flags = 0) {
+  return cudaHostAlloc((void**)pointer, size, flags);
+}
+
+inline cudaError_t hipMemcpyWithStream(void* to, const void* from, size_t size, cudaMemcpyKind kind,
+                                       cudaStream_t stream) {
+  const cudaError_t error = cudaMemcpyAsync(to, from, size, kind, stream);
+  return error ? error : cudaStreamSynchronize(stream);
+}
+
+#define PYTEST_KERNELS_COPY(name, kind)                                                          \
+  inline cudaError_t name(void* to, const void* from, size_t size) {                             \
+    return cudaMemcpy(to, from, size, kind);                                                     \
+  }                                                                                              \
+  inline cudaError_t name##Async(void* to, const void* from, size_t size, cudaStream_t stream) { \
+    return cudaMemcpyAsync(to, from, size, kind, stream);                                        \
+  }
+PYTEST_KERNELS_COPY(hipMemcpyHtoD, cudaMemcpyHostToDevice)
+PYTEST_KERNELS_COPY(hipMemcpyDtoH, cudaMemcpyDeviceToHost)
+PYTEST_KERNELS_COPY(hipMemcpyDtoD, cudaMemcpyDeviceToDevice)
+
+// The runtime fills only bytes, so each byte of the word fills a column.
+inline cudaError_t hipMemsetD32Async(void* to, int value, size_t count, cudaStream_t stream = 0) {
+  cudaError_t error = cudaSuccess;
+  for (int byte = 0; byte < 4 && !error; ++byte)
+    error = cudaMemset2DAsync((char*)to + byte, 4, (value >> 8 * byte) & 255, 1, count, stream);
+  return error;
+}
+inline cudaError_t hipMemsetD32(void* to, int value, size_t count) {
+  return hipMemsetD32Async(to, value, count);
+}
+
+#if CUDART_VERSION >= 13000
+inline cudaMemLocation pytest_kernels_location(int device) {
+  cudaMemLocation location = {};
+  location.type = device == cudaCpuDeviceId ? cudaMemLocationTypeHost : cudaMemLocationTypeDevice;
+  location.id = device;
+  return location;
+}
+inline cudaError_t hipMemPrefetchAsync(const void* memory, size_t size, int device,
+                                       cudaStream_t stream = 0) {
+  return cudaMemPrefetchAsync(memory, size, pytest_kernels_location(device), 0, stream);
+}
+inline cudaError_t hipMemAdvise(const void* memory, size_t size, cudaMemoryAdvise advice,
+                                int device) {
+  return cudaMemAdvise(memory, size, advice, pytest_kernels_location(device));
+}
+#else
+#define hipMemPrefetchAsync cudaMemPrefetchAsync
+#define hipMemAdvise cudaMemAdvise
+#endif
+
+inline cudaError_t hipGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                       cudaGraphNode_t*, char*, size_t) {
+  return cudaGraphInstantiateWithFlags(executable, graph, 0);
+}
+
+// Their header is in a package of its own, which a toolkit may lack.
+extern "C" cudaError_t cudaProfilerStart(void);
+extern "C" cudaError_t cudaProfilerStop(void);
+#define hipProfilerStart cudaProfilerStart
+#define hipProfilerStop cudaProfilerStop
