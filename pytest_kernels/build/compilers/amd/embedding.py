@@ -13,6 +13,8 @@ from pytest_kernels.build.toolchain import Installation
 from pytest_kernels.findings import SetupError
 
 IR_SECTION = ".llvmbc"
+# With these, clang copies the bitcode that it is given into the code object.
+KEEP_BITCODE = ("-Xclang", "-fembed-bitcode=bitcode")
 # The first clang that has -Xoffload-linker.
 _OLDEST_CLANG = 15
 _FLAGS = (
