@@ -29,13 +29,16 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
     # hipcc finds a GPU's architecture itself. Without one, it may pick a chip that is not modelled.
     if not (archs or _AMD_DRIVER.exists()):
         archs = [DEFAULT_ARCH]
-    for arch in archs:
-        modelled_target(arch)
-    chosen = tuple(f"--offload-arch={arch}" for arch in dict.fromkeys(archs))
-    settings = CompileSettings(archs[0] if archs else DEFAULT_ARCH, chosen, Path.cwd())
+    versions = [_clang_version(Hipcc(options.hipcc), arch) for arch in archs or [DEFAULT_ARCH]]
+    chosen = (f"--offload-arch={arch}" for arch in dict.fromkeys(archs))
+    print(*chosen, *embedding_flags(versions[0]))
+    return 0
+
+
+def _clang_version(hipcc: Hipcc, arch: str) -> int:
+    """Raises an error unless both the emulator and the compiler know the architecture."""
+    modelled_target(arch)
     try:
-        tools = Hipcc(options.hipcc).inspect(settings, _SECONDS)
+        return hipcc.inspect(CompileSettings(arch, (), Path.cwd()), _SECONDS).clang_version
     except CompilerDied as death:
         raise SetupError(str(death)) from None
-    print(*chosen, *embedding_flags(tools.clang_version))
-    return 0

@@ -17,6 +17,7 @@ from pytest_kernels.cxx.mangling import demangle
 from pytest_kernels.findings import SourceLine
 
 _SECONDS = 120
+_LLVM_TOOL = "llvm-addr2line"
 _SYSTEM_LIBRARY = re.compile(r"(lib(c|pthread|dl|stdc\+\+|c\+\+|gcc_s|gomp|omp)\.so|ld-linux).*")
 _HIP_HEADER = re.compile(r"/include/hip/[^/]+$")
 _STUB = "__device_stub__"
@@ -35,11 +36,12 @@ class _Call(NamedTuple):
 _known: dict[tuple[str, Stamp | None], dict[int, list[_Call]]] = {}
 
 
-def host_lines(frames: Sequence[tuple[str, int]]) -> list[SourceLine]:
+def host_lines(frames: Sequence[tuple[str, int]], folder: Path = Path()) -> list[SourceLine]:
     """The user's lines in a call stack, innermost first, with the callers of inlined functions.
 
     Each frame is an ELF file and an instruction's address in it. Frames that lack line tables, and
-    lie inside the first line that is known, are given by their functions' names.
+    lie inside the first line that is known, are given by their functions' names. Relative file
+    names, as in our own builds, are relative to `folder`.
     """
     frames = [frame for frame in frames if not _SYSTEM_LIBRARY.fullmatch(Path(frame[0]).name)]
     calls = {
@@ -54,7 +56,7 @@ def host_lines(frames: Sequence[tuple[str, int]]) -> list[SourceLine]:
             if not file and not any(each.line for each in lines):
                 lines.append(SourceLine(path, 0, demangle(function) or f"{address:#x}"))
             elif line and not _is_installed(file):
-                lines.append(SourceLine(file, line))
+                lines.append(SourceLine(os.path.normpath(folder.absolute() / file), line))
     return lines
 
 
@@ -72,9 +74,10 @@ def _calls(path: str, addresses: set[int]) -> dict[int, list[_Call]]:
 
 
 def _tools() -> Iterator[str]:
-    """LLVM's comes first, because an older binutils misreads clang's DWARF 5."""
-    rocm = Path(os.environ.get("ROCM_PATH", "/opt/rocm"), "llvm/bin/llvm-addr2line")
-    return filter(None, map(shutil.which, ("llvm-addr2line", str(rocm), "addr2line")))
+    """LLVM's comes first, because binutils 2.40 can take one file of DWARF 5 for another."""
+    rocm = Path(os.environ.get("ROCM_PATH", "/opt/rocm"), "llvm/bin", _LLVM_TOOL)
+    versioned = sorted(Path("/usr/lib").glob(f"llvm*/bin/{_LLVM_TOOL}"), reverse=True)
+    return filter(None, map(shutil.which, map(str, (_LLVM_TOOL, rocm, *versioned, "addr2line"))))
 
 
 def _ask(tool: str, path: str, addresses: Sequence[int]) -> list[list[_Call]] | None:
@@ -103,7 +106,7 @@ def _parse(lines: Sequence[str]) -> Iterator[_Call]:
         found = _PLACE.fullmatch(place.partition(" (discriminator")[0])
         # Without line tables, a tool gives `??`, or the bare name that the symbol table has.
         if found and (int(found[2]) or os.sep in found[1]):
-            yield _Call(name, os.path.abspath(found[1]), int(found[2]))  # noqa: PTH100
+            yield _Call(name, os.path.normpath(found[1]), int(found[2]))
         else:
             yield _Call(name)
 
