@@ -10,6 +10,8 @@ KINDS = (
     "unwritten-output",
     "input-modified",
     "out-of-bounds",
+    "use-after-free",
+    "bad-pointer",
     "misaligned",
     "uninitialized",
     "race",

@@ -7,9 +7,9 @@ import pytest
 
 from pytest_kernels import code_digest
 from pytest_kernels.build.cache.lookup import build_version
-from pytest_kernels.emulator.machine.loader import _lowering_version
+from pytest_kernels.emulator.machine.loader import lowering_version
 
-VERSIONS = {"build": build_version, "emulator": _lowering_version.__wrapped__}
+VERSIONS = {"build": build_version, "emulator": lowering_version.__wrapped__}
 # These decide nothing that is cached.
 UNHASHED = {"findings", "code_digest"}
 

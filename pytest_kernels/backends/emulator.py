@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import struct
 from collections import OrderedDict
@@ -16,6 +17,7 @@ from pytest_kernels.device.archs import Target
 from pytest_kernels.device.instance import Instance, Request
 from pytest_kernels.emulator.machine import native
 from pytest_kernels.emulator.machine.checks import missing_checks
+from pytest_kernels.emulator.machine.code import code_of
 from pytest_kernels.emulator.machine.launches import LaunchRequest, Machine
 from pytest_kernels.emulator.machine.loader import LoadedKernel
 from pytest_kernels.findings import KernelFault
@@ -74,10 +76,10 @@ class EmulatedMemory:
         return Contents(values, *(mask if mask.any() else None for mask in masks))
 
     def explain(self, index: tuple[int, ...]) -> KernelFault:
-        layout, machine = self.layout, self._machine
+        layout = self.layout
         offset = int(np.ravel_multi_index(index, self._padded)) * layout.dtype.itemsize
-        finding = machine.device.explain(self.buffer, offset, layout.dtype.itemsize)
-        fault = machine.message(finding).error(f"`{layout.name}`[{', '.join(map(str, index))}]")
+        message = self._machine.explain(self.buffer, offset, layout.dtype.itemsize)
+        fault = message.error(f"`{layout.name}`[{', '.join(map(str, index))}]")
         assert isinstance(fault, KernelFault)
         return fault
 
@@ -91,17 +93,18 @@ class EmulatorBackend:
     def __init__(self, target: Target, builder: Builder) -> None:
         self.target = target
         self._builder = builder
-        self._kernels: OrderedDict[Request, LoadedKernel] = OrderedDict()
+        self._kernels: OrderedDict[Request, tuple[Instance, LoadedKernel]] = OrderedDict()
         self._machine = Machine(target)
 
     def allocate(self, layout: Layout, values: NDArray[Any] | None) -> EmulatedMemory:
         return EmulatedMemory(self._machine, layout, values)
 
     def _kernel(self, instance: Instance) -> LoadedKernel:
-        kernel = self._kernels.pop(instance.request, None)
-        if kernel is None or kernel.instance is not instance:
-            kernel = LoadedKernel(instance, self.target, self._builder.derived)
-        self._kernels[instance.request] = kernel
+        known, kernel = self._kernels.pop(instance.request, (None, None))
+        if kernel is None or known is not instance:
+            cached = functools.partial(self._builder.derived, instance)
+            kernel = LoadedKernel(code_of(instance, cached), self.target)
+        self._kernels[instance.request] = instance, kernel
         if len(self._kernels) > _LOADED_KERNELS:
             self._kernels.popitem(last=False)
         return kernel
@@ -112,6 +115,7 @@ class EmulatorBackend:
             assert isinstance(address.memory, EmulatedMemory)
             pointer = address.memory.buffer.address + address.offset
             struct.pack_into("<Q", arguments, address.at, pointer)
+        symbols = dispatch.instance.symbols
         job = LaunchRequest(
             self._kernel(dispatch.instance),
             dispatch.grid,
@@ -119,7 +123,7 @@ class EmulatorBackend:
             bytes(arguments),
             dispatch.shared,
             dispatch.cooperative,
-            dispatch.symbols,
+            {symbols[name].linkage_name: data for name, data in dispatch.symbols.items()},
             dispatch.waivers,
             dispatch.timeout * (_COSTLY_SHARE if dispatch.is_costly else 1),
             [] if dispatch.wants_counts else None,

@@ -5,6 +5,7 @@ They hold the text that the compiler itself printed, since no older LLVM can rea
 
 from __future__ import annotations
 
+import functools
 import gzip
 from pathlib import Path
 
@@ -21,7 +22,9 @@ def store(printed: Path) -> Path:
     return stored
 
 
+@functools.lru_cache(maxsize=2)
 def load(stored: Path) -> bytes:
+    """Cached, because a stored file never changes, and the instances of a batch share it."""
     return gzip.decompress(stored.read_bytes())
 
 

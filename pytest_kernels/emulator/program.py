@@ -20,20 +20,29 @@ class Unsupported(Exception):
     """Code that the emulator does not model. It fails a launch only if it is executed."""
 
 
+def pack(value: object) -> bytes:
+    packed: bytes = msgpack.packb(value, unicode_errors="surrogateescape")
+    return packed
+
+
+def unpack(data: bytes) -> Any:
+    return msgpack.unpackb(data, use_list=False, unicode_errors="surrogateescape")
+
+
 def lds_address(index: int) -> int:
     return (2 * index + 3) << (LOCAL_SHIFT - 1)
 
 
 @dataclass
 class Program:
-    # The functions, in the form that core/module.cpp reads. The kernel comes first.
+    # The functions, in the form that core/machine/kernel.cpp reads. The kernel comes first.
     functions: list[dict[str, Any]] = field(default_factory=list)
     # For each site, its (file, line) pairs in user code: the innermost, then its inlined callers.
     sites: list[tuple[tuple[str, int], ...]] = field(default_factory=list)
     # The (kind, text) that each `fail` operation reports, or that explains an undefined value.
     notes: list[tuple[str, str]] = field(default_factory=list)
-    # Values that each launch supplies. Each is the name of a method of `_Launch` in
-    # machine/launches.py, without its underscore, followed by its arguments.
+    # Values that each launch supplies. Each is a name that core/machine/kernel.cpp knows,
+    # followed by its arguments.
     uniforms: list[tuple[Any, ...]] = field(default_factory=list)
     # Each device variable is (linkage name, is constant, initial bytes, size, pointers). A pointer
     # in its initializer is (position, index of the target variable, offset in the target).
@@ -53,12 +62,11 @@ class Program:
     narrowest_lds_store: int = 16
 
     def to_bytes(self) -> bytes:
-        packed: bytes = msgpack.packb(vars(self), unicode_errors="surrogateescape")
-        return packed
+        return pack(vars(self))
 
     @staticmethod
     def from_bytes(data: bytes) -> Program:
-        return Program(**msgpack.unpackb(data, use_list=False, unicode_errors="surrogateescape"))
+        return Program(**unpack(data))
 
 
 @dataclass(frozen=True)
@@ -72,9 +80,8 @@ class Screening:
     reads_block_index: tuple[bool, bool, bool] = (True, True, True)
 
     def to_bytes(self) -> bytes:
-        packed: bytes = msgpack.packb(vars(self))
-        return packed
+        return pack(vars(self))
 
     @staticmethod
     def from_bytes(data: bytes) -> Screening:
-        return Screening(**msgpack.unpackb(data, use_list=False))
+        return Screening(**unpack(data))

@@ -21,6 +21,7 @@ from pytest_kernels.emulator.llvm.ir.denormals import flushing_of
 from pytest_kernels.emulator.llvm.ir.floats import float_bits
 from pytest_kernels.emulator.llvm.ir.module import Module
 from pytest_kernels.emulator.lower.types import BFLOAT, DOUBLE, FLOAT, HALF, I32, Struct, pointer
+from pytest_kernels.emulator.machine.code import code_of
 from pytest_kernels.emulator.machine.loader import LoadedKernel
 from pytest_kernels.emulator.program import Unsupported
 
@@ -206,7 +207,6 @@ def test_a_module_that_cannot_be_read_is_not_emulated(shared_builddir, tmp_path,
     edited.write_bytes(
         gzip.compress(stored_ir.load(instance.ir).replace(old.encode(), new.encode()))
     )
+    code = code_of(replace(instance, ir=edited), lambda _, make: make())
     with pytest.raises(NotEmulated, match=words):
-        LoadedKernel(
-            replace(instance, ir=edited), modelled_target("gfx90a"), lambda _, __, make: make()
-        )
+        LoadedKernel(code, modelled_target("gfx90a"))

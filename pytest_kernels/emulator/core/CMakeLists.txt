@@ -1,35 +1,32 @@
-cmake_minimum_required(VERSION 3.18)
-project(pytest_kernels_core LANGUAGES CXX)
-
+# The emulator's core, and the Python modules over it.
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
-set(SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
-
-file(GLOB SOURCES CONFIGURE_DEPENDS *.cpp memory/*.cpp ops/*.cpp races/*.cpp schedule/*.cpp)
-
-# One module per vector width, so that no inline function built for AVX2 can be linked into the
-# code for CPUs without it.
-function(add_core name)
-  nanobind_add_module(${name} NOMINSIZE NOSTRIP NB_DOMAIN ${name} ${SOURCES})
-  target_include_directories(${name} PRIVATE ${CMAKE_SOURCE_DIR})
-  target_compile_features(${name} PRIVATE cxx_std_17)
-  target_compile_definitions(${name} PRIVATE MODULE_NAME=${name})
-  # Instructions read a register as different types, so strict aliasing is off. Contraction is off
-  # so that the core fuses a multiply and an add only where the kernel does.
-  target_compile_options(${name} PRIVATE -Wall -Wextra -fno-strict-aliasing -ffp-contract=off
-    -fno-math-errno -fno-trapping-math ${ARGN})
-  if(SANITIZE)
-    target_compile_options(${name} PRIVATE -O1 -g -fsanitize=${SANITIZE} -fno-sanitize-recover=all)
-    target_link_options(${name} PRIVATE -fsanitize=${SANITIZE})
-  endif()
-  if(SKBUILD_STATE STREQUAL "editable")
-    set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_SOURCE_DIR}/..)
-  endif()
-  install(TARGETS ${name} LIBRARY DESTINATION pytest_kernels/emulator)
-endfunction()
-
-add_core(_core_generic)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_core(_core_avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2 -mtune=haswell)
+add_library(core_headers INTERFACE)
+target_include_directories(core_headers INTERFACE .)
+# Instructions read a register as different types, so strict aliasing is off. Contraction is off
+# so that the core fuses a multiply and an add only where the kernel does.
+target_compile_options(core_headers INTERFACE -Wall -Wextra -fno-strict-aliasing -ffp-contract=off
+  -fno-math-errno -fno-trapping-math)
+if(SANITIZE)
+  target_compile_options(core_headers INTERFACE -O1 -g -fsanitize=${SANITIZE} -fno-sanitize-recover=all)
+  target_link_options(core_headers INTERFACE -fsanitize=${SANITIZE})
 endif()
+
+# The code that sets up a launch has no loops over lanes, so one build of it serves every width.
+file(GLOB SHARED_SOURCES CONFIGURE_DEPENDS machine/*.cpp)
+add_library(core_machine OBJECT ${SHARED_SOURCES})
+target_link_libraries(core_machine PRIVATE core_headers)
+
+file(GLOB SOURCES CONFIGURE_DEPENDS counters.cpp program.cpp memory/*.cpp ops/*.cpp races/*.cpp schedule/*.cpp)
+foreach(variant ${VARIANTS})
+  add_library(core_${variant} STATIC ${SOURCES} $<TARGET_OBJECTS:core_machine>)
+  target_link_libraries(core_${variant} PUBLIC core_headers)
+  target_compile_options(core_${variant} PRIVATE ${FLAGS_${variant}})
+
+  set(module _core_${variant})
+  nanobind_add_module(${module} NOSTRIP NB_DOMAIN ${module} module.cpp)
+  target_link_libraries(${module} PRIVATE core_${variant})
+  target_compile_definitions(${module} PRIVATE MODULE_NAME=${module})
+  place(${module} emulator)
+endforeach()

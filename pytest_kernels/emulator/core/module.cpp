@@ -2,14 +2,11 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/array.h>
-#include <nanobind/stl/optional.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
-#include <nanobind/stl/tuple.h>
-#include <nanobind/stl/vector.h>
 
+#include "machine/machine.h"
 #include "races/ordering.h"
-#include "schedule/launch.h"
 
 namespace nb = nanobind;
 
@@ -18,95 +15,51 @@ namespace {
 
 using Bytes = nb::ndarray<nb::numpy, u8, nb::ndim<1>>;
 
-template <class T> T field(nb::handle record, const char* name) {
-  return nb::cast<T>(record[name]);
+std::string_view view(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+nb::bytes packed(const Value& value) {
+  const std::string bytes = value.pack();
+  return nb::bytes(bytes.data(), bytes.size());
 }
 
-Instr read_instr(nb::handle record) {
-  Instr instr{};
-  instr.run = find_handler(nb::cast<std::string>(record[0]));
-  instr.site = nb::cast<u32>(record[1]);
-  instr.scratch = nb::cast<bool>(record[2]);
-  instr.outs = nb::cast<std::vector<u32>>(record[3]);
-  instr.ins = nb::cast<std::vector<u32>>(record[4]);
-  instr.imms = nb::cast<std::vector<i64>>(record[5]);
-  const auto in = [&](std::size_t n) { return n < instr.ins.size() ? instr.ins[n] : kZero; };
-  instr.a = in(0), instr.b = in(1), instr.c = in(2);
-  instr.d = instr.outs.empty() ? kZero : instr.outs[0];
-  instr.imm = instr.imms.empty() ? 0 : instr.imms[0];
-  return instr;
-}
+// The interpreter that loaded the core. `answer` takes a packed question.
+class Interpreter : public Python {
+ public:
+  explicit Interpreter(nb::handle answer) : answer(answer) {}
 
-Function read_function(nb::handle record) {
-  Function function;
-  function.wide = field<std::vector<u8>>(record, "wide");
-  function.parameters = field<std::vector<u32>>(record, "parameters");
-  function.results = field<std::vector<u32>>(record, "results");
-  function.read_across = field<std::vector<u32>>(record, "read_across");
-  function.block_starts = field<std::vector<u32>>(record, "block_starts");
-  for (nb::handle constant : record["constants"])
-    function.constants.push_back({nb::cast<u32>(constant[0]),
-                                  Constant::Kind(nb::cast<int>(constant[1])),
-                                  nb::cast<std::vector<u64>>(constant[2])});
-  for (nb::handle instr : record["code"]) function.code.push_back(read_instr(instr));
-  function.work.resize(function.code.size());
-  for (nb::handle block : record["work"])
-    function.work.at(nb::cast<u32>(block[0])) = nb::cast<std::vector<std::array<u32, 3>>>(block[1]);
-  return function;
-}
-
-// Converts a finding to the plain tuples that machine/native.py describes.
-nb::object to_python(const Finding& finding) {
-  nb::list events;
-  for (const auto& [role, at] : finding.events)
-    events.append(nb::make_tuple(role, at.launch, at.site, at.block, at.thread));
-  nb::object spot = nb::none();
-  if (const auto& at = finding.spot)
-    spot = nb::make_tuple(int(at->space), at->label, at->offset, at->extent);
-  return nb::make_tuple(finding.kind, finding.cause, events, spot, finding.amount);
-}
-
-nb::object launch(Device& device, const Program& program, nb::handle shape, nb::handle host) {
-  Launch launch;
-  launch.serial = nb::cast<u32>(shape.attr("serial"));
-  launch.trial = Trial(nb::cast<int>(shape.attr("trial")));
-  launch.wave_size = nb::cast<int>(shape.attr("wave_size"));
-  launch.grid = nb::cast<std::array<u32, 3>>(shape.attr("grid"));
-  launch.block = nb::cast<std::array<u32, 3>>(shape.attr("block"));
-  launch.resident_blocks = nb::cast<u32>(shape.attr("resident_blocks"));
-  launch.timeout = nb::cast<double>(shape.attr("timeout"));
-  launch.predicts_timeout = nb::cast<bool>(shape.attr("predicts_timeout"));
-  launch.uniforms = nb::cast<std::vector<u64>>(shape.attr("uniforms"));
-  launch.lds_sizes = nb::cast<std::vector<u64>>(shape.attr("lds_sizes"));
-  Counters counters(nb::cast<u32>(shape.attr("lds_banks")));
-  if (nb::cast<bool>(shape.attr("counts"))) launch.counters = &counters;
-  const auto call = [host](const char* method) {
+  Value ask(const Value& question) override {
     nb::gil_scoped_acquire gil;
-    host.attr(method)();
-  };
-  launch.on_pass = [=] { call("on_pass"); };
-  launch.on_hostcall = [=] { call("on_hostcall"); };
-  launch.is_waived = [host](const Finding& finding) {
-    nb::gil_scoped_acquire gil;
-    return nb::cast<bool>(host.attr("is_waived")(to_python(finding)));
-  };
-  launch.check_signals = [] {
+    return Value::unpack(view(nb::cast<nb::bytes>(answer(packed(question)))));
+  }
+  void check_signals() override {
     nb::gil_scoped_acquire gil;
     if (PyErr_CheckSignals()) throw nb::python_error();
-  };
-  std::optional<Finding> finding;
+  }
+
+ private:
+  nb::handle answer;
+};
+
+// `given` is a `LaunchRequest` of machine/launches.py.
+nb::bytes launch(Machine& machine, Kernel& kernel, Variables& variables, nb::handle given,
+                 nb::handle answer) {
+  const auto arguments = nb::cast<nb::bytes>(given.attr("arguments"));
+  LaunchRequest request{kernel, variables, nb::cast<Dim3>(given.attr("grid")),
+                        nb::cast<Dim3>(given.attr("block")), view(arguments)};
+  request.shared = nb::cast<u64>(given.attr("shared"));
+  request.cooperative = nb::cast<bool>(given.attr("cooperative"));
+  request.timeout = nb::cast<double>(given.attr("timeout"));
+  request.predicts_timeout = nb::cast<bool>(given.attr("predicts_timeout"));
+  request.has_waivers = nb::len(nb::object(given.attr("waivers")));
+  request.wants_counts = !given.attr("counts").is_none();
+  Interpreter python(answer);
+  LaunchResult result;
   {
     nb::gil_scoped_release gil;
-    finding = execute(device, program, launch);
+    result = machine.launch(request, python);
   }
-  for (std::size_t site = 0; site < counters.sites.size(); ++site) {
-    const Counts& c = counters.sites[site];
-    host.attr("on_counts")(
-        site,
-        nb::make_tuple(c.instructions, c.instructions * launch.wave_size - c.lanes, c.matrix,
-                       c.global_bytes, c.transactions, c.excess_transactions, c.bank_conflicts));
-  }
-  return finding ? to_python(*finding) : nb::none();
+  return packed(list(machine.report(result), result.output,
+                     Machine::report_counts(result, kernel.wave_size)));
 }
 
 void bind_buffer(nb::module_& module) {
@@ -127,11 +80,11 @@ void bind_buffer(nb::module_& module) {
       });
 }
 
-nb::object explain(const Device& device, const Region& buffer, u64 offset, u64 count) {
+nb::bytes explain(const Machine& machine, const Region& buffer, u64 offset, u64 count) {
   Finding finding{"uninitialized", "output", {}};
   for (u64 at = offset; at < std::min(offset + count, buffer.size) && finding.events.empty(); ++at)
-    if (buffer.state_at(at) == kUndefined) device.trace(buffer.origins[at], finding);
-  return to_python(finding);
+    if (buffer.state_at(at) == kUndefined) machine.device.trace(buffer.origins[at], finding);
+  return packed(machine.report(finding));
 }
 
 // Python has its own copies of these constants, because lowering runs without the core. A test
@@ -176,18 +129,24 @@ DEFINE_MODULE(MODULE_NAME) {
   module.def("has_avx2", has_avx2);
   module.def("constants", constants);
   bind_buffer(module);
-  nb::class_<Program>(module, "Program")
-      .def("__init__", [](Program* self, nb::handle functions, std::vector<u8> user_sites,
-                          u32 global_shift, u32 lds_shift) {
-        Program program{{}, std::move(user_sites), global_shift, lds_shift};
-        for (nb::handle function : functions) program.functions.push_back(read_function(function));
-        new (self) Program(std::move(program));
-      });
-  nb::class_<Device>(module, "Device")
+  nb::class_<Hardware>(module, "Hardware")
+      .def(nb::init<u32, u64, u32>())
+      .def("resident_blocks", &Hardware::resident_blocks);
+  nb::class_<Kernel>(module, "Kernel").def("__init__", [](Kernel* self, nb::bytes description) {
+    new (self) Kernel(Value::unpack(view(description)));
+  });
+  nb::class_<Variables>(module, "Variables")
       .def(nb::init<>())
-      .def("allocate", &Device::allocate)
-      .def("free", &Device::free)
+      .def("set", [](Variables& variables, const std::string& name, nb::bytes bytes) {
+        variables.set(name, view(bytes));
+      });
+  nb::class_<Machine>(module, "Machine")
+      .def(nb::init<const Hardware&>())
+      .def("allocate", [](Machine& machine, std::string name, u64 rows, u64 row_bytes,
+                          u64 pitch) { return machine.allocate(name, rows, row_bytes, pitch); })
+      .def("free", [](Machine& machine, const Region& buffer) { machine.device.free(buffer); })
+      .def("variable", [](Machine& machine, Variables& variables, const Kernel& kernel,
+                          u32 index) { return machine.variable(variables, kernel.real, index); })
       .def("launch", launch)
-      .def("apply_marks", &Device::apply_marks)
       .def("explain", explain);
 }

@@ -37,7 +37,7 @@ def function_address(name: str) -> int:
 
 
 class Context:
-    def __init__(self, module: Module, target: Target, kernel: Function) -> None:
+    def __init__(self, module: Module, target: Target, kernel: Function | None) -> None:
         self.module = module
         self.target = target
         self.lines = LineTable(module.metadata)
@@ -45,7 +45,7 @@ class Context:
             code_object_version=module.code_object_version, printf_formats=module.printf_formats
         )
         # The mode is set when a wave starts, so the kernel's callees have it too.
-        self.flushing = flushing_of(module.attributes(kernel.name))
+        self.flushing = flushing_of(module.attributes(kernel.name) if kernel else "")
         self.function_names: list[str] = []
         self._indices: dict[tuple[int, object], int] = {}
         self._variables: dict[str, int] = {}
@@ -54,7 +54,9 @@ class Context:
         self._sites: dict[int, int] = {}
         self._intern(self.program.sites, ())
         # If an installed library defines the kernel itself, findings cite that library's lines.
-        own = self.lines.chain(kernel.subprogram) if kernel.subprogram is not None else ()
+        own = (
+            self.lines.chain(kernel.subprogram) if kernel and kernel.subprogram is not None else ()
+        )
         self._cites_libraries = any(at.is_in_library for at in own)
 
     def _intern(self, table: list[_T], item: _T, key: object = None) -> int:

@@ -6,6 +6,7 @@ from pytest_kernels.device.archs import Target
 from pytest_kernels.device.markers import PREFIX
 from pytest_kernels.emulator.llvm import graphs
 from pytest_kernels.emulator.llvm.choices import with_choices
+from pytest_kernels.emulator.llvm.context import Context
 from pytest_kernels.emulator.llvm.function import lower_kernel
 from pytest_kernels.emulator.llvm.ir.module import Module
 from pytest_kernels.emulator.llvm.screen import PROBE, screen_of
@@ -15,6 +16,15 @@ from pytest_kernels.emulator.program import Program, Screening
 def lower_whole(module: Module, name: str, target: Target) -> Program:
     with module.reading(lambda each: with_choices(module, module.parse_function(each))):
         return lower_kernel(module, name, target)
+
+
+def lower_variable(module: Module, name: str, target: Target) -> Program | None:
+    """A program with no code, whose first variable is `name`, or None if there is no such."""
+    if not module.has_variable(name):
+        return None
+    context = Context(module, target, None)
+    context.variable(module.variable(name))
+    return context.program
 
 
 def lower_screen(module: Module, name: str, target: Target) -> Screening:

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 
 from pytest_kernels.cxx.lines import source_text
 from pytest_kernels.device import markers
 from pytest_kernels.device.launch import Dim3
 from pytest_kernels.emulator.machine import native
-from pytest_kernels.emulator.machine.loader import LoadedProgram
-from pytest_kernels.emulator.machine.native import RawEvent, RawFinding, RawSpot, Shape
+from pytest_kernels.emulator.machine.reports import (
+    Event,
+    Finding,
+    LaunchRecord,
+    Spot,
+    overrun,
+    with_offset,
+)
 from pytest_kernels.findings import KernelFault, NotEmulated, SourceLine
 
 _USES = {
@@ -62,21 +67,39 @@ _FALSE_ASSUMPTION = (
 )
 
 
-@dataclass(frozen=True)
-class LaunchRecord:
-    """A launch of this test, which later findings may cite."""
-
-    kernel: LoadedProgram
-    shape: Shape
+# The rows of a message's table hold a role, a line, who executed it, and its text.
+Row = tuple[str, str, str, str]
 
 
-@dataclass(frozen=True)
-class BufferRecord:
-    """A buffer of this test, which findings may cite after it is freed."""
+def rows_of(role: str, who: str, lines: Sequence[SourceLine]) -> list[Row]:
+    """The rows for a line and its callers."""
+    first, *callers = lines or [SourceLine("?", 0)]
+    # A caller that appears more than once is template or recursion boilerplate, so omit it.
+    callers = [at for at in callers if callers.count(at) == 1]
+    rows = [(role, str(first), who, source_text(first))]
+    return rows + [("", str(at), "which is called from", source_text(at)) for at in callers]
 
-    name: str
-    row_bytes: int
-    pitch: int
+
+def launch_rows(launch: LaunchRecord) -> list[Row]:
+    lines = launch.host_lines()
+    return rows_of("", "which is launched from", lines) if lines else []
+
+
+def layout(headline: str, rows: Sequence[Row], remarks: Iterable[str]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return "\n  ".join([headline, *table, *remarks])
+
+
+def size_words(size: int) -> str:
+    return "1 byte" if size == 1 else f"{size} bytes"
+
+
+def address_words(address: int) -> str:
+    is_null = 0 <= address < 1 << 16 or address == 0xFFFFFFFF
+    return (
+        "a null pointer" if is_null else f"address {address % (1 << 64):#x}, outside every buffer"
+    )
 
 
 def _coordinates(index: int, shape: Dim3) -> str:
@@ -84,82 +107,77 @@ def _coordinates(index: int, shape: Dim3) -> str:
 
 
 class FindingMessage:
-    def __init__(
-        self,
-        finding: RawFinding,
-        launches: Sequence[LaunchRecord],
-        buffers: Mapping[int, BufferRecord],
-    ) -> None:
-        self.kind, self._cause, self._events, self._spot, self._amount = finding
-        self._launches = launches
-        self._buffers = buffers
+    def __init__(self, finding: Finding) -> None:
+        self.kind, self._cause, self._events, self._spot, self._buffer, self._amount = finding
         self._note = ""
         if self.kind == "note":
             self.kind, self._note = self._launch().kernel.program.notes[self._amount]
-        elif self._events and self._events[0][0] == "noted" and self._spot:
-            role, self._note = self._launch(0).kernel.program.notes[self._spot[1]]
-            self._events = [(role, *self._events[0][1:]), *self._events[1:]]
+        elif self._events and self._events[0].role == "noted" and self._spot:
+            role, self._note = self._launch(0).kernel.program.notes[self._spot.label]
+            self._events = [self._events[0]._replace(role=role), *self._events[1:]]
         # Whether this is a failed check, or the use of a value that a check made undefined.
         self.is_from_check = bool(self._note) and self.kind in _CHECKED_KINDS
         self.is_unexplained = self.kind == "uninitialized" and len(self._events) == 1
-        self.is_uncounted_wait = self.kind == "not-emulated" and self._events[0][0] == "load"
+        self.is_uncounted_wait = self.kind == "not-emulated" and self._events[0].role == "load"
         self.kind = _CHECKED_KINDS.get(self.kind, self.kind)
-        self.lines = [line for event in self._events for line in self._lines(event)]
+
+    @property
+    def lines(self) -> list[SourceLine]:
+        cited = ((*self._lines(event), *event.launch.host_lines()) for event in self._events)
+        return [at for lines in (*cited, self._freed_at()) for at in lines]
+
+    def _freed_at(self) -> Sequence[SourceLine]:
+        return self._buffer.freed_at() if self._buffer and self.kind == "use-after-free" else ()
 
     @property
     def is_timeout(self) -> bool:
         return self._cause == "timeout"
 
-    def error(self, detail: str = "") -> KernelFault | NotEmulated:
+    def error(
+        self, detail: str = "", more_rows: Sequence[Row] = (), more_lines: Sequence[SourceLine] = ()
+    ) -> KernelFault | NotEmulated:
         """`detail` is what a failed assertion printed, or the element that is undefined."""
         headline, *remarks = getattr(self, "_" + self.kind.replace("-", "_"))(detail)
-        if self._is_one_block():
-            headline += f", in block {self._block(self._events[0])}"
-        message = "\n".join([headline, *self._table(), *(f"  {remark}" for remark in remarks)])
+        message = layout(headline + self._in_block(), [*self._rows(), *more_rows], remarks)
         if self.kind == "not-emulated":
             return NotEmulated(message)
-        return KernelFault(self.kind, message, self.lines)
+        return KernelFault(self.kind, message, [*self.lines, *more_lines])
+
+    def _in_block(self) -> str:
+        return f", in block {self._block(self._events[0])}" if self._is_one_block() else ""
+
+    def _rows(self) -> list[Row]:
+        rows = []
+        for event, following in zip(self._events, [*self._events[1:], None], strict=False):
+            role = "branch" if event.role == "retry" else event.role
+            rows += rows_of(role, self._who(event), self._lines(event))
+            if following is None or following.launch.number != event.launch.number:
+                rows += launch_rows(event.launch)
+        return rows + (rows_of("freed", "", freed) if (freed := self._freed_at()) else [])
 
     def _launch(self, event: int = -1) -> LaunchRecord:
-        return self._launches[self._events[event][1]]
+        return self._events[event].launch
 
-    def _lines(self, event: RawEvent) -> list[SourceLine]:
-        return self._launches[event[1]].kernel.lines(event[2])
+    def _lines(self, event: Event) -> list[SourceLine]:
+        return event.launch.kernel.lines(event.site)
 
-    def _block(self, event: RawEvent) -> str:
-        return _coordinates(event[3], self._launches[event[1]].shape.grid)
+    def _block(self, event: Event) -> str:
+        return _coordinates(event.block, event.launch.grid)
 
     def _is_one_block(self) -> bool:
-        is_exact = all(event[4] != native.ANY_THREAD for event in self._events)
-        return is_exact and len({(self._number(event[1]), event[3]) for event in self._events}) == 1
+        is_exact = all(event.thread != native.ANY_THREAD for event in self._events)
+        return is_exact and len({(each.launch.number, each.block) for each in self._events}) == 1
 
-    def _who(self, event: RawEvent) -> str:
-        _, launch, _, _, thread = event
-        if thread == native.ANY_THREAD:
+    def _who(self, event: Event) -> str:
+        if event.thread == native.ANY_THREAD:
             return ""
-        who = f"thread {_coordinates(thread, self._launches[launch].shape.block)}"
+        who = f"thread {_coordinates(event.thread, event.launch.block)}"
         if not self._is_one_block():
             who = f"block {self._block(event)} {who}"
-        is_one_launch = len({self._number(event[1]) for event in self._events}) == 1
-        return who if is_one_launch else f"launch {self._number(launch)} {who}"
+        is_one_launch = len({each.launch.number for each in self._events}) == 1
+        return who if is_one_launch else f"launch {event.launch.number} {who}"
 
-    def _number(self, launch: int) -> int:
-        """The test's count of launches. A launch's trials come just before it, and share it."""
-        return 1 + sum(each.shape.trial == native.REAL for each in self._launches[:launch])
-
-    def _table(self) -> list[str]:
-        rows = []
-        for event in self._events:
-            first, *callers = self._lines(event) or [SourceLine("?", 0)]
-            # A caller that appears more than once is template or recursion boilerplate, so omit it.
-            callers = [at for at in callers if callers.count(at) == 1]
-            role = "branch" if event[0] == "retry" else event[0]
-            rows.append((role, str(first), self._who(event), source_text(first)))
-            rows += [("", str(at), "which is called from", source_text(at)) for at in callers]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-
-    def _region(self, spot: RawSpot) -> str:
+    def _region(self, spot: Spot) -> str:
         space, label, _, _ = spot
         program = self._launch(0).kernel.program
         if space == native.LDS:
@@ -167,22 +185,23 @@ class FindingMessage:
         if space == native.PRIVATE:
             name = program.stack_slots[label]
             return f"local `{name}`" if name else "a local array"
-        return f"`{self._buffers[label].name}`"
+        assert self._buffer
+        return self._buffer.title()
 
     def _where(self) -> str:
         assert self._spot
         space, _, offset, _ = self._spot
         if space == native.NOWHERE:
-            is_null = 0 <= offset < 1 << 16 or offset == 0xFFFFFFFF
-            address = offset % (1 << 64)
-            return "a null pointer" if is_null else f"address {address:#x}, outside every buffer"
-        return f"{self._region(self._spot)} {'-' if offset < 0 else '+'} {abs(offset)}"
+            return address_words(offset)
+        return with_offset(self._region(self._spot), offset)
+
+    def _access(self) -> str:
+        return f"{self._events[0].role} of {size_words(self._amount)}"
 
     def _is_padding(self) -> bool:
         assert self._spot
-        space, label, offset, _ = self._spot
-        buffer = self._buffers[label] if space == native.GLOBAL else None
-        return buffer is not None and offset % buffer.pitch >= buffer.row_bytes
+        buffer = self._buffer
+        return buffer is not None and self._spot.offset % buffer.pitch >= buffer.row_bytes
 
     def _race(self, _: str) -> list[str]:
         if self._cause in _RACES:
@@ -191,7 +210,7 @@ class FindingMessage:
             why = "no barrier lies between them"
         else:
             why = _UNORDERED_BLOCKS
-        remarks, roles = [why], {event[0] for event in self._events}
+        remarks, roles = [why], {event.role for event in self._events}
         if self._cause == "volatile":
             remarks.append("`volatile` orders nothing; only a poll may read beside a write")
         elif self._cause == "unordered" and roles == {"read", "atomic"}:
@@ -207,25 +226,32 @@ class FindingMessage:
             if not type_:
                 return [headline, "the subscripted pointer leaves the variable that it points into"]
             return [headline, f"the subscripted array has the type `{type_}`"]
-        size = "1 byte" if self._amount == 1 else f"{self._amount} bytes"
-        headline = f"out-of-bounds {self._events[0][0]} of {size} at {self._where()}"
+        headline = f"out-of-bounds {self._access()} at {self._where()}"
         if space == native.NOWHERE:
             return [headline]
         region = self._region(self._spot)
         if self._cause == "padding":
             return [headline, f"the access touches the padding between the rows of {region}"]
-        side = "is before the start" if offset < 0 else "goes past the end"
-        return [headline, f"the access {side} of {region}, which has {extent} bytes"]
+        return [headline, overrun(region, offset, extent)]
+
+    def _use_after_free(self, _: str) -> list[str]:
+        return [f"use after free: {self._access()} at {self._where()}"]
+
+    def _bad_pointer(self, _: str) -> list[str]:
+        return [
+            f"bad pointer: {self._access()} in pageable host memory",
+            "a device can access only device, managed and pinned memory",
+        ]
 
     def _misaligned(self, _: str) -> list[str]:
-        headline = f"misaligned {self._events[0][0]} at {self._where()}"
+        headline = f"misaligned {self._events[0].role} at {self._where()}"
         return [headline, f"the accessed type needs an alignment of {self._amount} bytes"]
 
     def _input_modified(self, _: str) -> list[str]:
         return [f"write to the read-only {self._where()}"]
 
     def _uninitialized(self, element: str) -> list[str]:
-        role = self._events[0][0]
+        role = self._events[0].role
         if self._note:
             origin = f"the value comes from {self._note}"
         elif self._spot:
@@ -235,7 +261,7 @@ class FindingMessage:
             origin = _ORIGINS.get(role, _NO_ORIGIN)
         if self._cause == "output":
             return [f"uninitialized value stored in {element}", origin]
-        return [f"uninitialized value {_USES[self._events[-1][0]]}", origin]
+        return [f"uninitialized value {_USES[self._events[-1].role]}", origin]
 
     def _missing_wait(self, _: str) -> list[str]:
         if not self._spot:
@@ -256,7 +282,7 @@ class FindingMessage:
         return ["barrier divergence", "waves of one block wait at different barriers"]
 
     def _hang(self, _: str) -> list[str]:
-        shape = self._launch().shape
+        launch = self._launch()
         if self._cause == "endless":
             return ["hang", "the values that decide when this loop ends have repeated"]
         if self._cause == "no-signal":
@@ -265,7 +291,8 @@ class FindingMessage:
         if self._amount:
             remarks.append(
                 f"{self._amount} more blocks cannot start: "
-                f"the emulated GPU holds only {shape.resident_blocks} blocks of this kernel at once"
+                f"the emulated GPU holds only {launch.resident_blocks} blocks "
+                "of this kernel at once"
             )
         return ["hang", *remarks]
 
@@ -280,10 +307,10 @@ class FindingMessage:
 
     def _not_emulated(self, _: str) -> list[str]:
         if self.is_timeout:
-            shape = self._launch().shape
+            launch = self._launch()
             return [
-                f"too slow to emulate: still running after {shape.timeout:g} s",
-                f"{self._amount} of {math.prod(shape.grid)} blocks had finished, and no deadlock "
+                f"too slow to emulate: still running after {launch.timeout:g} s",
+                f"{self._amount} of {math.prod(launch.grid)} blocks had finished, and no deadlock "
                 "was seen; unless this loop is endless, raise --kernel-timeout",
             ]
         if self.is_uncounted_wait:

@@ -1,5 +1,6 @@
 """The GPU behind the double. As on a real one, an allocation's bounds are all that it knows."""
 
+import functools
 import io
 import os
 import re
@@ -12,6 +13,7 @@ from elftools.elf.elffile import ELFFile
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.compilers.amd.hipcc import Hipcc
 from pytest_kernels.device.instance import CStruct, Instance, Parameter, Request, Resources
+from pytest_kernels.emulator.machine.code import code_of
 from pytest_kernels.emulator.machine.launches import LaunchRequest, Machine, resident_blocks
 from pytest_kernels.emulator.machine.loader import LoadedKernel
 from pytest_kernels.findings import KINDS, KernelFault, Waiver
@@ -121,9 +123,8 @@ class Module:
             ir = path.with_suffix(".ll.gz")
             lanes = metadata[".wavefront_size"]
             instance = Instance(request, name, parameters, {}, resources, lanes, path, ir)
-            self.ready[name] = LoadedKernel(
-                instance, self.device.target, Builder(BUILDS, Hipcc(None)).derived
-            )
+            cached = functools.partial(Builder(BUILDS, Hipcc(None)).derived, instance)
+            self.ready[name] = LoadedKernel(code_of(instance, cached), self.device.target)
         return self.ready[name]
 
     def path(self):

@@ -41,10 +41,10 @@ def test_architectures_outside_the_table_have_their_generations_limits():
 
 
 def test_addresses_fit_a_descriptor_and_are_never_reused():
-    device, extents, held = core.Device(), [], []
+    device, extents, held = core.Machine(core.Hardware(8, 65536, 32)), [], []
     for number, size in enumerate(np.random.default_rng(0).integers(0, 9000, 60_000).tolist()):
         size = 40 * GIB if number % 5000 == 4999 else size
-        held.append(device.allocate(1, size, size))
+        held.append(device.allocate("", 1, size, size))
         extents.append((held[-1].address, held[-1].address + size))
         if number % 3 == 0:
             device.free(held.pop())
@@ -58,9 +58,9 @@ def test_a_stray_address_names_its_buffer_among_thousands(gpu):
     device = gpu._state.device.backend._machine.device
     small, large = gpu.out(100, "int8"), gpu.out(40 * GIB, "int8")
     launch(gpu, "poke", small, 0)
-    others = [device.allocate(1, 100, 100) for _ in range(20_000)]
+    others = [device.allocate("", 1, 100, 100) for _ in range(20_000)]
     launch(gpu, "poke", large, 40 * GIB - 1)
-    others += [device.allocate(1, 2 * GIB, 2 * GIB) for _ in range(200)]
+    others += [device.allocate("", 1, 2 * GIB, 2 * GIB) for _ in range(200)]
     strays = [(small, 100, at) for at in (-1, 100, 1 << 20, *(wrap + 8 for wrap in WRAPS))]
     strays += [(large, 40 * GIB, at) for at in (*WRAPS[:3], 40 * GIB, 100 * GIB)]
     for buffer, size, at in strays:
@@ -73,7 +73,7 @@ def test_a_stray_address_names_its_buffer_among_thousands(gpu):
 def test_a_stale_pointer_reaches_no_later_buffer(gpu):
     device, table = gpu._state.device.backend._machine.device, gpu.out(1, "uint64")
     launch(gpu, "keep", table, np.zeros(4, np.int8))
-    held = [device.allocate(1, 4, 4) for _ in range(3000)]
+    held = [device.allocate("", 1, 4, 4) for _ in range(3000)]
     with pytest.raises(KernelFault, match="outside every buffer"):
         launch(gpu, "keep", table, None)
     assert table.numpy() not in [buffer.address for buffer in held]

@@ -7,9 +7,7 @@
 namespace pk {
 namespace {
 
-constexpr u64 kPage = 4096, kTiB = 1024 * kGiB;
-// Small buffers take the lower half of the space, and large ones the upper half.
-constexpr u64 kHalf = u64{1} << (AddressSpace::kAddressBits - 1), kLargeBytes = kGiB;
+constexpr u64 kPage = 4096, kLargeBytes = kGiB;
 constexpr u64 kSmallZone = u64{1} << AddressSpace::kZoneShift, kSmallWindow = 4 * kGiB;
 // A 32-bit index of 16-byte elements reaches 32 GiB backwards if signed, and else 64 GiB forwards.
 constexpr u64 kSmallMargin = 40 * kGiB, kIndexReach = 64 * kGiB;
@@ -20,25 +18,39 @@ template <class T> u64 distance(u64 address, u64 base, u64 size) {
   return offset < size ? 0 : std::min(T(offset - size + 1), T(-offset));
 }
 
-}  // namespace
-
-AddressSpace::AddressSpace() {
-  // Earlier zones are used first, so the first buffers lie a TiB apart. The first TiB stays empty
-  // for null pointers.
-  for (u64 part : {0, 4, 2, 6, 1, 3, 5, 7})
-    for (u64 start = kTiB + part * kSmallZone; start < kHalf; start += kTiB) {
-      // Windows are staggered, so that a stray power of two does not lead from one to another.
-      const u64 window = start + kSmallMargin + (zones.size() << 20);
-      zones.push_back({window, window + kSmallWindow, false});
-    }
-  for (u64 start = kHalf; start < 2 * kHalf; start += kTiB)
-    zones.push_back({start + kTiB / 4, start + 3 * kTiB / 4, true});
+// The first TiB stays empty for null pointers.
+std::vector<u64> whole_space() {
+  std::vector<u64> starts;
+  for (u64 start = kTiB; start < u64{1} << AddressSpace::kAddressBits; start += kTiB)
+    starts.push_back(start);
+  return starts;
 }
 
-// The bytes to skip before the zone's next buffer. Small gaps shrink as the window fills.
+}  // namespace
+
+AddressSpace::AddressSpace() : AddressSpace(whole_space()) {}
+
+AddressSpace::AddressSpace(const std::vector<u64>& starts) {
+  // Small buffers take the lower half of the space, and large ones the upper half.
+  const auto half = starts.begin() + starts.size() / 2;
+  // Earlier zones are used first, so the first buffers lie a TiB apart.
+  for (u64 part : {0, 4, 2, 6, 1, 3, 5, 7})
+    for (auto start = starts.begin(); start != half; ++start) {
+      // Windows are staggered, so that a stray power of two does not lead from one to another.
+      const u64 window = *start + part * kSmallZone + kSmallMargin + (zones.size() << 20);
+      zones.push_back({window, window + kSmallWindow, false});
+    }
+  for (auto start = half; start != starts.end(); ++start)
+    zones.push_back({*start + kTiB / 4, *start + 3 * kTiB / 4, true});
+}
+
+// The bytes to skip before the zone's next buffer. Gaps shrink as the window fills, and as it holds
+// more buffers.
 u64 AddressSpace::Zone::gap() const {
-  if (is_large) return live ? 2 * kIndexReach : kPage;
-  return ((end - next) / (live ? 64 : 4096) / kPage + 1) * kPage;
+  const u64 room = end - next;
+  if (is_large && room >= 4 * kIndexReach) return live ? 2 * kIndexReach : kPage;
+  const u64 share = live ? std::max<u64>(64, 16 * live) : 4096;
+  return (room / share / kPage + 1) * kPage;
 }
 
 AddressSpace::Zone* AddressSpace::emptiest(u64 size, bool is_large) {
@@ -65,6 +77,7 @@ u64 AddressSpace::reserve(u64 size) {
 }
 
 void AddressSpace::release(u64 base) {
+  if (live.at(base).zone == kNoZone) return void(live.erase(base));
   --zones[live.at(base).zone].live;
   freed.insert(live.extract(base));
 }
@@ -84,6 +97,8 @@ u64 AddressSpace::owner(u64 address) const {
   if (best == live.end()) return 0;
   const u64 away = distance<u64>(address, best->first, best->second.size);
   if (!away) return best->first;
+  // Other memory of the host may lie right beside an adopted buffer.
+  if (best->second.zone == kNoZone) return away <= kPage ? best->first : 0;
   if (away > kTiB / 2) return 0;
   if (auto stale = freed.upper_bound(address); stale != freed.begin()) {
     --stale;

@@ -13,7 +13,7 @@
 
 namespace pk {
 
-constexpr u64 kGiB = u64{1} << 30, kMaxBufferBytes = 511 * kGiB;
+constexpr u64 kGiB = u64{1} << 30, kTiB = 1024 * kGiB, kMaxBufferBytes = 511 * kGiB;
 
 class AddressSpace {
  public:
@@ -21,14 +21,20 @@ class AddressSpace {
   static constexpr int kZoneShift = 37, kAddressBits = 48;
 
   AddressSpace();
+  // Uses only the TiBs that start at these addresses.
+  explicit AddressSpace(const std::vector<u64>& starts);
   // Returns the address of a new buffer. Throws std::bad_alloc if there is no room.
   u64 reserve(u64 size);
+  // Adds a buffer that lies outside the zones.
+  void adopt(u64 base, u64 size) { live[base] = {size, kNoZone}; }
   void release(u64 base);
   // The address of the live buffer that holds `address`, or that it strayed from. It is 0 if the
   // address is in a freed buffer or far from all.
   u64 owner(u64 address) const;
 
  private:
+  static constexpr u32 kNoZone = ~0u;
+
   struct Zone {
     u64 next, end;  // the part of the window that has never been used
     bool is_large;

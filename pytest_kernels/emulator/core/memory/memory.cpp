@@ -17,44 +17,80 @@ Region::Region(Space space, u32 label, u64 base, u64 size)
       data(stored),
       state(stored) {}
 
+void Region::maintain_states() {
+  if (std::exchange(all_defined, false)) std::memset(state.get(), kDefined, stored);
+}
+
 void Region::set_undefined(u64 offset, u32 origin) {
-  if (all_defined) std::memset(state.get(), kDefined, stored);
-  all_defined = false;
+  maintain_states();
   state[offset] = kUndefined;
   origins.ensure(stored)[offset] = origin;
 }
 
 void Region::forget() { std::memset(state.get(), kUnwritten, stored); }
 
+void Region::forget(u64 offset, u64 count) {
+  maintain_states();
+  std::memset(&state[offset], kUnwritten, count);
+}
+
 void Region::write(u64 offset, const u8* bytes, u64 count) {
   if (count > size || offset > size - count) throw std::out_of_range("write past a buffer's end");
-  if (!count) return;
-  preserve(offset, count);
-  std::memcpy(&data[offset], bytes, count);
+  if (count) std::memcpy(&data[offset], bytes, count);
+  define(offset, count);
+}
+
+void Region::define(u64 offset, u64 count) {
+  all_defined |= count == size;
   if (!all_defined) std::memset(&state[offset], kDefined, count);
+}
+
+void Region::copy(u64 offset, const Region& source, u64 source_offset, u64 count) {
+  std::memmove(&data[offset], &source.data[source_offset], count);
+  const u8* const states = &source.state[source_offset];
+  if (source.all_defined || std::all_of(states, states + count, [](u8 s) { return s == kDefined; }))
+    return define(offset, count);
+  maintain_states();
+  std::memmove(&state[offset], states, count);
+  if (source.origins)
+    std::memmove(origins.ensure(stored) + offset, &source.origins[source_offset], 4 * count);
+}
+
+Region::Page Region::page(u64 index) const {
+  const u64 from = index * kPage, to = std::min(size, from + kPage);
+  Page page{from, {}, {}, {}};
+  const auto is_unwritten = [](u8 byte) { return byte == kUnwritten; };
+  if (!all_defined && std::all_of(&state[from], &state[to], is_unwritten)) return page;
+  page.data.assign(&data[from], &data[to]);
+  if (!all_defined) page.state.assign(&state[from], &state[to]);
+  if (origins) page.origins.assign(&origins[from], &origins[to]);
+  return page;
+}
+
+Region::Page Region::original_page(u64 index) const {
+  if (!preserved || !preserved[index]) return page(index);
+  return *std::find_if(pages.begin(), pages.end(),
+                       [=](const Page& page) { return page.offset == index * kPage; });
+}
+
+void Region::restore(const Page& page) {
+  const u64 count = std::min(kPage, size - page.offset);
+  if (page.data.empty() || !page.state.empty()) maintain_states();
+  std::memset(&data[page.offset], 0, count);
+  if (!all_defined)
+    std::memset(&state[page.offset], page.data.empty() ? kUnwritten : kDefined, count);
+  std::copy(page.data.begin(), page.data.end(), &data[page.offset]);
+  std::copy(page.state.begin(), page.state.end(), &state[page.offset]);
+  if (origins) std::copy(page.origins.begin(), page.origins.end(), &origins[page.offset]);
 }
 
 void Region::preserve_page(u64 index) {
   preserved.ensure(size / kPage + 1)[index] = true;
-  const u64 from = index * kPage, to = std::min(size, from + kPage);
-  Page& page = pages.emplace_back(Page{from, {}, {}, {}});
-  const auto is_unwritten = [](u8 byte) { return byte == kUnwritten; };
-  if (!all_defined && std::all_of(&state[from], &state[to], is_unwritten)) return;
-  page.data.assign(&data[from], &data[to]);
-  if (!all_defined) page.state.assign(&state[from], &state[to]);
-  if (origins) page.origins.assign(&origins[from], &origins[to]);
+  pages.push_back(page(index));
 }
 
 void Region::roll_back() {
-  for (const Page& page : pages) {
-    const u64 count = std::min(kPage, size - page.offset);
-    std::memset(&data[page.offset], 0, count);
-    if (!all_defined)
-      std::memset(&state[page.offset], page.data.empty() ? kUnwritten : kDefined, count);
-    std::copy(page.data.begin(), page.data.end(), &data[page.offset]);
-    std::copy(page.state.begin(), page.state.end(), &state[page.offset]);
-    if (origins) std::copy(page.origins.begin(), page.origins.end(), &origins[page.offset]);
-  }
+  for (const Page& page : pages) restore(page);
   stamps = {};
 }
 
@@ -70,26 +106,42 @@ std::shared_ptr<Region> Device::allocate(u64 rows, u64 row_bytes, u64 pitch) {
   buffer->base = addresses.reserve(buffer->size);
   buffer->row_bytes = row_bytes;
   buffer->pitch = pitch;
-  index_by_base[buffer->base] = buffers.size();
-  return buffers.emplace_back(buffer);
+  return buffers[buffer->base] = buffer;
+}
+
+std::shared_ptr<Region> Device::adopt(u64 address, u64 size) {
+  auto buffer = std::make_shared<Region>(Space::kGlobal, ++labels, address, size);
+  buffer->is_adopted = true;
+  addresses.adopt(address, size);
+  return buffers[address] = buffer;
 }
 
 void Device::free(const Region& buffer) {
-  const auto entry = index_by_base.find(buffer.base);
-  if (entry == index_by_base.end() || buffers[entry->second].get() != &buffer) return;
-  const std::size_t index = entry->second;
+  const auto entry = buffers.find(buffer.base);
+  if (entry == buffers.end() || entry->second.get() != &buffer) return;
   addresses.release(buffer.base);
-  last_found.fill(nullptr);
-  index_by_base[buffers.back()->base] = index;
-  index_by_base.erase(buffer.base);
-  std::swap(buffers[index], buffers.back());
-  buffers.pop_back();
+  if (!touched.empty()) last_found.fill(nullptr);
+  buffers.erase(entry);
 }
 
-Region* Device::search(u64 address) const {
+std::shared_ptr<Region> Device::owner(u64 address) const {
   const u64 base = addresses.owner(address);
-  Region* buffer = base ? buffers[index_by_base.at(base)].get() : nullptr;
-  return buffer && hides_writable && !buffer->read_only ? nullptr : buffer;
+  return base ? buffers.at(base) : nullptr;
+}
+
+Region* Device::search(u64 address) {
+  const u64 base = addresses.owner(address);
+  if (!base) return nullptr;
+  const auto& buffer = buffers.at(base);
+  if (hides_writable && !buffer->read_only) return nullptr;
+  if (!std::exchange(buffer->is_touched, true)) touched.push_back(buffer);
+  return buffer.get();
+}
+
+void Device::commit() {
+  if (!touched.empty()) last_found.fill(nullptr);
+  for (const auto& buffer : touched) buffer->commit(), buffer->is_touched = false;
+  touched.clear();
 }
 
 u32 Device::record(const Origin& origin) {

@@ -55,9 +55,23 @@ struct Region {
   bool can_race() const { return !read_only && !unchecked && space != Space::kPrivate; }
   void set_undefined(u64 offset, u32 origin);
   void forget();
+  void forget(u64 offset, u64 count);
 
-  // Writes bytes from the host.
+  // These write from outside a kernel. A copy keeps bytes unwritten or undefined.
   void write(u64 offset, const u8* bytes, u64 count);
+  void copy(u64 offset, const Region& source, u64 source_offset, u64 count);
+  void define(u64 offset, u64 count);
+
+  static constexpr u64 kPage = 4096;
+  struct Page {
+    u64 offset;
+    std::vector<u8> data, state;  // both are empty if the page was unwritten
+    std::vector<u32> origins;
+  };
+  Page page(u64 index) const;
+  // The page as it was when the running launch started.
+  Page original_page(u64 index) const;
+  void restore(const Page& page);
 
   // Saves each page before the launch first writes to it, so that race detection can roll memory
   // back and replay the launch.
@@ -77,17 +91,14 @@ struct Region {
   bool unchecked = false;    // true for the runtime's own buffers, which are exempt from checks
   bool counted = true;       // whether accesses add to the performance counters
   bool all_defined = false;  // while true, `state` is not maintained
+  bool is_adopted = false;   // whether it stands for the host's memory at the same address
+  bool is_touched = false;   // whether it is in `Device::touched`
   Plane<u8> data, state;
   Plane<u32> origins;
   Stamps stamps;
 
  private:
-  static constexpr u64 kPage = 4096;
-  struct Page {
-    u64 offset;
-    std::vector<u8> data, state;  // both are empty if the page was unwritten
-    std::vector<u32> origins;
-  };
+  void maintain_states();
   void preserve_page(u64 page);
 
   Plane<u8> preserved;
@@ -97,15 +108,23 @@ struct Region {
 // The state that lasts between launches: the buffers, and the origins of their undefined values.
 class Device {
  public:
+  explicit Device(AddressSpace addresses) : addresses(std::move(addresses)) {}
+
   std::shared_ptr<Region> allocate(u64 rows, u64 row_bytes, u64 pitch);
+  // Makes a buffer at an address that the caller chose, outside the address space's zones.
+  std::shared_ptr<Region> adopt(u64 address, u64 size);
   void free(const Region& buffer);
   // The buffer that holds `address`, or that it strayed from, or else null.
+  std::shared_ptr<Region> owner(u64 address) const;
+  // The same, for a running launch.
   Region* find(u64 address) {
     Region*& last = last_found_near(address);
     return last && address - last->base < last->size ? last : last = search(address);
   }
   // Sets whether `find` passes over the buffers that can be written.
   void hide_writable(bool hides) { hides_writable = hides, last_found.fill(nullptr); }
+  // Ends a launch: its writes can no longer be rolled back.
+  void commit();
 
   u32 record(const Origin& origin);
   void truncate_origins(std::size_t count);
@@ -123,19 +142,20 @@ class Device {
   void apply_marks();
 
   std::vector<Mark> marks;
-  std::vector<std::shared_ptr<Region>> buffers;  // those that are live, in any order
+  std::vector<std::shared_ptr<Region>> touched;  // the buffers that the running launch has found
+  u8 poison = 0;  // unless it is 0, the value of each byte that is loaded but was never written
   std::vector<Origin> origins{1};
 
  private:
   Region*& last_found_near(u64 address) {
     return last_found[(address >> AddressSpace::kZoneShift) % last_found.size()];
   }
-  Region* search(u64 address) const;
+  Region* search(u64 address);
 
   u32 labels = 0;
   bool hides_writable = false;
   AddressSpace addresses;
-  std::unordered_map<u64, std::size_t> index_by_base;
+  std::unordered_map<u64, std::shared_ptr<Region>> buffers;  // those that are live, by address
   std::array<Region*, 1 << (AddressSpace::kAddressBits - AddressSpace::kZoneShift)> last_found{};
   std::map<std::tuple<u32, u32, const char*, u32, u32>, u32> origin_by_site;
 };

@@ -23,6 +23,17 @@ bool report_stray(Wave& wave, const Instr& instr, const char* role, int lane, co
   return is_inside;
 }
 
+void notify_observer(const Wave& wave, const Instr& instr, const char* role,
+                     const Group<u64>& group) {
+  if (group.region->space != Space::kGlobal) return;
+  const Access access(instr);
+  const bool reads = role[0] != 'w', writes = role[0] != 'r' && !(access.roles & kOnlyReads);
+  wave.run.launch.observer->access(
+      {*group.region, group.offsets, group.lanes, access.size, wave.cited(instr.site), reads,
+       writes, access.scope == Scope::kAgent && !access.is_volatile, access.is_volatile,
+       bool(access.roles & (kTested | kPoll)), bool(wave.orders[kStrict].agent)});
+}
+
 void check_writable(Wave& wave, const Instr& instr, const Region& region, int lane, u64 offset) {
   const u32 size = Access(instr).size;
   const bool is_padding =
@@ -44,6 +55,8 @@ void load_shadow(Wave& wave, const Instr& instr, const Region& region, u64 offse
     const State state = region.state_at(offset + byte);
     if (state == kDefined) continue;
     bits |= 0xffu << 8 * byte;
+    if (state == kUnwritten && device.poison)
+      reinterpret_cast<u8*>(&wave.registers.value(reg)[lane])[byte] = device.poison;
     if (state == kUndefined) {
       const u32 stored = region.origins[offset + byte];
       origin =

@@ -92,6 +92,9 @@ template <class A>
   wave.run.counters->access(wave, instr, *group.region, group.lanes, offsets);
 }
 
+void notify_observer(const Wave& wave, const Instr& instr, const char* role,
+                     const Group<u64>& group);
+
 // Calls f(group) for each group of lanes. Returns the active lanes that made no access.
 template <Space kSpace, class F>
 Mask each_group(Wave& wave, const Instr& instr, const Access& access, const char* role, F f) {
@@ -144,6 +147,8 @@ Mask each_group(Wave& wave, const Instr& instr, const Access& access, const char
       all_lanes(wave.width,
                 [=, size = A(region->size)](int lane) { offsets[lane] += lane * size; });
     if (wave.run.counters) count(wave, instr, group);
+    if constexpr (kSpace == Space::kGlobal)
+      if (wave.run.launch.observer) notify_observer(wave, instr, role, group);
     f(group);
   }
   return skipped;

@@ -16,24 +16,18 @@ class LaunchScope {
     // Some libraries leave the CPU in flush-to-zero mode.
     std::fegetenv(&environment);
     std::fesetenv(FE_DFL_ENV);
-    each_buffer(&Region::commit);
   }
   ~LaunchScope() {
-    each_buffer(&Region::commit);
+    device.commit();
     std::fesetenv(&environment);
   }
 
   void roll_back() {
-    each_buffer(&Region::roll_back);
+    for (const auto& buffer : device.touched) buffer->roll_back();
     device.truncate_origins(origins);
   }
 
  private:
-  void each_buffer(void (Region::*action)()) {
-    for (const auto& buffer : device.buffers)
-      if (buffer) (*buffer.*action)();
-  }
-
   Device& device;
   std::size_t origins;
   std::fenv_t environment;

@@ -8,6 +8,7 @@
 #include "findings.h"
 #include "memory/memory.h"
 #include "program.h"
+#include "schedule/observer.h"
 
 namespace pk {
 
@@ -28,6 +29,7 @@ struct Launch {
   bool predicts_timeout = false;
   std::vector<u64> uniforms, lds_sizes;
   Counters* counters = nullptr;
+  Observer* observer = nullptr;
 
   std::function<bool(const Finding&)> is_waived;
   std::function<void()> on_pass, on_hostcall;

@@ -46,6 +46,9 @@ Run::Run(Device& device, const Program& program, const Launch& launch, Inquiry& 
 std::optional<Finding> Run::go() {
   launch.on_pass();
   if (counters) counters->restart(program);
+  if (launch.observer)
+    launch.observer->start_pass(launch.trial == Trial::kReal && pass == Pass::kFilter &&
+                                inquiry.schedule == Schedule::kInOrder);
   try {
     schedule();
   } catch (const Stop&) {
@@ -68,7 +71,10 @@ void Run::schedule() {
     resident.erase(std::remove(resident.begin(), resident.end(), nullptr), resident.end());
 
     idle_rounds = progress == before ? idle_rounds + 1 : 0;
-    if (idle_rounds) probe(idle_rounds == 1);
+    if (!idle_rounds || !is_deadlocked(idle_rounds == 1)) continue;
+    if (!launch.observer || !launch.observer->resume()) report_hang();
+    idle_rounds = 0;
+    ++progress;
   }
 }
 
@@ -175,9 +181,9 @@ void Run::release_barrier(Block& block) {
   ++block.barriers;
 }
 
-// Detects a hang. While memory does not change, waves record their states at back edges. If all of
+// While memory does not change, waves record their states at back edges. If all of
 // them repeat a state, none can finish.
-void Run::probe(bool restart) {
+bool Run::is_deadlocked(bool restart) {
   constexpr int kProbesPerRound = 64;
   for (const auto& block : resident) {
     for (const auto& wave : block->waves) {
@@ -187,8 +193,8 @@ void Run::probe(bool restart) {
       wave->spin.states.clear();
     }
   }
-  if (std::all_of(resident.begin(), resident.end(), [](auto& block) { return is_stuck(*block); }))
-    report_hang();
+  return std::all_of(resident.begin(), resident.end(),
+                     [](auto& block) { return is_stuck(*block); });
 }
 
 void Run::report_hang() {

@@ -77,7 +77,7 @@ class Run {
   bool advance(Block& block);
   void advance(Wave& wave);
   void release_barrier(Block& block);
-  void probe(bool restart);
+  bool is_deadlocked(bool restart);
   void report_hang();
   void check_time(const Place& place);
   bool is_waived(const Finding& finding);

@@ -36,7 +36,7 @@ std::optional<Finding> try_out(Device& device, const Program& program, const Lau
   Verdicts verdicts;
   Inquiry inquiry(verdicts);
   const std::optional<Finding> finding = Run(device, program, launch, inquiry, Pass::kFilter).go();
-  for (const auto& buffer : device.buffers) {
+  for (const auto& buffer : device.touched) {
     if (!hidden) collect_marks(device, buffer, origins);
     buffer->roll_back();
   }

@@ -86,6 +86,9 @@ class Module:
     def is_managed(self, name: str) -> bool:
         return name + MANAGED in self._entities["@"]
 
+    def has_variable(self, name: str) -> bool:
+        return name in self._entities["@"]
+
     def defines(self, name: str) -> bool:
         return name in self._starts
 

@@ -1,0 +1,124 @@
+#include "machine/dispatch.h"
+
+#include <algorithm>
+
+namespace pk {
+namespace {
+
+// The buffer of `-mprintf-kind=buffered` starts with the bytes used and the bytes available. This
+// is ROCm's size, and the device library drops the messages that do not fit.
+constexpr u32 kPrintfBytes = 4 << 20, kPrintfHeaderBytes = 8;
+
+std::string_view printed_messages(const Region& buffer) {
+  const u32 used = std::min(read_as<u32>(buffer.data.get()), kPrintfBytes - kPrintfHeaderBytes);
+  return {reinterpret_cast<const char*>(&buffer.data[kPrintfHeaderBytes]), used};
+}
+
+}  // namespace
+
+Dispatch::Dispatch(Machine& machine, const LaunchRequest& request, const LoadedProgram& program,
+                   Trial trial, Python& python)
+    : machine(machine), request(request), program(program), trial(trial), python(python) {
+  if (program.uses_hostcalls) {
+    hostcall_buffer = &machine.runtime_buffer("the hostcall buffer", Hostcalls::kBufferBytes);
+    hostcall_buffer->unchecked = true;
+    hostcalls.emplace(*hostcall_buffer, python);
+  }
+  if (program.buffers_printf) {
+    printf_buffer = &machine.runtime_buffer("the printf buffer", kPrintfBytes);
+    printf_buffer->unchecked = true;
+    std::memset(&printf_buffer->data[kPrintfHeaderBytes], 0,
+                printed_messages(*printf_buffer).size());
+    const u32 header[] = {0, kPrintfBytes - kPrintfHeaderBytes};
+    printf_buffer->write(0, reinterpret_cast<const u8*>(header), sizeof header);
+  }
+}
+
+void Dispatch::run(LaunchResult& result) {
+  Launch launch = describe();
+  Counters counters(machine.hardware.lds_banks);
+  if (request.wants_counts && trial == Trial::kReal) launch.counters = &counters;
+  machine.launches.push_back({request.kernel.id, trial, machine.real_launches, launch.grid,
+                              launch.block, launch.resident_blocks, request.call_site});
+  if (auto finding = execute(machine.device, program.program, launch))
+    result.stops[int(trial)] = {*finding, hostcalls ? hostcalls->errors : ""};
+  if (trial != Trial::kReal) return;
+  result.serial = launch.serial;
+  result.counts = std::move(counters.sites);
+  if (hostcalls) result.output = hostcalls->output;
+  if (printf_buffer && !printed_messages(*printf_buffer).empty()) {
+    const Value messages = Value::bytes(printed_messages(*printf_buffer));
+    result.output += python.ask(list("format_printf_buffer", request.kernel.id, messages)).text();
+  }
+}
+
+Launch Dispatch::describe() {
+  const Kernel& kernel = request.kernel;
+  Launch launch;
+  launch.serial = u32(machine.launches.size());
+  launch.trial = trial;
+  launch.wave_size = kernel.wave_size;
+  launch.grid = request.grid;
+  for (int axis = 0; trial == Trial::kScreen && axis < 3; ++axis)
+    if (!kernel.screen_reads_block_index[axis]) launch.grid[axis] = 1;
+  launch.block = request.block;
+  launch.resident_blocks =
+      machine.hardware.resident_blocks(kernel.wave_size, volume(request.block), lds_bytes());
+  launch.timeout = request.timeout;
+  launch.predicts_timeout = request.predicts_timeout;
+  for (const Uniform& uniform : program.uniforms) launch.uniforms.push_back(value_of(uniform));
+  for (i64 size : program.lds_sizes) launch.lds_sizes.push_back(size < 0 ? request.shared : size);
+  launch.observer = request.observer;
+  launch.on_pass = [this] { hostcalls ? hostcalls->restart() : void(); };
+  launch.on_hostcall = [this] { hostcalls ? hostcalls->serve() : void(); };
+  launch.check_signals = [this] { python.check_signals(); };
+  launch.is_waived = [this](const Finding& finding) {
+    if (trial == Trial::kScreen || (trial == Trial::kReal && !request.has_waivers)) return false;
+    return python.ask(list("is_waived", machine.report(finding), trial)).as<bool>();
+  };
+  return launch;
+}
+
+u64 Dispatch::value_of(const Uniform& uniform) {
+  const auto& parameters = request.kernel.parameters;
+  const auto start = [&] { return parameters.empty() ? 0 : parameters.at(uniform.index).offset; };
+  switch (uniform.kind) {
+    case Uniform::kArgument: {
+      u64 value = 0;
+      const u64 at = std::min<u64>(start() + uniform.offset, request.arguments.size());
+      request.arguments.copy(reinterpret_cast<char*>(&value), uniform.size, at);
+      return value;
+    }
+    case Uniform::kArgumentAddress:
+      return holding("the kernel's arguments", request.arguments) + start();
+    case Uniform::kVariable:
+      return machine.variable(request.variables, program, uniform.index)->base;
+    case Uniform::kDispatch:
+      return holding("the dispatch packet",
+                     dispatch_packet(request.grid, request.block, lds_bytes()));
+    case Uniform::kImplicitArguments: {
+      const ImplicitPointers pointers{hostcall_buffer ? hostcall_buffer->base : 0,
+                                      grid_info_address(), printf_buffer ? printf_buffer->base : 0};
+      return holding("the implicit arguments",
+                     implicit_arguments(program.code_object_version, request.grid, request.block,
+                                        request.shared, pointers));
+    }
+    case Uniform::kGridBarrier:
+      return request.cooperative ? grid_info_address() + kGridBarrierOffset : 0;
+  }
+  return 0;
+}
+
+u64 Dispatch::holding(const char* name, std::string_view bytes, bool read_only) {
+  Region& buffer = machine.runtime_buffer(name, bytes.size());
+  buffer.write(0, reinterpret_cast<const u8*>(bytes.data()), bytes.size());
+  buffer.read_only = read_only;
+  return buffer.base;
+}
+
+u64 Dispatch::grid_info_address() {
+  if (!request.cooperative) return 0;
+  return holding("the grid's barrier", grid_info(request.grid, request.block), false);
+}
+
+}  // namespace pk

@@ -1,0 +1,31 @@
+// One run of a launch: of its real program, or a trial of its screen or its checked program.
+#pragma once
+
+#include "machine/hostcalls.h"
+#include "machine/machine.h"
+
+namespace pk {
+
+class Dispatch {
+ public:
+  Dispatch(Machine& machine, const LaunchRequest& request, const LoadedProgram& program,
+           Trial trial, Python& python);
+  void run(LaunchResult& result);
+
+ private:
+  Launch describe();
+  u64 value_of(const Uniform& uniform);
+  u64 holding(const char* name, std::string_view bytes, bool read_only = true);
+  u64 grid_info_address();
+  u64 lds_bytes() const { return request.kernel.lds_bytes + request.shared; }
+
+  Machine& machine;
+  const LaunchRequest& request;
+  const LoadedProgram& program;
+  const Trial trial;
+  Python& python;
+  std::optional<Hostcalls> hostcalls;
+  Region *hostcall_buffer = nullptr, *printf_buffer = nullptr;
+};
+
+}  // namespace pk

@@ -1,0 +1,29 @@
+// The host's side of the device library's hostcalls, which carry `printf` and `assert`.
+//
+// The library's own code runs: a wave fills a packet, pushes it on a stack and rings a doorbell.
+#pragma once
+
+#include "machine/python.h"
+#include "memory/memory.h"
+
+namespace pk {
+
+class Hostcalls {
+ public:
+  static const u64 kBufferBytes;
+
+  Hostcalls(Region& buffer, Python& python);
+  void restart() { output = {}, errors = {}, messages = {}; }
+  void serve();
+
+  std::string output, errors;
+
+ private:
+  void append(u64 payload);
+
+  Region& buffer;
+  Python& python;
+  std::vector<std::string> messages;
+};
+
+}  // namespace pk

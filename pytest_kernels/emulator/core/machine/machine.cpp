@@ -1,0 +1,134 @@
+#include "machine/machine.h"
+
+#include <algorithm>
+
+#include "machine/dispatch.h"
+
+namespace pk {
+namespace {
+
+void write(Region& region, u64 offset, std::string_view bytes) {
+  region.write(offset, reinterpret_cast<const u8*>(bytes.data()),
+               std::min<u64>(bytes.size(), region.size - offset));
+}
+
+}  // namespace
+
+u32 Hardware::resident_blocks(int wave_size, u64 threads, u64 block_lds_bytes) const {
+  constexpr u64 kThreadsPerComputeUnit = 2048;
+  const u64 by_waves = kThreadsPerComputeUnit / ((threads + wave_size - 1) / wave_size * wave_size);
+  const u64 by_lds = lds_bytes / std::max<u64>(1, block_lds_bytes);
+  return compute_units * u32(std::max<u64>(1, std::min(by_waves, by_lds)));
+}
+
+void Variables::set(const std::string& name, std::string_view bytes) {
+  values[name].replace(0, bytes.size(), bytes);
+  for (const auto& version : allocated[name]) write(*version.second, 0, bytes);
+}
+
+std::shared_ptr<Region> Machine::allocate(std::string name, u64 rows, u64 row_bytes, u64 pitch,
+                                          u32 call_site) {
+  auto buffer = device.allocate(rows, row_bytes, pitch);
+  buffers.resize(buffer->label + 1);
+  buffers.back() = {std::move(name), false, buffer->base, buffer->size,
+                    row_bytes,       pitch, call_site};
+  return buffer;
+}
+
+std::shared_ptr<Region> Machine::adopt(std::string name, u64 address, u64 size, u32 call_site) {
+  auto buffer = device.adopt(address, size);
+  buffers.resize(buffer->label + 1);
+  buffers.back() = {std::move(name), false, address, size, size, size, call_site};
+  return buffer;
+}
+
+std::shared_ptr<Region> Machine::variable(Variables& variables, const LoadedProgram& program,
+                                          u32 index) {
+  const Variable& variable = program.variables.at(index);
+  if (const auto bound = variables.bound.find(variable.name); bound != variables.bound.end())
+    return bound->second;
+  auto& buffer = variables.allocated[variable.name][{variable.size, variable.initial}];
+  if (buffer) return buffer;
+  buffer = allocate(variable.name, 1, variable.size, variable.size);
+  buffers.back().is_variable = buffer->all_defined = true;
+  buffer->read_only = variable.is_constant;
+  write(*buffer, 0, variable.initial);
+  for (const auto& [position, target, offset] : variable.pointers) {
+    const u64 address = this->variable(variables, program, target)->base + offset;
+    buffer->write(position, reinterpret_cast<const u8*>(&address), sizeof address);
+  }
+  if (const auto value = variables.values.find(variable.name); value != variables.values.end())
+    write(*buffer, 0, value->second);
+  return buffer;
+}
+
+Region& Machine::runtime_buffer(const char* name, u64 size) {
+  auto& buffer = runtime_buffers[{name, size}];
+  if (!buffer) buffer = allocate(name, 1, size, size);
+  buffer->all_defined = true;
+  buffer->counted = false;
+  return *buffer;
+}
+
+LaunchResult Machine::launch(const LaunchRequest& request, Python& python) {
+  Kernel& kernel = request.kernel;
+  LaunchResult result;
+  bool is_too_costly = false;
+  const auto run = [&](const LoadedProgram& program, Trial trial) {
+    if (is_too_costly) return;
+    Dispatch(*this, request, program, trial, python).run(result);
+    const auto& stop = result.stop(trial);
+    is_too_costly = request.predicts_timeout && stop && stop->finding.cause == "timeout";
+  };
+  ++real_launches;
+  if (kernel.screen) run(*kernel.screen, Trial::kScreen);
+  if (kernel.has_checks && !is_too_costly && (!kernel.screen || result.stop(Trial::kScreen))) {
+    if (!kernel.checked)
+      kernel.checked.emplace(python.ask(list("checked_program", kernel.id)).text());
+    run(*kernel.checked, Trial::kChecked);
+  }
+  run(kernel.real, Trial::kReal);
+  device.apply_marks();
+  return result;
+}
+
+Value Machine::report_launch(u32 serial) const {
+  const LaunchRecord& launch = launches.at(serial);
+  return list(launch.kernel, launch.trial, launch.number, Value::list_of(launch.grid),
+              Value::list_of(launch.block), launch.resident_blocks, launch.call_site);
+}
+
+Value Machine::report_buffer(u32 label) const {
+  const BufferRecord& buffer = buffers.at(label);
+  return list(buffer.name, buffer.is_variable, buffer.size, buffer.row_bytes, buffer.pitch,
+              buffer.call_site, buffer.freed_at);
+}
+
+Value Machine::report(Finding finding) const {
+  if (classify) classify(finding);
+  Value events = Value::list(), spot, buffer;
+  for (const auto& [role, at] : finding.events)
+    events.append(list(role, report_launch(at.launch), at.site, at.block, at.thread));
+  if (const auto& at = finding.spot) {
+    spot = list(at->space, at->label, at->offset, at->extent);
+    if (at->space == Space::kGlobal) buffer = report_buffer(at->label);
+  }
+  return list(finding.kind, finding.cause, events, spot, buffer, finding.amount);
+}
+
+Value Machine::report(const LaunchResult& result) const {
+  Value stops = Value::list();
+  for (const auto& stop : result.stops)
+    stops.append(stop ? list(report(stop->finding), stop->printed) : Value());
+  return stops;
+}
+
+Value Machine::report_counts(const LaunchResult& result, int wave_size) {
+  Value sites = Value::list();
+  for (const Counts& c : result.counts)
+    sites.append(list(c.instructions, c.instructions * wave_size - c.lanes, c.matrix,
+                      c.global_bytes, c.transactions, c.excess_transactions, c.bank_conflicts));
+  return sites;
+}
+
+}  // namespace pk

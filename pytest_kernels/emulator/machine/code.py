@@ -1,0 +1,63 @@
+"""What the emulator needs to know about a compiled kernel, however it was built."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_kernels.device import stored_ir
+from pytest_kernels.device.instance import Instance, Resources
+from pytest_kernels.findings import SetupError
+
+# Returns the bytes that are cached under a name. On a miss, the callback makes them.
+Cached = Callable[[str, Callable[[], bytes]], bytes]
+
+
+@dataclass(frozen=True)
+class KernelCode:
+    # The kernel and its file, as messages name them.
+    name: str
+    origin: str
+    linkage_name: str
+    wave_size: int
+    resources: Resources
+    # The offset and the size of each parameter in the argument block.
+    parameters: Sequence[tuple[int, int]]
+    # Relative file names in the line tables are relative to this folder.
+    folder: Path
+    # Kernels share their device variables if this is equal.
+    module: Hashable
+    # These return IR as text. They are called only if a lowered program is not in the cache.
+    ir: Callable[[], bytes]
+    checked_ir: Callable[[], bytes] | None
+    cached: Cached
+    # The compiler's error, if the checked IR could not be made.
+    checks_problem: str = ""
+
+
+def code_of(instance: Instance, cached: Cached) -> KernelCode:
+    request, checked = instance.request, instance.checked_ir
+
+    def text(ir: Path | None) -> bytes:
+        if ir is None:
+            raise SetupError("the emulator can only run kernels that were compiled with hipcc")
+        if stored_ir.is_bitcode(ir):
+            return cached("ir", lambda: stored_ir.disassemble(ir.read_bytes()))
+        return stored_ir.load(ir)
+
+    return KernelCode(
+        name=request.entry,
+        origin=request.source.name,
+        linkage_name=instance.linkage_name,
+        wave_size=instance.wave_size,
+        resources=instance.resources,
+        parameters=[(each.offset, each.type.size) for each in instance.parameters],
+        folder=request.folder,
+        module=(request.source, request.flags, request.defines),
+        ir=functools.partial(text, instance.ir),
+        checked_ir=functools.partial(text, checked) if checked else None,
+        cached=cached,
+        checks_problem=instance.checks_problem,
+    )

@@ -1,0 +1,114 @@
+"""Answers the core's questions during a launch, and gives the verdict on what it found."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from pytest_kernels.cxx.mangling import variable_name
+from pytest_kernels.emulator.machine import checks, native
+from pytest_kernels.emulator.machine.loader import LoadedKernel
+from pytest_kernels.emulator.machine.messages import FindingMessage
+from pytest_kernels.emulator.machine.printf import format_message
+from pytest_kernels.emulator.machine.printf_buffer import buffered_messages
+from pytest_kernels.emulator.machine.reports import BufferRecord, Event, Finding, LaunchRecord, Spot
+from pytest_kernels.emulator.program import pack, unpack
+from pytest_kernels.findings import (
+    KernelFault,
+    NotEmulated,
+    SourceLine,
+    Waiver,
+    covering_waivers,
+)
+
+# A list from the core.
+Report = Sequence[Any]
+
+
+class Responder:
+    """`kernels` holds, by its id, every kernel that the core may name."""
+
+    QUESTIONS: ClassVar[frozenset[str]] = frozenset(
+        "checked_program is_waived format_printf format_printf_buffer unknown_hostcall".split()
+    )
+
+    def __init__(
+        self, kernels: Mapping[int, LoadedKernel], waivers: Sequence[Waiver], timeout: float
+    ) -> None:
+        self._kernels, self._waivers, self._timeout = kernels, waivers, timeout
+        self.waived: set[Waiver] = set()
+
+    def answer(self, question: bytes) -> bytes:
+        name, *arguments = unpack(question)
+        assert name in self.QUESTIONS, name
+        return pack(getattr(self, name)(*arguments))
+
+    def checked_program(self, kernel: int) -> bytes:
+        return self._kernels[kernel].form(native.CHECKED).lowered
+
+    def is_waived(self, finding: Report, trial: int) -> bool:
+        message = self.message(finding)
+        is_left = not message.is_from_check and message.kind in checks.LEFT_TO_REAL_KERNEL
+        if trial == native.CHECKED and (is_left or message.is_uncounted_wait):
+            return True
+        return bool(self._waivers) and self.waives(message.kind, message.lines)
+
+    def format_printf(self, message: bytes) -> str:
+        return format_message(message)
+
+    def format_printf_buffer(self, kernel: int, data: bytes) -> str:
+        formats = self._kernels[kernel].program.printf_formats
+        return "".join(buffered_messages(data, dict(formats or ())))
+
+    def unknown_hostcall(self, service: int) -> None:
+        raise NotEmulated(
+            f"not emulated: hostcall service {service}; only `printf` and `assert` are "
+            "supported, and device-side `malloc` is not"
+        )
+
+    def waives(self, kind: str, lines: Sequence[SourceLine]) -> bool:
+        covering = covering_waivers(self._waivers, kind, lines)
+        self.waived |= covering
+        return bool(covering)
+
+    def verdict(self, kernel: LoadedKernel, stops: Report) -> KernelFault | NotEmulated | None:
+        """`stops` has, for each trial, None or the finding that ended it and what was printed."""
+        real, screened, checked = (stop and self._stop(*stop) for stop in stops)
+        return checks.choose(kernel.code, screened, checked, real)
+
+    def _stop(self, finding: Report, printed: str) -> checks.Stop:
+        return checks.Stop(self.message(finding), printed)
+
+    def message(self, finding: Report) -> FindingMessage:
+        kind, cause, events, spot, buffer, amount = finding
+        read = [Event(role, self.launch_record(launch), *rest) for role, launch, *rest in events]
+        record = buffer and self.buffer_record(buffer)
+        return FindingMessage(Finding(kind, cause, read, spot and Spot(*spot), record, amount))
+
+    def launch_record(self, launch: Report) -> LaunchRecord:
+        kernel, trial, number, grid, block, resident, call_site = launch
+        program = self._kernels[kernel].form(trial)
+        return LaunchRecord(
+            program,
+            number,
+            grid,
+            block,
+            resident,
+            self._timeout,
+            lambda: self.host_lines(call_site),
+        )
+
+    def buffer_record(self, buffer: Report) -> BufferRecord:
+        name, is_variable, size, row_bytes, pitch, call_site, freed_at = buffer
+
+        def title() -> str:
+            if is_variable or not call_site:
+                return f"`{variable_name(name) if is_variable else name}`"
+            lines = self.host_lines(call_site)
+            return f"the {name} from {lines[0]}" if lines else f"some {name}"
+
+        return BufferRecord(title, size, row_bytes, pitch, lambda: self.host_lines(freed_at))
+
+    def host_lines(self, call_site: int) -> Sequence[SourceLine]:
+        """The host code that made a call of the stand-in runtime. A test's own calls have none."""
+        return ()

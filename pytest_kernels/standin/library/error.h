@@ -1,0 +1,31 @@
+// The errors that a call can return. HIP and CUDA give these the same numbers.
+#pragma once
+
+namespace pk::standin {
+
+enum class Error {
+  kSuccess = 0,
+  kInvalidValue = 1,
+  kOutOfMemory = 2,
+  kInvalidConfiguration = 9,
+  kInvalidPitchValue = 12,
+  kInvalidSymbol = 13,
+  kInvalidDevicePointer = 17,
+  kInvalidMemcpyDirection = 21,
+  kInvalidDeviceFunction = 98,
+  kInvalidDevice = 101,
+  kInvalidHandle = 400,
+  kNotFound = 500,
+  kNotReady = 600,
+  kHostMemoryAlreadyRegistered = 712,
+  kHostMemoryNotRegistered = 713,
+  kLaunchFailure = 719,
+  kCooperativeLaunchTooLarge = 720,
+};
+
+// A call fails by throwing its Error.
+inline void require(bool condition, Error otherwise = Error::kInvalidValue) {
+  if (!condition) throw otherwise;
+}
+
+}  // namespace pk::standin

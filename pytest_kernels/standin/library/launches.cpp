@@ -1,0 +1,149 @@
+#include "launches.h"
+
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "call_sites.h"
+#include "lock.h"
+#include "races/ordering.h"
+#include "supervisor.h"
+
+namespace pk::standin {
+namespace {
+
+constexpr u64 kMostBlockThreads = 1024;
+
+// The first unread error of each thread.
+std::map<pid_t, Value>& unread_errors() {
+  static auto& all = *new std::map<pid_t, Value>;
+  return all;
+}
+
+bool exceeds(const Dim3& sizes, const Dim3& limits) {
+  return sizes[0] > limits[0] || sizes[1] > limits[1] || sizes[2] > limits[2];
+}
+
+bool is_empty(const Dim3& sizes) { return !sizes[0] || !sizes[1] || !sizes[2]; }
+
+Value describe(const LaunchShape& shape) {
+  return list(Value::list_of(shape.grid), Value::list_of(shape.block), shape.shared,
+              shape.cooperative);
+}
+
+// This runs after the program's own destructors, since it depends on this library.
+[[gnu::destructor]] void at_exit() {
+  Lock lock;
+  if (is_connected()) finish_devices();
+}
+
+}  // namespace
+
+Violation violation(const Kernel& kernel, const LaunchShape& shape) {
+  const Settings& limits = settings();
+  const u64 threads = volume(shape.block), lds_bytes = kernel.lds_bytes + shape.shared;
+  if (is_empty(shape.grid)) return Violation::kEmptyGrid;
+  if (is_empty(shape.block)) return Violation::kEmptyBlock;
+  if (exceeds(shape.grid, limits.largest_grid)) return Violation::kGrid;
+  for (int axis = 0; axis < 3; ++axis)
+    if (u64(shape.grid[axis]) * shape.block[axis] > limits.most_threads) return Violation::kGrid;
+  if (exceeds(shape.block, limits.largest_block) || threads > kMostBlockThreads)
+    return Violation::kBlock;
+  if (threads > kernel.max_block) return Violation::kLaunchBounds;
+  if (std::max(lds_bytes, shape.shared) > limits.hardware.lds_bytes) return Violation::kLds;
+  const u32 resident = limits.hardware.resident_blocks(kernel.wave_size, threads, lds_bytes);
+  return shape.cooperative && volume(shape.grid) > resident ? Violation::kResidency
+                                                            : Violation::kNone;
+}
+
+std::string pack_arguments(const Kernel& kernel, void* const* pointers) {
+  require(pointers || kernel.parameters.empty());
+  std::string block;
+  for (const auto& [offset, size] : kernel.parameters) {
+    block.resize(offset);
+    block.append(static_cast<const char*>(*pointers++), size);
+  }
+  return block;
+}
+
+KernelLaunch::KernelLaunch(std::shared_ptr<Module> module, Kernel& kernel, const LaunchShape& shape,
+                           std::string arguments)
+    : module(std::move(module)), kernel(&kernel), shape(shape), arguments(std::move(arguments)) {
+  call_site = standin::call_site();
+  const auto& [x, y, z] = shape.grid;
+  if (double(x) * y * z > kMaxBlocks) ask("too_many_blocks", Value::list_of(shape.grid));
+}
+
+bool KernelLaunch::run(Stream& stream) {
+  if (!memory)
+    memory = std::make_unique<LaunchMemory>();
+  else if (!memory->rewind())
+    return false;
+  LaunchRequest request{*kernel,           module->variables(stream.device),
+                        shape.grid,        shape.block,
+                        arguments,         shape.shared,
+                        shape.cooperative, settings().timeout};
+  request.has_waivers = settings().has_waivers;
+  request.wants_counts = settings().wants_counts;
+  request.observer = memory.get();
+  request.call_site = call_site;
+  result = machine().launch(request, supervisor());
+
+  const auto& stop = result.stop(Trial::kReal);
+  const bool waits = stop && stop->finding.cause == "deadlock" && memory->waits();
+  if (!waits) finish();
+  check_peer_access(stream.device);
+  memory->write_back(call_site);
+  memory->footprint.publish(stream, call_site, result.serial);
+  if (waits) note_progress();
+  return !waits;
+}
+
+void KernelLaunch::check_peer_access(int device) const {
+  const Region* last = nullptr;
+  for (const auto& [key, entry] : memory->footprint.entries) {
+    if (std::exchange(last, entry.region) == entry.region) continue;
+    const Allocation* const allocation = allocation_at(entry.region->base);
+    if (!allocation || allocation->kind != Allocation::kDevice || allocation->device == device ||
+        has_peer_access(device, allocation->device))
+      continue;
+    const char* const role = entry.kind & PageAccess::kWrites ? "write" : "read";
+    ask("no_peer_access",
+        list(role, "kernel", call_site, machine().report_launch(result.serial), entry.site),
+        machine().report_buffer(allocation->label), device, allocation->device);
+  }
+}
+
+void KernelLaunch::finish() {
+  if (!result.output.empty()) {
+    std::fwrite(result.output.data(), 1, result.output.size(), stdout);
+    std::fflush(stdout);
+  }
+  if (settings().wants_launches)
+    ask("launched", kernel->id, describe(shape), Machine::report_counts(result, kernel->wave_size));
+  if (result.stop(Trial::kReal) || result.stop(Trial::kChecked) || kernel->lacks_checks)
+    ask("judge", kernel->id, machine().report(result));
+}
+
+void note_failed_launch(const Kernel* kernel, const LaunchShape& shape, Error error) {
+  unread_errors().try_emplace(
+      gettid(), list(kernel ? Value(kernel->id) : Value(), describe(shape), error, call_site()));
+}
+
+void note_error_read() {
+  if (!unread_errors().empty()) unread_errors().erase(gettid());
+}
+
+void note_error_lost() {
+  if (unread_errors().empty()) return;
+  if (auto lost = unread_errors().extract(gettid()))
+    ask("unread_error", lost.mapped(), call_site());
+}
+
+void finish_devices() {
+  for (const auto& [thread, error] : std::exchange(unread_errors(), {}))
+    ask("unread_error", error, 0);
+  for (int device = 0; device < settings().devices; ++device) synchronize(unfinished(device));
+}
+
+}  // namespace pk::standin

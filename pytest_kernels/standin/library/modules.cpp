@@ -1,0 +1,65 @@
+#include "modules.h"
+
+#include <dlfcn.h>
+
+#include "supervisor.h"
+
+namespace pk::standin {
+
+u32 Module::id() {
+  if (!loaded) loaded = ask("load_module", Value::bytes(image), origin).as<u32>();
+  return *loaded;
+}
+
+Kernel* Module::kernel(const std::string& name) {
+  const auto [entry, is_new] = kernels.try_emplace(name);
+  if (is_new)
+    if (const Value found = ask("load_kernel", id(), name); !found.is_nil())
+      entry->second.emplace(found);
+  return entry->second ? &*entry->second : nullptr;
+}
+
+Allocation* Module::variable(const std::string& name, int device) {
+  auto& bound = variables(device).bound;
+  if (bound.count(name)) return allocation_at(bound[name]->base);
+  const auto [entry, is_new] = definitions.try_emplace(name);
+  if (is_new)
+    if (const Value found = ask("load_variable", id(), name); !found.is_nil())
+      entry->second.emplace(found.text());
+  if (!entry->second) return nullptr;
+  // From now on every form of every kernel uses this buffer, whatever it takes the contents for.
+  const auto region = bound[name] = machine().variable(variables(device), *entry->second, 0);
+  Allocation& allocation = track(region, Allocation::kVariable);
+  allocation.device = device;
+  return &allocation;
+}
+
+Variables& Module::variables(int device) { return variables_by_device[device]; }
+
+void Module::bind(const std::string& name, const Allocation& allocation) {
+  for (int device = 0; device < settings().devices; ++device)
+    variables(device).bound[name] = allocation.region;
+}
+
+std::unordered_map<const void*, Symbol>& registered_kernels() {
+  static auto& all = *new std::unordered_map<const void*, Symbol>;
+  return all;
+}
+
+std::unordered_map<const void*, Symbol>& registered_variables() {
+  static auto& all = *new std::unordered_map<const void*, Symbol>;
+  return all;
+}
+
+void unregister(const Module& module) {
+  for (auto* symbols : {&registered_kernels(), &registered_variables()})
+    for (auto entry = symbols->begin(); entry != symbols->end();)
+      entry = entry->second.module.get() == &module ? symbols->erase(entry) : std::next(entry);
+}
+
+std::string file_at(const void* address) {
+  Dl_info info;
+  return dladdr(address, &info) && info.dli_fname ? info.dli_fname : "the program";
+}
+
+}  // namespace pk::standin

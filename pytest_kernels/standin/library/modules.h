@@ -1,0 +1,46 @@
+// The program's device code: its modules, and the kernels and variables in them.
+#pragma once
+
+#include "allocations.h"
+
+namespace pk::standin {
+
+// A fat binary or a code object. The supervisor reads it when it is first used.
+class Module {
+ public:
+  // `image` must last until the first use. `origin` names its file in messages.
+  Module(std::string_view image, std::string origin) : image(image), origin(std::move(origin)) {}
+
+  u32 id();
+  // These give null if the module has nothing of that linkage name.
+  Kernel* kernel(const std::string& name);
+  Allocation* variable(const std::string& name, int device);
+  Variables& variables(int device);
+  // Makes every device use managed memory for a variable.
+  void bind(const std::string& name, const Allocation& allocation);
+
+ private:
+  std::string_view image;
+  std::string origin;
+  std::optional<u32> loaded;
+  std::map<std::string, std::optional<Kernel>> kernels;
+  std::map<std::string, std::optional<LoadedProgram>> definitions;
+  std::map<int, Variables> variables_by_device;
+};
+
+// A kernel or a variable of a module.
+struct Symbol {
+  std::shared_ptr<Module> module;
+  std::string name;
+};
+
+// The symbols by the addresses that stand for them in host code.
+std::unordered_map<const void*, Symbol>& registered_kernels();
+std::unordered_map<const void*, Symbol>& registered_variables();
+// Forgets the symbols of a library that is being unloaded.
+void unregister(const Module& module);
+
+// The file whose code or data holds `address`.
+std::string file_at(const void* address);
+
+}  // namespace pk::standin

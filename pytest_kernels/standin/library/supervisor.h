@@ -1,0 +1,35 @@
+// The connection to the Python process that lowers kernels and words findings.
+#pragma once
+
+#include "machine/machine.h"
+
+namespace pk::standin {
+
+// What standin/session.py answers to `hello`.
+struct Settings {
+  explicit Settings(const Value& answer);
+
+  Value all;
+  Hardware hardware;
+  int devices, wave_size;
+  u64 memory_bytes;
+  Dim3 largest_grid, largest_block;
+  u64 most_threads;  // in one dimension of a grid
+  double timeout;
+  bool has_waivers, wants_launches, wants_counts;
+};
+
+const Settings& settings();
+Python& supervisor();
+// Whether this process, and not just a parent that forked it, has called the supervisor.
+bool is_connected();
+
+// Calls a method of `Session` in standin/session.py. If that raises, the process ends here.
+template <class... Arguments> Value ask(const char* method, Arguments&&... arguments) {
+  return supervisor().ask(list(method, std::forward<Arguments>(arguments)...));
+}
+
+// Ends the process, because it needs something that is not emulated.
+[[noreturn]] void not_emulated(const std::string& what);
+
+}  // namespace pk::standin

@@ -1,0 +1,127 @@
+"""The device code that supervised programs have loaded, lowered as they ask for it."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from pytest_kernels.build.digests import digest_bytes, digest_json
+from pytest_kernels.build.embedded import read_embedded
+from pytest_kernels.cxx.mangling import demangle
+from pytest_kernels.device import stored_ir
+from pytest_kernels.device.archs import Target
+from pytest_kernels.emulator.machine.code import KernelCode
+from pytest_kernels.emulator.machine.loader import LoadedKernel, lowering_version
+from pytest_kernels.emulator.program import Unsupported, pack, unpack
+from pytest_kernels.findings import NotEmulated
+from pytest_kernels.standin.emulation import Emulation
+
+_UNIT = re.compile(rb"!DICompileUnit\(.*?file: (!\d+)")
+_KERNEL = re.compile(rb'^define [^@\n]*amdgpu_kernel [^@\n]*@"?([^"(]+)', re.MULTILINE)
+
+
+class Module:
+    """One fat binary or code object, for one target."""
+
+    def __init__(self, image: bytes, origin: str, target: Target, emulation: Emulation) -> None:
+        self._origin, self._target, self._emulation = Path(origin).name, target, emulation
+        self._code = read_embedded(image, self._origin, target.arch, emulation.builder)
+        self._kernels: dict[str, LoadedKernel] = {}
+
+    def kernel(self, linkage_name: str) -> LoadedKernel | None:
+        if linkage_name in self._code.kernels and linkage_name not in self._kernels:
+            self._kernels[linkage_name] = LoadedKernel(self._describe(linkage_name), self._target)
+        return self._kernels.get(linkage_name)
+
+    def variable(self, linkage_name: str) -> bytes | None:
+        """A program that has no code, and whose first variable is this one."""
+
+        def lower() -> bytes:
+            from pytest_kernels.emulator.llvm.ir.module import parse_module
+            from pytest_kernels.emulator.llvm.kernels import lower_variable
+
+            try:
+                program = lower_variable(parse_module(self._ir()), linkage_name, self._target)
+            except Unsupported as reason:
+                raise NotEmulated(f"not emulated: {reason}") from None
+            return program.to_bytes() if program else b""
+
+        return self._code.cached(f"variable {lowering_version()} {linkage_name}", lower) or None
+
+    def _ir(self) -> bytes:
+        return _text(self._code.ir)
+
+    def _describe(self, linkage_name: str) -> KernelCode:
+        info, checked = self._code.kernels[linkage_name], self._checked_irs.get(linkage_name)
+        version = "" if checked is None else self._checked_digests[checked]
+        path = None if checked is None else self._emulation.checked_irs[checked]
+        return KernelCode(
+            name=demangle(linkage_name).rpartition("(")[0] or linkage_name,
+            origin=self._origin,
+            linkage_name=linkage_name,
+            wave_size=info.wave_size,
+            resources=info.resources,
+            parameters=[(at, n) for (_, at), n in zip(info.parameters, info.sizes, strict=True)],
+            folder=self._emulation.folder,
+            module=self,
+            ir=self._ir,
+            checked_ir=functools.partial(stored_ir.load, path) if path else None,
+            cached=lambda name, make: self._code.cached(f"{name} {version}", make),
+            checks_problem=self._emulation.checks_problem,
+        )
+
+    @functools.cached_property
+    def _checked_digests(self) -> list[str]:
+        return [digest_bytes(path.read_bytes()) for path in self._emulation.checked_irs]
+
+    @functools.cached_property
+    def _checked_irs(self) -> dict[str, int]:
+        """The index of each kernel's checked IR. Two sources may have kernels of one name."""
+
+        def match() -> bytes:
+            sources = _sources(self._ir())
+            found: dict[str, int] = {}
+            for index, text in enumerate(map(stored_ir.load, self._emulation.checked_irs)):
+                if _sources(text) & sources:
+                    found |= {name.decode(): index for name in _KERNEL.findall(text)}
+            return pack(found)
+
+        if not self._checked_digests:
+            return {}
+        return dict(unpack(self._code.cached(digest_json("checked", self._checked_digests), match)))
+
+
+@functools.lru_cache(maxsize=2)
+def _text(read: Callable[[], bytes]) -> bytes:
+    """Cached, because a program tends to use several kernels of a module in turn."""
+    return read()
+
+
+def _sources(ir: bytes) -> set[bytes]:
+    """The main file of each translation unit in a module."""
+    pattern = rb'\n%s = !DIFile\(filename: "(.*?)"'
+    files = (re.search(pattern % node, ir) for node in _UNIT.findall(ir))
+    return {os.path.normpath(found[1]) for found in files if found}
+
+
+class Modules:
+    """The processes of one supervisor share their modules, and so lower each kernel once."""
+
+    def __init__(self, emulation: Emulation) -> None:
+        self._emulation = emulation
+        self._numbers: dict[tuple[str, Target], int] = {}
+        self._modules: list[Module] = []
+        self.kernels: dict[int, LoadedKernel] = {}
+
+    def __getitem__(self, number: int) -> Module:
+        return self._modules[number]
+
+    def load(self, image: bytes, origin: str, target: Target) -> int:
+        key = digest_bytes(image), target
+        if key not in self._numbers:
+            self._modules.append(Module(image, origin, target, self._emulation))
+            self._numbers[key] = len(self._modules) - 1
+        return self._numbers[key]

@@ -1,0 +1,34 @@
+"""The environment that puts the stand-in runtime into a program and its children."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from pytest_kernels.emulator.machine.native import VARIANT
+from pytest_kernels.findings import SetupError
+
+_FOLDER = Path(__file__).with_name("lib") / VARIANT
+_RUNTIME = "libpytest_kernels_runtime.so"
+
+
+def preloading(base: Mapping[str, str], socket_name: str) -> dict[str, str]:
+    if not (_FOLDER / _RUNTIME).is_file():
+        raise SetupError(
+            "the stand-in runtime is not built; it needs Linux on x86-64, and there,"
+            " reinstalling pytest-kernels builds it"
+        )
+    # A library that is preloaded wins even over a program's own search path. Each is named without
+    # its folder, because LD_PRELOAD cannot hold a space.
+    aliases = sorted(path.name for path in _FOLDER.glob("*.so.*"))
+    ours = {
+        "LD_PRELOAD": os.pathsep.join([_RUNTIME, *aliases]),
+        "LD_LIBRARY_PATH": str(_FOLDER),
+        # AddressSanitizer refuses to start unless its own library comes first.
+        "ASAN_OPTIONS": "verify_asan_link_order=0",
+    }
+    joined = {
+        name: f"{value}:{base[name]}" if base.get(name) else value for name, value in ours.items()
+    }
+    return {**base, **joined, "PYTEST_KERNELS_SUPERVISOR": socket_name}

@@ -1,0 +1,179 @@
+"""Answers the questions of one process's stand-in runtime."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pytest_kernels.device.archs import Target, launch_limits
+from pytest_kernels.device.launch import Dim3
+from pytest_kernels.device.limits import violation
+from pytest_kernels.emulator.machine.launches import (
+    counts_by_line,
+    hardware_of,
+    require_few_blocks,
+)
+from pytest_kernels.emulator.machine.messages import layout, rows_of
+from pytest_kernels.emulator.machine.responder import Report, Responder
+from pytest_kernels.findings import KernelFault, NotEmulated, SourceLine
+from pytest_kernels.standin import messages
+from pytest_kernels.standin.emulation import Emulation, LaunchReport
+from pytest_kernels.standin.host_lines import host_lines
+from pytest_kernels.standin.modules import Modules
+
+DEVICES = 2
+MEMORY_BYTES = 16 << 30
+
+
+class Session(Responder):
+    """`sessions` holds the supervisor's sessions by their numbers, and this one adds itself."""
+
+    QUESTIONS: ClassVar[frozenset[str]] = Responder.QUESTIONS | {
+        *"hello add_call_site load_module load_kernel load_variable launched judge".split(),
+        *"race bad_access undefined_result no_peer_access unread_error".split(),
+        *"not_emulated too_many_blocks".split(),
+    }
+
+    def __init__(
+        self, pid: int, emulation: Emulation, modules: Modules, sessions: list[Session]
+    ) -> None:
+        super().__init__(modules.kernels, emulation.waivers, emulation.timeout)
+        self.pid, self._emulation, self._modules = pid, emulation, modules
+        self._sessions, self._number = sessions, len(sessions)
+        sessions.append(self)
+        self.executable = Path()
+        self.target: Target = emulation.target
+        self._stacks: dict[int, Sequence[tuple[str, int]]] = {}
+        self._lines: dict[int, Sequence[SourceLine]] = {}
+
+    def hello(self, parent: int | None) -> dict[str, Any]:
+        """Gives the `Settings` of library/supervisor.h. `parent` is set in a forked process."""
+        emulation = self._emulation
+        self.executable = Path(f"/proc/{self.pid}/exe").resolve()
+        if parent is not None:
+            self._stacks |= self._sessions[parent]._stacks
+        if emulation.target_of:
+            self.target = emulation.target_of(self.pid)
+        limits = launch_limits(self.target.arch)
+        return {
+            "session": self._number,
+            "hardware": hardware_of(self.target),
+            "devices": DEVICES,
+            "wave_size": self.target.wave_size,
+            "memory_bytes": MEMORY_BYTES,
+            "largest_grid": limits.grid,
+            "largest_block": limits.block,
+            "most_threads": limits.threads or 2**64 - 1,
+            "timeout": float(emulation.timeout),
+            "has_waivers": bool(emulation.waivers),
+            "wants_launches": emulation.on_launch is not None,
+            "wants_counts": emulation.wants_counts,
+        }
+
+    def add_call_site(self, number: int, frames: Sequence[tuple[str, int]]) -> None:
+        folder = Path(f"/proc/{self.pid}/cwd")
+        self._stacks[number] = [
+            (
+                file
+                if file[:1] == "/"
+                else str((folder / file).resolve() if file else self.executable),
+                at,
+            )
+            for file, at in frames
+        ]
+
+    def host_lines(self, call_site: int) -> Sequence[SourceLine]:
+        if call_site not in self._lines:
+            frames = self._stacks.get(call_site, ())
+            self._lines[call_site] = host_lines(frames, self._emulation.folder)
+        return self._lines[call_site]
+
+    def load_module(self, image: bytes, origin: str) -> int:
+        return self._modules.load(image, origin, self.target)
+
+    def load_kernel(self, module: int, linkage_name: str) -> dict[str, Any] | None:
+        if (kernel := self._modules[module].kernel(linkage_name)) is None:
+            return None
+        self._modules.kernels[kernel.id] = kernel
+        return kernel.description()
+
+    def load_variable(self, module: int, linkage_name: str) -> bytes | None:
+        return self._modules[module].variable(linkage_name)
+
+    def launched(self, number: int, shape: Report, sites: Report) -> None:
+        emulation, kernel = self._emulation, self._kernels[number]
+        grid, block, shared, _ = shape
+        counts = list(counts_by_line(kernel, sites)) if emulation.wants_counts else None
+        assert emulation.on_launch
+        emulation.on_launch(LaunchReport(kernel.code, grid, block, shared, counts))
+
+    # The rest raise a finding, or return if it is waived.
+
+    def judge(self, kernel: int, stops: Report) -> None:
+        if error := self.verdict(self._kernels[kernel], stops):
+            self._report(error)
+
+    def race(self, first: Report, second: Report, buffer: Report, offset: int) -> None:
+        sides = self._side(*first), self._side(*second)
+        self._report(messages.race(*sides, self.buffer_record(buffer), offset))
+
+    def bad_access(
+        self, kind: str, side: Report, buffer: Report | None, offset: int, size: int
+    ) -> None:
+        record = self.buffer_record(buffer) if buffer else None
+        self._report(messages.bad_access(kind, self._side(*side), record, offset, size))
+
+    def undefined_result(
+        self, finding: Report, buffer: Report, offset: int, call_site: int
+    ) -> None:
+        """The host receives a value that a kernel computed from memory that was never written."""
+        message, lines = self.message(finding), self.host_lines(call_site)
+        lines = () if lines and lines[0] in message.lines else lines
+        rows = rows_of("copy", "to the host", lines) if lines else []
+        self._report(message.error(self.buffer_record(buffer).at(offset), rows, lines))
+
+    def no_peer_access(self, side: Report, buffer: Report, device: int, owner: int) -> None:
+        record = self.buffer_record(buffer)
+        self._report(messages.no_peer_access(self._side(*side), record, device, owner))
+
+    def unread_error(self, launch: Report, replacing_call: int) -> None:
+        number, (grid, block, shared, _), error, call_site = launch
+        name, reason = "a function", "it is not a kernel of this program"
+        if number is not None:
+            code = self._kernels[number].code
+            name = f"`{code.name}`"
+            reason = violation(code.resources, grid, block, shared, self.target)
+            reason = reason or f"the runtime returned error {error}"
+        replaced = self.host_lines(replacing_call) if replacing_call else None
+        self._report(messages.unread_error(name, reason, self.host_lines(call_site), replaced))
+
+    def not_emulated(self, what: str, call_site: int) -> None:
+        lines = self.host_lines(call_site)
+        rows = rows_of("call", "", lines) if lines else []
+        raise NotEmulated(layout(f"not emulated: {what}", rows, ()))
+
+    def too_many_blocks(self, grid: Dim3) -> None:
+        require_few_blocks(math.prod(grid))
+
+    def _report(self, error: KernelFault | NotEmulated) -> None:
+        if not (isinstance(error, KernelFault) and self.waives(error.kind, error.lines)):
+            raise error
+
+    def _side(
+        self,
+        role: str,
+        what: str,
+        call_site: int,
+        launch: Report | None = None,
+        site: int = 0,
+        stream: tuple[str, int] | None = None,
+    ) -> messages.Side:
+        record = self.launch_record(launch) if launch else None
+        lines = record.kernel.lines(site) if record else self.host_lines(call_site)
+        return messages.Side(role, what, lines, record, self._stream(*stream) if stream else "")
+
+    def _stream(self, name: str, call_site: int) -> str:
+        created = self.host_lines(call_site)
+        return f"{name} from {created[0]}" if created else name

@@ -1,0 +1,155 @@
+"""Serves the stand-in runtimes of a program and of its child processes."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import selectors
+import socket
+import struct
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_kernels.emulator.program import pack
+from pytest_kernels.findings import BuildError, KernelFault, NotEmulated, SetupError, Waiver
+from pytest_kernels.standin.emulation import Emulation
+from pytest_kernels.standin.modules import Modules
+from pytest_kernels.standin.preload import preloading
+from pytest_kernels.standin.session import Session
+
+# The exit statuses of a process that has a finding, and of one that cannot be built or emulated.
+FINDING, NO_VERDICT = 99, 98
+_SIZE = struct.Struct("<Q")
+_CREDENTIALS = struct.Struct("iII")
+# An answer is a list of two items, and this is the encoding of its start when the first is 0.
+_SUCCESS = b"\x92\x00"
+
+Error = KernelFault | NotEmulated | SetupError | BuildError
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Why a process was ended."""
+
+    error: Error
+    # The name of its executable, what it printed, and the `file_identity` of where it printed that.
+    program: str
+    message: str
+    stderr: tuple[int, int] | None
+
+
+def file_identity(pid: int, descriptor: int) -> tuple[int, int] | None:
+    """A value that is equal for two descriptors of one file, pipe or terminal."""
+    with contextlib.suppress(OSError):
+        status = Path(f"/proc/{pid}/fd/{descriptor}").stat()
+        return status.st_dev, status.st_ino
+    return None
+
+
+class Supervisor:
+    """A process that has a finding prints it on its own stderr, unless `is_quiet`."""
+
+    def __init__(self, emulation: Emulation, is_quiet: bool = False) -> None:
+        self.stops: list[Stop] = []
+        self.notes: set[str] = set()
+        self._emulation, self._is_quiet = emulation, is_quiet
+        self._modules = Modules(emulation)
+        self._sessions: list[Session] = []
+        # A socket in the abstract namespace leaves no file, however this process ends.
+        self._name = f"pytest-kernels-{os.urandom(12).hex()}"
+        self._listener = socket.socket(socket.AF_UNIX)
+        self._listener.bind(f"\0{self._name}")
+        self._listener.listen(socket.SOMAXCONN)
+        self._selector = selectors.DefaultSelector()
+        self._selector.register(self._listener, selectors.EVENT_READ)
+
+    def __enter__(self) -> Supervisor:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for key in self._selector.get_map().values():
+            assert isinstance(key.fileobj, socket.socket)
+            key.fileobj.close()
+        self._selector.close()
+
+    @property
+    def errors(self) -> list[Error]:
+        return [stop.error for stop in self.stops]
+
+    @property
+    def processes(self) -> int:
+        """How many processes have called the runtime."""
+        return len(self._sessions)
+
+    @property
+    def waived(self) -> set[Waiver]:
+        return {waiver for session in self._sessions for waiver in session.waived}
+
+    def environment(self) -> dict[str, str]:
+        return preloading(os.environ, self._name)
+
+    def serve(self, until: int, timeout: float | None = None) -> bool:
+        """Answers until the descriptor `until` is readable. Returns False if the time is up first.
+
+        The time that answers take, such as that of lowering a kernel, does not count.
+        """
+        self._selector.register(until, selectors.EVENT_READ)
+        try:
+            while timeout is None or timeout > 0:
+                started = time.monotonic()
+                ready = [key for key, _ in self._selector.select(timeout)]
+                if timeout is not None:
+                    timeout -= time.monotonic() - started
+                for key in ready:
+                    if key.fileobj is self._listener:
+                        self._accept()
+                    elif isinstance(key.fileobj, socket.socket):
+                        self._answer(key.fileobj, key.data)
+                if any(key.fd == until for key in ready):
+                    return True
+            return False
+        finally:
+            self._selector.unregister(until)
+
+    def _accept(self) -> None:
+        connection, _ = self._listener.accept()
+        credentials = connection.getsockopt(
+            socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size
+        )
+        pid, user, _ = _CREDENTIALS.unpack(credentials)
+        # Any user may connect to an abstract socket.
+        if user != os.geteuid():
+            connection.close()
+            return
+        session = Session(pid, self._emulation, self._modules, self._sessions)
+        self._selector.register(connection, selectors.EVENT_READ, session)
+
+    def _answer(self, connection: socket.socket, session: Session) -> None:
+        try:
+            question = _receive(connection, *_SIZE.unpack(_receive(connection, _SIZE.size)))
+            answer = self._answer_to(question, session)
+            connection.sendall(_SIZE.pack(len(answer)) + answer)
+        except ConnectionError:
+            self._selector.unregister(connection)
+            connection.close()
+
+    def _answer_to(self, question: bytes, session: Session) -> bytes:
+        try:
+            return _SUCCESS + session.answer(question)
+        except (KernelFault, NotEmulated, SetupError, BuildError) as error:
+            is_finding = isinstance(error, KernelFault)
+            label = f"[{error.kind}] " if isinstance(error, KernelFault) else ""
+            message = f"pytest-kernels: {label}{error}\n"
+            stderr = None if self._is_quiet else file_identity(session.pid, 2)
+            self.stops.append(Stop(error, session.executable.name, message, stderr))
+            return pack([FINDING if is_finding else NO_VERDICT, "" if self._is_quiet else message])
+
+
+def _receive(connection: socket.socket, size: int) -> bytes:
+    received = bytearray()
+    while len(received) < size:
+        if not (part := connection.recv(size - len(received))):
+            raise ConnectionError
+        received += part
+    return bytes(received)
