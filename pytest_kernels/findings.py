@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -51,6 +52,10 @@ class KernelFault(AssertionError):
         return type(self), (self.kind, str(self), self.lines)
 
 
+class ProgramFailed(AssertionError):
+    """A program failed by its own account: by an assertion, its exit status, a crash or a hang."""
+
+
 class BuildError(Exception):
     """An instance did not compile."""
 
@@ -84,6 +89,21 @@ class Waiver:
 
     def __str__(self) -> str:
         return self.kind if self.file is None else f"{self.kind}@{self.file}:{self.line}"
+
+
+def read_waiver(key: str, subject: str) -> Waiver:
+    """Reads `KIND` or `KIND@FILE:LINE`. `subject` starts the message of an error."""
+    kind, at, place = key.partition("@")
+    if kind not in KINDS:
+        raise SpecError(
+            f"{subject} names `{kind}`, which is not a kind of finding{suggest(kind, KINDS)}"
+        )
+    if not at:
+        return Waiver(kind)
+    match = re.fullmatch(r"(?:\.{1,2}/)*(.+):([0-9]+)", place)
+    if not match:
+        raise SpecError(f"{subject} names `{key}`; to waive one line, write `{kind}@file.hip:65`")
+    return Waiver(kind, match[1], int(match[2]))
 
 
 def covering_waivers(

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import argparse
 import importlib
-import importlib.metadata
 import os
 import sys
 from collections.abc import Sequence
@@ -23,14 +22,18 @@ COMMANDS = {
     "doctor": "show the compilers, GPUs and cache, and what to do about anything missing",
     "init": "list the kernels of a source, and write a first spec for one",
     "list": "print the cases, instances and generated files of a selection",
+    "run": "run a program, and those that it starts, on the emulator",
     "flags": "print the flags that a project's own build needs for the emulator",
     "cache": "show the size of a build directory, or prune it",
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    if words and words[0] in COMMANDS:
+        return _run_command(words[0], words[1:])
     parser = _parser()
-    options = parser.parse_args(argv)
+    options = parser.parse_args(words)
     if options.cmake_dir:
         print(Path(__file__).parent.with_name("cmake"))
         return 0
@@ -39,10 +42,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     if options.command not in COMMANDS:
         parser.error(f"unknown command `{options.command}`{suggest(options.command, COMMANDS)}")
-    module = options.command
+    return _run_command(options.command, options.arguments)
+
+
+def _run_command(module: str, arguments: Sequence[str]) -> int:
     own = _Parser(prog=f"{PROGRAM} {module}", description=COMMANDS[module], allow_abbrev=False)
     try:
-        return int(importlib.import_module(f"{__name__}.{module}").main(own, options.arguments))
+        return int(importlib.import_module(f"{__name__}.{module}").main(own, arguments))
     except BrokenPipeError:  # The reader has exited, as `| head` does.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
@@ -59,6 +65,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parser() -> argparse.ArgumentParser:
+    import importlib.metadata  # It is slow to import, and `run` must start quickly.
+
     commands = "".join(f"\n  {name:<8}{summary}" for name, summary in COMMANDS.items())
     parser = _Parser(
         prog=PROGRAM,

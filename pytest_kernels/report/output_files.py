@@ -52,6 +52,7 @@ def _is_depfile(file: BinaryIO) -> object:
 
 
 REPORT = Format("JSON report", _json_of_format("pytest-kernels-report"))
+RUN_REPORT = Format("report of `run`", _json_of_format("pytest-kernels-run"))
 BASELINE = Format("baseline", _json_of_format("pytest-kernels-baseline"))
 PAGE = Format(
     "HTML report",

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-import re
 import shlex
 from collections.abc import Mapping
 
-from pytest_kernels.findings import KINDS, SpecError, Waiver, suggest
+from pytest_kernels.findings import SpecError, Waiver, read_waiver
 from pytest_kernels.spec.cpp import to_cpp
 
 
@@ -38,16 +37,7 @@ def read_defines(defines: object) -> dict[str, str]:
 
 
 def _waiver(key: str, reason: object) -> Waiver:
-    kind, at, place = key.partition("@")
-    if kind not in KINDS:
-        raise SpecError(
-            f"`allow` names `{kind}`, which is not a kind of finding{suggest(kind, KINDS)}"
-        )
+    waiver = read_waiver(key, "`allow`")
     if not (isinstance(reason, str) and reason.strip()):
         raise SpecError(f"`allow` must give the reason for `{key}`")
-    if not at:
-        return Waiver(kind)
-    match = re.fullmatch(r"(?:\.{1,2}/)*(.+):([0-9]+)", place)
-    if not match:
-        raise SpecError(f"`allow` names `{key}`; to waive one line, write `{kind}@file.hip:65`")
-    return Waiver(kind, match[1], int(match[2]))
+    return waiver

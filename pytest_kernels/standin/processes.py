@@ -35,6 +35,11 @@ class Ending(NamedTuple):
     killed: Sequence[str]
 
 
+def left_running(killed: Sequence[str]) -> str:
+    names = ", ".join(sorted(set(killed)))
+    return f"these processes were still running when the program ended, and were killed: {names}"
+
+
 class Process:
     """A running program and its descendants. Leaving the `with` block kills those that are left.
 

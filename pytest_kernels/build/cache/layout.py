@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,6 +22,11 @@ _ENTRIES = {
     "scratch": rf"{_DIGEST}-[0-9a-f]{{8}}",
     "trash": _DIGEST,
 }
+
+
+def users_builddir() -> Path:
+    """The build directory for work that has no project, or whose project has no cache."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pytest-kernels")
 
 
 def root_of(directory: Path) -> Path:

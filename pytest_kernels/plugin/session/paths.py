@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from pytest_kernels.build.cache.layout import users_builddir
 from pytest_kernels.report.tracebacks import is_users_file
 
 
@@ -20,7 +21,7 @@ def default_builddir(config: pytest.Config, prebuilt: bool = False) -> Path:
             if prebuilt or os.access(directory, os.W_OK):
                 return directory
     # pytest's cache is turned off, or is read-only.
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pytest-kernels")
+    return users_builddir()
 
 
 def users_python_files(config: pytest.Config) -> set[str]:

@@ -1,0 +1,337 @@
+"""`pytest-kernels run`: runs a program and its child processes on the emulator.
+
+Start-up time matters here, so nothing that this module imports may import numpy or pytest.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import json
+import os
+import shlex
+import shutil
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pytest_kernels.build.binary.sections import ELF_MAGIC
+from pytest_kernels.build.builder import Builder
+from pytest_kernels.build.cache.layout import users_builddir
+from pytest_kernels.build.compilers.amd.hipcc import Hipcc
+from pytest_kernels.build.embedded import architectures_of
+from pytest_kernels.cxx.find import find_source
+from pytest_kernels.device.archs import DEFAULT_ARCH, NAMES, Target, modelled_target
+from pytest_kernels.device.program import BuiltProgram, ProgramRequest
+from pytest_kernels.findings import (
+    BuildError,
+    KernelFault,
+    SetupError,
+    SpecError,
+    read_waiver,
+)
+from pytest_kernels.process_tree import how_it_ended
+from pytest_kernels.report.output_files import RUN_REPORT, require_replaceable, write_whole
+from pytest_kernels.standin.emulation import Emulation
+from pytest_kernels.standin.processes import Process, left_running
+from pytest_kernels.standin.supervisor import FINDING, NO_VERDICT, Supervisor, file_identity
+
+T = TypeVar("T")
+
+DEFAULT_TIMEOUT = 600.0
+_SHELL_SIGNAL_BASE = 128
+_SOURCE_SUFFIXES = (".hip", ".cu", ".cpp", ".cc", ".cxx", ".c++", ".c")
+_FROM_KEYS = (signal.SIGINT, signal.SIGQUIT)
+_PASSED_ON = (*_FROM_KEYS, signal.SIGTERM, signal.SIGHUP)
+
+
+@dataclass
+class _Verdict:
+    # What `run` exits with if nothing below overrides it.
+    status: int = 0
+    # Each finding or other error, and the name of the process that had it, if any.
+    errors: list[tuple[Exception, str | None]] = field(default_factory=list)
+    waived: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    # How many processes called the runtime.
+    processes: int = 0
+
+    @property
+    def exit_status(self) -> int:
+        if any(isinstance(error, KernelFault) for error, _ in self.errors):
+            return FINDING
+        return NO_VERDICT if self.errors else self.status
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+        _say(text)
+
+    def fail(self, error: Exception) -> None:
+        self.errors.append((error, None))
+        _say(f"error: {error}")
+
+
+def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
+    options, arguments = _parse(parser, argv)
+    verdict = _Verdict()
+    try:
+        with _handling(_PASSED_ON, _exit_by_signal):
+            _run(options, arguments, verdict)
+    except (BuildError, SetupError, SpecError, OSError) as error:
+        verdict.fail(error)
+    if options.json:
+        try:
+            write_whole(options.json, _document(verdict), RUN_REPORT)
+        except OSError as error:
+            verdict.fail(SetupError(f"cannot write {options.json}: {error}"))
+    return verdict.exit_status
+
+
+def _parse(
+    parser: argparse.ArgumentParser, argv: Sequence[str]
+) -> tuple[argparse.Namespace, list[str]]:
+    """Returns our options, and the program's arguments, which argparse never sees."""
+    parser.usage = "%(prog)s [OPTIONS] FILE [ARGS…]"
+    parser.epilog = (
+        f"The exit status is {FINDING} after a finding, {NO_VERDICT} if the program could not be"
+        " built or emulated, and otherwise the program's own."
+    )
+    parser.add_argument("file", metavar="FILE", help="an executable, a command or a source")
+    valued: list[str] = []
+
+    def add(name: str, metavar: str, description: str, **more: Any) -> None:
+        valued.append(name)
+        parser.add_argument(name, metavar=metavar, help=description, **more)
+
+    add("--arch", "ARCH", f"the GPU to emulate (default: the program's, or {DEFAULT_ARCH})")
+    add(
+        "--flags",
+        "FLAGS",
+        "compiler and linker flags for a source; may be repeated",
+        type=_argument(shlex.split),
+        action="extend",
+        default=[],
+    )
+    add(
+        "--allow",
+        "KIND[@FILE:LINE]",
+        "waive a kind of finding, everywhere or at one line; may be repeated",
+        type=_argument(lambda text: read_waiver(text, "it")),
+        action="append",
+        default=[],
+    )
+    add("--json", "FILE", "write the findings as JSON", type=_argument(_report_path))
+    add(
+        "--timeout",
+        "SECONDS",
+        f"the time limit for one launch (default: {DEFAULT_TIMEOUT:g})",
+        type=_argument(_seconds),
+        default=DEFAULT_TIMEOUT,
+    )
+    add("--hipcc", "PATH", "the compiler (default: $HIPCC, else hipcc on PATH)")
+    add("--builddir", "DIR", "where builds are kept (default: ~/.cache/pytest-kernels)", type=Path)
+
+    own, words = [], iter(argv)
+    for word in words:
+        # Joined with `=`, a value may start with a dash, as flags do.
+        own.append("=".join([word, *islice(words, 1)]) if word in valued else word)
+        if word == "--" or not word.startswith("-"):
+            own += islice(words, word == "--")
+            break
+    return parser.parse_args(own), list(words)
+
+
+def _argument(read: Callable[[str], T]) -> Callable[[str], T]:
+    def checked(text: str) -> T:
+        try:
+            return read(text)
+        except (OSError, SpecError, ValueError) as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return checked
+
+
+def _seconds(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < float("inf"):
+            return float(text)
+    raise ValueError(f"`{text}` is not a positive number of seconds")
+
+
+def _report_path(text: str) -> Path:
+    require_replaceable(Path(text), RUN_REPORT)
+    return Path(text)
+
+
+def _run(options: argparse.Namespace, arguments: Sequence[str], verdict: _Verdict) -> None:
+    folder, file = Path.cwd(), Path(options.file)
+    target = modelled_target(options.arch or DEFAULT_ARCH).compiled_with(options.flags)
+    hipcc = Hipcc(options.hipcc)
+    with contextlib.closing(Builder(options.builddir or users_builddir(), hipcc)) as builder:
+        built = None
+        if file.suffix.lower() in _SOURCE_SUFFIXES and not _is_elf(file):
+            source = find_source(folder, file)
+            built = builder.program(
+                ProgramRequest((source,), target.arch, folder, tuple(options.flags))
+            )
+        elif options.flags:
+            verdict.note(f"--flags has no effect, because {file} is not a source")
+        emulation = Emulation(
+            target=target,
+            builder=builder,
+            folder=folder,
+            waivers=tuple(options.allow),
+            timeout=options.timeout,
+            checked_irs=built.checked_irs if built else (),
+            checks_problem=built.checks_problem if built else "",
+            target_of=None if options.arch or built else _target_of,
+        )
+        command = [str(built.path) if built else _executable(options.file), *arguments]
+        _supervise(command, built, emulation, verdict)
+        if not (verdict.processes or built):
+            _explain_silence(command, verdict)
+
+
+def _is_elf(file: Path) -> bool:
+    with contextlib.suppress(OSError), file.open("rb") as stream:
+        return stream.read(len(ELF_MAGIC)) == ELF_MAGIC
+    return False
+
+
+def _executable(name: str) -> str:
+    """A bare name is an executable in the current directory, or else a command on PATH."""
+    path = name if os.sep in name else os.path.join(os.curdir, name)  # noqa: PTH118
+    if found := shutil.which(path) or shutil.which(name):
+        return found
+    if not Path(path).exists():
+        raise SetupError(f"there is no file or command `{name}`")
+    raise SetupError(
+        f"{name} is neither an executable nor a source, whose name ends in one of"
+        f" {', '.join(_SOURCE_SUFFIXES)}"
+    )
+
+
+def _target_of(pid: int) -> Target:
+    """The GPU that a process's executable, or else one of its libraries, was built for."""
+    with contextlib.suppress(OSError):
+        maps = Path(f"/proc/{pid}/maps").read_text(errors="surrogateescape")
+        mapped = (
+            line[line.index("/") :]
+            for line in maps.splitlines()
+            if " r-xp " in line and "/" in line
+        )
+        for file in dict.fromkeys([f"/proc/{pid}/exe", *mapped]):
+            if archs := [arch for arch in _architectures(file) if arch in NAMES]:
+                return modelled_target(DEFAULT_ARCH if DEFAULT_ARCH in archs else archs[0])
+    return modelled_target(DEFAULT_ARCH)
+
+
+def _architectures(file: str) -> list[str]:
+    # Damaged device code is reported when a kernel is loaded from it.
+    with contextlib.suppress(OSError, SetupError):
+        if Path(file).is_file():
+            return architectures_of(Path(file))
+    return []
+
+
+def _supervise(
+    command: Sequence[str], built: BuiltProgram | None, emulation: Emulation, verdict: _Verdict
+) -> None:
+    received: list[int] = []
+    with Supervisor(emulation) as supervisor:
+        environment = supervisor.environment()
+        environment = built.environment(environment) if built else environment
+        with Process(command, environment, pass_fds=None) as process:
+
+            def pass_on(number: int, _: object) -> None:
+                received.append(number)
+                # The terminal sends its signals to the program too.
+                process.interrupt(0 if number in _FROM_KEYS and _is_in_foreground() else number)
+
+            with _handling(_PASSED_ON, pass_on):
+                supervisor.serve(process.fileno())
+                ending = process.end()
+    verdict.status = _SHELL_SIGNAL_BASE - ending.status if ending.status < 0 else ending.status
+    verdict.processes = supervisor.processes
+    verdict.waived = sorted(map(str, supervisor.waived))
+    for stop in supervisor.stops:
+        verdict.errors.append((stop.error, stop.program))
+        # A parent such as ctest hides the process's own stderr.
+        if stop.stderr != file_identity(os.getpid(), 2):
+            _say(f"in {stop.program}:\n{stop.message.removeprefix('pytest-kernels: ').rstrip()}")
+    for note in sorted(supervisor.notes):
+        verdict.note(note)
+    if received:
+        verdict.status = _SHELL_SIGNAL_BASE + received[0]
+    elif ending.status < 0 and ending.status != -signal.SIGPIPE:
+        verdict.note(f"{Path(command[0]).name} {how_it_ended(ending.status)}")
+    if ending.killed and not received:
+        verdict.note(left_running(ending.killed))
+
+
+def _explain_silence(command: Sequence[str], verdict: _Verdict) -> None:
+    """Keeps a run in which nothing called the runtime from looking like one that was checked."""
+    named = next((word for word in command if _architectures(word)), None)
+    if named is None:
+        verdict.note("nothing was checked, because no process called the emulated HIP runtime")
+        return
+    cause = (
+        "it must be linked to the runtime dynamically"
+        if named == command[0]
+        else "the command must start it with LD_PRELOAD and the rest of the environment intact"
+    )
+    verdict.fail(SetupError(f"{named} has kernels, but never reached the emulator; {cause}"))
+
+
+def _is_in_foreground() -> bool:
+    with contextlib.suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:  # noqa: PTH123
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False
+
+
+@contextlib.contextmanager
+def _handling(numbers: Sequence[int], handler: Callable[[int, Any], None]) -> Iterator[None]:
+    """A signal that is ignored, as under `nohup`, stays so."""
+    wanted = [number for number in numbers if signal.getsignal(number) is not signal.SIG_IGN]
+    before = {number: signal.signal(number, handler) for number in wanted}
+    try:
+        yield
+    finally:
+        for number, old in before.items():
+            signal.signal(number, old)
+
+
+def _exit_by_signal(number: int, _: object) -> None:
+    """Unwinds the stack, which ends a compiler and removes its files."""
+    raise SystemExit(_SHELL_SIGNAL_BASE + number)
+
+
+def _say(text: str) -> None:
+    # The exit status must be right even if nobody reads stderr.
+    with contextlib.suppress(OSError):
+        os.write(2, f"pytest-kernels run: {text}\n".encode(errors="backslashreplace"))
+
+
+def _document(verdict: _Verdict) -> bytes:
+    findings, errors = [], []
+    for error, program in verdict.errors:
+        common = {"message": str(error), "program": program}
+        if isinstance(error, KernelFault):
+            lines = [{"path": at.path, "line": at.line} for at in dict.fromkeys(error.lines)]
+            findings.append({"kind": error.kind, **common, "lines": lines})
+        else:
+            errors.append({"kind": type(error).__name__, **common})
+    document = {
+        "format": "pytest-kernels-run",
+        "version": 1,
+        "status": verdict.exit_status,
+        "processes": verdict.processes,
+        "findings": findings,
+        "errors": errors,
+        "waived": verdict.waived,
+        "notes": verdict.notes,
+    }
+    return f"{json.dumps(document, indent=1)}\n".encode()
