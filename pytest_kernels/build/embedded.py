@@ -7,13 +7,14 @@ import gzip
 import mmap
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pytest_kernels.build.binary import bundle
+from pytest_kernels.build.binary.elf import Elf
 from pytest_kernels.build.binary.sections import ELF_MAGIC, section_range
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.compilers.amd import code_object, embedding
@@ -42,6 +43,7 @@ class EmbeddedCode:
         self.kernels: Mapping[str, KernelInfo] = {
             name: _kernel_info(kernel) for name, kernel in data["kernels"].items()
         }
+        self.managed: Sequence[str] = data.get("managed", ())
 
     def ir(self) -> bytes:
         """The IR as text. Only the first call for an image, in any process, runs a compiler."""
@@ -63,7 +65,13 @@ class EmbeddedCode:
                     " prints"
                 )
             kernels = code_object.read_kernels(self._code_object)
-        return {"kernels": {name: asdict(kernel) for name, kernel in kernels.items()}}
+        return {
+            "kernels": {name: asdict(kernel) for name, kernel in kernels.items()},
+            # Few code objects have one, and their symbols are slow to list.
+            "managed": Elf(self._code_object).managed_variables()
+            if b".managed\0" in self._code_object
+            else [],
+        }
 
     @cached_property
     def _code_object(self) -> bytes:

@@ -66,7 +66,7 @@ def _compile(source: RuntimeSource, options: hiprtc.Options, cache: Cache) -> Ru
     flags = options.flags
     main = f"{_SOURCES}/{Path(source.name).name.strip('.') or _UNNAMED}"
     files = {_header_path(name): text for name, text in source.headers.items()}
-    files[main] = source.text + hiprtc.name_variables(source.expressions).encode() + b"\n"
+    files[main] = source.text + os.fsencode(hiprtc.name_variables(source.expressions)) + b"\n"
     if options.wants_header:
         tools = cache.installation(CompileSettings(options.arch, (), source.folder))
         header = hiprtc.builtin_header(tools)

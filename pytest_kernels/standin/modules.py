@@ -51,6 +51,10 @@ class Module:
 
         return self._code.cached(f"variable {lowering_version()} {linkage_name}", lower) or None
 
+    def managed_variables(self) -> list[bytes]:
+        """The `variable` that holds the value of each `__managed__` variable."""
+        return [*filter(None, (self.variable(f"{name}.managed") for name in self._code.managed))]
+
     def _ir(self) -> bytes:
         return _text(self._code.ir)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
@@ -32,6 +33,7 @@ class Session(Responder):
 
     QUESTIONS: ClassVar[frozenset[str]] = Responder.QUESTIONS | {
         *"hello add_call_site load_module load_kernel load_variable launched judge".split(),
+        *"load_managed_variables compile_source".split(),
         *"race bad_access undefined_result no_peer_access unread_error".split(),
         *"not_emulated too_many_blocks".split(),
     }
@@ -101,6 +103,32 @@ class Session(Responder):
 
     def load_variable(self, module: int, linkage_name: str) -> bytes | None:
         return self._modules[module].variable(linkage_name)
+
+    def load_managed_variables(self, module: int) -> list[bytes]:
+        return self._modules[module].managed_variables()
+
+    def compile_source(
+        self,
+        name: bytes,
+        text: bytes,
+        folder: bytes,
+        headers: Sequence[tuple[bytes, bytes]],
+        options: Sequence[bytes],
+        expressions: Sequence[bytes],
+    ) -> tuple[bytes, bytes, Sequence[str]]:
+        """Compiles a program of hiprtc. Gives the log, the code object and the lowered names."""
+        from pytest_kernels.build.runtime_compilation import RuntimeSource, compile_at_run_time
+
+        source = RuntimeSource(
+            os.fsdecode(name),
+            text,
+            Path(os.fsdecode(folder)),
+            {os.fsdecode(header): content for header, content in headers},
+            tuple(map(os.fsdecode, options)),
+            tuple(map(os.fsdecode, expressions)),
+        )
+        result = compile_at_run_time(source, self.target.arch, self._emulation.builder)
+        return os.fsencode(result.log), result.code, result.names
 
     def launched(self, number: int, shape: Report, sites: Report) -> None:
         emulation, kernel = self._emulation, self._kernels[number]

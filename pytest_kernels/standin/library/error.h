@@ -14,6 +14,8 @@ enum class Error {
   kInvalidMemcpyDirection = 21,
   kInvalidDeviceFunction = 98,
   kInvalidDevice = 101,
+  kInvalidImage = 200,
+  kFileNotFound = 301,
   kInvalidHandle = 400,
   kNotFound = 500,
   kNotReady = 600,

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "host_memory.h"
 #include "supervisor.h"
 
 namespace pk::standin {
@@ -9,6 +10,16 @@ namespace pk::standin {
 u32 Module::id() {
   if (!loaded) loaded = ask("load_module", Value::bytes(image), origin).as<u32>();
   return *loaded;
+}
+
+void Module::load() {
+  for (const Value& definition : ask("load_managed_variables", id())) {
+    Variable variable = LoadedProgram(definition.text()).variables.at(0);
+    if (!variable.pointers.empty())
+      not_emulated("a module's managed variable that holds an address");
+    variable.initial.resize(variable.size);
+    add_managed(variable.name, variable.initial.data(), variable.size);
+  }
 }
 
 Kernel* Module::kernel(const std::string& name) {
@@ -36,9 +47,21 @@ Allocation* Module::variable(const std::string& name, int device) {
 
 Variables& Module::variables(int device) { return variables_by_device[device]; }
 
-void Module::bind(const std::string& name, const Allocation& allocation) {
+Allocation& Module::add_managed(const std::string& name, const void* initial, u64 size) {
+  Allocation& allocation = allocate(Allocation::kManaged, size);
+  machine().buffers[allocation.label].name = name;
+  machine().buffers[allocation.label].is_variable = true;
+  write_host(allocation.address, initial, size);
   for (int device = 0; device < settings().devices; ++device)
     variables(device).bound[name] = allocation.region;
+  return allocation;
+}
+
+std::set<Allocation*> Module::allocations() {
+  std::set<Allocation*> all;
+  for (const auto& [device, variables] : variables_by_device)
+    for (const auto& [name, region] : variables.bound) all.insert(allocation_at(region->base));
+  return all;
 }
 
 std::unordered_map<const void*, Symbol>& registered_kernels() {

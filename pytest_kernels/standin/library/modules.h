@@ -1,6 +1,8 @@
 // The program's device code: its modules, and the kernels and variables in them.
 #pragma once
 
+#include <set>
+
 #include "allocations.h"
 
 namespace pk::standin {
@@ -12,12 +14,16 @@ class Module {
   Module(std::string_view image, std::string origin) : image(image), origin(std::move(origin)) {}
 
   u32 id();
+  // Reads the image now, and allocates the managed variables, which no constructor registers.
+  void load();
   // These give null if the module has nothing of that linkage name.
   Kernel* kernel(const std::string& name);
   Allocation* variable(const std::string& name, int device);
   Variables& variables(int device);
-  // Makes every device use managed memory for a variable.
-  void bind(const std::string& name, const Allocation& allocation);
+  // Puts a variable in managed memory, which every device uses.
+  Allocation& add_managed(const std::string& name, const void* initial, u64 size);
+  // The memory of the variables whose addresses the host has asked for.
+  std::set<Allocation*> allocations();
 
  private:
   std::string_view image;

@@ -3,12 +3,15 @@
 
 #include <elf.h>
 
+#include <fstream>
+
 #include "hip/api.h"
-#include "host_memory.h"
 #include "modules.h"
 
 namespace pk::standin::hip {
 namespace {
+
+constexpr std::string_view kBundle = "__CLANG_OFFLOAD_BUNDLE__", kCompressed = "CCOB";
 
 using Handle = std::shared_ptr<Module>*;
 
@@ -21,17 +24,31 @@ bool starts_with(const u8* bytes, std::string_view magic) {
   return !std::strncmp(reinterpret_cast<const char*>(bytes), magic.data(), magic.size());
 }
 
+// The bytes from `start` to the end of its mapping.
+u64 mapped_size(const u8* start) {
+  const auto address = reinterpret_cast<u64>(start);
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    const u64 end = std::stoull(line.substr(line.find('-') + 1), nullptr, 16);
+    if (address < end) return end - address;
+  }
+  return 0;
+}
+
+u64 compressed_size(const u8* image) {
+  const u16 version = read_as<u16>(image + 4);
+  if (version >= 2) return version == 2 ? read_as<u32>(image + 8) : read_as<u64>(image + 8);
+  // Version 1 has only the uncompressed size. The supervisor ignores what follows the bundle.
+  return std::min(2 * u64(read_as<u32>(image + 8)) + 64, mapped_size(image));
+}
+
 // See "Clang Offload Bundler" in clang's documentation.
 u64 image_size(const u8* image) {
-  constexpr std::string_view kBundle = "__CLANG_OFFLOAD_BUNDLE__";
   if (starts_with(image, ELFMAG)) {
     const auto header = read_as<Elf64_Ehdr>(image);
     return header.e_shoff + header.e_shnum * header.e_shentsize;
   }
-  if (starts_with(image, "CCOB")) {
-    const u16 version = read_as<u16>(image + 4);
-    return version >= 3 ? read_as<u64>(image + 8) : version == 2 ? read_as<u32>(image + 8) : 8;
-  }
+  if (starts_with(image, kCompressed)) return compressed_size(image);
   if (!starts_with(image, kBundle)) return 0;
   u64 at = kBundle.size() + 8, end = 0;
   for (u64 count = read_as<u64>(image + kBundle.size()); count--;) {
@@ -43,6 +60,11 @@ u64 image_size(const u8* image) {
 }
 
 }  // namespace
+
+bool is_image(std::string_view bytes) {
+  const auto has = [&](std::string_view magic) { return bytes.substr(0, magic.size()) == magic; };
+  return has(ELFMAG) || has(kBundle) || has(kCompressed);
+}
 
 std::string_view image_at(const void* start) {
   return {static_cast<const char*>(start), image_size(static_cast<const u8*>(start))};
@@ -74,11 +96,7 @@ EXPORT void __hipRegisterVar(Handle module, const void* host_variable, const cha
 EXPORT void __hipRegisterManagedVar(Handle module, void** pointer, const void* initial,
                                     const char* name, std::size_t size) {
   Lock lock;
-  const Allocation& allocation = allocate(Allocation::kManaged, size);
-  machine().buffers[allocation.label].name = name;
-  machine().buffers[allocation.label].is_variable = true;
-  write_host(allocation.address, initial, size);
-  (*module)->bind(name, allocation);
+  const Allocation& allocation = (*module)->add_managed(name, initial, size);
   *pointer = reinterpret_cast<void*>(allocation.address);
   registered_variables().try_emplace(*pointer, Symbol{*module, name});
 }
