@@ -180,6 +180,11 @@ def test_truncated_images(image, builder):
     is_refused()
 
 
+def test_damaged_metadata(image, builder):
+    with pytest.raises(SetupError, match="cannot read the device code of out: its metadata is"):
+        read_embedded(image.replace(b".vgpr_count", b".vgpr_cOunt"), "out", "gfx90a", builder)
+
+
 def test_flags_refuses_an_unknown_architecture(capsys):
     assert cli.main(["flags", "--arch=gfx90b"]) == 1
     assert "unknown architecture `gfx90b`" in capsys.readouterr().err

@@ -2,11 +2,15 @@
 
 import os
 import shutil
+import struct
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 import pytest
+
+from pytest_kernels.build.binary.sections import section
 
 SOURCES = Path(__file__).with_name("modules")
 COMMAND = [sys.executable, "-m", "pytest_kernels"]
@@ -26,6 +30,10 @@ def run(tmp_path_factory, shared_builddir):
     hipcc(*relocatable, "-c", "-nogpuinc", SOURCES / "counter.hip", "-o", "counter.o")
     hipcc(*relocatable, "-shared", "library.o", "counter.o", "-o", "liblinked.so")
     shutil.copy(folder / "liblinked.so", folder / "libplugin.so")
+    # The first format of compressed bundles does not state its own size.
+    bundle = section((folder / "liblinked.so").read_bytes(), ".hip_fatbin")
+    header = struct.pack("<4sHHI8x", b"CCOB", 1, 0, len(bundle))
+    (folder / "version1.ccob").write_bytes(header + zlib.compress(bundle))
     hipcc(
         "-O0", SOURCES / "main.hip", "-L.", "-llinked", "-ldl", f"-Wl,-rpath,{folder}", "-o", "main"
     )
@@ -44,7 +52,7 @@ def run(tmp_path_factory, shared_builddir):
     return run
 
 
-@pytest.mark.parametrize("case", ["launches", "from_file", "libraries"])
+@pytest.mark.parametrize("case", ["launches", "from_file", "compressed", "libraries"])
 def test_a_right_program(run, case):
     done = run(case)
     assert (done.returncode, done.stdout, done.stderr) == (0, f"{case} ended\n", "")

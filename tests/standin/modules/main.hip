@@ -178,6 +178,16 @@ void from_file() {
   EXPECT(*managed == 6);
 }
 
+void compressed() {
+  std::string image(1 << 16, 0);
+  EXPECT(std::fread(&image[0], 1, image.size(), std::fopen("version1.ccob", "rb")) < image.size());
+  hipDeviceptr_t counter;
+  OK(hipModuleLoadDataEx(&module, image.data(), 0, nullptr, nullptr));
+  OK(hipModuleGetGlobal(&counter, nullptr, module, "counter"));
+  OK(hipMemcpy(y, counter, 4, hipMemcpyDeviceToDevice));
+  EXPECT(at(0) == 40);
+}
+
 void after_unload() {
   hipDeviceptr_t bias;
   load();
@@ -208,6 +218,7 @@ int main(int, char** argv) {
   if (name == "errors") errors();
   if (name == "from_file") from_file();
   if (name == "after_unload") after_unload();
+  if (name == "compressed") compressed();
   if (name == "libraries") libraries();
   if (name == "past_the_end")
     OK(hipModuleLaunchKernel(load(), 1, 1, 1, 9, 1, 1, 0, nullptr, parameters, nullptr));

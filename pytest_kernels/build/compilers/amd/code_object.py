@@ -107,8 +107,12 @@ class _Bisection:
 
 
 def read_kernels(code_object: Path | bytes) -> dict[str, KernelInfo]:
-    kernels = [kernel for note in _metadata(code_object) for kernel in note["amdhsa.kernels"]]
-    return {kernel[".name"]: _kernel_info(kernel) for kernel in kernels}
+    """Raises ValueError if the code object is damaged."""
+    try:
+        kernels = [kernel for note in _metadata(code_object) for kernel in note["amdhsa.kernels"]]
+        return {kernel[".name"]: _kernel_info(kernel) for kernel in kernels}
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f"its metadata is damaged ({error})") from None
 
 
 def read_target(code_object: bytes) -> str:
@@ -120,13 +124,13 @@ def read_target(code_object: bytes) -> str:
 
 
 def _metadata(code_object: Path | bytes) -> list[dict[str, Any]]:
-    """Each part of a link has its own note. Raises ValueError if the code object is damaged."""
+    """Each part of a link has its own note."""
     import msgpack
     from elftools.common.exceptions import ELFError
 
     try:
         return [msgpack.unpackb(note) for note in Elf(code_object).notes(_METADATA_NOTE)]
-    except (ELFError, ValueError) as error:
+    except (ELFError, ValueError, IndexError, OverflowError) as error:
         raise ValueError(f"it is truncated or damaged ({error})") from None
 
 
