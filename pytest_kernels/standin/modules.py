@@ -13,6 +13,7 @@ from pytest_kernels.build.embedded import read_embedded
 from pytest_kernels.cxx.mangling import demangle
 from pytest_kernels.device import stored_ir
 from pytest_kernels.device.archs import Target
+from pytest_kernels.emulator.front_ends import lower_variable
 from pytest_kernels.emulator.machine.code import KernelCode
 from pytest_kernels.emulator.machine.loader import LoadedKernel, lowering_version
 from pytest_kernels.emulator.program import Unsupported, pack, unpack
@@ -40,11 +41,8 @@ class Module:
         """A program that has no code, and whose first variable is this one."""
 
         def lower() -> bytes:
-            from pytest_kernels.emulator.llvm.ir.module import parse_module
-            from pytest_kernels.emulator.llvm.kernels import lower_variable
-
             try:
-                program = lower_variable(parse_module(self._ir()), linkage_name, self._target)
+                program = lower_variable(self._ir(), linkage_name, self._target)
             except Unsupported as reason:
                 raise NotEmulated(f"not emulated: {reason}") from None
             return program.to_bytes() if program else b""

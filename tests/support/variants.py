@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from pytest_kernels.backends.emulator import EmulatorBackend
-from pytest_kernels.backends.select import choose
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.compilers.amd.hipcc import Hipcc
+from pytest_kernels.build.compilers.nvidia.nvcc import Nvcc
+from pytest_kernels.device.archs import modelled_target, vendor_of
 from pytest_kernels.runtime.gpu import Gpu, Preset
 from pytest_kernels.runtime.state import GpuState, SharedDevice
 
@@ -16,15 +17,16 @@ BOTH = ("system gfx90a", "recent gfx1030")
 
 
 def on(*variants):
-    """Each is a toolchain, an arch and flags, as in "recent gfx90a -O0"."""
+    """Each is a toolchain, an arch and flags, as in "recent gfx90a -O0" or "nvcc sm_80"."""
     ids = [variant.replace(" -", " ").replace(" ", "-") for variant in variants]
     return pytest.mark.parametrize("variant", variants, ids=ids)
 
 
 @functools.cache
 def _device(builddir, hipcc, arch, flags):
-    builder = Builder(builddir, Hipcc(hipcc), run_id=None, timeout=600)
-    (target,) = choose("emulator", [arch]).targets
+    target = modelled_target(arch, vendor_of(arch))
+    toolchain = Nvcc() if vendor_of(arch) == "nvidia" else Hipcc(hipcc)
+    builder = Builder(builddir, toolchain, run_id=None, timeout=600)
     return SharedDevice(EmulatorBackend(target, builder), builder, flags, timeout=60)
 
 

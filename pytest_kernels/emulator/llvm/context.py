@@ -2,119 +2,51 @@
 
 from __future__ import annotations
 
-import itertools
-import zlib
-from typing import TypeVar
-
-from pytest_kernels.cxx.libraries import is_toolchain_file
 from pytest_kernels.cxx.mangling import variable_name
 from pytest_kernels.device.archs import Target
 from pytest_kernels.emulator.llvm import library
-from pytest_kernels.emulator.llvm.ir.debug import LineTable, Position
+from pytest_kernels.emulator.llvm.ir.debug import LineTable
 from pytest_kernels.emulator.llvm.ir.denormals import flushing_of
 from pytest_kernels.emulator.llvm.ir.module import MANAGED, Module
 from pytest_kernels.emulator.llvm.ir.parser import CASTS
 from pytest_kernels.emulator.llvm.ir.syntax import Function, Operand, Variable
 from pytest_kernels.emulator.lower import types
 from pytest_kernels.emulator.lower.code import signed
-from pytest_kernels.emulator.program import (
-    DYNAMIC,
-    LOCAL_REGIONS,
-    Program,
-    Unsupported,
-    lds_address,
-)
-
-_T = TypeVar("_T")
+from pytest_kernels.emulator.lower.tables import Position, Tables, function_address
+from pytest_kernels.emulator.program import DYNAMIC, Program, Unsupported
 
 
-def function_address(name: str) -> int:
-    """A made-up address for a function, outside every buffer.
-
-    It depends only on the name, because a vtable written by one launch may be read by another.
-    """
-    return 0x7E << 56 | zlib.crc32(name.encode()) << 8
-
-
-class Context:
+class Context(Tables):
     def __init__(self, module: Module, target: Target, kernel: Function | None) -> None:
         self.module = module
-        self.target = target
         self.lines = LineTable(module.metadata)
-        self.program = Program(
+        program = Program(
             code_object_version=module.code_object_version, printf_formats=module.printf_formats
         )
+        super().__init__(program, target, self._chain(kernel.subprogram if kernel else None))
         # The mode is set when a wave starts, so the kernel's callees have it too.
         self.flushing = flushing_of(module.attributes(kernel.name) if kernel else "")
-        self.function_names: list[str] = []
-        self._indices: dict[tuple[int, object], int] = {}
         self._variables: dict[str, int] = {}
-        self._lds: dict[str, int] = {}
-        self._barriers = itertools.count(1)
-        self._sites: dict[int, int] = {}
-        self._intern(self.program.sites, ())
-        # If an installed library defines the kernel itself, findings cite that library's lines.
-        own = (
-            self.lines.chain(kernel.subprogram) if kernel and kernel.subprogram is not None else ()
-        )
-        self._cites_libraries = any(at.is_in_library for at in own)
-
-    def _intern(self, table: list[_T], item: _T, key: object = None) -> int:
-        index = self._indices.setdefault((id(table), key or item), len(table))
-        if index == len(table):
-            table.append(item)
-        return index
+        self._sites: dict[int | None, int] = {}
 
     def module_of(self, function: str) -> Module:
         return library.MODULE if library.MODULE.defines(function) else self.module
 
-    def function(self, name: str) -> int:
-        return self._intern(self.function_names, name)
-
-    def note(self, kind: str, text: str) -> int:
-        return self._intern(self.program.notes, (kind, text))
-
-    def uniform(self, *description: object) -> int:
-        return self._intern(self.program.uniforms, description)
-
-    def next_barrier(self) -> int:
-        return next(self._barriers)
+    def _chain(self, location: int | None) -> tuple[Position, ...]:
+        return self.lines.chain(location) if location is not None else ()
 
     def user_positions(self, location: int | None) -> list[Position]:
-        chain = self.lines.chain(location) if location is not None else ()
-        return [
-            at
-            for at in chain
-            if at.file
-            and not is_toolchain_file(at.file)
-            and (self._cites_libraries or not at.is_in_library)
-        ]
+        return self.in_user_code(self._chain(location))
 
     def site(self, location: int | None) -> int:
         """The index of a debug location in `Program.sites`, or 0 if it has no line of user code."""
-        if location is None:
-            return 0
         if location not in self._sites:
-            positions = [at for at in self.user_positions(location) if at.line]
-            lines = tuple((at.file, at.line) for at in positions)
-            # Race detection collects evidence for each site, so two on one line stay apart.
-            key = tuple((at.file, at.line, at.column) for at in positions)
-            self._sites[location] = self._intern(self.program.sites, lines, key)
+            self._sites[location] = self.site_of(self._chain(location))
         return self._sites[location]
-
-    def site_at(self, line: tuple[str, int]) -> int:
-        return self._intern(self.program.sites, (line,))
 
     def lds_address(self, variable: Variable) -> int:
         is_dynamic = variable.initializer is None
-        key = "" if is_dynamic else variable.name
-        if key not in self._lds:
-            if len(self._lds) == LOCAL_REGIONS - 1:
-                raise Unsupported(f"more than {len(self._lds)} LDS arrays")
-            self._lds[key] = len(self._lds)
-            size = DYNAMIC if is_dynamic else variable.type.size
-            self.program.lds_arrays.append((variable_name(variable.name), size))
-        return lds_address(self._lds[key])
+        return self.lds_array(variable.name, DYNAMIC if is_dynamic else variable.type.size)
 
     def variable(self, variable: Variable) -> int:
         if variable.name not in self._variables:

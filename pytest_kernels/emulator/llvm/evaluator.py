@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from pytest_kernels.device.markers import Marker
 from pytest_kernels.emulator.llvm import rules
-from pytest_kernels.emulator.llvm.context import Context, function_address
+from pytest_kernels.emulator.llvm.context import Context
 from pytest_kernels.emulator.llvm.ir.syntax import Instruction, Operand
 from pytest_kernels.emulator.llvm.step import RULES, Step, intrinsic_name
 from pytest_kernels.emulator.lower import types, values
 from pytest_kernels.emulator.lower.code import TRUE, Code, Constant
+from pytest_kernels.emulator.lower.tables import function_address
 from pytest_kernels.emulator.lower.types import Scalar, Vector
 from pytest_kernels.emulator.lower.values import NOTHING, Value
 from pytest_kernels.emulator.program import Unsupported

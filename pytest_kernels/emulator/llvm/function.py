@@ -3,29 +3,17 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
 
 from pytest_kernels.device.archs import Target
 from pytest_kernels.emulator.llvm.context import Context
 from pytest_kernels.emulator.llvm.evaluator import Evaluator
-from pytest_kernels.emulator.llvm.instruction_counts import Work, work_of
+from pytest_kernels.emulator.llvm.instruction_counts import counted
 from pytest_kernels.emulator.llvm.ir.module import Module
 from pytest_kernels.emulator.llvm.ir.syntax import Function, Instruction, Operand
 from pytest_kernels.emulator.llvm.sites import Sites
-from pytest_kernels.emulator.lower import (
-    access_roles,
-    analysis,
-    flow,
-    memory,
-    store_sources,
-    types,
-    values,
-    waits,
-)
-from pytest_kernels.emulator.lower.allocate import assemble
-from pytest_kernels.emulator.lower.code import TRUE, Code, Constant, Reg, WaitRecords, WaveOp
-from pytest_kernels.emulator.lower.flow import Loop
-from pytest_kernels.emulator.lower.loops import LoopBody
+from pytest_kernels.emulator.lower import types, values
+from pytest_kernels.emulator.lower.code import TRUE, Code, Constant, Reg, WaitRecords
+from pytest_kernels.emulator.lower.function import FunctionBuilder
 from pytest_kernels.emulator.lower.values import Value
 from pytest_kernels.emulator.program import Program, Unsupported
 
@@ -38,7 +26,7 @@ def lower_kernel(module: Module, linkage_name: str, target: Target) -> Program:
     # Lowering a call appends its callee to the list, so the loop visits every function reached.
     for name in context.function_names:
         function = kernel if name == linkage_name else context.module_of(name).function(name)
-        context.program.functions.append(_Lowering(context, function, function is kernel).run())
+        _Lowering(context, function, function is kernel).run()
     return context.program
 
 
@@ -59,45 +47,25 @@ class _Lowering:
         self._evaluator = Evaluator(context, self._code)
         self._sites = Sites(context, function)
         blocks = function.blocks
-        self._order = flow.schedule(
+        self._builder = FunctionBuilder(
+            self._code,
             {label: block[-1].labels for label, block in blocks.items()},
-            next(iter(blocks)),
             {label for label, block in blocks.items() if any(map(_may_wait, block))},
         )
-        self._numbers = {node: number for number, node in enumerate(self._order)}
-        self._loops = {node.header: node for node in self._order if isinstance(node, Loop)}
         self._phis = {
             label: [instruction for instruction in block if instruction.opcode == "phi"]
             for label, block in blocks.items()
         }
         self._results = values.parts(self._code, values.fresh(self._code, function.result))
-        self._work: dict[int, Work] = {}
-        self._latches: dict[Loop, WaveOp] = {}
-        self._back_edge_sites: dict[Loop, int] = {}
 
-    def run(self) -> dict[str, Any]:
+    def run(self) -> None:
         code = self._code
         parameters = self._define_parameters()
         for phi in (phi for phis in self._phis.values() for phi in phis):
             self._evaluator.locals[phi.result] = values.fresh(code, phi.type)
-        for node in self._order:
-            code.start_block()
-            self._latch(node) if isinstance(node, Loop) else self._block(node)
-        sources = analysis.Sources(code)
-        live = analysis.remove_unused(code, sources, self._results)
-        loops = {loop: LoopBody(code, sources, self._loop_blocks(loop)) for loop in self._latches}
-        access_roles.assign(code, sources, live, [*loops.values()], self._is_kernel)
-        store_sources.assign(code, sources, parameters)
-        self._note_loop_states(sources)
-        for loop, latch in self._latches.items():
-            if (counters := loops[loop].counters()) is not None:
-                latch.ins[:0], latch.imms = counters, [len(counters)]
-            loops[loop].number_barriers()
-        self._note_narrowest_stores()
-        waits.add_checks(code)
-        function = assemble(code, parameters, self._results)
-        work = [(function["block_starts"][block], each) for block, each in self._work.items()]
-        return {**function, "work": work}
+        for label in self._builder.blocks():
+            self._block(label)
+        self._builder.finish(self._context.program, parameters, self._results, self._phi_registers)
 
     def _define_parameters(self) -> list[Reg]:
         regs = []
@@ -145,7 +113,7 @@ class _Lowering:
         except Unsupported as unsupported:
             self._fail("not-emulated", str(unsupported))
             self._code.emit("return", [TRUE])
-        self._work[self._numbers[label]] = work_of(sited)
+        self._builder.count(label, counted(sited))
 
     def _terminate(self, label: str, instruction: Instruction) -> None:
         code, labels = self._code, instruction.labels
@@ -183,48 +151,5 @@ class _Lowering:
         regs = [
             reg for value in incoming for reg in values.parts(code, self._evaluator.value(value))
         ]
-        moves = {phi: reg for phi, reg in zip(phis, regs, strict=True) if phi != reg}
-        # All phis are assigned simultaneously, so one that is another's source is copied first.
-        saved = [code.op("move", r, wide=code.wide[r]) if r in moves else r for r in moves.values()]
-        node: str | Loop = target
-        if target in self._loops and source in self._loops[target].blocks:
-            node = self._loops[target]
-            self._back_edge_sites[self._loops[target]] = code.site
-        code.emit("branch", [condition, *saved], list(moves), [self._numbers[node]])
-
-    def _latch(self, loop: Loop) -> None:
-        self._code.site = self._back_edge_sites.get(loop, self._code.site)
-        self._latches[loop] = self._code.emit("loop")
-        self._code.emit("branch", [TRUE], imms=[self._numbers[loop.header]])
-
-    def _loop_blocks(self, loop: Loop) -> range:
-        return range(self._numbers[loop.header], self._numbers[loop] + 1)
-
-    def _note_loop_states(self, sources: analysis.Sources) -> None:
-        """Give each latch the loop-carried registers that the core compares to detect a hang.
-
-        A register that affects no branch or side effect, such as a retry counter, is left out: it
-        changes even when the loop makes no progress.
-        """
-        relevant: dict[Loop, set[Reg]] = {}
-        for loop, latch in self._latches.items():
-            nest = [loop]
-            while nest[-1].outer:
-                nest.append(nest[-1].outer)
-            if nest[-1] not in relevant:
-                blocks = (self._code.blocks[self._numbers[label]] for label in nest[-1].blocks)
-                needed = (reg for block in blocks for op in block for reg in analysis.needs(op))
-                relevant[nest[-1]] = sources.of(needed)
-            carried = (reg for outer in nest for reg in self._phi_registers(outer.header))
-            latch.ins = [reg for reg in carried if reg in relevant[nest[-1]]]
-
-    def _note_narrowest_stores(self) -> None:
-        program = self._context.program
-        for op in analysis.operations(self._code):
-            verb, _, space = op.name.partition("_")
-            if verb in ("store", "atomic") and space != "private":
-                size = op.imms[memory.SIZE]
-                grain = min(size & -size, op.imms[memory.ALIGN])
-                program.narrowest_lds_store = min(program.narrowest_lds_store, grain)
-                if space == "flat":
-                    program.narrowest_global_store = min(program.narrowest_global_store, grain)
+        branch = self._builder.branch(source, target, condition)
+        self._builder.assign_phis(source, branch, dict(zip(phis, regs, strict=True)))

@@ -71,7 +71,7 @@ def cast_pointer(code: Code, reg: Reg, space: int, to_space: int) -> Reg:
     return reg
 
 
-def _without_offset(code: Code, address: Reg) -> tuple[Reg, int]:
+def without_offset(code: Code, address: Reg) -> tuple[Reg, int]:
     total = code.made_by(address, "add32", "add64")
     if total and total.ins[1] in code.literals:
         return total.ins[0], code.literals[total.ins[1]]
@@ -96,7 +96,7 @@ def element_pointer(code: Code, base: Reg, type_: Type, indices: Sequence[tuple[
     Constant offsets are summed into one final addition, which an access can fold into its
     displacement.
     """
-    address, offset = _without_offset(code, base)
+    address, offset = without_offset(code, base)
     type_ = types.Array(type_, 0)
     for index, bits in indices:
         type_, stride, start = types.step(type_, code.literals.get(index))
@@ -118,7 +118,7 @@ def _access(
 ) -> list[Reg]:
     if place.space not in _SUFFIXES:
         raise Unsupported(f"an access to address space {place.space}")
-    address, offset = _without_offset(code, place.address)
+    address, offset = without_offset(code, place.address)
     offset = signed(offset + place.displacement, 64 if code.wide[address] else 32)
     outs = [code.register() for _ in range(0 if verb == "store" else values.word_count(8 * size))]
     code.emit(

@@ -64,7 +64,12 @@ def split(code: Code, reg: Reg) -> list[Reg]:
 
 
 def join(code: Code, words: Sequence[Reg]) -> Reg:
-    return code.op("pair", *words, wide=True) if len(words) == 2 else words[0]
+    if len(words) == 1:
+        return words[0]
+    low, high = code.made_by(words[0], "low"), code.made_by(words[1], "high")
+    return (
+        low.ins[0] if low and high and low.ins == high.ins else code.op("pair", *words, wide=True)
+    )
 
 
 def element(code: Code, value: Value, index: int = 0) -> Reg:

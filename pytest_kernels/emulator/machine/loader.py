@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_kernels.code_digest import code_digest
 from pytest_kernels.device.archs import Target
+from pytest_kernels.emulator import front_ends
 from pytest_kernels.emulator.machine import native
 from pytest_kernels.emulator.machine.code import KernelCode
 from pytest_kernels.emulator.program import Program, Screening, Unsupported, pack
@@ -92,15 +93,11 @@ class LoadedKernel(LoadedProgram):
         kernel, target = self.code.linkage_name, self.target
 
         def lower() -> bytes:
-            # Imported late, because a run whose programs are all cached does not need them.
-            from pytest_kernels.emulator.llvm.ir.module import parse_module
-            from pytest_kernels.emulator.llvm.kernels import lower_screen, lower_whole
-
             if form == "screen" and self.program.has_untracked_shuffles:
                 return Screening(has_checks=True).to_bytes()
-            how = lower_screen if form == "screen" else lower_whole
+            how = front_ends.lower_screen if form == "screen" else front_ends.lower_kernel
             try:
-                return how(parse_module(ir()), kernel, target).to_bytes()
+                return how(ir(), kernel, target).to_bytes()
             except Unsupported as reason:  # inside a function, only the lanes that reach it fail
                 raise NotEmulated(f"not emulated: {reason}, in `{self.code.name}`") from None
 

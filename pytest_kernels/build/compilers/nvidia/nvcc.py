@@ -117,7 +117,13 @@ class Nvcc:
             words = [command_files.quoted(word) for option in options for word in option]
             (temporary / "options").write_bytes(b"\n".join(words))
             (temporary / "unit.cu").touch()
-            arguments = ["-Xcompiler", f"@{temporary}/options", "-ptx", f"{temporary}/unit.cu"]
+            arguments = [
+                "-Xcompiler",
+                f"@{temporary}/options",
+                "-ptx",
+                "-lineinfo",
+                f"{temporary}/unit.cu",
+            ]
             arguments += ["-o", f"{temporary}/unit.ptx"]
             succeeded, printed = self._run(job.settings, arguments, job.timeout, temporary)
             if succeeded := succeeded and listing.exists():

@@ -11,6 +11,7 @@ from pytest_kernels.build.compilers.bisect import rejected_entries
 from pytest_kernels.build.toolchain import Binary, KernelInfo
 from pytest_kernels.build.translation_unit.generate import entry_variable
 from pytest_kernels.cxx.mangling import demangle
+from pytest_kernels.device import stored_ir
 from pytest_kernels.device.instance import Resources
 
 # An assembler takes PTX and the path of the cubin to write. It returns whether `ptxas -v`
@@ -54,7 +55,8 @@ def assemble(assembler: Assembler, translated: Path, entries: int) -> Binary:
     if len(rejected) == entries:
         return Binary(None, rejected=rejected)
     infos = {match["name"]: _kernel_info(match, report) for match in _KERNEL.finditer(text)}
-    return Binary(cubin, infos, rejected)
+    translated.write_text(text, "latin-1")
+    return Binary(cubin, infos, rejected, stored_ir.store(translated))
 
 
 def _with_stable_names(text: str) -> str:

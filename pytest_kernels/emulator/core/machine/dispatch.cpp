@@ -103,6 +103,9 @@ u64 Dispatch::value_of(const Uniform& uniform) {
                      implicit_arguments(program.code_object_version, request.grid, request.block,
                                         request.shared, pointers));
     }
+    case Uniform::kGridSize: return request.grid.at(uniform.index);
+    case Uniform::kBlockSize: return request.block.at(uniform.index);
+    case Uniform::kDynamicLds: return request.shared;
     case Uniform::kGridBarrier:
       return request.cooperative ? grid_info_address() + kGridBarrierOffset : 0;
   }

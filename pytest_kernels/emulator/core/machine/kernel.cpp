@@ -43,6 +43,9 @@ Uniform read_uniform(const Value& record) {
       {"variable", Uniform::kVariable},
       {"dispatch", Uniform::kDispatch},
       {"implicitarg", Uniform::kImplicitArguments},
+      {"grid_size", Uniform::kGridSize},
+      {"block_size", Uniform::kBlockSize},
+      {"dynamic_lds", Uniform::kDynamicLds},
       {"grid_barrier", Uniform::kGridBarrier}};
   const auto number = [&](std::size_t n) { return n < record.size() ? record.at(n).as<u32>() : 0; };
   return {kinds.at(record.at(0).text()), number(1), number(2), number(3)};

@@ -24,7 +24,17 @@ struct Variable {
 
 // A value that each launch supplies.
 struct Uniform {
-  enum Kind { kArgument, kArgumentAddress, kVariable, kDispatch, kImplicitArguments, kGridBarrier };
+  enum Kind {
+    kArgument,
+    kArgumentAddress,
+    kVariable,
+    kDispatch,
+    kImplicitArguments,
+    kGridBarrier,
+    kGridSize,
+    kBlockSize,
+    kDynamicLds
+  };
   Kind kind;
   u32 index, offset, size;
 };

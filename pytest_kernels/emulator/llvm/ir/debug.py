@@ -5,25 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_kernels.cxx.libraries import is_library_file, is_toolchain_file
 from pytest_kernels.emulator.llvm.ir.parser import parsing, unescape
+from pytest_kernels.emulator.lower.tables import Position
 
 _FIELD = re.compile(r'(\w+): ("[^"]*"|[!\w]+)')
-
-
-@dataclass(frozen=True)
-class Position:
-    """A place in the source, and the function that holds it."""
-
-    file: str
-    line: int
-    column: int
-    function: str
-    # Whether the file belongs to an installed library, and not to a checkout near the build.
-    is_in_library: bool
 
 
 class LineTable:

@@ -12,7 +12,7 @@ from pytest_kernels.emulator.lower.code import Constant, Reg
 from pytest_kernels.emulator.lower.memory import AGENT, PLAIN, VOLATILE, Place
 from pytest_kernels.emulator.lower.types import FLAT, I1, PRIVATE, Struct, Type, Vector
 from pytest_kernels.emulator.lower.values import Value
-from pytest_kernels.emulator.program import MAX_LOCAL_BYTES, Unsupported
+from pytest_kernels.emulator.program import Unsupported
 
 _ACQUIRING = frozenset({"acquire", "acq_rel", "seq_cst"})
 _RELEASING = frozenset({"release", "acq_rel", "seq_cst"})
@@ -20,11 +20,8 @@ _UNROLLED_BYTES = 1024
 
 
 def stack_slot(step: Step, name: str, size: int) -> Reg:
-    if size > MAX_LOCAL_BYTES:
-        raise Unsupported(f"a local array of {size} bytes")
-    names = step.context.program.stack_slots
-    names.append(variable_name(name) if not name.isdigit() else "")
-    return step.code.constant(Constant.STACK_SLOT, len(names) - 1, size)
+    slot = step.context.stack_slot(variable_name(name) if not name.isdigit() else "", size)
+    return step.code.constant(Constant.STACK_SLOT, slot, size)
 
 
 @lowers("alloca llvm.stacksave")

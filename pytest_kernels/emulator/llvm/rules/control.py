@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pytest_kernels.emulator.llvm import library
-from pytest_kernels.emulator.llvm.ir.debug import Position
 from pytest_kernels.emulator.llvm.step import Step, lowers
 from pytest_kernels.emulator.lower import integers, memory
 from pytest_kernels.emulator.lower.code import ZERO, Code, Reg, WaveOp, signed
+from pytest_kernels.emulator.lower.tables import Position
 from pytest_kernels.emulator.lower.types import LDS, PRIVATE
 from pytest_kernels.emulator.lower.values import Value
 from pytest_kernels.emulator.program import Unsupported

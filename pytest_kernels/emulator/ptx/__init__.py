@@ -1,0 +1,1 @@
+"""The front end for PTX, which nvcc makes of CUDA sources."""

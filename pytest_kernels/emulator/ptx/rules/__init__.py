@@ -1,0 +1,33 @@
+"""The rules that lower PTX instructions. Importing this package registers them all."""
+
+from __future__ import annotations
+
+from pytest_kernels.emulator.ptx.rules import (
+    access,
+    calls,
+    control,
+    conversions,
+    floats,
+    integers,
+    moves,
+)
+from pytest_kernels.emulator.ptx.step import Step
+
+__all__ = [
+    "CARRY",
+    "access",
+    "calls",
+    "control",
+    "conversions",
+    "floats",
+    "integers",
+    "moves",
+    "unknown",
+]
+
+# The register that holds the carry flag of `add.cc` and its kin.
+CARRY = integers.CARRY
+
+
+def unknown(step: Step) -> None:
+    raise step.unsupported()

@@ -1,0 +1,64 @@
+"""Branches, returns and barriers."""
+
+from __future__ import annotations
+
+from pytest_kernels.emulator.lower.code import TRUE
+from pytest_kernels.emulator.program import Unsupported
+from pytest_kernels.emulator.ptx.step import Step, lowers
+from pytest_kernels.emulator.ptx.syntax import Symbol
+
+
+def _label(step: Step, index: int) -> str:
+    if not isinstance(label := step.operand(index), Symbol):
+        raise step.unsupported()
+    return label.name
+
+
+@lowers("bra")
+def _branch(step: Step) -> None:
+    step.take("uni", "guard")
+    step.frame.registers.branch(_label(step, 0), step.guard)
+
+
+@lowers("brx")
+def _branch_by_index(step: Step) -> None:
+    step.take("uni")
+    step.need("idx")
+    code, index = step.code, step.get(0, "u32")
+    for number, target in enumerate(step.frame.function.branch_targets[_label(step, 1)]):
+        step.frame.registers.branch(target, code.op("eq32", index, code.literal(number)))
+    step.fail("trap", "the index of a branch is past the end of its table")
+    code.emit("return", [TRUE])
+
+
+@lowers("ret exit")
+def _return(step: Step) -> None:
+    step.take("uni")
+    frame = step.frame
+    if step.instruction.opcode == "exit" and not frame.function.is_kernel:
+        raise Unsupported("`exit` in a device function that is not inlined")
+    words = [frame.registers.read(word, 32) for word in frame.words_in(frame.function.results)]
+    step.code.emit("return", [TRUE, *words], frame.results)
+
+
+@lowers("trap brkpt")
+def _trap(step: Step) -> None:
+    step.fail("trap", "the kernel executed a trap instruction")
+    if step.instruction.opcode == "trap":
+        step.code.emit("return", [TRUE])
+
+
+@lowers("bar barrier")
+def _barrier(step: Step) -> None:
+    step.take("cta")
+    step.take("aligned")
+    step.need("sync")
+    if len(step.operands) > 1 or step.known(0):
+        raise step.unsupported()
+    step.code.emit("barrier", imms=[step.context.next_barrier()])
+
+
+@lowers("nanosleep")
+def _sleep(step: Step) -> None:
+    """This emits nothing, because time is not modelled."""
+    step.type()
