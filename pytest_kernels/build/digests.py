@@ -85,13 +85,13 @@ class Inputs:
         digest: Digests,
     ) -> Inputs:
         dirs, names = sorted(set(dirs)), sorted(set(names))
-        digests = {file: digest(folder / file) for file in files}
+        digests = {file: digest(join(folder, file)) for file in files}
         return cls(digests, dirs, names, _existing(folder, dirs, names))
 
     def change(self, folder: Path, digest: Digests) -> str | None:
         """Describes the first input that has changed since it was recorded, or returns None."""
         for file, known in self.digests.items():
-            if (now := digest(_join(folder, file))) != known:
+            if (now := digest(join(folder, file))) != known:
                 return f"{os.path.normpath(file)} {'has changed' if now else 'no longer exists'}"
         for file in sorted({*_existing(folder, self.dirs, self.names)} ^ {*self.found}):
             what = "no longer exists" if file in self.found else "has been added"
@@ -99,7 +99,8 @@ class Inputs:
         return None
 
 
-def _join(folder: Path, name: str) -> str:
+def join(folder: Path, name: str) -> str:
+    """`folder / name` as text. A build has hundreds of inputs, and a Path is slow to make."""
     return name if name.startswith("/") else f"{folder}/{name}"
 
 
@@ -111,7 +112,7 @@ def _existing(folder: Path, dirs: Sequence[str], names: Sequence[str]) -> list[s
     found = list(filter(os.path.isfile, by_first_part.pop("", ())))  # the absolute names
     for directory in dirs:
         try:
-            present = {".", "..", *os.listdir(_join(folder, directory))}  # noqa: PTH208
+            present = {".", "..", *os.listdir(join(folder, directory))}  # noqa: PTH208
         except OSError:
             continue
         paths = (
@@ -119,5 +120,5 @@ def _existing(folder: Path, dirs: Sequence[str], names: Sequence[str]) -> list[s
             for part in by_first_part.keys() & present
             for n in by_first_part[part]
         )
-        found += (path for path in paths if os.path.isfile(_join(folder, path)))  # noqa: PTH113
+        found += (path for path in paths if os.path.isfile(join(folder, path)))  # noqa: PTH113
     return sorted(found)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import platform
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from pytest_kernels.build import link_flags
 from pytest_kernels.build.cache import by_content, compiler_identity, snapshot
 from pytest_kernels.build.cache.leases import Lease
 from pytest_kernels.build.cache.store import Record, Store
-from pytest_kernels.build.digests import Digests, Inputs, Stamp, digest_json, stamp
+from pytest_kernels.build.digests import Digests, Inputs, Stamp, digest_json, join, stamp
 from pytest_kernels.build.toolchain import (
     INCLUDE,
     CompileJob,
@@ -76,7 +76,7 @@ class Cache:
         self._relative: dict[tuple[Path, Path], str] = {}
         self._compilers: dict[tuple[object, ...], tuple[Installation, str] | Exception] = {}
         self._checked: dict[tuple[str, Path], CheckedRecord] = {}
-        self._stamps: dict[Path, Stamp | None] = {}
+        self._stamps: dict[str, Stamp | None] = {}
 
     def key(self, request: Request) -> str:
         what = request.entry, request.arch, request.flags, request.defines, request.symbols
@@ -189,12 +189,12 @@ class Cache:
                 taken, folder, libraries, flags, self.store.root, self.digest
             )
         inputs = {"user": taken.user, "system": taken.system}
-        paths = {folder / name for i in inputs.values() for name in (*i.digests, *i.found)}
+        paths = {join(folder, name) for i in inputs.values() for name in (*i.digests, *i.found)}
         # `any` would stop early, and `_changed` must record the stamp of every file.
         if [path for path in paths if self._changed(path, started)]:
             return None
         return {
-            **{part: asdict(value) for part, value in inputs.items()},
+            **{part: vars(value) for part, value in inputs.items()},
             "compiler": self.compiler(job.settings)[1],
             "environment_headers": taken.environment_headers,
             "flag_variables": job.installation.flag_variables,
@@ -202,7 +202,7 @@ class Cache:
             "run": None if persistent and not taken.unverifiable else self._run_id,
         }
 
-    def _changed(self, path: Path, started: int) -> bool:
+    def _changed(self, path: str, started: int) -> bool:
         now = stamp(path)
         if now is not None and now[0] < started:
             return False

@@ -84,7 +84,8 @@ class Hipcc:
         # A file that the flags include would be read twice: in this header, and again after it.
         if any(flag.lstrip("-").startswith(("include", "imacros")) for flag in job.settings.flags):
             return None
-        arguments = ["-Xclang", "-emit-pch", str(header)]
+        # Every unit would otherwise instantiate the templates that the header's own code uses.
+        arguments = [*_for_cc1("-emit-pch", "-fpch-instantiate-templates"), str(header)]
         return self._compile(job, arguments, job.scratch / "prelude.pch")
 
     def translate(self, job: CompileJob, unit: TranslationUnit) -> Translation:
