@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Container, Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
+from pytest_kernels.cxx.declarations import declarations
 from pytest_kernels.device.instance import Request
 
 Batch = tuple[Request, ...]
@@ -30,6 +33,25 @@ def split(requests: Iterable[Request], cores: int) -> list[Batch]:
         bounds = [len(group) * i // count for i in range(count + 1)]
         batches += [tuple(group[bounds[i] : bounds[i + 1]]) for i in range(count)]
     return batches
+
+
+def unplanned(request: Request, planned: Container[Request]) -> Batch:
+    """The batch of a request that no plan foresaw, such as a plain test's.
+
+    Every unit compiles all of its source's kernels that are not templates, so they share one.
+    """
+    if request.linked or request.symbols or "<" in request.entry:
+        return (request,)
+    try:
+        found = list(declarations(request.source.read_text("utf-8-sig", "replace")))
+    except OSError:
+        return (request,)  # the compiler will say what is wrong
+    # The bare name of an overloaded kernel is no entry.
+    counts = Counter(kernel.name for kernel in found)
+    names = [kernel.name for kernel in found if not kernel.template and counts[kernel.name] == 1]
+    requests = (replace(request, entry=name) for name in names)
+    batches = split((each for each in requests if each not in planned), cores=1)
+    return next((batch for batch in batches if request in batch), (request,))
 
 
 class BatchProgress(NamedTuple):

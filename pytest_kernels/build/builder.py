@@ -189,7 +189,7 @@ class Builder:
             # This is not a BuildError, because an `xfail` or a `pytest.raises` might accept that.
             raise SetupError(self._miss_explainer.explain(request))
         self._cache.compiler(settings_of(request))
-        batch = self._batch_of.get(request, (request,))
+        batch = self._batch_of.get(request) or batches.unplanned(request, self._batch_of)
         attempts = 0
         while (found := self._find(request)) is None:
             if attempts == _ATTEMPTS:

@@ -54,6 +54,29 @@ def test_a_warm_run_only_asks_the_driver_whatever_it_selects(shop, spy):
     assert spy.entries == ["k<3>"]
 
 
+def test_unplanned_kernels_that_are_not_templates_share_a_unit(shop, spy):
+    shop.write(
+        "many.hip",
+        """
+        __global__ void first(int*) {}
+        namespace inner { static __global__ void second(int*, int) {} }
+        __global__ void overloaded(int*) {}
+        __global__ void overloaded(float*) {}
+        template <int> __global__ void generic() {}
+        #if 0
+        __global__ void absent() {}
+        #endif
+        """,
+    )
+    first = shop.get("first", source="many.hip")
+    assert set(spy.entries) == {"first", "inner::second", "absent"}
+    spy.reset()
+    second = shop.get("inner::second", source="many.hip")
+    assert (second.code_object, len(second.parameters)) == (first.code_object, 2)
+    assert "absent" in shop.error("absent", source="many.hip")
+    assert spy.entries == []
+
+
 def test_a_header_is_known_by_its_content(shop, spy):
     builder, header = shop.builder(), shop.folder / "deep/inner.h"
     assert builder.get(shop.request("k<0>")).resources.lds_bytes == 10
