@@ -8,6 +8,7 @@ import pytest
 from support.lossy_gemm import lossy_gemm  # noqa: F401
 from support.measured_tests import report, shipped, tests  # noqa: F401
 from support.scale_suite import command, own_builddir, plain, read_only, start, suite  # noqa: F401
+from support.shared_work import _shared_work  # noqa: F401
 
 VISIBLE_DEVICES = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
 OUTER_ENVIRONMENT = dict(os.environ)
@@ -56,7 +57,7 @@ class Project:
 
 
 @pytest.fixture(scope="session")
-def shared_builddir(tmp_path_factory):
+def shared_builddir(tmp_path_factory, _shared_work):  # noqa: F811
     """One build directory for the whole run, xdist workers included."""
     base = tmp_path_factory.getbasetemp()
     return (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "kernels"
@@ -68,10 +69,11 @@ def _product_imported():
     import importlib
     import pkgutil
 
-    import numpy.random  # noqa: F401
-
     import pytest_kernels.findings
 
+    # The product imports these late, so each run would import them again.
+    for name in ("numpy.random", "elftools.elf.elffile", "msgpack", "psutil"):
+        importlib.import_module(name)
     for module in pkgutil.walk_packages(pytest_kernels.__path__, "pytest_kernels."):
         # The tests for GPUs also run where the emulator's core is not built.
         with contextlib.suppress(pytest_kernels.findings.SetupError):
