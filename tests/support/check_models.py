@@ -2,7 +2,9 @@
 
 import ast
 import contextlib
+import copy
 import os
+import pickle
 
 import numpy as np
 
@@ -15,6 +17,8 @@ from pytest_kernels.spec.dtypes import numpy_dtype
 TARGET = modelled_target("gfx90a")
 # A longer hunt for false alarms and misses: MODEL_SEEDS=100 pytest tests/check tests/ops
 SEEDS = range(int(os.environ.get("MODEL_SEEDS", "2")))
+_MOST_RECENT = 32
+_recent = {}
 
 
 def complete(op, axes, strict=True):
@@ -42,18 +46,31 @@ def failures(op, model, seeds=(0,), tier="smoke", used=(), **given):
     """The findings of `model`, which takes axes and tensors in their own types by name."""
     found = []
     for seed in seeds:
-        for number, case in enumerate(cases(op, tier, used, **given)):
-            made = problem(op, 1000 * seed + number, **case)
+        for case, axes, problems in _problems(op, seed, tier, used, given):
             try:
-                for each in (made, *made.probes(None)):
-                    _run(model, complete(op, case), each)
+                for each in problems:
+                    _run(model, axes, each)
             except KernelFault as fault:
                 found.append(f"{case}: {fault}")
     return found
 
 
+def _problems(op, seed, tier, used, given):
+    """Each case with its problem and probes. Many models are judged on the same ones."""
+    key = op, seed, pickle.dumps((tier, used, given))
+    if key not in _recent:
+        found = []
+        for number, case in enumerate(cases(op, tier, used, **given)):
+            made = problem(op, 1000 * seed + number, **case)
+            found.append((case, complete(op, case), (made, *made.probes(None))))
+        _recent[key] = found
+        if len(_recent) > _MOST_RECENT:
+            del _recent[next(iter(_recent))]
+    return _recent[key]
+
+
 def _run(model, axes, made):
-    values = {name: data.values for name, data in made.tensors.items()}
+    values = {name: copy.copy(data.values) for name, data in made.tensors.items()}
     [(name, output)] = [item for item in made.tensors.items() if item[1].is_output]
     with np.errstate(all="ignore"):
         result = np.asarray(call(model, {**axes, **values}, "model")).astype(output.dtype)

@@ -3,8 +3,10 @@
 import hashlib
 import itertools
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -110,6 +112,8 @@ def _fault(gpu, kernel, number, row):
 
 
 def write_source(builddir, text, suffix=".hip"):
+    # With a flag that names this folder, the sources could not share a precompiled header.
+    text = re.sub(r'(?<=#include ")(?=\w)', lambda _: f"{Path(__file__).parent}/", text)
     path = builddir / "sources" / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}{suffix}"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -126,7 +130,7 @@ def check_table(gpu, builddir, variant, rows):
         for number, row in enumerate(rows)
     )
     source = write_source(builddir, _SOURCE.format(cases))
-    kernel = gpu.kernel(source, "evaluate", flags=["-I", "."])
+    kernel = gpu.kernel(source, "evaluate")
     with np.errstate(all="ignore"):
         faults = [(row, _fault(gpu, kernel, number, row)) for number, row in enumerate(rows)]
     lines = [f"{row.type} {row.code}: {fault}" for row, fault in faults if fault]

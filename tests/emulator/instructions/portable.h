@@ -3,9 +3,6 @@
 
 #ifdef __HIP__
 #include <hip/hip_runtime.h>
-#else
-#define __device__
-#define __constant__
 #endif
 
 #define CALLED __device__ __attribute__((noinline))

@@ -84,7 +84,7 @@ def test_atomics(gpu, builddir, variant):
     rows = ROWS + RECENT_ROWS * variant.startswith("recent")
     text = "\n".join(f"  ATOMIC({n}, {t}, {code})" for n, (t, code, _) in enumerate(rows))
     source = write_source(builddir, SOURCE.format(cells=CELLS, rows=text))
-    kernel, rng = gpu.kernel(source, "atomics", flags=["-I", "."]), np.random.default_rng(0)
+    kernel, rng = gpu.kernel(source, "atomics"), np.random.default_rng(0)
     for number, (t, code, function) in enumerate(rows):
         start, x = (rng.integers(-4, 6, size).astype(TYPES[t]) for size in (CELLS, THREADS))
         for in_lds in (False, True):

@@ -45,7 +45,7 @@ class Table:
             codes = self._codes[variant]
             cases = (f"case {n}: put(out + words * i, {c}); break;" for n, c in enumerate(codes))
             source = write_source(builddir, _SOURCE.format("\n".join(cases)))
-            kernel, size = gpu.kernel(source, "evaluate", flags=["-I", "."]), gpu.target.wave_size
+            kernel, size = gpu.kernel(source, "evaluate"), gpu.target.wave_size
 
             def run(a, b=0, c=0, words=1, lanes=ALL_LANES):
                 """One wave a block. Lanes outside `lanes` do not run, and give 0."""
