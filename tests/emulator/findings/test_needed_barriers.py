@@ -10,7 +10,10 @@ import pytest
 KERNELS = Path(__file__).parents[3] / "kernels"
 SYNCHRONISATION = re.compile(r"__(syncthreads|threadfence)\(\)")
 # For a folder with many instances: the few that suffice, which spares compiling the others.
-NARROWED = {"streamk": "smoke and kernel(reduction='linear', dtype='fp16', pipeline='compv3')"}
+NARROWED = {
+    "gemm": "smoke and fp16",
+    "streamk": "smoke and kernel(reduction='linear', dtype='fp16', pipeline='compv3')",
+}
 
 
 def sources():
@@ -19,6 +22,7 @@ def sources():
 
 def specs_that_use(source):
     own = list(source.parent.glob("*_kernelspec.py"))
+    own = [spec for spec in own if f'"{source.name}"' in spec.read_text()] or own
     includes = (path for path in sources() if f'{source.name}"' in path.read_text())
     return own or [spec for path in includes for spec in specs_that_use(path)]
 
