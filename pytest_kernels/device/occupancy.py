@@ -6,7 +6,7 @@ from pytest_kernels.device.archs import Target, architecture
 from pytest_kernels.device.launch import cdiv
 
 # The SIMDs in a compute unit, an RDNA workgroup processor or an NVIDIA multiprocessor.
-_SIMDS = 4
+SIMDS = 4
 
 
 def occupancy(
@@ -26,10 +26,10 @@ def occupancy(
     if unit.sgpr_steps:
         waves = min(waves, 10 - sum(sgprs > step for step in unit.sgpr_steps))
     waves_a_block = cdiv(threads, target.wave_size)
-    blocks = waves * _SIMDS // waves_a_block
+    blocks = waves * SIMDS // waves_a_block
     if row.vendor == "nvidia" or waves_a_block > 1:
         blocks = min(blocks, unit.blocks)
     granule = unit.lds_granule if rounds_lds else 1
     if taken := cdiv(lds_bytes + unit.reserved_bytes, granule) * granule:
         blocks = min(blocks, (unit.lds_shares * target.lds_bytes + unit.reserved_bytes) // taken)
-    return blocks * waves_a_block / _SIMDS
+    return blocks * waves_a_block / SIMDS

@@ -108,6 +108,12 @@ def no_peer_access(side: Side, buffer: BufferRecord, device: int, owner: int) ->
     return _fault("bad-pointer", headline, [side], None, remark)
 
 
+def endless_wait(lines: Sequence[SourceLine]) -> KernelFault:
+    headline = "hang: a stream waits for a value in memory"
+    remark = "no work or thread is left that could write that value"
+    return KernelFault("hang", layout(headline, rows_of("wait", "", lines), [remark]), lines)
+
+
 def unread_error(
     kernel: str, reason: str, launched: Sequence[SourceLine], replaced: Sequence[SourceLine] | None
 ) -> KernelFault:

@@ -19,7 +19,7 @@ from pytest_kernels.emulator.machine.launches import (
 from pytest_kernels.emulator.machine.messages import layout, rows_of
 from pytest_kernels.emulator.machine.responder import Report, Responder
 from pytest_kernels.findings import KernelFault, NotEmulated, SourceLine
-from pytest_kernels.standin import messages
+from pytest_kernels.standin import messages, properties
 from pytest_kernels.standin.emulation import Emulation, LaunchReport
 from pytest_kernels.standin.host_lines import host_lines
 from pytest_kernels.standin.modules import Modules
@@ -35,6 +35,7 @@ class Session(Responder):
         *"hello add_call_site load_module load_kernel load_variable launched judge".split(),
         *"load_managed_variables compile_source".split(),
         *"race bad_access undefined_result no_peer_access unread_error".split(),
+        *"resident_blocks resources launch_failed error_read endless_wait".split(),
         *"not_emulated too_many_blocks".split(),
     }
 
@@ -49,6 +50,8 @@ class Session(Responder):
         self.target: Target = emulation.target
         self._stacks: dict[int, Sequence[tuple[str, int]]] = {}
         self._lines: dict[int, Sequence[SourceLine]] = {}
+        # The failed launch whose error each thread has yet to ask for.
+        self.failed_launches: dict[int, Report] = {}
 
     def hello(self, parent: int | None) -> dict[str, Any]:
         """Gives the `Settings` of library/supervisor.h. `parent` is set in a forked process."""
@@ -63,6 +66,7 @@ class Session(Responder):
             "session": self._number,
             "hardware": hardware_of(self.target),
             "devices": DEVICES,
+            "properties": properties.device_properties(self.target),
             "wave_size": self.target.wave_size,
             "memory_bytes": MEMORY_BYTES,
             "largest_grid": limits.grid,
@@ -137,6 +141,20 @@ class Session(Responder):
         assert emulation.on_launch
         emulation.on_launch(LaunchReport(kernel.code, grid, block, shared, counts))
 
+    def resources(self, number: int) -> tuple[int, int]:
+        used = self._kernels[number].code.resources
+        return used.vgprs, used.private_bytes
+
+    def resident_blocks(self, number: int, threads: int, lds_bytes: int) -> int:
+        kernel = self._kernels[number].code
+        return properties.resident_blocks(self.target, kernel, threads, lds_bytes)
+
+    def launch_failed(self, thread: int, launch: Report) -> None:
+        self.failed_launches[thread] = launch
+
+    def error_read(self, thread: int) -> None:
+        self.failed_launches.pop(thread, None)
+
     # The rest raise a finding, or return if it is waived.
 
     def judge(self, kernel: int, stops: Report) -> None:
@@ -166,13 +184,20 @@ class Session(Responder):
         record = self.buffer_record(buffer)
         self._report(messages.no_peer_access(self._side(*side), record, device, owner))
 
-    def unread_error(self, launch: Report, replacing_call: int) -> None:
-        number, (grid, block, shared, _), error, call_site = launch
-        name, reason = "a function", "it is not a kernel of this program"
-        if number is not None:
+    def endless_wait(self, call_site: int) -> None:
+        self._report(messages.endless_wait(self.host_lines(call_site)))
+
+    def unread_error(self, thread: int, replacing_call: int = 0) -> None:
+        # A forked child may name a thread of its parent, which reports its own errors.
+        if (launch := self.failed_launches.pop(thread, None)) is None:
+            return
+        number, (grid, block, shared, _), error, reason, call_site = launch
+        if number is None:
+            name, reason = "a function", "it is not a kernel of this program"
+        else:
             code = self._kernels[number].code
             name = f"`{code.name}`"
-            reason = violation(code.resources, grid, block, shared, self.target)
+            reason = reason or violation(code.resources, grid, block, shared, self.target)
             reason = reason or f"the runtime returned error {error}"
         replaced = self.host_lines(replacing_call) if replacing_call else None
         self._report(messages.unread_error(name, reason, self.host_lines(call_site), replaced))

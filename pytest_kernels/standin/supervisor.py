@@ -133,17 +133,30 @@ class Supervisor:
         except ConnectionError:
             self._selector.unregister(connection)
             connection.close()
+            self._report_unread_errors(session)
+
+    def _report_unread_errors(self, session: Session) -> None:
+        """A process that ends by `_exit`, `exec` or a signal cannot report these itself."""
+        try:
+            for thread in list(session.failed_launches):
+                session.unread_error(thread)
+        except KernelFault as error:
+            self.stops.append(Stop(error, session.executable.name, _message(error), None))
 
     def _answer_to(self, question: bytes, session: Session) -> bytes:
         try:
             return _SUCCESS + session.answer(question)
         except (KernelFault, NotEmulated, SetupError, BuildError) as error:
-            is_finding = isinstance(error, KernelFault)
-            label = f"[{error.kind}] " if isinstance(error, KernelFault) else ""
-            message = f"pytest-kernels: {label}{error}\n"
+            is_finding, message = isinstance(error, KernelFault), _message(error)
+            session.failed_launches.clear()
             stderr = None if self._is_quiet else file_identity(session.pid, 2)
             self.stops.append(Stop(error, session.executable.name, message, stderr))
             return pack([FINDING if is_finding else NO_VERDICT, "" if self._is_quiet else message])
+
+
+def _message(error: Error) -> str:
+    label = f"[{error.kind}] " if isinstance(error, KernelFault) else ""
+    return f"pytest-kernels: {label}{error}\n"
 
 
 def _receive(connection: socket.socket, size: int) -> bytes:

@@ -7,6 +7,7 @@
 #include "call_sites.h"
 #include "error.h"
 #include "host_memory.h"
+#include "pools.h"
 #include "supervisor.h"
 
 namespace pk::standin {
@@ -135,6 +136,7 @@ void release(Allocation& allocation, u32 call_site) {
   machine().buffers[allocation.label].freed_at = call_site;
   machine().device.free(*allocation.region);
   allocation.region = nullptr;
+  if (const auto pool = std::exchange(allocation.pool, nullptr)) pool->used -= allocation.size;
   if (allocation.kind == Allocation::kDevice) memory().used[allocation.device] -= allocation.size;
   if (allocation.kind == Allocation::kRegistered)
     memory().allocations.erase(allocation.address);

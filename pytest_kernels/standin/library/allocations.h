@@ -8,6 +8,8 @@
 
 namespace pk::standin {
 
+struct Pool;
+
 struct Allocation {
   enum Kind { kDevice, kVariable, kPinned, kManaged, kRegistered };
 
@@ -20,6 +22,7 @@ struct Allocation {
   unsigned flags;
   u32 label;
   std::shared_ptr<Region> region;
+  std::shared_ptr<Pool> pool = nullptr;  // of stream-ordered memory
 };
 
 // One machine holds the memory of all devices, so that their addresses differ.

@@ -5,19 +5,23 @@
 #include <cstdio>
 
 #include "call_sites.h"
+#include "devices.h"
 #include "lock.h"
+#include "pools.h"
 #include "races/ordering.h"
 #include "supervisor.h"
 
 namespace pk::standin {
 namespace {
 
-constexpr u64 kMostBlockThreads = 1024;
-
-// The first unread error of each thread.
-std::map<pid_t, Value>& unread_errors() {
-  static auto& all = *new std::map<pid_t, Value>;
+// The supervisor keeps the errors themselves, so that it can report them however the process ends.
+std::set<pid_t>& threads_with_unread_errors() {
+  static auto& all = *new std::set<pid_t>;
   return all;
+}
+
+bool take_unread_error() {
+  return !threads_with_unread_errors().empty() && threads_with_unread_errors().erase(gettid());
 }
 
 bool exceeds(const Dim3& sizes, const Dim3& limits) {
@@ -105,7 +109,8 @@ void KernelLaunch::check_peer_access(int device) const {
     if (std::exchange(last, entry.region) == entry.region) continue;
     const Allocation* const allocation = allocation_at(entry.region->base);
     if (!allocation || allocation->kind != Allocation::kDevice || allocation->device == device ||
-        has_peer_access(device, allocation->device))
+        has_peer_access(device, allocation->device) ||
+        (allocation->pool && allocation->pool->access[device]))
       continue;
     const char* const role = entry.kind & PageAccess::kWrites ? "write" : "read";
     ask("no_peer_access",
@@ -125,24 +130,24 @@ void KernelLaunch::finish() {
     ask("judge", kernel->id, machine().report(result));
 }
 
-void note_failed_launch(const Kernel* kernel, const LaunchShape& shape, Error error) {
-  unread_errors().try_emplace(
-      gettid(), list(kernel ? Value(kernel->id) : Value(), describe(shape), error, call_site()));
+void note_failed_launch(const Kernel* kernel, const LaunchShape& shape, Error error,
+                        const char* reason) {
+  if (threads_with_unread_errors().insert(gettid()).second)
+    ask("launch_failed", gettid(),
+        list(kernel ? Value(kernel->id) : Value(), describe(shape), error, reason, call_site()));
 }
 
 void note_error_read() {
-  if (!unread_errors().empty()) unread_errors().erase(gettid());
+  if (take_unread_error()) ask("error_read", gettid());
 }
 
 void note_error_lost() {
-  if (unread_errors().empty()) return;
-  if (auto lost = unread_errors().extract(gettid()))
-    ask("unread_error", lost.mapped(), call_site());
+  if (take_unread_error()) ask("unread_error", gettid(), call_site());
 }
 
 void finish_devices() {
-  for (const auto& [thread, error] : std::exchange(unread_errors(), {}))
-    ask("unread_error", error, 0);
+  for (const pid_t thread : std::exchange(threads_with_unread_errors(), {}))
+    ask("unread_error", thread, 0);
   for (int device = 0; device < settings().devices; ++device) synchronize(unfinished(device));
 }
 

@@ -1,6 +1,8 @@
 // The one lock of the runtime. Kernels run under it too, so nothing else here needs its own.
 #pragma once
 
+#include <pthread.h>
+
 #include <chrono>
 #include <functional>
 
@@ -18,6 +20,17 @@ class Lock {
   static void wait(std::chrono::microseconds most);
   static void wake_all();
 };
+
+// The calling thread's own T. Unlike a `thread_local`, it outlasts the program's destructors.
+template <class T> T& of_this_thread() {
+  static const pthread_key_t key = [] {
+    pthread_key_t made;
+    pthread_key_create(&made, [](void* own) { delete static_cast<T*>(own); });
+    return made;
+  }();
+  if (!pthread_getspecific(key)) pthread_setspecific(key, new T);
+  return *static_cast<T*>(pthread_getspecific(key));
+}
 
 // Starts a thread of the runtime's own, which holds no lock at first.
 void start_thread(std::function<void()> body);

@@ -121,7 +121,10 @@ void poll() {
 }
 
 Stream& add_stream(int device, bool is_blocking, const std::string& name, u32 call_site) {
-  auto stream = std::make_shared<Stream>();
+  // The storage is kept, so that the handle of a destroyed stream never names another.
+  static auto& storage = *new std::deque<std::aligned_storage_t<sizeof(Stream), alignof(Stream)>>;
+  const std::shared_ptr<Stream> stream(new (&storage.emplace_back()) Stream{},
+                                       [](Stream* unused) { unused->~Stream(); });
   stream->device = device;
   stream->is_blocking = is_blocking;
   stream->timeline = std::make_shared<Timeline>(name, call_site);
@@ -143,8 +146,7 @@ Stream& null_stream(int device) {
 }
 
 Stream& per_thread_stream(int device) {
-  thread_local std::map<int, Stream*> own;
-  Stream*& stream = own[device];
+  Stream*& stream = of_this_thread<std::map<int, Stream*>>()[device];
   return *(stream = stream ? stream : &add_stream(device, true, "a thread's default stream", 0));
 }
 
@@ -162,6 +164,11 @@ void destroy_stream(Stream& stream) {
   if (stream.last)
     streams().left_behind[stream.device].emplace_back(stream.last, stream.is_blocking);
   streams().live.erase(&stream);
+}
+
+void destroy_streams(int device) {
+  for (const auto& [handle, stream] : std::map(streams().live))
+    if (stream->device == device && stream->timeline->call_site) destroy_stream(*stream);
 }
 
 std::shared_ptr<Completion> enqueue(Stream& stream, std::unique_ptr<Work> work,

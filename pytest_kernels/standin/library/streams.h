@@ -40,7 +40,9 @@ struct Stream {
 
   int device;
   bool is_blocking;  // whether it and the null stream wait for each other
+  // Programs can read these back, and they change nothing else.
   int priority = 0;
+  u32 unit_mask = 0;
   std::shared_ptr<Timeline> timeline;
   Clock clock;
   std::shared_ptr<Completion> last;
@@ -62,6 +64,8 @@ Stream& create_stream(int device, bool is_blocking, std::string name = {});
 Stream* find_stream(const void* handle);
 // The stream's queued work still runs.
 void destroy_stream(Stream& stream);
+// Destroys all that the program has created on a device.
+void destroy_streams(int device);
 
 // Queues work, which may be null, behind the stream's earlier work and `awaited`.
 std::shared_ptr<Completion> enqueue(Stream& stream, std::unique_ptr<Work> work,

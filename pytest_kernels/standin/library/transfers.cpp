@@ -90,6 +90,40 @@ class LifetimeMark : public Work {
   Allocation& allocation;
 };
 
+// Like a kernel's poll, it is ordered after the signal that it reads, and races with nothing.
+class ValueWait : public Work {
+ public:
+  ValueWait(u64 address, u32 size, std::function<bool(u64)> test)
+      : address(address), size(size), test(std::move(test)) {
+    call_site = standin::call_site();
+  }
+
+  bool run(Stream& stream) override {
+    bool passes = true;
+    run_unless_waived([&] {
+      const Region* const region = on_device(locate(address, size, "read", "wait", call_site));
+      u64 value = 0;
+      if (region)
+        std::memcpy(&value, &region->data[address - region->base], size);
+      else
+        read_host(&value, address, size);
+      passes = test(value);
+    });
+    if (passes)
+      each_page(address, size, [&](u64 page, u32 start, u32 end) {
+        acquire({nullptr, 0, 0, PageAccess::kPolls, page, {start, end}}, stream.clock);
+      });
+    return passes;
+  }
+
+  void give_up() override { ask("endless_wait", call_site); }
+
+ private:
+  u64 address;
+  u32 size;
+  std::function<bool(u64)> test;
+};
+
 }  // namespace
 
 Allocation* locate(u64 address, u64 count, const char* role, const char* what, u32 call_site) {
@@ -186,6 +220,11 @@ std::shared_ptr<Completion> fill(Stream& stream, Rows to, Extent extent, std::st
   return enqueue(stream, std::move(work));
 }
 
+void wait_for_value(Stream& stream, u64 address, u32 size, std::function<bool(u64)> test) {
+  require(address && locate(address, size, "read", "wait", call_site()));
+  enqueue(stream, std::make_unique<ValueWait>(address, size, std::move(test)));
+}
+
 Allocation& allocation_to_free(const void* pointer) {
   Allocation* const allocation = allocation_at(reinterpret_cast<u64>(pointer));
   require(allocation && allocation->address == reinterpret_cast<u64>(pointer));
@@ -195,10 +234,13 @@ Allocation& allocation_to_free(const void* pointer) {
 }
 
 void free_now(Allocation& allocation) {
+  const int owner = allocation.device;
+  synchronize(unfinished(owner));
+  // The free does not wait for other devices, so it must not touch what they may still be using.
   for (int device = 0; device < settings().devices; ++device)
-    if (allocation.is_on_host() || device == allocation.device ||
-        has_peer_access(device, allocation.device))
-      synchronize(unfinished(device));
+    if (device != owner && !unfinished(device).empty())
+      return synchronize(
+          {enqueue(null_stream(owner), std::make_unique<LifetimeMark>(Actor::kFree, allocation))});
   // Another thread may have freed it during the wait.
   locate(allocation.address, 0, "free", "free", call_site());
   release(allocation, call_site());

@@ -55,9 +55,12 @@ class Fill : public Work {
 std::shared_ptr<Completion> copy(Stream& stream, Rows to, Rows from, Extent extent);
 std::shared_ptr<Completion> fill(Stream& stream, Rows to, Extent extent, std::string pattern);
 
+// Makes the stream wait until the `size` bytes at `address` pass a test.
+void wait_for_value(Stream& stream, u64 address, u32 size, std::function<bool(u64)> test);
+
 // The allocation that a call frees. A second free is a finding. Throws Error::kInvalidValue.
 Allocation& allocation_to_free(const void* pointer);
-// Waits for the devices, as a free does, and frees.
+// Waits for the allocation's own device, as a free does, and frees.
 void free_now(Allocation& allocation);
 // Only work that is ordered after the first of these, and before the second, may use the memory.
 void allocate_in_order(Stream& stream, Allocation& allocation);

@@ -1,8 +1,6 @@
 // What the functions of HIP's API share: their export, their errors and their handles.
 #pragma once
 
-#include <new>
-
 #include "error.h"
 #include "lock.h"
 #include "streams.h"
@@ -19,20 +17,12 @@ struct dim3 {
 // The major version of the HIP that the program was linked against.
 int linked_version();
 
-// Updates the thread's last error as that version does, and returns `error`.
-Error finish_call(Error error);
+// Runs `run(body)` under the lock, and updates the thread's last error as that version does.
+Error run_call(void (*run)(void*), void* body);
 
 // Runs the body of a function of the API, which fails by throwing an Error.
 template <class F> Error call(F body) {
-  Lock lock;
-  try {
-    body();
-  } catch (Error error) {
-    return finish_call(error);
-  } catch (const std::bad_alloc&) {
-    return finish_call(Error::kOutOfMemory);
-  }
-  return finish_call(Error::kSuccess);
+  return run_call([](void* body) { (*static_cast<F*>(body))(); }, &body);
 }
 
 // Stores a result through a pointer that the caller gave.
@@ -41,6 +31,8 @@ template <class T, class U> void give(T* to, U value) {
   *to = (T)value;
 }
 
-Stream& stream_of(const void* handle);
+Stream& stream_of(const void* handle, Error otherwise = Error::kContextIsDestroyed);
+// What a handle means to a call whose name ends in `_spt`: null is the thread's default stream.
+void* per_thread(void* handle = nullptr);
 
 }  // namespace pk::standin::hip

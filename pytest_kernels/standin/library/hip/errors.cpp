@@ -1,4 +1,4 @@
-// The last error of each thread.
+// The names of errors, and the last error of each thread.
 #include <link.h>
 
 #include "hip/api.h"
@@ -7,7 +7,110 @@
 namespace pk::standin::hip {
 namespace {
 
-thread_local Error last_error = Error::kSuccess;
+struct ErrorText {
+  int number;
+  const char *name, *description;
+};
+
+constexpr char kUnknown[] = "unknown error";
+// Programs print and compare these, so they are HIP's own words.
+constexpr ErrorText kTexts[] = {
+    {0, "hipSuccess", "no error"},
+    {1, "hipErrorInvalidValue", "invalid argument"},
+    {2, "hipErrorOutOfMemory", "out of memory"},
+    {3, "hipErrorNotInitialized", "initialization error"},
+    {4, "hipErrorDeinitialized", "driver shutting down"},
+    {5, "hipErrorProfilerDisabled", "profiler disabled while using external profiling tool"},
+    {6, "hipErrorProfilerNotInitialized", "profiler is not initialized"},
+    {7, "hipErrorProfilerAlreadyStarted", "profiler already started"},
+    {8, "hipErrorProfilerAlreadyStopped", "profiler already stopped"},
+    {9, "hipErrorInvalidConfiguration", "invalid configuration argument"},
+    {12, "hipErrorInvalidPitchValue", "invalid pitch argument"},
+    {13, "hipErrorInvalidSymbol", "invalid device symbol"},
+    {17, "hipErrorInvalidDevicePointer", "invalid device pointer"},
+    {21, "hipErrorInvalidMemcpyDirection", "invalid copy direction for memcpy"},
+    {35, "hipErrorInsufficientDriver", "driver version is insufficient for runtime version"},
+    {52, "hipErrorMissingConfiguration", "__global__ function call is not configured"},
+    {53, "hipErrorPriorLaunchFailure", "unspecified launch failure in prior launch"},
+    {98, "hipErrorInvalidDeviceFunction", "invalid device function"},
+    {100, "hipErrorNoDevice", "no ROCm-capable device is detected"},
+    {101, "hipErrorInvalidDevice", "invalid device ordinal"},
+    {200, "hipErrorInvalidImage", "device kernel image is invalid"},
+    {201, "hipErrorInvalidContext", "invalid device context"},
+    {202, "hipErrorContextAlreadyCurrent", "context is already current context"},
+    {205, "hipErrorMapFailed", "mapping of buffer object failed"},
+    {206, "hipErrorUnmapFailed", "unmapping of buffer object failed"},
+    {207, "hipErrorArrayIsMapped", "array is mapped"},
+    {208, "hipErrorAlreadyMapped", "resource already mapped"},
+    {209, "hipErrorNoBinaryForGpu", "no kernel image is available for execution on the device"},
+    {210, "hipErrorAlreadyAcquired", "resource already acquired"},
+    {211, "hipErrorNotMapped", "resource not mapped"},
+    {212, "hipErrorNotMappedAsArray", "resource not mapped as array"},
+    {213, "hipErrorNotMappedAsPointer", "resource not mapped as pointer"},
+    {214, "hipErrorECCNotCorrectable", "uncorrectable ECC error encountered"},
+    {215, "hipErrorUnsupportedLimit", "limit is not supported on this architecture"},
+    {216, "hipErrorContextAlreadyInUse",
+     "exclusive-thread device already in use by a different thread"},
+    {217, "hipErrorPeerAccessUnsupported",
+     "peer access is not supported between these two devices"},
+    {218, "hipErrorInvalidKernelFile", "invalid kernel file"},
+    {219, "hipErrorInvalidGraphicsContext", "invalid OpenGL or DirectX context"},
+    {300, "hipErrorInvalidSource", "device kernel image is invalid"},
+    {301, "hipErrorFileNotFound", "file not found"},
+    {302, "hipErrorSharedObjectSymbolNotFound", "shared object symbol not found"},
+    {303, "hipErrorSharedObjectInitFailed", "shared object initialization failed"},
+    {304, "hipErrorOperatingSystem", "OS call failed or operation not supported on this OS"},
+    {400, "hipErrorInvalidHandle", "invalid resource handle"},
+    {401, "hipErrorIllegalState", "the operation cannot be performed in the present state"},
+    {500, "hipErrorNotFound", "named symbol not found"},
+    {600, "hipErrorNotReady", "device not ready"},
+    {700, "hipErrorIllegalAddress", "an illegal memory access was encountered"},
+    {701, "hipErrorLaunchOutOfResources", "too many resources requested for launch"},
+    {702, "hipErrorLaunchTimeOut", "the launch timed out and was terminated"},
+    {704, "hipErrorPeerAccessAlreadyEnabled", "peer access is already enabled"},
+    {705, "hipErrorPeerAccessNotEnabled", "peer access has not been enabled"},
+    {708, "hipErrorSetOnActiveProcess", "cannot set while device is active in this process"},
+    {709, "hipErrorContextIsDestroyed", "context is destroyed"},
+    {710, "hipErrorAssert", "device-side assert triggered"},
+    {712, "hipErrorHostMemoryAlreadyRegistered",
+     "part or all of the requested memory range is already mapped"},
+    {713, "hipErrorHostMemoryNotRegistered",
+     "pointer does not correspond to a registered memory region"},
+    {719, "hipErrorLaunchFailure", "unspecified launch failure"},
+    {720, "hipErrorCooperativeLaunchTooLarge", "too many blocks in cooperative launch"},
+    {801, "hipErrorNotSupported", "operation not supported"},
+    {900, "hipErrorStreamCaptureUnsupported", "operation not permitted when stream is capturing"},
+    {901, "hipErrorStreamCaptureInvalidated",
+     "operation failed due to a previous error during capture"},
+    {902, "hipErrorStreamCaptureMerge",
+     "operation would result in a merge of separate capture sequences"},
+    {903, "hipErrorStreamCaptureUnmatched", "capture was not ended in the same stream as it began"},
+    {904, "hipErrorStreamCaptureUnjoined", "capturing stream has unjoined work"},
+    {905, "hipErrorStreamCaptureIsolation",
+     "dependency created on uncaptured work in another stream"},
+    {906, "hipErrorStreamCaptureImplicit",
+     "operation would make the legacy stream depend on a capturing blocking stream"},
+    {907, "hipErrorCapturedEvent",
+     "operation not permitted on an event last recorded in a capturing stream"},
+    {908, "hipErrorStreamCaptureWrongThread",
+     "attempt to terminate a thread-local capture sequence from another thread"},
+    {910, "hipErrorGraphExecUpdateFailure",
+     "the graph update was not performed because it included changes which violated constraints "
+     "specific to instantiated graph update"},
+    {911, "hipErrorInvalidChannelDescriptor", kUnknown},
+    {912, "hipErrorInvalidTexture", kUnknown},
+    {999, "hipErrorUnknown", kUnknown},
+    {1052, "hipErrorRuntimeMemory", "runtime memory call returned error"},
+    {1053, "hipErrorRuntimeOther", "runtime call other than memory returned error"},
+};
+
+const ErrorText* text_of(int error) {
+  for (const ErrorText& text : kTexts)
+    if (text.number == error) return &text;
+  return nullptr;
+}
+
+thread_local Error last_error = Error::kSuccess, last_result = Error::kSuccess;
 
 int find_needed_version(dl_phdr_info* file, std::size_t, void*) {
   constexpr std::string_view kPrefix = "libamdhip64.so.";
@@ -35,8 +138,18 @@ int linked_version() {
   return version ? version : kNewest;
 }
 
-// Before HIP 7, every call replaces the last error, even with success.
-Error finish_call(Error error) {
+Error run_call(void (*run)(void*), void* body) {
+  Lock lock;
+  Error error = Error::kSuccess;
+  try {
+    run(body);
+  } catch (Error thrown) {
+    error = thrown;
+  } catch (const std::bad_alloc&) {
+    error = Error::kOutOfMemory;
+  }
+  last_result = error;
+  // Before HIP 7, every call replaces the last error, even with success.
   if (linked_version() >= 7 && (error == Error::kSuccess || error == Error::kNotReady))
     return error;
   if (error == Error::kSuccess) note_error_lost();
@@ -53,6 +166,32 @@ EXPORT Error hipGetLastError() {
   Lock lock;
   note_error_read();
   return std::exchange(last_error, Error::kSuccess);
+}
+
+// In every version, this is the result of the last call.
+EXPORT Error hipExtGetLastError() {
+  if (linked_version() < 7) return hipGetLastError();
+  Lock lock;
+  if (last_result != Error::kSuccess) note_error_read();
+  return std::exchange(last_result, Error::kSuccess);
+}
+
+EXPORT const char* hipGetErrorName(int error) {
+  return text_of(error) ? text_of(error)->name : "hipErrorUnknown";
+}
+
+EXPORT const char* hipGetErrorString(int error) {
+  return text_of(error) ? text_of(error)->description : kUnknown;
+}
+
+EXPORT Error hipDrvGetErrorName(int error, const char** name) {
+  if (name) *name = hipGetErrorName(error);
+  return name && text_of(error) ? Error::kSuccess : Error::kInvalidValue;
+}
+
+EXPORT Error hipDrvGetErrorString(int error, const char** description) {
+  if (description) *description = hipGetErrorString(error);
+  return description && text_of(error) ? Error::kSuccess : Error::kInvalidValue;
 }
 
 }  // namespace pk::standin::hip

@@ -7,6 +7,7 @@
 
 #include "hip/api.h"
 #include "modules.h"
+#include "ops/small_floats.h"
 
 namespace pk::standin::hip {
 namespace {
@@ -100,5 +101,13 @@ EXPORT void __hipRegisterManagedVar(Handle module, void** pointer, const void* i
   *pointer = reinterpret_cast<void*>(allocation.address);
   registered_variables().try_emplace(*pointer, Symbol{*module, name});
 }
+
+// A program that only declares a texture or a surface can run. It stops when it uses one.
+EXPORT void __hipRegisterTexture() {}
+EXPORT void __hipRegisterSurface() {}
+
+// Host code that older compilers built converts `_Float16` through these, which HIP provides.
+EXPORT float __gnu_h2f_ieee(u16 half) { return from_half(half); }
+EXPORT u16 __gnu_f2h_ieee(float value) { return to_half(value); }
 
 }  // namespace pk::standin::hip

@@ -1,0 +1,38 @@
+// The emulated devices, which are all alike, and what a program can set on each.
+#pragma once
+
+#include "error.h"
+#include "machine/machine.h"
+
+namespace pk::standin {
+
+struct DeviceSettings {
+  unsigned flags = 0;
+  u64 stack_bytes = 1024, heap_bytes = 8 << 20;
+};
+
+// The bytes to which the rows of pitched memory are aligned.
+constexpr u64 kPitchAlignment = 256;
+constexpr int kMostBlockThreads = 1024;
+
+// Returns `device` if there is such a device.
+int valid_device(int device, Error otherwise = Error::kInvalidDevice);
+DeviceSettings& settings_of(int device);
+// An item of `device_properties` in standin/properties.py.
+const Value& property(std::string_view name);
+
+// Enables or disables the current device's access to the memory of `peer`.
+void set_peer_access(int peer, bool is_enabled);
+// Waits for the device, and destroys its streams, memory and settings.
+void reset_device(int device);
+
+// How many blocks of a kernel one compute unit can hold. It is 0 if such a block cannot run.
+int resident_blocks(const Kernel& kernel, u64 threads, u64 shared);
+
+struct KernelResources {
+  int registers;
+  u64 private_bytes;
+};
+KernelResources resources_of(const Kernel& kernel);
+
+}  // namespace pk::standin

@@ -1,0 +1,25 @@
+// HIP's descriptions of copies, checked as HIP checks them.
+#pragma once
+
+#include "hip/layouts.h"
+#include "transfers.h"
+
+namespace pk::standin::hip {
+
+struct CopyRequest {
+  Rows to, from;
+  Extent extent;
+  unsigned kind;
+};
+
+// HIP takes the direction from the pointers. It refuses only a `kind` that is none, and one that
+// names a device when both ends are pageable.
+void check_kind(const CopyRequest& request);
+CopyRequest request_of(const hipMemcpy3DParms* parameters);
+CopyRequest request_of(const hip_Memcpy2D* parameters);
+CopyRequest request_of(const v6::HIP_MEMCPY3D* parameters);
+
+// The current device's instance of the variable that host code knows by this address.
+const Allocation& variable_of(const void* symbol);
+
+}  // namespace pk::standin::hip
