@@ -24,6 +24,7 @@ __all__ = [
     "NotEmulated",
     "Op",
     "Out",
+    "Program",
     "Scratch",
     "SpecError",
     "Tolerance",
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
     from pytest_kernels.spec.kernel import Kernel
     from pytest_kernels.spec.key import KernelKey
     from pytest_kernels.spec.op import Feature, In, InOut, Op, Out, Scratch, Tolerance
+    from pytest_kernels.spec.program import Program
     from pytest_kernels.spec.ranges import size_ranges
 else:
     # pytest imports this package in every project, so each name is imported only when it is used.
@@ -58,6 +60,7 @@ else:
         "spec.key": ("KernelKey",),
         "device.launch": ("Launch", "cdiv"),
         "spec.op": ("Feature", "In", "InOut", "Op", "Out", "Scratch", "Tolerance"),
+        "spec.program": ("Program",),
         "spec.ranges": ("size_ranges",),
     }
 

@@ -1,6 +1,6 @@
 """A custom op needs only its tensors and a reference."""
 
-from pytest_kernels import In, InOut, Kernel, Launch, Op, cdiv
+from pytest_kernels import In, InOut, Kernel, Launch, Op, Program, cdiv
 
 saxpy = Kernel(
     op=Op(tensors={"x": In("n"), "y": InOut("n")}, reference=lambda alpha, x, y: alpha * x + y),
@@ -16,3 +16,5 @@ saxpy = Kernel(
         tile=[(64, 1), (128, 4), (256, 2), (1024, 1)], alpha=[-1.7, 0.0], n=[0, 1, 1024, 100_003]
     ),
 )
+
+streams = Program(source="saxpy_test.hip", libraries=["gtest", "gtest_main"], smoke={})

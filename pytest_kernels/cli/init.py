@@ -15,7 +15,9 @@ from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.portable_flags import portable_flags
 from pytest_kernels.cli import project
 from pytest_kernels.cli.draft import Draft, Template
+from pytest_kernels.cli.program_draft import with_program
 from pytest_kernels.cxx.declarations import Declaration, declarations
+from pytest_kernels.cxx.programs import program_libraries
 from pytest_kernels.device.instance import Instance, Request
 from pytest_kernels.findings import BuildError, SetupError, SpecError, suggest
 from pytest_kernels.plugin.options import SETTINGS
@@ -44,7 +46,8 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
     )
     options, others = parser.parse_known_args(argv)
     source: Path = options.source
-    found = list(declarations(source.read_text("utf-8-sig", errors="replace")))
+    code = source.read_text("utf-8-sig", errors="replace")
+    found = list(declarations(code))
     for each in found:
         print(f"{source}:{each.line}: {each}")
     # Many folders have a main.hip, and pytest refuses two modules with the same name.
@@ -56,12 +59,18 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
         raise SetupError(
             f"{output} exists and was not overwritten; name another file with --output"
         )
-    declared = _chosen(found, options.kernel, source)
     folder = output.absolute().parent
     flags = portable_flags(
         tuple(read_flags(shlex.split(options.flags), Path.cwd())), folder, Path(folder.anchor)
     )
     flags = tuple(re.sub(r"^(-I)?\./(?=\.\.)", r"\1", flag) for flag in flags)
+    relative = os.path.relpath(source, folder)
+    libraries = None if options.kernel else program_libraries(code)
+    if libraries is not None and not found:
+        _write(output, with_program("", relative, flags, libraries))
+        print(f"wrote {output} for the whole program; run pytest")
+        return 0
+    declared = _chosen(found, options.kernel, source)
     template = Template(declared)
 
     def build(session: pytest.Session) -> Instance | BuildError | SetupError:
@@ -91,15 +100,19 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
         raise BuildError(f"{instance}\n{advice}")
     if isinstance(instance, SetupError):
         raise instance
-    text = Draft(declared, template, instance.parameters).text(
-        os.path.relpath(source, folder), flags
-    )
-    with output.open("x", encoding="utf-8") as file:
-        file.write(text)
+    text = Draft(declared, template, instance.parameters).text(relative, flags)
+    _write(output, text if libraries is None else with_program(text, relative, flags, libraries))
     print(f"wrote {output} for {declared.name}; fill in each TODO, then run pytest")
+    if libraries is not None:
+        print("it also has a `Program`, which tests the whole program and needs no reference")
     if len(found) > 1 and not options.kernel:
         print("for another kernel, give its name after the file name")
     return 0
+
+
+def _write(output: Path, text: str) -> None:
+    with output.open("x", encoding="utf-8") as file:
+        file.write(text)
 
 
 def _chosen(found: Sequence[Declaration], wanted: str | None, source: Path) -> Declaration:

@@ -99,7 +99,7 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, name: str) -> Generat
     made = yield
     if name == "__kernels__" and not options.is_spec_file(collector.path, collector.config):
         patterns = " or ".join(collector.config.getini("kernel_files"))
-        text = f"this file's `Kernel`s are not tested, because its name does not match {patterns}"
+        text = f"this file's specs are not tested, because its name does not match {patterns}"
         collector.warn(pytest.PytestCollectionWarning(text))
     run = collector.config.stash.get(RUN, None)
     finish = run and run.unfinished.pop((collector, name), None)
@@ -113,6 +113,10 @@ def pytest_collection_modifyitems(
     if config.stash[SETTINGS].shard:
         _run(config)
     collected = list(items) if RUN in config.stash else []
+    if collected:
+        from pytest_kernels.plugin.collect.programs import expand_programs
+
+        expand_programs(config.stash[RUN], items)
     yield
     if RUN in config.stash:
         from pytest_kernels.plugin.collect.finalize import finalize_collection

@@ -49,7 +49,7 @@ def tier_of(item: pytest.Item) -> str | None:
 def function_of(item: pytest.Item) -> tuple[str, ...]:
     """Returns the names of the item's classes, followed by the name of its spec or function."""
     classes = (node.name for node in item.listchain() if isinstance(node, pytest.Class))
-    return *classes, item.name.partition("[")[0]
+    return *classes, item.name.partition("[")[0].partition("::")[0]
 
 
 def axes_of(item: pytest.Item) -> dict[str, int | str]:

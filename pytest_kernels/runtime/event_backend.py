@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import math
 from dataclasses import replace
 from typing import Any
@@ -20,9 +19,15 @@ from pytest_kernels.backends.protocol import (
     Outcome,
 )
 from pytest_kernels.findings import KernelFault
-from pytest_kernels.runtime.events import Allocation, Copy, Fence, KernelLaunch, Listener
+from pytest_kernels.runtime.events import (
+    Allocation,
+    Copy,
+    Fence,
+    KernelLaunch,
+    Listener,
+    new_allocation,
+)
 
-_SERIALS = itertools.count(1)
 _ALL = slice(None)
 
 
@@ -56,7 +61,7 @@ class EventBackend:
 
     def allocate(self, layout: Layout, values: NDArray[Any] | None) -> Memory:
         elements = math.prod(layout.shape[:-1]) * (layout.shape[-1] + layout.pad)
-        buffer = Allocation(layout.name, elements * layout.dtype.itemsize, next(_SERIALS))
+        buffer = new_allocation(layout.name, elements * layout.dtype.itemsize)
         self._listener.allocate(buffer)
         try:
             copy = None if values is None else Copy(buffer.name, buffer, values.nbytes, True)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
+
+_SERIALS = itertools.count(1)
 
 
 @dataclass(frozen=True)
@@ -13,6 +16,10 @@ class Allocation:
     nbytes: int
     # A number that is unique within this process.
     serial: int
+
+
+def new_allocation(name: str, nbytes: int) -> Allocation:
+    return Allocation(name, nbytes, next(_SERIALS))
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,7 @@ class GpuState:
         self.device = device
         self.target = device.target or device.backend.target
         self.listener = listener or Listener()
+        self.has_listener = listener is not None
         self._backend: Backend = (
             EventBackend(device.backend, listener) if listener else device.backend
         )

@@ -23,6 +23,7 @@ from pytest_kernels.spec.kernel import Kernel
 from pytest_kernels.spec.keywords import read_defines, read_flags, read_waivers
 from pytest_kernels.spec.metrics import check_budget
 from pytest_kernels.spec.op import InOut, Op, Out, Tensor, Tolerance, validate_tolerances
+from pytest_kernels.spec.program import Program
 
 # The name under which `run` receives the kernel when `entry` is a single string.
 SOLE_ENTRY = "kernel"
@@ -33,7 +34,7 @@ _LAZY = (inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasy
 # Any well-formed name is accepted, because a GPU may be newer than the table of architectures.
 _ANY_ARCH = re.compile(r"(gfx|sm_)[0-9][0-9a-f*?\[\]!-]*")
 # The types that each keyword accepts, and their description for error messages.
-_TYPES: dict[str, tuple[Any, str]] = {
+KEYWORD_TYPES: dict[str, tuple[Any, str]] = {
     "op": (Op, "an `Op`, such as `ops.relu`"),
     "source": (str | os.PathLike, "a path"),
     "entry": (str | Mapping, "a string that names a kernel"),
@@ -71,7 +72,18 @@ class Definition:
     waivers: Mapping[Waiver, str]
 
     def supports(self, arch: str) -> bool:
-        return self.archs is None or any(fnmatch.fnmatchcase(arch, each) for each in self.archs)
+        return matches_arch(self.archs, arch)
+
+
+def matches_arch(patterns: Sequence[str] | None, arch: str) -> bool:
+    return patterns is None or any(fnmatch.fnmatchcase(arch, each) for each in patterns)
+
+
+def wrong_arch(name: str, patterns: Sequence[str] | None, arch: str) -> str | None:
+    """The reason to skip the spec's cases on `arch`, if there is one."""
+    if matches_arch(patterns, arch):
+        return None
+    return f"`{name}` is for {', '.join(patterns or ())}, not {arch}"
 
 
 def define(name: str, kernel: Kernel, inherited: Callable[[Op], Support]) -> Definition:
@@ -111,7 +123,7 @@ def define(name: str, kernel: Kernel, inherited: Callable[[Op], Support]) -> Def
         flags=flags,
         defines=defines,
         ctypes=ctypes,
-        archs=_patterns(kernel.archs),
+        archs=arch_patterns(kernel.archs),
         lacking=lacking(op, {**inherited(op), **support}),
         waivers=waivers,
     )
@@ -142,21 +154,30 @@ def _takes_rng(values: Sequence[object]) -> bool:
     return "rng" in names_in(values) or takes_everything(values)
 
 
+def check_spelling(spec: Kernel | Program, keywords: Sequence[str], example: str) -> None:
+    kind = example.partition("(")[0]
+    if spec.positional:
+        raise keyword_error("", f"`{kind}` takes keywords only, as in `{example}`")
+    for name in spec.unknown:
+        raise keyword_error(name, f"`{kind}` has no keyword `{name}`{suggest(name, keywords)}")
+
+
+def check_types(spec: Kernel | Program, accepted: Mapping[str, tuple[Any, str]]) -> None:
+    for name, (types, description) in accepted.items():
+        value = getattr(spec, name)
+        if value is not None and not isinstance(value, types):
+            raise keyword_error(name, f"`{name}` must be {description}, not {value!r}")
+
+
 def _check_keywords(kernel: Kernel) -> None:
-    if kernel.positional:
-        raise keyword_error("", "`Kernel` takes keywords only, as in `Kernel(op=…, source=…)`")
-    for name in kernel.unknown:
-        raise keyword_error(name, f"`Kernel` has no keyword `{name}`{suggest(name, _KEYWORDS)}")
+    check_spelling(kernel, _KEYWORDS, "Kernel(op=…, source=…)")
     for name in ("op",) if kernel.run else ("op", "source", *_ONE_LAUNCH):
         if getattr(kernel, name) is None:
-            raise keyword_error(name, f"`Kernel` needs `{name}=`: {_TYPES[name][1]}")
+            raise keyword_error(name, f"`Kernel` needs `{name}=`: {KEYWORD_TYPES[name][1]}")
     for name in ("args", "launch") if kernel.run else ():
         if getattr(kernel, name) is not None:
             raise keyword_error("run", f"`run` replaces `{name}`, so give only one of them")
-    for name, (types, description) in _TYPES.items():
-        value = getattr(kernel, name)
-        if value is not None and not isinstance(value, types):
-            raise keyword_error(name, f"`{name}` must be {description}, not {value!r}")
+    check_types(kernel, KEYWORD_TYPES)
     if any(is_lazy(kernel.run) for is_lazy in _LAZY):
         raise keyword_error(
             "run", "`run` must be a plain function; with `yield` or `async`, its body never runs"
@@ -221,7 +242,7 @@ def _argument_names(args: object) -> tuple[str, ...]:
     return names
 
 
-def _patterns(written: str | Sequence[str] | None) -> tuple[str, ...] | None:
+def arch_patterns(written: str | Sequence[str] | None) -> tuple[str, ...] | None:
     """Read `archs`, which is spelt like `--kernel-arch`.
 
     A pattern that can never match is an error, because it would silently skip every case.

@@ -17,20 +17,20 @@ from pytest_kernels.spec.op import Op, Tolerances
 Tier = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 T = TypeVar("T", bound=type)
 
-# The name of the module global that lists the Kernels created while the module was imported.
+# The name of the module global that lists the specs created while the module was imported.
 MADE = "__kernels__"
 
 
 @dataclass(frozen=True)
 class Origin:
-    """The module-level statement that created a Kernel, directly or through a helper."""
+    """The module-level statement that created a spec, directly or through a helper."""
 
     path: Path
     line: int
 
 
-def _defer_errors(cls: T) -> T:
-    """Record where each Kernel is created, and save bad arguments for `define` to report.
+def defer_errors(cls: T) -> T:
+    """Record where each spec is created, and save bad arguments for `define` to report.
 
     Raising here would stop the import, and so fail the file's other specs too.
     """
@@ -55,7 +55,7 @@ def _defer_errors(cls: T) -> T:
     return cls
 
 
-@_defer_errors
+@defer_errors
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Kernel:
     """A spec. Assign it to a variable in a `*_kernelspec.py` file to get one test per case."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_kernels.device.archs import Target
-from pytest_kernels.spec.definition import Definition
+from pytest_kernels.spec.definition import Definition, wrong_arch
 from pytest_kernels.spec.error_origin import keyword_error
 from pytest_kernels.spec.features import costly, needed
 from pytest_kernels.spec.name_checks import check_given, check_references, idle_axes
@@ -32,8 +32,8 @@ class Outline:
 
     def skip_reason(self, case: Case) -> str | None:
         spec = self.definition
-        if not spec.supports(case.target.arch):
-            return f"`{spec.name}` is for {', '.join(spec.archs or ())}, not {case.target.arch}"
+        if reason := wrong_arch(spec.name, spec.archs, case.target.arch):
+            return reason
         # A rejected case replaces all of its instance's cases, so their features do not apply.
         return None if case.rejection else self._lacking(case)
 
@@ -98,7 +98,7 @@ def outline(spec: Definition, targets: Sequence[Target], overrides: Overrides) -
     targets = supported or targets
     axes = {*given, *spec.op.defaults}
     if spec.op.cases and overrides.keys() - axes:
-        batch = _first_batch(Space(tiers, spec.op, kernel.where, spec.used), targets)
+        batch = first_batch(Space(tiers, spec.op, kernel.where, spec.used), targets)
         axes.update(*(case.axes for case in batch or ()))
     if applied := {axis: overrides[axis] for axis in overrides if axis in axes}:
         tiers = read_tiers(kernel.smoke, kernel.extended, applied)
@@ -106,9 +106,9 @@ def outline(spec: Definition, targets: Sequence[Target], overrides: Overrides) -
     only_costly = kernel.extended is None and any(f.costly for f in spec.op.features.values())
     implied = {"extended": tiers["smoke"]} if only_costly else {}
     space = Space(tiers | implied, spec.op, kernel.where, spec.used, kernel.key, only_costly)
-    first = _first_batch(space, targets)
+    first = first_batch(space, targets)
     if first == [] and supported:
-        raise _no_case(spec, tiers, applied)
+        raise no_case(spec.name, kernel.where, tiers, applied)
     axes = axes.union(*(case.axes for case in first or ()))
     for case in (first or [])[:1]:
         check_references(spec, case.axes)
@@ -130,7 +130,7 @@ def _batches(space: Space, tier: str, targets: Sequence[Target]) -> Iterator[lis
             yield list(space.extend(tier, given, target, ledger))
 
 
-def _first_batch(space: Space, targets: Sequence[Target]) -> list[Case] | None:
+def first_batch(space: Space, targets: Sequence[Target]) -> list[Case] | None:
     """The cases of the first combination that has any, or None if the search hit its limit."""
     for tier in space.tiers:
         if batch := next(filter(None, _batches(space, tier, targets)), None):
@@ -139,17 +139,15 @@ def _first_batch(space: Space, targets: Sequence[Target]) -> list[Case] | None:
     return [] if exhausted else None
 
 
-def _no_case(
-    spec: Definition, tiers: Mapping[str, Sequence[Grid]], applied: Overrides
+def no_case(
+    name: str, where: object, tiers: Mapping[str, Sequence[Grid]], applied: Overrides
 ) -> Exception:
     for tier, grids in tiers.items():
         for axis in (axis for grid in grids for axis, values in grid.items() if not values):
-            return keyword_error(
-                tier, f"`{spec.name}` has no case: its axis `{axis}` has no values"
-            )
-    if spec.kernel.where and any(tiers.values()):
+            return keyword_error(tier, f"`{name}` has no case: its axis `{axis}` has no values")
+    if where and any(tiers.values()):
         cause = f" with --kernel-set for {', '.join(applied)}" if applied else ""
         return keyword_error(
-            "where", f"`{spec.name}` has no case: `where` drops every combination{cause}"
+            "where", f"`{name}` has no case: `where` drops every combination{cause}"
         )
-    return keyword_error("smoke", f"`{spec.name}` has no case")
+    return keyword_error("smoke", f"`{name}` has no case")

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.device.archs import Target
@@ -26,6 +27,18 @@ class LaunchReport:
     counts: Sequence[LineCounts] | None
 
 
+class EventObserver(Protocol):
+    """Hears what host code does besides launching. `key` identifies an allocation."""
+
+    def allocated(self, key: Hashable, name: str, size: int) -> None: ...
+
+    def freed(self, key: Hashable) -> None: ...
+
+    def copied(self, key: Hashable, name: str, size: int, nbytes: int, to_device: bool) -> None: ...
+
+    def waited(self, call: str) -> None: ...
+
+
 @dataclass(frozen=True)
 class Emulation:
     target: Target
@@ -40,5 +53,6 @@ class Emulation:
     checks_problem: str = ""
     wants_counts: bool = False
     on_launch: Callable[[LaunchReport], None] | None = None
+    events: EventObserver | None = None
     # If it is given, this chooses each process's target by the process's id.
     target_of: Callable[[int], Target] | None = None

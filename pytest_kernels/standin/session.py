@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -36,6 +36,7 @@ class Session(Responder):
         *"load_managed_variables compile_source".split(),
         *"race bad_access undefined_result no_peer_access unread_error".split(),
         *"resident_blocks resources launch_failed error_read endless_wait".split(),
+        *"allocated freed copied waited".split(),
         *"not_emulated too_many_blocks".split(),
     }
 
@@ -76,6 +77,7 @@ class Session(Responder):
             "has_waivers": bool(emulation.waivers),
             "wants_launches": emulation.on_launch is not None,
             "wants_counts": emulation.wants_counts,
+            "wants_events": emulation.events is not None,
         }
 
     def add_call_site(self, number: int, frames: Sequence[tuple[str, int]]) -> None:
@@ -154,6 +156,26 @@ class Session(Responder):
 
     def error_read(self, thread: int) -> None:
         self.failed_launches.pop(thread, None)
+
+    def allocated(self, allocation: Report) -> None:
+        if events := self._emulation.events:
+            events.allocated(*self._allocation(*allocation))
+
+    def freed(self, address: int) -> None:
+        if events := self._emulation.events:
+            events.freed((self.pid, address))
+
+    def copied(self, allocation: Report, nbytes: int, to_device: bool) -> None:
+        if events := self._emulation.events:
+            events.copied(*self._allocation(*allocation), nbytes, to_device)
+
+    def waited(self, call: str) -> None:
+        if events := self._emulation.events:
+            events.waited(call)
+
+    def _allocation(self, address: int, size: int, buffer: Report) -> tuple[Hashable, str, int]:
+        title = self.buffer_record(buffer).title()
+        return (self.pid, address), title.removeprefix("the ").strip("`"), size
 
     # The rest raise a finding, or return if it is waived.
 

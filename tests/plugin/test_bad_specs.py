@@ -186,7 +186,7 @@ def test_a_kernel_outside_a_spec_file_is_mentioned(write, saxpy, project):
     write(saxpy(), "def test_other(): pass", name="test_a.py")
     result = project.run("-W", "default")
     result.assert_outcomes(passed=1, warnings=1)
-    result.stdout.fnmatch_lines(["*`Kernel`s are not tested*does not match *_kernelspec.py"])
+    result.stdout.fnmatch_lines(["*specs are not tested*does not match *_kernelspec.py"])
 
 
 def test_a_spec_file_with_no_test_is_mentioned(write, saxpy, project):

@@ -113,6 +113,12 @@ class GpuBackend:
         with self._timing_lock.take(exclusive=True), _kill_on_error(session.child):
             return session.time(repeats)
 
+    @contextlib.contextmanager
+    def lend_card(self) -> Iterator[dict[str, str]]:
+        """Lets a program use this worker's card. Yields the variables that select it."""
+        with self._timing_lock.take():
+            yield VENDORS[self.name].showing_only(self._slot.card.ordinal)
+
     def reset(self) -> None:
         self._values.clear()
         self._buffers = 0

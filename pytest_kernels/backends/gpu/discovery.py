@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from pytest_kernels.backends.gpu.card_slots import open_shared, shared_path
 from pytest_kernels.backends.gpu.child import Child, Died
@@ -27,8 +27,8 @@ def discover_cards(vendor: str, run_id: str | None) -> list[Card] | str:
     if isinstance(answer, str):
         return answer
     return [
-        Card(name, identity, Target(**target), driver)
-        for name, identity, target, driver in map(dict.values, answer)
+        Card(name, identity, Target(**target), driver, ordinal)
+        for name, identity, target, driver, ordinal in map(dict.values, answer)
     ]
 
 
@@ -40,7 +40,8 @@ def forget(run_id: str) -> None:
 def _ask(vendor: str) -> list[Card] | str:
     child = Child(VENDORS[vendor].driver)
     try:
-        return child.call("cards") or "no GPU is visible"
+        cards = [replace(card, ordinal=at) for at, card in enumerate(child.call("cards"))]
+        return cards or "no GPU is visible"
     except Died as error:
         return ": ".join([str(error), *child.stderr.take().strip().splitlines()[-1:]])
     except DriverError as error:

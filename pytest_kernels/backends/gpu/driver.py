@@ -18,6 +18,8 @@ class Card:
     identity: str
     target: Target
     driver: str = ""
+    # Its position among the GPUs that this process can see.
+    ordinal: int = 0
 
 
 class DriverError(Exception):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 
 
@@ -17,6 +18,14 @@ class Vendor:
     nodes: tuple[str, ...]
     # `auto` also queries the driver if LD_LIBRARY_PATH or ROCM_PATH contains this library.
     library: str
+    # The variables that list the visible GPUs. The runtime reads the first that is not empty.
+    visibility: tuple[str, ...]
+
+    def showing_only(self, ordinal: int) -> dict[str, str]:
+        """The variables with which a child process sees only one of this process's GPUs."""
+        listed = next(filter(None, map(os.environ.get, self.visibility)), None)
+        only = listed.split(",")[ordinal].strip() if listed else str(ordinal)
+        return dict.fromkeys(self.visibility, only)
 
 
 VENDORS = {
@@ -25,11 +34,13 @@ VENDORS = {
         toolchain="pytest_kernels.build.compilers.amd.hipcc:Hipcc",
         nodes=("/dev/kfd", "/dev/dxg"),
         library="libamdhip64.so",
+        visibility=("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"),
     ),
     "nvidia": Vendor(
         driver="pytest_kernels.backends.gpu.nvidia:CudaDriver",
         toolchain="pytest_kernels.build.compilers.nvidia.nvcc:Nvcc",
         nodes=("/dev/nvidiactl", "/dev/dxg"),
         library="libcuda.so.1",
+        visibility=("CUDA_VISIBLE_DEVICES",),
     ),
 }

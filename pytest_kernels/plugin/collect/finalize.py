@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import pytest
 
 from pytest_kernels.findings import SetupError, suggest
-from pytest_kernels.plugin.collect.items import BrokenItem, CaseItem, SpecItem
+from pytest_kernels.plugin.collect.items import BrokenItem, CaseItem, ProgramItem, SpecItem
+from pytest_kernels.plugin.collect.programs import expand_remaining
 from pytest_kernels.plugin.collect.shards import keep_shard
 from pytest_kernels.plugin.names import is_kernel_test
 from pytest_kernels.plugin.options import typed_axes
@@ -21,20 +22,26 @@ def finalize_collection(
     broken = [item for item in collected if isinstance(item, BrokenItem)]
     # A broken spec might have any axis, so axis names are checked only if no spec is broken.
     _refuse(run, items, () if broken else _unknown_axes(run, collected))
-    for item in set(broken).difference(items):
+    for item in {*broken, *run.unlisted}.difference(items):
         run.tally.notes.add(f"{item.nodeid} is broken, but was deselected; run it to see the error")
     # Whether a spec has a valid case must not depend on the shard.
     valid = set(_skip_rejected(run, [item for item in items if isinstance(item, CaseItem)]))
-    if run.settings.shard and items:
+    if run.settings.shard and (items or run.other_shards):
         keep_shard(run, run.settings.shard, items)
+    expand_remaining(run, items)
+    programs = [
+        item
+        for item in items
+        if isinstance(item, ProgramItem) and not item.get_closest_marker("skip")
+    ]
     tests = list(filter(is_kernel_test, items))
     cases = [item for item in tests if isinstance(item, CaseItem)]
     run.tally.notes.update(run.features.notes())
-    run.needs_compiler = bool(cases) or not all(isinstance(item, SpecItem) for item in tests)
-    planned = (
-        request for item in cases if item in valid for request in item.runner.plan(item.case)
-    )
+    building: list[CaseItem | ProgramItem] = [*filter(valid.__contains__, cases), *programs]
+    planned = (request for item in building for request in item.runner.plan(item.case))
     run.planned = list(dict.fromkeys(planned))
+    has_plain_tests = not all(isinstance(item, SpecItem) for item in tests)
+    run.needs_compiler = bool(cases or run.planned) or has_plain_tests
     if run.config.getoption("collectonly"):
         return
     if run.settings.no_build and run.needs_compiler:
@@ -42,7 +49,7 @@ def finalize_collection(
             run.builder.require_prebuilt()
         except SetupError as error:
             _refuse(run, items, [f"--kernel-no-build: {error}"])
-    if run.settings.runs and run.needs_compiler:
+    if run.settings.runs and (run.needs_compiler or programs):
         _prepare_to_run(run, items)
     if run.planned:
         run.builder.plan(run.planned)

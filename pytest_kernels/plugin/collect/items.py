@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,10 @@ from pytest_kernels.findings import TooCostly
 from pytest_kernels.plugin.names import TIERS, is_kernel_test
 from pytest_kernels.plugin.session import RUN
 from pytest_kernels.report.tracebacks import users_frames
+from pytest_kernels.runtime.cases.program_runner import ProgramRunner
 from pytest_kernels.runtime.cases.runner import Runner
 from pytest_kernels.runtime.cases.zeros import ZerosCheck
+from pytest_kernels.runtime.state import GpuState
 from pytest_kernels.spec.error_origin import keyword_error
 from pytest_kernels.spec.kernel import Origin
 from pytest_kernels.spec.outline import Outline
@@ -55,6 +58,16 @@ class SpecItem(pytest.Item):
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, self.kernel_origin.line - 1, self.name
 
+    def hold_gpu(self, case: Case) -> GpuState:
+        """Keeps a GPU state until teardown, as the `gpu` fixture does, for timing and dumps."""
+        self._held = contextlib.ExitStack()
+        self.addfinalizer(self.release)
+        return self._held.enter_context(self.config.stash[RUN].gpu_state(case.target, self))
+
+    def release(self) -> None:
+        """Frees the case's buffers."""
+        vars(self).pop("_held", contextlib.ExitStack()).close()
+
 
 class CaseItem(SpecItem):
     def __init__(self, *, runner: Runner, outline: Outline, case: Case, **keywords: Any) -> None:
@@ -70,10 +83,7 @@ class CaseItem(SpecItem):
                 "key", f"invalid: {self.case.rejection}\n  no selected case is valid"
             )
         run = self.config.stash[RUN]
-        # Keep the GPU state until teardown, as the `gpu` fixture does, for timing and dumps.
-        self._held = contextlib.ExitStack()
-        self.addfinalizer(self.release)
-        state = self._held.enter_context(run.gpu_state(self.case.target, self))
+        state = self.hold_gpu(self.case)
         if run.settings.build_only:
             self.runner.build(self.case, state)
             return
@@ -99,9 +109,49 @@ class CaseItem(SpecItem):
             checks[key] = ZerosCheck(self.runner, self.outline, self.case, with_smoke)
         return checks[key]
 
-    def release(self) -> None:
-        """Frees the case's buffers."""
-        vars(self).pop("_held", contextlib.ExitStack()).close()
+
+@dataclass(frozen=True, eq=False)
+class ProgramCase:
+    """One case of a `Program`, which all its tests share."""
+
+    runner: ProgramRunner
+    case: Case
+    module: pytest.Collector
+    marks: Sequence[pytest.MarkDecorator]
+    # The name of the whole program's test, and what the names of its GoogleTest cases start with.
+    # The latter has no brackets, because pytest takes all that follows a `[` for parameters.
+    name: str
+    prefix: str
+
+    def item(self, gtest_case: str | None = None) -> ProgramItem:
+        name = f"{self.prefix}::{gtest_case}" if gtest_case else self.name
+        return ProgramItem.from_parent(self.module, name=name, program=self, gtest_case=gtest_case)
+
+
+class ProgramItem(SpecItem):
+    """Runs a whole program, or only its GoogleTest case `gtest_case`."""
+
+    def __init__(self, *, program: ProgramCase, gtest_case: str | None, **keywords: Any) -> None:
+        super().__init__(origin=program.runner.spec.program.origin, marks=program.marks, **keywords)
+        self.program, self.runner, self.case = program, program.runner, program.case
+        self.gtest_case = gtest_case
+        # Whether the program has been built and asked for its cases, and the error if that failed.
+        self.is_expanded = False
+        self.error: Exception | None = None
+
+    @property
+    def prefix_id(self) -> str:
+        """What the node ids of the program's GoogleTest cases start with."""
+        return f"{self.program.module.nodeid}::{self.program.prefix}::"
+
+    def runtest(self) -> None:
+        if self.error:
+            raise self.error
+        state = self.hold_gpu(self.case)
+        if self.config.stash[RUN].settings.build_only:
+            self.runner.build(self.case, state.device)
+        elif (reason := self.runner.run(self.case, self.gtest_case, state)) is not None:
+            raise pytest.skip.Exception(reason, _use_item_location=True)
 
 
 class UnitItem(SpecItem):
@@ -133,6 +183,8 @@ class BrokenItem(SpecItem):
 
 
 def builds_something(item: pytest.Item) -> bool:
+    if isinstance(item, ProgramItem):
+        return bool(item.runner.spec.sources)
     return is_kernel_test(item) and not isinstance(item, UnitItem)
 
 

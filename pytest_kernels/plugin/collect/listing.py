@@ -11,7 +11,7 @@ import pytest
 
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.device.instance import Request
-from pytest_kernels.plugin.collect.items import BrokenItem, CaseItem, builds_something
+from pytest_kernels.plugin.collect.items import BrokenItem, CaseItem, ProgramItem, builds_something
 from pytest_kernels.plugin.names import TIERS, axes_of, function_of, tier_of
 from pytest_kernels.plugin.session import RUN
 from pytest_kernels.plugin.session.paths import users_python_files
@@ -47,7 +47,9 @@ def listing(session: pytest.Session, brief: bool) -> dict[str, Any]:
 
 def _case(item: pytest.Item, numbers: Mapping[Request, int]) -> dict[str, Any]:
     skip = item.get_closest_marker("skip")
-    planned = item.runner.plan(item.case) if isinstance(item, CaseItem) and not skip else []
+    planned: Sequence[Request] = []
+    if isinstance(item, CaseItem | ProgramItem) and not skip:
+        planned = item.runner.plan(item.case)
     return {
         "nodeid": item.nodeid,
         "tier": tier_of(item),

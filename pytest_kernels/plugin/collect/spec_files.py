@@ -7,19 +7,25 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import pytest
 
+from pytest_kernels.device.archs import Target
 from pytest_kernels.findings import SpecError
 from pytest_kernels.plugin.collect.expansion import Expansion
-from pytest_kernels.plugin.collect.items import BrokenItem, CaseItem, UnitItem, broken
+from pytest_kernels.plugin.collect.items import BrokenItem, CaseItem, ProgramCase, UnitItem, broken
+from pytest_kernels.plugin.collect.programs import nested, program_nodes
 from pytest_kernels.plugin.names import IMPORT_ITEM, TIERS
 from pytest_kernels.plugin.session import RUN
 from pytest_kernels.plugin.session.run import Run
 from pytest_kernels.runtime.cases.key_registry import Registry
+from pytest_kernels.runtime.cases.program_runner import ProgramRunner
 from pytest_kernels.runtime.cases.runner import Runner
 from pytest_kernels.runtime.cases.spec_checks import UNIT_TESTS
-from pytest_kernels.spec.definition import define
+from pytest_kernels.spec.definition import define, wrong_arch
 from pytest_kernels.spec.kernel import MADE, Kernel, Origin
 from pytest_kernels.spec.outline import Outline, outline
-from pytest_kernels.spec.space import Case
+from pytest_kernels.spec.program import Program
+from pytest_kernels.spec.program_definition import define_program
+from pytest_kernels.spec.space import Case, Space
+from pytest_kernels.spec.tiers import axis_names
 
 # How many of a spec's cases the tests of the `unit` tier check.
 _UNIT_CASES = 200
@@ -33,25 +39,31 @@ class SpecFile(pytest.Module):
             names = vars(self.obj)
         except Exception as error:
             return self._unimportable(run, error)
-        # A Kernel is named after the first variable that holds it.
+        # A spec is named after the first variable that holds it.
         variables = {id(value): name for name, value in reversed(names.items())}
         others = list(super().collect())
-        items = []
+        items: list[pytest.Item | pytest.Collector] = []
         registry = Registry()
-        for kernel in names.get(MADE, ()):
-            name = variables.get(id(kernel))
+        for spec in names.get(MADE, ()):
+            name = variables.get(id(spec))
             try:
                 if name is None:
                     raise SpecError(
-                        "assign this `Kernel` to a variable of its own, because its tests are named"
-                        " after the variable"
+                        f"assign this `{type(spec).__name__}` to a variable of its own, because its"
+                        " tests are named after the variable"
                     )
-                items += self._spec_items(run, name, kernel, registry)
+                if isinstance(spec, Program):
+                    items += self._program_items(run, name, spec)
+                else:
+                    items += self._spec_items(run, name, spec, registry)
             except Exception as error:
-                items += broken(self, name or f"line{kernel.origin.line}", kernel.origin, error)
+                items += broken(self, name or f"line{spec.origin.line}", spec.origin, error)
+                make = functools.partial(BrokenItem.from_parent, origin=spec.origin, error=error)
+                below = run.prefilter.below(self.path, name or "")
+                items += (nested(self, (name or "", *names), make) for names in below)
         if not (items or others or names.get(MADE)):
             run.tally.notes.add(
-                f"{self.path.name} defines no `Kernel`; imported ones are not tested"
+                f"{self.path.name} defines no `Kernel` or `Program`; imported ones are not tested"
             )
         return [*items, *others]
 
@@ -78,21 +90,56 @@ class SpecFile(pytest.Module):
         run.axes |= spec.axes
         runner = Runner(spec.definition, settings.flags, settings.seed)
         marks = run.marks.of_spec(kernel.marks, spec.definition.op.name)
-        for axis in spec.idle:
-            run.tally.notes.add(f"nothing in {self.path.name}::{name} uses its axis `{axis}`")
+        self._note_idle(run, name, spec.idle)
         for tier in spec.empty_tiers:
             run.tally.notes.add(f"the {tier} tier of {self.path.name}::{name} has no cases")
-        common = {mark.name for mark in self.iter_markers() if mark.name not in TIERS}
-        common |= {mark.name for mark in marks}
-        ids = run.prefilter.ids(self, name)
-        cases = Expansion(
-            run, f"{self.nodeid or self.name}::{name}", spec.space, common, ids, targets
-        ).cases()
+        cases = self._cases(run, name, spec.space, marks, targets)
         registry.add(runner, (case for case in cases if definition.supports(case.target.arch)))
         return [
             *self._unit_items(run, spec, runner, marks),
             *(self._case_item(run, spec, runner, case, marks) for case in cases),
         ]
+
+    def _program_items(
+        self, run: Run, name: str, program: Program
+    ) -> list[pytest.Item | pytest.Collector]:
+        spec = define_program(name, program)
+        targets = run.targets_with(spec.flags)
+        space = spec.space(targets, run.settings.overrides)
+        run.axes.update(axis_names(space.tiers))
+        runner = ProgramRunner(spec, run.settings.flags)
+        marks = run.marks.of_spec(program.marks, None)
+        self._note_idle(run, name, spec.idle_axes(space))
+        items: list[pytest.Item | pytest.Collector] = []
+        for case in self._cases(run, name, space, marks, targets):
+            own = [*run.marks.of_case(case, space.labels), *marks]
+            if reason := wrong_arch(name, spec.archs, case.target.arch):
+                own.append(pytest.mark.skip(reason=reason))
+            # A case without axes has only its tier for an id.
+            label = "-".join([*_arch(run, case), *([case.id] if case.listed else [])])
+            names = _item_name(run, name, case), f"{name}::{label}".removesuffix("::")
+            items += program_nodes(run, ProgramCase(runner, case, self, own, *names))
+        return items
+
+    def _note_idle(self, run: Run, name: str, axes: Sequence[str]) -> None:
+        for axis in axes:
+            run.tally.notes.add(f"nothing in {self.path.name}::{name} uses its axis `{axis}`")
+
+    def _cases(
+        self,
+        run: Run,
+        name: str,
+        space: Space,
+        marks: Sequence[pytest.MarkDecorator],
+        targets: Sequence[Target],
+    ) -> list[Case]:
+        common = {mark.name for mark in self.iter_markers() if mark.name not in TIERS}
+        common |= {mark.name for mark in marks}
+        ids = run.prefilter.ids(self, name)
+        if ids is not None:
+            ids |= {names[0] for names in run.prefilter.below(self.path, name)}
+        label = f"{self.nodeid or self.name}::{name}"
+        return Expansion(run, label, space, common, ids, targets).cases()
 
     def _unit_items(
         self, run: Run, spec: Outline, runner: Runner, marks: Sequence[pytest.MarkDecorator]
@@ -119,8 +166,15 @@ class SpecFile(pytest.Module):
         marks = [*run.marks.of_case(case, spec.space.labels), *marks]
         if reason := spec.skip_reason(case):
             marks = [*marks, pytest.mark.skip(reason=reason)]
-        arch = f"{case.target.arch}-" if len(run.targets) > 1 else ""
-        name = f"{spec.definition.name}[{arch}{case.id}]"
+        name = _item_name(run, spec.definition.name, case)
         return CaseItem.from_parent(
             self, name=name, runner=runner, outline=spec, case=case, marks=marks
         )
+
+
+def _item_name(run: Run, spec: str, case: Case) -> str:
+    return f"{spec}[{'-'.join([*_arch(run, case), case.id])}]"
+
+
+def _arch(run: Run, case: Case) -> list[str]:
+    return [case.target.arch] if len(run.targets) > 1 else []

@@ -10,14 +10,21 @@ from typing import Any
 
 import pytest
 
-from pytest_kernels.findings import BuildError, KernelFault, NotEmulated, SetupError, SpecError
+from pytest_kernels.findings import (
+    BuildError,
+    KernelFault,
+    NotEmulated,
+    ProgramFailed,
+    SetupError,
+    SpecError,
+)
 from pytest_kernels.plugin.failures.hints import hint
 from pytest_kernels.plugin.names import IMPORT_ITEM, function_of, is_kernel_test
 from pytest_kernels.plugin.options import SETTINGS, rerun_options
 from pytest_kernels.report.causes import Failure, cause_of
 from pytest_kernels.report.tracebacks import hide_ours
 
-_OURS = (BuildError, KernelFault, NotEmulated, SetupError, SpecError)
+_OURS = (BuildError, KernelFault, NotEmulated, ProgramFailed, SetupError, SpecError)
 # These exceptions are not failures, or pytest has its own message for them.
 _LEFT_ALONE = (pytest.skip.Exception, pytest.xfail.Exception, pytest.FixtureLookupError)
 _FOOTNOTES: pytest.StashKey[list[str]] = pytest.StashKey()
@@ -76,7 +83,7 @@ def _message_only(item: pytest.Item, error: BaseException, footer: list[str]) ->
         path, line = Path(error.filename), error.lineno
         text = f"{_relative(item, path)}:{line}: SyntaxError: {error.msg}"
         text += f"\n  {error.text.strip()}" if error.text else ""
-    elif not isinstance(error, KernelFault | NotEmulated | SetupError):
+    elif not isinstance(error, KernelFault | NotEmulated | ProgramFailed | SetupError):
         text, line = _cite(item, error, text, line)
     if not isinstance(error, (*_OURS, SyntaxError)):
         footer = ["--full-trace shows where this error was raised", *footer]
@@ -96,9 +103,9 @@ def _cite(item: pytest.Item, error: BaseException, text: str, first: int) -> tup
 
     origin, file = getattr(item, "kernel_origin", None), _relative(item, item.path)
     line = keyword_line(origin, keyword_of(error)) if origin else first
-    within = f"  in `{item.name.partition('[')[0]}`, {file}:{first}"
+    within = f"  in `{function_of(item)[-1]}`, {file}:{first}"
     if isinstance(error, BuildError):
-        entry = f"\n  its entry is at {file}:{line}" if line != first else ""
+        entry = f"\n  its {keyword_of(error)} is at {file}:{line}" if line != first else ""
         return f"{text}\n{within}{entry}", line
     cited = f"{file}:{line}: {text}"
     return (f"{cited}\n{within}" if line != first else cited), line

@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 from pytest_kernels.findings import BuildError, NotEmulated, SetupError, SpecError
-from pytest_kernels.plugin.collect.items import BrokenItem, CaseItem, builds_something
+from pytest_kernels.plugin.collect.items import BrokenItem, CaseItem, ProgramItem, builds_something
 from pytest_kernels.plugin.session import RUN
 
 _REASON = "built, and not run"
@@ -34,7 +34,8 @@ class BuildOnly:
         except (BuildError, SetupError, SpecError):
             raise
         except (Exception, pytest.fail.Exception) as error:
-            if isinstance(item, BrokenItem | CaseItem) and not isinstance(error, _KERNEL_FAILURES):
+            is_spec = isinstance(item, BrokenItem | CaseItem | ProgramItem)
+            if is_spec and not isinstance(error, _KERNEL_FAILURES):
                 raise
             # The test stopped early, so any kernels that it names later were not built.
             item.config.stash[RUN].tally.cut_short.add(item.nodeid)

@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from pytest_kernels.check.mismatch import Comparison, watching
-from pytest_kernels.plugin.collect.items import CaseItem
+from pytest_kernels.plugin.collect.items import CaseItem, ProgramItem
 from pytest_kernels.plugin.failures.presentation import add_footnote
 from pytest_kernels.plugin.names import axes_of, function_of, is_kernel_test, tier_of
 from pytest_kernels.plugin.runtest.regressions import Regressions
@@ -41,6 +41,7 @@ class Recorder:
         """Whether the baseline has a case of another shard. This one may then have none."""
         run, saved = self._run, self._regressions
         nodeids = [item.nodeid for item in run.other_shards]
+        nodeids += [item.prefix_id for item in run.other_shards if isinstance(item, ProgramItem)]
         return bool(saved and any(saved.has_any(nodeids, each.arch) for each in run.targets))
 
     @pytest.hookimpl(wrapper=True, trylast=True)

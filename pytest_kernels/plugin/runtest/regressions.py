@@ -20,6 +20,8 @@ def setup_of(environment: Mapping[str, Any]) -> Setup:
 
 def case_name(nodeid: str, arch: str) -> str:
     """Returns the node id without the architecture, which ids include if a run has several."""
+    # A program's GoogleTest case has its axes between `::`s.
+    nodeid = re.sub(rf"::{re.escape(arch)}(-|::)", "::", nodeid, count=1)
     head, bracket, rest = nodeid.partition("[")
     # A generic target's name has hyphens of its own.
     others = re.sub(rf"-{re.escape(arch)}(?=-|$)", "", f"-{rest[:-1]}")
@@ -36,8 +38,12 @@ class Regressions:
         return baseline.nearest(self._baseline, setup, case_name(nodeid, setup.arch)) is not None
 
     def has_any(self, nodeids: Iterable[str], arch: str) -> bool:
-        saved = [cases for setup, cases in self._baseline.items() if setup.arch == arch]
-        return any(case_name(nodeid, arch) in cases for nodeid in nodeids for cases in saved)
+        """A node id that ends in `::` stands for all the GoogleTest cases of a program."""
+        saved = {
+            case for setup, cases in self._baseline.items() if setup.arch == arch for case in cases
+        }
+        saved |= {case.rpartition("::")[0] + "::" for case in saved}
+        return any(case_name(nodeid, arch) in saved for nodeid in nodeids)
 
     def check(
         self,

@@ -23,17 +23,15 @@ _MOST_GUESSES = 4096
 class Prefilter:
     def __init__(self, config: pytest.Config) -> None:
         self.text: str = config.getoption("markexpr") or ""
-        try:
-            self._expression = Expression.compile(self.text) if self.text else None
-        except Exception:
-            # pytest reports a bad expression after collection. Until then, select nothing.
-            self._expression = Expression.compile("")
-        self._arguments: dict[Path, list[tuple[list[str], str | None]]] = {}
+        self._expression = _compiled(self.text)
+        self._keywords = _compiled((config.getoption("keyword") or "").lstrip())
+        # For each path: the names in each argument, and the rest of it from its first `[`.
+        self._arguments: dict[Path, list[tuple[list[str], str]]] = {}
         for argument in config.args:
             base, bracket, rest = argument.partition("[")
             path, *names = base.split("::")
             place = Path(os.path.normpath(config.invocation_params.dir / path))
-            self._arguments.setdefault(place, []).append((names, rest[:-1] if bracket else None))
+            self._arguments.setdefault(place, []).append((names, bracket + rest))
 
     def witness(self, facts: Facts) -> list[Atom] | None:
         """Returns marks that would make a test match `-m`, or None if it cannot match.
@@ -41,19 +39,14 @@ class Prefilter:
         Only marks that `facts` leaves unknown are tried. If the search reaches its limit, the
         test is assumed to match.
         """
-        if self._expression is None:
-            return []
-        pending: list[dict[Atom, bool]] = [{}]
-        for _ in range(_MOST_GUESSES):
-            if not pending:
-                return None
-            guesses = pending.pop()
-            if self._expression.evaluate(_guesser(facts, guesses, pending)):
-                return [atom for atom, present in guesses.items() if present]
-        return []
+        return _witness(self._expression, facts)
 
     def may_match(self, facts: Facts) -> bool:
         return self.witness(facts) is not None
+
+    def may_match_keywords(self, facts: Facts) -> bool:
+        """Like `may_match`, for `-k`."""
+        return _witness(self._keywords, facts) is not None
 
     def axes(self) -> set[str]:
         """Returns the axes that `kernel(…)` terms name in the `-m` expression."""
@@ -69,15 +62,40 @@ class Prefilter:
         if path not in self._arguments or any(parent in self._arguments for parent in path.parents):
             return None
         wanted = [each for names, each in self._arguments[path] if names == chain[: len(names)]]
-        return None if None in wanted else set(filter(None, wanted))
+        return None if "" in wanted else {each[1:-1] for each in wanted} - {""}
+
+    def below(self, path: Path, name: str) -> list[tuple[str, ...]]:
+        """Returns the names that follow `name` in each argument of the form `path::name::…`."""
+        return [
+            (*names[1:-1], names[-1] + rest)
+            for names, rest in self._arguments.get(path, [])
+            if names[1:] and names[0] == name
+        ]
 
     def names(self, path: Path) -> list[str]:
         """Returns the module-level tests of `path` that the command line names."""
-        return [
-            names[0] + (f"[{each}]" if each else "")
-            for names, each in self._arguments.get(path, [])
-            if len(names) == 1
-        ]
+        return [names[0] + each for names, each in self._arguments.get(path, []) if len(names) == 1]
+
+
+def _compiled(text: str) -> Expression | None:
+    try:
+        return Expression.compile(text) if text else None
+    except Exception:
+        # pytest reports a bad expression after collection. Until then, select nothing.
+        return Expression.compile("")
+
+
+def _witness(expression: Expression | None, facts: Facts) -> list[Atom] | None:
+    if expression is None:
+        return []
+    pending: list[dict[Atom, bool]] = [{}]
+    for _ in range(_MOST_GUESSES):
+        if not pending:
+            return None
+        guesses = pending.pop()
+        if expression.evaluate(_guesser(facts, guesses, pending)):
+            return [atom for atom, present in guesses.items() if present]
+    return []
 
 
 def _guesser(

@@ -52,6 +52,10 @@ class Run:
         self.planned: list[Request] = []
         # The selected tests that `--kernel-shard` leaves to other machines.
         self.other_shards: list[pytest.Item] = []
+        # The `prefix_id`s of the programs that `--kernel-shard` gives to this machine.
+        self.own_programs: set[str] = set()
+        # The items of programs that could not be built, or could not list their cases.
+        self.unlisted: list[pytest.Item] = []
         self.listeners: RunListeners | None = None
         # The GPU state of the running test.
         self.current: GpuState | None = None

@@ -7,6 +7,7 @@
 #include "call_sites.h"
 #include "error.h"
 #include "host_memory.h"
+#include "notifications.h"
 #include "pools.h"
 #include "supervisor.h"
 
@@ -114,12 +115,17 @@ Allocation& allocate(Allocation::Kind kind, u64 size, unsigned flags) {
   const u64 used = kind == Allocation::kDevice ? used_bytes(current_device()) : 0;
   require(size <= settings().memory_bytes - std::min(used, settings().memory_bytes),
           Error::kOutOfMemory);
-  if (kind == Allocation::kDevice)
-    return track(machine().allocate("device memory", 1, size, size, call_site()), kind, flags);
+  if (kind == Allocation::kDevice) {
+    Allocation& allocation =
+        track(machine().allocate("device memory", 1, size, size, call_site()), kind, flags);
+    notify_allocated(allocation);
+    return allocation;
+  }
   const char* const name = kind == Allocation::kManaged ? "managed memory" : "pinned memory";
   const u64 address = memory().map_host_pages(size);
   Allocation& allocation = track(machine().adopt(name, address, size, call_site()), kind, flags);
   if (kind == Allocation::kManaged) mark_unwritten(allocation);
+  notify_allocated(allocation);
   return allocation;
 }
 
@@ -133,6 +139,7 @@ Allocation& register_host_memory(u64 address, u64 size, unsigned flags) {
 }
 
 void release(Allocation& allocation, u32 call_site) {
+  notify_freed(allocation);
   machine().buffers[allocation.label].freed_at = call_site;
   machine().device.free(*allocation.region);
   allocation.region = nullptr;

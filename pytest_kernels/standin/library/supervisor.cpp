@@ -119,7 +119,8 @@ Settings::Settings(const Value& answer)
       timeout(answer["timeout"].as<double>()),
       has_waivers(answer["has_waivers"].as<bool>()),
       wants_launches(answer["wants_launches"].as<bool>()),
-      wants_counts(answer["wants_counts"].as<bool>()) {}
+      wants_counts(answer["wants_counts"].as<bool>()),
+      wants_events(answer["wants_events"].as<bool>()) {}
 
 const Settings& settings() {
   return connection().settings ? *connection().settings : connection().connect();

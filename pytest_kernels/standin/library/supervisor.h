@@ -16,7 +16,7 @@ struct Settings {
   Dim3 largest_grid, largest_block;
   u64 most_threads;  // in one dimension of a grid
   double timeout;
-  bool has_waivers, wants_launches, wants_counts;
+  bool has_waivers, wants_launches, wants_counts, wants_events;
 };
 
 const Settings& settings();

@@ -3,6 +3,7 @@
 #include "call_sites.h"
 #include "error.h"
 #include "host_memory.h"
+#include "notifications.h"
 #include "supervisor.h"
 
 namespace pk::standin {
@@ -165,6 +166,7 @@ bool Copy::run(Stream& stream) {
     each_row(extent, [&](u64 row, u64 slice) {
       copy_row(target, to.at(row, slice), source, from.at(row, slice), extent.width, call_site);
     });
+    notify_copied(target, source, extent.bytes());
   });
 }
 

@@ -8,6 +8,7 @@
 #include "allocations.h"
 #include "hip/api.h"
 #include "hip/layouts.h"
+#include "notifications.h"
 #include "supervisor.h"
 
 namespace pk::standin::hip {
@@ -250,7 +251,10 @@ EXPORT Error hipDeviceGetByPCIBusId(int* device, const char* text) {
 }
 
 EXPORT Error hipDeviceSynchronize() {
-  return call([] { synchronize(unfinished(current_device())); });
+  return call([] {
+    synchronize(unfinished(current_device()));
+    notify_waited("hipDeviceSynchronize");
+  });
 }
 
 EXPORT Error hipDeviceReset() {

@@ -8,6 +8,7 @@
 #include "hip/api.h"
 #include "modules.h"
 #include "ops/small_floats.h"
+#include "supervisor.h"
 
 namespace pk::standin::hip {
 namespace {
@@ -72,6 +73,9 @@ std::string_view image_at(const void* start) {
 }
 
 EXPORT Handle __hipRegisterFatBinary(const FatBinaryWrapper* wrapper) {
+  // The supervisor can then tell a program that makes no call from one that misses this runtime.
+  Lock lock;
+  settings();
   return new std::shared_ptr(std::make_shared<Module>(image_at(wrapper->image), file_at(wrapper)));
 }
 

@@ -1,6 +1,7 @@
 // Streams and events, as in hip_stream.cpp, hip_stream_ops.cpp and hip_event.cpp of hipamd/src.
 #include "events.h"
 #include "hip/api.h"
+#include "notifications.h"
 #include "supervisor.h"
 #include "transfers.h"
 
@@ -112,7 +113,10 @@ EXPORT int hipGetStreamDeviceId(void* stream) {
 }
 
 EXPORT Error hipStreamSynchronize(void* stream) {
-  return call([&] { synchronize(unfinished(stream_of(stream))); });
+  return call([&] {
+    synchronize(unfinished(stream_of(stream)));
+    notify_waited("hipStreamSynchronize");
+  });
 }
 
 EXPORT Error hipStreamQuery(void* stream) {
@@ -189,7 +193,10 @@ EXPORT Error hipEventRecordWithFlags(void* event, void* stream, unsigned flags) 
 }
 
 EXPORT Error hipEventSynchronize(void* event) {
-  return call([&] { synchronize(event_of(event).awaited()); });
+  return call([&] {
+    synchronize(event_of(event).awaited());
+    notify_waited("hipEventSynchronize");
+  });
 }
 
 EXPORT Error hipEventQuery(void* event) {

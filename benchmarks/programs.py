@@ -1,0 +1,36 @@
+"""What `pytest-kernels run` costs: its start, a launch, and many live allocations."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from measure import Usage, run, show
+
+LAUNCHES, ALLOCATIONS, REPEATS = 10_000, 100_000, 7
+
+
+def main(builddir: str) -> None:
+    def emulate(*command: object) -> Usage:
+        return run(sys.executable, "-m", "pytest_kernels", "run", "--builddir", builddir, *command)
+
+    def median(*command: object) -> Usage:
+        runs = sorted((emulate(*command) for _ in range(REPEATS)), key=lambda usage: usage.wall)
+        return runs[REPEATS // 2]
+
+    source = Path(__file__).with_suffix(".hip")
+    executable = emulate(source, "path", 0).output.strip()
+    show(
+        "the first run of an executable with one launch", emulate(executable, "start", 0).wall, "s"
+    )
+    show("a later run", median(executable, "start", 0).wall, "s", at_most=0.5)
+    show("a later run of its source", median(source, "start", 0).wall, "s", at_most=0.5)
+    launches = median(executable, "launches", LAUNCHES)
+    show("an empty launch", float(launches.output) / LAUNCHES * 1e6, "µs", at_most=50)
+    show(f"a whole run of {LAUNCHES:,} launches", launches.wall, "s", at_most=1)
+    allocations = emulate(executable, "allocations", ALLOCATIONS)
+    show(f"{ALLOCATIONS:,} live allocations, each launched on and read", allocations.wall, "s")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as directory:
+        main(directory)
