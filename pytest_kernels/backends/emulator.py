@@ -2,44 +2,53 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import io
 import math
-import struct
 from collections import OrderedDict
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_kernels.backends.protocol import Contents, Dispatch, Layout, Outcome
+from pytest_kernels.backends.byte_states import contents_of, explained
+from pytest_kernels.backends.protocol import (
+    Contents,
+    Dispatch,
+    HostCall,
+    Layout,
+    Outcome,
+    Returned,
+    with_pointers,
+)
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.instance import Instance, Request
+from pytest_kernels.device.program import HostFunction
 from pytest_kernels.emulator.machine import native
 from pytest_kernels.emulator.machine.checks import missing_checks
 from pytest_kernels.emulator.machine.code import code_of
 from pytest_kernels.emulator.machine.launches import LaunchRequest, Machine
 from pytest_kernels.emulator.machine.loader import LoadedKernel
-from pytest_kernels.findings import KernelFault
-from pytest_kernels.spec import structs
+from pytest_kernels.findings import KernelFault, NotEmulated, SetupError, TooCostly
+
+if TYPE_CHECKING:
+    from pytest_kernels.backends.hosted_emulator import HostedEmulator, HostedMemory
 
 # The cases of one instance run close together, so only the most recent kernels stay loaded.
 _LOADED_KERNELS = 32
 # A costly launch gets this share of the timeout, because a suite adds one to every instance.
 _COSTLY_SHARE = 1 / 4
+# A test's steps are kept for a replay only while their inputs total less than this.
+_MOST_KEPT_BYTES = 256 << 20
+_ENDINGS = (KernelFault, NotEmulated, TooCostly)
 
 
-def _data_bytes(dtype: np.dtype[Any]) -> NDArray[np.bool_]:
-    """A mask of an element's bytes, without struct padding, which a kernel need not write."""
-    if dtype.subdtype:
-        return np.tile(_data_bytes(dtype.base), math.prod(dtype.shape))
-    held = np.full(dtype.itemsize, not dtype.fields)
-    for _, member, offset in structs.members(dtype):
-        held[offset : offset + member.itemsize] |= _data_bytes(member)
-    return held
+class LocalMemory:
+    """A buffer in this process."""
 
-
-class EmulatedMemory:
     def __init__(self, machine: Machine, layout: Layout, values: NDArray[Any] | None) -> None:
         self.layout = layout
         self._machine = machine
@@ -49,7 +58,7 @@ class EmulatedMemory:
         self.buffer = machine.allocate(
             layout.name, math.prod(outer), columns * size, self._padded[-1] * size
         )
-        self.buffer.read_only = layout.read_only
+        self.buffer.read_only, self.address = layout.read_only, self.buffer.address
         if values is None:
             return
         self._elements(self.buffer.data(), layout.dtype)[...] = values
@@ -69,25 +78,42 @@ class EmulatedMemory:
     def read(self, index: tuple[Any, ...] = (...,)) -> Contents:
         values = self._elements(self.buffer.data(), self.layout.dtype)[index].copy()
         states = None if self.buffer.all_defined else self._states()[(*index, slice(None))]
-        if states is None or (states == native.DEFINED).all():
-            return Contents(values)
-        flaws = (native.UNWRITTEN, native.UNDEFINED)
-        masks = [np.asarray(((states == f) & _data_bytes(values.dtype)).any(-1)) for f in flaws]
-        return Contents(values, *(mask if mask.any() else None for mask in masks))
+        return contents_of(values, states)
 
     def explain(self, index: tuple[int, ...]) -> KernelFault:
         layout = self.layout
         offset = int(np.ravel_multi_index(index, self._padded)) * layout.dtype.itemsize
         message = self._machine.explain(self.buffer, offset, layout.dtype.itemsize)
-        fault = message.error(f"`{layout.name}`[{', '.join(map(str, index))}]")
-        assert isinstance(fault, KernelFault)
-        return fault
+        return explained(message, layout.name, index)
 
     def free(self) -> None:
         self._machine.device.free(self.buffer)
 
 
+class EmulatedMemory:
+    """A buffer as the test holds it. `real` changes if the test moves to another process."""
+
+    def __init__(self, layout: Layout, on_free: Callable[[EmulatedMemory], None]) -> None:
+        self.layout, self._on_free = layout, on_free
+        self.real: LocalMemory | HostedMemory
+
+    def read(self, index: tuple[Any, ...] = (...,)) -> Contents:
+        return self.real.read(index)
+
+    def explain(self, index: tuple[int, ...]) -> KernelFault:
+        return self.real.explain(index)
+
+    def free(self) -> None:
+        self._on_free(self)
+
+
 class EmulatorBackend:
+    """A test runs in this process until it needs a host function, and then in that function's.
+
+    The move replays the test's steps so far, which also restores the pointers that kernels stored,
+    device variables, and the origins of undefined values.
+    """
+
     name = "emulator"
 
     def __init__(self, target: Target, builder: Builder) -> None:
@@ -95,9 +121,36 @@ class EmulatorBackend:
         self._builder = builder
         self._kernels: OrderedDict[Request, tuple[Instance, LoadedKernel]] = OrderedDict()
         self._machine = Machine(target)
+        # It is started by the first test that needs it, and `_hosted` is set while a test uses it.
+        self._started: HostedEmulator | None = None
+        self._hosted: HostedEmulator | None = None
+        self._steps: list[Callable[[], object]] = []
+        self._input_bytes = 0
 
     def allocate(self, layout: Layout, values: NDArray[Any] | None) -> EmulatedMemory:
-        return EmulatedMemory(self._machine, layout, values)
+        memory = EmulatedMemory(layout, self._free)
+        self._place(memory, values)
+        self._input_bytes += 0 if values is None else values.nbytes
+        if self._keeps_steps:
+            kept = None if values is None else values.copy()
+            self._steps.append(functools.partial(self._place, memory, kept))
+        return memory
+
+    @property
+    def _keeps_steps(self) -> bool:
+        return not self._hosted and self._input_bytes <= _MOST_KEPT_BYTES
+
+    def _place(self, memory: EmulatedMemory, values: NDArray[Any] | None) -> None:
+        if self._hosted:
+            memory.real = self._hosted.allocate(memory.layout, values)
+        else:
+            memory.real = LocalMemory(self._machine, memory.layout, values)
+
+    def _free(self, memory: EmulatedMemory) -> None:
+        memory.real.free()
+        del memory.real
+        if self._keeps_steps:
+            self._steps.append(memory.free)
 
     def _kernel(self, instance: Instance) -> LoadedKernel:
         known, kernel = self._kernels.pop(instance.request, (None, None))
@@ -110,31 +163,70 @@ class EmulatorBackend:
         return kernel
 
     def launch(self, dispatch: Dispatch) -> Outcome:
-        arguments = bytearray(dispatch.arguments)
-        for address in dispatch.addresses:
-            assert isinstance(address.memory, EmulatedMemory)
-            pointer = address.memory.buffer.address + address.offset
-            struct.pack_into("<Q", arguments, address.at, pointer)
+        if self._keeps_steps:
+            self._steps.append(functools.partial(self.launch, dispatch))
         symbols = dispatch.instance.symbols
         job = LaunchRequest(
             self._kernel(dispatch.instance),
             dispatch.grid,
             dispatch.block,
-            bytes(arguments),
+            _arguments(dispatch),
             dispatch.shared,
             dispatch.cooperative,
             {symbols[name].linkage_name: data for name, data in dispatch.symbols.items()},
             dispatch.waivers,
-            dispatch.timeout * (_COSTLY_SHARE if dispatch.is_costly else 1),
+            _launch_seconds(dispatch),
             [] if dispatch.wants_counts else None,
             dispatch.is_costly,
         )
-        waived = self._machine.launch(job)
+        waived = (self._hosted or self._machine).launch(job)
         return Outcome(waived, counts=job.counts, notes=missing_checks(dispatch.instance))
 
+    def expect_calls(self, function: HostFunction) -> None:
+        if self._hosted:
+            return
+        if not self._keeps_steps:
+            raise SetupError(
+                f"this test has passed over {_MOST_KEPT_BYTES >> 20} MiB to kernels, which is too"
+                " much to move to a host function's process; call `gpu.function` before them"
+            )
+        if self._started is None:
+            # Imported late, because most runs call no host function.
+            from pytest_kernels.backends.hosted_emulator import HostedEmulator
+
+            self._started = HostedEmulator(self.target, self._builder, function)
+        self._hosted, steps, self._steps = self._started, self._steps, []
+        for step in steps:
+            # The test has already seen what its launches print and raise.
+            with contextlib.redirect_stdout(io.StringIO()), contextlib.suppress(*_ENDINGS):
+                step()
+
+    def call(self, call: HostCall) -> Returned:
+        self.expect_calls(call.function)
+        assert self._hosted
+        return self._hosted.call(call, _arguments(call), _launch_seconds(call))
+
     def reset(self) -> None:
-        self._machine = Machine(self.target)
+        self._machine, self._steps, self._input_bytes = Machine(self.target), [], 0
+        hosted, self._hosted = self._hosted, None
+        if hosted and not hosted.reset():
+            self._started = None
 
     def close(self) -> None:
+        if self._started:
+            self._started.close()
+        self._started = self._hosted = None
         self.reset()
         self._kernels.clear()
+
+
+def _arguments(step: Dispatch | HostCall) -> bytes:
+    starts = []
+    for address in step.addresses:
+        assert isinstance(address.memory, EmulatedMemory)
+        starts.append(address.memory.real.address)
+    return with_pointers(step, starts)
+
+
+def _launch_seconds(step: Dispatch | HostCall) -> float:
+    return step.timeout * (_COSTLY_SHARE if step.is_costly else 1)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import struct
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.instance import Instance
 from pytest_kernels.device.launch import Dim3
+from pytest_kernels.device.program import HostFunction, HostLaunch
 from pytest_kernels.findings import KernelFault, SourceLine, Waiver
 
 # The emulator's counters, each with the source line that caused it. A line may appear repeatedly.
@@ -95,6 +97,70 @@ class Outcome:
     notes: frozenset[str] = frozenset()
 
 
+@dataclass(frozen=True)
+class HostAddress:
+    """A pointer to byte `offset` of host memory, to be written `at` bytes into the arguments.
+
+    The memory that `key` names keeps its address for the whole test. The call copies `image` to it
+    first, and back afterwards.
+    """
+
+    at: int
+    key: int
+    image: NDArray[np.uint8]
+    offset: int
+
+
+class LaunchObserver(Protocol):
+    """Hears of the launches that host code makes. A GPU reports them after the call."""
+
+    # Whether it matters that `begin` comes before the launch runs.
+    is_timed: bool
+
+    def begin(self, launch: HostLaunch) -> None: ...
+
+    def end(self, launch: HostLaunch, counts: Counts | None, seconds: float | None) -> None: ...
+
+
+@dataclass(frozen=True)
+class HostCall:
+    """One call of a host function. Its arguments are already checked."""
+
+    function: HostFunction
+    # The arguments, with zeros where addresses and streams go.
+    arguments: bytes
+    addresses: tuple[Address, ...]
+    host_addresses: tuple[HostAddress, ...]
+    # The offsets in `arguments` of the test's stream, and of pointers that functions returned.
+    streams: tuple[int, ...]
+    returned_pointers: tuple[int, ...]
+    observer: LaunchObserver
+    waivers: tuple[Waiver, ...] = ()
+    timeout: float = 60
+    wants_counts: bool = False
+    is_costly: bool = False
+
+
+@dataclass(frozen=True)
+class Returned:
+    """The result of a call that had no findings, or only waived ones."""
+
+    # The bytes of the function's result, or None if a waived finding ended the call.
+    result: bytes | None
+    # The name of the result, if it is an error code other than success.
+    error_name: str = ""
+    waived: frozenset[Waiver] = frozenset()
+    notes: frozenset[str] = frozenset()
+
+
+def with_pointers(step: Dispatch | HostCall, starts: Iterable[int]) -> bytes:
+    """The argument block, given the start of the memory of each of `step.addresses`."""
+    arguments = bytearray(step.arguments)
+    for address, start in zip(step.addresses, starts, strict=True):
+        struct.pack_into("<Q", arguments, address.at, start + address.offset)
+    return bytes(arguments)
+
+
 class Backend(Protocol):
     name: str
     target: Target
@@ -104,6 +170,12 @@ class Backend(Protocol):
 
     def launch(self, dispatch: Dispatch) -> Outcome:
         """Run to completion, or raise the first `KernelFault` that no waiver covers."""
+
+    def expect_calls(self, function: HostFunction) -> None:
+        """Says that this test will call host functions, such as this one. It only saves work."""
+
+    def call(self, call: HostCall) -> Returned:
+        """Call the function and wait for the whole device. Findings are raised as by `launch`."""
 
     def reset(self) -> None:
         """End a test: device variables take their initial values again."""

@@ -8,16 +8,28 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
-from pytest_kernels.backends.protocol import Backend, Contents, Dispatch, Layout, Memory, Outcome
+from pytest_kernels.backends.protocol import (
+    Backend,
+    Contents,
+    Dispatch,
+    HostCall,
+    Layout,
+    Memory,
+    Outcome,
+    Returned,
+)
 from pytest_kernels.device.archs import Target
+from pytest_kernels.device.program import HostFunction
 from pytest_kernels.findings import KernelFault, NotEmulated
 
 # Launches are cut short, so that a test sized for a GPU does not delay the build.
 _LONGEST_LAUNCH_SECONDS = 10
+
+Step = TypeVar("Step", Dispatch, HostCall)
 
 
 class _Deferred:
@@ -58,6 +70,16 @@ class Rehearsal:
         self._steps.append(lambda backend: backend.launch(_on_real_memory(dispatch)))
         return Outcome()
 
+    def expect_calls(self, function: HostFunction) -> None: ...
+
+    def call(self, call: HostCall) -> Returned:
+        function, returned = call.function, list[Returned]()
+        self._steps.append(lambda backend: returned.append(backend.call(_on_real_memory(call))))
+        if call.host_addresses or (function.result and not function.returns_error):
+            self._run_deferred()
+            return returned[0]
+        return Returned(bytes(function.result.size if function.result else 0))
+
     def reset(self) -> None:
         self._steps.clear()
         if self._emulator:
@@ -75,7 +97,7 @@ class Rehearsal:
             self._steps.pop(0)(self._emulator)
 
 
-def _on_real_memory(dispatch: Dispatch) -> Dispatch:
+def _on_real_memory(dispatch: Step) -> Step:
     addresses = []
     for address in dispatch.addresses:
         assert isinstance(address.memory, _Deferred)

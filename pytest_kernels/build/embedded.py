@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -105,6 +105,16 @@ def read_embedded(image: bytes, origin: str, arch: str, builder: Builder) -> Emb
     Raises SetupError if the image is damaged, or lacks IR for `arch`.
     """
     return EmbeddedCode(image, origin, arch, builder)
+
+
+@lru_cache(maxsize=8)
+def kernels_of(program: Path, arch: str, builder: Builder) -> Mapping[str, KernelInfo]:
+    """The kernels of a file in the build directory, where files never change."""
+    image = program.read_bytes()
+    with _reading(program.name):
+        bundles = list(bundle.split(image, section_range(image, _FAT_BINARY) or range(0)))
+    codes = (read_embedded(each, program.name, arch, builder) for each in bundles)
+    return {name: kernel for code in codes for name, kernel in code.kernels.items()}
 
 
 def architectures(image: bytes, origin: str = "the image") -> list[str]:

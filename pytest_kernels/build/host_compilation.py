@@ -95,6 +95,9 @@ class HostCompilation(Compilation):
         if support.output is None:
             return support
         inputs, output = [*objects, support.output], job.scratch / _LIBRARY
+        # A relative directory is found because the library is loaded from the request's folder.
+        dirs = [word for name in self._flags.library_dirs for word in ("-rpath", name)]
+        flags += tuple(word for each in dirs for word in ("-Xlinker", each))
         linked = toolchain.link(job, inputs, flags, output, is_library=True)
         if linked.output and self._cache.checks:
             loader = toolchain.link_loader(job, generate.HOST_LOADER, job.scratch / _LOADER)

@@ -19,7 +19,8 @@ from pytest_kernels.device.program import BuiltProgram, HostFunction
 from pytest_kernels.findings import BuildError
 
 _ERROR_TYPES = ("hipError_t", "cudaError", "cudaError_t")
-_NO_RESULT = "pytest_kernels::NoResult"
+# gcc leaves out the namespace.
+_NO_RESULT = ("pytest_kernels::NoResult", "NoResult")
 _SHARED_LIBRARY = re.compile(r".*\.so(\.\d+)*")
 # The compiler cannot list the members of `dim3`, because it has a constructor.
 _DIM3 = CStruct(tuple((at, CScalar("uint32", 4)) for at in (0, 4, 8)), 12)
@@ -71,7 +72,7 @@ def built(request: Request, record: Record, key: str) -> BuiltProgram | HostFunc
         library=program,
         symbol=data["symbol"],
         parameters=tuple(parameters),
-        result=None if result.spelling == _NO_RESULT else _ctype(result),
+        result=None if result.spelling in _NO_RESULT else _ctype(result),
         returns_error=result.spelling in _ERROR_TYPES,
         loader=loader,
     )

@@ -11,7 +11,7 @@ from pytest_kernels.cxx.declarations import Declaration, TemplateParameter
 from pytest_kernels.device.instance import CPointer, CScalar, CType, Parameter
 from pytest_kernels.spec.dtypes import FLOATS
 
-_TAKEN = {"dtype", "target", "rng", "gpu", "shape", "expected", "reference", "cdiv"}
+_TAKEN = {"dtype", "target", "rng", "gpu", "stream", "shape", "expected", "reference", "cdiv"}
 _SIZE = re.compile(r"(?i)n|.*(size|count|len|num|elem).*")
 _THREADS = re.compile(r"(?i)block(_?(size|dim_?x?))?|(num_?)?threads(_?per_?block)?")
 _DEFAULT_SIZE, _DEFAULT_BLOCK = 1000, 64
@@ -59,10 +59,14 @@ def _unused(name: str, *used: Sequence[str] | dict[str, object]) -> str:
 
 class Draft:
     def __init__(
-        self, declared: Declaration, template: Template, parameters: Sequence[Parameter]
+        self,
+        declared: Declaration,
+        template: Template,
+        parameters: Sequence[Parameter],
+        is_host: bool = False,
     ) -> None:
-        self._declared, self._template = declared, template
-        self._axes = {"block": _DEFAULT_BLOCK, **template.axes}
+        self._declared, self._template, self._is_host = declared, template, is_host
+        self._axes = {**({} if is_host else {"block": _DEFAULT_BLOCK}), **template.axes}
         self._names: list[str] = []
         self._tensors: dict[str, tuple[CPointer, str | None, str]] = {}
         self._integers: list[str] = []
@@ -81,16 +85,21 @@ class Draft:
     def text(self, source: str, flags: Sequence[str]) -> str:
         variable = _unused(self._declared.name.partition("<")[0].rpartition("::")[2])
         writable = [name for name, (type_, _, _) in self._tensors.items() if not type_.const]
-        given = [name for name in self._names if name not in writable]
+        given = [name for name in self._names if name not in (*writable, "stream")]
         arguments = _quoted(", ".join(self._arguments))
         if self._arguments != self._names:
             arguments = f"lambda {', '.join(self._names)}: ({', '.join(self._arguments)},)"
         result = f"{writable[0]}" if len(writable) == 1 else f"a dict of {', '.join(writable)}"
         size = self._size
+        launch = [
+            "    # TODO: the grid and block that the kernel expects.",
+            f"    launch=lambda {size}, block: Launch(grid=cdiv({size}, block), block=block),",
+        ]
+        imported = "Op, Out, Scratch" if self._is_host else "Launch, Op, Out, Scratch, cdiv"
         lines = [
             '"""Fill in what is marked TODO, then run pytest."""',
             "",
-            "from pytest_kernels import In, InOut, Kernel, Launch, Op, Out, Scratch, cdiv",
+            f"from pytest_kernels import In, InOut, Kernel, {imported}",
             "",
             "",
             f"def reference({', '.join(given)}):",
@@ -107,11 +116,10 @@ class Draft:
             "        reference=reference,",
             "    ),",
             f"    source={_quoted(source)},",
-            f"    entry={_quoted(self._template.entry)},",
+            f"    {'host' if self._is_host else 'entry'}={_quoted(self._template.entry)},",
             f"    args={arguments},",
             *([f"    flags={_quoted(flags)},"] if flags else []),
-            "    # TODO: the grid and block that the kernel expects.",
-            f"    launch=lambda {size}, block: Launch(grid=cdiv({size}, block), block=block),",
+            *([] if self._is_host else launch),
             "    # TODO: the values to test. Use a list to test several values of an axis.",
             "    smoke=dict(",
             *(f"        {axis}={_quoted(value)}," for axis, value in self._axes.items()),
@@ -129,6 +137,9 @@ class Draft:
                 for index, (_, member) in enumerate(type_.members)
             )
             return f"({', '.join(members)},)"
+        if self._is_host and isinstance(type_, CPointer) and type_.is_stream:
+            self._names += [] if "stream" in self._names else ["stream"]
+            return "stream"
         name = _unused(name, self._names, self._axes)
         self._names.append(name)
         if isinstance(type_, CPointer):

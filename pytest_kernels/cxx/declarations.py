@@ -1,4 +1,4 @@
-"""Finds the kernels in a source's text. A compiler emits nothing for an unused template."""
+"""Finds the kernels and launchers in a source's text, as a compiler skips unused templates."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from pytest_kernels.cxx import lexer
 
 _OPENERS, _CLOSERS = "([<", ")]>"
 _TYPE_KEYS = ("class", "typename")
+_LAUNCHES = {"hipLaunchKernelGGL", "hipExtLaunchKernelGGL"}
+_LAUNCHES |= {f"{api}Launch{kind}Kernel" for api in ("hip", "cuda") for kind in ("", "Cooperative")}
 
 Tokens = Sequence[str]
 
@@ -36,25 +38,60 @@ class Declaration:
         return f"{self.name}{template}({', '.join(map(_text, self.parameters))})"
 
 
+@dataclass
+class _Block:
+    """A pair of braces. `statement` is what comes before them, and `scopes` their namespaces."""
+
+    statement: Tokens
+    scopes: Sequence[Tokens]
+    line: int
+    body: list[str]
+
+
 def declarations(text: str) -> Iterator[Declaration]:
     """Yields each kernel that `text` defines. Macros are not expanded, and headers are not read."""
+    for block in _blocks(text):
+        if "__global__" in block.statement and (found := _declaration(block)):
+            yield found
+
+
+def launchers(text: str) -> Iterator[Declaration]:
+    """Yields each free host function that launches a kernel and takes a pointer to work on."""
+    for block in _blocks(text):
+        is_launch = not _LAUNCHES.isdisjoint(block.body) or "<<<" in "".join(block.body)
+        is_device = not {"__global__", "__device__"}.isdisjoint(block.statement)
+        found = _declaration(block) if is_launch and not is_device else None
+        if found and found.name != "main" and any("*" in each for each in found.parameters):
+            yield found
+
+
+def _blocks(text: str) -> list[_Block]:
+    """Every block that is not inside a function."""
+    blocks: list[_Block] = []
     scopes: list[list[str]] = []
     statement: list[str] = []
-    line = depth = 0
+    line = depth = inner = 0
     for token, token_line in lexer.tokens(text):
+        if inner:
+            inner += (token == "{") - (token == "}")
+            blocks[-1].body.append(token)
+            continue
         depth += (token == "(") - (token == ")")
-        if token == "__global__":
+        if token == "__global__" or not statement:
             line = token_line
         if token not in ("{", "}", ";") or depth > 0:
             statement.append(token)
             continue
-        if token == "{":
-            if "__global__" in statement and (found := _declaration(statement, scopes, line)):
-                yield found
-            scopes.append(_scope_names(statement))
+        names = _scope_names(statement)
+        if token == "{" and "(" in statement and (not names or "__global__" in statement):
+            blocks.append(_Block(statement, list(scopes), line, []))
+            inner = 1
+        elif token == "{":
+            scopes.append(names)
         elif token == "}" and scopes:
             scopes.pop()
         statement = []
+    return blocks
 
 
 def _scope_names(statement: Tokens) -> list[str]:
@@ -65,8 +102,8 @@ def _scope_names(statement: Tokens) -> list[str]:
     return []
 
 
-def _declaration(statement: Tokens, scopes: Sequence[Tokens], line: int) -> Declaration | None:
-    groups = list(_groups(statement))
+def _declaration(block: _Block) -> Declaration | None:
+    groups = list(_groups(block.statement))
     heads = [inner for before, opener, inner in groups if (before, opener) == ("template", "<")]
     # Attributes such as `__launch_bounds__(…)` come before the kernel's name, so the last call-like
     # group is the parameter list.
@@ -77,8 +114,8 @@ def _declaration(statement: Tokens, scopes: Sequence[Tokens], line: int) -> Decl
     name, inner = calls[-1]
     template = tuple(map(_template_parameter, _split(heads[-1]))) if heads else ()
     parameters = tuple(each for each in _split(inner) if list(each) != ["void"])
-    qualified = "::".join([*(part for scope in scopes for part in scope), name])
-    return Declaration(qualified, line, template, parameters)
+    qualified = "::".join([*(part for scope in block.scopes for part in scope), name])
+    return Declaration(qualified, block.line, template, parameters)
 
 
 def _groups(tokens: Tokens) -> Iterator[tuple[str, str, Tokens]]:

@@ -25,6 +25,16 @@ def demangle(name: str) -> str:
     return text.removeprefix("void ").replace("(anonymous namespace)::", "")
 
 
+def kernel_name(name: str) -> str:
+    """Returns the name without its parameters, such as `ns::gemm<float, 16>`."""
+    text, depth = demangle(name), 0
+    for at in reversed(range(len(text)) if text.endswith(")") else ()):
+        depth += (text[at] == ")") - (text[at] == "(")
+        if not depth:
+            return text[:at]
+    return text
+
+
 def base_name(name: str) -> str:
     """Returns the name without its namespace, template arguments or parameters, such as `gemm`."""
     return re.split(r"[<(]", demangle(name))[0].rpartition("::")[2]

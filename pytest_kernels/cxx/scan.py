@@ -36,7 +36,7 @@ class Scan:
 
 
 def scan(files: Iterable[Path]) -> Scan:
-    text = "\n".join(map(_code, files))
+    text = "\n".join(map(code_of, files))
     halves = _DECLARATION.findall(text) if "half" in text else []
     return Scan(
         includes=frozenset(_INCLUDE.findall(text)),
@@ -52,7 +52,7 @@ def likely_files(source: Path, search: Sequence[Path]) -> list[Path]:
     pending = [source]
     while pending:
         file = pending.pop()
-        for name in _INCLUDE.findall(_code(file)):
+        for name in _INCLUDE.findall(code_of(file)):
             candidates = (directory / name for directory in (file.parent, *search))
             header = next((path for path in candidates if path.is_file()), None)
             if header and header.resolve() not in files:
@@ -81,7 +81,7 @@ def parameter_names(files: Iterable[Path], kernel: str, count: int) -> list[str]
     found = set()
     for file in files:
         for match in re.finditer(
-            rf"\b{re.escape(kernel)}\s*\(([^;{{}}]*)\)[\w\s]*\{{", _code(file)
+            rf"\b{re.escape(kernel)}\s*\(([^;{{}}]*)\)[\w\s]*\{{", code_of(file)
         ):
             text, replaced = match[1], 1
             while replaced:
@@ -92,7 +92,7 @@ def parameter_names(files: Iterable[Path], kernel: str, count: int) -> list[str]
     return list(found.pop()) if len(found) == 1 else [""] * count
 
 
-def _code(file: Path) -> str:
+def code_of(file: Path) -> str:
     try:
         text = file.read_text("utf-8-sig", "replace")
     except OSError:

@@ -62,6 +62,12 @@ class CPointer:
     size: int = 8
     # The struct that a parameter points to, if the compiler could describe it.
     struct: CLayout | None = field(default=None, compare=False)
+    # As in C++, if it is known.
+    spelling: str = field(default="", compare=False)
+
+    @property
+    def is_stream(self) -> bool:
+        return self.spelling in ("ihipStream_t*", "CUstream_st*")
 
 
 @dataclass(frozen=True)
@@ -97,7 +103,8 @@ class Resources:
 
     vgprs: int
     sgprs: int
-    spills: int
+    # None if only a GPU's runtime describes the kernel.
+    spills: int | None
     lds_bytes: int
     private_bytes: int
     max_block: int  # the most threads in a block, as `__launch_bounds__` sets it

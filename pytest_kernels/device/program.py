@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_kernels.device.instance import CType, Parameter, Request
+from pytest_kernels.device.instance import CType, Parameter, Request, Resources
+from pytest_kernels.device.launch import Dim3
 
 # The name of a file that the linker reads, as opposed to a library's name.
 LINKER_INPUT = re.compile(r"[^-].*\.(a|o|so(\.\d+)*)")
@@ -50,7 +51,8 @@ class BuiltProgram:
     checks_problem: str
     # The version of the compiler that built it.
     toolchain: str
-    # The user's shared libraries that it needs. It holds no path to them, so that it can be moved.
+    # The user's shared libraries that it needs. An executable holds no path to them, so that it
+    # can be moved.
     shared_libraries: tuple[Path, ...] = ()
     # Each of `defines` that the user's files never mention, and the most similar word, if any.
     idle_defines: tuple[tuple[str, str | None], ...] = ()
@@ -87,3 +89,15 @@ class HostFunction:
     @property
     def files(self) -> tuple[Path, ...]:
         return self.library.files
+
+
+@dataclass(frozen=True)
+class HostLaunch:
+    """A launch that host code makes. `resources` is None if the kernel's code is out of reach."""
+
+    name: str
+    grid: Dim3
+    block: Dim3
+    shared: int
+    resources: Resources | None
+    wave_size: int

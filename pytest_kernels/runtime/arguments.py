@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 from pytest_kernels.backends.protocol import Layout
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.instance import CPointer, CScalar, CStruct, CType, Instance
+from pytest_kernels.device.program import HostFunction
 from pytest_kernels.findings import SpecError
 from pytest_kernels.runtime.buffer import Buffer, Storage, locate
 from pytest_kernels.runtime.elements import STORED_AS, check_elements, check_storable, dtype_name
+from pytest_kernels.runtime.host_arguments import HostArray, HostMemory, Pointer, Stream
 from pytest_kernels.runtime.scalars import as_number, decode_float, encode_number
 from pytest_kernels.runtime.struct_layout import check_layout
 from pytest_kernels.spec import structs
@@ -36,14 +38,18 @@ class Binding:
 class Packer:
     """Builds a launch's argument block, and lists the pointers that must be written into it."""
 
-    def __init__(self, size: int, target: Target) -> None:
+    def __init__(self, size: int, target: Target, is_for_host: bool = False) -> None:
         self.block = bytearray(size)
         self.bindings: list[Binding] = []
         # Each numpy array gets one read-only copy on the device, however often it is passed.
         self.inputs: dict[object, Storage] = {}
         # Each float argument as it was given, and as rounded to its parameter's type.
         self.floats: list[tuple[float, float]] = []
-        self._target = target
+        # Only a host function takes these. Each comes with its place in the block.
+        self.host_arrays: list[tuple[int, str, HostArray]] = []
+        self.streams: list[int] = []
+        self.pointers: list[tuple[int, Pointer]] = []
+        self._target, self._is_for_host = target, is_for_host
 
     def put(self, value: object, ctype: CType, at: int, name: str) -> None:
         if isinstance(ctype, CPointer):
@@ -67,14 +73,32 @@ class Packer:
     def _pointer(self, value: object, ctype: CPointer, at: int, name: str) -> None:
         if value is None:
             return
-        if not isinstance(value, Buffer | np.ndarray):
+        if isinstance(value, HostArray | Stream | Pointer) and not self._is_for_host:
+            raise SpecError(f"got {_kind(value)}, which only a host function can take")
+        if isinstance(value, Pointer):
+            self.pointers.append((at, value))
+            self._write(at, struct.pack("<Q", value.address))
+            return
+        if isinstance(value, Stream) and (ctype.is_stream or ctype.spelling == "void*"):
+            self.streams.append(at)
+            return
+        if ctype.is_stream:
+            raise SpecError(f"got {_kind(value)} where `stream`, `gpu.stream` or None is expected")
+        if isinstance(value, str) and self._is_for_host and ctype.spelling == "const char*":
+            value = HostArray(np.frombuffer(value.encode() + b"\0", np.uint8))
+        if not isinstance(value, Buffer | np.ndarray | HostArray):
             raise SpecError(f"got {_kind(value)} where a buffer, a numpy array or None is expected")
         is_struct = structs.is_struct(value.dtype)
         if is_struct and ctype.struct:
             check_layout(value.dtype, ctype.struct, self._target)
         elif ctype.pointee and not (is_struct and ctype.pointee == "uint8"):
             check_elements(value.dtype, ctype.pointee, self._target)
+        if isinstance(value, HostArray):
+            self.host_arrays.append((at, name, value))
+            return
         storage, offset = locate(value) if isinstance(value, Buffer) else (self._input(value), 0)
+        if isinstance(storage.memory, HostMemory):
+            raise SpecError("got a buffer that `gpu.host` has put in host memory")
         self.bindings.append(Binding(at, name, storage, offset))
 
     def _input(self, array: NDArray[Any]) -> Storage:
@@ -106,7 +130,7 @@ class Packer:
                 raise SpecError(f"in member {position}, {error}") from None
 
 
-def pack(instance: Instance, values: Sequence[object], target: Target) -> Packer:
+def pack(instance: Instance | HostFunction, values: Sequence[object], target: Target) -> Packer:
     entry, parameters = instance.request.entry, instance.parameters
     if len(values) != len(parameters):
         signature = ", ".join(f"{each.spelling} {each.name}".strip() for each in parameters)
@@ -114,7 +138,8 @@ def pack(instance: Instance, values: Sequence[object], target: Target) -> Packer
         raise SpecError(
             f"`{entry}` takes {len(parameters)} {noun} ({signature}), but got {len(values)}"
         )
-    packer = Packer(max((each.offset + each.type.size for each in parameters), default=0), target)
+    size = max((each.offset + each.type.size for each in parameters), default=0)
+    packer = Packer(size, target, isinstance(instance, HostFunction))
     for position, (value, each) in enumerate(zip(values, parameters, strict=True), 1):
         try:
             packer.put(value, each.type, each.offset, each.name or f"argument {position}")
@@ -155,8 +180,8 @@ def _natural_type(value: object) -> tuple[CType, int]:
     """The C type that matches a value, and its alignment."""
     if isinstance(value, tuple | list):
         return _natural_struct(value)
-    if value is None or isinstance(value, Buffer | np.ndarray):
-        return CPointer(None, const=False), _POINTER_BYTES
+    if value is None or isinstance(value, Buffer | np.ndarray | HostArray | Stream | Pointer):
+        return CPointer(None, const=False, spelling="void*"), _POINTER_BYTES
     if isinstance(value, np.generic) and (name := dtype_name(value.dtype)):
         return CScalar(name, value.itemsize), value.itemsize
     raise SpecError(
@@ -170,6 +195,8 @@ def _kind(value: object) -> str:
         return "a buffer"
     if isinstance(value, np.ndarray):
         return "an array"
+    if isinstance(value, HostArray):
+        return "host memory"
     return (
         repr(value)
         if value is None or as_number(value) is not None

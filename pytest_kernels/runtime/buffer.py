@@ -53,6 +53,11 @@ class Storage:
             self._values = None
         return self.memory
 
+    def place(self, memory: Memory) -> None:
+        """Keeps the buffer in `memory`, which is not on the device."""
+        self._check_live()
+        self.memory, self._values = memory, None
+
     def read(self, window: Window) -> Contents:
         """Reads only the elements in `window`, so a small view of a large buffer is cheap."""
         self._check_live()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,9 +15,11 @@ from pytest_kernels.backends.protocol import (
     Backend,
     Contents,
     Dispatch,
+    HostCall,
     Layout,
     Memory,
     Outcome,
+    Returned,
 )
 from pytest_kernels.findings import KernelFault
 from pytest_kernels.runtime.events import (
@@ -57,6 +60,7 @@ class EventBackend:
     def __init__(self, backend: Backend, listener: Listener) -> None:
         self.name, self.target = backend.name, backend.target
         self.reset, self.close = backend.reset, backend.close
+        self.expect_calls = backend.expect_calls
         self._backend, self._listener = backend, listener
 
     def allocate(self, layout: Layout, values: NDArray[Any] | None) -> Memory:
@@ -73,14 +77,10 @@ class EventBackend:
         return _ObservedMemory(real, buffer, self._listener)
 
     def launch(self, dispatch: Dispatch) -> Outcome:
-        addresses = []
-        for address in dispatch.addresses:
-            assert isinstance(address.memory, _ObservedMemory)
-            addresses.append(Address(address.at, address.memory.real, address.offset))
         request, listener = dispatch.instance.request, self._listener
         shape = dispatch.grid, dispatch.block, dispatch.shared
         launch = KernelLaunch(request.entry, request.source, request.arch, self.name, *shape)
-        dispatch = replace(dispatch, addresses=tuple(addresses))
+        dispatch = replace(dispatch, addresses=_real(dispatch.addresses))
         listener.begin(launch)
         try:
             outcome = self._backend.launch(dispatch)
@@ -92,3 +92,19 @@ class EventBackend:
         finally:
             listener.end(launch)
         return outcome
+
+    def call(self, call: HostCall) -> Returned:
+        """The call's own observer reports its launches."""
+        returned = self._backend.call(replace(call, addresses=_real(call.addresses)))
+        fence = Fence(call.function.request.entry)
+        self._listener.begin(fence)
+        self._listener.end(fence)
+        return returned
+
+
+def _real(addresses: Sequence[Address]) -> tuple[Address, ...]:
+    real = []
+    for address in addresses:
+        assert isinstance(address.memory, _ObservedMemory)
+        real.append(Address(address.at, address.memory.real, address.offset))
+    return tuple(real)

@@ -42,7 +42,7 @@ class Region(Span):
 
 @dataclass(frozen=True)
 class Fence(Span):
-    """Marks that the host has waited for a launch. It is nested in that launch's span."""
+    """Marks that the host has waited: within a launch's span, or after a host function."""
 
     kind = "fence"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pytest_kernels.backends.protocol import Layout
-from pytest_kernels.cxx.find import find_source
+from pytest_kernels.cxx.find import find_sources, source_with
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.instance import Request
 from pytest_kernels.device.launch import Launch
@@ -21,10 +21,13 @@ from pytest_kernels.findings import SpecError, Waiver, suggest
 from pytest_kernels.runtime.buffer import Buffer
 from pytest_kernels.runtime.elements import check_storable, numpy_dtype
 from pytest_kernels.runtime.events import Region
+from pytest_kernels.runtime.host_arguments import HostValues
 from pytest_kernels.runtime.launch_checks import integer
 from pytest_kernels.runtime.state import GpuState
 from pytest_kernels.spec import dtypes
 from pytest_kernels.spec.keywords import read_defines, read_flags, read_waivers
+
+Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,25 @@ class BuiltKernel:
         return f"<kernel {self._request.entry} of {self._request.source.name}>"
 
 
-class Gpu:
+class BuiltFunction:
+    def __init__(self, state: GpuState, request: Request, waivers: Sequence[Waiver]) -> None:
+        self._state = state
+        self._request = request
+        self._waivers = waivers
+
+    def __call__(self, *args: object, **unknown: object) -> Any:
+        """Call the host function, wait for the whole device, and return the function's result."""
+        for keyword in unknown:
+            raise SpecError(
+                f"`{self._request.entry}` takes its arguments by position, not as `{keyword}=`"
+            )
+        return self._state.call(self._request, args, self._waivers)
+
+    def __repr__(self) -> str:
+        return f"<host function {self._request.entry} of {self._request.source.name}>"
+
+
+class Gpu(HostValues):
     """Builds kernels and holds buffers for one test."""
 
     def __init__(self, state: GpuState, preset: Preset) -> None:
@@ -79,7 +100,7 @@ class Gpu:
 
     def kernel(
         self,
-        source: str | os.PathLike[str],
+        source: Source,
         entry: str,
         *,
         flags: str | Sequence[str] = (),
@@ -89,23 +110,61 @@ class Gpu:
     ) -> BuiltKernel:
         """Build the kernel that `entry` names. `source` is relative to the test's file."""
         _reject_unknown(unknown, "gpu.kernel", ("flags", "defines", "allow"))
-        if not (isinstance(source, str | os.PathLike) and isinstance(entry, str)):
+        if not (isinstance(source, str | os.PathLike | list | tuple) and isinstance(entry, str)):
             raise SpecError(
                 "`gpu.kernel` takes a source file's path and a string that names a kernel"
             )
-        preset, device = self._preset, self._state.device
-        waivers = {**preset.waivers, **read_waivers(allow or {})}
-        request = Request(
-            source=find_source(preset.folder, source),
+        request = replace(self._request(source, entry, flags, defines), linked=())
+        return BuiltKernel(self._state, request, self._build(request, allow))
+
+    def function(
+        self,
+        source: Source,
+        name: str,
+        *,
+        flags: str | Sequence[str] = (),
+        defines: Mapping[str, object] | None = None,
+        allow: Mapping[str, str] | None = None,
+        **unknown: object,
+    ) -> BuiltFunction:
+        """Build the host function `name`. `source` is one path, or a list of those to link."""
+        _reject_unknown(unknown, "gpu.function", ("flags", "defines", "allow"))
+        is_source = isinstance(source, str | os.PathLike | list | tuple)
+        if not (is_source and isinstance(name, str) and name.strip()):
+            raise SpecError(
+                "`gpu.function` takes a source file's path and a string that names a host function"
+            )
+        request = self._request(source, name, flags, defines)
+        waivers = self._build(request, allow)
+        device = self._state.device
+        device.backend.expect_calls(device.builder.function(request))
+        return BuiltFunction(self._state, request, waivers)
+
+    def _request(
+        self,
+        source: Source,
+        entry: str,
+        flags: str | Sequence[str],
+        defines: Mapping[str, object] | None,
+    ) -> Request:
+        preset = self._preset
+        sources = find_sources(preset.folder, source)
+        return Request(
+            source=source_with(entry, sources),
             entry=entry,
             arch=self.target.arch,
             folder=preset.folder,
-            flags=(*preset.flags, *read_flags(flags or ()), *device.flags),
+            flags=(*preset.flags, *read_flags(flags or ()), *self._state.device.flags),
             defines=tuple({**preset.defines, **read_defines(defines or {})}.items()),
+            linked=sources,
         )
-        device.builder.get(request)
+
+    def _build(self, request: Request, allow: Mapping[str, str] | None) -> tuple[Waiver, ...]:
+        """Returns the waivers that apply to what was built."""
+        waivers = {**self._preset.waivers, **read_waivers(allow or {})}
+        self._state.device.builder.built(request)
         self._state.allowed.update(waivers)
-        return BuiltKernel(self._state, request, tuple(waivers))
+        return tuple(waivers)
 
     def out(self, shape: int | Sequence[int], dtype: object) -> Buffer:
         """An output buffer, filled with poison. Reading an unwritten element is a finding."""

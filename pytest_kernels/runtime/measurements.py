@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from pytest_kernels.backends.protocol import Counts
 from pytest_kernels.cxx.lines import source_text
 from pytest_kernels.device.archs import Target
-from pytest_kernels.device.instance import Instance
+from pytest_kernels.device.instance import Resources
 from pytest_kernels.device.occupancy import occupancy
 from pytest_kernels.findings import SourceLine
 from pytest_kernels.spec.metrics import METRICS
@@ -22,20 +23,27 @@ _LOSSES = {
 }
 
 
+class MeasuredKernel(NamedTuple):
+    entry: str
+    resources: Resources
+    wave_size: int
+    toolchain: str
+
+
 class Measurements:
     def __init__(self, target: Target) -> None:
         # Whether the emulator should collect counters. They slow it down, so they are opt-in.
         self.counts = False
         self._target = target
-        # The launched instances, keyed by (id(instance), threads per block, dynamic LDS bytes).
-        self._shapes: dict[tuple[int, int, int], Instance] = {}
+        # Each launched kernel, with its threads per block and its dynamic LDS bytes, in order.
+        self._shapes: dict[tuple[MeasuredKernel, int, int], None] = {}
         self._lines: defaultdict[SourceLine | None, Counter[str]] = defaultdict(Counter)
         self._is_partial = False
         # The lanes, active or idle, of all the instructions that were counted.
         self._lanes = 0
 
-    def launching(self, instance: Instance, threads: int, shared: int) -> None:
-        self._shapes[id(instance), threads, shared] = instance
+    def launching(self, kernel: MeasuredKernel, threads: int, shared: int) -> None:
+        self._shapes[kernel, threads, shared] = None
 
     def add(self, counts: Counts | None, wave_size: int) -> None:
         """Adds a launch's counters. After None, as from a failed launch, the test reports none."""
@@ -46,7 +54,7 @@ class Measurements:
 
     @property
     def toolchain(self) -> str | None:
-        return next((instance.toolchain for instance in self._shapes.values()), None)
+        return next((kernel.toolchain for kernel, _, _ in self._shapes), None)
 
     def metrics(self, rounds_lds: bool = True) -> dict[str, float]:
         """The known metrics: each resource's worst value over all kernels, and summed counters."""
@@ -60,10 +68,10 @@ class Measurements:
         return metrics
 
     def kernels(self, rounds_lds: bool = True) -> Iterator[tuple[str, dict[str, float]]]:
-        for (_, threads, shared), instance in self._shapes.items():
-            used = instance.resources
+        for kernel, threads, shared in self._shapes:
+            used = kernel.resources
             lds_bytes = used.lds_bytes + shared
-            target = replace(self._target, wave_size=instance.wave_size)
+            target = replace(self._target, wave_size=kernel.wave_size)
             resources = {
                 "vgprs": used.vgprs,
                 "sgprs": used.sgprs,
@@ -74,7 +82,7 @@ class Measurements:
                     target, threads, used.vgprs, used.sgprs, lds_bytes, rounds_lds
                 ),
             }
-            yield instance.request.entry, {k: v for k, v in resources.items() if v is not None}
+            yield kernel.entry, {k: v for k, v in resources.items() if v is not None}
 
     def worst_lines(self, metric: str) -> list[tuple[SourceLine, int]]:
         count = _LOSSES.get(metric, (metric,))[0]

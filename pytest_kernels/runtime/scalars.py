@@ -33,6 +33,13 @@ def encode_number(number: int | float, name: str, target: Target) -> bytes:
     return number.to_bytes(dtype.itemsize, "little", signed=signed)
 
 
+def decode_number(data: bytes, name: str, target: Target) -> int | float:
+    if name in dtypes.FLOATS:
+        return decode_float(data, name, target)
+    number: int = np.frombuffer(data, dtypes.numpy_dtype(name, target.fnuz))[0].item()
+    return number
+
+
 def decode_float(data: bytes, name: str, target: Target) -> float:
     return float(np.frombuffer(data, dtypes.numpy_dtype(name, target.fnuz))[0])
 

@@ -12,18 +12,30 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from pytest_kernels.backends.protocol import Address, Backend, Dispatch, Layout
+from pytest_kernels.backends import host_failures
+from pytest_kernels.backends.protocol import (
+    Address,
+    Backend,
+    Dispatch,
+    HostAddress,
+    HostCall,
+    Layout,
+)
 from pytest_kernels.check.problem import Problem
 from pytest_kernels.device.archs import Target
-from pytest_kernels.device.instance import Instance, Request
+from pytest_kernels.device.instance import CPointer, CScalar, CType, Instance, Request
 from pytest_kernels.device.launch import Launch
-from pytest_kernels.findings import KernelFault, SetupError, Waiver, covering_waivers
+from pytest_kernels.device.program import HostFunction
+from pytest_kernels.findings import KernelFault, SetupError, SpecError, Waiver, covering_waivers
 from pytest_kernels.runtime.arguments import Packer, pack
 from pytest_kernels.runtime.buffer import Buffer, Storage
 from pytest_kernels.runtime.event_backend import EventBackend
 from pytest_kernels.runtime.events import Listener
+from pytest_kernels.runtime.host_arguments import HostMemory, Pointer
+from pytest_kernels.runtime.host_launches import HostLaunches
 from pytest_kernels.runtime.launch_checks import check_launch, dim3, integer
-from pytest_kernels.runtime.measurements import Measurements
+from pytest_kernels.runtime.measurements import MeasuredKernel, Measurements
+from pytest_kernels.runtime.scalars import decode_number
 from pytest_kernels.runtime.symbols import encode_symbol, read_symbols
 from pytest_kernels.spec.error_origin import in_keyword
 
@@ -70,6 +82,8 @@ class GpuState:
         # The reason for each budget that could not be checked, by the metric's name.
         self.unchecked: dict[str, str] = {}
         self._storages: list[Storage] = []
+        # The host memory that calls have used, and its number.
+        self._host_memory: dict[HostMemory, int] = {}
         # For each source: the symbols given so far, and the values not yet written to the device.
         self._named: dict[Request, set[str]] = {}
         self._pending: dict[Request, dict[str, bytes]] = {}
@@ -102,9 +116,7 @@ class GpuState:
             request = dataclasses.replace(request, symbols=tuple(sorted(names)))
         with in_keyword("entry"):
             instance = self.device.builder.get(request)
-        for name, near in instance.idle_defines:
-            hint = f"; did you mean `{near}`?" if near else ""
-            self.notes.add(f"nothing in {request.source.name} uses the define `{name}`{hint}")
+        self._note_idle_defines(instance)
         if instance.wave_size != self.target.wave_size:
             self.notes.add(
                 f"{request.source.name} is compiled for waves of {instance.wave_size}, and runs so,"
@@ -149,6 +161,50 @@ class GpuState:
             for storage in packer.inputs.values():
                 storage.free()
 
+    def call(self, request: Request, values: Sequence[object], waivers: Sequence[Waiver]) -> Any:
+        """Calls a host function, waits for the device, and returns the function's result."""
+        with in_keyword("host"):
+            function = self.device.builder.function(request)
+        self._note_idle_defines(function)
+        with in_keyword("args"):
+            packer = pack(function, values, self.target)
+            if any(pointer.owner is not self for _, pointer in packer.pointers):
+                raise SpecError("a pointer that a function returned belongs to another test")
+        self.floats += packer.floats
+        for binding in packer.bindings if waivers else ():
+            binding.storage.waiver_checks.append(functools.partial(self.waive, waivers))
+        # A function may keep a pointer to an array, so its copy lasts until the test ends.
+        self._storages += packer.inputs.values()
+        self._backend.expect_calls(function)
+        for _, _, array in packer.host_arrays:
+            array.before_call()
+        before = [
+            (name, each.memory, each.memory.image.copy()) for _, name, each in packer.host_arrays
+        ]
+        try:
+            returned = self._backend.call(self._host_call(function, packer, tuple(waivers)))
+        except KernelFault as fault:
+            if not self.waive(waivers, fault):
+                raise
+            return None
+        self.waived |= returned.waived
+        self.notes |= returned.notes
+        for _, _, array in packer.host_arrays:
+            array.after_call()
+        result: Any = None
+        if function.result and returned.result is not None:
+            result = self._decode(returned.result, function.result)
+        faults = [
+            memory.finding(image, memory.layout.name or name, request.entry)
+            for name, memory, image in before
+        ]
+        if returned.error_name:
+            faults.append(host_failures.returned_error(request.entry, returned.error_name, result))
+        for found in filter(None, faults):
+            if not self.waive(waivers, found):
+                raise found
+        return result
+
     def close(self) -> None:
         for storage in self._storages:
             storage.free()
@@ -162,7 +218,11 @@ class GpuState:
                     yield storage.layout.name, storage.memory.read().values
 
     def _dispatch(self, dispatch: Dispatch, source_key: Request) -> frozenset[Waiver]:
-        self.measurements.launching(dispatch.instance, math.prod(dispatch.block), dispatch.shared)
+        instance = dispatch.instance
+        kernel = MeasuredKernel(
+            instance.request.entry, instance.resources, instance.wave_size, instance.toolchain
+        )
+        self.measurements.launching(kernel, math.prod(dispatch.block), dispatch.shared)
         try:
             outcome = self._backend.launch(dispatch)
         except KernelFault as fault:
@@ -173,6 +233,50 @@ class GpuState:
         self.measurements.add(outcome.counts, dispatch.instance.wave_size)
         self.notes |= outcome.notes
         return outcome.waived
+
+    def _note_idle_defines(self, built: Instance | HostFunction) -> None:
+        for name, near in built.idle_defines:
+            hint = f"; did you mean `{near}`?" if near else ""
+            self.notes.add(f"nothing in {built.request.source.name} uses the define `{name}`{hint}")
+
+    def _host_call(
+        self, function: HostFunction, packer: Packer, waivers: tuple[Waiver, ...]
+    ) -> HostCall:
+        keys = self._host_memory
+        return HostCall(
+            function=function,
+            arguments=bytes(packer.block),
+            addresses=self._addresses(packer),
+            host_addresses=tuple(
+                HostAddress(at, keys.setdefault(a.memory, len(keys)), a.memory.image, a.offset)
+                for at, _, a in packer.host_arrays
+            ),
+            streams=tuple(packer.streams),
+            returned_pointers=tuple(at for at, _ in packer.pointers),
+            observer=HostLaunches(
+                self.measurements,
+                self.listener,
+                source=function.request.source,
+                arch=function.request.arch,
+                backend=self._backend.name,
+                toolchain=function.library.toolchain,
+            ),
+            waivers=waivers,
+            timeout=self.device.timeout,
+            wants_counts=self.measurements.counts,
+            is_costly=self.is_costly,
+        )
+
+    def _decode(self, data: bytes, ctype: CType) -> Any:
+        """A function's result. A struct is a tuple, or bytes if its members are unknown."""
+        data = data[: ctype.size]
+        if isinstance(ctype, CScalar):
+            return decode_number(data, ctype.dtype, self.target)
+        if isinstance(ctype, CPointer):
+            return Pointer(int.from_bytes(data, "little"), self) if any(data) else None
+        if ctype.members is None:
+            return data
+        return tuple(self._decode(data[offset:], member) for offset, member in ctype.members)
 
     def _addresses(self, packer: Packer) -> tuple[Address, ...]:
         backend = self._backend

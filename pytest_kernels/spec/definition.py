@@ -25,19 +25,20 @@ from pytest_kernels.spec.metrics import check_budget
 from pytest_kernels.spec.op import InOut, Op, Out, Tensor, Tolerance, validate_tolerances
 from pytest_kernels.spec.program import Program
 
-# The name under which `run` receives the kernel when `entry` is a single string.
-SOLE_ENTRY = "kernel"
+# The name under which `run` receives the kernel when `entry` is a single string, and the function
+# when `host` is.
+SOLE_ENTRY, SOLE_HOST = "kernel", "host"
 
 _KEYWORDS = [field.name for field in dataclasses.fields(Kernel) if field.init]
-_ONE_LAUNCH = ("entry", "args", "launch")
 _LAZY = (inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction)
 # Any well-formed name is accepted, because a GPU may be newer than the table of architectures.
 _ANY_ARCH = re.compile(r"(gfx|sm_)[0-9][0-9a-f*?\[\]!-]*")
 # The types that each keyword accepts, and their description for error messages.
 KEYWORD_TYPES: dict[str, tuple[Any, str]] = {
     "op": (Op, "an `Op`, such as `ops.relu`"),
-    "source": (str | os.PathLike, "a path"),
+    "source": (str | os.PathLike | list | tuple, "a path, or a list of paths"),
     "entry": (str | Mapping, "a string that names a kernel"),
+    "host": (str | Mapping, "a string that names a host function"),
     "args": ((str, Callable), 'a string such as "x, y, n", or a callable'),
     "launch": ((Launch, Callable), "a callable that returns a `Launch`"),
     "run": (Callable, "a callable"),
@@ -58,6 +59,8 @@ class Definition:
     folder: Path
     # The template of each entry, keyed by the name under which `run` receives the kernel.
     entries: Mapping[str, str]
+    # The same for each host function.
+    hosts: Mapping[str, str]
     # The names in `args` if it is a string; otherwise empty.
     arguments: tuple[str, ...]
     # The names that `args` or `run` mention.
@@ -70,6 +73,11 @@ class Definition:
     # For each feature that is off, the reason given for skipping its cases.
     lacking: Mapping[str, str]
     waivers: Mapping[Waiver, str]
+
+    @property
+    def takes_stream(self) -> bool:
+        """Whether `args` or `run` receive the test's stream, unless the name is the spec's own."""
+        return "stream" in self.used and bool(self.hosts or self.kernel.run)
 
     def supports(self, arch: str) -> bool:
         return matches_arch(self.archs, arch)
@@ -116,7 +124,8 @@ def define(name: str, kernel: Kernel, inherited: Callable[[Op], Support]) -> Def
         kernel=kernel,
         op=op,
         folder=folder,
-        entries=_entries(kernel),
+        entries=_entries(kernel, "entry"),
+        hosts=_entries(kernel, "host"),
         arguments=arguments,
         used=frozenset([*arguments, *names_in([kernel.args, kernel.run])]),
         takes_rng=_takes_rng([kernel.args, kernel.launch, kernel.run]),
@@ -171,7 +180,14 @@ def check_types(spec: Kernel | Program, accepted: Mapping[str, tuple[Any, str]])
 
 def _check_keywords(kernel: Kernel) -> None:
     check_spelling(kernel, _KEYWORDS, "Kernel(op=…, source=…)")
-    for name in ("op",) if kernel.run else ("op", "source", *_ONE_LAUNCH):
+    has_host = kernel.host is not None
+    for name in ("entry", "launch") if has_host and not kernel.run else ():
+        if getattr(kernel, name) is not None:
+            raise keyword_error(
+                name, f"`host` replaces `{name}`, since the function makes its own launches"
+            )
+    needed = ("op", "source", *(("args",) if has_host else ("entry", "args", "launch")))
+    for name in ("op",) if kernel.run else needed:
         if getattr(kernel, name) is None:
             raise keyword_error(name, f"`Kernel` needs `{name}=`: {KEYWORD_TYPES[name][1]}")
     for name in ("args", "launch") if kernel.run else ():
@@ -207,26 +223,32 @@ def _check_tolerance(written: object, op: Op) -> None:
     validate_tolerances(written, outputs | fields)
 
 
-def _entries(kernel: Kernel) -> Mapping[str, str]:
-    entry = kernel.entry
+def _entries(kernel: Kernel, keyword: str) -> Mapping[str, str]:
+    """Reads `entry` or `host`."""
+    entry = getattr(kernel, keyword)
     if entry is None:
         return {}
+    is_host = keyword == "host"
     if kernel.source is None:
-        raise keyword_error("source", "`Kernel` needs `source=` when it has an `entry`")
+        article = "a" if is_host else "an"
+        raise keyword_error("source", f"`Kernel` needs `source=` when it has {article} `{keyword}`")
     if not (kernel.run or isinstance(entry, str)):
-        raise keyword_error(
-            "entry", "`entry` must be a string; only `run` can launch several kernels"
-        )
-    entries = {SOLE_ENTRY: entry} if isinstance(entry, str) else entry
+        several = "call several functions" if is_host else "launch several kernels"
+        raise keyword_error(keyword, f"`{keyword}` must be a string; only `run` can {several}")
+    sole = SOLE_HOST if is_host else SOLE_ENTRY
+    entries: Mapping[str, str] = {sole: entry} if isinstance(entry, str) else entry
     for name, template in entries.items():
-        if not isinstance(template, str):
+        if not isinstance(template, str) or (is_host and not template.strip()):
+            noun = "function" if is_host else "kernel"
             raise keyword_error(
-                "entry", f"each kernel in `entry` must be a string, not {template!r}"
+                keyword, f"each {noun} in `{keyword}` must be a string, not {template!r}"
             )
         if kernel.run and not (name in names_in([kernel.run]) or takes_everything([kernel.run])):
             raise keyword_error(
-                "entry", f"`entry` is unused, because `run` has no parameter `{name}`"
+                keyword, f"`{keyword}` is unused, because `run` has no parameter `{name}`"
             )
+        if is_host and name in _entries(kernel, "entry"):
+            raise keyword_error(keyword, f"`entry` and `host` both give `run` a `{name}`")
     return entries
 
 

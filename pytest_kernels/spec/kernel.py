@@ -61,8 +61,9 @@ class Kernel:
     """A spec. Assign it to a variable in a `*_kernelspec.py` file to get one test per case."""
 
     op: Op | None = None
-    source: str | os.PathLike[str] | None = None
+    source: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None = None
     entry: str | Mapping[str, str] | None = None
+    host: str | Mapping[str, str] | None = None
     args: str | Callable[..., Any] | None = None
     launch: Launch | Callable[..., Launch] | None = None
     run: Callable[..., object] | None = None

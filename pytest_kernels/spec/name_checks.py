@@ -70,21 +70,23 @@ def check_references(spec: Definition, axes: Collection[str]) -> None:
             raise keyword_error(
                 keyword, f"`{keyword}` names `{name}`, which is not an axis{suggest(name, axes)}"
             )
-    known = {*axes, *spec.op.tensors}
+    known = {*axes, *spec.op.tensors, *(["stream"] if spec.takes_stream else [])}
     for name in spec.arguments:
         if name not in known and name != "None":
             raise keyword_error(
                 "args", f"`args` names `{name}`, which is unknown{suggest(name, known)}"
             )
     for name in sorted({*known, *_PROVIDED}.intersection(_launched(spec))):
+        keyword, noun = ("host", "function") if name in spec.hosts else ("entry", "kernel")
         raise keyword_error(
-            "entry",
-            f"`run` cannot receive a kernel as `{name}`, because that name is taken; "
-            'write entry={"other_name": …}',
+            keyword,
+            f"`run` cannot receive a {noun} as `{name}`, because that name is taken; "
+            f'write {keyword}={{"other_name": …}}',
         )
     for keyword in ("args", "launch", "run"):
         function = getattr(spec.kernel, keyword)
-        scope = {*known, "rng", "target", *(["gpu", *spec.entries] if keyword == "run" else [])}
+        scope = {*known, "rng", "target", *_launched(spec)}
+        scope |= {"gpu"} if keyword == "run" or spec.hosts else set()
         for name in _required(function) if takes_names(function) else ():
             if name not in scope:
                 hint = suggest(name, scope)
@@ -94,8 +96,8 @@ def check_references(spec: Definition, axes: Collection[str]) -> None:
 
 
 def _launched(spec: Definition) -> Collection[str]:
-    """The names of the kernels that `run` receives."""
-    return spec.entries if spec.kernel.run else ()
+    """The names of the kernels and host functions that `run` receives."""
+    return [*spec.entries, *spec.hosts] if spec.kernel.run else ()
 
 
 def _required(function: Callable[..., object]) -> list[str]:
@@ -108,6 +110,7 @@ def _required(function: Callable[..., object]) -> list[str]:
 
 def _templates(spec: Definition) -> Iterator[tuple[str, str]]:
     yield from (("entry", template) for template in spec.entries.values())
+    yield from (("host", template) for template in spec.hosts.values())
     yield from (("defines", value) for value in spec.defines.values())
     yield from (("flags", flag) for flag in spec.flags)
 

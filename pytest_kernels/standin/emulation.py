@@ -10,6 +10,7 @@ from typing import Protocol
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.launch import Dim3
+from pytest_kernels.device.program import HostLaunch
 from pytest_kernels.emulator.machine.code import KernelCode
 from pytest_kernels.emulator.machine.launches import LineCounts
 from pytest_kernels.findings import Waiver
@@ -17,7 +18,7 @@ from pytest_kernels.findings import Waiver
 
 @dataclass(frozen=True)
 class LaunchReport:
-    """A launch that has ended, with or without a finding."""
+    """A launch that starts, or that has ended with or without a finding."""
 
     kernel: KernelCode
     grid: Dim3
@@ -25,6 +26,13 @@ class LaunchReport:
     shared: int
     # None unless `Emulation.wants_counts`.
     counts: Sequence[LineCounts] | None
+
+    @property
+    def launch(self) -> HostLaunch:
+        code = self.kernel
+        return HostLaunch(
+            code.name, self.grid, self.block, self.shared, code.resources, code.wave_size
+        )
 
 
 class EventObserver(Protocol):
@@ -48,11 +56,26 @@ class Emulation:
     waivers: tuple[Waiver, ...] = ()
     # The limit for one launch, in seconds.
     timeout: float = 60
+    # Whether a launch ends with `TooCostly` as soon as it looks too slow.
+    predicts_timeout: bool = False
     # These two are those of the `BuiltProgram`. A program that was built elsewhere has neither.
     checked_irs: tuple[Path, ...] = ()
     checks_problem: str = ""
     wants_counts: bool = False
+    on_launch_start: Callable[[LaunchReport], None] | None = None
     on_launch: Callable[[LaunchReport], None] | None = None
     events: EventObserver | None = None
     # If it is given, this chooses each process's target by the process's id.
     target_of: Callable[[int], Target] | None = None
+
+    def launch_settings(self) -> dict[str, object]:
+        """What `Settings::update` of library/supervisor.h reads."""
+        return {
+            "timeout": float(self.timeout),
+            "predicts_timeout": self.predicts_timeout,
+            "has_waivers": bool(self.waivers),
+            "wants_launch_starts": self.on_launch_start is not None,
+            "wants_launches": self.on_launch is not None,
+            "wants_counts": self.wants_counts,
+            "wants_events": self.events is not None,
+        }

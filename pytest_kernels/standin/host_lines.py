@@ -19,7 +19,8 @@ from pytest_kernels.findings import SourceLine
 _SECONDS = 120
 _LLVM_TOOL = "llvm-addr2line"
 _SYSTEM_LIBRARY = re.compile(r"(lib(c|pthread|dl|stdc\+\+|c\+\+|gcc_s|gomp|omp)\.so|ld-linux).*")
-_HIP_HEADER = re.compile(r"/include/hip/[^/]+$")
+# HIP's own headers, and the lines that we generate to call a host function.
+_NOT_THE_USERS = re.compile(r"/include/hip/[^/]+$|<entry \d+>$")
 _STUB = "__device_stub__"
 _ADDRESS = re.compile(r"^0x[\da-f]+\n", re.MULTILINE)
 _PLACE = re.compile(r"(.*?):(\d+)")
@@ -61,7 +62,7 @@ def host_lines(frames: Sequence[tuple[str, int]], folder: Path = Path()) -> list
 
 
 def _is_installed(file: str) -> bool:
-    return is_toolchain_file(file) or is_library_file(file) or bool(_HIP_HEADER.search(file))
+    return is_toolchain_file(file) or is_library_file(file) or bool(_NOT_THE_USERS.search(file))
 
 
 def _calls(path: str, addresses: set[int]) -> dict[int, list[_Call]]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pytest_kernels.build.digests import digest_bytes, digest_json
 from pytest_kernels.build.embedded import read_embedded
-from pytest_kernels.cxx.mangling import demangle
+from pytest_kernels.cxx.mangling import kernel_name
 from pytest_kernels.device import stored_ir
 from pytest_kernels.device.archs import Target
 from pytest_kernels.emulator.front_ends import lower_variable
@@ -20,6 +20,7 @@ from pytest_kernels.emulator.program import Unsupported, pack, unpack
 from pytest_kernels.findings import NotEmulated
 from pytest_kernels.standin.emulation import Emulation
 
+_KEPT_MODULES = 8
 _UNIT = re.compile(rb"!DICompileUnit\(.*?file: (!\d+)")
 _KERNEL = re.compile(rb'^define [^@\n]*amdgpu_kernel [^@\n]*@"?([^"(]+)', re.MULTILINE)
 
@@ -61,7 +62,7 @@ class Module:
         version = "" if checked is None else self._checked_digests[checked]
         path = None if checked is None else self._emulation.checked_irs[checked]
         return KernelCode(
-            name=demangle(linkage_name).rpartition("(")[0] or linkage_name,
+            name=kernel_name(linkage_name),
             origin=self._origin,
             linkage_name=linkage_name,
             wave_size=info.wave_size,
@@ -113,8 +114,8 @@ class Modules:
     """The processes of one supervisor share their modules, and so lower each kernel once."""
 
     def __init__(self, emulation: Emulation) -> None:
-        self._emulation = emulation
-        self._numbers: dict[tuple[str, Target], int] = {}
+        self.emulation = emulation
+        self._numbers: dict[object, int] = {}
         self._modules: list[Module] = []
         self.kernels: dict[int, LoadedKernel] = {}
 
@@ -122,8 +123,16 @@ class Modules:
         return self._modules[number]
 
     def load(self, image: bytes, origin: str, target: Target) -> int:
-        key = digest_bytes(image), target
+        emulation = self.emulation
+        key = digest_bytes(image), target, emulation.folder, emulation.checked_irs
         if key not in self._numbers:
-            self._modules.append(Module(image, origin, target, self._emulation))
+            self._modules.append(Module(image, origin, target, emulation))
             self._numbers[key] = len(self._modules) - 1
         return self._numbers[key]
+
+    def trim(self) -> None:
+        """Bounds the memory that is kept. No process may be using a module."""
+        self.kernels.clear()
+        if len(self._modules) > _KEPT_MODULES:
+            self._modules.clear()
+            self._numbers.clear()

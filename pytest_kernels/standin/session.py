@@ -16,6 +16,7 @@ from pytest_kernels.emulator.machine.launches import (
     hardware_of,
     require_few_blocks,
 )
+from pytest_kernels.emulator.machine.loader import LoadedKernel
 from pytest_kernels.emulator.machine.messages import layout, rows_of
 from pytest_kernels.emulator.machine.responder import Report, Responder
 from pytest_kernels.findings import KernelFault, NotEmulated, SourceLine
@@ -32,19 +33,20 @@ class Session(Responder):
     """`sessions` holds the supervisor's sessions by their numbers, and this one adds itself."""
 
     QUESTIONS: ClassVar[frozenset[str]] = Responder.QUESTIONS | {
-        *"hello add_call_site load_module load_kernel load_variable launched judge".split(),
+        *"hello add_call_site load_module load_kernel load_variable judge".split(),
         *"load_managed_variables compile_source".split(),
         *"race bad_access undefined_result no_peer_access unread_error".split(),
         *"resident_blocks resources launch_failed error_read endless_wait".split(),
         *"allocated freed copied waited".split(),
-        *"not_emulated too_many_blocks".split(),
+        *"not_emulated too_many_blocks launching launched".split(),
     }
 
     def __init__(
         self, pid: int, emulation: Emulation, modules: Modules, sessions: list[Session]
     ) -> None:
         super().__init__(modules.kernels, emulation.waivers, emulation.timeout)
-        self.pid, self._emulation, self._modules = pid, emulation, modules
+        self.pid, self._modules = pid, modules
+        self.configure(emulation)
         self._sessions, self._number = sessions, len(sessions)
         sessions.append(self)
         self.executable = Path()
@@ -53,6 +55,13 @@ class Session(Responder):
         self._lines: dict[int, Sequence[SourceLine]] = {}
         # The failed launch whose error each thread has yet to ask for.
         self.failed_launches: dict[int, Report] = {}
+
+    def configure(self, emulation: Emulation) -> None:
+        self._emulation = emulation
+        self.start_over(emulation.waivers, emulation.timeout, emulation.predicts_timeout)
+
+    def add_kernel(self, kernel: LoadedKernel) -> None:
+        self._modules.kernels[kernel.id] = kernel
 
     def hello(self, parent: int | None) -> dict[str, Any]:
         """Gives the `Settings` of library/supervisor.h. `parent` is set in a forked process."""
@@ -73,11 +82,7 @@ class Session(Responder):
             "largest_grid": limits.grid,
             "largest_block": limits.block,
             "most_threads": limits.threads or 2**64 - 1,
-            "timeout": float(emulation.timeout),
-            "has_waivers": bool(emulation.waivers),
-            "wants_launches": emulation.on_launch is not None,
-            "wants_counts": emulation.wants_counts,
-            "wants_events": emulation.events is not None,
+            **emulation.launch_settings(),
         }
 
     def add_call_site(self, number: int, frames: Sequence[tuple[str, int]]) -> None:
@@ -104,7 +109,7 @@ class Session(Responder):
     def load_kernel(self, module: int, linkage_name: str) -> dict[str, Any] | None:
         if (kernel := self._modules[module].kernel(linkage_name)) is None:
             return None
-        self._modules.kernels[kernel.id] = kernel
+        self.add_kernel(kernel)
         return kernel.description()
 
     def load_variable(self, module: int, linkage_name: str) -> bytes | None:
@@ -136,12 +141,18 @@ class Session(Responder):
         result = compile_at_run_time(source, self.target.arch, self._emulation.builder)
         return os.fsencode(result.log), result.code, result.names
 
+    def launching(self, number: int, shape: Report) -> None:
+        grid, block, shared, _ = shape
+        assert self._emulation.on_launch_start
+        report = LaunchReport(self._kernels[number].code, tuple(grid), tuple(block), shared, None)
+        self._emulation.on_launch_start(report)
+
     def launched(self, number: int, shape: Report, sites: Report) -> None:
         emulation, kernel = self._emulation, self._kernels[number]
         grid, block, shared, _ = shape
         counts = list(counts_by_line(kernel, sites)) if emulation.wants_counts else None
         assert emulation.on_launch
-        emulation.on_launch(LaunchReport(kernel.code, grid, block, shared, counts))
+        emulation.on_launch(LaunchReport(kernel.code, tuple(grid), tuple(block), shared, counts))
 
     def resources(self, number: int) -> tuple[int, int]:
         used = self._kernels[number].code.resources

@@ -89,6 +89,26 @@ class Supervisor:
     def environment(self) -> dict[str, str]:
         return preloading(os.environ, self._name)
 
+    def configure(self, emulation: Emulation) -> None:
+        """Changes the settings for what follows, and forgets which waivers were used."""
+        self._emulation = self._modules.emulation = emulation
+        for session in self._sessions:
+            session.configure(emulation)
+
+    def session_of(self, pid: int) -> Session | None:
+        return next((session for session in self._sessions if session.pid == pid), None)
+
+    def forget_processes(self) -> None:
+        """Drops all that is known of processes that have ended, but keeps their lowered kernels."""
+        for key in list(self._selector.get_map().values()):
+            if key.data:
+                assert isinstance(key.fileobj, socket.socket)
+                self._selector.unregister(key.fileobj)
+                key.fileobj.close()
+        self._sessions.clear()
+        self.stops.clear()
+        self._modules.trim()
+
     def serve(self, until: int, timeout: float | None = None) -> bool:
         """Answers until the descriptor `until` is readable. Returns False if the time is up first.
 

@@ -30,6 +30,9 @@ def double_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("double")
     source = HERE / "double" / "amdhip64.c"
     subprocess.run(["cc", "-shared", "-fPIC", source, "-o", folder / "libamdhip64.so"], check=True)
+    # Host code asks for the library by its versioned name.
+    for major in (5, 6, 7):
+        (folder / f"libamdhip64.so.{major}").symlink_to("libamdhip64.so")
     return folder
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from pytest_kernels.backends.gpu import faults
+from pytest_kernels.backends.gpu import faults, host_functions
 from pytest_kernels.backends.gpu.card_slots import CardSlot
 from pytest_kernels.backends.gpu.child import Child
 from pytest_kernels.backends.gpu.driver import Card, DriverError
@@ -19,8 +19,18 @@ from pytest_kernels.backends.gpu.modules import Values, changes_of
 from pytest_kernels.backends.gpu.session import Session
 from pytest_kernels.backends.gpu.timing_lock import TimingLock
 from pytest_kernels.backends.gpu.vendors import VENDORS
-from pytest_kernels.backends.protocol import Contents, Dispatch, Layout, Memory, Outcome
+from pytest_kernels.backends.protocol import (
+    Contents,
+    Dispatch,
+    HostCall,
+    Layout,
+    Memory,
+    Outcome,
+    Returned,
+    with_pointers,
+)
 from pytest_kernels.build.builder import Builder
+from pytest_kernels.device.program import HostFunction
 from pytest_kernels.findings import (
     KernelFault,
     SetupError,
@@ -97,15 +107,28 @@ class GpuBackend:
         return GpuMemory(session, buffer, self._timing_lock)
 
     def launch(self, dispatch: Dispatch) -> Outcome:
-        pointers = [_address(each.memory) + each.offset for each in dispatch.addresses]
+        arguments = with_pointers(dispatch, (_address(each.memory) for each in dispatch.addresses))
         try:
             session = self._open()
             self._check_variables_not_lost(dispatch)
             with self._timing_lock.take(), _kill_on_error(session.child):
-                seconds, found = session.launch(dispatch, pointers)
+                seconds, found = session.launch(dispatch, arguments)
         except KernelFault as fault:
             seconds, found = None, [fault]
         return Outcome(frozenset(_waive(found, dispatch.waivers)), seconds)
+
+    def expect_calls(self, function: HostFunction) -> None: ...
+
+    def call(self, call: HostCall) -> Returned:
+        arguments = with_pointers(call, (_address(each.memory) for each in call.addresses))
+        try:
+            session = self._open()
+            with self._timing_lock.take(), _kill_on_error(session.child):
+                reply, found = session.call(call, arguments)
+        except KernelFault as fault:
+            return Returned(None, waived=frozenset(_waive([fault], call.waivers)))
+        host_functions.deliver(call, reply, self.target, self._builder)
+        return Returned(reply.result, reply.error_name, frozenset(_waive(found, call.waivers)))
 
     def time(self, repeats: int) -> list[float]:
         """Replays the test `repeats` times with exclusive use of the card, and times each run."""

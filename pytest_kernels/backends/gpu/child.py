@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import mmap
 import os
 import pickle
@@ -10,7 +9,6 @@ import select
 import signal
 import subprocess
 import sys
-import weakref
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -18,13 +16,13 @@ from typing import Any
 from pytest_kernels.backends.gpu.driver import DriverError
 from pytest_kernels.backends.gpu.waiting import is_ready
 from pytest_kernels.process_tree import how_it_ended
+from pytest_kernels.standin.output import Output
 
 # The size of the staging area, the shared memory that all copies pass through.
 STAGING_BYTES = 16 << 20
 # The timeout for every step except a launch. Starting a driver can be slow with many GPUs.
 _REPLY_SECONDS = 300.0
 _EXIT_SECONDS = 10
-_MOST_OUTPUT_BYTES = 16 << 20
 # The current directory is removed from sys.path, so that the user's files cannot shadow modules.
 _START = (
     "import sys; sys.path = [*filter(None, sys.path), sys.argv[1]];"
@@ -44,30 +42,12 @@ class TimedOut(DriverError):
     pass
 
 
-class _Output:
-    """Collects the child's stdout or stderr. Unlike a pipe, it never blocks the writer."""
-
-    def __init__(self) -> None:
-        self.descriptor = os.memfd_create("output")
-        fcntl.fcntl(self.descriptor, fcntl.F_SETFL, os.O_APPEND)
-        weakref.finalize(self, os.close, self.descriptor)
-
-    def take(self) -> str:
-        size = os.lseek(self.descriptor, 0, os.SEEK_END)
-        if not size:
-            return ""
-        data = os.pread(self.descriptor, min(size, _MOST_OUTPUT_BYTES), 0)
-        os.ftruncate(self.descriptor, 0)
-        rest = f"\n[{size - len(data)} more bytes]\n" if size > len(data) else ""
-        return data.decode(errors="replace") + rest
-
-
 class Child:
     """Any method that sends the queue may raise DriverError. `alive` says if the child survived."""
 
     def __init__(self, driver: str) -> None:
         self.alive = True
-        self.stdout, self.stderr = _Output(), _Output()
+        self.stdout, self.stderr = Output(), Output()
         staging = os.memfd_create("staging")
         os.ftruncate(staging, STAGING_BYTES)
         self._staging = memoryview(mmap.mmap(staging, 0))

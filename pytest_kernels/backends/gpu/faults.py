@@ -6,9 +6,11 @@ import os
 import re
 import signal
 
+from pytest_kernels.backends import host_failures
 from pytest_kernels.backends.gpu.child import Died, TimedOut
 from pytest_kernels.backends.gpu.driver import DriverError
-from pytest_kernels.backends.protocol import Dispatch
+from pytest_kernels.backends.protocol import HostCall
+from pytest_kernels.device.instance import Request
 from pytest_kernels.findings import KernelFault, SetupError, SourceLine
 
 _ASSERTION = re.compile(r"^(.+?):(\d+): .*[Aa]ssertion .* failed", re.MULTILINE)
@@ -24,14 +26,25 @@ _STDERR_PATTERNS = {
 _SHOWN_LINES = 4
 
 
-def launch_error(
-    error: DriverError, dispatch: Dispatch, stdout: str, stderr: str
+def call_error(
+    error: DriverError, call: HostCall, stdout: str, stderr: str
 ) -> KernelFault | SetupError:
-    request = dispatch.instance.request
+    """The host code is to blame if its process ended, and ROCm did not name a kernel's fault."""
+    request = call.function.request
+    if isinstance(error, TimedOut):
+        return host_failures.hung(request.entry, call.timeout)
+    if isinstance(error, Died) and not any(p.search(stderr) for p in _STDERR_PATTERNS.values()):
+        return host_failures.ended(request.entry, error.status, stderr)
+    return launch_error(error, request, call.timeout, stdout, stderr)
+
+
+def launch_error(
+    error: DriverError, request: Request, timeout: float, stdout: str, stderr: str
+) -> KernelFault | SetupError:
     if isinstance(error, TimedOut):
         return KernelFault(
             "hang",
-            f"hang: `{request.entry}` did not finish in {dispatch.timeout:g} s;"
+            f"hang: `{request.entry}` did not finish in {timeout:g} s;"
             " --kernel-timeout sets the limit",
         )
     said = next((kind for kind, words in _STDERR_PATTERNS.items() if words.search(stderr)), None)

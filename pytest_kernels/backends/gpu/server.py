@@ -16,6 +16,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pytest_kernels.backends.gpu.driver import Card, Driver, DriverError
+from pytest_kernels.backends.gpu.host_calls import CallReply, CallStep, HostCalls
 from pytest_kernels.backends.gpu.waiting import is_ready
 from pytest_kernels.device.launch import Dim3
 
@@ -30,6 +31,7 @@ class Server:
         self._modules: dict[str, Any] = {}
         self._functions: dict[str, dict[str, Any]] = {}
         self._events: list[Any] = []
+        self._host_calls = HostCalls(driver)
 
     def cards(self) -> list[Card]:
         return self._driver.cards()
@@ -87,6 +89,14 @@ class Server:
         driver.record(self._events[0])
         driver.launch(self._functions[module][name], grid, block, shared, params, cooperative)
         driver.record(self._events[1])
+
+    def call(self, step: CallStep) -> CallReply:
+        # The function may use a stream that does not wait for the uploads.
+        self._driver.synchronize()
+        return self._host_calls.call(step)
+
+    def unload_functions(self) -> bool:
+        return self._host_calls.reset()
 
     def wait(self) -> None:
         self._driver.synchronize()

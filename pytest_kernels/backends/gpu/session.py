@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import copy
-import struct
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_kernels.backends.gpu import faults
+from pytest_kernels.backends.gpu import faults, host_functions
 from pytest_kernels.backends.gpu.child import Child
 from pytest_kernels.backends.gpu.driver import DriverError
 from pytest_kernels.backends.gpu.guarded_buffer import GuardedBuffer
+from pytest_kernels.backends.gpu.host_calls import CallReply, CallStep
 from pytest_kernels.backends.gpu.modules import Modules, Values
 from pytest_kernels.backends.gpu.pool import Pool
-from pytest_kernels.backends.protocol import Contents, Dispatch
+from pytest_kernels.backends.protocol import Contents, Dispatch, HostCall
 from pytest_kernels.build.builder import Builder
+from pytest_kernels.device.instance import CPointer
 from pytest_kernels.findings import KernelFault
 from pytest_kernels.spec import structs
 
@@ -39,6 +40,13 @@ class _RecordedLaunch:
     arguments: bytes
 
 
+@dataclass(frozen=True)
+class _RecordedCall:
+    call: HostCall
+    step: CallStep
+    result: bytes
+
+
 class Session:
     """Any method may raise DriverError, after which the child process must be replaced."""
 
@@ -47,7 +55,10 @@ class Session:
         self._pool = Pool(child)
         self._modules = Modules(child, builder, values)
         self._live: list[GuardedBuffer] = []
-        self._history: list[GuardedBuffer | _RecordedLaunch] = []
+        self._history: list[GuardedBuffer | _RecordedLaunch | _RecordedCall] = []
+        self._has_functions = False
+        # For each pointer that a function returned, the one that it returned in the last replay.
+        self._moved: dict[int, int] = {}
         # Replays start from these values. After a fault, a new session begins in mid-test.
         self._first_values = copy.deepcopy(values)
 
@@ -61,12 +72,9 @@ class Session:
         self._live.remove(buffer)
         self._pool.give_back(buffer.address + buffer.start)
 
-    def launch(self, dispatch: Dispatch, pointers: list[int]) -> tuple[float, list[KernelFault]]:
+    def launch(self, dispatch: Dispatch, arguments: bytes) -> tuple[float, list[KernelFault]]:
         """Returns the GPU time and the buffer checks' findings. Raises if the launch fails."""
-        arguments = bytearray(dispatch.arguments)
-        for address, pointer in zip(dispatch.addresses, pointers, strict=True):
-            struct.pack_into("<Q", arguments, address.at, pointer)
-        launch = _RecordedLaunch(dispatch, bytes(arguments))
+        launch = _RecordedLaunch(dispatch, arguments)
         self._history.append(launch)
         try:
             seconds = self._run(launch, self._live)
@@ -77,6 +85,19 @@ class Session:
         sys.stderr.write(self.child.stderr.take())
         entry = dispatch.instance.request.entry
         return seconds, [f for buffer in self._live for f in buffer.findings(self.child, entry)]
+
+    def call(self, call: HostCall, arguments: bytes) -> tuple[CallReply, list[KernelFault]]:
+        """Returns what the child saw, and the findings. Raises if the call does not return."""
+        child, step = self.child, host_functions.step_of(call, arguments)
+        reply = self._call(call, step)
+        self._history.append(_RecordedCall(call, step, reply.result))
+        sys.stdout.write(child.stdout.take())
+        sys.stderr.write(child.stderr.take())
+        for buffer in self._live:
+            buffer.watch(child)
+        child.send()
+        found = [f for b in self._live for f in b.findings(child, call.function.request.entry)]
+        return reply, [*host_functions.unread_errors(call, reply), *found]
 
     def read(self, buffer: GuardedBuffer, index: tuple[Any, ...]) -> Contents:
         values = buffer.read(self.child, index)
@@ -101,6 +122,41 @@ class Session:
         self._modules.reset()
         self._pool.trim()
         self.child.send()
+        if not self._unload_functions():
+            self.child.kill()
+
+    def _unload_functions(self) -> bool:
+        """Returns whether their static and device variables are gone."""
+        had_functions, self._has_functions = self._has_functions, False
+        self._moved.clear()
+        return not had_functions or bool(self.child.call("unload_functions"))
+
+    def _call(self, call: HostCall, step: CallStep) -> CallReply:
+        child, self._has_functions = self.child, True
+        moved = host_functions.with_moved_pointers(
+            step.arguments, call.returned_pointers, self._moved
+        )
+        try:
+            reply: CallReply = child.call(
+                "call", replace(step, arguments=moved), timeout=call.timeout
+            )
+        except DriverError as error:
+            child.kill()
+            stdout, stderr = child.stdout.take(), child.stderr.take()
+            sys.stdout.write(stdout)
+            sys.stderr.write(stderr)
+            raise faults.call_error(error, call, stdout, stderr) from None
+        return reply
+
+    def _replay_call(self, recorded: _RecordedCall, flush: int | None) -> float:
+        step = (
+            recorded.step if flush is None else replace(recorded.step, flush=(flush, _FLUSH_BYTES))
+        )
+        reply = self._call(recorded.call, step)
+        if isinstance(recorded.call.function.result, CPointer):
+            first, now = (int.from_bytes(r, "little") for r in (recorded.result, reply.result))
+            self._moved[first] = now
+        return sum(launch.seconds or 0 for launch in reply.launches)
 
     def _run(
         self, launch: _RecordedLaunch, watched: list[GuardedBuffer], flush: int | None = None
@@ -144,7 +200,9 @@ class Session:
                 child.kill()
             stdout = child.stdout.take()
             sys.stdout.write(stdout)
-            raise faults.launch_error(error, dispatch, stdout, child.stderr.take()) from None
+            raise faults.launch_error(
+                error, dispatch.instance.request, dispatch.timeout, stdout, child.stderr.take()
+            ) from None
         return seconds
 
     def _confirm(
@@ -175,9 +233,12 @@ class Session:
         seconds = 0.0
         self._modules.reset()
         self._modules.values.update(copy.deepcopy(self._first_values))
+        self._unload_functions()
         for step in self._history:
             if isinstance(step, _RecordedLaunch):
                 seconds += self._run(step, [], flush)
+            elif isinstance(step, _RecordedCall):
+                seconds += self._replay_call(step, flush)
             elif not (keeps_inputs and step.layout.read_only):
                 step.upload(self.child, variant)
         self.child.stdout.take()

@@ -52,6 +52,15 @@ def contents(image: bytes) -> dict[str, bytes]:
 
 def entry_names(image: Image, within: range) -> Iterator[str]:
     """The names of the entries of every bundle in a range. It reads little but their tables."""
+    return (entry.name for _, entries in _bundles(image, within) for entry in entries)
+
+
+def split(image: Image, within: range) -> Iterator[bytes]:
+    """Every bundle in a range."""
+    return (image[place] for place, _ in _bundles(image, within))
+
+
+def _bundles(image: Image, within: range) -> Iterator[tuple[slice, list[Entry]]]:
     at = within.start
     while found := _START.search(image, at, within.stop):
         at = found.start()
@@ -61,7 +70,7 @@ def entry_names(image: Image, within: range) -> Iterator[str]:
         else:
             entries = _entries(image, at)
             size = max((entry.offset + entry.size for entry in entries), default=0)
-        yield from (entry.name for entry in entries)
+        yield slice(at, at + size), entries
         at = min(at + max(size, 1), within.stop)
 
 

@@ -106,7 +106,7 @@ def ctype(node: Node) -> CType:
         (pointee,) = parts(node)
         name = None if pointee.spelling in _RAW_BYTES else dtype(pointee)
         struct = _layout(pointee) if pointee.size and not dtype(pointee) else None
-        return CPointer(name, node.kind == Kind.CONST_POINTER, node.size, struct)
+        return CPointer(name, node.kind == Kind.CONST_POINTER, node.size, struct, node.spelling)
     if node.kind == Kind.ARRAY:
         item = ctype(parts(node)[0])
         return CStruct(tuple((i * item.size, item) for i in range(node.length)), node.size)

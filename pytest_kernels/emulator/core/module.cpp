@@ -81,10 +81,7 @@ void bind_buffer(nb::module_& module) {
 }
 
 nb::bytes explain(const Machine& machine, const Region& buffer, u64 offset, u64 count) {
-  Finding finding{"uninitialized", "output", {}};
-  for (u64 at = offset; at < std::min(offset + count, buffer.size) && finding.events.empty(); ++at)
-    if (buffer.state_at(at) == kUndefined) machine.device.trace(buffer.origins[at], finding);
-  return packed(machine.report(finding));
+  return packed(machine.report(machine.explain(buffer, offset, count)));
 }
 
 // Python has its own copies of these constants, because lowering runs without the core. A test

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -15,14 +15,13 @@ from pytest_kernels.emulator.machine import native
 from pytest_kernels.emulator.machine.loader import LoadedKernel
 from pytest_kernels.emulator.machine.messages import FindingMessage
 from pytest_kernels.emulator.machine.native import core
-from pytest_kernels.emulator.machine.responder import Responder
+from pytest_kernels.emulator.machine.responder import Report, Responder
 from pytest_kernels.emulator.program import unpack
 from pytest_kernels.findings import (
     KernelFault,
     NotEmulated,
     SourceLine,
     SpecError,
-    TooCostly,
     Waiver,
 )
 
@@ -101,21 +100,26 @@ class Machine:
         for name, data in request.symbols.items():
             variables.set(name, data)
         responder = Responder(self._kernels, request.waivers, request.timeout)
-        _check_grid(request, responder)
-        result = self.device.launch(kernel.native, variables, request, responder.answer)
-        stops, printed, counts = unpack(result)
-        sys.stdout.write(printed)
-        if request.counts is not None:
-            request.counts.extend(counts_by_line(kernel, counts))
-        messages = (responder.message(stop[0]) for stop in stops if stop)
-        if request.predicts_timeout and any(message.is_timeout for message in messages):
-            raise TooCostly(
-                f"emulating its launch would take more than {request.timeout:g} s;"
-                " run it on a GPU, or raise --kernel-timeout"
-            )
-        if error := responder.verdict(kernel, stops):
-            raise error
-        return frozenset(responder.waived)
+        return judge_launch(
+            request,
+            responder,
+            lambda: unpack(self.device.launch(kernel.native, variables, request, responder.answer)),
+        )
+
+
+def judge_launch(
+    request: LaunchRequest, responder: Responder, run: Callable[[], Report]
+) -> frozenset[Waiver]:
+    """Checks a launch's grid, has `run` make it, and raises its finding or returns its waivers."""
+    responder.start_over(request.waivers, request.timeout, request.predicts_timeout)
+    _check_grid(request, responder)
+    stops, printed, counts = run()
+    sys.stdout.write(printed)
+    if request.counts is not None:
+        request.counts.extend(counts_by_line(request.kernel, counts))
+    if error := responder.verdict(request.kernel, stops):
+        raise error
+    return frozenset(responder.waived)
 
 
 def _check_grid(request: LaunchRequest, responder: Responder) -> None:

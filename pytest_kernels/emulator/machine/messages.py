@@ -14,6 +14,7 @@ from pytest_kernels.emulator.machine.reports import (
     Finding,
     LaunchRecord,
     Spot,
+    in_padding,
     overrun,
     with_offset,
 )
@@ -231,7 +232,7 @@ class FindingMessage:
             return [headline]
         region = self._region(self._spot)
         if self._cause == "padding":
-            return [headline, f"the access touches the padding between the rows of {region}"]
+            return [headline, in_padding(region)]
         return [headline, overrun(region, offset, extent)]
 
     def _use_after_free(self, _: str) -> list[str]:

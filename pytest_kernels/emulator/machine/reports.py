@@ -38,6 +38,8 @@ class BufferRecord:
         return with_offset(self.title(), offset)
 
     def overrun(self, offset: int) -> str:
+        if 0 <= offset < self.size and offset % self.pitch >= self.row_bytes:
+            return in_padding(self.title())
         return overrun(self.title(), offset, self.size)
 
 
@@ -45,6 +47,10 @@ def with_offset(title: str, offset: int) -> str:
     if title[-1].isdigit():  # an offset would look like part of the line number
         return f"byte {offset} of {title}"
     return f"{title} {'-' if offset < 0 else '+'} {abs(offset)}"
+
+
+def in_padding(title: str) -> str:
+    return f"the access touches the padding between the rows of {title}"
 
 
 def overrun(title: str, offset: int, size: int) -> str:

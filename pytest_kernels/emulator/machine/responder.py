@@ -17,6 +17,7 @@ from pytest_kernels.findings import (
     KernelFault,
     NotEmulated,
     SourceLine,
+    TooCostly,
     Waiver,
     covering_waivers,
 )
@@ -35,7 +36,14 @@ class Responder:
     def __init__(
         self, kernels: Mapping[int, LoadedKernel], waivers: Sequence[Waiver], timeout: float
     ) -> None:
-        self._kernels, self._waivers, self._timeout = kernels, waivers, timeout
+        self._kernels = kernels
+        self.start_over(waivers, timeout)
+
+    def start_over(
+        self, waivers: Sequence[Waiver], timeout: float, predicts_timeout: bool = False
+    ) -> None:
+        """If `predicts_timeout`, a launch that looks too slow raises `TooCostly`."""
+        self._waivers, self._timeout, self._predicts_timeout = waivers, timeout, predicts_timeout
         self.waived: set[Waiver] = set()
 
     def answer(self, question: bytes) -> bytes:
@@ -73,6 +81,12 @@ class Responder:
 
     def verdict(self, kernel: LoadedKernel, stops: Report) -> KernelFault | NotEmulated | None:
         """`stops` has, for each trial, None or the finding that ended it and what was printed."""
+        messages = (self.message(stop[0]) for stop in stops if stop)
+        if self._predicts_timeout and any(message.is_timeout for message in messages):
+            raise TooCostly(
+                f"emulating its launch would take more than {self._timeout:g} s;"
+                " run it on a GPU, or raise --kernel-timeout"
+            )
         real, screened, checked = (stop and self._stop(*stop) for stop in stops)
         return checks.choose(kernel.code, screened, checked, real)
 

@@ -16,18 +16,19 @@ from pytest_kernels.backends.protocol import Layout
 from pytest_kernels.check.locations import describe
 from pytest_kernels.check.mismatch import unwatched
 from pytest_kernels.check.problem import Probe, Problem
-from pytest_kernels.cxx.find import find_source
+from pytest_kernels.cxx.find import find_sources, source_with
 from pytest_kernels.device.instance import Request
 from pytest_kernels.device.launch import Launch
 from pytest_kernels.findings import KernelFault, SpecError
 from pytest_kernels.runtime.buffer import Buffer, locate, read
 from pytest_kernels.runtime.cases import budget
-from pytest_kernels.runtime.gpu import BuiltKernel, Gpu, Preset
+from pytest_kernels.runtime.gpu import BuiltFunction, BuiltKernel, Gpu, Preset
+from pytest_kernels.runtime.host_arguments import STREAM, HostValues
 from pytest_kernels.runtime.state import GpuState
 from pytest_kernels.spec import structs
 from pytest_kernels.spec.call_by_name import call
 from pytest_kernels.spec.cpp import fields, fill
-from pytest_kernels.spec.definition import SOLE_ENTRY, Definition
+from pytest_kernels.spec.definition import SOLE_ENTRY, SOLE_HOST, Definition
 from pytest_kernels.spec.error_origin import in_keyword, keyword_error
 from pytest_kernels.spec.metrics import METRICS
 from pytest_kernels.spec.op import In, InOut, Out
@@ -41,11 +42,16 @@ class Runner:
         self.spec = spec
         self._flags = flags
         self._seed = seed
-        self._source: Path | None = None
+        self._sources: tuple[Path, ...] = ()
         if spec.kernel.source is not None:
             with in_keyword("source"):
-                self._source = find_source(spec.folder, spec.kernel.source)
-        templates = [*spec.entries.values(), *spec.flags, *spec.defines.values()]
+                self._sources = find_sources(spec.folder, spec.kernel.source)
+        templates = [
+            *spec.entries.values(),
+            *spec.hosts.values(),
+            *spec.flags,
+            *spec.defines.values(),
+        ]
         self.compile_time = sorted(set().union(*map(fields, templates)) - {"target"})
         self._requests: dict[str, Mapping[str, Request]] = {}
         self._descriptions: dict[str, str] = {}
@@ -66,6 +72,10 @@ class Runner:
 
     def build(self, case: Case, state: GpuState) -> None:
         """Builds what `run` would, and executes the case only if the spec cannot tell what."""
+        if self.spec.hosts and not self.spec.kernel.run:
+            with in_keyword("host"):
+                state.device.builder.function(self.requests(case)[SOLE_HOST])
+            return
         symbols = None if self.spec.kernel.run else self._symbols(case)
         if symbols is None:
             self._execute(case, self.problem(case), state)
@@ -117,9 +127,16 @@ class Runner:
         scope = self.scope(case, buffers) | floats
         requests, waivers = self.requests(case), tuple(spec.waivers)
         if spec.kernel.run:
-            scope |= {name: BuiltKernel(state, each, waivers) for name, each in requests.items()}
+            for name, each in requests.items():
+                scope[name] = (BuiltFunction if each.linked else BuiltKernel)(state, each, waivers)
+            for name in list(spec.hosts)[:1]:
+                with in_keyword("host"):
+                    function = state.device.builder.function(requests[name])
+                state.device.backend.expect_calls(function)
             with in_keyword("run"):
                 call(spec.kernel.run, {**scope, "gpu": Gpu(state, self.preset(case))}, "run")
+        elif spec.hosts:
+            state.call(requests[SOLE_HOST], self.arguments(scope), waivers)
         else:
             values, launch = self.arguments(scope), self.launch(scope)
             state.launch(requests[SOLE_ENTRY], values, launch, waivers)
@@ -132,6 +149,8 @@ class Runner:
 
     def scope(self, case: Case, buffers: Mapping[str, object]) -> dict[str, Any]:
         scope = {**case.axes, "target": case.target}
+        if self.spec.takes_stream:
+            scope.setdefault("stream", STREAM)
         if self.spec.takes_rng:
             # The second seed keeps this stream independent of the one that generates the inputs.
             scope["rng"] = np.random.default_rng([self._seed_of(case), 0x6C61756E6368])
@@ -150,24 +169,25 @@ class Runner:
         return Preset(spec.folder, flags, defines, spec.ctypes, spec.waivers)
 
     def requests(self, case: Case) -> Mapping[str, Request]:
-        """The build request for each of the spec's entries."""
+        """The build request for each of the spec's entries and host functions."""
         variant = self._variant(case)
         if variant not in self._requests:
-            spec, preset = self.spec, self.preset(case)
+            spec, preset, requests = self.spec, self.preset(case), {}
             scope = {**case.axes, "target": case.target}
-            with in_keyword("entry"):
-                self._requests[variant] = {
-                    name: Request(
-                        source=source,
-                        entry=fill(template, scope, spec.ctypes, "entry"),
+            for keyword, templates in (("entry", spec.entries), ("host", spec.hosts)):
+                for name, template in templates.items():
+                    with in_keyword(keyword):
+                        entry = fill(template, scope, spec.ctypes, keyword)
+                    requests[name] = Request(
+                        source=source_with(entry, self._sources),
+                        entry=entry,
                         arch=case.target.arch,
                         folder=spec.folder,
                         flags=(*preset.flags, *self._flags),
                         defines=tuple(preset.defines.items()),
+                        linked=self._sources if keyword == "host" else (),
                     )
-                    for name, template in spec.entries.items()
-                    if (source := self._source)
-                }
+            self._requests[variant] = requests
         return self._requests[variant]
 
     def describe(self, case: Case) -> str:
@@ -176,7 +196,7 @@ class Runner:
         if variant not in self._descriptions:
             preset = self.preset(case)
             words = [" ".join(request.entry.split()) for request in self.requests(case).values()]
-            words += [f"in {os.path.relpath(self._source, preset.folder)}"] if self._source else []
+            words += [f"in {os.path.relpath(source, preset.folder)}" for source in self._sources]
             words += [*preset.flags, *(f"-D{n}={v}" for n, v in sorted(preset.defines.items()))]
             self._descriptions[variant] = " ".join(words)
         return self._descriptions[variant]
@@ -189,7 +209,9 @@ class Runner:
             return []
         for request in requests:
             if request not in self._plans:
-                symbols = () if self.spec.kernel.run else self._symbols(case) or ()
+                symbols = (
+                    () if self.spec.kernel.run or request.linked else self._symbols(case) or ()
+                )
                 self._plans[request] = dataclasses.replace(request, symbols=symbols)
         return [self._plans[request] for request in requests]
 
@@ -201,7 +223,7 @@ class Runner:
                 raise keyword_error("args", f"`args` names `{name}`, which this case does not have")
             return [scope[name] for name in self.spec.arguments]
         with in_keyword("args"):
-            values = call(args, scope, "args")
+            values = call(args, {"gpu": HostValues, **scope} if self.spec.hosts else scope, "args")
         return values if isinstance(values, tuple | list) else [values]
 
     def launch(self, scope: Mapping[str, Any]) -> Launch:

@@ -27,6 +27,8 @@ def well_formed(runner: Runner, cases: Sequence[Case]) -> None:
         }
         scope = runner.scope(case, buffers)
         runner.arguments(scope)
+        if runner.spec.hosts:
+            continue
         launch = runner.launch(scope)
         with in_keyword("launch"):
             dim3(launch.grid, "grid")

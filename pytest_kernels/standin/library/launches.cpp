@@ -79,14 +79,16 @@ KernelLaunch::KernelLaunch(std::shared_ptr<Module> module, Kernel& kernel, const
 }
 
 bool KernelLaunch::run(Stream& stream) {
-  if (!memory)
+  if (memory && !memory->rewind()) return false;
+  if (!memory) {
     memory = std::make_unique<LaunchMemory>();
-  else if (!memory->rewind())
-    return false;
+    if (settings().wants_launch_starts) ask("launching", kernel->id, describe(shape));
+  }
   LaunchRequest request{*kernel,           module->variables(stream.device),
                         shape.grid,        shape.block,
                         arguments,         shape.shared,
                         shape.cooperative, settings().timeout};
+  request.predicts_timeout = settings().predicts_timeout;
   request.has_waivers = settings().has_waivers;
   request.wants_counts = settings().wants_counts;
   request.observer = memory.get();

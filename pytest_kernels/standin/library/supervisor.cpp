@@ -27,6 +27,7 @@ const char* socket_name() {
 
 [[noreturn]] void end_process(int status, const std::string& message) {
   std::fflush(nullptr);
+  if (before_ending) before_ending();
   for (std::string_view left = message; !left.empty();) {
     const ssize_t written = write(STDERR_FILENO, left.data(), left.size());
     if (written <= 0) break;
@@ -115,12 +116,24 @@ Settings::Settings(const Value& answer)
       memory_bytes(answer["memory_bytes"].as()),
       largest_grid(answer["largest_grid"].as_array<u32, 3>()),
       largest_block(answer["largest_block"].as_array<u32, 3>()),
-      most_threads(answer["most_threads"].as()),
-      timeout(answer["timeout"].as<double>()),
-      has_waivers(answer["has_waivers"].as<bool>()),
-      wants_launches(answer["wants_launches"].as<bool>()),
-      wants_counts(answer["wants_counts"].as<bool>()),
-      wants_events(answer["wants_events"].as<bool>()) {}
+      most_threads(answer["most_threads"].as()) {
+  update(answer);
+}
+
+void Settings::update(const Value& values) {
+  timeout = values["timeout"].as<double>();
+  predicts_timeout = values["predicts_timeout"].as<bool>();
+  has_waivers = values["has_waivers"].as<bool>();
+  wants_launch_starts = values["wants_launch_starts"].as<bool>();
+  wants_launches = values["wants_launches"].as<bool>();
+  wants_counts = values["wants_counts"].as<bool>();
+  wants_events = values["wants_events"].as<bool>();
+}
+
+void update_settings(const Value& values) {
+  connection().connect();
+  connection().settings->update(values);
+}
 
 const Settings& settings() {
   return connection().settings ? *connection().settings : connection().connect();

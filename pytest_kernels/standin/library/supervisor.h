@@ -8,6 +8,8 @@ namespace pk::standin {
 // What standin/session.py answers to `hello`.
 struct Settings {
   explicit Settings(const Value& answer);
+  // Reads the settings from `timeout` on, which may differ between the calls of a test.
+  void update(const Value& values);
 
   Value all;
   Hardware hardware;
@@ -16,10 +18,14 @@ struct Settings {
   Dim3 largest_grid, largest_block;
   u64 most_threads;  // in one dimension of a grid
   double timeout;
-  bool has_waivers, wants_launches, wants_counts, wants_events;
+  bool predicts_timeout, has_waivers;
+  bool wants_launch_starts, wants_launches, wants_counts, wants_events;
 };
 
 const Settings& settings();
+void update_settings(const Value& values);
+// If it is set, this is called in place of ending the process for a finding, and may never return.
+inline void (*before_ending)() = nullptr;
 Python& supervisor();
 // Whether this process, and not just a parent that forked it, has called the supervisor.
 bool is_connected();

@@ -37,6 +37,20 @@ void add_access(const std::shared_ptr<const Actor>& actor, const Allocation* all
   finish_page();
 }
 
+// A test's tensor may have padding between its rows, which nothing may write.
+void check_padding(const Allocation* target, const Rows& rows, const Extent& extent,
+                   const char* what, u32 call_site) {
+  if (!target || target->region->row_bytes == target->region->pitch) return;
+  const u64 row_bytes = target->region->row_bytes, pitch = target->region->pitch;
+  each_row(extent, [&](u64 row, u64 slice) {
+    const u64 offset = rows.at(row, slice) - target->address, column = offset % pitch;
+    if (column + extent.width <= row_bytes) return;
+    ask("bad_access", "out-of-bounds", list("write", what, call_site),
+        machine().report_buffer(target->label), offset - column + std::max(column, row_bytes), 0);
+    throw Error::kInvalidValue;
+  });
+}
+
 // The machine's buffer, if that and not the host's memory holds the allocation's contents.
 Region* on_device(const Allocation* allocation) {
   return allocation && !allocation->is_on_host() ? allocation->region.get() : nullptr;
@@ -158,6 +172,7 @@ bool Copy::run(Stream& stream) {
   return !extent.bytes() || run_unless_waived([&] {
     const Allocation* source = locate(from.address, from.span(extent), "read", "copy", call_site);
     const Allocation* target = locate(to.address, to.span(extent), "write", "copy", call_site);
+    check_padding(target, to, extent, "copy", call_site);
     const auto actor = stream.next_actor(Actor::kCopy, call_site);
     // Ends that overlap race with each other, unless they are the same.
     const bool is_in_place = to.address == from.address && to.pitch == from.pitch;
@@ -178,6 +193,7 @@ Fill::Fill(Rows to, Extent extent, std::string pattern)
 bool Fill::run(Stream& stream) {
   return !extent.bytes() || run_unless_waived([&] {
     const Allocation* target = locate(to.address, to.span(extent), "write", "fill", call_site);
+    check_padding(target, to, extent, "fill", call_site);
     add_access(stream.next_actor(Actor::kFill, call_site), target, to, extent, kTransferWrite);
     constexpr u64 kChunkBytes = 1 << 16;
     std::string chunk = pattern;

@@ -63,3 +63,50 @@ int hipEventCreate(word event) FORWARD(event);
 int hipEventRecord(word event, word stream) FORWARD(event, stream);
 int hipEventElapsedTime(word milliseconds, word start, word stop)
     FORWARD(milliseconds, start, stop);
+
+// The calls that host code makes, besides those above.
+word __hipRegisterFatBinary(const word* wrapper) { return wrapper[1]; }
+int __hipUnregisterFatBinary(word image) FORWARD(image);
+int __hipRegisterFunction(word image, word function, word stub, word name)
+    FORWARD(image, function, name);
+void __hipRegisterVar(void) {}
+
+typedef struct {
+  unsigned x, y, z;
+} dim3;
+static struct {
+  dim3 grid, block;
+  size_t shared;
+  word stream;
+} pushed;
+
+int __hipPushCallConfiguration(dim3 grid, dim3 block, size_t shared, word stream) {
+  pushed.grid = grid, pushed.block = block, pushed.shared = shared, pushed.stream = stream;
+  return 0;
+}
+int __hipPopCallConfiguration(dim3* grid, dim3* block, size_t* shared, word* stream) {
+  *grid = pushed.grid, *block = pushed.block, *shared = pushed.shared, *stream = pushed.stream;
+  return 0;
+}
+int hipLaunchKernel(word function, dim3 grid, dim3 block, word params, size_t shared, word stream)
+    FORWARD(function, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared, stream, params);
+int hipGetLastError(void) FORWARD();
+int hipPeekAtLastError(void) FORWARD();
+int hipGetDevice(word device) FORWARD(device);
+int hipStreamCreate(word stream) FORWARD(stream);
+int hipStreamDestroy(word stream) FORWARD(stream);
+int hipStreamSynchronize(word stream) FORWARD(stream);
+int hipStreamIsCapturing(word stream, word status) FORWARD(stream, status);
+int hipEventDestroy(word event) FORWARD(event);
+int hipMemcpyAsync(word to, word from, size_t size, int kind, word stream)
+    FORWARD(to, from, size, kind, stream);
+
+static int hip_double_name(word function, word name) FORWARD(function, name);
+const char* hipKernelNameRefByPtr(word function, word stream) {
+  const char* name = NULL;
+  hip_double_name(function, (word)&name);
+  return name;
+}
+const char* hipGetErrorName(int error) {
+  return error == 1 ? "hipErrorInvalidValue" : "hipErrorOfTheDouble";
+}

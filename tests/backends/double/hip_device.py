@@ -1,9 +1,11 @@
 """The GPU behind the double. As on a real one, an allocation's bounds are all that it knows."""
 
+import ctypes
 import functools
 import io
 import os
 import re
+import struct
 import sys
 from pathlib import Path
 
@@ -17,6 +19,8 @@ from pytest_kernels.emulator.machine.code import code_of
 from pytest_kernels.emulator.machine.launches import LaunchRequest, Machine, resident_blocks
 from pytest_kernels.emulator.machine.loader import LoadedKernel
 from pytest_kernels.findings import KINDS, KernelFault, Waiver
+from pytest_kernels.standin.emulation import Emulation
+from pytest_kernels.standin.modules import Module as EmbeddedModule
 
 # What hardware cannot see.
 UNSEEN = [Waiver(kind) for kind in set(KINDS) - {"out-of-bounds", "trap", "hang"}]
@@ -83,6 +87,19 @@ class Module:
                 device.free(self.exported[plain].address)
                 self.exported[plain] = device.allocate(len(initial.data()))
                 self.exported[plain].write(0, initial.data().tobytes())
+
+    @classmethod
+    def from_bundle(cls, address, device):
+        """The module of a fat binary in this process's memory."""
+        at, images = address + 32, []
+        for _ in range(int.from_bytes(ctypes.string_at(address + 24, 8), "little")):
+            offset, size, length = struct.unpack("<3Q", ctypes.string_at(at, 24))
+            images.append(ctypes.string_at(address + offset, size))
+            at += 24 + length
+        module = cls(max(images, key=len), device)
+        emulation = Emulation(device.target, Builder(BUILDS, Hipcc(None)), Path.cwd())
+        module.kernel = EmbeddedModule(module.image, "host code", device.target, emulation).kernel
+        return module
 
     def unload(self):
         for buffer in self.exported.values():

@@ -70,7 +70,9 @@ class Runtime:
         self.handles = {}
         self.numbers = itertools.count(0x1000, 16)
         self.queue = []
-        self.sticky = 0
+        self.sticky = self.last_error = 0
+        # The image and name of each registered kernel, and the handle of each image's module.
+        self.functions, self.modules = {}, {}
         self._device = None
 
     @property
@@ -142,7 +144,7 @@ class Runtime:
         store(version, "i", 60_241_134)
 
     def mapped(self, device, host, size, stream):
-        require(not stream, INVALID_HANDLE)
+        self.check_stream(stream)
         at = self.device.host_address(device, size)
         require(at and host)
         return at
@@ -191,7 +193,7 @@ class Runtime:
         module, grid, block = self.held("module", number), (gx, gy, gz), (bx, by, bz)
         kernel, threads = module.kernels[name], math.prod(block)
         lds = shared + kernel[".group_segment_fixed_size"]
-        require(not stream, INVALID_HANDLE)
+        self.check_stream(stream)
         require(min(*grid, *block) > 0 and lds <= self.device.target.lds_bytes)
         require(threads <= 1024)
         require(all(g * b < 2**32 for g, b in zip(grid, block, strict=True)), INVALID_CONFIGURATION)
@@ -247,6 +249,65 @@ class Runtime:
         require(all(event["time"] for event in events), NOT_READY)
         store(milliseconds, "f", 1000 * (events[1]["time"] - events[0]["time"]))
 
+    def hipEventDestroy(self, event):
+        self.held("event", event)
+        del self.handles["event", event]
+
+    def hipGetLastError(self):
+        error, self.last_error = self.last_error, 0
+        return error
+
+    def hipPeekAtLastError(self):
+        return self.last_error
+
+    def hipGetDevice(self, device):
+        store(device, "i", self.cards.index(self.card))
+
+    def check_stream(self, stream):
+        """All streams share one queue."""
+        require(not stream or self.held("stream", stream))
+
+    def hipStreamCreate(self, stream):
+        self.issue(stream, "stream", True)
+
+    def hipStreamDestroy(self, stream):
+        self.check_stream(stream)
+        del self.handles["stream", stream]
+
+    def hipStreamSynchronize(self, stream):
+        self.check_stream(stream)
+        self.hipDeviceSynchronize()
+
+    def hipStreamIsCapturing(self, stream, status):
+        self.check_stream(stream)
+        store(status, "i", 0)
+
+    def hipMemcpyAsync(self, to, source, size, kind, stream):
+        require(kind in (1, 2))
+        (self.hipMemcpyHtoDAsync, self.hipMemcpyDtoHAsync)[kind - 1](to, source, size, stream)
+
+    def hipRegisterFunction(self, image, function, name):
+        self.functions[function] = image, name
+
+    def hipUnregisterFatBinary(self, image):
+        if image in self.modules:
+            self.hipModuleUnload(self.modules.pop(image).value)
+
+    def hip_double_name(self, function, name):
+        store(name, "Q", self.functions[function][1])
+
+    def hipLaunchKernel(self, function, *launch):
+        from hip_device import Module
+
+        image, name = self.functions[function]
+        if image not in self.modules:
+            self.modules[image] = ctypes.c_uint64()
+            loaded = Module.from_bundle(image, self.device)
+            self.issue(ctypes.addressof(self.modules[image]), "module", loaded)
+        handle = ctypes.c_uint64()
+        self.hipModuleGetFunction(ctypes.addressof(handle), self.modules[image].value, name)
+        self.launch(handle.value, *launch, cooperative=False)
+
 
 RUNTIME = Runtime()
 
@@ -258,13 +319,13 @@ def dispatch(name, arguments, count):
             with Path(log).open("a") as file:
                 print(os.getpid(), RUNTIME.card and RUNTIME.card[0], name.decode(), file=file)
         require(not RUNTIME.sticky, RUNTIME.sticky)
-        getattr(RUNTIME, name.decode())(*arguments[:count])
+        return getattr(RUNTIME, name.decode().lstrip("_"))(*arguments[:count]) or 0
     except Refused as refusal:
+        RUNTIME.last_error = refusal.args[0]
         return refusal.args[0]
     except BaseException:
         traceback.print_exc()
         os._exit(70)
-    return 0
 
 
 LIBRARY = ctypes.CDLL("libamdhip64.so")

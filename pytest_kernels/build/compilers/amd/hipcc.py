@@ -35,7 +35,10 @@ _HOW_TO_GET = (
 _SAVE_TEMPS = re.compile(r"--?save-temps(=\w+)?")
 _DEVICE_ONLY = ("--cuda-device-only", "-c", "-emit-llvm")
 # The calls that host_support.h wraps.
-_WRAPPED = ("LaunchKernel", "LaunchCooperativeKernel", "GetLastError", "PeekAtLastError")
+_WRAPPED = (
+    *("hipLaunchKernel", "hipLaunchCooperativeKernel", "__hipPopCallConfiguration"),
+    *("hipGetLastError", "hipPeekAtLastError", "hipMalloc", "hipFree"),
+)
 # These flags mean nothing in C, and clang refuses some of them there.
 _NOT_FOR_C = re.compile(r"--?std=(c|gnu)\+\+.*|--offload-arch=.*")
 _OUR_FLAGS = (
@@ -141,7 +144,7 @@ class Hipcc:
             ]
         if is_library:
             words += ["-shared", "-Wl,--no-undefined", "-Wl,-Bsymbolic"]
-            words += [f"-Wl,--wrap=hip{name}" for name in _WRAPPED]
+            words += [f"-Wl,--wrap={name}" for name in _WRAPPED]
         return self._link(job, words, output)
 
     def link_loader(self, job: CompileJob, source: Path, output: Path) -> Translation | None:

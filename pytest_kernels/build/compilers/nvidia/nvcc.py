@@ -45,7 +45,8 @@ _BOTH_PASSES = """\
 # The calls that host_support.h wraps.
 _WRAPPED = (
     *("cudaLaunchKernel", "__cudaLaunchKernel", "cudaLaunchCooperativeKernel"),
-    *("cudaGetLastError", "cudaPeekAtLastError"),
+    *("cudaGetLastError", "cudaPeekAtLastError", "cudaMalloc", "cudaFree"),
+    "__cudaPopCallConfiguration",
 )
 _SEARCH_LIST = re.compile(r"#include <\.\.\.> search starts here:\n(.*?)End of search list", re.S)
 _ABSENT_DIR = re.compile(r'ignoring nonexistent directory "(.*)"')

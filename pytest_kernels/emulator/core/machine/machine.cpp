@@ -70,6 +70,13 @@ Region& Machine::runtime_buffer(const char* name, u64 size) {
   return *buffer;
 }
 
+Finding Machine::explain(const Region& buffer, u64 offset, u64 count) const {
+  Finding finding{"uninitialized", "output", {}};
+  for (u64 at = offset; at < std::min(offset + count, buffer.size) && finding.events.empty(); ++at)
+    if (buffer.state_at(at) == kUndefined) device.trace(buffer.origins[at], finding);
+  return finding;
+}
+
 LaunchResult Machine::launch(const LaunchRequest& request, Python& python) {
   Kernel& kernel = request.kernel;
   LaunchResult result;

@@ -87,6 +87,9 @@ class Machine {
   // Runs the screen, the checked kernel and the real one, as docs/internals/checks.md describes.
   LaunchResult launch(const LaunchRequest& request, Python& python);
 
+  // The `uninitialized` finding for bytes that are undefined.
+  Finding explain(const Region& buffer, u64 offset, u64 count) const;
+
   // These give the lists that machine/reports.py reads.
   Value report(Finding finding) const;
   Value report(const LaunchResult& result) const;

@@ -1,0 +1,163 @@
+"""Starts the processes in which host functions run. library/function_host.cpp is the other side."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import socket
+import struct
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from pytest_kernels.emulator.program import pack, unpack
+from pytest_kernels.findings import SetupError
+from pytest_kernels.standin.emulation import Emulation
+from pytest_kernels.standin.output import Output
+from pytest_kernels.standin.processes import Process
+from pytest_kernels.standin.session import Session
+from pytest_kernels.standin.supervisor import Supervisor
+
+_SIZE, _NUMBER = struct.Struct("<Q"), struct.Struct("<i")
+# A process that uses less than this share of a core is taken to be waiting.
+_IDLE_SHARE = 0.02
+# How often its CPU time is read within one timeout.
+_SAMPLES = 4
+
+
+class Ended(Exception):
+    """The process ended by itself. `status` is a `subprocess` return code."""
+
+    def __init__(self, status: int) -> None:
+        self.status = status
+
+
+class Hung(Exception):
+    pass
+
+
+class FunctionHost:
+    """Runs `loader` under the stand-in runtime, and has it fork one process at a time."""
+
+    def __init__(self, loader: Path, emulation: Emulation) -> None:
+        self.stdout, self.stderr = Output(), Output()
+        self._status: int | None = None
+        self._held = contextlib.ExitStack()
+        self.supervisor = self._held.enter_context(Supervisor(emulation, is_quiet=True))
+        self._control, theirs = socket.socketpair()
+        self._held.enter_context(self._control)
+        self._first_environment = self._environment = self.supervisor.environment()
+        with theirs:
+            process = Process(
+                [str(loader), str(theirs.fileno())],
+                self._environment,
+                stdin=subprocess.DEVNULL,
+                stdout=self.stdout.descriptor,
+                stderr=self.stderr.descriptor,
+                pass_fds=[theirs.fileno()],
+            )
+        self._held.enter_context(process)
+        self._fork()
+
+    @property
+    def session(self) -> Session:
+        if self.supervisor.session_of(self._pid()) is None:
+            self.ask("connect")
+        session = self.supervisor.session_of(self._pid())
+        assert session
+        return session
+
+    def changed_environment(self) -> list[tuple[bytes, bytes]] | None:
+        """The variables to give the process, or None if it has them."""
+        known, self._environment = self._environment, self.supervisor.environment()
+        if known == self._environment:
+            return None
+        return [(os.fsencode(name), os.fsencode(text)) for name, text in self._environment.items()]
+
+    def send(self, *request: object) -> None:
+        """Sends a request that has no reply."""
+        message = pack(request)
+        with contextlib.suppress(OSError):
+            self._socket.sendall(_SIZE.pack(len(message)) + message)
+
+    def ask(self, *request: object, timeout: float | None = None) -> Any:
+        """Raises the finding that stopped the process, or else Ended or Hung if it has no reply.
+
+        The process hangs if it waits for `timeout` seconds, or computes for twice as long.
+        """
+        known = len(self.supervisor.stops)
+        self.send(*request)
+        self._await(timeout)
+        try:
+            reply = unpack(self._receive(*_SIZE.unpack(self._receive(_SIZE.size))))
+        except ConnectionError:
+            self._status = self._number() if self._status is None else self._status
+            reply = None
+        for stop in self.supervisor.stops[known:]:
+            raise stop.error
+        if self._status is not None:
+            raise Ended(self._status)
+        return reply
+
+    def renew(self) -> None:
+        """Replaces the process with a new one."""
+        self._kill()
+        self._fork()
+
+    def close(self) -> None:
+        self._socket.close()
+        self._held.close()
+
+    def _fork(self) -> None:
+        self._socket, theirs = socket.socketpair()
+        self._known_pid: int | None = None
+        self._status = None
+        self._environment = self._first_environment
+        self.supervisor.forget_processes()
+        with theirs, contextlib.suppress(ConnectionError):
+            socket.send_fds(self._control, [b"\0"], [theirs.fileno()])
+
+    def _pid(self) -> int:
+        if self._known_pid is None:
+            self._known_pid = self._number()
+        return self._known_pid
+
+    def _kill(self) -> None:
+        self._socket.close()
+        if self._status is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self._pid(), signal.SIGKILL)
+            self._status = self._number()
+
+    def _number(self) -> int:
+        """The next process id or status from the process that forks."""
+        with contextlib.suppress(OSError):
+            if data := self._control.recv(_NUMBER.size, socket.MSG_WAITALL):
+                return int(_NUMBER.unpack(data)[0])
+        raise SetupError(f"the process for host functions has ended\n{self.stderr.take()}".strip())
+
+    def _await(self, timeout: float | None) -> None:
+        pid, samples = self._pid(), list[float]()
+        while not self.supervisor.serve(self._socket.fileno(), timeout and timeout / _SAMPLES):
+            assert timeout
+            samples.append(_cpu_seconds(pid))
+            recent = samples[-1] - samples[-_SAMPLES:][0]
+            is_idle = len(samples) >= _SAMPLES and recent < _IDLE_SHARE * timeout
+            if is_idle or samples[-1] - samples[0] > 2 * timeout:
+                raise Hung
+
+    def _receive(self, size: int) -> bytes:
+        received = bytearray(size)
+        rest = memoryview(received)
+        while rest:
+            if not (count := self._socket.recv_into(rest)):
+                raise ConnectionError
+            rest = rest[count:]
+        return bytes(received)
+
+
+def _cpu_seconds(pid: int) -> float:
+    import psutil
+
+    return float(sum(psutil.Process(pid).cpu_times()[:4]))
