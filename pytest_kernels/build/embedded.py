@@ -20,7 +20,7 @@ from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.compilers.amd import code_object, embedding
 from pytest_kernels.build.digests import digest_bytes, digest_json
 from pytest_kernels.build.toolchain import CompilerDied, CompileSettings, KernelInfo
-from pytest_kernels.device.archs import DEFAULT_ARCH, runs_on
+from pytest_kernels.device.archs import DEFAULT_ARCH, architecture, runs_on
 from pytest_kernels.device.instance import Resources
 from pytest_kernels.findings import SetupError
 
@@ -81,11 +81,11 @@ class EmbeddedCode:
             if arch == self._arch or runs_on(arch, self._arch):
                 _require_code_object(objects[arch])
                 return objects[arch]
-        chips = [arch for arch in objects if arch.startswith("gfx")]
-        choose = f"emulate that with --arch {chips[0]} (in pytest, --kernel-arch), or "
+        known = next(filter(architecture, objects), None)
+        choose = f"emulate that with --arch {known} (in pytest, --kernel-arch), or "
         raise SetupError(
             f"{self._origin} is built for {', '.join(objects) or 'no GPU'}, not for {self._arch};"
-            f" {choose if chips else ''}build it with --offload-arch={self._arch}"
+            f" {choose if known else ''}build it with --offload-arch={self._arch}"
         )
 
     def _print(self) -> bytes:

@@ -180,6 +180,12 @@ def test_truncated_images(image, builder):
     is_refused()
 
 
+def test_an_architecture_that_is_not_emulated_is_not_suggested(image, builder):
+    other = image.replace(b"gfx90a", b"gfx803").replace(b"gfx1030", b"gfx9999")
+    with pytest.raises(SetupError, match=r"not for gfx908; build it with --offload-arch=gfx908"):
+        read_embedded(other, "out", "gfx908", builder)
+
+
 def test_damaged_metadata(image, builder):
     with pytest.raises(SetupError, match="cannot read the device code of out: its metadata is"):
         read_embedded(image.replace(b".vgpr_count", b".vgpr_cOunt"), "out", "gfx90a", builder)

@@ -52,7 +52,7 @@ def run(tmp_path_factory, shared_builddir):
     return run
 
 
-@pytest.mark.parametrize("case", ["launches", "from_file", "compressed", "libraries"])
+@pytest.mark.parametrize("case", ["launches", "attributes", "from_file", "compressed", "libraries"])
 def test_a_right_program(run, case):
     done = run(case)
     assert (done.returncode, done.stdout, done.stderr) == (0, f"{case} ended\n", "")

@@ -1,10 +1,11 @@
 // Launches of the kernels that a program has registered, their attributes and their occupancy, as
 // in hip_platform.cpp and hip_module.cpp of hipamd/src.
+#include "hip/kernels.h"
+
 #include "devices.h"
 #include "events.h"
 #include "hip/api.h"
 #include "hip/layouts.h"
-#include "launches.h"
 #include "supervisor.h"
 
 namespace pk::standin::hip {
@@ -77,12 +78,7 @@ void launch(const void* function, const LaunchShape& shape, void* handle, Pack p
     reason = "";
     auto work = std::make_unique<KernelLaunch>(registered_kernels()[function].module, *kernel,
                                                shape, pack(*kernel));
-    // An earlier launch that failed is reported first, as it may cause a finding in this one.
-    if (linked_version() < 7) note_error_lost();
-    if (stop) event_of(stop);
-    if (start) record_event(start, stream);
-    enqueue(stream, std::move(work));
-    if (stop) record_event(stop, stream);
+    submit(std::move(work), stream, start, stop);
   } catch (Error error) {
     if (is_result_discarded) note_failed_launch(kernel, shape, error, reason);
     throw;
@@ -119,6 +115,19 @@ void choose_block(int* grid, int* block, const Kernel& kernel, size_t shared, in
 }
 
 }  // namespace
+
+void submit(std::unique_ptr<KernelLaunch> work, Stream& stream, void* start, void* stop) {
+  // An earlier launch that failed is reported first, as it may cause a finding in this one.
+  if (linked_version() < 7) note_error_lost();
+  if (stop) event_of(stop);
+  if (start) record_event(start, stream);
+  enqueue(stream, std::move(work));
+  if (stop) record_event(stop, stream);
+}
+
+void check_launch_flags(unsigned flags) {
+  if (flags & 1) not_emulated("a launch with hipExtAnyOrderLaunch");
+}
 
 EXPORT Error __hipPushCallConfiguration(dim3 grid, dim3 block, size_t shared, void* stream) {
   configurations().push_back({grid, block, shared, stream, {}});
@@ -181,7 +190,7 @@ EXPORT Error hipLaunchCooperativeKernel_spt(const void* function, dim3 grid, dim
 EXPORT Error hipExtLaunchKernel(const void* function, dim3 grid, dim3 block, void** arguments,
                                 size_t shared, void* stream, void* start, void* stop, int flags) {
   Lock lock;
-  if (flags & 1) not_emulated("a launch with hipExtAnyOrderLaunch");
+  check_launch_flags(flags);
   return launch_with(arguments, function, {grid, block, shared}, stream, start, stop);
 }
 

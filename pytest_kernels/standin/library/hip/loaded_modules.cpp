@@ -6,14 +6,11 @@
 
 #include "call_sites.h"
 #include "hip/api.h"
+#include "hip/kernels.h"
 #include "hip/registration.h"
-#include "launches.h"
 #include "supervisor.h"
 
 namespace pk::standin::hip {
-
-EXPORT Error hipEventRecord(void* event, void* stream);
-
 namespace {
 
 struct LoadedModule {
@@ -80,16 +77,9 @@ void launch(const void* function, const LaunchShape& shape, void* stream,
   require(kernel, Error::kInvalidDeviceFunction);
   const Error error = error_of(violation(*kernel, shape));
   require(error == Error::kSuccess, error);
-  Stream& queue = stream_of(stream);
-  auto work = std::make_unique<KernelLaunch>(module, *kernel, shape, block_of(*kernel, arguments));
-  const auto record = [&](void* event) {
-    const Error error = event ? hipEventRecord(event, stream) : Error::kSuccess;
-    require(error == Error::kSuccess, error);
-  };
-  if (linked_version() < 7) note_error_lost();
-  record(start);
-  enqueue(queue, std::move(work));
-  record(stop);
+  Stream& queue = stream_of(stream, Error::kInvalidValue);
+  submit(std::make_unique<KernelLaunch>(module, *kernel, shape, block_of(*kernel, arguments)),
+         queue, start, stop);
 }
 
 // The shape of a launch whose grid is counted in threads.
@@ -193,24 +183,30 @@ EXPORT Error hipModuleLaunchCooperativeKernel(const void* function, u32 grid_x, 
 EXPORT Error hipExtModuleLaunchKernel(const void* function, u32 threads_x, u32 threads_y,
                                       u32 threads_z, u32 block_x, u32 block_y, u32 block_z,
                                       std::size_t shared, void* stream, void** pointers,
-                                      void** extra, void* start, void* stop, u32) {
+                                      void** extra, void* start, void* stop, u32 flags) {
   return call([&] {
+    check_launch_flags(flags);
     const Dim3 threads{threads_x, threads_y, threads_z};
     launch(function, shape_of(threads, {block_x, block_y, block_z}, shared), stream,
            {pointers, extra}, start, stop);
   });
 }
 
-// The flags are ignored above, so the function without them is the same. Older headers declare both
-// with C++ linkage, and exports.map lets those names through.
-#define ALIAS(name) \
-  asm(".globl " name "\n.type " name ", @function\n.set " name ", hipExtModuleLaunchKernel")
-ALIAS("hipHccModuleLaunchKernel");
-ALIAS(
-    "_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_"
-    "tS6_");
-ALIAS(
-    "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_"
-    "j");
+EXPORT Error hipHccModuleLaunchKernel(const void* function, u32 threads_x, u32 threads_y,
+                                      u32 threads_z, u32 block_x, u32 block_y, u32 block_z,
+                                      std::size_t shared, void* stream, void** pointers,
+                                      void** extra, void* start, void* stop) {
+  return hipExtModuleLaunchKernel(function, threads_x, threads_y, threads_z, block_x, block_y,
+                                  block_z, shared, stream, pointers, extra, start, stop, 0);
+}
+
+// Older headers declare these two with C++ linkage.
+#define ALIAS(name, mangled) asm(".globl " mangled "\n.set " mangled ", " #name)
+ALIAS(hipHccModuleLaunchKernel,
+      "_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_"
+      "tS6_");
+ALIAS(hipExtModuleLaunchKernel,
+      "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_"
+      "tS6_j");
 
 }  // namespace pk::standin::hip
