@@ -16,13 +16,14 @@ from numpy.typing import NDArray
 
 from pytest_kernels.backends import host_failures
 from pytest_kernels.backends.byte_states import contents_of, explained
+from pytest_kernels.backends.launch_relay import LaunchRelay
 from pytest_kernels.backends.protocol import Contents, HostCall, Layout, Returned
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.device.archs import Target
-from pytest_kernels.device.program import HostFunction, HostLaunch
+from pytest_kernels.device.program import HostFunction
 from pytest_kernels.emulator.machine.launches import LaunchRequest, judge_launch
 from pytest_kernels.findings import KernelFault, SetupError, SpecError, Waiver
-from pytest_kernels.standin.emulation import Emulation, LaunchReport
+from pytest_kernels.standin.emulation import Emulation
 from pytest_kernels.standin.function_host import Ended, FunctionHost, Hung
 
 
@@ -153,7 +154,7 @@ class HostedEmulator:
 
     def call(self, call: HostCall, arguments: bytes, launch_seconds: float) -> Returned:
         function, host, name = call.function, self._host, call.function.request.entry
-        launches = _Launches(call)
+        launches = LaunchRelay(call.observer)
         emulation = replace(
             self._emulation,
             folder=function.request.folder,
@@ -165,6 +166,7 @@ class HostedEmulator:
             wants_counts=call.wants_counts,
             on_launch_start=launches.start if call.observer.is_timed else None,
             on_launch=launches.end,
+            events=call.events,
         )
         blocks = {each.key: each.image for each in call.host_addresses}
         with self._running(name, call.timeout), contextlib.closing(launches):
@@ -228,28 +230,6 @@ class HostedEmulator:
         finally:
             sys.stdout.write(self._host.stdout.take())
             sys.stderr.write(stderr())
-
-
-class _Launches:
-    """Passes a call's launches to its observer, with an end for each beginning."""
-
-    def __init__(self, call: HostCall) -> None:
-        self._observer = call.observer
-        self._started: list[HostLaunch] = []
-
-    def start(self, report: LaunchReport) -> None:
-        self._started.append(report.launch)
-        self._observer.begin(report.launch)
-
-    def end(self, report: LaunchReport) -> None:
-        if not self._started:
-            self.start(report)
-        self._started.pop()
-        self._observer.end(report.launch, report.counts, None)
-
-    def close(self) -> None:
-        while self._started:
-            self._observer.end(self._started.pop(), None, None)
 
 
 def _request(

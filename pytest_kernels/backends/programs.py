@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import select
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pytest_kernels.backends.gpu.backend import GpuBackend
 from pytest_kernels.backends.gpu.waiting import is_ready
-from pytest_kernels.backends.protocol import Backend
+from pytest_kernels.backends.protocol import Backend, LaunchObserver
 from pytest_kernels.build.builder import Builder
-from pytest_kernels.device.program import BuiltProgram
+from pytest_kernels.device.archs import Target
+from pytest_kernels.device.program import BuiltProgram, EventObserver
 from pytest_kernels.findings import Waiver
-from pytest_kernels.standin.emulation import Emulation, EventObserver
 from pytest_kernels.standin.processes import Capture, Process, left_running
-from pytest_kernels.standin.supervisor import Supervisor
 
 
 @dataclass
@@ -33,6 +32,9 @@ class ProgramJob:
     # The time limits of one launch, which only the emulator enforces, and of the whole program.
     launch_seconds: float
     seconds: float
+    # Only the emulator can see what a program does.
+    wants_counts: bool = False
+    observer: LaunchObserver | None = None
     events: EventObserver | None = None
 
 
@@ -49,20 +51,38 @@ class ProgramOutcome:
 
 
 def run_program(backend: Backend, builder: Builder, job: ProgramJob) -> ProgramOutcome:
-    if isinstance(backend, GpuBackend):
-        with backend.lend_card() as variables:
-            return _run(job, {**os.environ, **variables}, _is_readable)
+    # The imports are here because a machine with a GPU may lack the emulator's core.
+    if backend.name == "emulator":
+        return _emulate(job, backend.target, builder)
+    from pytest_kernels.backends.gpu.backend import GpuBackend
+
+    assert isinstance(backend, GpuBackend)
+    with backend.lend_card() as variables:
+        return _run(job, {**os.environ, **variables}, _is_readable)
+
+
+def _emulate(job: ProgramJob, target: Target, builder: Builder) -> ProgramOutcome:
+    from pytest_kernels.backends.launch_relay import LaunchRelay
+    from pytest_kernels.standin.emulation import Emulation
+    from pytest_kernels.standin.supervisor import Supervisor
+
     emulation = Emulation(
-        target=backend.target,
+        target=target,
         builder=builder,
         folder=job.folder,
         waivers=job.waivers,
         timeout=job.launch_seconds,
         checked_irs=job.built.checked_irs if job.built else (),
         checks_problem=job.built.checks_problem if job.built else "",
+        wants_counts=job.wants_counts,
         events=job.events,
     )
-    with Supervisor(emulation, is_quiet=True) as supervisor:
+    with contextlib.ExitStack() as held:
+        if job.observer:
+            relay = held.enter_context(contextlib.closing(LaunchRelay(job.observer)))
+            start = relay.start if job.observer.is_timed else None
+            emulation = replace(emulation, on_launch_start=start, on_launch=relay.end)
+        supervisor = held.enter_context(Supervisor(emulation, is_quiet=True))
         outcome = _run(job, supervisor.environment(), supervisor.serve)
     outcome.errors, outcome.waived = supervisor.errors, supervisor.waived
     outcome.notes |= supervisor.notes

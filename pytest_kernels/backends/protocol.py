@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.instance import Instance
 from pytest_kernels.device.launch import Dim3
-from pytest_kernels.device.program import HostFunction, HostLaunch
+from pytest_kernels.device.program import EventObserver, HostFunction, HostLaunch
 from pytest_kernels.findings import KernelFault, SourceLine, Waiver
 
 # The emulator's counters, each with the source line that caused it. A line may appear repeatedly.
@@ -135,6 +135,7 @@ class HostCall:
     streams: tuple[int, ...]
     returned_pointers: tuple[int, ...]
     observer: LaunchObserver
+    events: EventObserver | None = None
     waivers: tuple[Waiver, ...] = ()
     timeout: float = 60
     wants_counts: bool = False

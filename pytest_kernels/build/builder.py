@@ -15,9 +15,7 @@ from pytest_kernels.build.batches import Batch, BatchProgress
 from pytest_kernels.build.cache import compiler_slots
 from pytest_kernels.build.cache.explain_miss import MissExplainer
 from pytest_kernels.build.cache.lookup import Cache, CheckedRecord, settings_of
-from pytest_kernels.build.compilation import Compilation
 from pytest_kernels.build.digests import digest_json
-from pytest_kernels.build.host_compilation import HostCompilation
 from pytest_kernels.build.locks import first_free
 from pytest_kernels.build.portable_flags import portable_flags
 from pytest_kernels.build.toolchain import Toolchain
@@ -217,6 +215,10 @@ class Builder:
 
     def _build(self, batch: Batch) -> bool:
         """Builds the batch's missing instances. Returns False if another process has its lock."""
+        # These are slow to import, and `pytest-kernels run` seldom needs them.
+        from pytest_kernels.build.compilation import Compilation
+        from pytest_kernels.build.host_compilation import HostCompilation
+
         _require_source(batch[0])
         store, name = self._cache.store, digest_json(*map(self._cache.key, batch))
         with first_free([store.lock(name)]) as locked:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from pytest_kernels.device.instance import CType, Parameter, Request, Resources
 from pytest_kernels.device.launch import Dim3
@@ -101,3 +102,15 @@ class HostLaunch:
     shared: int
     resources: Resources | None
     wave_size: int
+
+
+class EventObserver(Protocol):
+    """Hears what host code does besides launching. `key` identifies an allocation."""
+
+    def allocated(self, key: Hashable, name: str, size: int) -> None: ...
+
+    def freed(self, key: Hashable) -> None: ...
+
+    def copied(self, key: Hashable, name: str, size: int, nbytes: int, to_device: bool) -> None: ...
+
+    def waited(self, call: str) -> None: ...

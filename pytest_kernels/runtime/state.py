@@ -25,13 +25,14 @@ from pytest_kernels.check.problem import Problem
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.instance import CPointer, CScalar, CType, Instance, Request
 from pytest_kernels.device.launch import Launch
-from pytest_kernels.device.program import HostFunction
+from pytest_kernels.device.program import BuiltProgram, HostFunction
 from pytest_kernels.findings import KernelFault, SetupError, SpecError, Waiver, covering_waivers
 from pytest_kernels.runtime.arguments import Packer, pack
 from pytest_kernels.runtime.buffer import Buffer, Storage
 from pytest_kernels.runtime.event_backend import EventBackend
 from pytest_kernels.runtime.events import Listener
 from pytest_kernels.runtime.host_arguments import HostMemory, Pointer
+from pytest_kernels.runtime.host_events import HostEvents
 from pytest_kernels.runtime.host_launches import HostLaunches
 from pytest_kernels.runtime.launch_checks import check_launch, dim3, integer
 from pytest_kernels.runtime.measurements import MeasuredKernel, Measurements
@@ -60,7 +61,8 @@ class GpuState:
         self.device = device
         self.target = device.target or device.backend.target
         self.listener = listener or Listener()
-        self.has_listener = listener is not None
+        # What host code allocates stays allocated until the test ends.
+        self.host_events = HostEvents(listener) if listener else None
         self._backend: Backend = (
             EventBackend(device.backend, listener) if listener else device.backend
         )
@@ -116,7 +118,7 @@ class GpuState:
             request = dataclasses.replace(request, symbols=tuple(sorted(names)))
         with in_keyword("entry"):
             instance = self.device.builder.get(request)
-        self._note_idle_defines(instance)
+        self.note_idle_defines(instance)
         if instance.wave_size != self.target.wave_size:
             self.notes.add(
                 f"{request.source.name} is compiled for waves of {instance.wave_size}, and runs so,"
@@ -165,7 +167,7 @@ class GpuState:
         """Calls a host function, waits for the device, and returns the function's result."""
         with in_keyword("host"):
             function = self.device.builder.function(request)
-        self._note_idle_defines(function)
+        self.note_idle_defines(function)
         with in_keyword("args"):
             packer = pack(function, values, self.target)
             if any(pointer.owner is not self for _, pointer in packer.pointers):
@@ -208,6 +210,8 @@ class GpuState:
     def close(self) -> None:
         for storage in self._storages:
             storage.free()
+        if self.host_events:
+            self.host_events.close()
         self.device.backend.reset()
 
     def outputs(self) -> Iterator[tuple[str, NDArray[Any]]]:
@@ -234,7 +238,7 @@ class GpuState:
         self.notes |= outcome.notes
         return outcome.waived
 
-    def _note_idle_defines(self, built: Instance | HostFunction) -> None:
+    def note_idle_defines(self, built: Instance | HostFunction | BuiltProgram) -> None:
         for name, near in built.idle_defines:
             hint = f"; did you mean `{near}`?" if near else ""
             self.notes.add(f"nothing in {built.request.source.name} uses the define `{name}`{hint}")
@@ -261,6 +265,7 @@ class GpuState:
                 backend=self._backend.name,
                 toolchain=function.library.toolchain,
             ),
+            events=self.host_events,
             waivers=waivers,
             timeout=self.device.timeout,
             wants_counts=self.measurements.counts,

@@ -9,12 +9,11 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from pytest_kernels.cxx.find import find_source
+from pytest_kernels.cxx.find import find_sources
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.program import ProgramRequest
-from pytest_kernels.findings import SpecError, Waiver, suggest
+from pytest_kernels.findings import Waiver, suggest
 from pytest_kernels.spec import cpp
 from pytest_kernels.spec.definition import (
     KEYWORD_TYPES,
@@ -126,7 +125,7 @@ def define_program(name: str, program: Program) -> ProgramDefinition:
     _check_keywords(program)
     folder = program.origin.path.parent
     with in_keyword("source"):
-        sources = _sources(program.source, folder)
+        sources = () if program.source is None else find_sources(folder, program.source)
     with in_keyword("budget"):
         check_budget(program.budget or {})
     with in_keyword("flags"):
@@ -166,15 +165,6 @@ def _check_keywords(program: Program) -> None:
             raise keyword_error(name, f"`{name}` has no effect, as an `executable` is not built")
     if program.timeout is not None and not 0 < program.timeout < math.inf:
         raise keyword_error("timeout", "`timeout` must be a positive number of seconds")
-
-
-def _sources(written: Any, folder: Path) -> tuple[Path, ...]:
-    if written is None:
-        return ()
-    names = written if isinstance(written, list | tuple) else [written]
-    if not (names and all(isinstance(each, str | os.PathLike) for each in names)):
-        raise SpecError(f"`source` must be a path or a list of paths, not {written!r}")
-    return tuple(dict.fromkeys(find_source(folder, each) for each in names))
 
 
 def _words(keyword: str, written: str | Sequence[object] | None) -> tuple[str, ...]:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.launch import Dim3
-from pytest_kernels.device.program import HostLaunch
+from pytest_kernels.device.program import EventObserver, HostLaunch
 from pytest_kernels.emulator.machine.code import KernelCode
 from pytest_kernels.emulator.machine.launches import LineCounts
 from pytest_kernels.findings import Waiver
@@ -33,18 +32,6 @@ class LaunchReport:
         return HostLaunch(
             code.name, self.grid, self.block, self.shared, code.resources, code.wave_size
         )
-
-
-class EventObserver(Protocol):
-    """Hears what host code does besides launching. `key` identifies an allocation."""
-
-    def allocated(self, key: Hashable, name: str, size: int) -> None: ...
-
-    def freed(self, key: Hashable) -> None: ...
-
-    def copied(self, key: Hashable, name: str, size: int, nbytes: int, to_device: bool) -> None: ...
-
-    def waited(self, call: str) -> None: ...
 
 
 @dataclass(frozen=True)

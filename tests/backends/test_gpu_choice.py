@@ -33,6 +33,22 @@ def test_auto_takes_an_amd_gpu_and_its_limits(project, write_tests, double):
     )
 
 
+@pytest.mark.parametrize(("visible", "only"), [("2,1", "1"), ("0,3", "3")])
+def test_a_program_sees_only_its_workers_card(project, double, visible, only):
+    double.set("HIP_DOUBLE_CARDS", "gfx1030,gfx90a,gfx1030,gfx90a")
+    double.set("HIP_VISIBLE_DEVICES", visible)
+    project.write(
+        "a_kernelspec.py",
+        f"""
+        from pytest_kernels import Program
+        script = "test $HIP_VISIBLE_DEVICES$LD_PRELOAD = {only}"
+        run = dict(executable="/bin/sh", args=["-c", script])
+        plain, budgeted = Program(**run), Program(**run, budget=dict(spills=0))
+        """,
+    )
+    project.run("--kernel-backend=amd", "--kernel-arch=gfx90a").assert_outcomes(passed=1, skipped=1)
+
+
 def test_an_arch_picks_its_cards(project, write_tests, double):
     double.set("HIP_DOUBLE_CARDS", "gfx1030,gfx90a")
     write_tests(ONE_TEST)

@@ -193,6 +193,38 @@ def test_list_build_and_run_in_separate_steps(spec):
     project.run("--kernel-no-build", none).assert_outcomes(passed=1)
 
 
+def test_launches_are_measured_and_shown_to_tools(spec):
+    keywords = f"{GTEST}, args='--gtest_filter=Right.Launch'"
+    project = spec(
+        f"g = Program({keywords})", f"h = Program({keywords}, budget=dict(instructions=1))"
+    )
+    project.write(
+        "conftest.py",
+        """
+        def pytest_kernel_allocate(buffer): print("allocate", buffer.nbytes)
+        def pytest_kernel_launch_end(launch): print("launch", launch.name, launch.block)
+        def pytest_kernel_copy(copy): print("copy", copy.nbytes, copy.to_device)
+        def pytest_kernel_free(buffer): print("free", buffer.nbytes)
+        """,
+    )
+    result = project.run("--kernel-json=r.json", "--kernel-save=base.json")
+    right, over = verdicts(result).values()
+    events = ["allocate 4", "launch set (1, 1, 1)", "copy 4 False", "free 4"]
+    assert right.capstdout.splitlines()[:4] == events
+    assert "over budget: instructions" in str(over.longrepr)
+    measured = json.loads((project.path / "r.json").read_text())["cases"][0]["measurements"]
+    assert (measured["kernels"][0]["entry"], measured["instructions"] > 1) == ("set", True)
+    compared = project.run("--kernel-compare=base.json", "a_kernelspec.py::g")
+    compared.stdout.fnmatch_lines(["kernels: 1 case in the baseline*"])
+
+
+def test_collection_does_not_need_the_emulators_core():
+    code = "import sys, pytest_kernels.plugin.collect.spec_files; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "pytest_kernels.backends.programs" in modules
+    assert "pytest_kernels.emulator.machine.native" not in modules
+
+
 def test_bad_specs(spec):
     cases = {
         "'program.hip'": "`Program` takes keywords only",

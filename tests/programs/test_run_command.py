@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 
 SOURCE = Path(__file__).with_name("program.hip")
+# It is not the default, so each run of the executable must find out what it was built for.
+ARCH = "--arch=gfx1030"
 PLACE = "program.hip:10"
 
 
@@ -32,13 +34,13 @@ def run(command, tmp_path):
 def executable(command, tmp_path_factory):
     folder = tmp_path_factory.mktemp("with space")
     shutil.copy(SOURCE, folder)
-    built = subprocess.check_output([*command, SOURCE.name, "path"], cwd=folder, text=True)
+    built = subprocess.check_output([*command, ARCH, SOURCE.name, "path"], cwd=folder, text=True)
     return shutil.copy(built.strip(), folder / "program")
 
 
 def test_a_source_gets_its_arguments_and_gives_its_status(run, tmp_path):
     shutil.copy(SOURCE, tmp_path)
-    done = run("program.hip", "exit", 3, "--json", "--", "-h", "a b")
+    done = run(ARCH, "program.hip", "exit", 3, "--json", "--", "-h", "a b")
     assert (done.returncode, done.stderr) == (3, "")
     assert done.stdout.splitlines() == ["7", "<3>", "<--json>", "<-->", "<-h>", "<a b>"]
 
@@ -82,6 +84,12 @@ def test_the_time_limit_of_a_launch(run, executable):
     done = run("--timeout", "0.2", executable, "spin")
     assert done.returncode == 99
     assert "hang" in done.stderr
+
+
+def test_another_architecture_than_the_programs(run, executable):
+    done = run("--arch", "gfx90a", executable, "right")
+    assert done.returncode == 98
+    assert "built for gfx1030, not for gfx90a" in done.stderr
 
 
 def test_a_crash(run, executable):
@@ -139,6 +147,7 @@ def test_a_run_that_checked_nothing_says_so(run, executable):
     done = run("env", "-i", executable, "path")
     assert done.returncode == 98
     assert "never reached the emulator" in done.stderr
+    assert run("env", executable, "path").returncode == 0
 
 
 @pytest.mark.parametrize(

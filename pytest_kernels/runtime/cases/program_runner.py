@@ -12,7 +12,7 @@ from pytest_kernels.device.program import BuiltProgram
 from pytest_kernels.findings import ProgramFailed, SetupError, SpecError
 from pytest_kernels.process_tree import how_it_ended
 from pytest_kernels.runtime.cases import budget, googletest
-from pytest_kernels.runtime.host_events import HostEvents
+from pytest_kernels.runtime.host_launches import HostLaunches
 from pytest_kernels.runtime.state import GpuState, SharedDevice
 from pytest_kernels.spec.error_origin import in_keyword
 from pytest_kernels.spec.metrics import METRICS
@@ -71,6 +71,9 @@ class ProgramRunner:
         state.measurements.counts |= any(METRICS[metric].is_counter for metric in limits)
         state.allowed.update(self.spec.waivers)
         job = self._job(case, state.device)
+        # A launch that nothing observes needs no message to this process.
+        if limits or state.measurements.counts or state.host_events:
+            _observe(job, state)
         if name is None:
             outcome = self._execute(job, state)
             if outcome.status != 0:
@@ -79,6 +82,9 @@ class ProgramRunner:
         elif (skip := self._run_case(job, name, state)) is not None:
             return skip
         budget.enforce(limits, state)
+        if state.device.backend.name != "emulator":
+            reason = "only the emulator sees the launches of a program"
+            state.unchecked |= dict.fromkeys(limits, reason)
         return None
 
     def _run_case(self, job: ProgramJob, name: str, state: GpuState) -> str | None:
@@ -95,12 +101,9 @@ class ProgramRunner:
         return result.skip
 
     def _execute(self, job: ProgramJob, state: GpuState) -> ProgramOutcome:
-        for name, near in job.built.idle_defines if job.built else ():
-            hint = f"; did you mean `{near}`?" if near else ""
-            state.notes.add(f"nothing in `{self.spec.name}` uses the define `{name}`{hint}")
-        with contextlib.closing(HostEvents(state.listener)) as events:
-            job.events = events if state.has_listener else None
-            outcome = run_program(state.device.backend, state.device.builder, job)
+        if job.built:
+            state.note_idle_defines(job.built)
+        outcome = run_program(state.device.backend, state.device.builder, job)
         state.waived |= outcome.waived
         state.notes |= outcome.notes
         sys.stdout.write(outcome.stdout)
@@ -132,6 +135,18 @@ class ProgramRunner:
             f"hang: `{self.spec.name}` was still running after {job.seconds:g} s;"
             " if it needs longer, give it `timeout=`"
         )
+
+
+def _observe(job: ProgramJob, state: GpuState) -> None:
+    job.wants_counts, job.events = state.measurements.counts, state.host_events
+    job.observer = HostLaunches(
+        state.measurements,
+        state.listener,
+        source=job.built.request.source if job.built else job.executable,
+        arch=state.target.arch,
+        backend=state.device.backend.name,
+        toolchain=job.built.toolchain if job.built else "unknown",
+    )
 
 
 def _last_lines(printed: str) -> str:

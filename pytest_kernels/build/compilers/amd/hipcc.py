@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pytest_kernels.build import diagnostics
 from pytest_kernels.build.compilers import command_files, linker, process
-from pytest_kernels.build.compilers.amd import checked, code_object, driver_commands, embedding
+from pytest_kernels.build.compilers.amd import code_object, driver_commands, embedding
 from pytest_kernels.build.compilers.executable import Executable
 from pytest_kernels.build.digests import digest_json
 from pytest_kernels.build.toolchain import (
@@ -95,6 +95,9 @@ class Hipcc:
         return self._compile_unit(job, unit, job.scratch / "unit.bc")
 
     def add_checks(self, job: CompileJob, *units: TranslationUnit) -> Checked:
+        # It is slow to import, and `pytest-kernels run` seldom needs it.
+        from pytest_kernels.build.compilers.amd import checked
+
         options = ["-S", *_for_cc1(*checked.front_end_options(job))]
         modules = []
         for unit in units:
