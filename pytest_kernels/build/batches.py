@@ -8,7 +8,7 @@ from collections.abc import Container, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from pytest_kernels.cxx.declarations import declarations
+from pytest_kernels.cxx.declarations import declarations, launchers
 from pytest_kernels.device.instance import Request
 
 Batch = tuple[Request, ...]
@@ -38,12 +38,14 @@ def split(requests: Iterable[Request], cores: int) -> list[Batch]:
 def unplanned(request: Request, planned: Container[Request]) -> Batch:
     """The batch of a request that no plan foresaw, such as a plain test's.
 
-    Every unit compiles all of its source's kernels that are not templates, so they share one.
+    Every unit compiles all of its source's kernels that are not templates, so they share one. So
+    do its launchers.
     """
-    if request.linked or request.symbols or "<" in request.entry:
+    if request.symbols or "<" in request.entry:
         return (request,)
+    find = launchers if request.linked else declarations
     try:
-        found = list(declarations(request.source.read_text("utf-8-sig", "replace")))
+        found = list(find(request.source.read_text("utf-8-sig", "replace")))
     except OSError:
         return (request,)  # the compiler will say what is wrong
     # The bare name of an overloaded kernel is no entry.

@@ -16,9 +16,11 @@ from pytest_kernels.build.portable_flags import portable_flags
 from pytest_kernels.cli import project
 from pytest_kernels.cli.draft import Draft, Template
 from pytest_kernels.cli.program_draft import with_program
-from pytest_kernels.cxx.declarations import Declaration, declarations
+from pytest_kernels.cxx.declarations import Declaration, declarations, launchers
 from pytest_kernels.cxx.programs import program_libraries
+from pytest_kernels.cxx.scan import function_name
 from pytest_kernels.device.instance import Instance, Request
+from pytest_kernels.device.program import HostFunction
 from pytest_kernels.findings import BuildError, SetupError, SpecError, suggest
 from pytest_kernels.plugin.options import SETTINGS
 from pytest_kernels.plugin.options.parsers import read_flags
@@ -30,7 +32,8 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
     add(
         "kernel",
         nargs="?",
-        help="a kernel's name, or an entry such as 'gemm<float, 16>' (default: the first kernel)",
+        help="a kernel or a launcher, such as gemm or 'gemm<float, 16>' (default: the first"
+        " launcher, or else the first kernel)",
     )
     add(
         "-o",
@@ -48,8 +51,11 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
     source: Path = options.source
     code = source.read_text("utf-8-sig", errors="replace")
     found = list(declarations(code))
+    hosts = list(launchers(code))
     for each in found:
         print(f"{source}:{each.line}: {each}")
+    for each in hosts:
+        print(f"{source}:{each.line}: launcher {each}")
     # Many folders have a main.hip, and pytest refuses two modules with the same name.
     stem = re.sub(
         r"\W", "_", source.absolute().parent.name if source.stem == "main" else source.stem
@@ -66,30 +72,32 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
     flags = tuple(re.sub(r"^(-I)?\./(?=\.\.)", r"\1", flag) for flag in flags)
     relative = os.path.relpath(source, folder)
     libraries = None if options.kernel else program_libraries(code)
-    if libraries is not None and not found:
+    if libraries is not None and not (found or hosts):
         _write(output, with_program("", relative, flags, libraries))
         print(f"wrote {output} for the whole program; run pytest")
         return 0
-    declared = _chosen(found, options.kernel, source)
-    template = Template(declared)
+    candidates = _candidates(found, hosts, options.kernel, source)
 
-    def build(session: pytest.Session) -> Instance | BuildError | SetupError:
+    def build(
+        session: pytest.Session,
+    ) -> tuple[Declaration, Instance | HostFunction | BuildError | SetupError]:
         settings = session.config.stash[SETTINGS]
-        choice = settings.choice
+        choice, path = settings.choice, source.absolute()
         builder = Builder(
             project.builddir(session), choice.toolchain(settings.hipcc, settings.nvcc)
         )
-        everything = (*flags, *settings.flags)
-        try:
-            return builder.get(
-                Request(
-                    source.absolute(), template.guess, choice.targets[0].arch, folder, everything
-                )
-            )
-        except (BuildError, SetupError) as error:
-            return error
+        arch, everything = choice.targets[0].arch, (*flags, *settings.flags)
+        for declared, is_host in candidates:
+            entry, linked = Template(declared).guess, (path,) if is_host else ()
+            request = Request(path, entry, arch, folder, everything, linked=linked)
+            try:
+                return declared, (builder.function if is_host else builder.get)(request)
+            except (BuildError, SetupError) as error:
+                problem = error
+        return declared, problem
 
-    instance = project.ask(build, others, collects=False)
+    declared, instance = project.ask(build, others, collects=False)
+    template = Template(declared)
     if isinstance(instance, BuildError):
         advice = "if the source needs compiler flags, give them as --flags='-I DIR -DNAME'"
         if "<" in template.guess:
@@ -100,19 +108,32 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
         raise BuildError(f"{instance}\n{advice}")
     if isinstance(instance, SetupError):
         raise instance
-    text = Draft(declared, template, instance.parameters).text(relative, flags)
+    text = Draft(declared, template, instance.parameters, isinstance(instance, HostFunction)).text(
+        relative, flags
+    )
     _write(output, text if libraries is None else with_program(text, relative, flags, libraries))
     print(f"wrote {output} for {declared.name}; fill in each TODO, then run pytest")
     if libraries is not None:
         print("it also has a `Program`, which tests the whole program and needs no reference")
-    if len(found) > 1 and not options.kernel:
-        print("for another kernel, give its name after the file name")
+    if len(found) + len(hosts) > 1 and not options.kernel:
+        print("for another kernel or launcher, give its name after the file name")
     return 0
 
 
 def _write(output: Path, text: str) -> None:
     with output.open("x", encoding="utf-8") as file:
         file.write(text)
+
+
+def _candidates(
+    kernels: Sequence[Declaration], hosts: Sequence[Declaration], wanted: str | None, source: Path
+) -> list[tuple[Declaration, bool]]:
+    """What to try in turn, and whether each is a launcher, which may take what no spec can give."""
+    if wanted is None and hosts:
+        return [(hosts[0], True), *((kernel, False) for kernel in kernels[:1])]
+    chosen = _chosen([*kernels, *hosts], wanted, source)
+    names = {each.name.rpartition("::")[2] for each in hosts}
+    return [(chosen, function_name(chosen.name) in names)]
 
 
 def _chosen(found: Sequence[Declaration], wanted: str | None, source: Path) -> Declaration:

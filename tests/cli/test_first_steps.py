@@ -179,3 +179,23 @@ def test_two_folders_with_a_main_get_specs_that_can_be_collected_together(projec
         project.write(f"{folder}/main.hip", SOURCE)
         command("init", f"{folder}/main.hip")
     assert len(project.items("-m", "smoke")) == 4
+
+
+def test_init_prefers_a_launcher(project, command):
+    project.write(
+        "k.hip",
+        """
+        template <class T> __global__ void twice(const T* x, T* y) {
+          y[blockIdx.x] = 2 * x[blockIdx.x];
+        }
+        template <class T> void launch(const T* x, T* y, int n, hipStream_t on) {
+          twice<<<n, 1, 0, on>>>(x, y);
+        }
+        """,
+    )
+    result = command("init", "k.hip")
+    assert "k.hip:4: launcher launch<T>(const T* x, T* y, int n, hipStream_t on)" in result.outlines
+    spec = project.path / "k_kernelspec.py"
+    assert 'host="launch<{dtype}>",\n    args="x, y, n, stream",' in spec.read_text()
+    fill(spec, "return 2 * x")
+    project.run().assert_outcomes(passed=5)
