@@ -1,0 +1,82 @@
+"""The stand-in runtime restates parts of HIP's interface. These hold it to the real ones."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from pytest_kernels.standin import preload
+
+SOURCES = Path(__file__).parents[2] / "pytest_kernels/standin/library/hip"
+# What HIP 5.2 lacks, or has under another name.
+NEWER = {
+    *"hipMemcpyDeviceToDeviceNoCU hipDeviceAttributeHostRegisterSupported".split(),
+    *"hipDeviceAttributeWallClockRate hipDeviceAttributeMemoryPoolSupportedHandleTypes".split(),
+    *"hipErrorInvalidChannelDescriptor hipErrorInvalidTexture".split(),
+    *"hipMemPoolProps.maxSize hipMemPoolProps.reserved hipPointerAttribute_t.type".split(),
+}
+
+
+@pytest.fixture(params=["system", "recent"])
+def root(request):
+    """The folder that has an installation's `include` and `lib`."""
+    if request.param == "system":
+        return Path(shutil.which("hipcc")).resolve().parents[1]
+    hipcc = Path(request.getfixturevalue("recent_hipcc")).resolve()
+    return next(hipcc.parent.glob("usr"), hipcc.parents[1])
+
+
+def assertions(major):
+    text = (SOURCES / "layouts.h").read_text()
+    other = "v6" if major < 6 else "v5"
+    text = re.sub(rf"namespace {other} {{.*?// namespace {other}", "", text, flags=re.DOTALL)
+    errors = re.findall(r'\{(\d+), "(hip\w+)"', (SOURCES / "errors.cpp").read_text())
+    for name, number in [*re.findall(r"^  (\w+) = (\d+),", text, re.M), *map(reversed, errors)]:
+        yield name, f"::{name} == {number}"
+    for name, body in re.findall(r"struct (\w+) \{(.*?)\};", text, re.DOTALL):
+        name = name.replace("DriverCopy", "HIP_MEMCPY3D")
+        yield name, f"sizeof(ours::{name}) == sizeof(real::{name})"
+        for field in re.findall(r"(\w+)(?:\[\d+\])?[,;]", body):
+            for measure in ("offsetof({}, {})", "sizeof({}::{})"):
+                sides = (measure.format(f"{side}::{name}", field) for side in ("ours", "real"))
+                yield f"{name}.{field}", " == ".join(sides)
+
+
+def test_layouts_and_numbers_are_those_of_the_headers(root, tmp_path):
+    version = (root / "include/hip/hip_version.h").read_text()
+    major = int(re.search(r"HIP_VERSION_MAJOR (\d+)", version)[1])
+    # Only HIP's own headers are wanted, and not the C library beside them.
+    (tmp_path / "hip").symlink_to(root / "include/hip")
+    kept = [test for name, test in assertions(major) if major >= 6 or name not in NEWER]
+    assert len(kept) > 400
+    source = f"""
+        #include <hip/hip_runtime_api.h>
+        #include "{SOURCES / "layouts.h"}"
+        namespace ours {{
+          using namespace pk::standin::hip;
+          using namespace pk::standin::hip::v{min(major, 6)};
+        }}
+        #define real
+    """ + "\n".join(f"static_assert({test});" for test in kept)
+    command = ["c++", "-std=c++17", "-fsyntax-only", "-D__HIP_PLATFORM_AMD__", "-I.", "-xc++", "-"]
+    done = subprocess.run(command, input=source, cwd=tmp_path, text=True, capture_output=True)
+    assert done.returncode == 0, done.stderr
+
+
+def exports(library):
+    """The names that a library defines, and its symbol versions."""
+    listing = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
+    return {line.split()[-1].partition("@")[0] for line in listing.splitlines()}
+
+
+def test_everything_that_hip_exports_is_defined(root):
+    folder = Path(preload.preloading({}, "")["LD_LIBRARY_PATH"])
+    ours = exports(folder / "libpytest_kernels_runtime.so") | exports(folder / "libamdhip64.so.7")
+    patterns = [
+        f"lib{under}/lib{name}.so" for under in ("", "/*") for name in ("amdhip64", "hiprtc")
+    ]
+    libraries = [path for pattern in patterns for path in root.glob(pattern)]
+    assert libraries
+    assert set().union(*map(exports, libraries)) - ours == set()
