@@ -1,4 +1,5 @@
 """The whole text of each kind of failure. NAME.hip is a wrong copy kernel, and NAME.txt its text.
+A source with `main` is a whole program instead.
 
 `UPDATE_MESSAGES=1 pytest tests/messages` rewrites the texts. Read the diff before you commit it.
 """
@@ -6,6 +7,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -30,7 +33,7 @@ copy = Kernel(
 KEYWORDS = {"budget": "budget=dict(bank_conflicts=0),"}
 
 
-def failure(project, name):
+def kernels_failure(project, name):
     project.write("copy_kernelspec.py", SPEC.format(keywords=KEYWORDS.get(name, "")))
     shutil.copy(FOLDER / f"{name}.hip", project.path / "copy.hip")
     options = ["-m", "smoke", "--kernel-json=report.json"]
@@ -38,18 +41,28 @@ def failure(project, name):
         assert project.run(*options, "--kernel-save=old.json", "--kernel-flags=-DOLD").ret == 0
         options.append("--kernel-compare=old.json")
     (report,) = project.run(*options).reprec.getfailures()
-    return report
+    (case,) = json.loads((project.path / "report.json").read_text())["cases"]
+    return report.longreprtext + "\n", case["findings"]
+
+
+def programs_failure(project, name):
+    shutil.copy(FOLDER / f"{name}.hip", project.path / "main.hip")
+    options = [f"--builddir={project.builddir}", "--json=report.json"]
+    command = [sys.executable, "-m", "pytest_kernels", "run", *options, "main.hip"]
+    done = subprocess.run(command, cwd=project.path, capture_output=True, text=True)
+    return done.stderr, json.loads((project.path / "report.json").read_text())["findings"]
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_whole_message(project, name):
-    text, expected = failure(project, name).longreprtext + "\n", FOLDER / f"{name}.txt"
+    is_program = "int main(" in (FOLDER / f"{name}.hip").read_text(encoding="utf-8")
+    text, findings = (programs_failure if is_program else kernels_failure)(project, name)
+    expected = FOLDER / f"{name}.txt"
     if os.environ.get("UPDATE_MESSAGES"):
         expected.write_text(text, encoding="utf-8")
     assert text == expected.read_text(encoding="utf-8")
-    (case,) = json.loads((project.path / "report.json").read_text())["cases"]
     kind = "NotEmulated" if name == "not-emulated" else name.partition("_")[0]
-    assert [each["kind"] for each in case["findings"]] == [kind]
+    assert [each["kind"] for each in findings] == [kind]
 
 
 def test_every_kind_of_finding_has_a_message():

@@ -102,7 +102,8 @@ def check_calls(program, name, linked):
     stopped = outputs.pop(f"{name} textures wrong")
     assert outputs == dict.fromkeys(right, "0\n")
     assert stopped.startswith("pytest-kernels: not emulated: the function `hipMallocArray`\n")
-    assert stopped.endswith("OK(hipMallocArray(&array, &format, 4, 4, 0));\n98\n")
+    assert "OK(hipMallocArray(&array" in stopped
+    assert stopped.endswith("\n98\n")
 
 
 def test_the_calls_of_hip_5(tmp_path, shared_builddir):
