@@ -142,6 +142,10 @@ def test_findings_across_launches(tmp_path, shared_builddir):
     assert not unexpected, "\n".join(unexpected)
     assert len(report["findings"]) == len(FINDINGS)
 
+    # HIP 7 only stages a pageable source.
+    outputs, report = program.run(["program7 pageable_copy_waits"])
+    assert [finding["kind"] for finding in report["findings"]] == ["race"]
+
     outputs, report = program.run(abrupt)
     assert all(outputs[line].endswith(status) for line, status in abrupt.items())
     assert report["status"] == 99

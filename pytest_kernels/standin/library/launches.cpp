@@ -150,6 +150,8 @@ void note_error_lost() {
 void finish_devices() {
   for (const pid_t thread : std::exchange(threads_with_unread_errors(), {}))
     ask("unread_error", thread, 0);
+  // A callback that calls `exit` would wait for itself.
+  if (is_in_host_call()) return;
   for (int device = 0; device < settings().devices; ++device) synchronize(unfinished(device));
 }
 

@@ -17,6 +17,8 @@ constexpr auto kPollInterval = 200us;
 // How long the host may wait for work that waits, while only its other threads could wake that.
 constexpr auto kPatience = 30s;
 
+thread_local bool is_host_calls_thread = false;
+
 struct Streams {
   std::map<const void*, std::shared_ptr<Stream>> live;
   std::map<int, Stream*> null;
@@ -219,12 +221,15 @@ Completions unfinished(int device) { return last_work(device, false); }
 
 void note_progress() { streams().last_progress = Time::now(); }
 
+bool is_in_host_call() { return is_host_calls_thread; }
+
 bool HostCall::run(Stream& stream) {
   if (has_returned) return *has_returned;
   // The function may tell any thread that the stream has got this far.
   retire(stream.clock);
   has_returned = std::make_shared<bool>(false);
   start_thread([function = function, has_returned = has_returned] {
+    is_host_calls_thread = true;
     function();
     Lock lock;
     *has_returned = true;

@@ -83,6 +83,9 @@ void synchronize(const Completions& completions);
 Completions unfinished(const Stream& stream);
 Completions unfinished(int device);
 
+// Whether this thread is running the function of a HostCall.
+bool is_in_host_call();
+
 // Calls a function of the program, in a thread of its own, because it may wait for the host.
 class HostCall : public Work {
  public:

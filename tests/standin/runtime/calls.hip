@@ -102,7 +102,8 @@ CASE(fills_and_kinds) {
   OK(hipMemsetD8(d, 1, 4)), OK(hipMemsetD16(d + 1, 0x203, 2)), OK(hipMemsetD32Async(d + 2, 9, 1));
   OK(hipMemcpyDtoD(e, d, 12)), OK(hipMemcpyDtoH(h, e, 12));
   CHECK(h[0] == 0x1010101 && h[1] == 0x2030203 && h[2] == 9);
-  OK(hipMemcpy(other, e, 12, hipMemcpyHostToDevice)), CHECK(other[2] == 9);
+  OK(hipMemcpy(other, e, 12, hipMemcpyHostToHost)), CHECK(other[2] == 9);
+  CHECK(hipMemcpyHtoD(other, e, 12) == (linked() < 7 ? hipSuccess : hipErrorInvalidValue));
   FAILS(InvalidValue, hipMemcpy(other, h, 12, hipMemcpyHostToDevice));
   FAILS(InvalidMemcpyDirection, hipMemcpy(other, e, 12, hipMemcpyKind(5)));
   FAILS(InvalidValue, hipMemcpy(nullptr, e, 12, hipMemcpyDefault));
@@ -274,6 +275,11 @@ CASE(static_destructor) {
     int* out = device_ints();
   } last;
   set<<<1, 1, 0, hipStreamPerThread>>>(device_ints());
+}
+
+CASE(exit_in_callback) {
+  OK(hipStreamAddCallback(0, [](hipStream_t, hipError_t, void*) { exit(0); }, 0, 0));
+  OK(hipDeviceSynchronize()), CHECK(false);
 }
 
 CASE(host_halves) {

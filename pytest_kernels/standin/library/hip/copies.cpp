@@ -29,8 +29,11 @@ void copy_bytes(const CopyRequest& request, void* handle, Form form) {
   if (to.address == from.address && kind == hipMemcpyDefault) return;
   const Allocation *target = on_device(to.address), *source = on_device(from.address);
   const bool is_within_device = target && source && target->device == source->device;
-  const bool waits =
-      is_pageable(to.address) || is_pageable(from.address) || (form == kPlain && !is_within_device);
+  // Since HIP 7, a pageable source is only staged, and a copy within pinned memory waits.
+  const bool is_host_bound = linked_version() < 7
+                                 ? is_pageable(to.address) || is_pageable(from.address)
+                                 : !target && !source;
+  const bool waits = is_host_bound || (form == kPlain && !is_within_device);
   const auto completion = copy(stream, to, from, extent);
   if (waits) synchronize({completion});
 }
@@ -141,8 +144,12 @@ void check_kind(const CopyRequest& request) {
   require(to.address && from.address);
   require(kind <= hipMemcpyDefault || kind == hipMemcpyDeviceToDeviceNoCU,
           Error::kInvalidMemcpyDirection);
-  require(kind == hipMemcpyHostToHost || kind == hipMemcpyDefault || !is_pageable(to.address) ||
-          !is_pageable(from.address));
+  const bool is_to_pageable = is_pageable(to.address), is_from_pageable = is_pageable(from.address);
+  require(kind == hipMemcpyHostToHost || kind == hipMemcpyDefault || !is_to_pageable ||
+          !is_from_pageable);
+  if (linked_version() < 7) return;
+  require(kind != hipMemcpyHostToDevice || !is_to_pageable);
+  require(kind != hipMemcpyDeviceToHost || !is_from_pageable);
 }
 
 CopyRequest request_of(const hipMemcpy3DParms* parameters) {

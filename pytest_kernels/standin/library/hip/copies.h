@@ -12,8 +12,7 @@ struct CopyRequest {
   unsigned kind;
 };
 
-// HIP takes the direction from the pointers. It refuses only a `kind` that is none, and one that
-// names a device when both ends are pageable.
+// HIP takes the direction from the pointers, and refuses only some of the kinds that disagree.
 void check_kind(const CopyRequest& request);
 CopyRequest request_of(const hipMemcpy3DParms* parameters);
 CopyRequest request_of(const hip_Memcpy2D* parameters);
