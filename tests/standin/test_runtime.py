@@ -33,6 +33,7 @@ FINDINGS = {
     "interleaved_bytes": ("race", "byte 34 of"),
     "strided_rows": ("race", "byte 50 of", "hipMemset2DAsync"),
     "shared_reads_and_atomics": ("race", "atomicAdd"),
+    "symbol_in_use": ("race", "`variable` + 0", "hipMemcpyToSymbol"),
     "overlapping_copy": ("race", "source and destination overlap"),
     "before_allocation": ("race", "hipMallocAsync", "exists only once"),
     "free_in_other_stream": ("use-after-free", "hipFreeAsync", "*to = 7;"),
@@ -42,6 +43,7 @@ FINDINGS = {
     "after_reset": ("use-after-free", "hipDeviceReset"),
     "free_during_peers_use": ("use-after-free", "hipFree(data)", "*to = 7;"),
     "copy_past_end": ("out-of-bounds", "read of 9 bytes", "hipMemcpyDtoH"),
+    "symbol_past_end": ("out-of-bounds", "`variable` + 1"),
     "rows_past_end": ("out-of-bounds", "write of 101 bytes", "hipMemset2D"),
     "unwritten": ("uninitialized", "2 * *from", "hipMemcpy(&value"),
     "host_pointer": ("bad-pointer", "*to = 7;", "set<<<1, 1>>>(host)"),
@@ -55,6 +57,7 @@ FINDINGS = {
     "awaits_kernel": ("race", "*data = 7;", "*to = *from;"),
     "awaits_copy": ("race", "hipMemcpyHtoDAsync(wrong ? data"),
     "deadlock": ("hang", "while (!__atomic_load_n"),
+    "awaits_other_thread": ("hang", "while (!__atomic_load_n"),
     "value_never_written": ("hang", "hipStreamWaitValue32"),
     "forked": ("out-of-bounds", "device_ints() + wrong"),
 }

@@ -20,6 +20,9 @@ __global__ void publish(int* flag, int* data, bool fences) {
   atomicExch(flag, 1);
 }
 
+__device__ int variable;
+__global__ void read_variable(int* to) { *to = variable; }
+
 int* zeroed(int count = 1) {
   int* made = device_ints(count);
   return OK(hipMemset(made, 0, count * 4)), OK(hipDeviceSynchronize()), made;
@@ -153,6 +156,12 @@ CASE(shared_reads_and_atomics) {
   CHECK(value_at(total) == 128);
 }
 
+CASE(symbol_in_use) {
+  int value = 7;
+  read_variable<<<1, 1, 0, new_stream(wrong)>>>(device_ints());
+  OK(hipMemcpyToSymbol(HIP_SYMBOL(variable), &value, 4));
+}
+
 CASE(overlapping_copy) {
   int* data = zeroed(4);
   OK(hipMemcpyDtoD(data + (wrong ? 1 : 2), data, 8));
@@ -209,6 +218,8 @@ CASE(copy_past_end) {
   int host[3];
   OK(hipMemcpyDtoH(host, zeroed(2), wrong ? 9 : 8));
 }
+
+CASE(symbol_past_end) { OK(hipMemcpyToSymbol(HIP_SYMBOL(variable), pinned_ints(), 4, wrong)); }
 
 CASE(rows_past_end) { OK(hipMemset2D(device_ints(25), 40, 0, wrong ? 21 : 20, 3)); }
 
@@ -292,6 +303,19 @@ CASE(deadlock) {
   await<<<1, 1, 0, new_stream(!wrong)>>>(flag, data, out);
   publish<<<1, 1>>>(flag, data, true);
   CHECK(value_at(out) == 7);
+}
+
+CASE(awaits_other_thread) {
+  static int *flag = zeroed(), *data = zeroed();
+  hipStream_t first = new_stream();
+  await<<<1, 1, 0, first>>>(flag, data, device_ints());
+  const auto wake = [](void* none) {
+    usleep(20000);
+    if (!wrong) publish<<<1, 1>>>(flag, data, true);
+    return none;
+  };
+  pthread_t thread;
+  pthread_create(&thread, 0, wake, 0), OK(hipStreamSynchronize(first)), pthread_join(thread, 0);
 }
 
 CASE(value_never_written) {
