@@ -64,6 +64,7 @@ def run_program(backend: Backend, builder: Builder, job: ProgramJob) -> ProgramO
 def _emulate(job: ProgramJob, target: Target, builder: Builder) -> ProgramOutcome:
     from pytest_kernels.backends.launch_relay import LaunchRelay
     from pytest_kernels.standin.emulation import Emulation
+    from pytest_kernels.standin.executables import explain_silence
     from pytest_kernels.standin.supervisor import Supervisor
 
     emulation = Emulation(
@@ -86,6 +87,8 @@ def _emulate(job: ProgramJob, target: Target, builder: Builder) -> ProgramOutcom
         outcome = _run(job, supervisor.environment(), supervisor.serve)
     outcome.errors, outcome.waived = supervisor.errors, supervisor.waived
     outcome.notes |= supervisor.notes
+    if outcome.status == 0 and not supervisor.processes:
+        outcome.notes.add(explain_silence([str(job.executable), *job.arguments], job.folder))
     return outcome
 
 

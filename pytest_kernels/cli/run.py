@@ -22,9 +22,8 @@ from pytest_kernels.build.binary.sections import ELF_MAGIC
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.cache.layout import users_builddir
 from pytest_kernels.build.compilers.amd.hipcc import Hipcc
-from pytest_kernels.build.embedded import architectures_of
 from pytest_kernels.cxx.find import find_source
-from pytest_kernels.device.archs import DEFAULT_ARCH, NAMES, Target, modelled_target
+from pytest_kernels.device.archs import DEFAULT_ARCH, modelled_target
 from pytest_kernels.device.program import BuiltProgram, ProgramRequest
 from pytest_kernels.findings import (
     BuildError,
@@ -36,6 +35,7 @@ from pytest_kernels.findings import (
 from pytest_kernels.process_tree import how_it_ended
 from pytest_kernels.report.output_files import RUN_REPORT, require_replaceable, write_whole
 from pytest_kernels.standin.emulation import Emulation
+from pytest_kernels.standin.executables import explain_silence, target_of
 from pytest_kernels.standin.processes import Process, left_running
 from pytest_kernels.standin.supervisor import FINDING, NO_VERDICT, Supervisor, file_identity
 
@@ -187,12 +187,12 @@ def _run(options: argparse.Namespace, arguments: Sequence[str], verdict: _Verdic
             timeout=options.timeout,
             checked_irs=built.checked_irs if built else (),
             checks_problem=built.checks_problem if built else "",
-            target_of=None if options.arch or built else _target_of,
+            target_of=None if options.arch or built else target_of,
         )
         command = [str(built.path) if built else _executable(options.file), *arguments]
         _supervise(command, built, emulation, verdict)
-        if not (verdict.processes or built):
-            _explain_silence(command, verdict)
+        if not verdict.processes:
+            verdict.note(explain_silence(command, folder))
 
 
 def _is_elf(file: Path) -> bool:
@@ -212,29 +212,6 @@ def _executable(name: str) -> str:
         f"{name} is neither an executable nor a source, whose name ends in one of"
         f" {', '.join(_SOURCE_SUFFIXES)}"
     )
-
-
-def _target_of(pid: int) -> Target:
-    """The GPU that a process's executable, or else one of its libraries, was built for."""
-    with contextlib.suppress(OSError):
-        maps = Path(f"/proc/{pid}/maps").read_text(errors="surrogateescape")
-        mapped = (
-            line[line.index("/") :]
-            for line in maps.splitlines()
-            if " r-xp " in line and "/" in line
-        )
-        for file in dict.fromkeys([f"/proc/{pid}/exe", *mapped]):
-            if archs := [arch for arch in _architectures(file) if arch in NAMES]:
-                return modelled_target(DEFAULT_ARCH if DEFAULT_ARCH in archs else archs[0])
-    return modelled_target(DEFAULT_ARCH)
-
-
-def _architectures(file: str) -> list[str]:
-    # Damaged device code is reported when a kernel is loaded from it.
-    with contextlib.suppress(OSError, SetupError):
-        if Path(file).is_file():
-            return architectures_of(Path(file))
-    return []
 
 
 def _supervise(
@@ -270,20 +247,6 @@ def _supervise(
         verdict.note(f"{Path(command[0]).name} {how_it_ended(ending.status)}")
     if ending.killed and not received:
         verdict.note(left_running(ending.killed))
-
-
-def _explain_silence(command: Sequence[str], verdict: _Verdict) -> None:
-    """Keeps a run in which nothing called the runtime from looking like one that was checked."""
-    named = next((word for word in command if _architectures(word)), None)
-    if named is None:
-        verdict.note("nothing was checked, because no process called the emulated HIP runtime")
-        return
-    cause = (
-        "it must be linked to the runtime dynamically"
-        if named == command[0]
-        else "the command must start it with LD_PRELOAD and the rest of the environment intact"
-    )
-    verdict.fail(SetupError(f"{named} has kernels, but never reached the emulator; {cause}"))
 
 
 def _is_in_foreground() -> bool:

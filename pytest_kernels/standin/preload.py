@@ -19,11 +19,12 @@ def preloading(base: Mapping[str, str], socket_name: str) -> dict[str, str]:
             "the stand-in runtime is not built; it needs Linux on x86-64, and there,"
             " reinstalling pytest-kernels builds it"
         )
-    # A library that is preloaded wins even over a program's own search path. Each is named without
-    # its folder, because LD_PRELOAD cannot hold a space.
-    aliases = sorted(path.name for path in _FOLDER.glob("*.so.*"))
+    # A library that is preloaded wins even over a program's own search path.
+    libraries = [_FOLDER / _RUNTIME, *sorted(_FOLDER.glob("*.so.*"))]
+    # Whole paths survive a script that sets LD_LIBRARY_PATH, but LD_PRELOAD cannot hold a space.
+    names = (path.name if " " in str(path) else str(path) for path in libraries)
     ours = {
-        "LD_PRELOAD": os.pathsep.join([_RUNTIME, *aliases]),
+        "LD_PRELOAD": os.pathsep.join(names),
         "LD_LIBRARY_PATH": str(_FOLDER),
         # AddressSanitizer refuses to start unless its own library comes first.
         "ASAN_OPTIONS": "verify_asan_link_order=0",

@@ -64,7 +64,12 @@ def test_a_waiver(run, executable, waiver, status):
 
 
 def test_a_finding_that_a_parent_hides(run, executable, tmp_path):
-    done = run("sh", "-c", '"$0" overrun 2>log; echo $?; "$0" right', executable)
+    done = run(
+        "sh",
+        "-c",
+        'LD_LIBRARY_PATH=/opt/rocm/lib "$0" overrun 2>log; echo $?; "$0" right',
+        executable,
+    )
     assert (done.returncode, done.stdout) == (99, "99\n7\n")
     assert done.stderr.count(PLACE) == (tmp_path / "log").read_text().count(PLACE) == 1
 
