@@ -22,6 +22,8 @@ from pytest_kernels.backends.protocol import (
     Outcome,
     Returned,
 )
+from pytest_kernels.build.builder import Builder
+from pytest_kernels.build.embedded import store_ir
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.program import HostFunction
 from pytest_kernels.findings import KernelFault, NotEmulated
@@ -54,7 +56,10 @@ class Rehearsal:
 
     name = "rehearsal"
 
-    def __init__(self, target: Target, emulator: Callable[[], Backend] | None) -> None:
+    def __init__(
+        self, target: Target, builder: Builder, emulator: Callable[[], Backend] | None
+    ) -> None:
+        self._builder = builder
         self.target = target
         self._open = emulator
         self._emulator: Backend | None = None
@@ -70,7 +75,8 @@ class Rehearsal:
         self._steps.append(lambda backend: backend.launch(_on_real_memory(dispatch)))
         return Outcome()
 
-    def expect_calls(self, function: HostFunction) -> None: ...
+    def expect_calls(self, function: HostFunction) -> None:
+        store_ir(function.library.path, self.target.arch, self._builder)
 
     def call(self, call: HostCall) -> Returned:
         function, returned = call.function, list[Returned]()

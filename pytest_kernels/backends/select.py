@@ -44,7 +44,7 @@ class Choice:
             from pytest_kernels.backends.rehearsal import Rehearsal
 
             emulate = functools.partial(Choice("emulator", self.targets).open, target, builder)
-            return Rehearsal(target, None if self.backend == "nvidia" else emulate)
+            return Rehearsal(target, builder, None if self.backend == "nvidia" else emulate)
         if self.backend == "emulator":
             from pytest_kernels.backends.emulator import EmulatorBackend
 

@@ -20,7 +20,7 @@ from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.compilers.amd import code_object, embedding
 from pytest_kernels.build.digests import digest_bytes, digest_json
 from pytest_kernels.build.toolchain import CompilerDied, CompileSettings, KernelInfo
-from pytest_kernels.device.archs import DEFAULT_ARCH, architecture, runs_on
+from pytest_kernels.device.archs import DEFAULT_ARCH, architecture, runs_on, vendor_of
 from pytest_kernels.device.instance import Resources
 from pytest_kernels.findings import SetupError
 
@@ -110,11 +110,23 @@ def read_embedded(image: bytes, origin: str, arch: str, builder: Builder) -> Emb
 @lru_cache(maxsize=8)
 def kernels_of(program: Path, arch: str, builder: Builder) -> Mapping[str, KernelInfo]:
     """The kernels of a file in the build directory, where files never change."""
+    codes = _codes_of(program, arch, builder)
+    return {name: kernel for code in codes for name, kernel in code.kernels.items()}
+
+
+@lru_cache(maxsize=8)
+def store_ir(program: Path, arch: str, builder: Builder) -> None:
+    """Caches the IR of a file in the build directory, so that emulating it needs no compiler."""
+    if vendor_of(arch) == "amd":
+        for code in _codes_of(program, arch, builder):
+            code.ir()
+
+
+def _codes_of(program: Path, arch: str, builder: Builder) -> list[EmbeddedCode]:
     image = program.read_bytes()
     with _reading(program.name):
         bundles = list(bundle.split(image, section_range(image, _FAT_BINARY) or range(0)))
-    codes = (read_embedded(each, program.name, arch, builder) for each in bundles)
-    return {name: kernel for code in codes for name, kernel in code.kernels.items()}
+    return [read_embedded(each, program.name, arch, builder) for each in bundles]
 
 
 def architectures(image: bytes, origin: str = "the image") -> list[str]:

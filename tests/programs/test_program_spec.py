@@ -182,13 +182,14 @@ def test_shards_divide_the_programs(spec):
 
 
 def test_list_build_and_run_in_separate_steps(spec):
-    project = spec(f"g = Program({GTEST}, args='--gtest_filter=Right.Launch')")
+    project = spec("p = Program(source='alone.hip')")
+    # No other test has this kernel, so none can have left its IR in the build directory.
+    code = "__global__ void alone() {}\nint main() { alone<<<1, 1>>>(); }"
+    project.write("alone.hip", f"#include <hip/hip_runtime.h>\n{code}")
     none = "--kernel-hipcc=/no/hipcc"
     listed = project.pytester.run(sys.executable, "-m", "pytest_kernels", "list", "--json", none)
-    listing = json.loads(listed.stdout.str())
-    assert [(case["nodeid"], case["instances"]) for case in listing["cases"]] == [
-        ("a_kernelspec.py::g[smoke]", [0])
-    ]
+    (case,) = json.loads(listed.stdout.str())["cases"]
+    assert (case["nodeid"], case["instances"]) == ("a_kernelspec.py::p[smoke]", [0])
     assert project.run("--kernel-build-only").parseoutcomes() == {"built": 1}
     project.run("--kernel-no-build", none).assert_outcomes(passed=1)
 

@@ -7,6 +7,7 @@ import os
 import sys
 
 from pytest_kernels.backends.programs import ProgramJob, ProgramOutcome, run_program
+from pytest_kernels.build.embedded import store_ir
 from pytest_kernels.device.instance import Request
 from pytest_kernels.device.program import BuiltProgram
 from pytest_kernels.findings import ProgramFailed, SetupError, SpecError
@@ -40,7 +41,12 @@ class ProgramRunner:
             return []
         return [request.as_request()] if request else []
 
-    def build(self, case: Case, device: SharedDevice) -> BuiltProgram | None:
+    def build(self, case: Case, device: SharedDevice) -> None:
+        """Builds all that a later run without a compiler needs."""
+        if built := self._built(case, device):
+            store_ir(built.path, case.target.arch, device.builder)
+
+    def _built(self, case: Case, device: SharedDevice) -> BuiltProgram | None:
         request = self.spec.request(case, self._flags)
         with in_keyword("source"):
             return device.builder.program(request) if request else None
@@ -113,7 +119,7 @@ class ProgramRunner:
         return outcome
 
     def _job(self, case: Case, device: SharedDevice) -> ProgramJob:
-        spec, built = self.spec, self.build(case, device)
+        spec, built = self.spec, self._built(case, device)
         executable = built.path if built else spec.executable_of(case)
         if not executable.is_file():
             raise SetupError(f"the executable {os.path.normpath(executable)} does not exist")

@@ -74,7 +74,8 @@ class Runner:
         """Builds what `run` would, and executes the case only if the spec cannot tell what."""
         if self.spec.hosts and not self.spec.kernel.run:
             with in_keyword("host"):
-                state.device.builder.function(self.requests(case)[SOLE_HOST])
+                function = state.device.builder.function(self.requests(case)[SOLE_HOST])
+            state.device.backend.expect_calls(function)
             return
         symbols = None if self.spec.kernel.run else self._symbols(case)
         if symbols is None:
