@@ -1,7 +1,7 @@
 """Compares a GEMM's cases through its own launcher with the same cases through `entry`.
 
 Each figure is the least wall time of many cases, with its set-up, reference and checks, since a
-launcher runs in another process. Arguments, such as --kernel-backend=nvidia, go to pytest.
+launcher runs in another process. Arguments go to pytest.
 """
 
 import json
@@ -22,7 +22,7 @@ common = dict(
     op=Op(dict(a=In("n", "n"), b=In("n", "n"), c=Out("n", "n")), lambda a, b: a @ b,
           bound=lambda: 1e-3),
     source="launcher.hip",
-    smoke=dict(dtype="fp32", n={list(SIZES)}, repeat=range(40)),
+    smoke=dict(dtype="fp32", n={list(SIZES)}, repeat=range(20)),
 )
 entry = Kernel(entry="gemm<float, 16, 16, 16>", args="a, b, c, n, n, n",
                launch=lambda n: Launch((n // 16, n // 16), (16, 16)), **common)
@@ -36,7 +36,14 @@ def main() -> None:
         for source in ("gemm.hip", "launcher.hip"):
             shutil.copy(HERE / source, folder)
         (folder / "gemm_kernelspec.py").write_text(SPEC)
-        pytest("-m", "smoke", f"--kernel-json={report}", *sys.argv[1:], cwd=folder)
+        pytest(
+            "-m",
+            "smoke",
+            "--kernel-backend=emulator",
+            f"--kernel-json={report}",
+            *sys.argv[1:],
+            cwd=folder,
+        )
         cases = json.loads(report.read_text())["cases"]
     for size in SIZES:
         entry, host = (

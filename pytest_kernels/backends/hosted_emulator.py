@@ -182,7 +182,11 @@ class HostedEmulator:
             text = f"`{name}` freed `{self._memories[address].layout.name}`, which its caller owns"
             if not host.session.waives("use-after-free", ()):
                 raise KernelFault("use-after-free", f"use after free: {text}")
-        return Returned(result, error_name, frozenset(host.supervisor.waived))
+        waived = frozenset(host.supervisor.waived)
+        if call.events:
+            # The buffers that the test makes next have their events already.
+            host.supervisor.configure(replace(emulation, events=None))
+        return Returned(result, error_name, waived)
 
     def reset(self) -> bool:
         """Returns False, and closes, if no new process can be had."""

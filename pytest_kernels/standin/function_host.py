@@ -47,11 +47,13 @@ class FunctionHost:
         self.supervisor = self._held.enter_context(Supervisor(emulation, is_quiet=True))
         self._control, theirs = socket.socketpair()
         self._held.enter_context(self._control)
-        self._first_environment = self._environment = self.supervisor.environment()
+        self._first_environment = self._environment = dict(os.environb)
+        environment = self.supervisor.environment()
+        self._preloading = dict(environment.items() - os.environ.items())
         with theirs:
             process = Process(
                 [str(loader), str(theirs.fileno())],
-                self._environment,
+                environment,
                 stdin=subprocess.DEVNULL,
                 stdout=self.stdout.descriptor,
                 stderr=self.stderr.descriptor,
@@ -70,10 +72,11 @@ class FunctionHost:
 
     def changed_environment(self) -> list[tuple[bytes, bytes]] | None:
         """The variables to give the process, or None if it has them."""
-        known, self._environment = self._environment, self.supervisor.environment()
+        known, self._environment = self._environment, dict(os.environb)
         if known == self._environment:
             return None
-        return [(os.fsencode(name), os.fsencode(text)) for name, text in self._environment.items()]
+        preloading = self._preloading.items()
+        return [*self._environment.items(), *((n.encode(), os.fsencode(v)) for n, v in preloading)]
 
     def send(self, *request: object) -> None:
         """Sends a request that has no reply."""
@@ -92,7 +95,7 @@ class FunctionHost:
         try:
             reply = unpack(self._receive(*_SIZE.unpack(self._receive(_SIZE.size))))
         except ConnectionError:
-            self._status = self._number() if self._status is None else self._status
+            self._await_status()
             reply = None
         for stop in self.supervisor.stops[known:]:
             raise stop.error
@@ -128,6 +131,11 @@ class FunctionHost:
         if self._status is None:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self._pid(), signal.SIGKILL)
+            self._await_status()
+
+    def _await_status(self) -> None:
+        if self._status is None:
+            self._pid()  # it comes first
             self._status = self._number()
 
     def _number(self) -> int:
@@ -138,10 +146,10 @@ class FunctionHost:
         raise SetupError(f"the process for host functions has ended\n{self.stderr.take()}".strip())
 
     def _await(self, timeout: float | None) -> None:
-        pid, samples = self._pid(), list[float]()
+        samples = []
         while not self.supervisor.serve(self._socket.fileno(), timeout and timeout / _SAMPLES):
             assert timeout
-            samples.append(_cpu_seconds(pid))
+            samples.append(_cpu_seconds(self._pid()))
             recent = samples[-1] - samples[-_SAMPLES:][0]
             is_idle = len(samples) >= _SAMPLES and recent < _IDLE_SHARE * timeout
             if is_idle or samples[-1] - samples[0] > 2 * timeout:

@@ -130,7 +130,7 @@ class Runner:
         if spec.kernel.run:
             for name, each in requests.items():
                 scope[name] = (BuiltFunction if each.linked else BuiltKernel)(state, each, waivers)
-            for name in list(spec.hosts)[:1]:
+            for name in spec.hosts:
                 with in_keyword("host"):
                     function = state.device.builder.function(requests[name])
                 state.device.backend.expect_calls(function)

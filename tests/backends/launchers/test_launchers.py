@@ -70,14 +70,7 @@ def test_shrinking(scenarios):
     result.stdout.fnmatch_lines(["*wrong_grid*rows2-cols1-*"])
 
 
-def test_in_two_phases(scenarios, monkeypatch):
-    selected = "-m", "not unit", "-k", "right or on_host or state_lasts"
-    assert scenarios.run("--kernel-build-only", *selected).ret == 0
-    monkeypatch.setenv("HIPCC", "absent")
-    scenarios.run("--kernel-no-build", *selected).assert_outcomes(passed=4)
-
-
-def test_with_a_recent_hipcc_and_several_sources(project, recent_hipcc):
+def test_a_recent_hipcc_several_sources_and_two_phases(project, recent_hipcc):
     project.write(
         "launch.hip",
         """
@@ -88,15 +81,50 @@ def test_with_a_recent_hipcc_and_several_sources(project, recent_hipcc):
     )
     project.write("amount.c", "int amount(void) { return AMOUNT; }")
     project.write(
-        "test_it.py",
+        "it_kernelspec.py",
         """
-        def test_it(gpu):
-            y = gpu.out(1, "int32")
-            gpu.function(["amount.c", "launch.hip"], "launch", defines={"AMOUNT": 7})(y)
-            assert y.numpy() == 7
+        from pytest_kernels import *
+        it = Kernel(
+            op=Op({"y": Out(1, dtype="int32")}, lambda: [7]), source=["amount.c", "launch.hip"],
+            host="launch", args="y", defines={"AMOUNT": 7}, smoke={},
+        )
         """,
     )
-    project.run(f"--kernel-hipcc={recent_hipcc}", "--kernel-arch=gfx942").assert_outcomes(passed=1)
+    arch = "--kernel-arch=gfx942", "-m", "smoke"
+    assert project.run(*arch, "--kernel-build-only", f"--kernel-hipcc={recent_hipcc}").ret == 0
+    project.run(*arch, "--kernel-no-build", "--kernel-hipcc=absent").assert_outcomes(passed=1)
+
+
+def test_what_is_no_function_fails_alone(project):
+    project.write(
+        "k.hip",
+        """
+        struct Owner { ~Owner(); };
+        __global__ void kernel(int* y) {}
+        void takes_owner(Owner) {}
+        void launch(int* y) {}
+        """,
+    )
+    project.write(
+        "a_kernelspec.py",
+        """
+        from pytest_kernels import *
+        op = Op({"y": Out(1, dtype="int32")}, lambda: [1])
+        a, b, c = (
+            Kernel(op=op, source="k.hip", host=host, args="y", smoke={})
+            for host in ("kernel", "takes_owner", "lunch_")
+        )
+        """,
+    )
+    result = project.run("-m", "smoke")
+    result.assert_outcomes(failed=3)
+    result.stdout.fnmatch_lines(
+        [
+            "*it is a kernel, not a host function; name it with `entry=` or `gpu.kernel`",
+            "*a parameter has the type `Owner`: a test can pass only numbers*",
+            "*undeclared identifier 'lunch_'; did you mean ?launch?*",
+        ]
+    )
 
 
 @pytest.mark.parametrize(
