@@ -73,10 +73,10 @@ def test_init_lists_kernels_and_writes_a_spec_that_fails_until_it_is_filled(proj
     ]
     spec = project.path / "my src/my_kernels_kernelspec.py"
     unfilled = project.run("-m", "smoke")
-    unfilled.assert_outcomes(failed=2)
+    unfilled.assert_outcomes(failed=2, passed=1)  # the source's `main` is a `Program`
     unfilled.stdout.fnmatch_lines(["*TODO: return out, computed with numpy*"])
     fill(spec, "return lambda_ * in_")
-    project.run().assert_outcomes(passed=5)
+    project.run().assert_outcomes(passed=6)
 
     filled = spec.read_text()
     result = command("init", "my src/my-kernels.hip", "copy")
