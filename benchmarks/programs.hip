@@ -1,4 +1,4 @@
-// usage: programs start|launches|allocations COUNT. Prints the seconds that its loop took.
+// usage: programs path|start|launches|allocations COUNT. Prints the seconds that its loop took.
 #include <hip/hip_runtime.h>
 
 #include <chrono>

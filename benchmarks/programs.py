@@ -9,6 +9,11 @@ from measure import Usage, run, show
 LAUNCHES, ALLOCATIONS, REPEATS = 10_000, 100_000, 7
 
 
+def show_run(name: str, usage: Usage, at_most: float = 0) -> None:
+    show(name, usage.wall, "s", at_most=at_most)
+    show("  in CPU time", usage.cpu, "s")
+
+
 def main(builddir: str) -> None:
     def emulate(*command: object) -> Usage:
         return run(sys.executable, "-m", "pytest_kernels", "run", "--builddir", builddir, *command)
@@ -19,16 +24,14 @@ def main(builddir: str) -> None:
 
     source = Path(__file__).with_suffix(".hip")
     executable = emulate(source, "path", 0).output.strip()
-    show(
-        "the first run of an executable with one launch", emulate(executable, "start", 0).wall, "s"
-    )
-    show("a later run", median(executable, "start", 0).wall, "s", at_most=0.5)
-    show("a later run of its source", median(source, "start", 0).wall, "s", at_most=0.5)
+    show_run("the first run of an executable with one launch", emulate(executable, "start", 0))
+    show_run("a later run", median(executable, "start", 0), at_most=0.5)
+    show_run("a later run of its source", median(source, "start", 0), at_most=0.5)
     launches = median(executable, "launches", LAUNCHES)
     show("an empty launch", float(launches.output) / LAUNCHES * 1e6, "µs", at_most=50)
-    show(f"a whole run of {LAUNCHES:,} launches", launches.wall, "s", at_most=1)
+    show_run(f"a whole run of {LAUNCHES:,} launches", launches, at_most=1)
     allocations = emulate(executable, "allocations", ALLOCATIONS)
-    show(f"{ALLOCATIONS:,} live allocations, each launched on and read", allocations.wall, "s")
+    show_run(f"{ALLOCATIONS:,} live allocations, each launched on and read", allocations)
 
 
 if __name__ == "__main__":
