@@ -1,58 +1,52 @@
-"""Compares a GEMM's cases through its own launcher with the same cases through `entry`.
+"""Compares a GEMM that its own launcher starts with the same GEMM through `entry`.
 
-Each figure is the least wall time of many cases, with its set-up, reference and checks, since a
-launcher runs in another process. Arguments go to pytest.
+A launcher runs in another process, so the CPU time is that of the whole process tree. Arguments go
+to pytest.
 """
 
-import json
-import shutil
+import re
 import sys
 import tempfile
-from pathlib import Path
+import time
 
+import numpy as np
+import psutil
 from measure import pytest, show
 
-HERE = Path(__file__).parent
-# The target is for the first size. The second shows the fixed cost of a case.
-SIZES = 256, 16
-SPEC = f"""
-from pytest_kernels import In, Kernel, Launch, Op, Out
+SIZE, REPEATS = 256, 30
+A = np.ones((SIZE, SIZE), np.float32)
 
-common = dict(
-    op=Op(dict(a=In("n", "n"), b=In("n", "n"), c=Out("n", "n")), lambda a, b: a @ b,
-          bound=lambda: 1e-3),
-    source="launcher.hip",
-    smoke=dict(dtype="fp32", n={list(SIZES)}, repeat=range(20)),
-)
-entry = Kernel(entry="gemm<float, 16, 16, 16>", args="a, b, c, n, n, n",
-               launch=lambda n: Launch((n // 16, n // 16), (16, 16)), **common)
-host = Kernel(host="launch_gemm", args="a, b, c, n, stream", **common)
-"""
+
+def cpu_seconds():
+    children = psutil.Process().children(recursive=True)
+    return time.process_time() + sum(sum(child.cpu_times()[:2]) for child in children)
+
+
+def measure(launch):
+    launch()
+    start = cpu_seconds()
+    for _ in range(REPEATS):
+        launch()
+    print(f"seconds={(cpu_seconds() - start) / REPEATS}")
+
+
+def test_entry(gpu):
+    kernel, c = gpu.kernel("launcher.hip", "gemm<float, 16, 16, 16>"), gpu.out(A.shape, "fp32")
+    measure(lambda: kernel.launch(A, A, c, *[SIZE] * 3, grid=[SIZE // 16] * 2, block=(16, 16)))
+
+
+def test_host(gpu):
+    function, c = gpu.function("launcher.hip", "launch_gemm"), gpu.out(A.shape, "fp32")
+    measure(lambda: function(A, A, c, SIZE, gpu.stream))
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folder, report = Path(name), Path(name, "report.json")
-        for source in ("gemm.hip", "launcher.hip"):
-            shutil.copy(HERE / source, folder)
-        (folder / "gemm_kernelspec.py").write_text(SPEC)
-        pytest(
-            "-m",
-            "smoke",
-            "--kernel-backend=emulator",
-            f"--kernel-json={report}",
-            *sys.argv[1:],
-            cwd=folder,
-        )
-        cases = json.loads(report.read_text())["cases"]
-    for size in SIZES:
-        entry, host = (
-            min(c["duration"] for c in cases if c["spec"].endswith(spec) and c["axes"]["n"] == size)
-            for spec in ("entry", "host")
-        )
-        show(f"a {size}³ GEMM through entry", 1000 * entry, "ms")
-        show("  through host=, in comparison", host / entry, "x", at_most=1.1 * (size == SIZES[0]))
-        show("  the difference", 1000 * (host - entry), "ms")
+    with tempfile.TemporaryDirectory() as folder:
+        options = "-s", "--kernel-backend=emulator", f"--kernel-builddir={folder}", *sys.argv[1:]
+        output = pytest(__file__, *options).output
+    entry, host = map(float, re.findall(r"seconds=(\S+)", output))
+    show(f"a {SIZE}³ GEMM through entry", 1000 * entry, "ms")
+    show("  through host=, in comparison", host / entry, "x", at_most=1.1)
 
 
 if __name__ == "__main__":
