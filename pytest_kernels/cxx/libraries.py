@@ -9,7 +9,7 @@ _CUDA = r"/(targets/[\w-]+-linux|nvidia/cu\w+|cuda(-[\d.]+)?)(/bin/\.\.)?/+inclu
 # there counts as the user's code.
 _TOOLCHAIN_FILE = re.compile(
     r"^(?=/).*/(lib/clang|include/c\+\+)/|/hip/(amd|hcc)_detail/|/include/pytest_kernels/"
-    r"|/pytest_kernels/include/|" + _CUDA + r"(?!(cccl/)?(cub|thrust)/)"
+    r"|/hip/hip_bfloat16\.h$|/pytest_kernels/include/|" + _CUDA + r"(?!(cccl/)?(cub|thrust)/)"
 )
 _LIBRARY_FILE = re.compile(
     r"^(?=/).*/(usr/include|include/rocprim)/|(^|/)rocm(-[\d.]+)?/include/|" + _CUDA

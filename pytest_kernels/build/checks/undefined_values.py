@@ -212,6 +212,9 @@ def _replace_poison(function: FunctionText, at: int) -> None:
         # A constant cannot hold a marker. In a vector, `poison` is an element yet to be set.
         if any(before.count(start) > before.count(end) for start, end in ("<>", "{}")):
             return poison[0]
+        # This is how newer compilers write `mov_dpp`, whose unwritten lanes the emulator tracks.
+        if re.search(r"@llvm\.amdgcn\.update\.dpp[^(]*\([^,]*$", before):
+            return poison[0]
         # A phi or a binary instruction gives the type only once.
         typed = re.search(rf"[ (]({_SCALAR})(?: [a-z]+)* $", before)
         if not typed and before.endswith((", ", "[ ")):

@@ -1,7 +1,8 @@
 """Lets a branch that only chooses between values treat an undefined condition as a select does.
 
 A reduction computes with shuffles from absent lanes, and then discards those lanes' results. It is
-right whether the compiler makes its `max` a select or a branch.
+right whether the compiler makes its `max` a select or a branch. The same holds for the branches
+inside the toolchain's arithmetic, such as `tanhf` or the rounding of a bf16 sum.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from pytest_kernels.emulator.llvm.ir.module import Module
 from pytest_kernels.emulator.llvm.ir.syntax import Function, Instruction, Operand
 from pytest_kernels.emulator.lower.types import Type, pointer
 
-SETTLE, CHOSEN = "llvm.pk.settle", "llvm.pk.chosen"
+SETTLE, SETTLE_ANY, CHOSEN = "llvm.pk.settle", "llvm.pk.any.settle", "llvm.pk.chosen"
 _SOURCES = (PREFIX, "llvm.amdgcn.ds.bpermute")
 # A newer compiler may make a shuffle into any of these.
 _MOVES = re.compile(r"llvm\.amdgcn\.(readlane|update\.dpp|mov\.dpp|ds\.swizzle|permlane)")
@@ -31,15 +32,26 @@ def call(
 
 
 def with_choices(module: Module, function: Function) -> Function:
-    """Rewrites each branch that has no effects and depends on a shuffle or a marker."""
+    """Rewrites each branch without effects that is the toolchain's, or depends on a source."""
     lines = LineTable(module.metadata)
     sources = [i.result for i in graphs.instructions(function) if i.result and _is_source(i, lines)]
-    if not sources:
+    waiting = {label for label, block in function.blocks.items() if graphs.inputs(block[-1])}
+    built_in = {n for n in waiting if lines.is_in_toolchain(function.blocks[n][-1].location)}
+    if not sources and not built_in:
         return function
     users = graphs.users(function)
     joins, before = graphs.joins(function), graphs.predecessors(function)
     edited = replace(function, blocks={label: list(b) for label, b in function.blocks.items()})
-    waiting = {label for label, block in function.blocks.items() if graphs.inputs(block[-1])}
+
+    def rewrite(label: str) -> bool:
+        if not (join := joins.get(label)):
+            return False
+        region = _region(function, label, join)
+        if label in region or not all(_is_pure(module, function, n) for n in region):
+            return False
+        _rewrite(edited, before, label, region, join, SETTLE_ANY if label in built_in else SETTLE)
+        return True
+
     doubtful: set[str] = set()
     while sources:
         doubtful |= graphs.reach(sources, lambda name: (i.result for i in users[name] if i.result))
@@ -48,18 +60,26 @@ def with_choices(module: Module, function: Function) -> Function:
             if label not in waiting or doubtful.isdisjoint(graphs.inputs(block[-1])):
                 continue
             waiting.remove(label)
-            if join := joins.get(label):
-                region = _region(function, label, join)
-                if label not in region and all(_is_pure(module, function, n) for n in region):
-                    _rewrite(edited, before, label, region, join)
-                    sources += [i.result for i in function.blocks[join] if i.opcode == "phi"]
+            if rewrite(label):
+                sources += [i.result for i in function.blocks[joins[label]] if i.opcode == "phi"]
+    for label in function.blocks:
+        if label in waiting and label in built_in:
+            rewrite(label)
     return edited
+
+
+def lacks_old_value(instruction: Instruction) -> bool:
+    """Whether a DPP move has no value for the lanes that it does not write."""
+    name = graphs.callee(instruction)
+    return name.startswith("llvm.amdgcn.mov.dpp.") or (
+        name.startswith("llvm.amdgcn.update.dpp") and instruction.operands[0].kind == "undefined"
+    )
 
 
 def _is_source(instruction: Instruction, lines: LineTable) -> bool:
     name = graphs.callee(instruction)
     if _MOVES.match(name):
-        return lines.is_in_shuffle(instruction.location)
+        return lacks_old_value(instruction) or lines.is_in_shuffle(instruction.location)
     return name.startswith(_SOURCES)
 
 
@@ -82,14 +102,19 @@ def _is_pure(module: Module, function: Function, label: str) -> bool:
 
 
 def _rewrite(
-    function: Function, before: dict[str, list[str]], label: str, region: list[str], join: str
+    function: Function,
+    before: dict[str, list[str]],
+    label: str,
+    region: list[str],
+    join: str,
+    settle: str,
 ) -> None:
     """Settles the branch's condition, and carries the original to the phis where its sides join."""
     blocks, branch = function.blocks, function.blocks[label][-1]
     condition = branch.operands[0]
     settled = Operand(condition.type, "local", f"{label} settled")
     blocks[label][-1:] = [
-        call(SETTLE, settled.payload, condition.type, [condition], branch.location),
+        call(settle, settled.payload, condition.type, [condition], branch.location),
         replace(branch, operands=[settled, *branch.operands[1:]]),
     ]
 

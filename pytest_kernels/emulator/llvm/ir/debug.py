@@ -35,6 +35,10 @@ class LineTable:
                 self._chains[reference] = (self._position(fields), *outer)
         return self._chains[reference]
 
+    def is_in_toolchain(self, location: int | None) -> bool:
+        """Whether a location is in the toolchain's headers, or in math code that they inlined."""
+        return location is not None and is_toolchain_file(self.chain(location)[0].file)
+
     def is_in_shuffle(self, location: int | None) -> bool:
         """Whether a location is inside one of HIP's `__shfl` functions."""
         if location is None:

@@ -6,7 +6,7 @@ import os
 
 from pytest_kernels.device import markers
 from pytest_kernels.device.markers import Marker
-from pytest_kernels.emulator.llvm.choices import CHOSEN, SETTLE
+from pytest_kernels.emulator.llvm.choices import CHOSEN, SETTLE, SETTLE_ANY
 from pytest_kernels.emulator.llvm.ir.parser import unescape
 from pytest_kernels.emulator.llvm.screen import PROBE
 from pytest_kernels.emulator.llvm.step import Step, lowers
@@ -49,9 +49,10 @@ def _zero_if_defined(code: Code, reg: Reg) -> Reg:
     return code.select(differs, code.literal(-1), ZERO)
 
 
-@lowers(SETTLE)
+@lowers(f"{SETTLE} {SETTLE_ANY}")
 def _settle(step: Step) -> Value:
-    return Value(step.type, words=[step.code.op("settle", word) for word in step.words(0)])
+    imms = (int(step.name == SETTLE_ANY),)
+    return Value(step.type, words=[step.code.op("settle", w, imms=imms) for w in step.words(0)])
 
 
 @lowers(CHOSEN)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from pytest_kernels.cxx.libraries import is_toolchain_file
+from pytest_kernels.emulator.llvm.choices import lacks_old_value
 from pytest_kernels.emulator.llvm.step import Step, lowers
 from pytest_kernels.emulator.lower import floats, integers, memory, values
 from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Reg
@@ -189,8 +190,9 @@ def _dpp(step: Step) -> Value:
     sources, enabled = dpp_lanes(code, control, rows, banks)
 
     def move(old: Reg, word: Reg) -> Reg:
-        # mov.dpp has no `old` operand, so the lanes that it does not write are undefined.
-        old = code.undefined(32) if "mov" in step.name else old
+        if lacks_old_value(step.instruction):
+            note = step.context.note("shuffle", "a DPP move that does not write this lane")
+            old = code.op("undefined", imms=(note, code.site))
         moved = _move(step, word, sources, ZERO if zero_fill else old)
         return moved if rows == banks == 15 else code.select(enabled, moved, old)
 
