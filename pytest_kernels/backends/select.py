@@ -4,20 +4,26 @@ from __future__ import annotations
 
 import functools
 import os
-import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from pytest_kernels.backends.gpu.vendors import VENDORS
-from pytest_kernels.device.archs import DEFAULT_ARCH, Target, modelled_target, runs_on, vendor_of
-from pytest_kernels.findings import SetupError, SpecError, suggest
+from pytest_kernels.device.archs import (
+    DEFAULT_ARCH,
+    Target,
+    emulated_target,
+    is_emulated,
+    modelled_target,
+    runs_on,
+    vendor_of,
+)
+from pytest_kernels.findings import SetupError, suggest
 
 if TYPE_CHECKING:
     from pytest_kernels.backends.gpu.driver import Card
     from pytest_kernels.backends.protocol import Backend
     from pytest_kernels.build.builder import Builder
-    from pytest_kernels.build.toolchain import Toolchain
 
 NAMES = ("auto", *VENDORS, "emulator")
 
@@ -33,18 +39,12 @@ class Choice:
     # Whether kernels are run. It is False when instances are only built or listed.
     runs: bool = True
 
-    def toolchain(self, hipcc: str | None, nvcc: str | None) -> Toolchain:
-        vendor = "amd" if self.backend == "emulator" else self.backend
-        path = {"amd": hipcc, "nvidia": nvcc}[vendor]
-        toolchain: Toolchain = pkgutil.resolve_name(VENDORS[vendor].toolchain)(path)
-        return toolchain
-
     def open(self, target: Target, builder: Builder) -> Backend:
         if not self.runs:
             from pytest_kernels.backends.rehearsal import Rehearsal
 
             emulate = functools.partial(Choice("emulator", self.targets).open, target, builder)
-            return Rehearsal(target, builder, None if self.backend == "nvidia" else emulate)
+            return Rehearsal(target, builder, emulate if is_emulated(target.arch) else None)
         if self.backend == "emulator":
             from pytest_kernels.backends.emulator import EmulatorBackend
 
@@ -91,22 +91,15 @@ def choose(backend: str, archs: Sequence[str], run_id: str | None = None) -> Cho
                 raise
             reasons.append(str(error))
     try:
-        targets = tuple(dict.fromkeys(map(modelled_target, archs or [DEFAULT_ARCH])))
-    except SpecError:
-        if "nvidia" in map(vendor_of, archs):
-            why = reasons[-1] if reasons else "the emulator models only AMD GPUs"
-            raise SetupError(f"no GPU to run {', '.join(archs)} on: {why}") from None
-        raise
+        targets = tuple(dict.fromkeys(map(emulated_target, archs or [DEFAULT_ARCH])))
+    except SetupError as error:
+        why = "; ".join([*reasons[-1:], str(error)])
+        raise SetupError(f"no GPU to run {', '.join(archs)} on: {why}") from None
     return Choice("emulator", targets, notes=tuple(reasons))
 
 
 def choose_to_build(backend: str, archs: Sequence[str], run_id: str | None = None) -> Choice:
     """Like `choose`, but if there is no such GPU, uses the table of architectures."""
-    vendors = set(map(vendor_of, archs))
-    if len(vendors) > 1:
-        raise SetupError(
-            "a run uses only one compiler; build for AMD and NVIDIA architectures in separate runs"
-        )
     try:
         return replace(choose(backend, archs, run_id), runs=False, notes=())
     except SetupError as error:
@@ -115,9 +108,9 @@ def choose_to_build(backend: str, archs: Sequence[str], run_id: str | None = Non
         if not archs:
             hint = "name the architectures to build for with --kernel-arch"
             raise SetupError(f"{error}; {hint}") from None
-    vendor = vendors.pop() if backend == "auto" else backend
-    targets = (modelled_target(arch, vendor) for arch in archs)
-    return Choice(vendor, tuple(dict.fromkeys(targets)), runs=False)
+    vendor = None if backend == "auto" else backend
+    targets = tuple(dict.fromkeys(modelled_target(arch, vendor) for arch in archs))
+    return Choice(vendor or vendor_of(archs[0]), targets, runs=False)
 
 
 def _on_gpus(vendor: str, archs: Sequence[str], run_id: str | None) -> Choice:

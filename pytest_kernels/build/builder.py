@@ -45,6 +45,7 @@ class Statistics:
 class Builder:
     """Builds instances, or takes them from the build directory.
 
+    Each request is built by the one of `toolchains` that serves its architecture's vendor.
     The workers of one run share a `run_id`, and so share the errors that are cached for that run
     only. `timeout` limits each run of a compiler, in seconds. If `compiles` is false, no compiler
     is needed. `workers` is the number of builders that share the plan. Paths in flags are made
@@ -57,8 +58,7 @@ class Builder:
     def __init__(
         self,
         directory: Path,
-        toolchain: Toolchain,
-        *,
+        *toolchains: Toolchain,
         run_id: str | None = None,
         timeout: float = 600,
         compiles: bool = True,
@@ -74,7 +74,7 @@ class Builder:
         self._on_progress = on_progress or (lambda progress: None)
         self._while_building = while_building
         self._cache = Cache(
-            directory, toolchain, run_id or uuid.uuid4().hex, timeout, compiles, checks, checkout
+            directory, toolchains, run_id or uuid.uuid4().hex, timeout, compiles, checks, checkout
         )
         self._miss_explainer = MissExplainer(self._cache)
         self._batch_of: dict[Request, Batch] = {}

@@ -61,6 +61,7 @@ class Compilation:
     def __init__(self, cache: Cache, requests: Sequence[Request], scratch: Path) -> None:
         self._cache, self._requests, self._source = cache, list(requests), requests[0].source
         settings = settings_of(requests[0])
+        self._toolchain = cache.toolchain(settings.arch)
         self._job = CompileJob(settings, cache.compiler(settings)[0], scratch, cache.timeout)
         search = [settings.folder / name for name in self._job.installation.user_dirs]
         # The user's files that each source includes, as far as they are known.
@@ -150,7 +151,7 @@ class Compilation:
     def _assemble(
         self, requests: list[Request], front: FrontEndResult, translated: Path
     ) -> set[int]:
-        binary = self._cache.toolchain.assemble(self._job, translated, len(requests))
+        binary = self._toolchain.assemble(self._job, translated, len(requests))
         results = _describe(requests, binary, self._all_files())
         (checked,) = front.checked or [Checked()]
         files = {
@@ -191,13 +192,13 @@ class Compilation:
         head = self._head(requests, self._source)
         prelude, its_files = self._prelude() if head.starts_with_prelude else (None, [])
         written = generate.write(job, head, self._source, requests, prelude, self._managed)
-        translation = cache.toolchain.translate(job, written)
+        translation = self._toolchain.translate(job, written)
         self._note_files(self._source, translation)
         if self._head(requests, self._source) != head:
             return None
         # This reads the same files, so it comes before the test that they have not changed.
         is_checked = cache.checks and requests and translation.output
-        checked = [cache.toolchain.add_checks(job, written)] if is_checked else []
+        checked = [self._toolchain.add_checks(job, written)] if is_checked else []
         return CompilerRun(translation, its_files, checked)
 
     def _note_files(self, source: Path, translation: Translation) -> None:
@@ -231,7 +232,7 @@ class Compilation:
 
     def _precompile(self, key: str, job: CompileJob) -> None:
         started = self._now()
-        made = self._cache.toolchain.precompile(job, generate.PRELUDE)
+        made = self._toolchain.precompile(job, generate.PRELUDE)
         if made and made.output and made.dependencies is not None:
             origin = self._cache.snapshot(job, made.dependencies, started)
             if origin:

@@ -69,7 +69,7 @@ class HostCompilation(Compilation):
         self, job: CompileJob, source: Path, requests: Sequence[Request]
     ) -> tuple[TranslationUnit | None, Translation]:
         """The unit is None if the files that the compiler read call for another head."""
-        toolchain = self._cache.toolchain
+        toolchain = self._toolchain
         entries = requests if self._is_library and source == self._source else ()
         if source.suffix == ".c" and not (self._is_library and source == self._source):
             unit = generate.write_c(job, source, self._first.defines)
@@ -83,7 +83,7 @@ class HostCompilation(Compilation):
         return unit if self._head(requests, source) == head else None, translation
 
     def _link(self, objects: Sequence[Path]) -> Translation:
-        toolchain, job, flags = self._cache.toolchain, self._job, self._flags.linker
+        toolchain, job, flags = self._toolchain, self._job, self._flags.linker
         if not self._is_library:
             # The program sees this name in `argv[0]`.
             output = self._job_in("linked").scratch / "program"
@@ -107,7 +107,7 @@ class HostCompilation(Compilation):
         return linked
 
     def _add_checks(self, units: Sequence[tuple[CompileJob, TranslationUnit]]) -> list[Checked]:
-        add_checks = self._cache.toolchain.add_checks
+        add_checks = self._toolchain.add_checks
         if units and is_relocatable(self._job):
             return [add_checks(units[0][0], *(unit for _, unit in units))]
         return [add_checks(job, unit) for job, unit in units]

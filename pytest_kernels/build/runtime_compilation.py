@@ -90,7 +90,7 @@ def _build(
     cache: Cache, key: str, job: CompileJob, unit: TranslationUnit, expressions: int
 ) -> RuntimeResult:
     started = (stamp(job.scratch) or (0,))[0]
-    translation = cache.toolchain.translate(job, unit)
+    translation = cache.toolchain(job.settings.arch).translate(job, unit)
     messages = (each for item in translation.diagnostics for each in (item, *item.notes))
     log = "".join(f"{message.printed}\n" for message in messages)
     log = log.replace(f"{unit.shims}{os.sep}", "")

@@ -142,6 +142,8 @@ class Toolchain(Protocol):
 
     # The name is part of every cache key.
     name: str
+    # The vendor whose architectures it builds for.
+    vendor: str
 
     def describe(self) -> str:
         """Names the compiler for pytest's header. Never raises, and starts no process."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import importlib
-import pkgutil
 import tempfile
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -19,6 +18,7 @@ from pytest_kernels.backends.gpu.vendors import VENDORS
 from pytest_kernels.backends.select import choose
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.cache.store import Store
+from pytest_kernels.build.compilers.vendors import toolchains
 from pytest_kernels.build.digests import Digests
 from pytest_kernels.build.toolchain import CompileSettings, Toolchain
 from pytest_kernels.cli import cache, project
@@ -47,9 +47,8 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
         # sections below can show why.
         problem, anything = error, ["--kernel-backend=auto", "--kernel-arch="]
         settings, builddir = project.ask(_project, [*options, *anything], collects=False)
-    for vendor, path in (("amd", settings.hipcc), ("nvidia", settings.nvcc)):
-        toolchain = pkgutil.resolve_name(VENDORS[vendor].toolchain)(path)
-        _section(toolchain.name, _compiler(toolchain, vendor))
+    for toolchain in toolchains(settings.hipcc, settings.nvcc):
+        _section(toolchain.name, _compiler(toolchain, toolchain.vendor))
     for vendor in VENDORS:
         _section(f"{vendor} GPUs", _cards(vendor))
     _section("emulator", _emulator())
@@ -119,7 +118,7 @@ def _try_a_kernel(settings: Settings) -> str:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "probe.hip").write_text(_PROBE)
-        builder = Builder(folder / "build", choice.toolchain(settings.hipcc, settings.nvcc))
+        builder = Builder(folder / "build", *toolchains(settings.hipcc, settings.nvcc))
         for target in choice.targets:
             with closing(choice.open(target, builder)) as backend:
                 gpu = Gpu(

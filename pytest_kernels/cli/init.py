@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from pytest_kernels.build.builder import Builder
+from pytest_kernels.build.compilers.vendors import toolchains
 from pytest_kernels.build.portable_flags import portable_flags
 from pytest_kernels.cli import project
 from pytest_kernels.cli.draft import Draft, Template
@@ -83,9 +84,7 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
     ) -> tuple[Declaration, Instance | HostFunction | BuildError | SetupError]:
         settings = session.config.stash[SETTINGS]
         choice, path = settings.choice, source.absolute()
-        builder = Builder(
-            project.builddir(session), choice.toolchain(settings.hipcc, settings.nvcc)
-        )
+        builder = Builder(project.builddir(session), *toolchains(settings.hipcc, settings.nvcc))
         arch, everything = choice.targets[0].arch, (*flags, *settings.flags)
         for declared, is_host in candidates:
             entry, linked = Template(declared).guess, (path,) if is_host else ()

@@ -21,9 +21,9 @@ from typing import Any, TypeVar
 from pytest_kernels.build.binary.sections import ELF_MAGIC
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.cache.layout import users_builddir
-from pytest_kernels.build.compilers.amd.hipcc import Hipcc
+from pytest_kernels.build.compilers.vendors import toolchains
 from pytest_kernels.cxx.find import find_source
-from pytest_kernels.device.archs import DEFAULT_ARCH, modelled_target
+from pytest_kernels.device.archs import DEFAULT_ARCH, emulated_target
 from pytest_kernels.device.program import BuiltProgram, ProgramRequest
 from pytest_kernels.findings import (
     BuildError,
@@ -131,7 +131,8 @@ def _parse(
         type=_argument(_seconds),
         default=DEFAULT_TIMEOUT,
     )
-    add("--hipcc", "PATH", "the compiler (default: $HIPCC, else hipcc on PATH)")
+    add("--hipcc", "PATH", "the compiler for AMD targets (default: $HIPCC, else hipcc on PATH)")
+    add("--nvcc", "PATH", "the compiler for NVIDIA targets (default: $NVCC, else nvcc on PATH)")
     add("--builddir", "DIR", "where builds are kept (default: ~/.cache/pytest-kernels)", type=Path)
 
     own, words = [], iter(argv)
@@ -168,9 +169,9 @@ def _report_path(text: str) -> Path:
 
 def _run(options: argparse.Namespace, arguments: Sequence[str], verdict: _Verdict) -> None:
     folder, file = Path.cwd(), Path(options.file)
-    target = modelled_target(options.arch or DEFAULT_ARCH).compiled_with(options.flags)
-    hipcc = Hipcc(options.hipcc)
-    with contextlib.closing(Builder(options.builddir or users_builddir(), hipcc)) as builder:
+    target = emulated_target(options.arch or DEFAULT_ARCH).compiled_with(options.flags)
+    compilers = toolchains(options.hipcc, options.nvcc)
+    with contextlib.closing(Builder(options.builddir or users_builddir(), *compilers)) as builder:
         built = None
         if file.suffix.lower() in _SOURCE_SUFFIXES and not _is_elf(file):
             source = find_source(folder, file)

@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pytest_kernels.device.launch import Dim3
-from pytest_kernels.findings import SpecError, suggest
+from pytest_kernels.findings import SetupError, SpecError, suggest
 
 KIB = 1024
 DEFAULT_ARCH = "gfx90a"
+# What a CUDA source is emulated as if no architecture is given.
+DEFAULT_CUDA_ARCH = "sm_80"
 # The emulator models few compute units, so that sizes derived from `target.cus` stay small.
 EMULATED_CUS = 8
 # The wave size that each flag asks for. None is the architecture's default.
@@ -61,6 +63,8 @@ class Architecture:
     lds_banks: int = 32
     # The lanes among which `ds_permute` and `ds_bpermute` move data, if the wave has that many.
     permute_lanes: int = 64
+    # Whether the emulator models it. If not, kernels can still be built for it.
+    is_emulated: bool = True
 
 
 def _gfx9(waves: int, vgprs: int, granule: int, lds_granule: int = 512) -> Architecture:
@@ -120,9 +124,10 @@ _FAMILIES = {
     "sm_86": _nvidia(99, 12, 16),
     "sm_87": _nvidia(163, 12, 16),
     "sm_89": _nvidia(99, 12, 24),
-    "sm_90 sm_100 sm_103": _nvidia(227, 16, 32),
-    "sm_110": _nvidia(227),
-    "sm_120 sm_121": _nvidia(99),
+    "sm_90": _nvidia(227, 16, 32),
+    "sm_100 sm_103": replace(_nvidia(227, 16, 32), is_emulated=False),
+    "sm_110": replace(_nvidia(227), is_emulated=False),
+    "sm_120 sm_121": replace(_nvidia(99), is_emulated=False),
 }
 ARCHITECTURES = {name: row for names, row in _FAMILIES.items() for name in names.split()}
 NAMES = tuple(ARCHITECTURES)
@@ -195,7 +200,9 @@ class Target:
     @property
     def architecture(self) -> Architecture:
         """The target's row in the table. Only emulated targets are sure to have one."""
-        return ARCHITECTURES[self.arch]
+        row = architecture(self.arch)
+        assert row
+        return row
 
     def compiled_with(self, flags: Sequence[str]) -> Target:
         """The target as these flags change it: RDNA also runs waves of 64. The last flag wins."""
@@ -206,10 +213,24 @@ class Target:
         return replace(self, wave_size=_WAVE_FLAGS[chosen[-1]] or row.wave_size)
 
 
-def modelled_target(arch: str, vendor: str = "amd") -> Target:
+def modelled_target(arch: str, vendor: str | None = None) -> Target:
     """Makes a target from the table, without a GPU. `arch` may have suffixes (`gfx942:xnack-`)."""
     name = arch.partition(":")[0].strip().lower()
-    row = architecture(name)
+    row, vendor = architecture(name), vendor or vendor_of(name)
     if row is None or row.vendor != vendor:
         raise SpecError(f"unknown architecture `{arch}`{suggest(name, names_of(vendor))}")
     return Target(name, row.wave_size, EMULATED_CUS, row.lds_bytes)
+
+
+def is_emulated(arch: str) -> bool:
+    row = architecture(arch)
+    return row is not None and row.is_emulated
+
+
+def emulated_target(arch: str) -> Target:
+    """Like `modelled_target`, but refuses an architecture that the emulator does not model."""
+    target = modelled_target(arch)
+    if not is_emulated(target.arch):
+        known = list(filter(is_emulated, names_of(vendor_of(arch))))
+        raise SetupError(f"the emulator models {known[0]} to {known[-1]}, not {target.arch}")
+    return target

@@ -122,8 +122,8 @@ class Instance:
     # The lanes in each wave of the compiled code. Flags can make it differ from the target's.
     wave_size: int
     code_object: Path
-    # The LLVM IR, as `stored_ir` keeps it, or None from nvcc, which makes none. Relative file names
-    # in its line tables are relative to `request.folder`.
+    # The LLVM IR or the PTX, as `stored_ir` keeps it. Relative file names in its line tables are
+    # relative to `request.folder`. Release 0.1.0 kept no PTX.
     ir: Path | None
     # Each of `defines` that the user's files never mention, and the most similar word, if any.
     idle_defines: tuple[tuple[str, str | None], ...] = ()

@@ -101,7 +101,7 @@ def test_an_absent_back_end_is_one_line(project, write_tests, double, cards, wor
     ("option", "words"),
     [
         ("--kernel-backend=nvidia", "the nvidia back end is not available: "),
-        ("--kernel-arch=sm_90", "no GPU to run sm_90 on: "),
+        ("--kernel-arch=sm_100", "no GPU to run sm_100 on: "),
     ],
 )
 def test_an_absent_nvidia_gpu_is_one_line(project, write_tests, option, words):

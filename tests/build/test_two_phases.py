@@ -89,7 +89,6 @@ def test_an_xfail_does_not_excuse_a_missing_instance(suite):
         (["--kernel-build-only", "--kernel-no-build"], "give only one"),
         (["--kernel-depfile=x.d"], "needs --kernel-build-only"),
         (["--kernel-build-only", "--kernel-backend=amd"], "name the architectures to build for"),
-        (["--kernel-build-only", "--kernel-arch=gfx90a,sm_90"], "one compiler"),
     ],
 )
 def test_options_that_conflict(suite, options, words):

@@ -25,6 +25,7 @@ from pytest_kernels.build.toolchain import (
 )
 from pytest_kernels.build.translation_unit import generate
 from pytest_kernels.code_digest import code_digest
+from pytest_kernels.device.archs import vendor_of
 from pytest_kernels.device.instance import Request
 from pytest_kernels.findings import BuildError, SetupError
 
@@ -62,7 +63,7 @@ class Cache:
     def __init__(
         self,
         directory: Path,
-        toolchain: Toolchain,
+        toolchains: Sequence[Toolchain],
         run_id: str,
         timeout: float,
         compiles: bool,
@@ -71,19 +72,23 @@ class Cache:
     ) -> None:
         self.digest = Digests()
         self.store = Store(directory, self.digest)
-        self.toolchain, self.timeout, self.checks = toolchain, timeout, checks
+        self.timeout, self.checks = timeout, checks
+        self._toolchains = {each.vendor: each for each in toolchains}
         self._run_id, self._compiles, self._checkout = run_id, compiles, checkout
         self._relative: dict[tuple[Path, Path], str] = {}
         self._compilers: dict[tuple[object, ...], tuple[Installation, str] | Exception] = {}
         self._checked: dict[tuple[str, Path], CheckedRecord] = {}
         self._stamps: dict[str, Stamp | None] = {}
 
+    def toolchain(self, arch: str) -> Toolchain:
+        return self._toolchains[vendor_of(arch)]
+
     def key(self, request: Request) -> str:
         what = request.entry, request.arch, request.flags, request.defines, request.symbols
         source = self._source(request.source, request.folder)
         linked = (self._source(each, request.folder) for each in request.linked)
         # The key is part of the stored format: a later release must find what this one built.
-        return digest_json(self.toolchain.name, *source, what, *linked)
+        return digest_json(self.toolchain(request.arch).name, *source, what, *linked)
 
     def _source(self, source: Path, folder: Path) -> tuple[str, str | None]:
         if (source, folder) not in self._relative:
@@ -152,11 +157,12 @@ class Cache:
         # Every build starts here. It must hold the lease before it takes any lock, because pruning
         # deletes the lock files when no run is live.
         _ = self._lease
+        toolchain = self.toolchain(settings.arch)
         return compiler_identity.installation(
             self.store,
-            digest_json(self._version_digest, self.toolchain.describe(), _where(settings)),
+            digest_json(self._version_digest, toolchain.describe(), _where(settings)),
             f"{self._run_id} {platform.node()} {compiler_identity.environment_digest()}",
-            lambda: self.toolchain.inspect(settings, self.timeout),
+            lambda: toolchain.inspect(settings, self.timeout),
         )
 
     def by_content(
@@ -237,4 +243,4 @@ class Cache:
 
     @cached_property
     def _version_digest(self) -> str:
-        return digest_json(self.toolchain.name, build_version())
+        return digest_json(build_version())

@@ -42,7 +42,10 @@ def code_of(instance: Instance, cached: Cached) -> KernelCode:
 
     def text(ir: Path | None) -> bytes:
         if ir is None:
-            raise SetupError("the emulator can only run kernels that were compiled with hipcc")
+            raise SetupError(
+                f"an earlier release of pytest-kernels built {request.title}, and kept no PTX,"
+                " which the emulator needs; build it again, or run it on a GPU"
+            )
         if stored_ir.is_bitcode(ir):
             return cached("ir", lambda: stored_ir.disassemble(ir.read_bytes()))
         return stored_ir.load(ir)

@@ -71,7 +71,7 @@ def _instance(request: Request) -> dict[str, Any]:
 
 def _units(run: Run, numbers: Mapping[Request, int]) -> list[dict[str, Any]]:
     """Returns the batches that a single process would compile. This needs no compiler."""
-    builder = Builder(run.builddir, run.toolchain, compiles=False, checkout=run.config.rootpath)
+    builder = Builder(run.builddir, *run.toolchains, compiles=False, checkout=run.config.rootpath)
     written = {builder.portable(request): number for request, number in numbers.items()}
     units = []
     for batch in builder.plan(numbers):

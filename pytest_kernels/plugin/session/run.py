@@ -14,7 +14,8 @@ import pytest
 
 from pytest_kernels.backends.protocol import Backend
 from pytest_kernels.build.builder import Builder
-from pytest_kernels.device.archs import Target
+from pytest_kernels.build.compilers.vendors import toolchains
+from pytest_kernels.device.archs import Target, vendor_of
 from pytest_kernels.device.instance import Request
 from pytest_kernels.plugin.options import Settings
 from pytest_kernels.plugin.session import progress
@@ -41,7 +42,7 @@ class Run:
         self.marks = Marks(config)
         self.features = ConftestFeatures(config)
         self.tally = Tally()
-        self.toolchain = self.choice.toolchain(settings.hipcc, settings.nvcc)
+        self.toolchains = toolchains(settings.hipcc, settings.nvcc)
         # The axes of every spec and plain test collected so far, and their number of cases.
         self.axes: set[str] = set()
         self.cases = 0
@@ -72,7 +73,7 @@ class Run:
     def builder(self) -> Builder:
         builder = Builder(
             self.builddir,
-            self.toolchain,
+            *self.toolchains,
             run_id=self.settings.run_id,
             timeout=max(_LEAST_COMPILE_SECONDS, 10 * self.settings.timeout),
             compiles=not self.settings.no_build,
@@ -92,7 +93,9 @@ class Run:
             return str(self.choice)
         if self.settings.no_build:
             return f"{self.choice}, prebuilt in {self.builddir}"
-        return f"{self.choice}, compiler {self.toolchain.describe()}"
+        vendors = {vendor_of(target.arch) for target in self.targets}
+        used = [each.describe() for each in self.toolchains if each.vendor in vendors]
+        return f"{self.choice}, compiler{'s' * (len(used) > 1)} {' and '.join(used)}"
 
     @contextlib.contextmanager
     def gpu_state(self, target: Target, item: pytest.Item) -> Iterator[GpuState]:

@@ -54,7 +54,7 @@ _OUR_FLAGS = (
 class Hipcc:
     """Builds with hipcc. `path` is a file or a command; by default $HIPCC, or else `hipcc`."""
 
-    name = "hipcc"
+    name, vendor = "hipcc", "amd"
 
     def __init__(self, path: str | None = None) -> None:
         wanted = path or os.environ.get("HIPCC") or "hipcc"

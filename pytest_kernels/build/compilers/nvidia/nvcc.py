@@ -58,7 +58,7 @@ class Nvcc:
     `path` is a file or a command. The default is $NVCC, or else `nvcc` on PATH or in $CUDA_HOME.
     """
 
-    name = "nvcc"
+    name, vendor = "nvcc", "nvidia"
 
     def __init__(self, path: str | None = None) -> None:
         usual = Path(os.environ.get("CUDA_HOME") or "/usr/local/cuda", "bin/nvcc")
