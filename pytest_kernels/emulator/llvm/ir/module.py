@@ -14,8 +14,10 @@ from pytest_kernels.emulator.lower.types import VOID, Type
 from pytest_kernels.emulator.program import Unsupported
 
 _NAME = r'("[^"]*"|[-\w.$]+)'
-_DEFINE = re.compile(rf"^define [^@]*@{_NAME}\(", re.MULTILINE)
-_ENTITY = re.compile(rf"^([%@!]){_NAME} = (.*)", re.MULTILINE)
+# A program's IR can be tens of megabytes. A pattern that starts with a literal searches it
+# several times as fast as one that starts with `^` or with alternatives.
+_DEFINE = re.compile(rf"\ndefine [^@]*@{_NAME}\(")
+_ENTITY = re.compile(rf"\n([%@!]){_NAME} = (.*)")
 _LABEL = re.compile(rf"{_NAME}:")
 _SWITCH = re.compile(r"\[\n((?:    .*\n)*)  \]")
 _GLOBAL = re.compile(rf"@{_NAME}")
@@ -23,11 +25,12 @@ _PRINTF_FORMAT = re.compile(r'!\{!"0:0:([\da-f]+),(.*)"\}')
 # Clang stores a `__managed__` variable under its name with this suffix. The name itself is that of
 # a null pointer, which the runtime points at the variable.
 MANAGED = ".managed"
-_UNWAITED_LOAD = re.compile(r" asm .*_(load|read)_|@llvm\.amdgcn\.[\w.]*load\.(to\.)?lds", re.I)
+_ASSEMBLY_LOAD = re.compile(r" asm .*_(?i:load|read)_")
+_LOAD_TO_LDS = re.compile(r"@llvm\.amdgcn\.[\w.]*load\.(to\.)?lds")
 _CALLEE = re.compile(rf"@{_NAME}\(")
 _INDIRECT_CALL = re.compile(rf" call [^@\n]*%{_NAME}\(")
-_HEADER = re.compile(rf"^(?:define|declare) [^@]*@{_NAME}\(.* (#\d+)", re.MULTILINE)
-_ATTRIBUTES = re.compile(r"^attributes (#\d+) = (.*)", re.MULTILINE)
+_HEADER = re.compile(rf"\nde(?:fine|clare) [^@]*@{_NAME}\(.* (#\d+)")
+_ATTRIBUTES = re.compile(r"\nattributes (#\d+) = (.*)")
 _NOT_CODE = re.compile(r" *($|;|#dbg_|(tail )?call void @llvm\.dbg\.)")
 # LLVM 16 replaced `readnone` with `memory(none)`.
 _NO_MEMORY = re.compile(r" (memory\(none\)|readnone) ")
@@ -35,8 +38,8 @@ _NO_MEMORY = re.compile(r" (memory\(none\)|readnone) ")
 
 class Module:
     def __init__(self, text: str) -> None:
-        self._text = text
-        self._starts = {match[1].strip('"'): match.start() for match in _DEFINE.finditer(text)}
+        self._text = text = f"\n{text}"
+        self._starts = {match[1].strip('"'): match.start() + 1 for match in _DEFINE.finditer(text)}
         self._entities: dict[str, dict[str, str]] = {"%": {}, "@": {}, "!": {}}
         for sigil, name, definition in _ENTITY.findall(text):
             self._entities[sigil][name.strip('"')] = definition
@@ -70,7 +73,7 @@ class Module:
     @functools.cached_property
     def has_own_waits(self) -> bool:
         """Whether any function loads in assembly or directly to LDS, and so must wait itself."""
-        return any(map(_UNWAITED_LOAD.search, re.findall(r"(?: asm |@llvm\.amdgcn).*", self._text)))
+        return bool(_ASSEMBLY_LOAD.search(self._text) or _LOAD_TO_LDS.search(self._text))
 
     def require_known_layout(self) -> None:
         layout = re.search(r'^target datalayout = "(.*)"', self._text, re.MULTILINE)
