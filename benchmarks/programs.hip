@@ -1,4 +1,5 @@
-// usage: programs path|start|launches|allocations COUNT. Prints the seconds that its loop took.
+// usage: programs path|start|launches|managed|steps|allocations COUNT.
+// Prints the seconds that its loop took.
 #include <hip/hip_runtime.h>
 
 #include <chrono>
@@ -14,9 +15,20 @@ int main(int, char** argv) {
   const int count = std::stoi(argv[2]);
   if (mode == "path") return puts(argv[0]) < 0;
   empty<<<1, 1>>>();
+  int* managed = nullptr;
+  if (mode == "managed" || mode == "steps") {
+    if (hipMallocManaged(&managed, 8) != hipSuccess) return 1;
+    set<<<1, 1>>>(managed, 0);
+    managed[1] = 0;
+  }
   const auto start = std::chrono::steady_clock::now();
   if (mode == "launches")
     for (int i = 0; i < count; ++i) empty<<<1, 1>>>();
+  for (int i = 0; mode == "managed" && i < count; ++i) {
+    set<<<1, 1>>>(managed, i);
+    if (hipDeviceSynchronize() != hipSuccess || *managed != i) return 1;
+  }
+  for (int i = 0; mode == "steps" && i < count; ++i) *(volatile int*)&managed[1] = i;
   std::vector<int*> buffers(mode == "allocations" ? count : 0);
   for (int*& buffer : buffers)
     if (hipMalloc(&buffer, 256) != hipSuccess) return 1;

@@ -30,6 +30,11 @@ def main(builddir: str) -> None:
     launches = median(executable, "launches", LAUNCHES)
     show("an empty launch", float(launches.output) / LAUNCHES * 1e6, "µs", at_most=50)
     show_run(f"a whole run of {LAUNCHES:,} launches", launches, at_most=1)
+    for mode, name in (
+        ("managed", "a launch on managed memory, and a wait for it"),
+        ("steps", "a host access beside bytes that a device is using"),
+    ):
+        show(name, float(median(executable, mode, LAUNCHES).output) / LAUNCHES * 1e6, "µs")
     allocations = emulate(executable, "allocations", ALLOCATIONS)
     show_run(f"{ALLOCATIONS:,} live allocations, each launched on and read", allocations)
 

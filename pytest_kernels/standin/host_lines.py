@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import re
@@ -21,6 +22,11 @@ _LLVM_TOOL = "llvm-addr2line"
 _SYSTEM_LIBRARY = re.compile(r"(lib(c|pthread|dl|stdc\+\+|c\+\+|gcc_s|gomp|omp)\.so|ld-linux).*")
 # HIP's own headers, and the lines that we generate to call a host function.
 _NOT_THE_USERS = re.compile(r"/include/hip/[^/]+$|<entry \d+>$")
+_ATOMIC_HEADER = re.compile(r"/c\+\+/(.*/)?_*atomic")
+_ATOMIC_FUNCTION = re.compile(r"std::(__\w+::)?_*atomic")
+_ATOMIC_CALL = re.compile(rb"(?<![a-z\d])atomic_(load|store)\w*\s*\(")
+# The function that a lambda converts to. It repeats the line of the lambda.
+_LAMBDA_THUNK = "8__invokeE"
 _STUB = "__device_stub__"
 _ADDRESS = re.compile(r"^0x[\da-f]+\n", re.MULTILINE)
 _PLACE = re.compile(r"(.*?):(\d+)")
@@ -44,7 +50,7 @@ def host_lines(frames: Sequence[tuple[str, int]], folder: Path = Path()) -> list
     lie inside the first line that is known, are given by their functions' names. Relative file
     names, as in our own builds, are relative to `folder`.
     """
-    frames = [frame for frame in frames if not _SYSTEM_LIBRARY.fullmatch(Path(frame[0]).name)]
+    frames = [frame for frame in frames if not _is_system(frame[0])]
     calls = {
         path: _calls(path, {address for each, address in frames if each == path})
         for path in {path for path, _ in frames}
@@ -54,11 +60,30 @@ def host_lines(frames: Sequence[tuple[str, int]], folder: Path = Path()) -> list
         for function, file, line in calls[path][address]:
             if _STUB in function or function == "_start":
                 continue
+            if _LAMBDA_THUNK in function and lines and lines[-1].line == line:
+                continue
             if not file and not any(each.line for each in lines):
                 lines.append(SourceLine(path, 0, demangle(function) or f"{address:#x}"))
             elif line and not _is_installed(file):
                 lines.append(SourceLine(os.path.normpath(folder.absolute() / file), line))
     return lines
+
+
+def is_atomic(frames: Sequence[tuple[str, int]], folder: Path = Path()) -> bool:
+    """Whether the innermost instruction is an atomic load or store, which on x86 is a plain one."""
+    for path, address in [frame for frame in frames if not _is_system(frame[0])][:1]:
+        function, file, line = _calls(path, {address})[address][0]
+        if _ATOMIC_FUNCTION.match(demangle(function)) or _ATOMIC_HEADER.search(file):
+            return True
+        # A compiler's built-in function leaves no trace in the line tables.
+        with contextlib.suppress(OSError, IndexError):
+            text = (folder / file).read_bytes().splitlines()[line - 1]
+            return bool(line and _ATOMIC_CALL.search(text))
+    return False
+
+
+def _is_system(path: str) -> bool:
+    return bool(_SYSTEM_LIBRARY.fullmatch(Path(path).name))
 
 
 def _is_installed(file: str) -> bool:

@@ -24,6 +24,13 @@ _ORDER_HOST = (
     "the host has not waited for that work; synchronise with its stream, "
     "or with an event that follows it"
 )
+_UNWATCHED = "some accesses of host code were not checked for races, because "
+# Notes, by the causes in library/watch/protection.cpp.
+UNWATCHED = {
+    "steps": f"{_UNWATCHED}it made very many on pages that a device was also using",
+    "shared": f"{_UNWATCHED}registered memory shares a page with other data; align it to pages",
+    "mappings": f"{_UNWATCHED}devices were using too many scattered pages",
+}
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from pytest_kernels.emulator.machine.responder import Report, Responder
 from pytest_kernels.findings import KernelFault, NotEmulated, SourceLine
 from pytest_kernels.standin import messages, properties
 from pytest_kernels.standin.emulation import Emulation, LaunchReport
-from pytest_kernels.standin.host_lines import host_lines
+from pytest_kernels.standin.host_lines import host_lines, is_atomic
 from pytest_kernels.standin.modules import Modules
 
 DEVICES = 2
@@ -39,6 +39,7 @@ class Session(Responder):
         *"resident_blocks resources launch_failed error_read endless_wait".split(),
         *"allocated freed copied waited".split(),
         *"not_emulated too_many_blocks launching launched".split(),
+        *"decode keeps_arguments is_atomic unwatched".split(),
     }
 
     def __init__(
@@ -51,6 +52,7 @@ class Session(Responder):
         sessions.append(self)
         self.executable = Path()
         self.target: Target = emulation.target
+        self.notes: set[str] = set()
         self._stacks: dict[int, Sequence[tuple[str, int]]] = {}
         self._lines: dict[int, Sequence[SourceLine]] = {}
         # The failed launch whose error each thread has yet to ask for.
@@ -187,6 +189,22 @@ class Session(Responder):
     def _allocation(self, address: int, size: int, buffer: Report) -> tuple[Hashable, str, int]:
         title = self.buffer_record(buffer).title()
         return (self.pid, address), title.removeprefix("the ").strip("`"), size
+
+    def decode(self, code: bytes, address: int) -> dict[str, Any]:
+        from pytest_kernels.standin.instructions import decode
+
+        return decode(code, address)
+
+    def keeps_arguments(self, code: bytes) -> bool:
+        from pytest_kernels.standin.instructions import keeps_arguments
+
+        return keeps_arguments(code)
+
+    def is_atomic(self, call_site: int) -> bool:
+        return is_atomic(self._stacks[call_site], self._emulation.folder)
+
+    def unwatched(self, cause: str) -> None:
+        self.notes.add(messages.UNWATCHED[cause])
 
     # The rest raise a finding, or return if it is waived.
 

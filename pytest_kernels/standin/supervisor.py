@@ -52,7 +52,6 @@ class Supervisor:
 
     def __init__(self, emulation: Emulation, is_quiet: bool = False) -> None:
         self.stops: list[Stop] = []
-        self.notes: set[str] = set()
         self._emulation, self._is_quiet = emulation, is_quiet
         self._modules = Modules(emulation)
         self._sessions: list[Session] = []
@@ -85,6 +84,10 @@ class Supervisor:
     @property
     def waived(self) -> set[Waiver]:
         return {waiver for session in self._sessions for waiver in session.waived}
+
+    @property
+    def notes(self) -> set[str]:
+        return {note for session in self._sessions for note in session.notes}
 
     def environment(self) -> dict[str, str]:
         return preloading(os.environ, self._name)

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "call_sites.h"
 #include "error.h"
@@ -10,6 +11,8 @@
 #include "notifications.h"
 #include "pools.h"
 #include "supervisor.h"
+#include "watch/faults.h"
+#include "watch/protection.h"
 
 namespace pk::standin {
 namespace {
@@ -85,10 +88,14 @@ void classify(Finding& finding) {
   }
 }
 
+std::atomic<bool> has_started = false;
+
 Memory& memory() {
   static Memory* const one = [] {
     auto* const made = new Memory;
     made->machine->classify = classify;
+    handle_faults();
+    has_started = true;
     return made;
   }();
   return *one;
@@ -134,12 +141,15 @@ Allocation& register_host_memory(u64 address, u64 size, unsigned flags) {
   const bool overlaps = next != memory().allocations.end() && next->first - address < size;
   require(!allocation_at(address) && !overlaps, Error::kHostMemoryAlreadyRegistered);
   require(is_mapped(address) && is_mapped(address + size - 1) && !is_reserved(address));
-  return track(machine().adopt("registered memory", address, size, call_site()),
-               Allocation::kRegistered, flags);
+  Allocation& allocation = track(machine().adopt("registered memory", address, size, call_site()),
+                                 Allocation::kRegistered, flags);
+  start_watching(allocation);
+  return allocation;
 }
 
 void release(Allocation& allocation, u32 call_site) {
   notify_freed(allocation);
+  if (allocation.is_on_host()) stop_watching(allocation);
   machine().buffers[allocation.label].freed_at = call_site;
   machine().device.free(*allocation.region);
   allocation.region = nullptr;
@@ -179,6 +189,12 @@ bool is_reserved(u64 address) {
   const auto& reserved = memory().reserved;
   return std::binary_search(reserved.begin(), reserved.end(), address / kTiB * kTiB);
 }
+
+bool is_for_devices(u64 address) {
+  return address >= memory().reserved[kHostTiBs] && is_reserved(address);
+}
+
+bool has_allocations() { return has_started; }
 
 u64 used_bytes(int device) { return memory().used.at(device); }
 

@@ -47,6 +47,9 @@ Allocation* allocation_near(u64 address);
 std::vector<Allocation*> live_allocations();
 // Whether `address` is among those reserved for allocations.
 bool is_reserved(u64 address);
+bool is_for_devices(u64 address);
+// Whether the functions above can be called without starting the runtime. This needs no lock.
+bool has_allocations();
 u64 used_bytes(int device);
 
 }  // namespace pk::standin

@@ -4,6 +4,7 @@
 
 #include "allocations.h"
 #include "supervisor.h"
+#include "watch/protection.h"
 
 namespace pk::standin {
 namespace {
@@ -89,7 +90,17 @@ void record(PageAccess access) {
   const std::pair entry(access.actor->tick, access.page);
   if (timeline.recorded.empty() || timeline.recorded.back() != entry)
     timeline.recorded.push_back(entry);
+  note_history_changed(access.page, true);
   accesses.push_back(std::move(access));
+}
+
+void forget_signals(u64 page, const PageBytes& bytes) {
+  const auto entry = pages().find(page);
+  if (entry == pages().end()) return;
+  for (PageAccess& access : entry->second)
+    if (access.is_signal()) access.bytes.remove(bytes);
+  erase_if(entry->second, [](const PageAccess& access) { return access.bytes.is_empty(); });
+  note_history_changed(page, false);
 }
 
 void retire(const Clock& clock) {
@@ -102,6 +113,7 @@ void retire(const Clock& clock) {
       erase_if(entry->second, [](const PageAccess& access) {
         return access.actor->tick <= access.actor->timeline->retired;
       });
+      note_history_changed(entry->first, false);
       if (entry->second.empty()) pages().erase(entry);
     }
   }

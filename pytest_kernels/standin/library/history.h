@@ -47,6 +47,8 @@ void acquire(const PageAccess& poll, Clock& clock);
 // Reports a race with any access in the history that `clock` does not cover.
 void check_races(const PageAccess& access, const Clock& clock);
 void record(PageAccess access);
+// Drops the signals in these bytes, because the host has seen them.
+void forget_signals(u64 page, const PageBytes& bytes);
 // Notes that the host has waited for all the work in `clock`.
 void retire(const Clock& clock);
 // The accesses to a page that are not retired.

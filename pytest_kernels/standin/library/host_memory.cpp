@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "supervisor.h"
+#include "watch/flags.h"
+#include "watch/protection.h"
 
 namespace pk::standin {
 namespace {
@@ -35,12 +37,12 @@ bool is_mapped(u64 address) {
   return !mincore(reinterpret_cast<void*>(address / 4096 * 4096), 1, &is_resident);
 }
 
-void read_host(void* to, u64 from, u64 count) {
-  std::memmove(to, reinterpret_cast<const void*>(from), count);
-}
+void read_host(void* to, u64 from, u64 count) { read_protected(to, from, count); }
 
 void write_host(u64 to, const void* from, u64 count) {
-  std::memmove(reinterpret_cast<void*>(to), from, count);
+  // Another thread may be polling so few bytes, and must not see them unnoticed.
+  if (count <= kMostFlagBytes) exclude_other_threads(to, count);
+  write_protected(to, from, count);
 }
 
 void mark_unwritten(const Allocation& allocation) {

@@ -1,6 +1,8 @@
 #include "launch_memory.h"
 
 #include "host_memory.h"
+#include "watch/flags.h"
+#include "watch/protection.h"
 
 namespace pk::standin {
 namespace {
@@ -12,12 +14,35 @@ bool operator==(const Region::Page& a, const Region::Page& b) {
   return a.data == b.data && (a.state == b.state || (is_defined(a) && is_defined(b)));
 }
 
-void load_page(const Allocation& allocation, u64 page) {
-  const u64 offset = page * Region::kPage;
-  load_from_host(allocation, offset, std::min(Region::kPage, allocation.size - offset));
+}  // namespace
+
+void LaunchMemory::load_page(const Allocation& allocation, u64 page) {
+  const u64 offset = page * Region::kPage, address = allocation.address + offset;
+  const u64 count = std::min(Region::kPage, allocation.size - offset);
+  const bool is_guarded = exclude_other_threads(address, count);
+  load_from_host(allocation, offset, count);
+  const u8* const bytes = &allocation.region->data[offset];
+  is_guarded ? void(unguarded.erase(address)) : unguarded[address].assign(bytes, bytes + count);
 }
 
-}  // namespace
+// Another thread may have added to these words since they were loaded, so this adds the launch's
+// change. Returns false if they can simply be stored.
+bool LaunchMemory::merge_atomics(const Region& region, u64 address, u64 count) {
+  if (unguarded.empty() || (address | count | region.base) % sizeof(u32)) return false;
+  for (u64 at = address; at < address + count; at += sizeof(u32)) {
+    const u64 offset = at - region.base;
+    const u32 value = read_as<u32>(&region.data[offset]);
+    const auto loaded = unguarded.find(at - offset % Region::kPage);
+    if (loaded == unguarded.end() || is_protected(at / kPageBytes)) {
+      write_host(at, &value, sizeof value);
+      continue;
+    }
+    u8* const before = &loaded->second[offset % Region::kPage];
+    __atomic_fetch_add(reinterpret_cast<u32*>(at), value - read_as<u32>(before), __ATOMIC_SEQ_CST);
+    std::memcpy(before, &value, sizeof value);
+  }
+  return true;
+}
 
 void LaunchMemory::start_pass(bool is_first) {
   is_first_pass = is_first;
@@ -92,7 +117,15 @@ bool LaunchMemory::rewind() {
   return true;
 }
 
-void LaunchMemory::write_back(u32 call_site) const {
+void LaunchMemory::save_old_flags(const Stream& stream) const {
+  for (const auto& [key, entry] : footprint.entries)
+    if (entry.region->is_adopted && entry.kind & PageAccess::kWrites &&
+        entry.kind & (PageAccess::kAtomic | PageAccess::kVolatile))
+      for (const PageBytes* bytes : {&entry.released, &entry.recent})
+        save_old_bytes(key.page, *bytes, stream.timeline, stream.timeline->ticks + 1);
+}
+
+void LaunchMemory::write_back(u32 call_site) {
   // Flags go last, because another thread may be polling one.
   for (const bool of_signals : {false, true}) {
     for (const auto& [key, entry] : footprint.entries) {
@@ -103,6 +136,8 @@ void LaunchMemory::write_back(u32 call_site) const {
       const Region& region = *entry.region;
       for (const PageBytes* bytes : {&entry.released, &entry.recent})
         bytes->each_range([&, base = key.page * kPageBytes](u32 start, u32 end) {
+          if (entry.kind & PageAccess::kAtomic && merge_atomics(region, base + start, end - start))
+            return;
           store_to_host(base + start, region, base + start - region.base, end - start, call_site);
         });
     }

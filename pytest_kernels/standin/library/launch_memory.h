@@ -22,8 +22,10 @@ class LaunchMemory : public Observer {
   bool waits() const { return !at_wait.empty(); }
   // Returns whether memory has changed since the wait, and if so prepares for the next run.
   bool rewind();
+  // Saves what the host may still see of the flags that `write_back` is about to replace.
+  void save_old_flags(const Stream& stream) const;
   // Writes what the launch stored in pinned and managed memory to the host.
-  void write_back(u32 call_site) const;
+  void write_back(u32 call_site);
 
   Footprint footprint;  // since the launch last woke
 
@@ -31,12 +33,15 @@ class LaunchMemory : public Observer {
   using PageId = std::pair<std::shared_ptr<Region>, u64>;
   using Pages = std::map<PageId, Region::Page>;
 
-  void load(const Allocation& allocation, u64 page);
+  void load_page(const Allocation& allocation, u64 page);
+  bool merge_atomics(const Region& region, u64 address, u64 count);
   void save_pages();
 
   bool is_first_pass = false;
   std::size_t wakes_passed = 0;
   std::unordered_map<u32, std::vector<bool>> loaded;  // the host's pages, by buffer label
+  // As they were loaded, by address: the pages from which other threads could not be kept out.
+  std::map<u64, std::vector<u8>> unguarded;
   Pages initial, at_wait;
   std::vector<Pages> wakes;
 };

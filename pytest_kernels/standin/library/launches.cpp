@@ -99,6 +99,7 @@ bool KernelLaunch::run(Stream& stream) {
   const bool waits = stop && stop->finding.cause == "deadlock" && memory->waits();
   if (!waits) finish();
   check_peer_access(stream.device);
+  memory->save_old_flags(stream);
   memory->write_back(call_site);
   memory->footprint.publish(stream, call_site, result.serial);
   if (waits) note_progress();

@@ -9,6 +9,12 @@
 #include <thread>
 #include <utility>
 
+#include "watch/protection.h"
+#include "watch/shared_pages.h"
+
+// glibc has this from version 2.32 on.
+extern "C" [[gnu::weak]] char __libc_single_threaded;
+
 namespace pk::standin {
 namespace {
 
@@ -24,31 +30,45 @@ thread_local int depth = 0;
 Shared& shared() {
   static Shared* const state = [] {
     // A child gets consistent state, and none of the threads.
-    pthread_atfork([] { depth++ ? void() : shared().mutex.lock(); },
-                   [] { --depth ? void() : shared().mutex.unlock(); },
-                   [] {
-                     new (&shared()) Shared;
-                     if (--depth) shared().mutex.lock();
-                   });
+    pthread_atfork(Lock::acquire, Lock::release, [] {
+      new (&shared()) Shared;
+      if (--depth) shared().mutex.lock();
+    });
     return new Shared;
   }();
   return *state;
 }
 
+bool has_more_threads_than(unsigned count) {
+  if (&__libc_single_threaded && __libc_single_threaded) return false;
+  // This directory has two links, and one more for each thread.
+  struct stat tasks;
+  return stat("/proc/self/task", &tasks) || tasks.st_nlink > 2 + count;
+}
+
 }  // namespace
 
-Lock::Lock() {
-  if (!depth) shared().mutex.lock();
-  ++depth;
+void Lock::acquire() {
+  if (shared_pages::are_shut()) shared_pages::open();
+  if (depth++) return;
+  shared().mutex.lock();
+  account_for_exposure();
 }
 
-Lock::~Lock() {
-  if (!--depth) shared().mutex.unlock();
+void Lock::release() {
+  if (depth > 1) return void(--depth);
+  update_protection();
+  shared().mutex.unlock();
+  depth = 0;
+  shared_pages::shut();
 }
+
+bool Lock::is_nested() { return depth > 1; }
 
 bool Lock::is_held() { return depth; }
 
 void Lock::wait(std::chrono::microseconds most) {
+  update_protection();
   std::unique_lock held(shared().mutex, std::adopt_lock);
   const int before = std::exchange(depth, 0);
   shared().changed.wait_for(held, most);
@@ -63,10 +83,8 @@ void start_thread(std::function<void()> body) {
   std::thread([body = std::move(body)] { body(), --shared().own_threads; }).detach();
 }
 
-bool has_other_threads() {
-  // This directory has two links, and one more for each thread.
-  struct stat tasks;
-  return stat("/proc/self/task", &tasks) || tasks.st_nlink > 3 + shared().own_threads;
-}
+bool has_other_threads() { return has_more_threads_than(1 + shared().own_threads); }
+
+bool is_only_thread() { return !has_more_threads_than(1); }
 
 }  // namespace pk::standin

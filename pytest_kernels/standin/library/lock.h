@@ -11,11 +11,14 @@ namespace pk::standin {
 // A thread may take it again while it holds it.
 class Lock {
  public:
-  Lock();
-  ~Lock();
+  Lock() { acquire(); }
+  ~Lock() { release(); }
   Lock(const Lock&) = delete;
 
+  static void acquire();
+  static void release();
   static bool is_held();
+  static bool is_nested();
   // Releases the lock until `wake_all` is called or the time is up.
   static void wait(std::chrono::microseconds most);
   static void wake_all();
@@ -36,5 +39,7 @@ template <class T> T& of_this_thread() {
 void start_thread(std::function<void()> body);
 // Whether the program has a thread of its own besides the calling one.
 bool has_other_threads();
+// Whether there is no other thread at all, not even one of the runtime's.
+bool is_only_thread();
 
 }  // namespace pk::standin

@@ -17,6 +17,10 @@ class PageBytes {
 
   bool is_empty() const { return low >= high; }
 
+  u32 first() const { return low; }
+  // No byte of the set lies further than this from `first`.
+  u32 span() const { return high - low; }
+
   void add(u32 start, u32 end) {
     if (is_empty()) return void(*this = {start, end});
     if (!bits && (start > high || end < low)) make_bitmap();

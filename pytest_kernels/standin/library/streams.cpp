@@ -5,6 +5,7 @@
 #include "call_sites.h"
 #include "lock.h"
 #include "supervisor.h"
+#include "watch/host_accesses.h"
 
 namespace pk::standin {
 namespace {
@@ -25,7 +26,7 @@ struct Streams {
   // For each device, the last work of destroyed streams, and whether each stream was blocking.
   std::map<int, std::vector<std::pair<std::shared_ptr<Completion>, bool>>> left_behind;
   std::vector<std::shared_ptr<Stream>> busy;  // those with a queue
-  u64 created = 0;
+  u64 created = 0, polls = 0;
   bool is_polled = false;
   Time::time_point last_progress;
 };
@@ -115,11 +116,20 @@ void poll() {
   Lock lock;
   streams().last_progress = Time::now();
   const std::chrono::duration<double> timeout(settings().timeout);
-  for (; !streams().busy.empty(); advance_all()) {
+  while (!streams().busy.empty()) {
     if (!is_any_running() && Time::now() - streams().last_progress > timeout) give_up();
     Lock::wait(kPollInterval);
+    advance_all();
+    ++streams().polls, Lock::wake_all();
   }
   streams().is_polled = false;
+}
+
+bool retire_if_done(const Completions& completions) {
+  if (!std::all_of(completions.begin(), completions.end(), is_done)) return false;
+  report_single_reads(completions);
+  for (const auto& completion : completions) retire(completion->clock);
+  return true;
 }
 
 Stream& add_stream(int device, bool is_blocking, const std::string& name, u32 call_site) {
@@ -193,9 +203,7 @@ bool is_ready(Stream& stream) {
 
 bool query(const Completions& completions) {
   advance_all();
-  if (!std::all_of(completions.begin(), completions.end(), is_done)) return false;
-  for (const auto& completion : completions) retire(completion->clock);
-  return true;
+  return !postpones_query(completions) && retire_if_done(completions);
 }
 
 void synchronize(const Completions& completions) {
@@ -206,7 +214,8 @@ void synchronize(const Completions& completions) {
     const bool may_wake =
         !streams().busy.empty() && (is_any_running() || (idle < kPatience && has_other_threads()));
     const auto progress = streams().last_progress;
-    if (query(completions)) return;
+    advance_all();
+    if (retire_if_done(completions)) return;
     if (progress != streams().last_progress) continue;
     may_wake ? Lock::wait(kPollInterval) : give_up();
   }
@@ -222,6 +231,19 @@ Completions unfinished(int device) { return last_work(device, false); }
 void note_progress() { streams().last_progress = Time::now(); }
 
 bool is_in_host_call() { return is_host_calls_thread; }
+
+bool has_queued_work(const Timeline* timeline) {
+  return std::any_of(streams().busy.begin(), streams().busy.end(), [&](const auto& stream) {
+    return !stream->queue.empty() && (!timeline || stream->timeline.get() == timeline);
+  });
+}
+
+void let_queued_work_run() {
+  // A forked child has no such thread.
+  for (const u64 polls = streams().polls;
+       streams().is_polled && streams().polls == polls && !is_only_thread();)
+    Lock::wake_all(), Lock::wait(kPollInterval);
+}
 
 bool HostCall::run(Stream& stream) {
   if (has_returned) return *has_returned;

@@ -76,6 +76,11 @@ bool is_ready(Stream& stream);
 // Tells the streams that work has gone on, though it waits again.
 void note_progress();
 
+// Whether any stream, or the one with this timeline, has work that has not ended.
+bool has_queued_work(const Timeline* timeline = nullptr);
+// Waits until the runtime's thread has tried to run the queued work.
+void let_queued_work_run();
+
 // These order the host after the work, if it is done. `query` returns whether it is.
 bool query(const Completions& completions);
 void synchronize(const Completions& completions);

@@ -5,6 +5,7 @@
 #include "host_memory.h"
 #include "notifications.h"
 #include "supervisor.h"
+#include "watch/flags.h"
 
 namespace pk::standin {
 namespace {
@@ -25,6 +26,8 @@ void add_access(const std::shared_ptr<const Actor>& actor, const Allocation* all
   const auto finish_page = [&] {
     if (access.bytes.is_empty()) return;
     check_races(access, actor->before);
+    if (allocation->is_on_host() && is_flag(access))
+      save_old_bytes(access.page, access.bytes, actor->timeline, actor->tick);
     record({actor, access.label, 0, kind, access.page, std::exchange(access.bytes, {})});
   };
   each_row(extent, [&](u64 row, u64 slice) {

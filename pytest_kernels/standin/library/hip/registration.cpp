@@ -9,6 +9,7 @@
 #include "modules.h"
 #include "ops/small_floats.h"
 #include "supervisor.h"
+#include "watch/faults.h"
 
 namespace pk::standin::hip {
 namespace {
@@ -73,6 +74,8 @@ std::string_view image_at(const void* start) {
 }
 
 EXPORT Handle __hipRegisterFatBinary(const FatBinaryWrapper* wrapper) {
+  // This is before `main`, and so before any thread can have blocked the signals.
+  handle_faults();
   // The supervisor can then tell a program that makes no call from one that misses this runtime.
   Lock lock;
   settings();
