@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import struct
 
 from pytest_kernels.emulator.lower import integers
@@ -102,6 +103,16 @@ def divide_fast(code: Code, a: Reg, b: Reg) -> Reg:
     return apply(code, "fmul", FLOAT, a, flush(code, FLOAT, inverse))
 
 
+def hardware_function(code: Code, name: str, x: Reg) -> Reg:
+    """Compute a transcendental instruction in fp64. For sin and cos, 1.0 is a full circle."""
+    one = constant(code, DOUBLE, 1)
+    if name in ("rcp", "rsq"):
+        return code.sized("fdiv", one, code.sized("sqrt", x) if name == "rsq" else x)
+    if name in ("sin", "cos"):
+        x = code.sized("fmul", code.sized("frem", x, one), constant(code, DOUBLE, math.tau))
+    return code.sized("log2" if name == "log" else name, x)
+
+
 def compare(code: Code, predicate: str, type_: Scalar, a: Reg, b: Reg) -> Reg:
     a, b = (widen(code, type_, as_operand(code, type_, reg)) for reg in (a, b))
     return code.sized("fcmp", a, b, imms=(PREDICATES.index(predicate),), wide=False)
@@ -128,6 +139,15 @@ def is_class(code: Code, type_: Scalar, reg: Reg, classes: Reg) -> Reg:
 def to_integer(code: Code, reg: Reg, type_: Scalar, bits: int, is_signed: bool) -> Reg:
     name = f"to_{'s' if is_signed else 'u'}{64 if bits > 32 else 32}_from"
     return code.sized(name, widen(code, type_, reg), wide=bits > 32)
+
+
+def to_saturated(code: Code, reg: Reg, type_: Scalar, bits: int, is_signed: bool) -> Reg:
+    whole = to_integer(code, reg, type_, bits, is_signed)
+    if bits in (32, 64):
+        return whole
+    if is_signed:
+        return integers.saturate(code, whole, bits, True)
+    return integers.wrap(code, code.sized("umin", whole, code.like(whole, (1 << bits) - 1)), bits)
 
 
 def from_integer(code: Code, reg: Reg, bits: int, type_: Scalar, is_signed: bool) -> Reg:

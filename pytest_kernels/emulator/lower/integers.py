@@ -71,6 +71,27 @@ def is_negative(code: Code, bits: int, a: Reg) -> Reg:
     return compare(code, "slt", bits, a, code.like(a, 0))
 
 
+def absolute(code: Code, bits: int, a: Reg) -> Reg:
+    return binary(code, "smax", bits, a, binary(code, "sub", bits, code.like(a, 0), a))
+
+
+def clamp(code: Code, reg: Reg, bits: int, is_signed: bool) -> Reg:
+    """Clamp a signed register to the range of a `bits`-bit integer. It stays sign-extended."""
+    lowest = -(1 << bits - 1) if is_signed else 0
+    reg = code.sized("smax", reg, code.like(reg, lowest))
+    return code.sized("smin", reg, code.like(reg, lowest + (1 << bits) - 1))
+
+
+def saturate(code: Code, reg: Reg, bits: int, is_signed: bool) -> Reg:
+    """Convert a signed register to a narrower integer, which is the nearest in its range."""
+    return resize(code, clamp(code, reg, bits, is_signed), _capacity(code, reg), bits)
+
+
+def product_of_24_bits(code: Code, a: Reg, b: Reg, is_signed: bool) -> Reg:
+    """The 64-bit product of the low 24 bits of two words."""
+    return code.sized("mul", *(resize(code, wrap(code, x, 24), 24, 64, is_signed) for x in (a, b)))
+
+
 def overflows(code: Code, name: str, bits: int, a: Reg, b: Reg) -> Reg:
     """Whether the operation overflows. `name` is uadd, sadd, usub, ssub, umul or smul."""
     is_signed, operation = name[0] == "s", name[1:]

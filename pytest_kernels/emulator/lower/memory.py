@@ -177,8 +177,13 @@ def store(code: Code, place: Place, value: Value) -> None:
         store_words(code, place.plus(at), _stored_bytes(type_), values.words(code, leaf))
 
 
-def update(code: Code, place: Place, operation: str, operand: Value, *expected: Value) -> Value:
-    """An atomic read-modify-write. Returns the old value."""
+def update(
+    code: Code, place: Place, operation: str, operand: Value, *expected: Value, is_ptx: bool = False
+) -> Value:
+    """An atomic read-modify-write. Returns the old value.
+
+    In PTX, an fp32 sum in global memory flushes subnormals, and narrow floats have one NaN.
+    """
     type_ = operand.plain
     if operation not in OPERATIONS or type_.bits > 64:
         raise Unsupported(f"the {type_.bits}-bit atomic `{operation}`")
@@ -186,7 +191,7 @@ def update(code: Code, place: Place, operation: str, operand: Value, *expected: 
         raise Unsupported(f"the atomic `{operation}` on a vector")
     kind = _ATOMIC_TYPES.index(type_.element.kind) if operation[0] == "f" else 0
     ins = [word for value in (operand, *expected) for word in values.words(code, value)]
-    imms = OPERATIONS.index(operation), kind
+    imms = OPERATIONS.index(operation), kind, is_ptx
     return Value(type_, words=_access(code, "atomic", place, type_.bits // 8, ins, imms))
 
 

@@ -70,6 +70,8 @@ class Instruction:
     positions: tuple[Position, ...]
     # What could not be parsed, if anything.
     problem: str = ""
+    # For a sum, the index of the operand whose product is not rounded, or 0 if there is none.
+    fused_operand: int = 0
 
     def __str__(self) -> str:
         return ".".join((self.opcode, *self.modifiers))

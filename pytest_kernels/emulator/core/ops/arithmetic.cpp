@@ -174,8 +174,14 @@ template <class U, class Index> void add_scaled(Wave& wave, const Instr& instr) 
   const U scale = U(instr.imm);
   if (scale && !(scale & (scale - 1))) {
     const int by = __builtin_ctzll(scale);
-    return Lanewise<U, U, Index>::vector(wave, instr,
-                                         [=](U a, Index b) { return a + (U(b) << by); });
+    // A shift and a sum may pack two fields, so only the carries that can happen are undefined.
+    return Lanewise<U, U, Index>::vector(
+        wave, instr, [=](U a, Index b) { return a + (U(b) << by); },
+        [=](Shadowed<U> a, Shadowed<Index> b) {
+          const U value = U(Index(b.value)) << by, shadow = U(Index(b.shadow)) << by;
+          const U least = (a.value & ~a.shadow) + (value & ~shadow);
+          return a.shadow | shadow | (least ^ ((a.value | a.shadow) + (value | shadow)));
+        });
   }
   Lanewise<U, U, Index>::vector(wave, instr, [=](U a, Index b) { return a + U(b) * scale; });
 }

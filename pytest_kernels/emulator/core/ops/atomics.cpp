@@ -1,7 +1,8 @@
 // Atomic read-modify-write, one lane after another.
 //
 // After the address and condition, `ins` holds the operand's words and, for a compare-and-swap, the
-// expected value's. After the fields of `Access`, `imms` holds the operation and its type.
+// expected value's. After the fields of `Access`, `imms` holds the operation, its type, and whether
+// floats follow NVIDIA's rules.
 #include <cmath>
 
 #include "ops/access_races.h"
@@ -35,31 +36,40 @@ enum Operation {
 };
 enum Type { kInteger, kHalf, kBfloat, kFloat, kDouble };
 
+struct FloatRules {
+  bool has_one_nan, flushes;
+};
+
 template <class F> F apply_float(Operation operation, F a, F b) {
-  if (operation == kFmax) return std::fmax(a, b);
-  if (operation == kFmin) return std::fmin(a, b);
+  if (operation == kFmax) return extreme<F, true>(a, b);
+  if (operation == kFmin) return extreme<F, false>(a, b);
   return operation == kFadd ? a + b : a - b;
 }
 
 // Applies a float operation to a scalar, or to each element of a packed vector.
-u64 apply_floats(Operation operation, Type type, u32 size, u64 a, u64 b) {
+u64 apply_floats(Operation operation, Type type, FloatRules rules, u32 size, u64 a, u64 b) {
   if (type == kDouble)
     return bit_cast<u64>(apply_float(operation, bit_cast<double>(a), bit_cast<double>(b)));
-  const u32 bits = type == kFloat ? 32 : 16;
+  const auto flush = [&](float x) { return rules.flushes && type == kFloat ? flushed(x) : x; };
+  const auto widen = [&](u32 x) {
+    return type == kFloat  ? flush(bit_cast<float>(x))
+           : type == kHalf ? from_half(x)
+                           : from_bfloat(x);
+  };
   u64 result = 0;
-  for (u32 at = 0; at < 8 * size; at += bits) {
-    const u32 x = u32(a >> at), y = u32(b >> at);
-    const u32 part =
-        type == kFloat
-            ? bit_cast<u32>(apply_float(operation, bit_cast<float>(x), bit_cast<float>(y)))
-        : type == kHalf ? to_half(apply_float<double>(operation, from_half(x), from_half(y)))
-                        : to_bfloat(apply_float<double>(operation, from_bfloat(x), from_bfloat(y)));
-    result |= u64(part) << at;
+  for (u32 at = 0; at < 8 * size; at += type == kFloat ? 32 : 16) {
+    // fp32 has over twice the precision of a 16-bit float, so rounding twice is harmless.
+    float x = flush(apply_float(operation, widen(u32(a >> at)), widen(u32(b >> at))));
+    if (rules.has_one_nan) x = canonical(x);
+    result |= u64(type == kFloat  ? bit_cast<u32>(x)
+                  : type == kHalf ? to_half(x)
+                                  : to_bfloat(x))
+              << at;
   }
   return result;
 }
 
-u64 apply(Operation operation, Type type, u32 size, u64 a, u64 b, u64 expected) {
+u64 apply(Operation operation, Type type, FloatRules rules, u32 size, u64 a, u64 b, u64 expected) {
   const auto is_less = [up = 64 - 8 * size](u64 x, u64 y) { return i64(x << up) < i64(y << up); };
   switch (operation) {
     case kExchange: return b;
@@ -78,7 +88,7 @@ u64 apply(Operation operation, Type type, u32 size, u64 a, u64 b, u64 expected) 
     case kDecrement: return a == 0 || a > b ? b : a - 1;
     case kSubIfFits: return a >= b ? a - b : a;
     case kSubSaturated: return a >= b ? a - b : 0;
-    default: return apply_floats(operation, type, size, a, b);
+    default: return apply_floats(operation, type, rules, size, a, b);
   }
 }
 
@@ -126,8 +136,9 @@ bool update_lane(Wave& wave, const Instr& instr, const Access& access, Region& r
   const bool only_reads = operation == kCompareSwap
                               ? old.value != expected.value
                               : has_identity && !operand.value && !operand.shadow;
+  const FloatRules rules{instr.imms[8] != 0, instr.imms[8] && region.space == Space::kGlobal};
   const u64 result =
-      apply(operation, Type(instr.imms[7]), size, old.value, operand.value, expected.value);
+      apply(operation, Type(instr.imms[7]), rules, size, old.value, operand.value, expected.value);
   const bool changes = std::memcmp(&region.data[offset], &result, size) != 0;
   const bool swap_fails = only_reads && operation == kCompareSwap;
   // An operand that is 0 only by chance still makes a write.

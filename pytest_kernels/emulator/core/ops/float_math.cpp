@@ -1,4 +1,5 @@
 // Floating-point instructions on 32 and 64 bits, and conversions. Python widens narrower floats.
+#include <cfenv>
 #include <cmath>
 #include <limits>
 
@@ -16,14 +17,6 @@ template <class F> void compare(Wave& wave, const Instr& instr) {
             (u32(a == b) | u32(a > b) << 1 | u32(a < b) << 2 | u32((a != a) | (b != b)) << 3)) != 0;
   };
   Lanewise<u32, F, F>::vector(wave, instr, test, Spoils<1>{});
-}
-
-// Computes min or max as the hardware does: -0 is below +0, and a NaN operand is ignored.
-template <class F, bool kMax> F extreme(F a, F b) {
-  const Bits<F> x = bit_cast<Bits<F>>(a), y = bit_cast<Bits<F>>(b);
-  const F tie = bit_cast<F>(kMax ? x & y : x | y);
-  const F other = (kMax ? a > b : a < b) | (b != b) ? a : b;
-  return a == b ? tie : other;
 }
 
 // Returns the bit for x's class, out of the ten that `llvm.is.fpclass` and v_cmp_class define.
@@ -50,8 +43,42 @@ template <class I> double to_double_odd(I x) {
   return is_negative ? -double(magnitude) : double(magnitude);
 }
 
+// Arithmetic as NVIDIA's GPUs do it. `imms` holds a rounding direction, and for fp32 whether to
+// flush subnormals. `op` takes a factor, by which it scales the result before that is rounded.
+template <class F, class... A, class Op> void in_mode(Wave& wave, const Instr& instr, Op op) {
+  // These are in the order of `Rounding` in lower/rounding.py.
+  static constexpr int kDirections[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
+  if (instr.imm) std::fesetround(kDirections[instr.imm]);
+  if constexpr (sizeof(F) == 8)
+    Lanewise<F, A...>::vector(wave, instr, [=](A... x) {
+      const F result = op(1, x...);
+      return (result != result) & ((x == x) & ...) ? bit_cast<F>(u64{0xfff8} << 48) : result;
+    });
+  else if (instr.imms[1])
+    Lanewise<F, A...>::vector(wave, instr, [=](A... x) {
+      // A result that reaches the least normal number only by a subnormal's rounding is flushed.
+      const F result = flushed(op(1, flushed(x)...)), twice = op(2, flushed(x)...);
+      constexpr F kLeast = std::numeric_limits<F>::min();
+      const bool is_tiny = (std::fabs(result) == kLeast) & (std::fabs(twice) < 2 * kLeast);
+      return canonical(is_tiny ? std::copysign(F(0), result) : result);
+    });
+  else
+    Lanewise<F, A...>::vector(wave, instr, [=](A... x) { return canonical(op(1, x...)); });
+  if (instr.imm) std::fesetround(FE_TONEAREST);
+}
+
+#define IN_MODE(types, ...) \
+  [](Wave& wave, const Instr& instr) { in_mode<PK_TYPES types>(wave, instr, __VA_ARGS__); }
+
 template <class F> void add_for_type(Handlers& handlers) {
   const Handlers unnamed = {
+      {"fadd_in_mode", IN_MODE((F, F, F), [](F by, F a, F b) { return by * (a + b); })},
+      {"fsub_in_mode", IN_MODE((F, F, F), [](F by, F a, F b) { return by * (a - b); })},
+      {"fmul_in_mode", IN_MODE((F, F, F), [](F by, F a, F b) { return by * a * b; })},
+      {"fdiv_in_mode", IN_MODE((F, F, F), [](F by, F a, F b) { return by * a / b; })},
+      {"fma_in_mode",
+       IN_MODE((F, F, F, F), [](F by, F a, F b, F c) { return std::fma(by * a, b, by * c); })},
+      {"sqrt_in_mode", IN_MODE((F, F), [](F by, F a) { return by * std::sqrt(a); })},
       {"fadd", VECTOR((F, F, F), std::plus<F>{})},
       {"fsub", VECTOR((F, F, F), std::minus<F>{})},
       {"fmul", VECTOR((F, F, F), std::multiplies<F>{})},
@@ -75,6 +102,7 @@ template <class F> void add_for_type(Handlers& handlers) {
       {"log10", SCALAR((F, F), [](F a) { return std::log10(a); })},
       {"sin", SCALAR((F, F), [](F a) { return std::sin(a); })},
       {"cos", SCALAR((F, F), [](F a) { return std::cos(a); })},
+      {"tanh", SCALAR((F, F), [](F a) { return std::tanh(a); })},
       {"pow", SCALAR((F, F, F), [](F a, F b) { return std::pow(a, b); })},
       {"ldexp", SCALAR((F, F, i32), [](F a, i32 by) { return std::ldexp(a, by); })},
       {"frexp_mant", SCALAR((F, F),
@@ -85,12 +113,7 @@ template <class F> void add_for_type(Handlers& handlers) {
       {"frexp_exp",
        SCALAR((i32, F), [](F a) { return std::isfinite(a) && a != 0 ? std::ilogb(a) + 1 : 0; })},
       {"classify", SCALAR((u32, F), classify<F>)},
-      {"flush", VECTOR((F, F),
-                       [](F a) {
-                         return std::fabs(a) < std::numeric_limits<F>::min()
-                                    ? std::copysign(F(0), a)
-                                    : a;
-                       })},
+      {"flush", VECTOR((F, F), [](F a) { return flushed(a); })},
       {"to_s32_from", SCALAR((i32, F), to_integer<i32, F>)},
       {"to_u32_from", SCALAR((u32, F), to_integer<u32, F>)},
       {"to_s64_from", SCALAR((i64, F), to_integer<i64, F>)},
@@ -153,6 +176,7 @@ void add_float_handlers(Handlers& handlers) {
   add_for_type<double>(handlers);
   handlers.insert({
       {"from_half", VECTOR((float, u32), [](u32 a) { return from_half(a); })},
+      {"canonical_nan", VECTOR((float, float), [](float a) { return canonical(a); })},
       {"widen", VECTOR((double, float), [](float a) { return double(a); })},
       {"narrow", VECTOR((float, double), [](double a) { return float(a); })},
       {"from_s64_odd", SCALAR((double, i64), to_double_odd<i64>)},

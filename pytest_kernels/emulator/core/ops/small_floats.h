@@ -1,12 +1,28 @@
-// Conversions to and from the floats narrower than 32 bits.
+// Subnormals, NaNs, and conversions to and from the floats narrower than 32 bits.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "lanes.h"
 
 namespace pk {
+
+template <class F> F flushed(F x) {
+  return std::fabs(x) < std::numeric_limits<F>::min() ? std::copysign(F(0), x) : x;
+}
+
+// NVIDIA's fp32 arithmetic gives this one NaN. Narrowed, it is also that of fp16 and bf16.
+inline float canonical(float x) { return x != x ? bit_cast<float>(0x7fffffffu) : x; }
+
+// Computes min or max as the hardware does: -0 is below +0, and a NaN operand is ignored.
+template <class F, bool kMax> F extreme(F a, F b) {
+  const Bits<F> x = bit_cast<Bits<F>>(a), y = bit_cast<Bits<F>>(b);
+  const F tie = bit_cast<F>(kMax ? x & y : x | y);
+  const F other = (kMax ? a > b : a < b) | (b != b) ? a : b;
+  return a == b ? tie : other;
+}
 
 inline float from_half(u32 half) {
   const u32 sign = (half & 0x8000u) << 16, magnitude = (half & 0x7fffu) << 13;
@@ -25,7 +41,8 @@ inline u32 round_magnitude(double x, int mantissa_bits, int bias) {
 
 inline u32 to_16_bits(double x, int mantissa_bits, int bias) {
   const u32 sign = std::signbit(x) ? 0x8000 : 0, infinity = u32(2 * bias + 1) << mantissa_bits;
-  if (std::isnan(x)) return sign | infinity | 1u << (mantissa_bits - 1);
+  const u32 payload = u32(bit_cast<u64>(x) >> (52 - mantissa_bits)) & ((1u << mantissa_bits) - 1);
+  if (std::isnan(x)) return sign | infinity | 1u << (mantissa_bits - 1) | payload;
   return sign | std::min(round_magnitude(x, mantissa_bits, bias), infinity);
 }
 

@@ -23,13 +23,7 @@ def _extreme(step: Step) -> Value:
 
 @lowers("llvm.abs")
 def _absolute(step: Step) -> Value:
-    code, bits = step.code, step.plain.element.bits
-
-    def absolute(a: Reg) -> Reg:
-        negated = integers.binary(code, "sub", bits, code.like(a, 0), a)
-        return integers.binary(code, "smax", bits, a, negated)
-
-    return step.each(absolute, 1)
+    return step.each(lambda a: integers.absolute(step.code, step.plain.element.bits, a), 1)
 
 
 @lowers("ctpop ctlz cttz bitreverse", "llvm.")
@@ -112,11 +106,7 @@ def _bit_field(step: Step) -> Value:
 @lowers("mul.i24 mul.u24 mulhi.i24 mulhi.u24", "llvm.amdgcn.")
 def _multiply_24(step: Step) -> Value:
     code, is_signed = step.code, step.name.endswith("i24")
-    a, b = (
-        integers.resize(code, integers.wrap(code, step.reg(n), 24), 24, 64, is_signed)
-        for n in (0, 1)
-    )
-    product = code.sized("mul", a, b)
+    product = integers.product_of_24_bits(code, step.reg(0), step.reg(1), is_signed)
     half = "high" if "mulhi" in step.name else "low"
     return step.result(product if step.plain.bits == 64 else code.op(half, product))
 

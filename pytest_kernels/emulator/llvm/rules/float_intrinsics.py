@@ -7,8 +7,9 @@ import math
 import struct
 
 from pytest_kernels.emulator.llvm.step import Step, lowers
-from pytest_kernels.emulator.lower import floats, integers
+from pytest_kernels.emulator.lower import floats, integers, rounding
 from pytest_kernels.emulator.lower.code import ZERO, Code, Reg
+from pytest_kernels.emulator.lower.rounding import Rounding
 from pytest_kernels.emulator.lower.types import DOUBLE, FLOAT, HALF, I32, Scalar, Struct
 from pytest_kernels.emulator.lower.values import Value
 
@@ -149,27 +150,7 @@ def _round_to_integer(step: Step) -> Value:
 @lowers("fptosi.sat fptoui.sat", "llvm.")
 def _saturate(step: Step) -> Value:
     code, bits, is_signed = step.code, step.plain.element.bits, "fptosi" in step.name
-
-    def saturate(a: Reg) -> Reg:
-        whole = floats.to_integer(code, a, _type(step), bits, is_signed)
-        if not is_signed:
-            return code.sized("umin", whole, code.like(whole, (1 << bits) - 1))
-        whole = code.sized("smin", whole, code.like(whole, (1 << bits - 1) - 1))
-        return integers.wrap(
-            code, code.sized("smax", whole, code.like(whole, -1 << bits - 1)), bits
-        )
-
-    return step.each(saturate)
-
-
-def _hardware_function(code: Code, name: str, x: Reg) -> Reg:
-    """Compute a transcendental instruction in fp64. For sin and cos, 1.0 is a full circle."""
-    one = floats.constant(code, DOUBLE, 1)
-    if name in ("rcp", "rsq"):
-        return code.sized("fdiv", one, code.sized("sqrt", x) if name == "rsq" else x)
-    if name in ("sin", "cos"):
-        x = code.sized("fmul", code.sized("frem", x, one), floats.constant(code, DOUBLE, math.tau))
-    return code.sized("log2" if name == "log" else name, x)
+    return step.each(lambda a: floats.to_saturated(code, a, _type(step), bits, is_signed))
 
 
 @lowers("rcp rsq sqrt exp2 log sin cos", "llvm.amdgcn.")
@@ -182,7 +163,7 @@ def _transcendental(step: Step) -> Value:
 
     wide = floats.convert(code, flush(step.reg(0)), type_, DOUBLE)
     return step.result(
-        flush(floats.round_to(code, type_, _hardware_function(code, _operation(step), wide)))
+        flush(floats.round_to(code, type_, floats.hardware_function(code, _operation(step), wide)))
     )
 
 
@@ -214,14 +195,8 @@ def _median(step: Step) -> Value:
 
 @lowers("llvm.amdgcn.cvt.pkrtz")
 def _pack_towards_zero(step: Step) -> Value:
-    code = step.code
-
-    def truncate(a: Reg) -> Reg:
-        nearest = floats.round_to(code, HALF, a)
-        sizes = (floats.absolute(code, FLOAT, x) for x in (floats.widen(code, HALF, nearest), a))
-        return code.op("sub32", nearest, floats.compare(code, "ogt", FLOAT, *sizes))
-
-    return Value(step.type, [integers.wrap(code, truncate(step.reg(n)), 16) for n in (0, 1)])
+    halves = (rounding.narrow(step.code, HALF, step.reg(n), Rounding.TO_ZERO) for n in (0, 1))
+    return Value(step.type, list(halves))
 
 
 @functools.cache

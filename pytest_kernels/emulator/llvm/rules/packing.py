@@ -5,17 +5,10 @@ from __future__ import annotations
 import functools
 
 from pytest_kernels.emulator.llvm.step import Step, lowers
-from pytest_kernels.emulator.lower import floats, integers, values
-from pytest_kernels.emulator.lower.code import ZERO, Code, Reg
+from pytest_kernels.emulator.lower import bitwise, floats, integers, values
+from pytest_kernels.emulator.lower.code import Reg
 from pytest_kernels.emulator.lower.types import DOUBLE, FLOAT, I8, Vector
 from pytest_kernels.emulator.lower.values import Value
-
-
-def _saturated(code: Code, reg: Reg, bits: int, is_signed: bool) -> Reg:
-    """Clamp a signed 32-bit value to the range of a `bits`-bit integer."""
-    lowest = -(1 << bits - 1) if is_signed else 0
-    reg = code.op("smax32", reg, code.literal(lowest))
-    return integers.wrap(code, code.op("smin32", reg, code.literal(lowest + (1 << bits) - 1)), bits)
 
 
 def _bytes(step: Step, fields: list[Reg]) -> Value:
@@ -24,7 +17,7 @@ def _bytes(step: Step, fields: list[Reg]) -> Value:
 
 @lowers("llvm.amdgcn.cvt.pk.i16")
 def _pack_signed(step: Step) -> Value:
-    return Value(step.type, [_saturated(step.code, step.reg(n), 16, True) for n in (0, 1)])
+    return Value(step.type, [integers.saturate(step.code, step.reg(n), 16, True) for n in (0, 1)])
 
 
 @lowers("llvm.amdgcn.cvt.pk.u16")
@@ -42,7 +35,9 @@ def _pack_normalized(step: Step) -> Value:
         wide, scale = floats.round_to(code, DOUBLE, reg), floats.constant(code, DOUBLE, highest)
         rounded = code.sized("rint", code.sized("fmul", wide, scale))
         whole = floats.to_integer(code, rounded, DOUBLE, 32, is_signed=True)
-        return _saturated(code, code.op("smax32", whole, code.literal(lowest)), 16, lowest < 0)
+        return integers.saturate(
+            code, code.op("smax32", whole, code.literal(lowest)), 16, lowest < 0
+        )
 
     return Value(step.type, [normalized(step.reg(n)) for n in (0, 1)])
 
@@ -51,7 +46,7 @@ def _pack_normalized(step: Step) -> Value:
 def _pack_byte(step: Step) -> Value:
     code, value = step.code, step.reg(0)
     cut, rounded = (
-        _saturated(code, floats.to_integer(code, reg, FLOAT, 32, is_signed=True), 8, False)
+        integers.saturate(code, floats.to_integer(code, reg, FLOAT, 32, is_signed=True), 8, False)
         for reg in (value, code.sized("rint", value))
     )
     # The ISA guides do not say whether this instruction truncates or rounds.
@@ -67,7 +62,7 @@ def _pack_byte(step: Step) -> Value:
 def _shift_and_pack(step: Step) -> Value:
     code, is_signed = step.code, ".i8." in step.name
     shifted = (code.op("ashr32", step.reg(n), step.reg(2)) for n in (0, 1))
-    return _bytes(step, [_saturated(code, reg, 8, is_signed) for reg in shifted])
+    return _bytes(step, [integers.saturate(code, reg, 8, is_signed) for reg in shifted])
 
 
 @lowers("llvm.amdgcn.cvt.off.f32.i4")
@@ -94,16 +89,8 @@ def _average_bytes(step: Step) -> Value:
 
 @lowers("llvm.amdgcn.bitop3")
 def _truth_table(step: Step) -> Value:
-    """The fourth operand is a truth table. The first operand gives the top bit of its index."""
-    code, ones, result = step.code, step.code.literal((1 << step.plain.bits) - 1), ZERO
-    for row in range(8):
-        if step.known(3) >> row & 1:
-            a, b, c = (
-                step.reg(n) if row >> 2 - n & 1 else code.op("xor32", step.reg(n), ones)
-                for n in range(3)
-            )
-            result = code.op("or32", result, code.op("and32", code.op("and32", a, b), c))
-    return step.result(result)
+    operands = [step.reg(n) for n in range(3)]
+    return step.result(bitwise.by_table(step.code, step.known(3), step.plain.bits, operands))
 
 
 @lowers("llvm.amdgcn.prng.b32")

@@ -4,25 +4,33 @@ from __future__ import annotations
 
 from pytest_kernels.emulator.ptx.rules import (
     access,
+    approximations,
+    bits,
     calls,
+    comparisons,
     control,
     conversions,
     floats,
     integers,
     moves,
+    video,
 )
 from pytest_kernels.emulator.ptx.step import Step
 
 __all__ = [
     "CARRY",
     "access",
+    "approximations",
+    "bits",
     "calls",
+    "comparisons",
     "control",
     "conversions",
     "floats",
     "integers",
     "moves",
     "unknown",
+    "video",
 ]
 
 # The register that holds the carry flag of `add.cc` and its kin.

@@ -113,21 +113,26 @@ def _update(step: Step) -> None:
     skip_cache_hints(step)
     step.take("noftz")
     space, (order, scope) = step.take(*SPACES), _ordering(step, "relaxed")
-    operation, type_ = _ATOMICS[step.need(*_ATOMICS)], step.type()
-    bits, address = TYPE_BITS[type_], int(step.instruction.opcode == "atom")
-    element = _FLOATS.get(type_.removesuffix("x2"), types.Scalar("int", bits))
+    operation, address = _ATOMICS[step.need(*_ATOMICS)], int(step.instruction.opcode == "atom")
+    type_, size = _shape(step, address + 1)
+    element = _FLOATS.get(type_.removesuffix("x2"), types.Scalar("int", TYPE_BITS[type_]))
     if element.kind != "int":
         operation = f"f{operation}"
     elif operation in ("min", "max") and type_[0] == "u":
         operation = f"u{operation}"
-    vector = types.Vector(element, bits // element.bits)
     given = [address + 2, address + 1] if operation == "cmpxchg" else [address + 1]
-    operands = [values.Value(vector, words=step.words(index, type_)) for index in given]
+    operands = [step.words(index, type_) for index in given]
     _release(step, order, scope)
-    place = replace(step.place(address, space, bits // 8), scope=scope)
-    old = memory.update(step.code, place, operation, *operands)
+    place, old = replace(step.place(address, space, size), scope=scope), []
+    # Only the elements of a vector are atomic, so a long one is updated in pieces.
+    piece = max(min(size, 8), element.size)
+    vector = types.Vector(element, piece // element.size)
+    for at in range(0, size, piece):
+        parts = (values.Value(vector, words=words[at // 4 : at // 4 + 2]) for words in operands)
+        found = memory.update(step.code, place.plus(at), operation, *parts, is_ptx=True)
+        old += values.words(step.code, found)
     if address:
-        step.set_words(0, values.words(step.code, old), type_)
+        step.set_words(0, old, type_)
     _acquire(step, order, scope)
 
 
@@ -137,9 +142,28 @@ def _fence(step: Step) -> None:
     memory.fence(step.code, scope, order != "release", order != "acquire")
 
 
-@lowers("prefetch prefetchu")
+@lowers("prefetch prefetchu applypriority")
 def _prefetch(step: Step) -> None:
     """This emits nothing, because caches are not modelled."""
     skip_cache_hints(step)
     step.take(*SPACES)
     step.take("L1", "L2")
+
+
+@lowers("createpolicy", pure=True)
+def _create_policy(step: Step) -> None:
+    """A policy is opaque, and only tells caches what to keep."""
+    step.need("range", "fractional", "cvt")
+    step.take("global")
+    step.take("L2")
+    skip_cache_hints(step)
+    step.set(0, step.code.literal(0, wide=True), step.need("b64"))
+
+
+@lowers("discard")
+def _discard(step: Step) -> None:
+    """This acts as a store of undefined bits."""
+    step.need("L2")
+    size = step.known(1)
+    place = step.place(0, step.take("global"), size)
+    memory.store_words(step.code, place, size, [step.code.undefined(32)] * (size // 4))

@@ -1,0 +1,105 @@
+"""Finds the sums that ptxas fuses with a product, which NVIDIA's compiler has left apart.
+
+Neither may have a rounding modifier. ptxas fuses a product only if that removes it, so every use of
+it must be such a sum in the same block, perhaps after a `mov` or a `neg`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from pytest_kernels.emulator.ptx.syntax import Address, Group, Instruction, Operand, Register
+
+_FLOATS = frozenset("f32 f64 f16 f16x2 bf16 bf16x2".split())
+
+
+@dataclass
+class _Product:
+    modifiers: frozenset[str]
+    # Each sum that uses it, and the index of that operand.
+    sums: list[tuple[Instruction, int]] = field(default_factory=list)
+    has_other_uses: bool = False
+
+
+def mark_fused_sums(blocks: Collection[Sequence[Instruction]]) -> None:
+    with_products = [block for block in blocks if any(map(_may_fuse, block))]
+    live = {name for block in blocks for name in _read_first(block)} if with_products else set()
+    for block in with_products:
+        products = [each for each in _products(block, live) if not each.has_other_uses]
+        # Of two products in one sum, ptxas prefers one that has no other use, and then the first.
+        products.sort(key=lambda each: (len(each.sums) > 1, [index for _, index in each.sums[:1]]))
+        for product in products:
+            if not any(total.fused_operand for total, _ in product.sums):
+                for total, index in product.sums:
+                    total.fused_operand = index
+
+
+def _may_fuse(instruction: Instruction) -> bool:
+    if instruction.opcode != "mul" or instruction.guard:
+        return False
+    others = {*instruction.modifiers} - {"ftz"}
+    return len(others) == 1 and others <= _FLOATS
+
+
+def _names(operand: Operand | None) -> Iterator[str]:
+    if isinstance(operand, Register):
+        yield operand.name
+    elif isinstance(operand, Address):
+        yield from _names(operand.base)
+    elif isinstance(operand, Group):
+        yield from (name for item in operand.items for name in _names(item))
+
+
+def _accesses(instruction: Instruction) -> tuple[list[tuple[str, int]], list[str]]:
+    """The registers that it reads, each with its operand's index, and those that it assigns."""
+    named = [
+        (name, n) for n, operand in enumerate(instruction.operands) for name in _names(operand)
+    ]
+    has_result = bool(named) and not isinstance(instruction.operands[0], Address)
+    written = [name for name, n in named if n == 0 and has_result]
+    return (named if instruction.guard else named[len(written) :]), written
+
+
+def _read_first(block: Sequence[Instruction]) -> Iterator[str]:
+    """The registers whose values come from other blocks."""
+    assigned: set[str] = set()
+    for read, written in map(_accesses, block):
+        yield from (name for name, _ in read if name not in assigned)
+        assigned.update(written)
+
+
+def _products(block: Sequence[Instruction], live: Collection[str]) -> list[_Product]:
+    products: list[_Product] = []
+    held: dict[str, _Product] = {}
+    for instruction in block:
+        (read, written), result = _accesses(instruction), None
+        uses = [(held[name], index) for name, index in read if name in held]
+        for product, index in uses:
+            if _is_sum(instruction, product) and index and sum(p is product for p, _ in uses) == 1:
+                product.sums.append((instruction, index))
+            elif _is_copy(instruction, product):
+                result = product
+            else:
+                product.has_other_uses = True
+        if _may_fuse(instruction):
+            products.append(result := _Product(frozenset(instruction.modifiers)))
+        for name in written:
+            held.pop(name, None)
+            held.update({name: result} if result else {})
+    for name, product in held.items():
+        product.has_other_uses |= name in live
+    return products
+
+
+def _is_sum(instruction: Instruction, product: _Product) -> bool:
+    modifiers = {*instruction.modifiers} - {"sat"}
+    return instruction.opcode in ("add", "sub") and modifiers == product.modifiers
+
+
+def _is_copy(instruction: Instruction, product: _Product) -> bool:
+    if instruction.guard or not all(isinstance(each, Register) for each in instruction.operands):
+        return False
+    is_negation = instruction.opcode == "neg" and {*instruction.modifiers} == product.modifiers
+    # ptxas has no negation of bf16x2 that it could fold.
+    return (is_negation and "bf16x2" not in product.modifiers) or instruction.opcode == "mov"
