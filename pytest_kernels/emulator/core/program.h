@@ -62,6 +62,7 @@ void add_check_handlers(Handlers&);
 void add_control_handlers(Handlers&);
 void add_cross_lane_handlers(Handlers&);
 void add_float_handlers(Handlers&);
+void add_heap_handlers(Handlers&);
 void add_matrix_handlers(Handlers&);
 void add_wait_handlers(Handlers&);
 

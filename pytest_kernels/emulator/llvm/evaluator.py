@@ -83,9 +83,8 @@ class Evaluator:
                 raise Unsupported(f"`{step.callee}`")
             step.name = name
             return _apply_rule(step)
-        if callee.kind == "global" and step.callee == "__ockl_dm_alloc":
-            # The emulator has no heap, so the device library would dereference a null pointer.
-            raise Unsupported("device-side `malloc` or `new`")
+        if callee.kind == "global" and step.callee in rules.heap.FUNCTIONS:
+            return rules.heap.FUNCTIONS[step.callee](step) or NOTHING
         arguments = []
         for index, value in enumerate(step.operands):
             if index in step.instruction.by_value:

@@ -24,6 +24,7 @@ _USES = {
     **dict.fromkeys(("branch", "retry"), "decides a branch"),
     "address": "is used as an address",
     "call": "is called",
+    "size": "is the size of an allocation",
     "compare": "decides a compare-and-swap",
 }
 _ORIGINS = {
@@ -236,9 +237,16 @@ class FindingMessage:
         return [headline, overrun(region, offset, extent)]
 
     def _use_after_free(self, _: str) -> list[str]:
+        if self._spot and self._events[0].role == "free":
+            return [f"use after free: a second free of {self._region(self._spot)}"]
         return [f"use after free: {self._access()} at {self._where()}"]
 
     def _bad_pointer(self, _: str) -> list[str]:
+        if self._cause == "free":
+            return [
+                f"bad pointer: a free of {self._where()}",
+                "a kernel can free only a pointer that `malloc` or `new` gave to a kernel",
+            ]
         return [
             f"bad pointer: {self._access()} in pageable host memory",
             "a device can access only device, managed and pinned memory",

@@ -70,8 +70,8 @@ class Responder:
 
     def unknown_hostcall(self, service: int) -> None:
         raise NotEmulated(
-            f"not emulated: hostcall service {service}; only `printf` and `assert` are "
-            "supported, and device-side `malloc` is not"
+            f"not emulated: hostcall service {service}; only `printf`, `assert` and "
+            "`malloc` are supported"
         )
 
     def waives(self, kind: str, lines: Sequence[SourceLine]) -> bool:
@@ -113,12 +113,16 @@ class Responder:
         )
 
     def buffer_record(self, buffer: Report) -> BufferRecord:
-        name, is_variable, size, row_bytes, pitch, call_site, freed_at = buffer
+        name, is_variable, size, row_bytes, pitch, call_site, freed_at, allocated_by = buffer
 
         def title() -> str:
-            if is_variable or not call_site:
+            if is_variable or not (call_site or allocated_by):
                 return f"`{variable_name(name) if is_variable else name}`"
-            lines = self.host_lines(call_site)
+            if allocated_by:
+                launch, site = allocated_by
+                lines: Sequence[SourceLine] = self.launch_record(launch).kernel.lines(site)
+            else:
+                lines = self.host_lines(call_site)
             return f"the {name} from {lines[0]}" if lines else f"some {name}"
 
         return BufferRecord(title, size, row_bytes, pitch, lambda: self.host_lines(freed_at))

@@ -62,6 +62,7 @@ struct Memory {
   u64 host_bytes = 0;
   std::optional<Machine> machine;
   std::map<u64, Allocation> allocations;
+  std::map<int, Heap> heaps;
   std::map<std::pair<int, int>, bool> peers;
 };
 
@@ -109,6 +110,8 @@ int& current_device() {
   thread_local int device = 0;
   return device;
 }
+
+Heap& heap_of(int device) { return memory().heaps[device]; }
 
 bool& has_peer_access(int device, int peer) { return memory().peers[{device, peer}]; }
 
@@ -169,7 +172,7 @@ Allocation* allocation_at(u64 address) {
   }
   // The machine allocates a device variable when a kernel first uses it.
   const auto region = machine().device.owner(address);
-  const bool is_inside = region && address - region->base < region->size;
+  const bool is_inside = region && !region->is_heap && address - region->base < region->size;
   return is_inside ? &track(region, Allocation::kVariable) : nullptr;
 }
 

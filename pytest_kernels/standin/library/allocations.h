@@ -29,6 +29,8 @@ struct Allocation {
 Machine& machine();
 
 int& current_device();  // of the calling thread
+// What kernels of `device` allocate from.
+Heap& heap_of(int device);
 // Whether kernels of `device` may access the memory of `peer`.
 bool& has_peer_access(int device, int peer);
 

@@ -85,6 +85,7 @@ bool LaunchMemory::resume() {
 void LaunchMemory::save_pages() {
   for (const auto& [key, entry] : footprint.entries) {
     const auto region = machine().device.owner(entry.region->base);
+    if (!region) continue;  // the launch has freed it
     // A registered buffer's pages need not line up with the host's.
     const u64 start = std::max(key.page * kPageBytes, region->base) - region->base;
     const u64 end = std::min((key.page + 1) * kPageBytes - region->base, region->size);

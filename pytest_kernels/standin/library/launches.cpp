@@ -93,6 +93,8 @@ bool KernelLaunch::run(Stream& stream) {
   request.wants_counts = settings().wants_counts;
   request.observer = memory.get();
   request.call_site = call_site;
+  if (!heap) heap = std::make_shared<HeapChanges>(heap_of(stream.device));
+  request.heap = heap.get();
   result = machine().launch(request, supervisor());
 
   const auto& stop = result.stop(Trial::kReal);

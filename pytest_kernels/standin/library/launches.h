@@ -46,6 +46,7 @@ class KernelLaunch : public Work {
   void finish();
 
   std::unique_ptr<LaunchMemory> memory;
+  std::shared_ptr<HeapChanges> heap;
   LaunchResult result;
 };
 

@@ -148,6 +148,9 @@ Allocation* locate(u64 address, u64 count, const char* role, const char* what, u
   Allocation* allocation = allocation_at(address);
   const bool is_pageable = !allocation && !is_reserved(address);
   if (is_pageable && is_mapped(address) && is_mapped(address + count - 1)) return nullptr;
+  if (const auto region = allocation ? nullptr : machine().device.owner(address);
+      region && region->is_heap)
+    not_emulated("a copy or fill of memory from device-side `malloc`");
   if (!allocation && !is_pageable) allocation = allocation_near(address);
   const u64 offset = allocation ? address - allocation->address : address;
   const bool is_inside =

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support.marked_lines import assert_cites_marks
-from support.variants import BOTH, builddir_fixture, gpu_fixture, on  # noqa: F401
+from support.variants import builddir_fixture, gpu_fixture, on  # noqa: F401
 
 from pytest_kernels import NotEmulated
 from pytest_kernels.device.stored_ir import disassemble
@@ -38,11 +38,6 @@ def assert_refused_only_when_run(gpu, name, words):
 @on("recent gfx90a -O0")
 def test_an_array_of_variable_length_is_refused(gpu):
     assert_refused_only_when_run(gpu, "variable_length", "a local array of variable length")
-
-
-@on(*BOTH)
-def test_the_heap_is_refused_and_is_no_finding(gpu):
-    assert_refused_only_when_run(gpu, "heap", "device-side `malloc`")
 
 
 @pytest.mark.parametrize(

@@ -5,15 +5,6 @@ __global__ void object_sizes(unsigned long long* y) {
   y[1] = __builtin_dynamic_object_size(y, 2);
 }
 
-__global__ void heap(int* y, int n) {
-  if (n > 0) {
-    volatile int* cells = new int[n];  // at:heap
-    cells[0] = n;
-    y[0] = cells[0];
-    delete[] cells;
-  }
-}
-
 #if __clang_major__ >= 21  // older back ends refuse it
 __global__ void variable_length(int* y, int n) {
   if (n > 0) {

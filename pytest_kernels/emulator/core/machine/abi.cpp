@@ -37,6 +37,7 @@ std::string implicit_arguments(int code_object_version, const Dim3& grid, const 
   put<u64>(data, 72, pointers.printf_buffer);
   put<u64>(data, 80, pointers.hostcalls);
   put<u64>(data, 88, pointers.grid_info);
+  put<u64>(data, 96, pointers.heap_state);
   put<u32>(data, 120, shared);
   return data;
 }

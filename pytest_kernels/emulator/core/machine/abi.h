@@ -14,7 +14,7 @@ std::string dispatch_packet(const Dim3& grid, const Dim3& block, u64 lds_bytes);
 
 // The addresses among the implicit arguments. Each is 0 if the launch has no such buffer.
 struct ImplicitPointers {
-  u64 hostcalls, grid_info, printf_buffer;
+  u64 hostcalls, grid_info, printf_buffer, heap_state;
 };
 std::string implicit_arguments(int code_object_version, const Dim3& grid, const Dim3& block,
                                u64 shared, const ImplicitPointers& pointers);

@@ -9,6 +9,10 @@ namespace {
 // is ROCm's size, and the device library drops the messages that do not fit.
 constexpr u32 kPrintfBytes = 4 << 20, kPrintfHeaderBytes = 8;
 
+// An inlined `malloc` counts its allocations in the device library's own state. This is ROCm's
+// size.
+constexpr u32 kHeapStateBytes = 128 << 10;
+
 std::string_view printed_messages(const Region& buffer) {
   const u32 used = std::min(read_as<u32>(buffer.data.get()), kPrintfBytes - kPrintfHeaderBytes);
   return {reinterpret_cast<const char*>(&buffer.data[kPrintfHeaderBytes]), used};
@@ -22,6 +26,8 @@ Dispatch::Dispatch(Machine& machine, const LaunchRequest& request, const LoadedP
   if (program.uses_hostcalls) {
     hostcall_buffer = &machine.runtime_buffer("the hostcall buffer", Hostcalls::kBufferBytes);
     hostcall_buffer->unchecked = true;
+    heap_state = &machine.runtime_buffer("the heap's state", kHeapStateBytes);
+    heap_state->unchecked = true;
     hostcalls.emplace(*hostcall_buffer, python);
   }
   if (program.buffers_printf) {
@@ -70,7 +76,15 @@ Launch Dispatch::describe() {
   for (i64 size : program.lds_sizes) launch.lds_sizes.push_back(size < 0 ? request.shared : size);
   launch.observer = request.observer;
   launch.on_pass = [this] { hostcalls ? hostcalls->restart() : void(); };
-  launch.on_hostcall = [this] { hostcalls ? hostcalls->serve() : void(); };
+  launch.heap = request.heap;
+  launch.on_hostcall = [this](const Place& first) {
+    if (!hostcalls) return;
+    hostcalls->serve([&](int lane, u64 size) {
+      Place place = first;
+      place.thread += lane;
+      return request.heap->allocate(machine.device, place, size);
+    });
+  };
   launch.check_signals = [this] { python.check_signals(); };
   launch.is_waived = [this](const Finding& finding) {
     if (trial == Trial::kScreen || (trial == Trial::kReal && !request.has_waivers)) return false;
@@ -98,7 +112,8 @@ u64 Dispatch::value_of(const Uniform& uniform) {
                      dispatch_packet(request.grid, request.block, lds_bytes()));
     case Uniform::kImplicitArguments: {
       const ImplicitPointers pointers{hostcall_buffer ? hostcall_buffer->base : 0,
-                                      grid_info_address(), printf_buffer ? printf_buffer->base : 0};
+                                      grid_info_address(), printf_buffer ? printf_buffer->base : 0,
+                                      heap_state ? heap_state->base : 0};
       return holding("the implicit arguments",
                      implicit_arguments(program.code_object_version, request.grid, request.block,
                                         request.shared, pointers));

@@ -25,7 +25,7 @@ class Dispatch {
   const Trial trial;
   Python& python;
   std::optional<Hostcalls> hostcalls;
-  Region *hostcall_buffer = nullptr, *printf_buffer = nullptr;
+  Region *hostcall_buffer = nullptr, *heap_state = nullptr, *printf_buffer = nullptr;
 };
 
 }  // namespace pk

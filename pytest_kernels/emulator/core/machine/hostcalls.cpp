@@ -14,7 +14,7 @@ struct Payload {
 
 constexpr u64 kPackets = 64, kReadyStack = 32, kSignal = 64, kMailbox = 128, kHeaders = 256;
 constexpr u64 kPayloads = kHeaders + kPackets * sizeof(Header);
-constexpr u32 kPrintf = 2;
+constexpr u32 kPrintf = 2, kDeviceMemory = 3;
 
 template <class T> void put(Region& buffer, u64 offset, const T& value) {
   buffer.write(offset, reinterpret_cast<const u8*>(&value), sizeof value);
@@ -40,15 +40,20 @@ Hostcalls::Hostcalls(Region& buffer, Python& python) : buffer(buffer), python(py
     put(buffer, kHeaders + index * sizeof(Header), Header{index - 1, 0, 0, 0});
 }
 
-void Hostcalls::serve() {
+void Hostcalls::serve(const std::function<u64(int, u64)>& allocate) {
   u64 link = read_as<u64>(&buffer.data[kReadyStack]);
   reply(buffer, kReadyStack, u64{0});
   while (link) {
     const u64 index = link % kPackets, at = kHeaders + index * sizeof(Header);
     auto header = read_as<Header>(&buffer.data[at]);
-    if (header.service != kPrintf) python.ask(list("unknown_hostcall", header.service));
-    each_lane(header.lanes,
-              [&](int lane) { append(kPayloads + (index * kLanes + lane) * sizeof(Payload)); });
+    each_lane(header.lanes, [&](int lane) {
+      const u64 payload = kPayloads + (index * kLanes + lane) * sizeof(Payload);
+      if (header.service == kPrintf) return append(payload);
+      const auto [freed, size] = read_as<std::array<u64, 2>>(&buffer.data[payload]);
+      if (header.service != kDeviceMemory || freed)
+        python.ask(list("unknown_hostcall", header.service));
+      reply(buffer, payload, allocate(lane, size));
+    });
     header.is_ready = 0;
     reply(buffer, at, header);
     link = header.next;

@@ -1,7 +1,10 @@
-// The host's side of the device library's hostcalls, which carry `printf` and `assert`.
+// The host's side of the device library's hostcalls, which carry `printf` and `assert`. A
+// `malloc` of a large constant size may also be inlined as one.
 //
 // The library's own code runs: a wave fills a packet, pushes it on a stack and rings a doorbell.
 #pragma once
+
+#include <functional>
 
 #include "machine/python.h"
 #include "memory/memory.h"
@@ -14,7 +17,8 @@ class Hostcalls {
 
   Hostcalls(Region& buffer, Python& python);
   void restart() { output = {}, errors = {}, messages = {}; }
-  void serve();
+  // `allocate` takes a lane and a size, and returns an address.
+  void serve(const std::function<u64(int, u64)>& allocate);
 
   std::string output, errors;
 

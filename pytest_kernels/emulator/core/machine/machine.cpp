@@ -77,7 +77,14 @@ Finding Machine::explain(const Region& buffer, u64 offset, u64 count) const {
   return finding;
 }
 
-LaunchResult Machine::launch(const LaunchRequest& request, Python& python) {
+LaunchResult Machine::launch(LaunchRequest request, Python& python) {
+  HeapChanges changes(heap);
+  if (!request.heap) request.heap = &changes;
+  request.heap->on_allocation = [this](const Region& buffer, const Place& place) {
+    buffers.resize(std::max<std::size_t>(buffers.size(), buffer.label + 1));
+    const u64 size = buffer.size;
+    buffers[buffer.label] = {"heap memory", false, buffer.base, size, size, size, 0, 0, place};
+  };
   Kernel& kernel = request.kernel;
   LaunchResult result;
   bool is_too_costly = false;
@@ -107,8 +114,10 @@ Value Machine::report_launch(u32 serial) const {
 
 Value Machine::report_buffer(u32 label) const {
   const BufferRecord& buffer = buffers.at(label);
+  const auto& by = buffer.allocated_by;
   return list(buffer.name, buffer.is_variable, buffer.size, buffer.row_bytes, buffer.pitch,
-              buffer.call_site, buffer.freed_at);
+              buffer.call_site, buffer.freed_at,
+              by ? list(report_launch(by->launch), by->site) : Value());
 }
 
 Value Machine::report(Finding finding) const {

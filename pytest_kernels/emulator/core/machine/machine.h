@@ -41,6 +41,8 @@ struct LaunchRequest {
   double timeout = 0;
   bool predicts_timeout = false, has_waivers = false, wants_counts = false;
   Observer* observer = nullptr;
+  // It is given again if a launch that waited runs again. If it is null, `Machine::heap` is used.
+  HeapChanges* heap = nullptr;
   u32 call_site = 0;  // the stand-in runtime's number for the host code that made the launch
 };
 
@@ -66,6 +68,7 @@ class Machine {
     bool is_variable;  // its name is then a linkage name
     u64 address, size, row_bytes, pitch;
     u32 call_site, freed_at = 0;
+    std::optional<Place> allocated_by = {};  // for device-side `malloc`
   };
   struct LaunchRecord {
     u32 kernel;
@@ -85,7 +88,7 @@ class Machine {
   std::shared_ptr<Region> variable(Variables& variables, const LoadedProgram& program, u32 index);
 
   // Runs the screen, the checked kernel and the real one, as docs/internals/checks.md describes.
-  LaunchResult launch(const LaunchRequest& request, Python& python);
+  LaunchResult launch(LaunchRequest request, Python& python);
 
   // The `uninitialized` finding for bytes that are undefined.
   Finding explain(const Region& buffer, u64 offset, u64 count) const;
@@ -99,6 +102,7 @@ class Machine {
 
   const Hardware hardware;
   Device device;
+  Heap heap;
   std::vector<BufferRecord> buffers{1};  // by label
   std::vector<LaunchRecord> launches;    // by serial
   // Lets an owner that knows more about addresses correct a finding before it is reported.

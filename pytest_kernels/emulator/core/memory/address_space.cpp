@@ -82,6 +82,11 @@ void AddressSpace::release(u64 base) {
   freed.insert(live.extract(base));
 }
 
+void AddressSpace::restore(u64 base) {
+  ++zones[freed.at(base).zone].live;
+  live.insert(freed.extract(base));
+}
+
 AddressSpace::Extents::const_iterator AddressSpace::nearest(u64 address) const {
   const auto above = live.upper_bound(address);
   if (above == live.begin()) return above;

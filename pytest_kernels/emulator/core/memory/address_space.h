@@ -28,6 +28,8 @@ class AddressSpace {
   // Adds a buffer that lies outside the zones.
   void adopt(u64 base, u64 size) { live[base] = {size, kNoZone}; }
   void release(u64 base);
+  // Undoes `release`.
+  void restore(u64 base);
   // The address of the live buffer that holds `address`, or that it strayed from. It is 0 if the
   // address is in a freed buffer or far from all.
   u64 owner(u64 address) const;

@@ -60,7 +60,7 @@ Region::Page Region::page(u64 index) const {
   const u64 from = index * kPage, to = std::min(size, from + kPage);
   Page page{from, {}, {}, {}};
   const auto is_unwritten = [](u8 byte) { return byte == kUnwritten; };
-  if (!all_defined && std::all_of(&state[from], &state[to], is_unwritten)) return page;
+  if (!data || (!all_defined && std::all_of(&state[from], &state[to], is_unwritten))) return page;
   page.data.assign(&data[from], &data[to]);
   if (!all_defined) page.state.assign(&state[from], &state[to]);
   if (origins) page.origins.assign(&origins[from], &origins[to]);
@@ -74,6 +74,7 @@ Region::Page Region::original_page(u64 index) const {
 }
 
 void Region::restore(const Page& page) {
+  if (!data) return;
   const u64 count = std::min(kPage, size - page.offset);
   if (page.data.empty() || !page.state.empty()) maintain_states();
   std::memset(&data[page.offset], 0, count);
@@ -100,6 +101,17 @@ void Region::commit() {
   stamps = {};
 }
 
+void Region::discard() {
+  commit();
+  data = {}, state = {}, origins = {};
+  all_defined = false;
+}
+
+void Region::renew() {
+  discard();
+  data = Plane<u8>(stored), state = Plane<u8>(stored);
+}
+
 std::shared_ptr<Region> Device::allocate(u64 rows, u64 row_bytes, u64 pitch) {
   if (row_bytes > pitch || (rows && pitch > kMaxBufferBytes / rows)) throw std::bad_alloc();
   auto buffer = std::make_shared<Region>(Space::kGlobal, ++labels, 0, rows * pitch);
@@ -122,6 +134,10 @@ void Device::free(const Region& buffer) {
   addresses.release(buffer.base);
   if (!touched.empty()) last_found.fill(nullptr);
   buffers.erase(entry);
+}
+
+void Device::restore(const std::shared_ptr<Region>& buffer) {
+  if (buffers.try_emplace(buffer->base, buffer).second) addresses.restore(buffer->base);
 }
 
 std::shared_ptr<Region> Device::owner(u64 address) const {
@@ -165,7 +181,7 @@ void Device::truncate_origins(std::size_t count) {
 
 void Device::apply_marks() {
   for (const Mark& mark : std::exchange(marks, {}))
-    mark.buffer->set_undefined(mark.offset, mark.origin);
+    if (mark.buffer->data) mark.buffer->set_undefined(mark.offset, mark.origin);
 }
 
 void Device::trace(u32 origin, Finding& finding) const {

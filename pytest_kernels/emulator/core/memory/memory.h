@@ -81,6 +81,9 @@ struct Region {
   }
   void roll_back();
   void commit();
+  // Gives up the contents of a freed buffer, and makes new ones that nothing has written.
+  void discard();
+  void renew();
 
   Space space;
   u32 label;
@@ -92,6 +95,7 @@ struct Region {
   bool counted = true;       // whether accesses add to the performance counters
   bool all_defined = false;  // while true, `state` is not maintained
   bool is_adopted = false;   // whether it stands for the host's memory at the same address
+  bool is_heap = false;      // whether device-side `malloc` made it
   bool is_touched = false;   // whether it is in `Device::touched`
   Plane<u8> data, state;
   Plane<u32> origins;
@@ -114,6 +118,8 @@ class Device {
   // Makes a buffer at an address that the caller chose, outside the address space's zones.
   std::shared_ptr<Region> adopt(u64 address, u64 size);
   void free(const Region& buffer);
+  // Undoes `free`.
+  void restore(const std::shared_ptr<Region>& buffer);
   // The buffer that holds `address`, or that it strayed from, or else null.
   std::shared_ptr<Region> owner(u64 address) const;
   // The same, for a running launch.

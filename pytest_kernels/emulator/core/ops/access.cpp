@@ -10,6 +10,8 @@ namespace pk {
 bool report_stray(Wave& wave, const Instr& instr, const char* role, int lane, const Region* region,
                   i64 offset) {
   const Access access(instr);
+  if (!region && report_freed(wave, {role, wave.place(instr, lane)}, offset, access.size))
+    return false;
   const Spot spot = region ? Spot{region->space, region->label, offset, region->size}
                            : Spot{Space::kNowhere, 0, offset, 0};
   const bool is_inside = region && offset >= 0 && u64(offset) + access.size <= region->size;

@@ -62,6 +62,8 @@ std::pair<Region*, Address<kSpace>> find_region(const Wave& wave, Address<kSpace
 // access can still be made.
 bool report_stray(Wave& wave, const Instr& instr, const char* role, int lane, const Region* region,
                   i64 offset);
+// Returns whether `address` is in heap memory that is freed, and if so reports its use.
+bool report_freed(Wave& wave, const Event& use, u64 address, u32 size);
 // Reports writes to inputs and to padding.
 void check_writable(Wave& wave, const Instr& instr, const Region& region, int lane, u64 offset);
 // Marks a loaded register's bytes undefined where the bytes in memory are undefined or unwritten.

@@ -214,8 +214,8 @@ void assume_not(Wave& wave, const Instr& instr) {
   if (!(wave.registers.undefined[instr.a] & wave.active)) fail(wave, instr);
 }
 
-void hostcall(Wave& wave, const Instr&) {
-  wave.run.launch.on_hostcall();
+void hostcall(Wave& wave, const Instr& instr) {
+  wave.run.launch.on_hostcall(wave.place(instr, 0));
   ++wave.run.progress;
 }
 

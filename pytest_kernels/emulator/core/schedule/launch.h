@@ -6,7 +6,7 @@
 
 #include "counters.h"
 #include "findings.h"
-#include "memory/memory.h"
+#include "memory/heap.h"
 #include "program.h"
 #include "schedule/observer.h"
 
@@ -30,10 +30,12 @@ struct Launch {
   std::vector<u64> uniforms, lds_sizes;
   Counters* counters = nullptr;
   Observer* observer = nullptr;
+  HeapChanges* heap = nullptr;
 
   std::function<bool(const Finding&)> is_waived;
-  std::function<void()> on_pass, on_hostcall;
-  std::function<void()> check_signals;  // may throw
+  std::function<void()> on_pass;
+  std::function<void(const Place&)> on_hostcall;  // takes the place of the wave's first lane
+  std::function<void()> check_signals;            // may throw
 };
 
 std::optional<Finding> execute(Device& device, const Program& program, const Launch& launch);

@@ -45,6 +45,7 @@ Run::Run(Device& device, const Program& program, const Launch& launch, Inquiry& 
 
 std::optional<Finding> Run::go() {
   launch.on_pass();
+  launch.heap->undo(device);
   if (counters) counters->restart(program);
   if (launch.observer)
     launch.observer->start_pass(launch.trial == Trial::kReal && pass == Pass::kFilter &&

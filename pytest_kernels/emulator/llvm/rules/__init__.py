@@ -11,6 +11,7 @@ from pytest_kernels.emulator.llvm.rules import (  # noqa: F401
     control,
     dots,
     float_intrinsics,
+    heap,
     lanes,
     mfma,
     minifloats,
