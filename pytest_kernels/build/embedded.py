@@ -31,6 +31,10 @@ _MACHINE = slice(18, 20)
 _AMDGPU = (224).to_bytes(2, "little")
 
 
+# Any architecture that the compiler knows will do, since nothing is compiled.
+_ANY_SETTINGS = CompileSettings(DEFAULT_ARCH, (), Path(os.sep))
+
+
 class EmbeddedCode:
     """The code for one architecture in a bundle or a code object."""
 
@@ -90,10 +94,8 @@ class EmbeddedCode:
 
     def _print(self) -> bytes:
         cache = self._builder.cache
-        # Any architecture that the compiler knows will do, since it only prints.
-        settings = CompileSettings(DEFAULT_ARCH, (), Path(os.sep))
         try:
-            tools = cache.installation(settings)
+            tools = cache.installation(_ANY_SETTINGS)
             return embedding.print_ir(self._code_object, self._origin, tools, cache.timeout)
         except CompilerDied as death:
             raise SetupError(f"cannot read the IR of {self._origin}: {death}") from None
@@ -127,6 +129,16 @@ def _codes_of(program: Path, arch: str, builder: Builder) -> list[EmbeddedCode]:
     with _reading(program.name):
         bundles = list(bundle.split(image, section_range(image, _FAT_BINARY) or range(0)))
     return [read_embedded(each, program.name, arch, builder) for each in bundles]
+
+
+def hip_release(builder: Builder) -> tuple[int, ...]:
+    """The major and minor version of the compiler's HIP, or nothing if its header is not found."""
+    tools = builder.cache.installation(_ANY_SETTINGS)
+    for folder in (*tools.user_dirs, *tools.system_dirs):
+        if (header := Path(folder, "hip/hip_version.h")).is_file():
+            numbers = re.findall(rb"define HIP_VERSION_M..OR +(\d+)", header.read_bytes())
+            return tuple(map(int, numbers))
+    return ()
 
 
 def architectures(image: bytes, origin: str = "the image") -> list[str]:

@@ -20,6 +20,10 @@ _ORDER_STREAMS = (
     "nothing orders these streams; record an event after the first access, "
     "and make the second stream wait for it"
 )
+_ORDER_NODES = (
+    "no path of the graph orders these nodes; add an edge between them, "
+    "or in a capture make one stream wait for an event of the other"
+)
 _ORDER_HOST = (
     "the host has not waited for that work; synchronise with its stream, "
     "or with an event that follows it"
@@ -43,6 +47,8 @@ class Side:
     lines: Sequence[SourceLine]
     launch: LaunchRecord | None = None
     stream: str = ""
+    # The number of the graph that it is a node of, or 0.
+    graph: int = 0
 
     def rows(self) -> list[Row]:
         who = f"launch {self.launch.number}" if self.launch else f"the {self.what}"
@@ -66,6 +72,10 @@ def _fault(
 
 def race(first: Side, second: Side, buffer: BufferRecord, offset: int) -> KernelFault:
     where, sides = buffer.at(offset), [first, second]
+    if first.graph and first.graph == second.graph and first.stream != second.stream:
+        kind = "use-after-free" if second.what == "free" else "race"
+        headline = f"race on {where}" if kind == "race" else f"use after free: {where}"
+        return _fault(kind, headline, sides, None, _ORDER_NODES)
     if second.what == "free":
         remark = "the free's stream does not wait for that access, which may therefore come later"
         return _fault("use-after-free", f"use after free: {where}", sides, None, remark)

@@ -8,6 +8,7 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
+from pytest_kernels.build.embedded import hip_release
 from pytest_kernels.device.archs import Target, launch_limits
 from pytest_kernels.device.launch import Dim3
 from pytest_kernels.device.limits import violation
@@ -37,7 +38,7 @@ class Session(Responder):
         *"load_managed_variables compile_source".split(),
         *"race bad_access undefined_result no_peer_access unread_error".split(),
         *"resident_blocks resources launch_failed error_read endless_wait".split(),
-        *"allocated freed copied waited".split(),
+        *"allocated freed copied waited is_before_hip_5_3".split(),
         *"not_emulated too_many_blocks launching launched".split(),
         *"decode keeps_arguments is_atomic unwatched".split(),
     }
@@ -86,6 +87,9 @@ class Session(Responder):
             "most_threads": limits.threads or 2**64 - 1,
             **emulation.launch_settings(),
         }
+
+    def is_before_hip_5_3(self) -> bool:
+        return (0,) < hip_release(self._emulation.builder) < (5, 3)
 
     def add_call_site(self, number: int, frames: Sequence[tuple[str, int]]) -> None:
         folder = Path(f"/proc/{self.pid}/cwd")
@@ -273,10 +277,12 @@ class Session(Responder):
         launch: Report | None = None,
         site: int = 0,
         stream: tuple[str, int] | None = None,
+        graph: int = 0,
     ) -> messages.Side:
         record = self.launch_record(launch) if launch else None
         lines = record.kernel.lines(site) if record else self.host_lines(call_site)
-        return messages.Side(role, what, lines, record, self._stream(*stream) if stream else "")
+        name = self._stream(*stream) if stream else ""
+        return messages.Side(role, what, lines, record, name, graph)
 
     def _stream(self, name: str, call_site: int) -> str:
         created = self.host_lines(call_site)

@@ -164,6 +164,12 @@ void release(Allocation& allocation, u32 call_site) {
     unmap_host_pages(allocation);
 }
 
+void allocate_again(Allocation& allocation, const std::shared_ptr<Region>& region) {
+  machine().device.restore(allocation.region = region);
+  memory().used[allocation.device] += allocation.size;
+  notify_allocated(allocation);
+}
+
 Allocation* allocation_at(u64 address) {
   if (auto entry = memory().allocations.upper_bound(address);
       entry != memory().allocations.begin()) {

@@ -42,6 +42,9 @@ Allocation& track(const std::shared_ptr<Region>& region, Allocation::Kind kind, 
 // Frees or unregisters at once. The caller waits for the work that may use it.
 void release(Allocation& allocation, u32 call_site);
 
+// Undoes the release of device memory that had this buffer.
+void allocate_again(Allocation& allocation, const std::shared_ptr<Region>& region);
+
 // The allocation that holds `address`, even if it is freed, or null.
 Allocation* allocation_at(u64 address);
 // The live allocation that `address` lies in or has strayed from, or null.

@@ -20,6 +20,7 @@ struct Timeline {
 
   std::string name;
   u32 call_site;  // where the stream was created, or 0 for a default stream
+  u32 graph = 0;  // the number of the graph that it is a branch of, if any
   u64 ticks = 0, retired = 0;
   std::deque<std::pair<u64, u64>> recorded;  // the tick and page of each access in the history
 };

@@ -33,6 +33,8 @@ void reset_device(int device) {
         !machine().buffers[allocation->label].is_variable)
       release(*allocation, site);
   destroy_pools(device);
+  for (const auto& [address, entry] : std::exchange(heap_of(device), {}).entries)
+    if (entry.buffer) machine().device.free(*entry.buffer);
   for (int peer = 0; peer < settings().devices; ++peer) has_peer_access(device, peer) = false;
   settings_of(device) = {};
 }

@@ -8,7 +8,7 @@ namespace pk::standin {
 
 struct DeviceSettings {
   unsigned flags = 0;
-  u64 stack_bytes = 1024, heap_bytes = 8 << 20;
+  u64 stack_bytes = 1024;
 };
 
 // The bytes to which the rows of pitched memory are aligned.

@@ -49,7 +49,7 @@ Value PageAccess::report() const {
   const Value launch =
       actor->what == Actor::kKernel ? machine().report_launch(actor->launch) : Value();
   return list(role, names[actor->what], actor->call_site, launch, site,
-              list(actor->timeline->name, actor->timeline->call_site));
+              list(actor->timeline->name, actor->timeline->call_site), actor->timeline->graph);
 }
 
 const Accesses& accesses_to(u64 page) {

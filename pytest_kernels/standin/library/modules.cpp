@@ -30,6 +30,11 @@ Kernel* Module::kernel(const std::string& name) {
   return entry->second ? &*entry->second : nullptr;
 }
 
+bool Module::has_loaded(const std::string& name, const Kernel& kernel) const {
+  const auto entry = kernels.find(name);
+  return entry != kernels.end() && entry->second && &*entry->second == &kernel;
+}
+
 Allocation* Module::variable(const std::string& name, int device) {
   auto& bound = variables(device).bound;
   if (bound.count(name)) return allocation_at(bound[name]->base);

@@ -20,6 +20,8 @@ class Module {
   Kernel* kernel(const std::string& name);
   Allocation* variable(const std::string& name, int device);
   Variables& variables(int device);
+  // Whether `kernel` is the one of that name. Nothing is loaded to tell.
+  bool has_loaded(const std::string& name, const Kernel& kernel) const;
   // Puts a variable in managed memory, which every device uses.
   Allocation& add_managed(const std::string& name, const void* initial, u64 size);
   // The memory of the variables whose addresses the host has asked for.

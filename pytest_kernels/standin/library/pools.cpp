@@ -1,19 +1,10 @@
 #include "pools.h"
 
+#include "capture.h"
 #include "error.h"
 
 namespace pk::standin {
 namespace {
-
-enum Attribute {
-  kFirstReuse = 1,
-  kLastReuse = 3,
-  kReleaseThreshold,
-  kReserved,
-  kMostReserved,
-  kUsed,
-  kMostUsed
-};
 
 struct Pools {
   std::map<const void*, std::shared_ptr<Pool>> live;
@@ -25,7 +16,9 @@ Pools& pools() {
   return *all;
 }
 
-bool is_reuse(int attribute) { return attribute >= kFirstReuse && attribute <= kLastReuse; }
+bool is_reuse(int attribute) {
+  return attribute >= Pool::kFirstReuse && attribute <= Pool::kLastReuse;
+}
 
 }  // namespace
 
@@ -47,6 +40,13 @@ void Pool::set(int attribute, const void* value) {
   if (attribute == kReleaseThreshold) return void(release_threshold = size);
   require(!size);
   (attribute == kMostUsed ? most_used : most_reserved) = 0;
+}
+
+void Pool::add(Allocation& allocation) {
+  allocation.pool = shared_from_this();
+  used += allocation.size;
+  most_used = std::max(most_used, used);
+  most_reserved = std::max(most_reserved, used);
 }
 
 Pool& create_pool(int device) {
@@ -84,17 +84,24 @@ void destroy_pools(int device) {
     entry = entry->second->device == device ? live.erase(entry) : std::next(entry);
 }
 
-Allocation& allocate_from(Pool& pool, Stream& stream, u64 size) {
+Allocation& allocate_from(Pool& pool, u64 size) {
   require(!pool.limit || size <= pool.limit - pool.used, Error::kOutOfMemory);
   struct Restore {
     ~Restore() { current_device() = device; }
     int device;
   } restore{std::exchange(current_device(), pool.device)};
   Allocation& allocation = allocate(Allocation::kDevice, size);
-  allocation.pool = pool.shared_from_this();
-  pool.used += size;
-  pool.most_used = std::max(pool.most_used, pool.used);
-  pool.most_reserved = std::max(pool.most_reserved, pool.used);
+  pool.add(allocation);
+  return allocation;
+}
+
+Allocation& allocate_from(Pool& pool, Stream& stream, u64 size) {
+  if (stream.capture) {
+    const auto memory = std::make_shared<GraphMemory>(pool.device, size, pool.access);
+    capture_node(stream, AllocationNode{memory});
+    return memory->allocation;
+  }
+  Allocation& allocation = allocate_from(pool, size);
   allocate_in_order(stream, allocation);
   return allocation;
 }

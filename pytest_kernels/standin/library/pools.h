@@ -6,9 +6,20 @@
 namespace pk::standin {
 
 struct Pool : std::enable_shared_from_this<Pool> {
-  // `attribute` has the number that both HIP and CUDA give it.
+  // HIP and CUDA give these the same numbers.
+  enum Attribute {
+    kFirstReuse = 1,
+    kLastReuse = 3,
+    kReleaseThreshold,
+    kReserved,
+    kMostReserved,
+    kUsed,
+    kMostUsed
+  };
+
   void get(int attribute, void* value) const;
   void set(int attribute, const void* value);
+  void add(Allocation& allocation);
 
   int device = 0;
   u64 limit = 0;                   // in bytes, or 0 for none
@@ -25,6 +36,7 @@ Pool& pool_of(const void* handle);
 void destroy_pool(Pool& pool);
 void destroy_pools(int device);
 
+Allocation& allocate_from(Pool& pool, u64 size);
 Allocation& allocate_from(Pool& pool, Stream& stream, u64 size);
 
 }  // namespace pk::standin

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "call_sites.h"
+#include "capture.h"
 #include "lock.h"
 #include "supervisor.h"
 #include "watch/host_accesses.h"
@@ -173,6 +174,7 @@ Stream* find_stream(const void* handle) {
 }
 
 void destroy_stream(Stream& stream) {
+  leave_capture(stream);
   if (stream.last)
     streams().left_behind[stream.device].emplace_back(stream.last, stream.is_blocking);
   streams().live.erase(&stream);
@@ -185,6 +187,7 @@ void destroy_streams(int device) {
 
 std::shared_ptr<Completion> enqueue(Stream& stream, std::unique_ptr<Work> work,
                                     Completions awaited) {
+  if (auto captured = capture_work(stream, work.get(), awaited)) return captured;
   for (auto& each : implicitly_awaited(stream)) awaited.push_back(std::move(each));
   auto& busy = streams().busy;
   const auto owned = streams().live.at(&stream);
@@ -197,11 +200,13 @@ std::shared_ptr<Completion> enqueue(Stream& stream, std::unique_ptr<Work> work,
 }
 
 bool is_ready(Stream& stream) {
+  if (stream.capture) return true;
   const Completions awaited = implicitly_awaited(stream);
   return stream.queue.empty() && std::all_of(awaited.begin(), awaited.end(), is_done);
 }
 
 bool query(const Completions& completions) {
+  for (const auto& completion : completions) refuse_wait_for(*completion);
   advance_all();
   return !postpones_query(completions) && retire_if_done(completions);
 }

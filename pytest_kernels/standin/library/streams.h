@@ -11,6 +11,7 @@
 
 namespace pk::standin {
 
+struct CapturePoint;
 struct Stream;
 
 class Work {
@@ -31,6 +32,7 @@ struct Completion {
   bool is_done = false;
   Clock clock;
   std::chrono::steady_clock::time_point time;
+  std::shared_ptr<const CapturePoint> captured = nullptr;  // if it was recorded during a capture
 };
 using Completions = std::vector<std::shared_ptr<Completion>>;
 
@@ -46,6 +48,7 @@ struct Stream {
   std::shared_ptr<Timeline> timeline;
   Clock clock;
   std::shared_ptr<Completion> last;
+  std::shared_ptr<CapturePoint> capture;  // while it is being captured
 
   struct Queued {
     std::unique_ptr<Work> work;
@@ -90,6 +93,13 @@ Completions unfinished(int device);
 
 // Whether this thread is running the function of a HostCall.
 bool is_in_host_call();
+
+struct HostFunctionCall {
+  void operator()() const { function(data); }
+
+  void (*function)(void*);
+  void* data;
+};
 
 // Calls a function of the program, in a thread of its own, because it may wait for the host.
 class HostCall : public Work {

@@ -1,6 +1,7 @@
 #include "transfers.h"
 
 #include "call_sites.h"
+#include "capture.h"
 #include "error.h"
 #include "host_memory.h"
 #include "notifications.h"
@@ -258,6 +259,7 @@ Allocation& allocation_to_free(const void* pointer) {
 }
 
 void free_now(Allocation& allocation) {
+  refuse_unsafe_call();
   const int owner = allocation.device;
   synchronize(unfinished(owner));
   // The free does not wait for other devices, so it must not touch what they may still be using.
@@ -270,11 +272,16 @@ void free_now(Allocation& allocation) {
   release(allocation, call_site());
 }
 
+std::unique_ptr<Work> lifetime_mark(Actor::What what, Allocation& allocation) {
+  return std::make_unique<LifetimeMark>(what, allocation);
+}
+
 void allocate_in_order(Stream& stream, Allocation& allocation) {
   enqueue(stream, std::make_unique<LifetimeMark>(Actor::kAllocation, allocation));
 }
 
 void free_in_order(Stream& stream, Allocation& allocation) {
+  if (stream.capture) return capture_node(stream, FreeNode{&allocation});
   enqueue(stream, std::make_unique<LifetimeMark>(Actor::kFree, allocation));
 }
 

@@ -62,6 +62,8 @@ void wait_for_value(Stream& stream, u64 address, u32 size, std::function<bool(u6
 Allocation& allocation_to_free(const void* pointer);
 // Waits for the allocation's own device, as a free does, and frees.
 void free_now(Allocation& allocation);
+// The work that the next two queue. `what` is Actor::kAllocation or Actor::kFree.
+std::unique_ptr<Work> lifetime_mark(Actor::What what, Allocation& allocation);
 // Only work that is ordered after the first of these, and before the second, may use the memory.
 void allocate_in_order(Stream& stream, Allocation& allocation);
 void free_in_order(Stream& stream, Allocation& allocation);

@@ -4,6 +4,7 @@
 // them, but HIP 5.6 does not, so a program that relies on that has a race in every version here.
 #include "hip/copies.h"
 
+#include "capture.h"
 #include "devices.h"
 #include "hip/api.h"
 #include "modules.h"
@@ -21,8 +22,16 @@ const Allocation* on_device(u64 address) {
 
 bool is_pageable(u64 address) { return !allocation_at(address) && !is_reserved(address); }
 
-void copy_bytes(const CopyRequest& request, void* handle, Form form) {
+// Of the plain calls, only hipMemcpyWithStream can be captured.
+Stream& stream_for(void* handle, Form form) {
   Stream& stream = stream_of(handle);
+  if (form == kPlain && (!stream.capture || handle == per_thread()))
+    refuse_during_any_capture(Error::kCaptureImplicit);
+  return stream;
+}
+
+void copy_bytes(const CopyRequest& request, void* handle, Form form) {
+  Stream& stream = stream_for(handle, form);
   const auto& [to, from, extent, kind] = request;
   if (!extent.bytes()) return;
   check_kind(request);
@@ -39,7 +48,7 @@ void copy_bytes(const CopyRequest& request, void* handle, Form form) {
 }
 
 void copy_rows(const CopyRequest& request, void* handle, Form form) {
-  Stream& stream = stream_of(handle);
+  Stream& stream = stream_for(handle, form);
   const auto& [to, from, extent, kind] = request;
   if (!extent.bytes()) return;
   check_kind(request);
@@ -120,7 +129,7 @@ template <class Size> CopyRequest driver_request(const DriverCopy<Size>& p) {
 // Only a plain fill from the start of device memory returns before it finishes.
 template <class T> Error fill_with(T value, Rows to, Extent extent, void* handle, Form form) {
   return call([&] {
-    Stream& stream = stream_of(handle);
+    Stream& stream = stream_for(handle, form);
     if (!extent.bytes()) return;
     extent.width *= sizeof value;
     require(extent.height * extent.depth == 1 || extent.width <= to.pitch);

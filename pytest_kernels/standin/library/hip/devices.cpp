@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "allocations.h"
+#include "capture.h"
 #include "hip/api.h"
 #include "hip/layouts.h"
 #include "notifications.h"
@@ -132,8 +133,8 @@ u64& limit_of(unsigned limit) {
   enum { kStackSize, kPrintfFifoSize, kMallocHeapSize };
   require(limit <= kMallocHeapSize);
   require(limit != kPrintfFifoSize, Error::kUnsupportedLimit);
-  DeviceSettings& set = settings_of(current_device());
-  return limit == kStackSize ? set.stack_bytes : set.heap_bytes;
+  const int device = current_device();
+  return limit == kStackSize ? settings_of(device).stack_bytes : heap_of(device).limit;
 }
 
 // HIP has one context for each device.
@@ -252,6 +253,7 @@ EXPORT Error hipDeviceGetByPCIBusId(int* device, const char* text) {
 
 EXPORT Error hipDeviceSynchronize() {
   return call([] {
+    refuse_during_any_capture(Error::kCaptureUnsupported);
     synchronize(unfinished(current_device()));
     notify_waited("hipDeviceSynchronize");
   });

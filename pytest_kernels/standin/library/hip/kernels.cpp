@@ -52,14 +52,6 @@ Error error_of(Violation violation, bool is_cooperative) {
   }
 }
 
-Kernel& kernel_of(const void* function) {
-  const auto symbol = registered_kernels().find(function);
-  require(symbol != registered_kernels().end(), Error::kInvalidDeviceFunction);
-  Kernel* const kernel = symbol->second.module->kernel(symbol->second.name);
-  require(kernel, Error::kInvalidDeviceFunction);
-  return *kernel;
-}
-
 // `pack` gives the kernel's argument block.
 template <class Pack>
 void launch(const void* function, const LaunchShape& shape, void* handle, Pack pack,
@@ -115,6 +107,14 @@ void choose_block(int* grid, int* block, const Kernel& kernel, size_t shared, in
 }
 
 }  // namespace
+
+Kernel& kernel_of(const void* function) {
+  const auto symbol = registered_kernels().find(function);
+  require(symbol != registered_kernels().end(), Error::kInvalidDeviceFunction);
+  Kernel* const kernel = symbol->second.module->kernel(symbol->second.name);
+  require(kernel, Error::kInvalidDeviceFunction);
+  return *kernel;
+}
 
 void submit(std::unique_ptr<KernelLaunch> work, Stream& stream, void* start, void* stop) {
   // An earlier launch that failed is reported first, as it may cause a finding in this one.

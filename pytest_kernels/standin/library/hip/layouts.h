@@ -173,6 +173,30 @@ struct hipMemPoolProps {
   char reserved[56];
 };
 
+struct hipKernelNodeParams {
+  unsigned blockDim[3];
+  void** extra;
+  const void* func;
+  unsigned gridDim[3];
+  void** kernelParams;
+  unsigned sharedMemBytes;
+};
+
+struct hipMemsetParams {
+  void* dst;
+  unsigned elementSize;
+  std::size_t height, pitch;
+  unsigned value;
+  std::size_t width;
+};
+
+using HostFunction = void (*)(void*);
+
+struct hipHostNodeParams {
+  HostFunction fn;
+  void* userData;
+};
+
 namespace v5 {
 
 enum {
@@ -218,7 +242,63 @@ enum {
   hipMemoryTypeManaged = 3,
 };
 
+enum {
+  hipGraphNodeTypeKernel = 0,
+  hipGraphNodeTypeMemcpy = 1,
+  hipGraphNodeTypeMemset = 2,
+  hipGraphNodeTypeHost = 3,
+  hipGraphNodeTypeGraph = 4,
+  hipGraphNodeTypeEmpty = 5,
+  hipGraphNodeTypeWaitEvent = 6,
+  hipGraphNodeTypeEventRecord = 7,
+  hipGraphNodeTypeMemAlloc = 10,
+  hipGraphNodeTypeMemFree = 11,
+};
+
+enum {
+  hipGraphInstantiateFlagUpload = 2,
+  hipGraphInstantiateFlagUseNodePriority = 8,
+};
+
+enum {
+  hipLaunchAttributeAccessPolicyWindow = 1,
+  hipLaunchAttributeCooperative = 2,
+  hipLaunchAttributePriority = 8,
+};
+
 using HIP_MEMCPY3D = DriverCopy<std::size_t>;
+
+struct HIP_MEMSET_NODE_PARAMS {
+  void* dst;
+  std::size_t pitch;
+  unsigned value, elementSize;
+  std::size_t width, height;
+};
+
+struct hipMemAllocNodeParams {
+  hipMemPoolProps poolProps;
+  const hipMemAccessDesc* accessDescs;
+  std::size_t accessDescCount, bytesize;
+  void* dptr;
+};
+
+struct hipMemcpyNodeParams {
+  int flags, reserved[3];
+  hipMemcpy3DParms copyParams;
+};
+
+// The parameters of each type of node overlay `reserved1`.
+struct hipGraphNodeParams {
+  int type, reserved0[3];
+  long long reserved1[29], reserved2;
+};
+
+struct hipGraphInstantiateParams {
+  void* errNode_out;
+  unsigned long long flags;
+  int result_out;
+  void* uploadStream;
+};
 
 struct hipDeviceProp_t {
   char name[256], uuid[16], luid[8];

@@ -19,11 +19,6 @@ struct LoadedModule {
   std::set<std::string> functions;
 };
 
-// The arguments of a launch: a pointer to each, or a list that holds the whole block.
-struct Arguments {
-  void **pointers, **extra;
-};
-
 std::map<const void*, std::unique_ptr<LoadedModule>>& loaded_modules() {
   static auto& all = *new std::map<const void*, std::unique_ptr<LoadedModule>>;
   return all;
@@ -44,28 +39,6 @@ void* load(std::string_view image, const std::string& origin) {
   void* const handle = loaded.get();
   loaded_modules()[handle] = std::move(loaded);
   return handle;
-}
-
-Error error_of(Violation violation) {
-  switch (violation) {
-    case Violation::kNone: return Error::kSuccess;
-    case Violation::kGrid: return Error::kInvalidConfiguration;
-    case Violation::kLaunchBounds: return Error::kLaunchFailure;
-    case Violation::kResidency: return Error::kCooperativeLaunchTooLarge;
-    default: return Error::kInvalidValue;
-  }
-}
-
-std::string block_of(const Kernel& kernel, const Arguments& arguments) {
-  if (!arguments.extra) return pack_arguments(kernel, arguments.pointers);
-  constexpr std::uintptr_t kPointer = 1, kSize = 2, kEnd = 3;
-  const auto word = [&](int n) { return reinterpret_cast<std::uintptr_t>(arguments.extra[n]); };
-  require(!arguments.pointers && word(0) == kPointer && word(2) == kSize && word(4) == kEnd);
-  if (kernel.parameters.empty()) return "";
-  // HIP ignores the stated size, and copies what the kernel takes.
-  require(word(1));
-  const auto& [offset, size] = kernel.parameters.back();
-  return {static_cast<const char*>(arguments.extra[1]), offset + size};
 }
 
 void launch(const void* function, const LaunchShape& shape, void* stream,
@@ -97,6 +70,28 @@ LaunchShape shape_of(const Dim3& threads, Dim3 block, u64 shared) {
 }
 
 }  // namespace
+
+Error error_of(Violation violation) {
+  switch (violation) {
+    case Violation::kNone: return Error::kSuccess;
+    case Violation::kGrid: return Error::kInvalidConfiguration;
+    case Violation::kLaunchBounds: return Error::kLaunchFailure;
+    case Violation::kResidency: return Error::kCooperativeLaunchTooLarge;
+    default: return Error::kInvalidValue;
+  }
+}
+
+std::string block_of(const Kernel& kernel, const Arguments& arguments) {
+  if (!arguments.extra) return pack_arguments(kernel, arguments.pointers);
+  constexpr std::uintptr_t kPointer = 1, kSize = 2, kEnd = 3;
+  const auto word = [&](int n) { return reinterpret_cast<std::uintptr_t>(arguments.extra[n]); };
+  require(!arguments.pointers && word(0) == kPointer && word(2) == kSize && word(4) == kEnd);
+  if (kernel.parameters.empty()) return "";
+  // HIP ignores the stated size, and copies what the kernel takes.
+  require(word(1));
+  const auto& [offset, size] = kernel.parameters.back();
+  return {static_cast<const char*>(arguments.extra[1]), offset + size};
+}
 
 EXPORT Error hipModuleLoad(void** module, const char* path) {
   return call([&] {

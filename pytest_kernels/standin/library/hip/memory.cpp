@@ -1,6 +1,7 @@
 // Allocating, freeing and describing memory, as in hip_memory.cpp, hip_hmm.cpp and hip_mempool.cpp
 // of hipamd/src.
 #include "advice.h"
+#include "capture.h"
 #include "devices.h"
 #include "hip/api.h"
 #include "hip/layouts.h"
@@ -16,6 +17,7 @@ constexpr int kDeviceLocation = 1;
 constexpr unsigned kReadWrite = 3;
 
 void allocate_as(Allocation::Kind kind, void** pointer, size_t size, unsigned flags = 0) {
+  refuse_unsafe_call();
   give(pointer, nullptr);
   if (size) give(pointer, allocate(kind, size, flags).address);
 }
@@ -160,6 +162,7 @@ EXPORT Error hipHostRegister(void* pointer, size_t size, unsigned flags) {
   constexpr unsigned kAllFlags = 15;
   return call([&] {
     require(pointer && size && flags <= kAllFlags);
+    refuse_unsafe_call();
     register_host_memory(u64(pointer), size, flags);
   });
 }
@@ -301,7 +304,7 @@ EXPORT Error hipFreeAsync(void* pointer, void* stream) {
   return call([&] {
     Stream& queue = stream_of(stream, Error::kInvalidHandle);
     Allocation& allocation = allocation_to_free(pointer);
-    allocation.pool ? free_in_order(queue, allocation) : free_now(allocation);
+    allocation.pool || queue.capture ? free_in_order(queue, allocation) : free_now(allocation);
   });
 }
 

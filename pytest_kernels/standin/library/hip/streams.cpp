@@ -1,4 +1,5 @@
 // Streams and events, as in hip_stream.cpp, hip_stream_ops.cpp and hip_event.cpp of hipamd/src.
+#include "capture.h"
 #include "events.h"
 #include "hip/api.h"
 #include "notifications.h"
@@ -9,7 +10,7 @@ namespace pk::standin::hip {
 namespace {
 
 constexpr std::uintptr_t kLegacyStream = 1, kPerThreadStream = 2;
-constexpr unsigned kNonBlocking = 1;
+constexpr unsigned kNonBlocking = 1, kExternalEvent = 1;
 constexpr int kHighestPriority = -1, kLowestPriority = 1;
 
 using Callback = void (*)(void*, Error, void*);
@@ -32,6 +33,12 @@ template <class T> Error wait_value(void* stream, void* pointer, T value, unsign
       return test == kAnd ? bool(seen & value) : test == kEqual ? seen == value : seen >= value;
     });
   });
+}
+
+// The work that the host is about to wait for.
+Completions work_of(void* handle) {
+  refuse_wait_for(stream_of(handle));
+  return unfinished(stream_of(handle));
 }
 
 }  // namespace
@@ -114,20 +121,22 @@ EXPORT int hipGetStreamDeviceId(void* stream) {
 
 EXPORT Error hipStreamSynchronize(void* stream) {
   return call([&] {
-    synchronize(unfinished(stream_of(stream)));
+    synchronize(work_of(stream));
     notify_waited("hipStreamSynchronize");
   });
 }
 
 EXPORT Error hipStreamQuery(void* stream) {
-  return call([&] { require(query(unfinished(stream_of(stream))), Error::kNotReady); });
+  return call([&] { require(query(work_of(stream)), Error::kNotReady); });
 }
 
 EXPORT Error hipStreamWaitEvent(void* stream, void* event, unsigned flags) {
   return call([&] {
     const Completions awaited = event_of(event).awaited();
     require(flags <= (linked_version() >= 7));
-    enqueue(stream_of(stream, Error::kInvalidHandle), nullptr, awaited);
+    Stream& queue = stream_of(stream, Error::kInvalidHandle);
+    if (flags == kExternalEvent && queue.capture) return capture_node(queue, WaitNode{event});
+    enqueue(queue, nullptr, awaited);
   });
 }
 
@@ -142,7 +151,7 @@ EXPORT Error hipStreamAddCallback(void* stream, Callback callback, void* data, u
 EXPORT Error hipLaunchHostFunc(void* stream, HostFunction function, void* data) {
   return call([&] {
     require(function);
-    enqueue(stream_of(stream), std::make_unique<HostCall>([=] { function(data); }));
+    enqueue(stream_of(stream), std::make_unique<HostCall>(HostFunctionCall{function, data}));
   });
 }
 
@@ -187,8 +196,10 @@ EXPORT Error hipEventRecord(void* event, void* stream) {
 
 EXPORT Error hipEventRecordWithFlags(void* event, void* stream, unsigned flags) {
   return call([&] {
-    if (flags) not_emulated("an event that is recorded with hipEventRecordExternal");
-    record_event(event, stream_of(stream));
+    require(flags <= kExternalEvent);
+    Stream& queue = stream_of(stream);
+    event_of(event);
+    flags&& queue.capture ? capture_node(queue, RecordNode{event}) : record_event(event, queue);
   });
 }
 
