@@ -153,3 +153,33 @@ def test_findings_across_launches(tmp_path, shared_builddir):
     assert all(outputs[line].endswith(status) for line, status in abrupt.items())
     assert report["status"] == 99
     assert [finding["kind"] for finding in report["findings"]] == ["bad-launch"] * 2
+
+
+EDGE = "add an edge"
+GRAPH_FINDINGS = {
+    "edge": ("race", EDGE, "reader = kernel_node(", "writer = kernel_node(", "branch 2 of graph 1"),
+    "sibling_of_a_host_node": ("race", EDGE),
+    "fork_and_join": ("race", EDGE, "hipMemcpyAsync(data", "side>>>(out, data)"),
+    "launches_and_streams": ("race", "nothing orders these streams"),
+    "waits_for_a_sibling": ("hang", "waiter = kernel_node("),
+    "children_and_events": ("race", "of graph 1", "of graph 2"),
+    "copies_and_fills": ("out-of-bounds", "hipGraphAddMemsetNode"),
+    "capture_dependencies": ("race", EDGE),
+    "captured_allocation": ("use-after-free", "hipFreeAsync(scratch"),
+    "heap_between_streams": ("race", "heap memory", "free(*kept)"),
+}
+
+
+@pytest.mark.parametrize("toolchain", ["system", "recent"])
+def test_graphs_and_the_heap(toolchain, request, tmp_path, shared_builddir):
+    hipcc = "hipcc" if toolchain == "system" else request.getfixturevalue("recent_hipcc")
+    program = Program("graphs", hipcc, tmp_path, shared_builddir)
+    right = [f"program {case}" for case in cases_of("graphs")]
+    findings = GRAPH_FINDINGS
+    if toolchain == "recent":
+        findings = {"allocation_nodes": ("use-after-free", EDGE, "hipGraphAddMemFreeNode")}
+    outputs, _ = program.run([*right, *(f"program {case} wrong" for case in findings)])
+    assert {line: outputs[line] for line in right} == dict.fromkeys(right, "0\n")
+    for case, (kind, *words) in findings.items():
+        output = outputs[f"program {case} wrong"]
+        assert all(each in output for each in (f"[{kind}]", "\n99\n", *words)), output
