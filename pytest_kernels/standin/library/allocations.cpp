@@ -62,7 +62,6 @@ struct Memory {
   u64 host_bytes = 0;
   std::optional<Machine> machine;
   std::map<u64, Allocation> allocations;
-  std::map<int, Heap> heaps;
   std::map<std::pair<int, int>, bool> peers;
 };
 
@@ -111,7 +110,7 @@ int& current_device() {
   return device;
 }
 
-Heap& heap_of(int device) { return memory().heaps[device]; }
+Heap& heap_of(int device) { return machine().heaps[device]; }
 
 bool& has_peer_access(int device, int peer) { return memory().peers[{device, peer}]; }
 

@@ -91,6 +91,6 @@ def test_a_malloc_that_is_inlined(gpu):
     kernel, y = gpu.kernel("heap_inlined.hip", "large"), gpu.out(70, "int32")
     kernel.launch(y, 1249, grid=1, block=70)
     assert y.numpy().tolist() == list(range(70))
-    with pytest.raises(KernelFault, match="heap_inlined.hip:5, which has 5000 bytes") as caught:
+    with pytest.raises(KernelFault, match=r"heap_inlined\.hip:5, which has 5000 bytes") as caught:
         kernel.launch(y, 1250, grid=1, block=70)
     assert_cites_marks(caught.value, "heap_inlined.hip", "large")

@@ -78,7 +78,7 @@ Finding Machine::explain(const Region& buffer, u64 offset, u64 count) const {
 }
 
 LaunchResult Machine::launch(LaunchRequest request, Python& python) {
-  HeapChanges changes(heap);
+  HeapChanges changes(heaps[0]);
   if (!request.heap) request.heap = &changes;
   request.heap->on_allocation = [this](const Region& buffer, const Place& place) {
     buffers.resize(std::max<std::size_t>(buffers.size(), buffer.label + 1));

@@ -41,7 +41,7 @@ struct LaunchRequest {
   double timeout = 0;
   bool predicts_timeout = false, has_waivers = false, wants_counts = false;
   Observer* observer = nullptr;
-  // It is given again if a launch that waited runs again. If it is null, `Machine::heap` is used.
+  // It is given again if a launch that waited runs again. If it is null, device 0's heap is used.
   HeapChanges* heap = nullptr;
   u32 call_site = 0;  // the stand-in runtime's number for the host code that made the launch
 };
@@ -102,7 +102,7 @@ class Machine {
 
   const Hardware hardware;
   Device device;
-  Heap heap;
+  std::map<int, Heap> heaps;  // by device
   std::vector<BufferRecord> buffers{1};  // by label
   std::vector<LaunchRecord> launches;    // by serial
   // Lets an owner that knows more about addresses correct a finding before it is reported.
