@@ -102,7 +102,7 @@ class Machine {
 
   const Hardware hardware;
   Device device;
-  std::map<int, Heap> heaps;  // by device
+  std::map<int, Heap> heaps;             // by device
   std::vector<BufferRecord> buffers{1};  // by label
   std::vector<LaunchRecord> launches;    // by serial
   // Lets an owner that knows more about addresses correct a finding before it is reported.
