@@ -159,6 +159,7 @@ EDGE = "add an edge"
 GRAPH_FINDINGS = {
     "edge": ("race", EDGE, "reader = kernel_node(", "writer = kernel_node(", "branch 2 of graph 1"),
     "sibling_of_a_host_node": ("race", EDGE),
+    "host_node_between_kernels": ("race", "*(int*)cell *= 10"),
     "fork_and_join": ("race", EDGE, "hipMemcpyAsync(data", "side>>>(out, data)"),
     "launches_and_streams": ("race", "nothing orders these streams"),
     "waits_for_a_sibling": ("hang", "waiter = kernel_node("),

@@ -96,6 +96,19 @@ CASE(sibling_of_a_host_node) {
   CHECK(value_at(data) == 8);
 }
 
+CASE(host_node_between_kernels) {
+  int* data = pinned_ints();
+  const hipGraph_t graph = new_graph();
+  Node first = kernel_node(graph, nullptr, add, data, 1), call;
+  const hipHostNodeParams host{[](void* cell) { *(int*)cell *= 10; }, data};
+  OK(hipGraphAddHostNode(&call, graph, &first, !wrong, &host));
+  kernel_node(graph, call, add, data, 2);
+  const hipGraphExec_t executable = instantiated(graph);
+  OK(hipGraphLaunch(executable, nullptr));
+  run(executable);
+  CHECK(*data == 132);
+}
+
 CASE(fork_and_join) {
   int *data = device_ints(), *out = device_ints(2), source = 1, result[2] = {};
   const hipStream_t stream = new_stream(), side = new_stream();
