@@ -212,6 +212,7 @@ bool query(const Completions& completions) {
 }
 
 void synchronize(const Completions& completions) {
+  for (const auto& completion : completions) refuse_wait_for(*completion);
   const auto started = Time::now();
   while (true) {
     // These are tested first, because a thread may wake the work just before it ends.
