@@ -38,6 +38,14 @@ class Choice:
     notes: tuple[str, ...] = ()
     # Whether kernels are run. It is False when instances are only built or listed.
     runs: bool = True
+    # Whether a CUDA source gets an emulated NVIDIA target in place of `targets`, which are AMD's.
+    emulates_cuda: bool = False
+
+    def serving(self, target: Target) -> Choice:
+        """The choice that runs `target`: this one, or the emulator for a CUDA source."""
+        if any(each.arch == target.arch for each in self.targets):
+            return self
+        return Choice("emulator", (target,), runs=self.runs)
 
     def open(self, target: Target, builder: Builder) -> Backend:
         if not self.runs:
@@ -85,7 +93,8 @@ def choose(backend: str, archs: Sequence[str], run_id: str | None = None) -> Cho
     reasons = []
     for vendor in candidates(backend):
         try:
-            return _on_gpus(vendor, archs, run_id)
+            is_open = backend == "auto" and vendor == "amd" and not archs
+            return replace(_on_gpus(vendor, archs, run_id), emulates_cuda=is_open)
         except SetupError as error:
             if backend != "auto":
                 raise
@@ -95,7 +104,7 @@ def choose(backend: str, archs: Sequence[str], run_id: str | None = None) -> Cho
     except SetupError as error:
         why = "; ".join([*reasons[-1:], str(error)])
         raise SetupError(f"no GPU to run {', '.join(archs)} on: {why}") from None
-    return Choice("emulator", targets, notes=tuple(reasons))
+    return Choice("emulator", targets, notes=tuple(reasons), emulates_cuda=not archs)
 
 
 def choose_to_build(backend: str, archs: Sequence[str], run_id: str | None = None) -> Choice:

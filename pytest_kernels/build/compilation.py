@@ -10,6 +10,7 @@ from typing import Any
 from pytest_kernels.build import instance_json
 from pytest_kernels.build.binary.elf import Elf
 from pytest_kernels.build.cache.lookup import Cache, settings_of
+from pytest_kernels.build.dialects import dialects
 from pytest_kernels.build.digests import stamp
 from pytest_kernels.build.link_flags import SplitFlags
 from pytest_kernels.build.toolchain import (
@@ -72,6 +73,9 @@ class Compilation:
         self._opaque = 0
         self._managed: set[str] = set()
         self._source_compiles = False
+        self._dialects = dialects(requests[0])
+        # Whether the current attempt compiles plain CUDA.
+        self._is_cuda = self._dialects[0]
 
     def run(self) -> None:
         try:
@@ -166,6 +170,15 @@ class Compilation:
         return set(results)
 
     def _translate(self, requests: Sequence[Request]) -> FrontEndResult:
+        results = []
+        for is_cuda in self._dialects:
+            self._is_cuda = is_cuda
+            results.append(self._translate_in_dialect(requests))
+            if not results[-1].errors:
+                break
+        return min(results, key=lambda result: len(result.errors))
+
+    def _translate_in_dialect(self, requests: Sequence[Request]) -> FrontEndResult:
         for _ in range(_ATTEMPTS):
             started = self._now()
             if (run := self._run_compiler(requests)) is None:
@@ -212,7 +225,10 @@ class Compilation:
     def _head(self, requests: Sequence[Request], source: Path) -> generate.Head:
         # A translation unit with no entries still needs the batch's defines.
         requests = requests or [replace(self._requests[0], entry="")]
-        return generate.head(
+        if self._is_cuda and source != self._source:
+            requests = [replace(requests[0], entry="")]
+        write = generate.cuda_head if self._is_cuda else generate.head
+        return write(
             self._job, requests, scan(self._files[source]), generate.OPAQUE[: self._opaque]
         )
 

@@ -18,6 +18,8 @@ from pytest_kernels.build.toolchain import (
     is_relocatable,
 )
 from pytest_kernels.build.translation_unit import generate
+from pytest_kernels.cxx.cuda import is_host_only
+from pytest_kernels.cxx.scan import scan
 from pytest_kernels.device.instance import Request
 
 _LIBRARY, _LOADER = "functions.so", "loader"
@@ -72,12 +74,14 @@ class HostCompilation(Compilation):
         toolchain = self._toolchain
         entries = requests if self._is_library and source == self._source else ()
         if source.suffix == ".c" and not (self._is_library and source == self._source):
-            unit = generate.write_c(job, source, self._first.defines)
+            unit = generate.write_c(job, source, self._first.defines, self._is_cuda)
             translation = toolchain.compile_object(job, unit)
             self._note_files(source, translation)
             return unit, translation
         head = self._head(requests, source)
         unit = generate.write(job, head, source, entries, None, ())
+        if self._is_cuda and not (self._is_library and source == self._source):
+            unit = replace(unit, is_host_only=is_host_only(source, scan(self._files[source])))
         translation = toolchain.compile_object(job, unit)
         self._note_files(source, translation)
         return unit if self._head(requests, source) == head else None, translation

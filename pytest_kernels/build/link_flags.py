@@ -13,7 +13,7 @@ from pytest_kernels.device.program import LINKER_INPUT
 
 _FOR_COMPILER = (*PATH_FLAGS, "-D", "-U", "-x", "-Xclang")
 _TAKES_VALUE = (*_FOR_COMPILER, "-L", "-l", "-Xlinker", "-Xoffload-linker", "-mllvm", "-Xcompiler")
-_FOR_LINKER = re.compile(r"-[Ll].*|-Wl,.*|-Xlinker|-static.*|-rdynamic|-fuse-ld=.*")
+_FOR_LINKER = re.compile(r"-(?!lineinfo$)[Ll].*|-Wl,.*|-Xlinker|-static.*|-rdynamic|-fuse-ld=.*")
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def split(flags: tuple[str, ...]) -> SplitFlags:
             linker += [f"-L{folder or os.curdir}", f"-l:{name}"] if is_shared else [option]
         else:
             compiler += [option, *value]
-            if not option.startswith((*_FOR_COMPILER, "-std=")):
+            if not option.startswith((*_FOR_COMPILER, "-std=", "-lineinfo")):
                 linker += [option, *value]
     return SplitFlags(tuple(compiler), tuple(linker))
 

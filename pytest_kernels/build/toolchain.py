@@ -83,6 +83,12 @@ class TranslationUnit:
     # The directory of shim headers, which is searched before any other.
     shims: Path
     precompiled: Path | None
+    # Whether the source is plain CUDA, which gets none of HIP's macros and headers.
+    is_cuda: bool = False
+    # The `NAME=VALUE` of each macro that must precede even what the compiler includes itself.
+    early_macros: tuple[str, ...] = ()
+    # Whether nvcc should leave the source to the host's compiler, as it does a `.cpp` file.
+    is_host_only: bool = False
 
     @property
     def is_c(self) -> bool:
@@ -144,6 +150,10 @@ class Toolchain(Protocol):
     name: str
     # The vendor whose architectures it builds for.
     vendor: str
+
+    @property
+    def is_installed(self) -> bool:
+        """Whether the compiler's executable exists. Starts no process."""
 
     def describe(self) -> str:
         """Names the compiler for pytest's header. Never raises, and starts no process."""

@@ -13,7 +13,7 @@ import shlex
 import shutil
 import signal
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -22,6 +22,7 @@ from pytest_kernels.build.binary.sections import ELF_MAGIC
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.cache.layout import users_builddir
 from pytest_kernels.build.compilers.vendors import toolchains
+from pytest_kernels.build.cuda_detection import CudaDetection
 from pytest_kernels.cxx.find import find_source
 from pytest_kernels.device.archs import DEFAULT_ARCH, emulated_target
 from pytest_kernels.device.program import BuiltProgram, ProgramRequest
@@ -106,7 +107,11 @@ def _parse(
         valued.append(name)
         parser.add_argument(name, metavar=metavar, help=description, **more)
 
-    add("--arch", "ARCH", f"the GPU to emulate (default: the program's, or {DEFAULT_ARCH})")
+    add(
+        "--arch",
+        "ARCH",
+        f"the GPU to emulate (default: the program's, or {DEFAULT_ARCH}, or sm_80 for CUDA)",
+    )
     add(
         "--flags",
         "FLAGS",
@@ -174,10 +179,16 @@ def _run(options: argparse.Namespace, arguments: Sequence[str], verdict: _Verdic
     with contextlib.closing(Builder(options.builddir or users_builddir(), *compilers)) as builder:
         built = None
         if file.suffix.lower() in _SOURCE_SUFFIXES and not _is_elf(file):
-            source = find_source(folder, file)
-            built = builder.program(
-                ProgramRequest((source,), target.arch, folder, tuple(options.flags))
+            request = ProgramRequest(
+                (find_source(folder, file),), target.arch, folder, tuple(options.flags)
             )
+            if not options.arch:
+                arch = CudaDetection(builder).arch_of(request.as_request())
+                request, target = (
+                    replace(request, arch=arch),
+                    emulated_target(arch).compiled_with(options.flags),
+                )
+            built = builder.program(request)
         elif options.flags:
             verdict.note(f"--flags has no effect, because {file} is not a source")
         emulation = Emulation(

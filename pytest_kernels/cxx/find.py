@@ -1,4 +1,4 @@
-"""Finds a kernel's source file."""
+"""Finds a kernel's source file, and what lies near it."""
 
 from __future__ import annotations
 
@@ -11,7 +11,9 @@ from typing import Any
 from pytest_kernels.cxx.scan import code_of, function_name, likely_files
 from pytest_kernels.findings import SpecError, suggest
 
-_SUFFIXES = (".hip", ".cu", ".cpp", ".cc", ".h", ".hpp", ".cuh")
+SUFFIXES = (".hip", ".cu", ".cpp", ".cc", ".h", ".hpp", ".cuh")
+# How far a project is taken to reach above a source that is in no repository.
+_LEVELS_UP = 4
 
 
 def find_source(folder: Path, written: str | os.PathLike[str]) -> Path:
@@ -19,7 +21,7 @@ def find_source(folder: Path, written: str | os.PathLike[str]) -> Path:
     if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
         # After a symbolic link, `..` is not the parent that the path shows, so it is resolved.
         return path.parent.resolve() / path.name if ".." in path.parts else path
-    others = [each.name for each in path.parent.glob("*") if each.suffix in _SUFFIXES]
+    others = [each.name for each in path.parent.glob("*") if each.suffix in SUFFIXES]
     hint = suggest(path.name, others)
     raise SpecError(f"the source `{os.fspath(written)}` is not a file in {folder}{hint}")
 
@@ -29,6 +31,33 @@ def find_sources(folder: Path, written: object) -> tuple[Path, ...]:
     if not names or not all(isinstance(name, str | os.PathLike) for name in names):
         raise SpecError(f"`source` must be a path or a list of paths, not {written!r}")
     return tuple(dict.fromkeys(find_source(folder, name) for name in names))
+
+
+def project_folders(start: Path) -> list[Path]:
+    """`start` and the folders above it, as far as the root of its repository."""
+    folders = [start, *start.parents]
+    root = next((at for at, each in enumerate(folders) if os.path.lexists(each / ".git")), None)
+    # A folder just below `/`, such as /tmp or /home, holds other people's projects.
+    return folders[: root + 1] if root is not None else folders[:-2][:_LEVELS_UP] or [start]
+
+
+def find_header_folder(header: str, source: Path) -> Path | None:
+    """The folder nearest to the source that would supply a missing header."""
+    parents = project_folders(source.parent)
+    patterns = [(parent, pattern) for parent in parents for pattern in ("", "[!.]*")]
+    patterns += [(parent, deep) for deep in ("[!.]*/*", "[!.]*/*/include") for parent in parents]
+    for parent, pattern in patterns:
+        for folder in sorted(parent.glob(pattern)) if pattern else [parent]:
+            if os.path.isfile(folder / header):  # noqa: PTH113 (Path.is_file raises if it may not look)
+                return folder
+    return None
+
+
+def sources_named_in(text: str, folder: Path) -> list[Path]:
+    """The sources that Python code names in its strings."""
+    names = dict.fromkeys(re.findall(r"""["']([^"'\n]+\.\w+)(?=["'])""", text))
+    paths = (folder / name for name in names if name.endswith(SUFFIXES))
+    return list(filter(os.path.isfile, paths))
 
 
 def source_with(entry: str, sources: Sequence[Path]) -> Path:

@@ -1,4 +1,4 @@
-"""The files in which a build keeps the LLVM IR that the emulator runs.
+"""The files in which a build keeps the LLVM IR or the PTX that the emulator runs.
 
 They hold the text that the compiler itself printed, since no older LLVM can read its bitcode.
 """
@@ -10,6 +10,10 @@ import gzip
 from pathlib import Path
 
 from pytest_kernels.findings import SetupError
+
+# nvcc puts $PWD before each relative file name in PTX. With this name for the folder that it runs
+# in, the PTX holds nothing that changes when the checkout moves.
+OWN_FOLDER = "/proc/self/cwd"
 
 
 def store(printed: Path) -> Path:

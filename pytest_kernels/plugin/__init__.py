@@ -160,5 +160,6 @@ def gpu(request: pytest.FixtureRequest, _kernel_target: Target) -> Iterator[Gpu]
     """Builds and launches kernels: `gpu.kernel`, `out`, `inout`, `ctype` and `target`."""
     from pytest_kernels.runtime.gpu import Gpu, Preset
 
-    with _run(request.config).gpu_state(_kernel_target, request.node) as state:
-        yield Gpu(state, Preset(request.path.parent))
+    run = _run(request.config)
+    with run.gpu_state(_kernel_target, request.node) as state:
+        yield Gpu(state, Preset(request.path.parent), run.open_target(state, request.node))

@@ -23,6 +23,7 @@ from pytest_kernels.runtime.elements import check_storable, numpy_dtype
 from pytest_kernels.runtime.events import Region
 from pytest_kernels.runtime.host_arguments import HostValues
 from pytest_kernels.runtime.launch_checks import integer
+from pytest_kernels.runtime.open_target import OpenTarget
 from pytest_kernels.runtime.state import GpuState
 from pytest_kernels.spec import dtypes
 from pytest_kernels.spec.keywords import read_defines, read_flags, read_waivers
@@ -89,13 +90,18 @@ class BuiltFunction:
 class Gpu(HostValues):
     """Builds kernels and holds buffers for one test."""
 
-    def __init__(self, state: GpuState, preset: Preset) -> None:
+    def __init__(
+        self, state: GpuState, preset: Preset, open_target: OpenTarget | None = None
+    ) -> None:
         self._state = state
+        self._open_target = open_target
         self._preset = preset
 
     @property
     def target(self) -> Target:
         """The GPU's properties: `arch`, `wave_size`, `cus` and `lds_bytes`."""
+        if self._open_target:
+            self._open_target.fix_by_use("`gpu.target`")
         return self._state.target
 
     def kernel(
@@ -149,15 +155,18 @@ class Gpu(HostValues):
     ) -> Request:
         preset = self._preset
         sources = find_sources(preset.folder, source)
-        return Request(
+        request = Request(
             source=source_with(entry, sources),
             entry=entry,
-            arch=self.target.arch,
+            arch=self._state.target.arch,
             folder=preset.folder,
             flags=(*preset.flags, *read_flags(flags or ()), *self._state.device.flags),
             defines=tuple({**preset.defines, **read_defines(defines or {})}.items()),
             linked=sources,
         )
+        if self._open_target:
+            self._open_target.fix_by_source(request)
+        return replace(request, arch=self._state.target.arch)
 
     def _build(self, request: Request, allow: Mapping[str, str] | None) -> tuple[Waiver, ...]:
         """Returns the waivers that apply to what was built."""
@@ -172,7 +181,10 @@ class Gpu(HostValues):
         dims = tuple(integer(size, "shape") for size in sizes)
         if any(size < 0 for size in dims):
             raise SpecError(f"the shape {dims} has a negative dimension")
-        element = dtype if isinstance(dtype, np.dtype) else numpy_dtype(dtype, self.target)
+        is_numpy = isinstance(dtype, np.dtype)
+        if self._open_target and not is_numpy and dtypes.canonical(dtype) in ("fp8", "bf8"):
+            self._open_target.fix_by_use("an 8-bit float, whose encoding depends on the GPU,")
+        element = dtype if isinstance(dtype, np.dtype) else numpy_dtype(dtype, self._state.target)
         check_storable(element)
         return self._state.buffer(Layout("", dims, element), None)
 
@@ -194,7 +206,7 @@ class Gpu(HostValues):
         return self._preset.ctypes.get(name) or dtypes.ctype(name)
 
     def __repr__(self) -> str:
-        return f"<gpu: {self._state.device.backend.name} as {self.target.arch}>"
+        return f"<gpu: {self._state.device.backend.name} as {self._state.target.arch}>"
 
 
 def _reject_unknown(unknown: Mapping[str, object], function: str, known: Sequence[str]) -> None:

@@ -58,15 +58,10 @@ class SharedDevice:
 
 class GpuState:
     def __init__(self, device: SharedDevice, listener: Listener | None = None) -> None:
-        self.device = device
-        self.target = device.target or device.backend.target
-        self.listener = listener or Listener()
+        self.listener, self._is_observed = listener or Listener(), bool(listener)
         # What host code allocates stays allocated until the test ends.
         self.host_events = HostEvents(listener) if listener else None
-        self._backend: Backend = (
-            EventBackend(device.backend, listener) if listener else device.backend
-        )
-        self.measurements = Measurements(self.target)
+        self._use(device)
         # The problem and its buffers are set only when the test is a case of a spec.
         self.problem: Problem | None = None
         self.tensors: Mapping[str, Buffer] = {}
@@ -89,6 +84,20 @@ class GpuState:
         # For each source: the symbols given so far, and the values not yet written to the device.
         self._named: dict[Request, set[str]] = {}
         self._pending: dict[Request, dict[str, bytes]] = {}
+
+    def _use(self, device: SharedDevice) -> None:
+        self.device = device
+        self.target = device.target or device.backend.target
+        self._backend: Backend = (
+            EventBackend(device.backend, self.listener) if self._is_observed else device.backend
+        )
+        self.measurements = Measurements(self.target)
+
+    def move_to(self, device: SharedDevice) -> None:
+        """Changes the target before the first launch, while buffers are still on the host."""
+        counts = self.measurements.counts
+        self._use(device)
+        self.measurements.counts = counts
 
     def buffer(self, layout: Layout, values: NDArray[Any] | None) -> Buffer:
         self._storages.append(Storage(layout, values))

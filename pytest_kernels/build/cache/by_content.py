@@ -12,21 +12,24 @@ from pytest_kernels.build.cache.store import Record, Store
 
 
 def record(
-    store: Store, lease: Lease, key: str, make: Callable[[], Mapping[str, Any]]
+    store: Store, lease: Lease, key: str, make: Callable[[], Mapping[str, Any]], alias: str = ""
 ) -> tuple[Path | None, Mapping[str, Any]]:
-    """Finds or makes a record. Returns its directory, or None if it cannot be stored, and data."""
+    """Finds or makes a record. Returns its directory, or None if it cannot be stored, and data.
+
+    Several records may share an `alias`, under which `find` gives the one that was used last.
+    """
     with contextlib.ExitStack() as held:
         with contextlib.suppress(OSError):
             held.enter_context(store.lock(key))
-        if found := _find(store, lease, key):
+        if found := find(store, lease, key):
             return found.directory, found.data
         data = make()
         with contextlib.suppress(OSError), store.scratch(key) as scratch:
-            store.publish([key], data, [], scratch)
-        found = _find(store, lease, key)
+            store.publish(filter(None, [key, alias]), data, [], scratch)
+        found = find(store, lease, key)
         return found.directory if found else None, data
 
 
-def _find(store: Store, lease: Lease, key: str) -> Record | None:
+def find(store: Store, lease: Lease, key: str) -> Record | None:
     records = filter(None, map(store.load, store.candidates(key)))
     return next((each for each in records if lease.take(each.directory)), None)

@@ -74,7 +74,7 @@ class Cache:
         self.store = Store(directory, self.digest)
         self.timeout, self.checks = timeout, checks
         self._toolchains = {each.vendor: each for each in toolchains}
-        self._run_id, self._compiles, self._checkout = run_id, compiles, checkout
+        self._run_id, self.compiles, self._checkout = run_id, compiles, checkout
         self._relative: dict[tuple[Path, Path], str] = {}
         self._compilers: dict[tuple[object, ...], tuple[Installation, str] | Exception] = {}
         self._checked: dict[tuple[str, Path], CheckedRecord] = {}
@@ -166,9 +166,16 @@ class Cache:
         )
 
     def by_content(
-        self, key: str, make: Callable[[], Mapping[str, Any]]
+        self, key: str, make: Callable[[], Mapping[str, Any]], alias: str = ""
     ) -> tuple[Path | None, Mapping[str, Any]]:
-        return by_content.record(self.store, self._lease, key, make)
+        return by_content.record(self.store, self._lease, key, make, alias)
+
+    def stored_by_content(self, key: str) -> Mapping[str, Any] | None:
+        # Taking the lease would create a build directory that does not exist.
+        found = (
+            by_content.find(self.store, self._lease, key) if self.store.candidates(key) else None
+        )
+        return found.data if found else None
 
     def user_files(self, job: CompileJob, dependencies: Iterable[str]) -> list[str]:
         return snapshot.user_files(job, dependencies, self.store.root)
@@ -227,7 +234,7 @@ class Cache:
             return False
         if self.checks and data.get("is_for_gpu_only"):
             return False
-        return not self._compiles or (
+        return not self.compiles or (
             data["compiler"] == self.compiler(settings)[1]
             and not Inputs(**data["system"]).change(settings.folder, self.digest)
         )

@@ -31,5 +31,9 @@ class Executable:
             )
         return Path(found).absolute()
 
+    @property
+    def exists(self) -> bool:
+        return shutil.which(self._wanted) is not None
+
     def __str__(self) -> str:
         return shutil.which(self._wanted) or f"{self._wanted} (not found)"

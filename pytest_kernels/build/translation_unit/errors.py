@@ -12,10 +12,14 @@ from pathlib import Path
 from pytest_kernels.build.diagnostics import Diagnostic
 from pytest_kernels.build.toolchain import INCLUDE
 from pytest_kernels.build.translation_unit.generate import DEFINES_FILE, ENTRY_FILE
+from pytest_kernels.cxx import cuda
+from pytest_kernels.cxx.find import find_header_folder
+from pytest_kernels.device.archs import DEFAULT_CUDA_ARCH, vendor_of
 from pytest_kernels.device.instance import Request
 from pytest_kernels.findings import suggest
 
-_LEVELS_UP = 3
+# As clang and gcc word it.
+_MISSING_HEADER = re.compile(r"'([^/].*?)' file not found.*|([^/].*): No such file or directory")
 _MOST_ERRORS, _MOST_NOTES, _WIDEST = 3, 4, 400
 _INSTANTIATION = re.compile(r"in instantiation of [\w ]+ '")
 _UNDECLARED = re.compile(
@@ -106,18 +110,29 @@ def explain(request: Request, errors: Sequence[Diagnostic], files: Sequence[Path
     lines = [line for error in real[:_MOST_ERRORS] for line in (error.printed, *_notes(error))]
     if len(real) > _MOST_ERRORS:
         lines.append(f"and {len(real) - _MOST_ERRORS} more errors")
-    return failure(request, "\n".join([*lines, *_missing_header(request, errors[0])]))
+    return failure(request, "\n".join([*lines, *_advice(request, errors[0])]))
 
 
-def _missing_header(request: Request, error: Diagnostic) -> list[str]:
-    """Suggests an `-I` flag if a missing header is in a folder near the source."""
-    if not (missing := re.fullmatch(r"'([^/].*?)' file not found.*", error.text)):
-        return []
-    for parent in request.source.parents[:_LEVELS_UP]:
-        for folder in (parent, *parent.glob("[!.]*")):
-            if os.access(folder / missing[1], os.R_OK):
-                flags = json.dumps(["-I", os.path.relpath(folder, request.folder)])
-                return [f"a header of that name is in {folder}: try flags={flags}"]
+def missing_header(error: Diagnostic) -> str | None:
+    found = _MISSING_HEADER.fullmatch(error.text)
+    return found[1] or found[2] if found else None
+
+
+def _advice(request: Request, error: Diagnostic) -> list[str]:
+    header = missing_header(error)
+    is_cudas = cuda.is_cuda_header(header) if header else cuda.names_in(error.text)
+    if is_cudas and vendor_of(request.arch) == "amd":
+        return [
+            "this looks like CUDA, which needs an NVIDIA target: use"
+            f' --kernel-arch={DEFAULT_CUDA_ARCH}, or give its spec archs=["sm_*"]'
+        ]
+    if header and cuda.LIBRARY_HEADER.fullmatch(header):
+        return [
+            f"{header} belongs to one of NVIDIA's libraries, which is not installed beside nvcc"
+        ]
+    if header and (folder := find_header_folder(header, request.source)):
+        flags = json.dumps(["-I", os.path.relpath(folder, request.folder)], ensure_ascii=False)
+        return [f"a header of that name is in {folder}: try flags={flags}"]
     return []
 
 

@@ -18,6 +18,7 @@ from pathlib import Path
 
 from pytest_kernels.build.digests import stamp
 from pytest_kernels.build.toolchain import INCLUDE, CompileJob, TranslationUnit
+from pytest_kernels.cxx.cuda import is_cuda_header
 from pytest_kernels.cxx.scan import Scan, scan
 from pytest_kernels.device.instance import Request
 from pytest_kernels.findings import BuildError
@@ -41,13 +42,20 @@ _ON_DEMAND = {
     "pytest_kernels/detail/bf16.h": {"bf16"},
     "pytest_kernels/detail/fp8.h": {"fp8", "bf8"},
 }
+# For plain CUDA: the header of each type that a dtype stands for, and our name for that type.
+_CUDA_TYPES = {
+    "__half": ("cuda_fp16.h", ""),
+    "bf16": ("cuda_bf16.h", "__nv_bfloat16"),
+    "fp8": ("cuda_fp8.h", "__nv_fp8_e4m3"),
+    "bf8": ("cuda_fp8.h", "__nv_fp8_e5m2"),
+}
 _LIBRARIES = ("hip/", "hipcub/", "rocprim/", "rocwmma/", "thrust/", "pytest_kernels/")
 # These get shims wherever they lie, because a project often has its own copy.
 _TEST_LIBRARIES = ("gtest/", "gmock/")
 # Macros that configure HIP or the standard library, and that must reach their headers.
 _CONFIG_MACRO = re.compile(
     r"(?!.*_(H|HPP|CUH|INCLUDED)_*$)"
-    r"(NDEBUG|USE_PEER_NON_UNIFIED|(_|HIP|ROCM|ROCPRIM|ROCWMMA|THRUST|AMD|OCML|CUDA|GTEST_|GMOCK_)\w*)"
+    r"(NDEBUG|USE_PEER_NON_UNIFIED|(_|HIP|ROCM|ROCPRIM|ROCWMMA|THRUST|AMD|OCML|CUDA|CUB_|CCCL_|GTEST_|GMOCK_)\w*)"
 )
 # A source defines these macros only for compilers that lack them. The standard library needs them,
 # so they are never hidden.
@@ -66,6 +74,8 @@ class Head:
     text: str
     shims: tuple[tuple[str, str], ...]
     starts_with_prelude: bool
+    is_cuda: bool = False
+    early_macros: tuple[str, ...] = ()
 
 
 def entry_variable(number: int, symbol: int | None = None) -> str:
@@ -108,6 +118,32 @@ def head(job: CompileJob, requests: Sequence[Request], user: Scan, opaque: Seque
     return Head(text, tuple(sorted(shims.items())), standard)
 
 
+def cuda_head(
+    job: CompileJob, requests: Sequence[Request], user: Scan, opaque: Sequence[str]
+) -> Head:
+    """A CUDA source gets only its defines, and the types that they and the entries name."""
+    defines = requests[0].defines
+    config_macros = [(name, value) for name, value in defines if _CONFIG_MACRO.fullmatch(name)]
+    hidden = {_macro_name(name) for name, _ in defines if not _CONFIG_MACRO.fullmatch(name)}
+    lines = [f"#define {macro}" for macro in opaque]
+    words = _named_words(requests, user)
+    if any(re.fullmatch(r"u?int\d+_t", word) for word in words):
+        lines += _include(["stdint.h"])
+    for word, (header, type_) in _CUDA_TYPES.items():
+        if word in words and ("pk" in words or not type_):
+            # A source that includes the header itself may first configure it with macros.
+            lines += [] if header in user.includes else _include([header])
+            if type_:
+                lines.append(f"struct {type_}; namespace pk {{ using {word} = {type_}; }}")
+    if requests[0].entry:
+        lines += _include([_HOST_CALL if requests[0].linked else _SIGNATURE])
+    names = [n for n in user.includes if _is_library_header(job, n) or _is_test_header(job, n)]
+    shims = sorted((name, _shim(name, hidden, [])) for name in names if hidden)
+    text = "\n".join(["#pragma GCC system_header", *lines, *_define(defines), ""])
+    early = tuple(f"{name}={_one_line(value)}" for name, value in config_macros)
+    return Head(text, tuple(shims), False, is_cuda=True, early_macros=early)
+
+
 def write(
     job: CompileJob,
     start: Head,
@@ -134,16 +170,20 @@ def write(
         lines += _wrapper(number, request) if request.linked else _entry(number, request, managed)
     main = job.scratch / "unit.hip"
     main.write_bytes(os.fsencode("\n".join([*lines, ""])))
-    return TranslationUnit(tuple(includes), main, shims, precompiled)
+    return TranslationUnit(
+        tuple(includes), main, shims, precompiled, start.is_cuda, start.early_macros
+    )
 
 
-def write_c(job: CompileJob, source: Path, defines: Iterable[tuple[str, str]]) -> TranslationUnit:
+def write_c(
+    job: CompileJob, source: Path, defines: Iterable[tuple[str, str]], is_cuda: bool = False
+) -> TranslationUnit:
     """A C source gets only the defines."""
     head_file, main = job.scratch / "head.h", job.scratch / "unit.c"
     head_file.write_bytes(os.fsencode("\n".join([*_define(defines), ""])))
     main.write_text("typedef int pytest_kernels_not_empty;\n")
     name = str(source) if source.is_relative_to(INCLUDE) else relative(source, job.settings.folder)
-    return TranslationUnit((str(head_file), name), main, job.scratch / "shims", None)
+    return TranslationUnit((str(head_file), name), main, job.scratch / "shims", None, is_cuda)
 
 
 def idle_defines(request: Request, files: Sequence[Path]) -> list[tuple[str, str | None]]:
@@ -213,7 +253,7 @@ def _wrapper(number: int, request: Request) -> list[str]:
         f"return {function}(static_cast<{types}&&>({name}_a)...); }} }};",
         f"{_EXPORTED} void {name}(void** {name}_in, void* {name}_out) noexcept {{",
         f"pytest_kernels_call<{pointer}, {name}_caller>({name}_in, {name}_out); }}",
-        "#ifndef __HIP_DEVICE_COMPILE__",
+        "#if !defined(__HIP_DEVICE_COMPILE__) && !defined(__CUDA_ARCH__)",
         f"{_EXPORTED} const auto {name}_type = {described};",
         "#endif",
     ]
@@ -269,7 +309,7 @@ def _is_library_header(job: CompileJob, name: str) -> bool:
     # and the user's own `hip/...` headers must see the defines.
     dirs = (str(INCLUDE), *job.installation.system_dirs)
     return (
-        name.startswith(_LIBRARIES)
+        (name.startswith(_LIBRARIES) or is_cuda_header(name))
         and name != _VERSION
         and ".." not in name
         and any((job.settings.folder / directory / name).is_file() for directory in dirs)
@@ -291,9 +331,13 @@ def _includes_half(user: Scan) -> bool:
     return any(name.startswith(others) for name in user.includes)
 
 
-def _type_headers(requests: Sequence[Request], user: Scan) -> list[str]:
+def _named_words(requests: Sequence[Request], user: Scan) -> set[str]:
+    """The words that may name one of our types."""
     texts = [request.entry for request in requests] + [value for _, value in requests[0].defines]
     words = set(re.findall(r"\w+", " ".join([*texts, *requests[0].flags])))
-    if "pk" in user.words:
-        words |= user.words
+    return words | (user.words if "pk" in user.words else set())
+
+
+def _type_headers(requests: Sequence[Request], user: Scan) -> list[str]:
+    words = _named_words(requests, user)
     return [header for header, names in _ON_DEMAND.items() if "pk" in words and names & words]

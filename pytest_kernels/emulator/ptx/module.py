@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 import re
 from dataclasses import replace
 
+from pytest_kernels.device.stored_ir import OWN_FOLDER
 from pytest_kernels.emulator.program import Unsupported
 from pytest_kernels.emulator.ptx import declarations
 from pytest_kernels.emulator.ptx.body import BodyParser
@@ -27,9 +29,7 @@ _CALLED = re.compile(rf"\bcall(?:\.uni)?\s*(?:\([^)]*\)\s*,)?\s*{NAME}")
 class Module:
     def __init__(self, text: str) -> None:
         text = _COMMENT.sub(lambda found: found[1] or "", text)
-        self.files = {
-            int(n): re.sub(r"\\(.)", r"\1", name[1:-1]) for n, name in _FILE.findall(text)
-        }
+        self.files = {int(n): _file_name(name) for n, name in _FILE.findall(text)}
         self.has_wide_addresses = bool(re.search(r"\.address_size\s+64", text))
         self.variables: dict[str, Variable] = {}
         # The functions that the module defines. Those here have no body yet.
@@ -74,6 +74,12 @@ class Module:
         named = {name for text in texts for name in re.findall(NAME, _CALLED.sub("", text))}
         named = set(map(self.resolve, named))
         return [each for each in self.headers.values() if each.name in named and not each.is_kernel]
+
+
+def _file_name(literal: str) -> str:
+    """Bytes outside ASCII are written in octal."""
+    name = os.fsencode(literal[1:-1]).decode("unicode_escape").encode("latin-1", "replace")
+    return os.fsdecode(name).removeprefix(f"{OWN_FOLDER}/")
 
 
 def _end_of_block(text: str, start: int) -> int:

@@ -40,8 +40,10 @@ def finalize_collection(
     building: list[CaseItem | ProgramItem] = [*filter(valid.__contains__, cases), *programs]
     planned = (request for item in building for request in item.runner.plan(item.case))
     run.planned = list(dict.fromkeys(planned))
-    has_plain_tests = not all(isinstance(item, SpecItem) for item in tests)
-    run.needs_compiler = bool(cases or run.planned) or has_plain_tests
+    plain_files = {item.path for item in tests if not isinstance(item, SpecItem)}
+    run.needs_compiler = bool(cases or run.planned or plain_files)
+    run.expected_targets = {item.case.target for item in building}
+    run.expected_targets.update(map(run.target_choice.likely_of_file, plain_files))
     if run.config.getoption("collectonly"):
         return
     if run.settings.no_build and run.needs_compiler:

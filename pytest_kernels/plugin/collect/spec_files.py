@@ -85,7 +85,7 @@ class SpecFile(pytest.Module):
     ) -> list[pytest.Item]:
         settings = run.settings
         definition = define(name, kernel, functools.partial(run.features.support, self.path))
-        targets = run.targets_with(definition.flags)
+        targets = run.target_choice.of_spec(definition)
         spec = outline(definition, targets, settings.overrides)
         run.axes |= spec.axes
         runner = Runner(spec.definition, settings.flags, settings.seed)
@@ -104,7 +104,7 @@ class SpecFile(pytest.Module):
         self, run: Run, name: str, program: Program
     ) -> list[pytest.Item | pytest.Collector]:
         spec = define_program(name, program)
-        targets = run.targets_with(spec.flags)
+        targets = run.target_choice.of_spec(spec)
         space = spec.space(targets, run.settings.overrides)
         run.axes.update(axis_names(space.tiers))
         runner = ProgramRunner(spec, run.settings.flags)

@@ -21,6 +21,7 @@ from pytest_kernels.findings import (
 from pytest_kernels.plugin.failures.hints import hint
 from pytest_kernels.plugin.names import IMPORT_ITEM, function_of, is_kernel_test
 from pytest_kernels.plugin.options import SETTINGS, rerun_options
+from pytest_kernels.plugin.session import RUN
 from pytest_kernels.report.causes import Failure, cause_of
 from pytest_kernels.report.tracebacks import hide_ours
 
@@ -134,7 +135,12 @@ def add_footnote(item: pytest.Item, text: str) -> None:
 def rerun_command(item: pytest.Item, name: str, more: Sequence[str] = ()) -> str:
     test = "::".join([_relative(item, item.path), *function_of(item)[:-1], name])
     test = test.removesuffix(f"::{IMPORT_ITEM}")
-    options = rerun_options(item.config, item.config.stash[SETTINGS])
+    run = item.config.stash.get(RUN, None)
+    # A spec's case knows its target, and a plain test's state does.
+    holder = getattr(item, "case", None) or (run and run.current)
+    options = rerun_options(
+        item.config, item.config.stash[SETTINGS], holder.target if holder else None
+    )
     return shlex.join(["pytest", test, *options, *more])
 
 

@@ -22,6 +22,7 @@ from pytest_kernels.tools import SAMPLER, TOOLS, Sampling, Toolbox
 
 if TYPE_CHECKING:
     from pytest_kernels.backends.select import Choice
+    from pytest_kernels.device.archs import Target
 
 T = TypeVar("T")
 
@@ -34,12 +35,12 @@ _SWITCH = None
 # Maps each option's name to its metavar and help text.
 _OPTIONS = {
     "backend": ("auto|amd|nvidia|emulator", "where kernels run (default: auto)"),
-    "arch": ("ARCH[,ARCH…]", "architectures to run each case on (default: the GPU's, or gfx90a)"),
-    "hipcc": (
-        "PATH",
-        "the compiler for AMD GPUs and the emulator (default: $HIPCC, else hipcc on PATH)",
+    "arch": (
+        "ARCH[,ARCH…]",
+        "architectures to run each case on (default: the GPU's, or gfx90a, or sm_80 for CUDA)",
     ),
-    "nvcc": ("PATH", "the compiler for NVIDIA GPUs (default: $NVCC, else nvcc on PATH)"),
+    "hipcc": ("PATH", "the compiler for AMD targets (default: $HIPCC, else hipcc on PATH)"),
+    "nvcc": ("PATH", "the compiler for NVIDIA targets (default: $NVCC, else an installed nvcc)"),
     "flags": ("FLAGS", "extra compiler flags for every kernel; may be repeated"),
     "builddir": ("DIR", "where builds are kept (default: in pytest's cache)"),
     "set": ("AXIS=VALUE[,VALUE…]", "replace the values of an axis; may be repeated"),
@@ -291,9 +292,12 @@ def typed_axes(config: pytest.Config) -> list[str]:
     ]
 
 
-def rerun_options(config: pytest.Config, settings: Settings) -> Iterator[str]:
-    """Yields the options that a new command line needs to repeat a test of this run."""
-    yield f"--kernel-arch={','.join(target.arch for target in settings.choice.targets)}"
+def rerun_options(
+    config: pytest.Config, settings: Settings, target: Target | None
+) -> Iterator[str]:
+    """Yields the options that a new command line needs to repeat a test that ran on `target`."""
+    choice = settings.choice.serving(target) if target else settings.choice
+    yield f"--kernel-arch={','.join(each.arch for each in choice.targets)}"
     default_options = [*config.getini("addopts"), *os.environ.get("PYTEST_ADDOPTS", "").split()]
     if any(option.startswith("-m") for option in default_options):
         yield from ("-m", "")

@@ -33,10 +33,8 @@ class Terminal:
         is_worker = hasattr(self._config, "workerinput")
         if is_worker or RUN not in self._config.stash or not any(map(is_kernel_test, items)):
             return []
-        run = self._config.stash[RUN]
-        run.tally.setups.add(run.setup)
         self._announced = True
-        return self._header(run.setup)
+        return self._header(self._config.stash[RUN].announce())
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
@@ -44,10 +42,8 @@ class Terminal:
         if report.passed and report.when == "call" and hasattr(item, "outline"):
             report.kernel_case_passed = True
         if not self._announced and RUN in self._config.stash and is_kernel_test(item):
-            run = self._config.stash[RUN]
-            run.tally.setups.add(run.setup)
             self._announced = True
-            report.kernel_setup = run.setup
+            report.kernel_setup = self._config.stash[RUN].announce()
         return report
 
     @pytest.hookimpl(tryfirst=True)
@@ -128,6 +124,6 @@ class Terminal:
         self._tally = self._tally or Tally()
         self._tally.merge(plain)
 
-    def _header(self, setup: str) -> list[str]:
+    def _header(self, setups: Sequence[str]) -> list[str]:
         quiet = self._config.get_verbosity() < 0 or self._config.getoption("no_header", False)
-        return [] if quiet else [f"kernels: {setup}"]
+        return [] if quiet else [f"kernels: {setup}" for setup in setups]

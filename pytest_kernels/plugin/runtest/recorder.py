@@ -42,7 +42,14 @@ class Recorder:
         run, saved = self._run, self._regressions
         nodeids = [item.nodeid for item in run.other_shards]
         nodeids += [item.prefix_id for item in run.other_shards if isinstance(item, ProgramItem)]
-        return bool(saved and any(saved.has_any(nodeids, each.arch) for each in run.targets))
+        targets = {
+            *run.targets,
+            *map(run.target_choice.likely_of_file, {i.path for i in run.other_shards}),
+        }
+        targets |= {
+            i.case.target for i in run.other_shards if isinstance(i, CaseItem | ProgramItem)
+        }
+        return bool(saved and any(saved.has_any(nodeids, each.arch) for each in targets))
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
@@ -92,7 +99,10 @@ class Recorder:
         self, item: pytest.Item, state: GpuState, timing: dict[str, float]
     ) -> None:
         def take_time() -> dict[str, float]:
-            if repeats := self._run.settings.repeats:
+            repeats = self._run.settings.repeats
+            if repeats and state.device.backend.name == "emulator":
+                state.notes.add("CUDA sources were not timed, because they ran on the emulator")
+            elif repeats:
                 from pytest_kernels.runtime.timing import time_on_gpu
 
                 timing.update(time_on_gpu(state, repeats))
@@ -117,7 +127,7 @@ class Recorder:
         }
 
     def _environment(self, state: GpuState) -> dict[str, Any]:
-        choice, target = self._run.choice, state.target
+        choice, target = self._run.choice.serving(state.target), state.target
         card = next((card for card in choice.cards if card.target == target), None)
         return {
             **self._host,

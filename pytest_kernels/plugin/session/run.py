@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import os
 import platform
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from pytest_kernels.backends.protocol import Backend
+from pytest_kernels.backends.select import Choice
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.compilers.vendors import toolchains
 from pytest_kernels.device.archs import Target, vendor_of
@@ -24,9 +24,11 @@ from pytest_kernels.plugin.session.listeners import RunListeners
 from pytest_kernels.plugin.session.marks import Marks
 from pytest_kernels.plugin.session.paths import default_builddir, users_python_files
 from pytest_kernels.plugin.session.prefilter import Prefilter
+from pytest_kernels.plugin.session.targets import Targets
 from pytest_kernels.plugin.session.timeouts import Timeouts
 from pytest_kernels.report.tally import Tally
 from pytest_kernels.runtime.events import TestSpan
+from pytest_kernels.runtime.open_target import OpenTarget
 from pytest_kernels.runtime.state import GpuState, SharedDevice
 
 _LEAST_COMPILE_SECONDS = 30
@@ -37,7 +39,8 @@ class Run:
         self.config = config
         self.settings = settings
         self.choice = settings.choice
-        self.targets = self.targets_with(())
+        self.target_choice = Targets(self.choice, settings.flags, lambda: self.builder)
+        self.targets = self.target_choice.default
         self.prefilter = Prefilter(config)
         self.marks = Marks(config)
         self.features = ConftestFeatures(config)
@@ -60,6 +63,10 @@ class Run:
         self.listeners: RunListeners | None = None
         # The GPU state of the running test.
         self.current: GpuState | None = None
+        # The targets that the selected tests will probably use.
+        self.expected_targets: set[Target] = set()
+        self._used_targets: set[Target] = set()
+        self._announced: list[str] = []
         self._backends: dict[str, Backend] = {}
         self._timeouts = Timeouts()
         config.pluginmanager.register(self._timeouts, "kernels-timeouts")
@@ -86,16 +93,23 @@ class Run:
         self.config.add_cleanup(builder.close)
         return builder
 
-    @functools.cached_property
-    def setup(self) -> str:
-        """The back end, architectures and compiler, as the header and summary show them."""
+    def announce(self) -> list[str]:
+        """The lines of the header. The summary repeats them unless tests used other targets."""
+        self._announced = self._setups(self.expected_targets or self.targets)
+        return self._announced
+
+    def _setups(self, targets: Iterable[Target]) -> list[str]:
+        """Describes each back end that serves the targets, with its architectures and compilers."""
+        return sorted({self._setup(self.choice.serving(target)) for target in targets})
+
+    def _setup(self, choice: Choice) -> str:
         if not self.needs_compiler:
-            return str(self.choice)
+            return str(choice)
         if self.settings.no_build:
-            return f"{self.choice}, prebuilt in {self.builddir}"
-        vendors = {vendor_of(target.arch) for target in self.targets}
+            return f"{choice}, prebuilt in {self.builddir}"
+        vendors = {vendor_of(target.arch) for target in choice.targets}
         used = [each.describe() for each in self.toolchains if each.vendor in vendors]
-        return f"{self.choice}, compiler{'s' * (len(used) > 1)} {' and '.join(used)}"
+        return f"{choice}, compiler{'s' * (len(used) > 1)} {' and '.join(used)}"
 
     @contextlib.contextmanager
     def gpu_state(self, target: Target, item: pytest.Item) -> Iterator[GpuState]:
@@ -108,29 +122,35 @@ class Run:
                 yield state
         finally:
             self.current = None
+            self._used_targets.add(state.target)
             self.tally.notes |= state.notes
             for waiver, reason in state.allowed.items():
                 self.tally.count_waiver(str(waiver), reason, waiver in state.waived)
 
-    def targets_with(self, flags: Sequence[str]) -> tuple[Target, ...]:
-        """The run's targets, as kernels with these flags of their own see them."""
-        appended = os.environ.get("HIPCC_COMPILE_FLAGS_APPEND", "").split()
-        everything = (*flags, *self.settings.flags, *appended)
-        return tuple(target.compiled_with(everything) for target in self.choice.targets)
+    def open_target(self, state: GpuState, item: pytest.Item) -> OpenTarget | None:
+        """What lets a plain test's first source decide its target, if the run leaves that open."""
+        if not self.choice.emulates_cuda:
+            return None
+        return OpenTarget(
+            state,
+            lambda request: self.device(self.target_choice.of_request(request)),
+            lambda: self.device(self.target_choice.likely_of_test(item)),
+        )
 
     def device(self, target: Target) -> SharedDevice:
         if target.arch not in self._backends:
-            native = next(each for each in self.choice.targets if each.arch == target.arch)
-            self._backends[target.arch] = self.choice.open(native, self.builder)
+            choice = self.choice.serving(target)
+            native = next(each for each in choice.targets if each.arch == target.arch)
+            self._backends[target.arch] = choice.open(native, self.builder)
         backend, settings = self._backends[target.arch], self.settings
         return SharedDevice(backend, self.builder, settings.flags, settings.timeout, target)
 
     def final_tally(self) -> Tally:
         if self.listeners:
             self.tally.tools = self.listeners.finish()
+        self.tally.setups.update(self._setups(self._used_targets) or self._announced)
         if self._backends:
             statistics = self.builder.statistics
-            self.tally.setups.add(self.setup)
             self.tally.notes.update(self.choice.notes)
             place = f"{platform.node()}:{self.builddir.resolve()}"
             self.tally.built = {(place, key) for key in statistics.built}

@@ -60,6 +60,10 @@ class Hipcc:
         wanted = path or os.environ.get("HIPCC") or "hipcc"
         self._program = Executable(wanted, "HIP", _HOW_TO_GET)
 
+    @property
+    def is_installed(self) -> bool:
+        return self._program.exists
+
     def describe(self) -> str:
         return str(self._program)
 

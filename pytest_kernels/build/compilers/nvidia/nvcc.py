@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import sys
 from collections.abc import Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 from pytest_kernels.build.compilers import command_files, linker, process
@@ -22,14 +23,14 @@ from pytest_kernels.build.toolchain import (
     Installation,
     Translation,
     TranslationUnit,
-    is_relocatable,
 )
 from pytest_kernels.device.program import LINKER_INPUT
+from pytest_kernels.device.stored_ir import OWN_FOLDER
 from pytest_kernels.findings import BuildError, SetupError
 
 _HOW_TO_GET = (
-    "install the CUDA toolkit, give nvcc's path with --kernel-nvcc or $NVCC,"
-    " or use hipcc with --kernel-backend=emulator"
+    "run `pip install 'pytest-kernels[cuda]'`, install the CUDA toolkit,"
+    " or give nvcc's path with --kernel-nvcc or $NVCC"
 )
 # HIP lets device code call constexpr functions, and host code write device lambdas.
 _OUR_FLAGS = ("--expt-relaxed-constexpr", "--extended-lambda", "-Wno-deprecated-gpu-targets")
@@ -48,6 +49,8 @@ _WRAPPED = (
     *("cudaGetLastError", "cudaPeekAtLastError", "cudaMalloc", "cudaFree"),
     "__cudaPopCallConfiguration",
 )
+_USUAL_PLACE = "/usr/local/cuda/bin/nvcc"
+_NO_HOST_COMPILER = re.compile(r"^(gcc|g\+\+): No such file|cannot execute .cc1plus", re.M)
 _SEARCH_LIST = re.compile(r"#include <\.\.\.> search starts here:\n(.*?)End of search list", re.S)
 _ABSENT_DIR = re.compile(r'ignoring nonexistent directory "(.*)"')
 
@@ -55,16 +58,19 @@ _ABSENT_DIR = re.compile(r'ignoring nonexistent directory "(.*)"')
 class Nvcc:
     """Builds with nvcc.
 
-    `path` is a file or a command. The default is $NVCC, or else `nvcc` on PATH or in $CUDA_HOME.
+    `path` is a file or a command. The default is $NVCC, or else `nvcc` on PATH or in $CUDA_HOME,
+    or else the one in NVIDIA's Python package.
     """
 
     name, vendor = "nvcc", "nvidia"
 
     def __init__(self, path: str | None = None) -> None:
-        usual = Path(os.environ.get("CUDA_HOME") or "/usr/local/cuda", "bin/nvcc")
-        found = shutil.which("nvcc") or shutil.which(usual) or "nvcc"
-        wanted = path or os.environ.get("NVCC") or str(found)
+        wanted = path or os.environ.get("NVCC") or _installed() or "nvcc"
         self._program = Executable(wanted, "CUDA", _HOW_TO_GET)
+
+    @property
+    def is_installed(self) -> bool:
+        return self._program.exists
 
     def describe(self) -> str:
         return str(self._program)
@@ -80,6 +86,8 @@ class Nvcc:
         source = ["-x", "cu", os.devnull, "-o", os.devnull]
         succeeded, output = self._run(settings, ["-Xcompiler", "-v", "-E", *source], timeout)
         search = _SEARCH_LIST.search(output)
+        if not succeeded and _NO_HOST_COMPILER.search(output):
+            raise SetupError(f"{self._program.path} needs g++ on PATH (`apt install g++`)")
         if not succeeded or search is None:
             errors = [line for line in output.splitlines() if re.search("error|fatal", line)]
             details = "\n".join(errors) or output.strip()[-1000:]
@@ -102,12 +110,10 @@ class Nvcc:
         forced = ["cuda_runtime.h", *unit.includes, str(unit.main)]
         options = [
             ("-I", str(unit.shims)),
-            *(("-D", macro) for macro in _MACROS),
+            *_own_macros(unit, _MACROS),
             ("-include", forced[0]),
             *flags.sort(job.settings.flags).preprocessor,
-            # Our headers must precede an installed HIP's, whose NVIDIA support lags behind CUDA.
-            ("-I", str(driver_commands.HIP_HEADERS)),
-            ("-isystem", str(INCLUDE)),
+            *_own_headers(unit),
             *(("-include", file) for file in forced[1:]),
             # gcc would otherwise list a header by a link's target, and miss a change of the link.
             ("-MD", "-MTx", "-fno-canonical-system-headers"),
@@ -155,10 +161,10 @@ class Nvcc:
         forced = [value for option, value in given if option in ("-include", "-imacros")]
         options = [
             ("-I", str(unit.shims)),
-            *(("-D", macro) for macro in _PLATFORM_MACROS),
+            *_own_macros(unit, _PLATFORM_MACROS),
             *(pair for pair in given if pair[0] not in ("-include", "-imacros")),
-            ("-I", str(driver_commands.HIP_HEADERS)),
-            ("-isystem", str(INCLUDE)),
+            *_own_headers(unit),
+            (f"-fdebug-prefix-map={OWN_FOLDER}=.",),
             # A unique symbol would keep a library loaded, and its static variables with it.
             ("-fPIC", "-fno-gnu-unique", "-fno-canonical-system-headers", "-O2", "-g1"),
         ]
@@ -168,11 +174,14 @@ class Nvcc:
         with command_files.plain_directory() as temporary:
             words = [command_files.quoted(word) for option in options for word in option]
             (temporary / "options").write_bytes(b"\n".join(words))
-            main = temporary / ("unit.c" if unit.is_c else "unit.cu")
-            main.write_bytes(os.fsencode(text if unit.is_c else _BOTH_PASSES + text))
+            suffix = ".c" if unit.is_c else ".cpp" if unit.is_host_only else ".cu"
+            main = temporary / f"unit{suffix}"
+            main.write_bytes(
+                os.fsencode(text if unit.is_c or unit.is_cuda else _BOTH_PASSES + text)
+            )
             arguments = ["-Xcompiler", f"@{temporary}/options", "-c", str(main)]
             arguments += ["-MD", "-MF", f"{temporary}/unit.d", "-o", f"{temporary}/unit.o"]
-            if is_relocatable(job):
+            if flags.sort(job.settings.flags).is_relocatable:
                 arguments.append("-rdc=true")
             succeeded, printed = self._run(job.settings, arguments, job.timeout, temporary)
             if (temporary / "unit.d").exists():
@@ -244,8 +253,25 @@ class Nvcc:
             *arguments,
         ]
         # We parse gcc's messages, so they must be in English.
-        environment = {"TMPDIR": str(temp or "/tmp"), "LC_ALL": "C"}
+        environment = {"TMPDIR": str(temp or "/tmp"), "LC_ALL": "C", "PWD": OWN_FOLDER}
         return process.run(command, settings.folder, timeout, environment)
+
+
+def _installed() -> str | None:
+    home = os.environ.get("CUDA_HOME")
+    packaged = (file for entry in sys.path for file in Path(entry).glob("nvidia/cu*/bin/nvcc"))
+    places = chain(["nvcc"], [f"{home}/bin/nvcc"] if home else [], packaged, [_USUAL_PLACE])
+    return next(filter(None, (shutil.which(str(place)) for place in places)), None)
+
+
+def _own_macros(unit: TranslationUnit, of_hip: Sequence[str]) -> list[tuple[str, str]]:
+    return [("-D", macro) for macro in (unit.early_macros if unit.is_cuda else of_hip)]
+
+
+def _own_headers(unit: TranslationUnit) -> list[tuple[str, str]]:
+    # Our HIP headers must precede an installed HIP's, whose NVIDIA support lags behind CUDA.
+    hip = [] if unit.is_cuda else [("-I", str(driver_commands.HIP_HEADERS))]
+    return [*hip, ("-isystem", str(INCLUDE))]
 
 
 def _linker_words(given: Sequence[str]) -> list[str]:

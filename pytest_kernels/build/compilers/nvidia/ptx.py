@@ -50,7 +50,8 @@ def assemble(assembler: Assembler, translated: Path, entries: int) -> Binary:
         wanted = {kernels[number] for number in numbers}
         return errors(_KERNEL.sub(lambda m: m[0] if m["name"] in wanted else f"{m[1]}ret;\n", text))
 
-    rejected = rejected_entries(kernels, attempt) if errors(text) else {}
+    # Only the entries are assembled, since ptxas can take longer than the rest of the build.
+    rejected = rejected_entries(kernels, attempt) if attempt(list(kernels)) else {}
     rejected = {n: re.sub(r"\b_Z\w+", lambda m: demangle(m[0]), why) for n, why in rejected.items()}
     if len(rejected) == entries:
         return Binary(None, rejected=rejected)
