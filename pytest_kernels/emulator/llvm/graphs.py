@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from pytest_kernels.emulator.llvm.ir.syntax import Function, Instruction
+from pytest_kernels.emulator.lower import flow
+from pytest_kernels.emulator.lower.flow import EXIT
 
 _T = TypeVar("_T")
-
-EXIT = ""
 
 
 def reach(roots: Iterable[_T], following: Callable[[_T], Iterable[_T]]) -> set[_T]:
@@ -57,27 +57,5 @@ def predecessors(function: Function) -> dict[str, list[str]]:
 
 def joins(function: Function) -> dict[str, str]:
     """Each block's immediate post-dominator. Blocks and paths that cannot return are left out."""
-    before = predecessors(function)
-    rank: dict[str, int] = {}
-    seen, stack = {EXIT}, [(EXIT, iter(before[EXIT]))]
-    while stack:
-        label = next((each for each in stack[-1][1] if each not in seen), None)
-        if label is None:
-            rank[stack.pop()[0]] = len(rank)
-        else:
-            seen.add(label)
-            stack.append((label, iter(before[label])))
-    join = {EXIT: EXIT}
-    changed = True
-    while changed:
-        changed = False
-        for label in list(rank)[-2::-1]:
-            first, *others = (n for n in function.blocks[label][-1].labels or [EXIT] if n in join)
-            for other in others:
-                while first != other:
-                    first, other = sorted((first, other), key=rank.__getitem__)
-                    first = join[first]
-            changed |= join.get(label) != first
-            join[label] = first
-    del join[EXIT]
-    return join
+    ends = {label: block[-1] for label, block in function.blocks.items()}
+    return flow.joins({n: [EXIT] if end.opcode == "ret" else end.labels for n, end in ends.items()})

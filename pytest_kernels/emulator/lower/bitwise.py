@@ -74,6 +74,12 @@ def pack(code: Code, fields: Sequence[Reg], width: int) -> Reg:
     return word
 
 
+def zero_if_defined(code: Code, reg: Reg) -> Reg:
+    """A 32-bit zero, all of whose bits are undefined if any bit of `reg` is."""
+    differs = code.sized("ne", code.sized("xor", reg, reg), code.like(reg, 0), wide=False)
+    return code.select(differs, code.literal(-1), ZERO)
+
+
 def by_table(code: Code, table: int, bits: int, operands: Sequence[Reg]) -> Reg:
     """Apply a truth table to each bit. The first operand gives the top bit of the table's index."""
     rows = list(itertools.product((0, 1), repeat=len(operands)))

@@ -11,6 +11,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 Graph = Mapping[str, Sequence[str]]
+# For `joins`, the successor of a block that returns.
+EXIT = ""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,30 @@ def _reverse(graph: Graph) -> Graph:
         for successor in successors:
             reverse[successor].append(node)
     return reverse
+
+
+def reachable(graph: Graph) -> set[str]:
+    """The blocks that the first one leads to."""
+    return set(_postorder(graph, [next(iter(graph))], set()))
+
+
+def joins(graph: Graph) -> dict[str, str]:
+    """Each block's immediate post-dominator. Blocks and paths that cannot return are left out."""
+    order = _postorder(_reverse({**graph, EXIT: []}), [EXIT], set())
+    rank, join = {label: index for index, label in enumerate(order)}, {EXIT: EXIT}
+    changed = True
+    while changed:
+        changed = False
+        for label in order[-2::-1]:
+            first, *others = (n for n in graph[label] if n in join)
+            for other in others:
+                while first != other:
+                    first, other = sorted((first, other), key=rank.__getitem__)
+                    first = join[first]
+            changed |= join.get(label) != first
+            join[label] = first
+    del join[EXIT]
+    return join
 
 
 def _components(graph: Graph) -> list[list[str]]:

@@ -20,7 +20,7 @@ class Rounding(IntEnum):
 
 def apply(code: Code, name: str, *operands: Reg, rounding: Rounding, flushes: bool = False) -> Reg:
     """An fp32 result that is NaN is 0x7fffffff."""
-    return code.sized(f"{name}_in_mode", *operands, imms=(rounding, flushes))
+    return code.sized(f"{name}_in_mode", *operands, imms=(rounding + 4 * flushes,))
 
 
 def fma_to_odd(code: Code, *operands: Reg) -> Reg:

@@ -9,7 +9,7 @@ from pytest_kernels.emulator.lower.code import TRUE, Code, Flushing
 from pytest_kernels.emulator.lower.function import FunctionBuilder
 from pytest_kernels.emulator.lower.registers import Registers
 from pytest_kernels.emulator.program import Program, Unsupported
-from pytest_kernels.emulator.ptx import blocks, fusion, rules
+from pytest_kernels.emulator.ptx import blocks, choices, fusion, rules
 from pytest_kernels.emulator.ptx.context import Context
 from pytest_kernels.emulator.ptx.frame import Frame, names_of, words_of
 from pytest_kernels.emulator.ptx.module import Module
@@ -54,6 +54,7 @@ def lower_variable(module: Module, name: str, target: Target) -> Program | None:
 def _lower(context: Context, function: Function) -> None:
     code, split = Code(context.target.wave_size, _NO_FLUSHING), blocks.split(function)
     fusion.mark_fused_sums([block.instructions for block in split.values()])
+    choices.rewrite(split)
     waiting = {
         at for at, block in split.items() if any(i.opcode in _MAY_WAIT for i in block.instructions)
     }
@@ -81,7 +82,7 @@ def _lower_block(frame: Frame, block: blocks.Block) -> Iterator[tuple[int, bool]
     try:
         for instruction in block.instructions:
             code.site = context.site(instruction.positions)
-            if "guard" not in instruction.modifiers:
+            if "guard" not in instruction.modifiers and instruction.opcode[0] != "#":
                 yield (
                     code.site,
                     instruction.opcode in _MATRIX and "mma" in str(instruction).split("."),

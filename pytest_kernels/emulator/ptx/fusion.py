@@ -6,10 +6,11 @@ it must be such a sum in the same block, perhaps after a `mov` or a `neg`.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from pytest_kernels.emulator.ptx.syntax import Address, Group, Instruction, Operand, Register
+from pytest_kernels.emulator.ptx import register_uses
+from pytest_kernels.emulator.ptx.syntax import Instruction, Register
 
 _FLOATS = frozenset("f32 f64 f16 f16x2 bf16 bf16x2".split())
 
@@ -24,7 +25,11 @@ class _Product:
 
 def mark_fused_sums(blocks: Collection[Sequence[Instruction]]) -> None:
     with_products = [block for block in blocks if any(map(_may_fuse, block))]
-    live = {name for block in blocks for name in _read_first(block)} if with_products else set()
+    live = (
+        {name for block in blocks for name in register_uses.inputs_of(block)}
+        if with_products
+        else set()
+    )
     for block in with_products:
         products = [each for each in _products(block, live) if not each.has_other_uses]
         # Of two products in one sum, ptxas prefers one that has no other use, and then the first.
@@ -42,38 +47,13 @@ def _may_fuse(instruction: Instruction) -> bool:
     return len(others) == 1 and others <= _FLOATS
 
 
-def _names(operand: Operand | None) -> Iterator[str]:
-    if isinstance(operand, Register):
-        yield operand.name
-    elif isinstance(operand, Address):
-        yield from _names(operand.base)
-    elif isinstance(operand, Group):
-        yield from (name for item in operand.items for name in _names(item))
-
-
-def _accesses(instruction: Instruction) -> tuple[list[tuple[str, int]], list[str]]:
-    """The registers that it reads, each with its operand's index, and those that it assigns."""
-    named = [
-        (name, n) for n, operand in enumerate(instruction.operands) for name in _names(operand)
-    ]
-    has_result = bool(named) and not isinstance(instruction.operands[0], Address)
-    written = [name for name, n in named if n == 0 and has_result]
-    return (named if instruction.guard else named[len(written) :]), written
-
-
-def _read_first(block: Sequence[Instruction]) -> Iterator[str]:
-    """The registers whose values come from other blocks."""
-    assigned: set[str] = set()
-    for read, written in map(_accesses, block):
-        yield from (name for name, _ in read if name not in assigned)
-        assigned.update(written)
-
-
 def _products(block: Sequence[Instruction], live: Collection[str]) -> list[_Product]:
     products: list[_Product] = []
     held: dict[str, _Product] = {}
     for instruction in block:
-        (read, written), result = _accesses(instruction), None
+        if not held and not _may_fuse(instruction):
+            continue
+        read, result = register_uses.read_by(instruction), None
         uses = [(held[name], index) for name, index in read if name in held]
         for product, index in uses:
             if _is_sum(instruction, product) and index and sum(p is product for p, _ in uses) == 1:
@@ -84,7 +64,7 @@ def _products(block: Sequence[Instruction], live: Collection[str]) -> list[_Prod
                 product.has_other_uses = True
         if _may_fuse(instruction):
             products.append(result := _Product(frozenset(instruction.modifiers)))
-        for name in written:
+        for name in (register.name for register in register_uses.assigned_by(instruction)):
             held.pop(name, None)
             held.update({name: result} if result else {})
     for name, product in held.items():

@@ -43,32 +43,46 @@ template <class I> double to_double_odd(I x) {
   return is_negative ? -double(magnitude) : double(magnitude);
 }
 
-// Arithmetic as NVIDIA's GPUs do it. `imms` holds a rounding direction, and for fp32 whether to
-// flush subnormals. `op` takes a factor, by which it scales the result before that is rounded.
-template <class F, class... A, class Op> void in_mode(Wave& wave, const Instr& instr, Op op) {
-  // These are in the order of `Rounding` in lower/rounding.py.
-  static constexpr int kDirections[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
-  if (instr.imm) std::fesetround(kDirections[instr.imm]);
-  if constexpr (sizeof(F) == 8)
-    Lanewise<F, A...>::vector(wave, instr, [=](A... x) {
-      const F result = op(1, x...);
+// Arithmetic as NVIDIA's GPUs do it. `op` takes a factor, by which it scales the result before that
+// is rounded.
+template <class F, class... A, class Op> void with_nans(Wave& wave, const Instr& instr, Op op) {
+  Lanewise<F, A...>::vector(wave, instr, [=](A... x) {
+    const F result = op(1, x...);
+    if constexpr (sizeof(F) == 4)
+      return canonical(result);
+    else
       return (result != result) & ((x == x) & ...) ? bit_cast<F>(u64{0xfff8} << 48) : result;
-    });
-  else if (instr.imms[1])
-    Lanewise<F, A...>::vector(wave, instr, [=](A... x) {
-      // A result that reaches the least normal number only by a subnormal's rounding is flushed.
-      const F result = flushed(op(1, flushed(x)...)), twice = op(2, flushed(x)...);
-      constexpr F kLeast = std::numeric_limits<F>::min();
-      const bool is_tiny = (std::fabs(result) == kLeast) & (std::fabs(twice) < 2 * kLeast);
-      return canonical(is_tiny ? std::copysign(F(0), result) : result);
-    });
-  else
-    Lanewise<F, A...>::vector(wave, instr, [=](A... x) { return canonical(op(1, x...)); });
-  if (instr.imm) std::fesetround(FE_TONEAREST);
+  });
 }
 
-#define IN_MODE(types, ...) \
-  [](Wave& wave, const Instr& instr) { in_mode<PK_TYPES types>(wave, instr, __VA_ARGS__); }
+template <class... A, class Op> void flushing(Wave& wave, const Instr& instr, Op op) {
+  Lanewise<float, A...>::vector(wave, instr, [=](A... x) {
+    // A result that reaches the least normal number only by a subnormal's rounding is flushed.
+    constexpr float kLeast = std::numeric_limits<float>::min();
+    const float result = flushed(op(1, flushed(x)...)), twice = op(2, flushed(x)...);
+    const bool is_tiny = (std::fabs(result) == kLeast) & (std::fabs(twice) < 2 * kLeast);
+    return canonical(is_tiny ? std::copysign(0.f, result) : result);
+  });
+}
+
+// `imm` is a `Rounding` of lower/rounding.py, plus 4 to flush fp32 subnormals.
+template <class F, class... A, class Op>
+[[gnu::noinline]] void in_mode(Wave& wave, const Instr& instr, Op op) {
+  static constexpr int kDirections[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
+  const int direction = kDirections[instr.imm % 4];
+  if (direction != FE_TONEAREST) std::fesetround(direction);
+  if (sizeof(F) == 8 || instr.imm < 4)
+    with_nans<F, A...>(wave, instr, op);
+  else if constexpr (sizeof(F) == 4)
+    flushing<A...>(wave, instr, op);
+  if (direction != FE_TONEAREST) std::fesetround(FE_TONEAREST);
+}
+
+#define IN_MODE(types, ...)                                                  \
+  [](Wave& wave, const Instr& instr) {                                       \
+    if (instr.imm) return in_mode<PK_TYPES types>(wave, instr, __VA_ARGS__); \
+    with_nans<PK_TYPES types>(wave, instr, __VA_ARGS__);                     \
+  }
 
 template <class F> void add_for_type(Handlers& handlers) {
   const Handlers unnamed = {

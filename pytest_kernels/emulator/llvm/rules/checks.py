@@ -10,8 +10,8 @@ from pytest_kernels.emulator.llvm.choices import CHOSEN, SETTLE, SETTLE_ANY
 from pytest_kernels.emulator.llvm.ir.parser import unescape
 from pytest_kernels.emulator.llvm.screen import PROBE
 from pytest_kernels.emulator.llvm.step import Step, lowers
-from pytest_kernels.emulator.lower import integers, values
-from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Reg
+from pytest_kernels.emulator.lower import bitwise, integers, values
+from pytest_kernels.emulator.lower.code import TRUE, Code
 from pytest_kernels.emulator.lower.values import NOTHING, Value
 
 
@@ -43,12 +43,6 @@ def other_bit_fields(code: Code, kept: Value) -> Value:
     return Value(kept.type, words=words)
 
 
-def _zero_if_defined(code: Code, reg: Reg) -> Reg:
-    """A 32-bit zero, all of whose bits are undefined if any bit of `reg` is."""
-    differs = code.sized("ne", code.sized("xor", reg, reg), code.like(reg, 0), wide=False)
-    return code.select(differs, code.literal(-1), ZERO)
-
-
 @lowers(f"{SETTLE} {SETTLE_ANY}")
 def _settle(step: Step) -> Value:
     imms = (int(step.name == SETTLE_ANY),)
@@ -59,7 +53,7 @@ def _settle(step: Step) -> Value:
 def _chosen(step: Step) -> Value:
     """The first operand, made undefined if the second, the condition that chose it, is."""
     code = step.code
-    doubt = _zero_if_defined(code, step.reg(1))
+    doubt = bitwise.zero_if_defined(code, step.reg(1))
     parts = zip(values.parts(code, step.operands[0]), values.part_bits(step.type), strict=True)
     return values.from_parts(
         step.type,
@@ -72,4 +66,4 @@ def _probe(step: Step) -> None:
     """Ends a screen if an operand is undefined, since `fail` reports an undefined condition."""
     for operand in step.operands:
         for reg in values.parts(step.code, operand):
-            step.fail("trap", "", _zero_if_defined(step.code, reg))
+            step.fail("trap", "", bitwise.zero_if_defined(step.code, reg))

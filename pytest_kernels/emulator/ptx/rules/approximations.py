@@ -72,10 +72,17 @@ def _divide(step: Step, type_: str) -> None:
         return divide_or_root(step, type_)
     code, flushes = step.code, bool(step.take("ftz"))
     a, b = (operand(code, FLOAT, reg) for reg in sources(step, type_, 2))
-    if how == "approx":
-        # It multiplies by a reciprocal that is flushed, so a divisor above 2^126 acts as infinity.
-        largest, infinity = (floats.constant(code, FLOAT, x) for x in (2.0**126, math.inf))
-        is_huge = floats.compare(code, "ogt", FLOAT, floats.absolute(code, FLOAT, b), largest)
-        b = code.select(is_huge, floats.copy_sign(code, FLOAT, infinity, b), b)
-    quotient = rounding.apply(code, "fdiv", a, b, rounding=Rounding.NEAREST, flushes=flushes)
-    return step.set(0, quotient, type_)
+
+    def scaled(reg: Reg, by: Reg) -> Reg:
+        return rounding.apply(code, "fmul", reg, by, rounding=Rounding.NEAREST, flushes=flushes)
+
+    # It multiplies by a reciprocal that is flushed, so extreme divisors are first scaled.
+    size = floats.absolute(code, FLOAT, b)
+    limits = [] if flushes else [("olt", 2.0**-126, 2.0**24)]
+    for test, limit, factor in limits + ([("ogt", 2.0**126, 0.25)] if how == "full" else []):
+        is_beyond = floats.compare(code, test, FLOAT, size, floats.constant(code, FLOAT, limit))
+        by = code.select(is_beyond, *(floats.constant(code, FLOAT, x) for x in (factor, 1)))
+        a, b = scaled(a, by), scaled(b, by)
+    one = floats.constant(code, FLOAT, 1)
+    inverse = rounding.apply(code, "fdiv", one, b, rounding=Rounding.NEAREST, flushes=True)
+    return step.set(0, scaled(a, inverse), type_)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from pytest_kernels.emulator.lower import bitwise, integers
 from pytest_kernels.emulator.lower.code import TRUE
 from pytest_kernels.emulator.program import Unsupported
+from pytest_kernels.emulator.ptx import choices
+from pytest_kernels.emulator.ptx.frame import names_of
 from pytest_kernels.emulator.ptx.step import Step, lowers
-from pytest_kernels.emulator.ptx.syntax import Symbol
+from pytest_kernels.emulator.ptx.syntax import Register, Symbol
 
 
 def _label(step: Step, index: int) -> str:
@@ -18,6 +21,30 @@ def _label(step: Step, index: int) -> str:
 def _branch(step: Step) -> None:
     step.take("uni", "guard")
     step.frame.registers.branch(_label(step, 0), step.guard)
+
+
+@lowers(choices.DOUBT)
+def _doubt(step: Step) -> None:
+    """A zero that is undefined if the condition is, or an earlier one of the same choice."""
+    doubt = bitwise.zero_if_defined(step.code, step.get(1, "pred"))
+    step.set(
+        0, step.code.op("or32", doubt, step.get(2, "b32")) if step.operands[2:] else doubt, "b32"
+    )
+
+
+@lowers(choices.SETTLE)
+def _settle(step: Step) -> None:
+    step.set(0, step.code.op("settle", step.get(1, "pred"), imms=(1,)), "pred")
+
+
+@lowers(choices.SPOIL)
+def _spoil(step: Step) -> None:
+    code, register = step.code, step.operand(0)
+    assert isinstance(register, Register)
+    bits = 32 if register.bits == 128 else register.bits
+    doubt = integers.resize(code, step.get(2, "b32"), 32, bits, True)
+    for name in names_of(register):
+        step.assign(name, bits, code.sized("xor", step.frame.registers.read(name, bits), doubt))
 
 
 @lowers("brx")
