@@ -27,7 +27,11 @@ bool Ordering::is_after(WaveOrder& wave, Epoch epoch, Epoch barrier) {
 
 bool Ordering::has_acquired(WaveOrder& wave, Epoch epoch) {
   const auto visit = [&](Clock node) {
-    if (node && wave.seen.insert(node).second) wave.frontier.push(node);
+    if (!node) return;
+    u64& word = wave.seen[node / 64];
+    const u64 bit = u64(1) << node % 64;
+    if (!(word & bit)) wave.frontier.push(node);
+    word |= bit;
   };
   const auto covers = [&](u32 owner) {
     const auto entry = wave.known.find(owner);

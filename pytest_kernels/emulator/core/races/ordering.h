@@ -7,7 +7,6 @@
 
 #include <queue>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "lanes.h"
@@ -50,7 +49,8 @@ struct WaveOrder {
   // The state of the incremental graph search in has_acquired.
   Clock explored = 0;
   std::priority_queue<Clock> frontier;
-  std::unordered_set<Clock> seen;
+  // A bit for each node, by node / 64. A look-back scan visits long runs of adjacent nodes.
+  std::unordered_map<Clock, u64> seen;
   std::unordered_map<u32, Epoch> known;  // for each owner, the epochs below this are ordered
 };
 
