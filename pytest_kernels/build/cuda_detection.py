@@ -143,8 +143,8 @@ class CudaDetection:
         if missing := next(filter(None, map(errors.missing_header, found)), None):
             return cuda.is_cuda_header(missing) or signs.suggest_cuda
         quoted = {word for each in found for word in re.findall(r"'(\w+)'", each.text)}
-        folders = {(request.folder / file).parent for file in result.dependencies or ()}
-        return bool(quoted & signs.names) or bool(found and any(map(cuda.is_toolkit, folders)))
+        has_toolkit = any(file.endswith(cuda.TOOLKIT_HEADER) for file in result.dependencies or ())
+        return bool(quoted & signs.names or (found and has_toolkit))
 
     def _remember(self, key: str, is_cuda: bool) -> bool:
         self._cache.by_content(digest_json(key, is_cuda), lambda: {"is_cuda": is_cuda}, alias=key)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import os
+import shlex
 import tempfile
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -15,14 +17,16 @@ import pytest
 
 from pytest_kernels.backends.gpu.discovery import discover_cards
 from pytest_kernels.backends.gpu.vendors import VENDORS
-from pytest_kernels.backends.select import choose
+from pytest_kernels.backends.select import Choice, choose
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.cache.store import Store
 from pytest_kernels.build.compilers.vendors import toolchains
 from pytest_kernels.build.digests import Digests
 from pytest_kernels.build.toolchain import CompileSettings, Toolchain
-from pytest_kernels.cli import cache, project
-from pytest_kernels.device.archs import names_of
+from pytest_kernels.cli import cache, project, trial
+from pytest_kernels.cxx.declarations import declarations
+from pytest_kernels.cxx.find import SUFFIXES
+from pytest_kernels.device.archs import DEFAULT_CUDA_ARCH, emulated_target, is_emulated, names_of
 from pytest_kernels.findings import BuildError, KernelFault, NotEmulated, SetupError
 from pytest_kernels.plugin.options import SETTINGS, Settings
 from pytest_kernels.runtime.gpu import Gpu, Preset
@@ -30,6 +34,7 @@ from pytest_kernels.runtime.state import GpuState, SharedDevice
 
 _SECONDS = 120
 _PROBE = "__global__ void probe(int* y) { y[threadIdx.x] = threadIdx.x; }\n"
+_NEEDED_FOR = {"amd": "HIP sources on AMD targets", "nvidia": "CUDA sources and NVIDIA targets"}
 _FOR_A_GPU = {
     "amd": "To use one, install ROCm 6 or later, and get access to /dev/kfd.",
     "nvidia": "To use one, install its driver and nvcc, and the extra `pytest-kernels[nvidia]`.",
@@ -37,8 +42,15 @@ _FOR_A_GPU = {
 
 
 def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
-    parser.usage = "%(prog)s [--kernel-hipcc=PATH, or any other --kernel-* option]"
-    options = parser.parse_known_args(argv)[1]
+    parser.usage = (
+        "%(prog)s [SOURCE…] [--flags FLAGS] [--compile-commands FILE] [--kernel-* options]"
+    )
+    trial.add_options(parser)
+    own, words = parser.parse_known_args(argv)
+    sources = [word for word in words if word.endswith(SUFFIXES) and not word.startswith("-")]
+    options = [word for word in words if word not in sources]
+    if sources:
+        return max(_try_a_source(Path(source), own, options) for source in sources)
     problem: Exception | None = None
     try:
         settings, builddir = project.ask(_project, options, collects=False)
@@ -53,13 +65,64 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
         _section(f"{vendor} GPUs", _cards(vendor))
     _section("emulator", _emulator())
     _section("cache", cache.describe(Store(builddir, Digests())))
+    if problem:
+        print(f"not ready: {problem}")
+        return 1
+    return _verdict(settings)
+
+
+def _verdict(settings: Settings) -> int:
+    """A project may use only one language, so one absent compiler is no failure."""
     try:
-        if problem:
-            raise problem
-        print(f"ready: a kernel builds and runs: {_try_a_kernel(settings)}")
-    except (BuildError, KernelFault, NotEmulated, SetupError) as error:
+        choice = choose(settings.backend, settings.archs)
+    except SetupError as error:
         print(f"not ready: {error}")
         return 1
+    if not choice.emulates_cuda:
+        return int(not _is_ready("a kernel", choice, settings))
+    languages = {
+        "a HIP kernel": choice,
+        "a CUDA kernel": choice.serving(emulated_target(DEFAULT_CUDA_ARCH)),
+    }
+    named = settings.hipcc, settings.nvcc
+    present = [
+        path or each.is_installed for path, each in zip(named, toolchains(*named), strict=True)
+    ]
+    results = [
+        _is_ready(what, each, settings)
+        for (what, each), is_present in zip(languages.items(), present, strict=True)
+        if is_present or not any(present)
+    ]
+    return int(not all(results))
+
+
+def _is_ready(what: str, choice: Choice, settings: Settings) -> bool:
+    try:
+        _try_a_kernel(choice, settings)
+    except (BuildError, KernelFault, NotEmulated, SetupError) as error:
+        print(f"not ready: {error}")
+        return False
+    print(f"ready: {what} builds and runs: {choice}")
+    return True
+
+
+def _try_a_source(source: Path, own: argparse.Namespace, options: Sequence[str]) -> int:
+    kernels = list(declarations(source.read_text("utf-8-sig", "replace")))
+    attempt = trial.Trial(source, source.absolute().parent, own)
+    print(source)
+    if attempt.flags:
+        origin = f", with those of {os.path.relpath(attempt.database)}" if attempt.database else ""
+        print(f"  flags{origin}: {shlex.join(attempt.flags)}")
+    if not kernels:
+        print("not ready: found no `__global__` function to build")
+        return 1
+    try:
+        # A kernel that is no template needs no guess at its arguments.
+        _, built = attempt.build([(min(kernels, key=lambda k: len(k.template)), False)], options)
+    except (BuildError, SetupError) as error:
+        print(f"not ready: {error}")
+        return 1
+    print(f"ready: `{built.request.entry}` builds for {built.request.arch}")
     return 0
 
 
@@ -84,11 +147,12 @@ def _compiler(toolchain: Toolchain, vendor: str) -> Iterator[str]:
     known = [arch for arch in archs if isinstance(answers[arch], str)]
     if not known:
         yield f"missing: {answers[archs[0]]}"
-        if vendor == "nvidia":
-            yield "nvcc is needed only for NVIDIA GPUs."
+        yield f"{toolchain.name} is needed only for {_NEEDED_FOR[vendor]}."
         return
     yield f"{toolchain.describe()}: {answers[known[0]]}"
     yield f"builds for {', '.join(known)}"
+    if vendor == "nvidia":
+        yield f"the emulator runs {', '.join(filter(is_emulated, known))}"
     if others := [arch for arch in archs if arch not in known]:
         yield (
             f"cannot build for {', '.join(others)}; choose another release of the compiler with"
@@ -113,8 +177,7 @@ def _emulator() -> Iterator[str]:
         yield f"missing: {error}"
 
 
-def _try_a_kernel(settings: Settings) -> str:
-    choice = choose(settings.backend, settings.archs)
+def _try_a_kernel(choice: Choice, settings: Settings) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "probe.hip").write_text(_PROBE)
@@ -129,4 +192,3 @@ def _try_a_kernel(settings: Settings) -> str:
                 gpu.kernel("probe.hip", "probe").launch(y, grid=1, block=4)
                 if (got := y.numpy().tolist()) != [0, 1, 2, 3]:
                     raise SetupError(f"the test kernel should write [0, 1, 2, 3], but wrote {got}")
-    return str(choice)

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from pytest_kernels.cxx.declarations import Declaration, TemplateParameter
 from pytest_kernels.device.instance import CPointer, CScalar, CType, Parameter
+from pytest_kernels.spec.cpp import to_cpp
 from pytest_kernels.spec.dtypes import FLOATS
 
 _TAKEN = {"dtype", "target", "rng", "gpu", "stream", "shape", "expected", "reference", "cdiv"}
@@ -32,7 +33,7 @@ class Template:
             axis, value = self._axis(each)
             self.axes[axis] = value
             written.append(f"{{{axis}}}")
-            guessed.append("float" if each.kind == "class" else str(value).lower())
+            guessed.append("float" if each.kind == "class" else to_cpp(value))
         self.entry, self.guess = (
             f"{declared.name}<{', '.join(arguments)}>" if declared.template else declared.name
             for arguments in (written, guessed)
@@ -43,6 +44,8 @@ class Template:
         if parameter.kind == "class":
             axis = self.types[parameter.name] = f"{name}_dtype" if self.types else "dtype"
             return axis, "fp32"
+        if parameter.arity is not None:
+            return _unused(name, self.axes), parameter.example or "nullptr"
         if parameter.kind == "bool":
             return _unused(name, self.axes), parameter.default == "true"
         if _THREADS.fullmatch(name):

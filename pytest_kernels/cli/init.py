@@ -5,31 +5,22 @@ from __future__ import annotations
 import argparse
 import os
 import re
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-import pytest
-
-from pytest_kernels.build.builder import Builder
-from pytest_kernels.build.compilers.vendors import toolchains
-from pytest_kernels.build.portable_flags import portable_flags
-from pytest_kernels.cli import project
+from pytest_kernels.cli import trial
 from pytest_kernels.cli.draft import Draft, Template
 from pytest_kernels.cli.program_draft import with_program
 from pytest_kernels.cxx.declarations import Declaration, declarations, launchers
 from pytest_kernels.cxx.programs import program_libraries
 from pytest_kernels.cxx.scan import function_name
-from pytest_kernels.device.instance import Instance, Request
 from pytest_kernels.device.program import HostFunction
-from pytest_kernels.findings import BuildError, SetupError, SpecError, suggest
-from pytest_kernels.plugin.options import SETTINGS
-from pytest_kernels.plugin.options.parsers import read_flags
+from pytest_kernels.findings import SetupError, SpecError, suggest
 
 
 def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
     add = parser.add_argument
-    add("source", type=Path, metavar="FILE.hip")
+    add("source", type=Path, metavar="FILE")
     add(
         "kernel",
         nargs="?",
@@ -43,11 +34,7 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
         metavar="SPEC",
         help="the spec file to write (default: FILE_kernelspec.py beside the source)",
     )
-    add(
-        "--flags",
-        default="",
-        help="compiler flags that the source needs, such as --flags='-I ../include'",
-    )
+    trial.add_options(parser)
     options, others = parser.parse_known_args(argv)
     source: Path = options.source
     code = source.read_text("utf-8-sig", errors="replace")
@@ -67,46 +54,18 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
             f"{output} exists and was not overwritten; name another file with --output"
         )
     folder = output.absolute().parent
-    flags = portable_flags(
-        tuple(read_flags(shlex.split(options.flags), Path.cwd())), folder, Path(folder.anchor)
-    )
-    flags = tuple(re.sub(r"^(-I)?\./(?=\.\.)", r"\1", flag) for flag in flags)
+    attempt = trial.Trial(source, folder, options)
+    flags = attempt.flags
+    if attempt.database:
+        print(f"took the source's flags from {os.path.relpath(attempt.database)}")
     relative = os.path.relpath(source, folder)
     libraries = None if options.kernel else program_libraries(code)
     if libraries is not None and not (found or hosts):
         _write(output, with_program("", relative, flags, libraries))
         print(f"wrote {output} for the whole program; run pytest")
         return 0
-    candidates = _candidates(found, hosts, options.kernel, source)
-
-    def build(
-        session: pytest.Session,
-    ) -> tuple[Declaration, Instance | HostFunction | BuildError | SetupError]:
-        settings = session.config.stash[SETTINGS]
-        choice, path = settings.choice, source.absolute()
-        builder = Builder(project.builddir(session), *toolchains(settings.hipcc, settings.nvcc))
-        arch, everything = choice.targets[0].arch, (*flags, *settings.flags)
-        for declared, is_host in candidates:
-            entry, linked = Template(declared).guess, (path,) if is_host else ()
-            request = Request(path, entry, arch, folder, everything, linked=linked)
-            try:
-                return declared, (builder.function if is_host else builder.get)(request)
-            except (BuildError, SetupError) as error:
-                problem = error
-        return declared, problem
-
-    declared, instance = project.ask(build, others, collects=False)
+    declared, instance = attempt.build(_candidates(found, hosts, options.kernel, source), others)
     template = Template(declared)
-    if isinstance(instance, BuildError):
-        advice = "if the source needs compiler flags, give them as --flags='-I DIR -DNAME'"
-        if "<" in template.guess:
-            advice += (
-                f"\nif '{template.guess}' has the wrong template arguments, give an instance that"
-                " compiles after the file name"
-            )
-        raise BuildError(f"{instance}\n{advice}")
-    if isinstance(instance, SetupError):
-        raise instance
     text = Draft(declared, template, instance.parameters, isinstance(instance, HostFunction)).text(
         relative, flags
     )
@@ -126,8 +85,8 @@ def _write(output: Path, text: str) -> None:
 
 def _candidates(
     kernels: Sequence[Declaration], hosts: Sequence[Declaration], wanted: str | None, source: Path
-) -> list[tuple[Declaration, bool]]:
-    """What to try in turn, and whether each is a launcher, which may take what no spec can give."""
+) -> list[trial.Candidate]:
+    """What to try in turn. A launcher may take what no spec can give."""
     if wanted is None and hosts:
         return [(hosts[0], True), *((kernel, False) for kernel in kernels[:1])]
     chosen = _chosen([*kernels, *hosts], wanted, source)

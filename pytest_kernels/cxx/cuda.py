@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 
 from pytest_kernels.cxx.scan import Scan
 
 SUFFIXES = (".cu", ".cuh")
+# Every header of the runtime includes this one.
+TOOLKIT_HEADER = "crt/host_defines.h"
 # The libraries that NVIDIA ships apart from the compiler and the runtime.
 LIBRARY_HEADER = re.compile(
     r"(cu(blas|rand|fft|sparse|solver|dnn)|nvrtc|nvml|nvtx|nvToolsExt)[\w/]*\.h(pp)?"
@@ -41,7 +44,7 @@ def is_hip_header(name: str) -> bool:
 
 def is_toolkit(folder: Path) -> bool:
     """Whether a directory holds NVIDIA's own headers, and not a project's imitations of them."""
-    return any((each / "crt/host_config.h").is_file() for each in (folder, folder.parent))
+    return os.path.isfile((folder.parent if folder.name == "cccl" else folder) / TOOLKIT_HEADER)  # noqa: PTH113
 
 
 def is_host_only(source: Path, user: Scan) -> bool:

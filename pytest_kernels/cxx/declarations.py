@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pytest_kernels.cxx import lexer
 
@@ -22,6 +22,10 @@ class TemplateParameter:
     # `class` for a type parameter, or else the type of the value.
     kind: str
     default: str | None
+    # For a pointer or a reference to a function: its number of parameters, and a function in the
+    # same source that might fit it.
+    arity: int | None = None
+    example: str | None = None
 
 
 @dataclass(frozen=True)
@@ -50,19 +54,33 @@ class _Block:
 
 def declarations(text: str) -> Iterator[Declaration]:
     """Yields each kernel that `text` defines. Macros are not expanded, and headers are not read."""
-    for block in _blocks(text):
+    blocks = _blocks(text)
+    for block in blocks:
         if "__global__" in block.statement and (found := _declaration(block)):
-            yield found
+            yield _with_examples(found, blocks)
 
 
 def launchers(text: str) -> Iterator[Declaration]:
     """Yields each free host function that launches a kernel and takes a pointer to work on."""
-    for block in _blocks(text):
+    blocks = _blocks(text)
+    for block in blocks:
         is_launch = not _LAUNCHES.isdisjoint(block.body) or "<<<" in "".join(block.body)
         is_device = not {"__global__", "__device__"}.isdisjoint(block.statement)
         found = _declaration(block) if is_launch and not is_device else None
         if found and found.name != "main" and any("*" in each for each in found.parameters):
-            yield found
+            yield _with_examples(found, blocks)
+
+
+def _with_examples(declared: Declaration, blocks: Sequence[_Block]) -> Declaration:
+    if all(each.arity is None for each in declared.template):
+        return declared
+    functions = (_declaration(block) for block in blocks if "__device__" in block.statement)
+    names = {len(each.parameters): each.name for each in reversed([*filter(None, functions)])}
+    template = (
+        each if each.arity is None else replace(each, example=names.get(each.arity))
+        for each in declared.template
+    )
+    return replace(declared, template=tuple(template))
 
 
 def _blocks(text: str) -> list[_Block]:
@@ -156,9 +174,22 @@ def _split(tokens: Tokens) -> Iterator[Tokens]:
 
 
 def _template_parameter(tokens: Tokens) -> TemplateParameter:
-    at = tokens.index("=") if "=" in tokens else len(tokens)
-    kind = "class" if tokens[0] in _TYPE_KEYS and at <= 2 else _text(tokens[: at - 1])
-    return TemplateParameter(tokens[at - 1], kind, _text(tokens[at + 1 :]) or None)
+    outer = (at for at, depth in enumerate(_depths(tokens)) if not depth and tokens[at] == "=")
+    at = next(outer, len(tokens))
+    head, default = tokens[:at], _text(tokens[at + 1 :]) or None
+    calls = [(before, inner) for before, opener, inner in _groups(head) if opener == "("]
+    if calls and head[-1] in (")", "noexcept") and calls[-1][0] != "decltype":
+        # The name is in `R (*name)(…)`, or before the parameters in `R name(…)`.
+        before, parameters = calls[-1]
+        name = "".join(calls[-2][1][-1:]) if before == ")" and calls[1:] else before
+        arity = sum(list(each) != ["void"] for each in _split(parameters))
+        return TemplateParameter(name if name.isidentifier() else "_", _text(head), default, arity)
+    is_named = len(head) > 1 and head[-1].isidentifier() and head[-2] != "::"
+    kind = head[:-1] if is_named else head
+    is_type = bool(kind) and kind[0] in _TYPE_KEYS and list(kind[1:]) in ([], ["..."])
+    return TemplateParameter(
+        head[-1] if is_named else "_", "class" if is_type else _text(kind), default
+    )
 
 
 def _text(tokens: Tokens) -> str:

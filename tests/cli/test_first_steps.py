@@ -1,6 +1,7 @@
 """`pytest-kernels doctor` and `init`, and the tutorial."""
 
 import re
+import shutil
 import sys
 
 import pytest
@@ -43,6 +44,8 @@ int main() { const char* text = "__global__ void quoted() {"; }
         ("struct S { static __global__ void a(ns::T* t) {} };", "S::a(ns::T* t)"),
         ("template <int N, V<N> v = {}> int f(); __global__ void a() {}", "a()"),
         ("template <class A, int B = (2 > 1)> __global__ void a(A* y) {}", "a<A, B>(A* y)"),
+        ("template <class T, T (*F)(T), T G(T, T) = f> __global__ void a() {}", "a<T, F, G>()"),
+        ("template <V<N == 1> v, class = void, class... R> __global__ void a() {}", "a<v, _, R>()"),
     ],
 )
 def test_declarations(text, expected):
@@ -141,6 +144,7 @@ def test_doctor(command):
             "  built, *",
             "cache",
             "ready: *emulator as gfx90a",
+            *(["ready: a CUDA kernel *emulator as sm_80"] if shutil.which("nvcc") else []),
         ]
     )
 

@@ -38,8 +38,8 @@ class Node(NamedTuple):
 
 _NUMBERS: dict[int, str] = {Kind.SIGNED: "int", Kind.UNSIGNED: "uint", Kind.FLOAT: "fp"}
 _BY_SPELLING = {
-    "fp16": r"__half|_Float16|__fp16",
-    "bf16": r"(__hip|hip|__nv)_bfloat16|__bf16",
+    "fp16": r"__half|_Float16|__fp16|c10::Half",
+    "bf16": r"(__hip|hip|__nv)_bfloat16|__bf16|c10::BFloat16",
     "fp8": r"__(hip|nv)_fp8_e4m3(_fnuz)?|pk::float8<3, \w+>",
     "bf8": r"__(hip|nv)_fp8_e5m2(_fnuz)?|pk::float8<2, \w+>",
 }

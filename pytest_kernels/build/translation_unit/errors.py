@@ -126,13 +126,16 @@ def _advice(request: Request, error: Diagnostic) -> list[str]:
             "this looks like CUDA, which needs an NVIDIA target: use"
             f' --kernel-arch={DEFAULT_CUDA_ARCH}, or give its spec archs=["sm_*"]'
         ]
-    if header and cuda.LIBRARY_HEADER.fullmatch(header):
-        return [
-            f"{header} belongs to one of NVIDIA's libraries, which is not installed beside nvcc"
-        ]
     if header and (folder := find_header_folder(header, request.source)):
         flags = json.dumps(["-I", os.path.relpath(folder, request.folder)], ensure_ascii=False)
         return [f"a header of that name is in {folder}: try flags={flags}"]
+    if header and (library := cuda.LIBRARY_HEADER.fullmatch(header)):
+        name = "nvtx" if library[1] == "nvToolsExt" else library[1]
+        package = "nvidia-cudnn-cu13" if name == "cudnn" else f"'cuda-toolkit[{name}]'"
+        return [
+            f"it belongs to NVIDIA's {name}, which is not installed beside nvcc; for the nvcc of"
+            f" the extra `cuda`, run `pip install {package}`"
+        ]
     return []
 
 
