@@ -59,10 +59,11 @@ def dialects(request: Request) -> tuple[bool, ...]:
         return (False,)
     sources = request.linked or (request.source,)
     read = [_read(source, request, request.flags, _NVCC) for source in sources]
-    if any(map(has_hip_header, read)):
-        return (False,)
     suffixes = {source.suffix.lower() for source in sources}
     certainty = max((each for one in read for each in cuda_headers(one).values()), default=0)
+    hip = (how for one in read for name, how in one.headers.items() if cuda.is_hip_header(name))
+    if max(hip, default=0) >= (Certainty.LIKELY if certainty else Certainty.MAYBE):
+        return (False,)
     if ".hip" in suffixes:
         return (False, True) if certainty else (False,)
     if suffixes.isdisjoint(cuda.SUFFIXES):

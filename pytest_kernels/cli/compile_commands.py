@@ -21,7 +21,7 @@ _NAME = "compile_commands.json"
 _HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".cuh")
 # The flags besides paths and macros that change what a kernel computes.
 _KEPT = re.compile(
-    r"--?use_fast_math|-f(no-)?(fast-math|gpu-rdc|gpu-flush-denormals-to-zero)|-ffp-contract=.*"
+    r"--?use_fast_math|-f(no-)?(fast-math|gpu-flush-denormals-to-zero)|-ffp-contract=.*"
     r"|-m(no-)?(unsafe-fp-atomics|wavefrontsize64)"
 )
 _KEPT_WITH_VALUE = re.compile(r"--?(fmad|ftz|prec-div|prec-sqrt|maxrregcount|default-stream)")
@@ -84,8 +84,6 @@ def _flags(entry: tuple[Path, list[str]]) -> Iterator[str]:
                 yield from (option, value if is_searched else path)
         elif option in ("-D", "-U") and not _PLATFORM_MACRO.fullmatch(value):
             yield option + value
-        elif option == "-dc" or (option, value) == ("-rdc", "true"):
-            yield "-rdc=true"
         # The plugin's default is C++17, without which it cannot describe structs.
         elif option == "-std" and re.search(r"\+\+2", value):
             yield f"-std={value}"

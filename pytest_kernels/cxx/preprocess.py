@@ -18,6 +18,9 @@ _DEFINITION = re.compile(r"(\w*)(.*)")
 _GUARD = re.compile(r"!\s*defined[\s(]+(\w+)[\s)]*")
 _SHORT_FORMS = {"def": "defined({})", "ndef": "!defined({})"}
 _DEEPEST = 200
+# The most files that are read for one include of the source. PyTorch's header leads to thousands,
+# and a library that uses CUDA shows that early.
+_MOST_FILES = 300
 
 
 @dataclass
@@ -45,14 +48,16 @@ class Preprocessed:
         # The text outside directives, and the text of macros.
         self.code: list[tuple[Certainty, str]] = []
         self.definitions: list[str] = []
-        self._depth = 0
+        self._depth = self._limit = 0
 
     def include(self, name: str, beside: Path | None, certainty: Certainty) -> None:
-        paths = (folder / name for folder in (beside, *self._search) if folder)
-        path = next(filter(os.path.isfile, paths), None)
+        if self._depth <= 1:
+            self._limit = len(self.files) + _MOST_FILES
+        paths = (os.path.join(folder, name) for folder in (beside, *self._search) if folder)  # noqa: PTH118
+        path = next(map(Path, filter(os.path.isfile, paths)), None)
         if path is None or self._is_library(name, path):
             self.headers[name] = max(certainty, self.headers.get(name, certainty))
-        elif self._depth < _DEEPEST:
+        elif self._depth < _DEEPEST and len(self.files) < self._limit:
             self.read(path, certainty)
 
     def read(self, file: Path, certainty: Certainty = Certainty.CERTAIN) -> None:
