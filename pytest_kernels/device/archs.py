@@ -63,6 +63,8 @@ class Architecture:
     lds_banks: int = 32
     # The lanes among which `ds_permute` and `ds_bpermute` move data, if the wave has that many.
     permute_lanes: int = 64
+    # Whether a wave's lanes run in lockstep. On NVIDIA GPUs since Volta, each is its own thread.
+    lockstep: bool = True
     # Whether the emulator models it. If not, kernels can still be built for it.
     is_emulated: bool = True
 
@@ -86,7 +88,7 @@ def _nvidia(
     unit = (
         ComputeUnit(waves, 512, 8, blocks, lds_granule, reserved_bytes=reserved) if waves else None
     )
-    return Architecture("nvidia", 32, shared_kib * KIB, unit)
+    return Architecture("nvidia", 32, shared_kib * KIB, unit, lockstep=False)
 
 
 # The chips that run the code of each generic target, from LLVM's AMDGPUUsage.

@@ -50,7 +50,10 @@ class Program:
         default_factory=list
     )
     lds_arrays: list[tuple[str, int]] = field(default_factory=list)
+    # The index of the LDS array that belongs to the driver, or -1.
+    reserved_lds: int = -1
     stack_slots: list[str] = field(default_factory=list)
+    lockstep: bool = True
     code_object_version: int = 4
     uses_hostcalls: bool = False
     # The (hash, text) of each constant format string, if `printf` is buffered.

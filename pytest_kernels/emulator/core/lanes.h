@@ -21,6 +21,10 @@ using i64 = std::int64_t;
 using Mask = u64;
 
 constexpr int kLanes = 64;
+constexpr Mask kAllLanes = ~Mask{0};
+// Lanes that are not in lockstep always come in warps of this size.
+constexpr int kWarpLanes = 32;
+constexpr Mask kWarp = 0xffffffff;
 
 // The unsigned integer that holds a lane's T.
 template <class T> using Bits = std::conditional_t<sizeof(T) == 8, u64, u32>;
@@ -40,6 +44,7 @@ template <class T> T read_as(const u8* bytes) {
 
 inline Mask lane_bit(int lane) { return Mask{1} << lane; }
 inline bool has(Mask mask, int lane) { return mask >> lane & 1; }
+inline bool is_one_lane(Mask mask) { return !(mask & (mask - 1)); }
 inline int first_lane(Mask mask) { return __builtin_ctzll(mask); }
 inline Mask first_lanes(int count) { return count >= kLanes ? ~Mask{0} : lane_bit(count) - 1; }
 

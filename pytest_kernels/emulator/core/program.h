@@ -51,6 +51,8 @@ struct Program {
   std::vector<u8> user_sites;       // whether a site lies in the user's code
   // log2 of the bytes that share one cell of the race filter: the kernel's narrowest store.
   u32 global_shift = 0, lds_shift = 0;
+  bool lockstep = true;
+  i64 reserved_lds = -1;  // the index of the LDS array that the driver fills, if it is used
 };
 
 Handler find_handler(const std::string& name);
@@ -65,5 +67,6 @@ void add_float_handlers(Handlers&);
 void add_heap_handlers(Handlers&);
 void add_matrix_handlers(Handlers&);
 void add_wait_handlers(Handlers&);
+void add_warp_handlers(Handlers&);
 
 }  // namespace pk

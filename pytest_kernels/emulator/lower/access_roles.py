@@ -31,6 +31,7 @@ class Role(IntFlag):
     TAKES = 64
     VALIDATED = 128
     WRITES_BACK = 256
+    COMBINED = 512
 
 
 def _is_atomic(op: WaveOp) -> bool:

@@ -9,7 +9,15 @@ from functools import cached_property
 from pytest_kernels.emulator.lower.code import Code, Reg, WaveOp
 
 EDGES = ("branch", "return")
-ACROSS_LANES = ("gather", "scatter", "first_active", "ballot")
+ACROSS_LANES = (
+    *("gather", "scatter", "first_active", "ballot"),
+    *("warp_shuffle", "warp_vote", "warp_match", "warp_reduce", "barrier_votes"),
+)
+
+
+def computes(op: WaveOp) -> bool:
+    """Whether its results follow from its operands. A collective's do, although it must stay."""
+    return op.removable or op.name in ACROSS_LANES
 
 
 def needs(op: WaveOp) -> list[Reg]:
@@ -25,7 +33,7 @@ class Sources:
             if op.name in EDGES:
                 for phi, source in zip(op.outs, op.ins[1:], strict=True):
                     self._direct[phi].append(source)
-            elif op.removable:
+            elif computes(op):
                 self._direct.update(dict.fromkeys(op.outs, op.ins))
 
     def of(self, roots: Iterable[Reg]) -> set[Reg]:

@@ -58,7 +58,7 @@ class LoopBody:
         The optimiser may merge an inner spin into a loop, which then steps nothing in some
         iterations. Such a loop is not counted.
         """
-        barriers = [op for op in self.ops if op.name == "barrier" and op.imms[0]]
+        barriers = [op for op in self.ops if op.name in ("barrier", "named_barrier") and op.imms[0]]
         if not barriers or not any(map(self._is_stepped, self._next_values)):
             return
         code, header, latch = self._code, self._blocks[0], self._code.blocks[self._blocks[-1]]

@@ -9,7 +9,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from pytest_kernels.emulator.lower import memory
-from pytest_kernels.emulator.lower.analysis import ACROSS_LANES, EDGES, Sources, operations
+from pytest_kernels.emulator.lower.access_roles import Role
+from pytest_kernels.emulator.lower.analysis import (
+    ACROSS_LANES,
+    EDGES,
+    Sources,
+    computes,
+    operations,
+)
 from pytest_kernels.emulator.lower.code import Code, Constant, Reg, WaveOp
 
 # Stands for every load, where a value comes through a call or a local variable in memory.
@@ -39,14 +46,20 @@ def assign(code: Code, sources: Sources, parameters: Sequence[Reg]) -> None:
         if not direct:
             continue
         carried, shared = _propagate([op for op in ops if not needed.isdisjoint(op.outs)], direct)
+        combined = 0
         for store in stores:
             # Lanes that have combined their values, as in a reduction, mean to store one result.
             own = ~_union(shared, store.ins[2:])
+            if ~own:
+                store.imms[memory.ROLES] |= Role.COMBINED
+                combined |= ~own
             last, any_ = (_union(table, store.ins[2:]) & own for table in (direct, carried))
             if (last | any_).bit_count() > _MOST_LISTED:
                 store.imms.append(_ANY_LOAD)
             else:
                 store.imms += [*_numbers(last & ~any_), *(-number for number in _numbers(any_))]
+        for load in (op for op in loads if combined >> op.imms[memory.NUMBER] & 1):
+            load.imms[memory.ROLES] |= Role.COMBINED
 
 
 def _is_load(op: WaveOp) -> bool:
@@ -80,7 +93,7 @@ def _propagate(
                 for phi, source in zip(op.outs, op.ins[1:], strict=True):
                     carried[phi] = _union(carried, (phi, source)) | direct.get(source, 0)
                     shared[phi] = _union(shared, (phi, source))
-            elif op.removable:
+            elif computes(op):
                 for table in (direct, carried, shared):
                     table |= dict.fromkeys(op.outs, _union(table, op.ins))
                 if op.name in ACROSS_LANES:

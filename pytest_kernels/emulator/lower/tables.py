@@ -21,6 +21,7 @@ from pytest_kernels.emulator.program import (
 )
 
 _T = TypeVar("_T")
+_RESERVED = "reserved shared memory"
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Tables:
 
     def __init__(self, program: Program, target: Target, kernel: Sequence[Position]) -> None:
         self.program, self.target = program, target
+        program.lockstep = target.architecture.lockstep
         self.function_names: list[str] = []
         self._indices: dict[tuple[int, object], int] = {}
         self._lds: dict[str, int] = {}
@@ -103,6 +105,12 @@ class Tables:
             self._lds[key] = len(self._lds)
             self.program.lds_arrays.append((variable_name(linkage_name), size))
         return lds_address(self._lds[key])
+
+    def reserved_lds(self, size: int) -> int:
+        """The address of the LDS that belongs to the driver, and so counts as written."""
+        address = self.lds_array(_RESERVED, size)
+        self.program.reserved_lds = self._lds[_RESERVED]
+        return address
 
     def stack_slot(self, name: str, size: int) -> int:
         if size > MAX_LOCAL_BYTES:

@@ -20,18 +20,22 @@ from pytest_kernels.emulator.machine.reports import (
 )
 from pytest_kernels.findings import KernelFault, NotEmulated, SourceLine
 
+_WARP_LANES = 32
 _USES = {
     **dict.fromkeys(("branch", "retry"), "decides a branch"),
     "address": "is used as an address",
     "call": "is called",
     "size": "is the size of an allocation",
     "compare": "decides a compare-and-swap",
+    "mask": "is used as a mask of lanes",
+    "barrier": "is a barrier's number or count of threads",
 }
 _ORIGINS = {
     "divide": "the value comes from a division by zero, or from a loop whose step is zero",
     "wmma": "the value comes from a WMMA operand that differs between the halves of the wave; "
     "on gfx11, lanes 16 to 31 must repeat A and B of lanes 0 to 15",
     "lane": "the value comes from a lane that is inactive or holds no thread",
+    "shuffle": "the value comes from a lane that is outside the shuffle's mask or has exited",
 }
 _NO_ORIGIN = (
     "the value comes from a variable that was never set, "
@@ -47,6 +51,25 @@ _RACES = {
     "lies between the first access and the signal",
     "no-acquire": "the second thread waited for the first, but has no fence after its wait that "
     "reaches the first",
+}
+_ADD_SYNCWARP = (
+    "the lanes of a warp do not run in lockstep, and shuffles and votes do not order memory; "
+    "add `__syncwarp()` between the accesses"
+)
+# The fields are the halves of the finding's amount.
+_DIVERGENCES = {
+    "lanes": "lanes that missed the first barrier reached the second",
+    "waves": "waves of one block wait at different barriers",
+    "own-mask": "the calling lane is not in its mask, {0:#010x}",
+    "masks": "the first lane's mask, {0:#010x}, names the second, whose mask is {1:#010x}",
+    "operations": "the first lane's mask, {0:#010x}, names the second, "
+    "which waits at another operation",
+    "skipped": "the first lane's mask, {0:#010x}, names the second, "
+    "which goes on without the operation",
+    "aligned": "lanes of one warp wait at different barriers, or in different calls or iterations",
+    "thread-counts": "one barrier is given the thread counts {0} and {1}",
+    "operands": "barrier {0} is given {1} threads; "
+    "barriers are numbered from 0 to 15, and a count is a positive multiple of 32",
 }
 # The kind of finding that each kind of note in a checked kernel gives.
 _CHECKED_KINDS = {
@@ -205,15 +228,24 @@ class FindingMessage:
         buffer = self._buffer
         return buffer is not None and self._spot.offset % buffer.pitch >= buffer.row_bytes
 
+    def _is_one_warp(self) -> bool:
+        if self._launch().kernel.program.lockstep or not self._is_one_block():
+            return False
+        return len({event.thread // _WARP_LANES for event in self._events}) == 1
+
     def _race(self, _: str) -> list[str]:
         if self._cause in _RACES:
             why = _RACES[self._cause]
+        elif self._is_one_warp():
+            why = _ADD_SYNCWARP
         elif self._is_one_block():
             why = "no barrier lies between them"
         else:
             why = _UNORDERED_BLOCKS
         remarks, roles = [why], {event.role for event in self._events}
-        if self._cause == "volatile":
+        if self._cause in ("no-release", "no-acquire") and self._is_one_warp():
+            remarks.append("they are lanes of one warp, so a `__syncwarp()` would order them too")
+        elif self._cause == "volatile":
             remarks.append("`volatile` orders nothing; only a poll may read beside a write")
         elif self._cause == "unordered" and roles == {"read", "atomic"}:
             remarks.append("if a stale value does no harm, make the read atomic or volatile")
@@ -286,9 +318,10 @@ class FindingMessage:
         ]
 
     def _barrier_divergence(self, _: str) -> list[str]:
-        if self._cause == "lanes":
-            return ["barrier divergence", "lanes that missed the first barrier reached the second"]
-        return ["barrier divergence", "waves of one block wait at different barriers"]
+        return ["barrier divergence", _DIVERGENCES[self._cause].format(*self._halves())]
+
+    def _halves(self) -> tuple[int, int]:
+        return self._amount & 0xFFFFFFFF, self._amount >> 32 & 0xFFFFFFFF
 
     def _hang(self, _: str) -> list[str]:
         launch = self._launch()
@@ -296,6 +329,9 @@ class FindingMessage:
             return ["hang", "the values that decide when this loop ends have repeated"]
         if self._cause == "no-signal":
             return ["hang", "the wave waits at a split barrier that it has not signalled"]
+        if self._cause == "barrier":
+            why = "the first barrier waits for {} threads, but only {} can arrive"
+            return ["hang", why.format(*self._halves())]
         remarks = ["no wave can change the values that these threads are waiting for"]
         if self._amount:
             remarks.append(

@@ -35,6 +35,7 @@ class Context(Tables):
     def __init__(self, module: Module, target: Target, kernel: Sequence[Position]) -> None:
         super().__init__(Program(), target, kernel)
         self.module = module
+        self.uses_grid_workspace = False
         self._variables: dict[str, int] = {}
         self._sites: dict[tuple[Position, ...], int] = {}
 

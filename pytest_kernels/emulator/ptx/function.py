@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from pytest_kernels.device.archs import Target
 from pytest_kernels.emulator.lower.code import TRUE, Code, Flushing
 from pytest_kernels.emulator.lower.function import FunctionBuilder
 from pytest_kernels.emulator.lower.registers import Registers
 from pytest_kernels.emulator.program import Program, Unsupported
-from pytest_kernels.emulator.ptx import blocks, choices, fusion, rules
+from pytest_kernels.emulator.ptx import blocks, choices, fusion, rules, skipped_collectives
 from pytest_kernels.emulator.ptx.context import Context
 from pytest_kernels.emulator.ptx.frame import Frame, names_of, words_of
 from pytest_kernels.emulator.ptx.module import Module
@@ -25,7 +25,7 @@ from pytest_kernels.emulator.ptx.syntax import (
 
 # In PTX each instruction says for itself whether it flushes subnormals.
 _NO_FLUSHING = Flushing(frozenset(), frozenset())
-_MAY_WAIT = ("bar", "barrier", "call")
+_MAY_WAIT = ("bar", "barrier", "call", *skipped_collectives.COLLECTIVES)
 _MATRIX = ("mma", "wmma")
 
 
@@ -69,14 +69,17 @@ def _lower(context: Context, function: Function) -> None:
     parameters = [code.register() for _ in received]
     for name, register in zip(received, parameters, strict=True):
         frame.registers.write(name, register)
+    skipped = skipped_collectives.find(builder, split)
     for label in builder.blocks():
         frame.registers.block = label
-        builder.count(label, list(_lower_block(frame, split[label])))
+        builder.count(label, list(_lower_block(frame, split[label], skipped)))
     frame.registers.connect()
     builder.finish(context.program, parameters, frame.results, frame.registers.phis_of)
 
 
-def _lower_block(frame: Frame, block: blocks.Block) -> Iterator[tuple[int, bool]]:
+def _lower_block(
+    frame: Frame, block: blocks.Block, skipped: Mapping[int, list[skipped_collectives.Positions]]
+) -> Iterator[tuple[int, bool]]:
     """Yields what the counters count of each instruction."""
     code, context = frame.code, frame.context
     try:
@@ -89,6 +92,8 @@ def _lower_block(frame: Frame, block: blocks.Block) -> Iterator[tuple[int, bool]
                 )
             if instruction.problem:
                 raise Unsupported(instruction.problem)
+            if calls := skipped.get(id(instruction)):
+                code.emit("skipped", imms=sorted(set(map(context.site, calls))))
             step = Step(frame, instruction)
             RULES.get(instruction.opcode, rules.unknown)(step)
             if step.modifiers:

@@ -11,6 +11,10 @@ from pytest_kernels.emulator.ptx.frame import Frame
 _INDICES = {"%tid": "thread_id", "%ctaid": "block_id"}
 _SIZES = {"%ntid": "block_size", "%nctaid": "grid_size"}
 _CLOCKS = {"%clock64": "", "%globaltimer": "", "%clock": "low", "%globaltimer_lo": "low"}
+# What cooperative groups expect of the driver: the address of a workspace for a grid's barrier, and
+# shared memory for tiles of several warps.
+_WORKSPACE_HALVES = {"%envreg1": "high", "%envreg2": "low"}
+_GROUP_SCRATCH_BYTES = 288
 _PER_LANE: dict[str, Callable[[int], int]] = {
     "%laneid": lambda lane: lane,
     "%lanemask_eq": lambda lane: 1 << lane,
@@ -41,7 +45,19 @@ def read(frame: Frame, name: str) -> Reg:
         return code.op("urem32", _linear(frame, "%ctaid", "%nctaid"), read(frame, "%nsmid"))
     if name == "%warpid":
         return code.op("lshr_by32", _linear(frame, "%tid", "%ntid"), imms=(5,))
+    if name in _WORKSPACE_HALVES:
+        return code.op(_WORKSPACE_HALVES[name], _grid_workspace(frame))
+    if name == "%reserved_smem_offset_1":
+        return code.literal(frame.context.reserved_lds(_GROUP_SCRATCH_BYTES))
     raise Unsupported(f"the special register `{name}`")
+
+
+def _grid_workspace(frame: Frame) -> Reg:
+    """Null unless the launch is cooperative. The workspace holds its size and then the barrier."""
+    code, barrier = frame.code, frame.uniform("grid_barrier")
+    frame.context.uses_grid_workspace = True
+    is_absent = code.op("eq64", barrier, code.like(barrier, 0))
+    return code.select(is_absent, barrier, code.sized("sub", barrier, code.like(barrier, 4)))
 
 
 def _linear(frame: Frame, index: str, size: str) -> Reg:

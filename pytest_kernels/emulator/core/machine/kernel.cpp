@@ -68,6 +68,8 @@ LoadedProgram::LoadedProgram(std::string_view lowered) {
   for (const Value& lines : record["sites"]) program.user_sites.push_back(lines.size() > 0);
   program.global_shift = 63 - __builtin_clzll(record["narrowest_global_store"].as());
   program.lds_shift = 63 - __builtin_clzll(record["narrowest_lds_store"].as());
+  program.lockstep = record["lockstep"].as<bool>();
+  program.reserved_lds = record["reserved_lds"].as<i64>();
   for (const Value& each : record["uniforms"]) uniforms.push_back(read_uniform(each));
   for (const Value& each : record["variables"]) variables.push_back(read_variable(each));
   for (const Value& each : record["lds_arrays"]) lds_sizes.push_back(each.at(1).as<i64>());

@@ -29,17 +29,24 @@ enum State : u8 { kUnwritten, kDefined, kUndefined };
 struct Stamps {
   // An LDS read that has not yet been recorded in `read`.
   struct Read {
-    Read(u32 epoch, u32 size, u32 align, Mask lanes, const u32* from)
-        : epoch(epoch), size(size), align(align), lanes(lanes) {
+    Read(u32 epoch, u32 synced, u32 size, u32 align, Mask lanes, const u32* from)
+        : epoch(epoch), synced(synced), size(size), align(align), lanes(lanes) {
       std::memcpy(offsets, from, sizeof offsets);
     }
 
-    u32 epoch, size, align;
+    u32 epoch;
+    u32 synced;  // the wave's epochs below this precede the read
+    u32 size, align;
     Mask lanes;
     u32 offsets[kLanes];
   };
 
-  Plane<u32> write, read, atomic;
+  struct Cells {
+    Plane<u32> epochs;
+    Plane<u8> spans;  // the lanes that made those accesses, if they are not in lockstep
+  };
+
+  Cells write, read, atomic;
   bool was_read = false;  // by a load, or an atomic whose result is used
   u32 last_write = 0;
   std::vector<Read> deferred;

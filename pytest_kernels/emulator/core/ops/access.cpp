@@ -30,10 +30,11 @@ void notify_observer(const Wave& wave, const Instr& instr, const char* role,
   if (group.region->space != Space::kGlobal) return;
   const Access access(instr);
   const bool reads = role[0] != 'w', writes = role[0] != 'r' && !(access.roles & kOnlyReads);
-  wave.run.launch.observer->access(
-      {*group.region, group.offsets, group.lanes, access.size, wave.cited(instr.site), reads,
-       writes, access.scope == Scope::kAgent && !access.is_volatile, access.is_volatile,
-       bool(access.roles & (kTested | kPoll)), bool(wave.orders[kStrict].agent)});
+  wave.run.launch.observer->access({*group.region, group.offsets, group.lanes, access.size,
+                                    wave.cited(instr.site), reads, writes,
+                                    access.scope == Scope::kAgent && !access.is_volatile,
+                                    access.is_volatile, bool(access.roles & (kTested | kPoll)),
+                                    wave.orders[kStrict].has_released(group.lanes, true)});
 }
 
 void check_writable(Wave& wave, const Instr& instr, const Region& region, int lane, u64 offset) {
@@ -139,7 +140,7 @@ template <Space kSpace> void load(Wave& wave, const Instr& instr) {
     polls |= region.can_race();
     if (region.can_race())
       each_lane(group.lanes,
-                [&](int lane) { observe(wave, access, region, group.offsets[lane], false); });
+                [&](int lane) { observe(wave, lane, access, region, group.offsets[lane], false); });
   });
   each_lane(skipped, [&](int lane) {
     for (u32 reg : instr.outs) wave.registers.value(reg)[lane] = 0;
@@ -150,7 +151,7 @@ template <Space kSpace> void load(Wave& wave, const Instr& instr) {
   if (polls) wave.run.synchronised(wave, true, false);
 }
 
-// Lanes run in lockstep, so they race only where one instruction writes two values to one address.
+// The judge takes the lanes of one store as one access, so their values are compared here.
 template <u32 kSize, class A>
 [[gnu::cold]] void report_clash(Wave& wave, const Instr& instr, const Group<A>& group, u32 word) {
   const u32 reg = instr.ins[2 + word];
@@ -226,14 +227,15 @@ template <Space kSpace> void store(Wave& wave, const Instr& instr) {
     if (region.space == Space::kGlobal)
       each_offset([&](int, u64 at) { region.preserve(at, access.size); });
     filter(wave, instr, access, group, Touch::kStore);
-    if (access.scope != Scope::kPlain) wave.run.synchronisation.before_signal(wave.orders);
+    if (access.scope != Scope::kPlain)
+      wave.run.synchronisation.before_signal(wave.orders, group.lanes);
     judge(wave, instr, group, Touch::kStore);
     each_word([&](auto size, u32 word) { store_word<size()>(wave, instr, group, word); });
     if (!region.can_race()) return;
     if (access.scope == Scope::kPlain || access.is_volatile)
       each_word([&](auto size, u32 word) { check_clash<size()>(wave, instr, group, word); });
     if (access.scope == Scope::kPlain) return;
-    each_offset([&](int, u64 at) { publish(wave, region, at, true); });
+    each_offset([&](int lane, u64 at) { publish(wave, lane, region, at, true); });
     signals = true;
   });
   if (signals) wave.run.synchronised(wave, false, true);

@@ -17,6 +17,11 @@ bool is_source(const Wave& wave, const Instr& store, const Touch& read) {
 
 }  // namespace
 
+template void filter<false, u32>(Wave&, const Instr&, const Access&, const Group<u32>&,
+                                 Touch::Kind);
+template void filter<false, u64>(Wave&, const Instr&, const Access&, const Group<u64>&,
+                                 Touch::Kind);
+
 void judge(Wave& wave, const Instr& instr, Region& region, const u8* suspects, u64 offset,
            Mask lanes, Touch::Kind kind, bool changes) {
   Run& run = wave.run;
@@ -33,7 +38,7 @@ void judge(Wave& wave, const Instr& instr, Region& region, const u8* suspects, u
   touch.roles = access.roles;
   touch.derived = access.roles & kWritesBack;
   touch.changes = changes;
-  touch.signals = wave.has_released();
+  touch.signals = wave.has_released(lanes);
   touch.load = access.number;
   touch.lanes = lanes;
   touch.epochs = run.synchronisation.epochs(wave.orders);

@@ -23,14 +23,14 @@ void judge(Wave& wave, const Instr& instr, Region& region, const u8* suspects, u
 // Marks the result bytes that RaceJudge found racy as undefined, so that their uses are reported.
 void follow_racy_reads(Wave& wave, const Instr& instr);
 
-template <class A>
+template <bool kLockstep, class A>
 void filter(Wave& wave, const Instr& instr, const Access& access, const Group<A>& group,
             Touch::Kind kind) {
+  using Filter = RaceFilter<kLockstep>;
   Run& run = wave.run;
   Region& region = *group.region;
-  if (run.pass != Pass::kFilter || !region.can_race()) return;
-  RaceFilter filter(run.synchronisation[kStrict], wave.orders[kStrict], run.inquiry.suspects,
-                    region, cell_shift(run, region));
+  Filter filter(run.synchronisation[kStrict], wave.orders[kStrict], run.inquiry.suspects, region,
+                cell_shift(run, region));
   const auto apply = [&](auto check, Mask lanes) {
     (filter.*check)(group.offsets, lanes, access.size, group.align);
   };
@@ -40,44 +40,60 @@ void filter(Wave& wave, const Instr& instr, const Access& access, const Group<A>
       (access.roles & kPoll ||
        !(reads || access.is_volatile || access.roles & (kTakes | kWritesBack)));
   if (may_meet_atomics)
-    apply(&RaceFilter::atomic<A>, group.lanes);
+    apply(&Filter::template atomic<A>, group.lanes);
   else if (reads)
     filter.read(group.offsets, group.lanes, access.size, group.align);
   else
     filter.write(group.offsets, group.lanes, access.size, group.align);
   // The wave's barriers do not order the lanes that skipped one.
-  if (group.lanes & wave.absent) apply(&RaceFilter::suspect<A>, group.lanes & wave.absent);
+  if (group.lanes & wave.absent) apply(&Filter::template suspect<A>, group.lanes & wave.absent);
   const bool has_sources = instr.imms.size() > kFirstSource || access.roles & kWritesBack;
   if (kind == Touch::kStore && has_sources && region.stamps.was_read)
-    apply(&RaceFilter::suspect_shared<A>, group.lanes);
+    apply(&Filter::template suspect_shared<A>, group.lanes);
 }
 
-// Judges a load or store. Lanes with one address count as one access.
+// These are compiled once, so that they do not crowd the handlers that lockstep runs too.
+extern template void filter<false, u32>(Wave&, const Instr&, const Access&, const Group<u32>&,
+                                        Touch::Kind);
+extern template void filter<false, u64>(Wave&, const Instr&, const Access&, const Group<u64>&,
+                                        Touch::Kind);
+
+template <class A>
+void filter(Wave& wave, const Instr& instr, const Access& access, const Group<A>& group,
+            Touch::Kind kind) {
+  if (wave.run.pass != Pass::kFilter || !group.region->can_race()) return;
+  if (wave.lockstep) return filter<true, A>(wave, instr, access, group, kind);
+  filter<false, A>(wave, instr, access, group, kind);
+}
+
+// Judges a load or store. Lanes with one address count as one access, if they are ordered alike.
 template <class A>
 void judge(Wave& wave, const Instr& instr, const Group<A>& group, Touch::Kind kind) {
   const u8* suspects = suspects_to_judge(wave.run, *group.region);
   for (Mask left = suspects ? group.lanes : 0; left;) {
     const int first = first_lane(left);
     const A offset = group.offsets[first];
-    const Mask alike = has(wave.absent, first)
-                           ? lane_bit(first)
-                           : left & ~wave.absent & lanes_where(wave.width, [&](int lane) {
-                               return group.offsets[lane] == offset;
-                             });
+    const Mask ordered_alike =
+        has(wave.absent, first) ? lane_bit(first)
+                                : ~wave.absent & wave.run.synchronisation.alike(wave.orders, first);
+    const Mask alike = left & ordered_alike & lanes_where(wave.width, [&](int lane) {
+                         return group.offsets[lane] == offset;
+                       });
     judge(wave, instr, *group.region, suspects, offset, alike, kind);
     left &= ~alike;
   }
 }
 
-inline void observe(Wave& wave, const Access& access, const Region& region, u64 offset,
+inline void observe(Wave& wave, int lane, const Access& access, const Region& region, u64 offset,
                     bool updates) {
-  wave.run.synchronisation.observe(wave.orders, region.space == Space::kLds, region.base + offset,
+  wave.run.synchronisation.observe(wave.orders, lane, region.space == Space::kLds,
+                                   region.base + offset,
                                    updates || access.roles & (kTested | kPoll));
 }
 
-inline void publish(Wave& wave, const Region& region, u64 offset, bool replace) {
-  wave.run.synchronisation.publish(wave.orders, region.space == Space::kLds, region.base + offset,
-                                   replace);
+inline void publish(Wave& wave, int lane, const Region& region, u64 offset, bool replace) {
+  wave.run.synchronisation.publish(wave.orders, lane, region.space == Space::kLds,
+                                   region.base + offset, replace);
 }
 
 }  // namespace pk

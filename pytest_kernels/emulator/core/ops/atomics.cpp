@@ -146,8 +146,8 @@ bool update_lane(Wave& wave, const Instr& instr, const Access& access, Region& r
     judge(wave, instr, region, suspects, offset, lane_bit(lane),
           swap_fails || access.roles & kOnlyReads ? Touch::kRead : Touch::kUpdate, changes);
   if (access.roles & kUsed && region.can_race())
-    observe(wave, access, region, offset, !(access.roles & kOnlyReads));
-  if (region.can_race() && !swap_fails) publish(wave, region, offset, false);
+    observe(wave, lane, access, region, offset, !(access.roles & kOnlyReads));
+  if (region.can_race() && !swap_fails) publish(wave, lane, region, offset, false);
   if (only_reads) return false;
 
   check_writable(wave, instr, region, lane, offset);
@@ -174,7 +174,7 @@ template <Space kSpace> void update(Wave& wave, const Instr& instr) {
   bool is_shared = false, changes = false;
   const Mask skipped = each_group<kSpace>(wave, instr, access, "atomic", [&](const auto& group) {
     filter(wave, instr, access, group, Touch::kUpdate);
-    wave.run.synchronisation.before_signal(wave.orders);
+    wave.run.synchronisation.before_signal(wave.orders, group.lanes);
     if (access.roles & kUsed) note_read(wave, *group.region), note_poll(wave, instr, group.lanes);
     is_shared |= group.region->can_race();
     each_lane(group.lanes, [&](int lane) {

@@ -1,17 +1,17 @@
 // Branches, calls, barriers and other control instructions.
 //
 // Blocks are numbered in a loop-nested topological order, and a wave always runs its earliest
-// pending block, so lanes reconverge as soon as they can.
+// pending block, so lanes reconverge as soon as they can. While any lanes are parked,
+// schedule/parking.cpp chooses which ones run.
 #include <algorithm>
 
+#include "ops/lanewise.h"
 #include "schedule/run.h"
 
 namespace pk {
 namespace {
 
 constexpr std::size_t kMaxCallDepth = 1000;
-
-u64 mix(u64 hash, u64 value) { return (hash ^ value ^ hash >> 29) * 0x9e3779b97f4a7c15u + 1; }
 
 Mask lanes_true(Wave& wave, const Instr& instr, u32 reg, const char* role) {
   if (reg == kTrue) return wave.active;
@@ -23,19 +23,14 @@ Mask lanes_true(Wave& wave, const Instr& instr, u32 reg, const char* role) {
 void return_to_caller(Wave& wave) {
   const Frame& callee = wave.frame();
   wave.leave();
-  if (wave.frames.empty()) {
-    wave.status = Wave::kDone;
-    wave.in_flight.wait(InFlight::kVmem, 0, wave.block.barriers);  // as `s_endpgm` does
-    return wave.pause();
-  }
-  for (std::size_t n = 0; n < callee.call->outs.size(); ++n)
-    copy_register(wave.registers, callee.call->outs[n], callee.registers,
-                  callee.function.results[n], callee.entered);
+  if (wave.frames.empty()) return wave.end();
+  callee.give_results(callee.entered);
   wave.active = callee.caller_active;
   wave.pc = callee.call + 1;
 }
 
 void run_next_block(Wave& wave) {
+  if (!wave.parked.empty()) return switch_lanes(wave);
   Frame& frame = wave.frame();
   if (frame.pending.empty()) return return_to_caller(wave);
   wave.active = frame.pending.back().lanes;
@@ -70,7 +65,15 @@ void branch(Wave& wave, const Instr& instr) {
 
 void ret(Wave& wave, const Instr& instr) {
   move_along_edge(wave, instr, wave.active);
+  if (!wave.lockstep && !wave.frame().caller) wave.live &= ~wave.active;
   run_next_block(wave);
+}
+
+// Ends the active lanes, from any depth of calls.
+void exit_lanes(Wave& wave, const Instr&) {
+  wave.live &= ~wave.active;
+  for (Frame* frame : wave.frames) frame->caller_active &= wave.live;
+  switch_lanes(wave);
 }
 
 // Calls function `imm`. `ins` holds a condition, then the arguments.
@@ -82,9 +85,10 @@ void call(Wave& wave, const Instr& instr) {
   if (wave.frames.size() == kMaxCallDepth || wave.stack.size() >= kLocalRegions)
     wave.run.report({"not-emulated", "depth", {{"call", place}}, {}, i64(wave.frames.size())});
   const Frame& caller = wave.frame();
-  Frame& callee = wave.enter(u32(instr.imm), lanes);
+  Frame* const unfinished = wave.parked.empty() ? nullptr : parked_call(wave, instr);
+  Frame& callee = unfinished ? wave.join(*unfinished, lanes) : wave.enter(u32(instr.imm), lanes);
   callee.call = &instr;
-  callee.caller_active = active;
+  callee.caller_active |= active;
   callee.user_site = place.site;
   callee.call_path = mix(caller.call_path, instr.site);
   for (std::size_t n = 1; n < instr.ins.size(); ++n)
@@ -131,32 +135,40 @@ void note_state(Wave& wave, const Instr& instr) {
   constexpr std::size_t kRemembered = 64;
   const u64 hash = state_of(wave, instr, instr.ins.size());
   auto& states = wave.spin.states;
-  for (const auto& [earlier, barriers] : states) {
+  for (const auto& [earlier, barriers, parkings] : states) {
     if (earlier != hash) continue;
+    wave.spin.repeating |= wave.active;
+    if (!wave.lockstep && wave.live & ~wave.spin.repeating & ~waiting_since(wave, parkings))
+      continue;
     wave.spin.cycle = barriers == wave.block.barriers ? Wave::kAlone : Wave::kThroughBarriers;
     if (!wave.spin.has_polled) wave.spin.place = wave.place(instr, first_lane(wave.active));
   }
   if (states.size() == kRemembered) states.erase(states.begin());
-  states.emplace_back(hash, wave.block.barriers);
+  states.push_back({hash, wave.block.barriers, wave.spin.parkings});
 }
 
-// Runs on every back edge. A wave that polls while nothing changes yields to the others.
+// Runs on every back edge. A wave that polls while nothing changes yields to the others. Without
+// lockstep, its own lanes come first.
 void loop(Wave& wave, const Instr& instr) {
-  constexpr int kPollCost = kSliceBudget / 64;
+  constexpr int kPollCost = kSliceBudget / 64, kMostSlicesApart = 4;
   auto& spin = wave.spin;
   wave.run.tick(wave, instr);
   const bool is_idle = spin.progress == wave.run.progress;
   if (spin.probes > 0 && is_idle) --spin.probes, note_state(wave, instr);
   if (spin.is_long) watch_counters(wave, instr);
   if (!wave.pc) return;
-  spin.budget -= !spin.polled ? 1 : is_idle ? kSliceBudget : kPollCost;
+  const bool waits = spin.polled && is_idle;
+  spin.budget -= waits ? kSliceBudget : spin.polled ? kPollCost : 1;
   spin.polled = false;
   spin.progress = wave.run.progress;
   if (spin.budget > 0) return;
   spin.budget = kSliceBudget;
   spin.is_long = true;
   if (!spin.watch.left) spin.watch = {};
-  wave.pause();
+  spin.slices_apart = wave.is_apart() ? spin.slices_apart + 1 : 0;
+  if (spin.slices_apart < (waits ? 1 : kMostSlicesApart)) return wave.pause();
+  spin.slices_apart = 0;
+  let_other_lanes_run(wave);
 }
 
 // Waits at a barrier. `imm` identifies the __syncthreads call, or is 0 for a bare s_barrier.
@@ -166,7 +178,8 @@ void barrier(Wave& wave, const Instr& instr) {
   const Place place = wave.place(instr, lane);
   u64 identity = mix(wave.frame().call_path, instr.imm);
   for (u32 reg : instr.ins) identity = mix(identity, wave.registers.value(reg)[lane]);
-  wave.barrier = {&instr, place, instr.imm ? identity | 1 : 0};
+  wave.barrier.place = place;
+  wave.barrier.identity = instr.imm ? identity | 1 : 0;
   if (instr.imm) {
     if (const Mask late = wave.active & wave.absent)
       wave.run.report({"barrier-divergence",
@@ -198,7 +211,8 @@ void drain(Wave& wave, const Instr& instr) {
 
 // `imms` holds three flags: whether the fence has agent scope, acquires and releases.
 void fence(Wave& wave, const Instr& instr) {
-  wave.run.synchronisation.fence(wave.orders, instr.imms[0], instr.imms[1], instr.imms[2]);
+  wave.run.synchronisation.fence(wave.orders, wave.active, instr.imms[0], instr.imms[1],
+                                 instr.imms[2]);
 }
 
 // Reports the program's note `imm`, such as a trap or unsupported code, if any lane's condition is
@@ -220,12 +234,17 @@ void hostcall(Wave& wave, const Instr& instr) {
 }
 
 void thread_id(Wave& wave, const Instr& instr) {
-  *wave.registers.value<Slot>(instr.d) = wave.thread_ids[instr.imm];
+  const Slot& ids = wave.thread_ids[instr.imm];
+  if (!wave.parked.empty())
+    return write_result<u32>(wave, instr, [&](u32* out) { std::copy_n(ids.lanes, kLanes, out); });
+  *wave.registers.value<Slot>(instr.d) = ids;
   wave.registers.undefined[instr.d] = 0;
 }
 
 void block_id(Wave& wave, const Instr& instr) {
-  std::fill_n(wave.registers.value(instr.d), kLanes, wave.block.index[instr.imm]);
+  const auto fill = [&](u32* out) { std::fill_n(out, kLanes, wave.block.index[instr.imm]); };
+  if (!wave.parked.empty()) return write_result<u32>(wave, instr, fill);
+  fill(wave.registers.value(instr.d));
   wave.registers.undefined[instr.d] = 0;
 }
 
@@ -253,6 +272,7 @@ void forget(Wave& wave, const Instr& instr) {
 void add_control_handlers(Handlers& handlers) {
   handlers.insert({{"branch", branch},
                    {"return", ret},
+                   {"exit", exit_lanes},
                    {"call", call},
                    {"loop", loop},
                    {"barrier", barrier},

@@ -17,15 +17,18 @@ void allocate(Wave& wave, const Instr& instr) {
 }
 
 // Flags the cells of which some access may come after the free.
-void filter_free(Wave& wave, const Region& buffer) {
+void filter_free(Wave& wave, int lane, const Region& buffer) {
   Run& run = wave.run;
   const u64 cells = (buffer.size >> cell_shift(run, buffer)) + 1;
-  for (const Epoch* stamps : {buffer.stamps.write.get(), buffer.stamps.read.get()}) {
-    Epoch ordered = 0;
-    for (u64 cell = 0; stamps && cell < cells; ++cell) {
-      if (!stamps[cell] || stamps[cell] == ordered) continue;
-      if (run.synchronisation[kStrict].is_after(wave.orders[kStrict], stamps[cell]))
-        ordered = stamps[cell];
+  for (const Stamps::Cells* stamps : {&buffer.stamps.write, &buffer.stamps.read}) {
+    std::pair<Epoch, Span> ordered;
+    for (u64 cell = 0; stamps->epochs && cell < cells; ++cell) {
+      const Epoch epoch = stamps->epochs[cell];
+      const Span span = wave.lockstep ? kWholeSpan : stamps->spans[cell];
+      if (!epoch || std::pair(epoch, span) == ordered) continue;
+      if (run.synchronisation[kStrict].is_after(wave.orders[kStrict], lane, epoch,
+                                                kSpanLanes[span]))
+        ordered = {epoch, span};
       else
         run.inquiry.suspects[buffer.base].ensure(cells)[cell] = true;
     }
@@ -33,7 +36,7 @@ void filter_free(Wave& wave, const Region& buffer) {
 }
 
 // Atomics are left out, because a reference count's last update need not follow the others.
-void judge_free(Wave& wave, const Region& buffer, const Place& place) {
+void judge_free(Wave& wave, int lane, const Region& buffer, const Place& place) {
   Run& run = wave.run;
   const u8* const suspects = suspects_to_judge(run, buffer);
   for (u64 at = 0; suspects && at < buffer.size; ++at) {
@@ -43,7 +46,8 @@ void judge_free(Wave& wave, const Region& buffer, const Place& place) {
     for (const auto* touches : {&entry->second.writes, &entry->second.reads}) {
       for (const Touch& touch : *touches) {
         if (!touch.is_plain() ||
-            run.synchronisation[kStrict].is_after(wave.orders[kStrict], touch.epochs[kStrict]))
+            run.synchronisation[kStrict].is_after(wave.orders[kStrict], lane, touch.epochs[kStrict],
+                                                  touch.lanes))
           continue;
         const Event access{touch.kind == Touch::kRead ? "read" : "write", touch.place};
         run.report({"race", "unordered", {access, {"free", place}}, buffer.spot(at)});
@@ -60,7 +64,7 @@ void notify_of_free(const Wave& wave, Region& buffer, const Place& place) {
       {buffer, &offset, lane_bit(0), size, place.site, false, true, false, false, false, false});
 }
 
-void free_at(Wave& wave, u64 address, const Place& place) {
+void free_at(Wave& wave, int lane, u64 address, const Place& place) {
   Run& run = wave.run;
   auto* const found = run.launch.heap->heap.find(address);
   if (!found || found->first != address) {
@@ -71,8 +75,8 @@ void free_at(Wave& wave, u64 address, const Place& place) {
   }
   Heap::Entry& entry = found->second;
   if (!entry.buffer) return void(report_freed(wave, {"free", place}, address, 0));
-  if (run.pass == Pass::kFilter) filter_free(wave, *entry.buffer);
-  judge_free(wave, *entry.buffer, place);
+  if (run.pass == Pass::kFilter) filter_free(wave, lane, *entry.buffer);
+  judge_free(wave, lane, *entry.buffer, place);
   if (run.launch.observer) notify_of_free(wave, *entry.buffer, place);
   run.launch.heap->free(run.device, entry, place);
   ++run.progress;
@@ -82,7 +86,7 @@ void free(Wave& wave, const Instr& instr) {
   wave.require_defined(instr, instr.a, wave.active, "address");
   each_lane(wave.active, [&](int lane) {
     if (const u64 address = wave.registers.value<u64>(instr.a)[lane])
-      free_at(wave, address, wave.place(instr, lane));
+      free_at(wave, lane, address, wave.place(instr, lane));
   });
 }
 

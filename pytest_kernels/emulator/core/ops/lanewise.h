@@ -19,10 +19,11 @@ template <u64 kBits = ~u64{0}> struct Spoils {
 };
 
 // Calls `fill` on the destination if its inactive lanes may be overwritten. Otherwise fills a
-// temporary and copies the active lanes.
+// temporary and copies the active lanes. Parked lanes may be in the middle of a block, so they keep
+// their part of a scratch register too.
 template <class R, class Fill> void write_result(Wave& wave, const Instr& instr, Fill fill) {
   alignas(64) R aside[kLanes];
-  const bool is_direct = instr.scratch || wave.is_full();
+  const bool is_direct = (instr.scratch && wave.parked.empty()) || wave.is_full();
   fill(is_direct ? wave.registers.value<R>(instr.d) : aside);
   if (!is_direct)
     blend(wave.registers.value<Bits<R>>(instr.d), reinterpret_cast<Bits<R>*>(aside), wave.active);

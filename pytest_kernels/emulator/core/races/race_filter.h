@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "memory/memory.h"
+#include "races/lane_spans.h"
 #include "races/ordering.h"
 
 namespace pk {
@@ -14,7 +15,8 @@ namespace pk {
 // A flag for each cell, keyed by the region's base address. All blocks share an LDS array's flags.
 using Suspects = std::unordered_map<u64, Plane<u8>>;
 
-class RaceFilter {
+// A cell's stamp is an epoch. Without lockstep, it also has a span that holds the accesses' lanes.
+template <bool kLockstep> class RaceFilter {
  public:
   RaceFilter(Ordering& ordering, WaveOrder& wave, Suspects& suspects, Region& region, u32 shift)
       : ordering(ordering),
@@ -26,44 +28,54 @@ class RaceFilter {
         mine(ordering.epoch(wave)),
         // LDS arrays are reused, and the epochs that earlier blocks left are below this too.
         ordered_below(region.space == Space::kLds ? wave.block->barrier : 1),
-        writes(region.stamps.write.ensure(cells)),
-        reads(region.stamps.read.ensure(cells)),
-        atomics(region.stamps.atomic.get()) {}
+        writes(ensure(region.stamps.write)),
+        reads(ensure(region.stamps.read)),
+        atomics{region.stamps.atomic.epochs.get(), region.stamps.atomic.spans.get()} {}
 
   template <class A> void read(const A* offsets, Mask lanes, u32 size, u32 align) {
     if constexpr (std::is_same_v<A, u32>) {
-      if (region.stamps.last_write < ordered_below) return defer(offsets, lanes, size, align);
+      // A deferred read does not record what a `__syncwarp` of only some lanes has ordered.
+      if (region.stamps.last_write < ordered_below &&
+          (kLockstep || wave.partly_synced <= ordered_below))
+        return defer(offsets, lanes, size, align);
     }
-    each_cell(offsets, lanes, size, align, [&](u64 cell) {
-      check(writes[cell], cell);
-      if (atomics) check(atomics[cell], cell);
-      merge(reads[cell]);
+    if (!kLockstep && !region.stamps.deferred.empty()) stamp_deferred();
+    each_cell(offsets, lanes, size, align, [&](u64 cell, int lane) {
+      check(writes, cell, lane);
+      if (atomics.epochs) check(atomics, cell, lane);
+      merge(reads, cell, lane);
     });
   }
 
   template <class A> void write(const A* offsets, Mask lanes, u32 size, u32 align) {
     start_write();
-    each_cell(offsets, lanes, size, align, [&](u64 cell) {
-      check(writes[cell], cell);
-      check(reads[cell], cell);
-      if (atomics) check(atomics[cell], cell);
-      writes[cell] = mine;
+    each_cell(offsets, lanes, size, align, [&](u64 cell, int lane) {
+      check(writes, cell, lane);
+      check(reads, cell, lane);
+      if (atomics.epochs) check(atomics, cell, lane);
+      if (kLockstep) writes.epochs[cell] = mine;
+    });
+    if (kLockstep) return;
+    // The lanes of one store are compared elsewhere, so they must not see each other's stamps.
+    each_cell(offsets, lanes, size, align, [stamps = writes, own = mine](u64 cell, int lane) {
+      const bool is_first = std::exchange(stamps.epochs[cell], own) != own;
+      stamps.spans[cell] = is_first ? span_of(lane) : kWiderSpans[stamps.spans[cell]][lane];
     });
   }
 
   template <class A> void atomic(const A* offsets, Mask lanes, u32 size, u32 align) {
     start_write();
-    atomics = region.stamps.atomic.ensure(cells);
-    each_cell(offsets, lanes, size, align, [&](u64 cell) {
-      check(writes[cell], cell);
-      check(reads[cell], cell);
-      merge(atomics[cell]);
+    atomics = ensure(region.stamps.atomic);
+    each_cell(offsets, lanes, size, align, [&](u64 cell, int lane) {
+      check(writes, cell, lane);
+      check(reads, cell, lane);
+      merge(atomics, cell, lane);
     });
   }
 
   template <class A> void suspect(const A* offsets, Mask lanes, u32 size, u32 align) {
     u8* const flags = suspects[region.base].ensure(cells);
-    each_cell(offsets, lanes, size, align, [=](u64 cell) { flags[cell] = true; });
+    each_cell(offsets, lanes, size, align, [=](u64 cell, int) { flags[cell] = true; });
   }
 
   // Flags the addresses that several lanes write, which is how lanes lose an update.
@@ -77,18 +89,27 @@ class RaceFilter {
   }
 
  private:
+  struct Cells {
+    Epoch* epochs;
+    Span* spans;
+  };
+
+  Cells ensure(Stamps::Cells& stamps) const {
+    return {stamps.epochs.ensure(cells), kLockstep ? nullptr : stamps.spans.ensure(cells)};
+  }
+
   template <class A, class F>
   [[gnu::always_inline]] void each_cell(const A* offsets, Mask lanes, u32 size, u32 align,
                                         F f) const {
     const u32 by = shift, cell_bytes = 1u << by;
     if (align >= cell_bytes || align >= size) {
       for (u32 step = 0; step << by < size; ++step)
-        each_lane_unrolled(lanes, [&](int lane) { f(u64(offsets[lane] >> by) + step); });
+        each_lane_unrolled(lanes, [&](int lane) { f(u64(offsets[lane] >> by) + step, lane); });
       return;
     }
     each_lane(lanes, [&](int lane) {
       for (u64 cell = offsets[lane] >> by; cell <= (offsets[lane] + size - 1) >> by; ++cell)
-        f(cell);
+        f(cell, lane);
     });
   }
 
@@ -99,7 +120,7 @@ class RaceFilter {
     auto& deferred = region.stamps.deferred;
     const bool is_stale = !deferred.empty() && deferred.back().epoch < ordered_below;
     if (is_stale || deferred.size() == kMostDeferred) stamp_deferred();
-    deferred.emplace_back(mine, size, align, lanes, offsets);
+    deferred.emplace_back(mine, kLockstep ? 0 : wave.groups[0].synced, size, align, lanes, offsets);
   }
 
   void stamp_deferred() {
@@ -108,9 +129,15 @@ class RaceFilter {
       const Epoch below = ordered_below, shared = ordering.shared_epoch(*wave.block);
       for (const Stamps::Read& read : deferred)
         each_cell(read.offsets, read.lanes, read.size, read.align,
-                  [=, own = read.epoch, stamps = reads](u64 cell) {
-                    const Epoch last = stamps[cell] == own ? 0 : stamps[cell];
-                    stamps[cell] = last < below ? own : shared;
+                  [&, below, shared, own = read.epoch, stamps = reads](u64 cell, int lane) {
+                    const Epoch last = stamps.epochs[cell] == own ? 0 : stamps.epochs[cell];
+                    if (kLockstep) return void(stamps.epochs[cell] = last < below ? own : shared);
+                    const Epoch before = std::exchange(stamps.epochs[cell], own);
+                    if (last >= below && !ordering.have_one_owner(last, own))
+                      stamps.epochs[cell] = shared;
+                    Span& span = stamps.spans[cell];
+                    span = before < std::max(below, read.synced) ? span_of(lane)
+                                                                 : kWiderSpans[span][lane];
                   });
     }
     deferred.clear();
@@ -121,20 +148,47 @@ class RaceFilter {
     region.stamps.last_write = std::max(region.stamps.last_write, mine);
   }
 
-  [[gnu::always_inline]] void check(Epoch stamp, u64 cell) {
-    if (stamp >= ordered_below && stamp != mine) check_other(stamp, cell);
+  [[gnu::always_inline]] void check(const Cells& stamps, u64 cell, int lane) {
+    const Epoch stamp = stamps.epochs[cell];
+    if (stamp < ordered_below) return;
+    const Span span = kLockstep ? kWholeSpan : stamps.spans[cell];
+    if (stamp == mine ? kLockstep || span == span_of(lane) : stamp == last_ordered) return;
+    check_other(stamp, span, cell, lane);
   }
 
-  [[gnu::noinline]] void check_other(Epoch stamp, u64 cell) {
-    if (stamp == last_ordered) return;
-    if (ordering.is_after(wave, stamp))
-      last_ordered = stamp;
-    else
-      suspects[region.base].ensure(cells)[cell] = true;
+  [[gnu::noinline]] void check_other(Epoch stamp, Span span, u64 cell, int lane) {
+    if (!is_after(stamp, span, lane)) suspects[region.base].ensure(cells)[cell] = true;
   }
 
-  [[gnu::always_inline]] void merge(Epoch& stamp) {
-    stamp = stamp < ordered_below || stamp == mine ? mine : ordering.merge(wave, stamp);
+  // Makes a stamp stand for this access too. A later one follows it only if it follows both.
+  [[gnu::always_inline]] void merge(const Cells& stamps, u64 cell, int lane) {
+    Epoch& stamp = stamps.epochs[cell];
+    if (stamp == mine) {
+      if (!kLockstep) stamps.spans[cell] = kWiderSpans[stamps.spans[cell]][lane];
+    } else if (stamp < ordered_below || stamp == last_ordered) {
+      stamp = mine;
+      if (!kLockstep) stamps.spans[cell] = span_of(lane);
+    } else if (stamp != kManyBlocks) {
+      merge_other(stamps, cell, lane);
+    }
+  }
+
+  [[gnu::noinline]] void merge_other(const Cells& stamps, u64 cell, int lane) {
+    Epoch& stamp = stamps.epochs[cell];
+    const Span span = kLockstep ? kWholeSpan : stamps.spans[cell];
+    const bool follows = is_after(stamp, span, lane);
+    stamp = follows ? mine : ordering.merge(wave, stamp);
+    if (!kLockstep) stamps.spans[cell] = follows ? span_of(lane) : kWiderSpans[span][lane];
+  }
+
+  bool is_after(Epoch stamp, Span span, int lane) {
+    Mask wanted = kSpanLanes[span];
+    if (!kLockstep && ordering.is_own(wave, stamp)) wanted &= ~lane_bit(lane);
+    if (!wanted) return true;
+    LaneGroup& group = wave.group_of(lane);
+    const Mask found = ordering.preceding(wave, group, stamp, wanted, wave.block->barrier);
+    if (found == kAllLanes && wave.groups.size() == 1) last_ordered = stamp;
+    return !(wanted & ~found);
   }
 
   Ordering& ordering;
@@ -144,8 +198,9 @@ class RaceFilter {
   const u32 shift;
   const u64 cells;
   const Epoch mine, ordered_below;
-  Epoch *const writes, *const reads, *atomics;
-  Epoch last_ordered = 0;
+  const Cells writes, reads;
+  Cells atomics;
+  Epoch last_ordered = 0;  // an epoch that precedes all the wave's lanes
 };
 
 }  // namespace pk

@@ -1,6 +1,7 @@
 #include "races/race_judge.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace pk {
 namespace {
@@ -30,9 +31,13 @@ bool may_poll(const Touch& touch) {
   return touch.kind == Touch::kUpdate && touch.has(kUsed) && touch.has(kRepeats);
 }
 
-// Accesses of one wave are always ordered, so no narrower scope is ever needed.
+// Wave scope is never needed: it exists only where lanes are in lockstep, and so always ordered.
 Scope scope_between(const Touch& a, const Touch& b) {
   return a.place.block == b.place.block ? Scope::kBlock : Scope::kAgent;
+}
+
+void cite_lane(Touch& touch, Mask lanes) {
+  touch.place.thread += first_lane(lanes) - touch.place.thread % kWarpLanes;
 }
 
 }  // namespace
@@ -51,6 +56,25 @@ Finding Conflict::finding() const {
   return race;
 }
 
+// The lanes of an earlier access that do not precede all the lanes of this one.
+Mask RaceJudge::unordered_lanes(Order order, const Touch& touch) {
+  const Mask lanes = touch.lanes & ~(is_one_lane(now.lanes) ? own_lanes(touch) : 0);
+  LaneGroup& group = wave[order].group_of(first_lane(now.lanes));
+  return lanes & ~synchronisation[order].preceding(wave[order], group, touch.epochs[order], lanes,
+                                                   barriers[order]);
+}
+
+// Whether each lane of this access follows at least one lane of the earlier one.
+bool RaceJudge::is_after_any(Order order, const Touch& touch) {
+  return own_lanes(touch) == now.lanes || unordered_lanes(order, touch) != touch.lanes;
+}
+
+// The lanes of one store write one value, so a read that follows any of them sees that value.
+bool RaceJudge::is_after(Order order, const Touch& touch) {
+  if (now.kind == Touch::kRead && touch.kind == Touch::kStore) return is_after_any(order, touch);
+  return !unordered_lanes(order, touch);
+}
+
 // Whether both accesses are atomic or volatile, and each one's scope includes the other's thread.
 bool RaceJudge::in_scope(const Touch& before) const {
   return std::min(before.scope, now.scope) >= scope_between(before, now);
@@ -64,7 +88,7 @@ u64 RaceJudge::last_observed() {
     const bool is_ticket = now.is_plain() ? touch->has(now.kind == Touch::kRead ? kTested : kUsed)
                                           : touch->has(kPoll) || may_poll(*touch) ||
                                                 (touch->has(kUsed) && !reads_data(*touch));
-    if (!is_ticket || !is_after(now.is_plain() ? kStrict : kDrained, *touch)) continue;
+    if (!is_ticket || !is_after_any(now.is_plain() ? kStrict : kDrained, *touch)) continue;
     // The other schedule shows whether that ticket was the last only by chance.
     synchronisation[kStrict].depends_on_schedule = true;
     return *(observed = touch->serial);
@@ -78,11 +102,26 @@ bool RaceJudge::is_ordered(const Touch& before) {
   return !before.is_plain() && before.serial <= last_observed();
 }
 
+// Keeps only the lanes that are unordered, because a lane may use what it alone has written.
+Conflict RaceJudge::conflict(const Touch& before, bool write_first, Conflict::Cause cause) {
+  Touch first = before, second = now;
+  if (!synchronisation[kStrict].lockstep) {
+    const auto narrow = [](Mask lanes, Mask to) { return lanes & to ? lanes & to : lanes; };
+    first.lanes = narrow(first.lanes, unordered_lanes(kStrict, before));
+    if (now.kind == Touch::kRead || is_one_lane(first.lanes))
+      second.lanes = narrow(second.lanes, ~own_lanes(first));
+    cite_lane(second, second.lanes);
+    cite_lane(first,
+              narrow(first.lanes, is_own_wave(first) ? ~lane_bit(first_lane(second.lanes)) : 0));
+  }
+  return write_first ? Conflict{first, second, spot, true, cause}
+                     : Conflict{second, first, spot, false, cause};
+}
+
 void RaceJudge::report(const Touch& before, Conflict::Cause cause) {
   if (cause <= Conflict::kLostUpdate && is_after(kCausal, before))
     cause = is_after(kFenced, before) ? Conflict::kNoAcquire : Conflict::kNoRelease;
-  found(before.kind == Touch::kRead ? Conflict{now, before, spot, false, cause}
-                                    : Conflict{before, now, spot, true, cause});
+  found(conflict(before, before.kind != Touch::kRead, cause));
 }
 
 bool RaceJudge::check_writes(const Touch& before) {
@@ -126,6 +165,10 @@ bool RaceJudge::check_tolerant_read(Touch& before) {
 bool RaceJudge::check(Touch& before) {
   const bool both_write = before.kind != Touch::kRead && now.kind != Touch::kRead;
   if (before.kind == Touch::kRead && now.kind == Touch::kRead) return false;
+  // No lane can store the result of a reduction before the others have loaded their parts of it.
+  if (before.kind == Touch::kRead && before.roles & now.roles & kCombined &&
+      own_lanes(before) == before.lanes)
+    return false;
   if (!in_scope(before)) {
     if (both_write) return check_writes(before);
     if (is_ordered(before)) return false;
@@ -137,10 +180,7 @@ bool RaceJudge::check(Touch& before) {
   if (both_write && (before.is_volatile || now.is_volatile)) {
     if (!may_poll(now) && (!may_poll(before) || before.changes)) return check_writes(before);
     if (is_ordered(before)) return false;
-    const Conflict conflict = may_poll(now)
-                                  ? Conflict{before, now, spot, true, Conflict::kUnlessPoll}
-                                  : Conflict{now, before, spot, false, Conflict::kUnlessPoll};
-    return found(conflict), true;
+    return found(conflict(before, may_poll(now), Conflict::kUnlessPoll)), true;
   }
   const bool reads_before = reads_data(before) && now.kind != Touch::kRead;
   const bool reads_now = reads_data(now) && before.kind != Touch::kRead;
@@ -159,16 +199,22 @@ void RaceJudge::check_all(std::vector<Touch>& before, std::size_t most) {
   }
 }
 
-// A counter may see any number of atomics and no store, so each replaces its wave's last like one.
+// A counter may see any number of atomics and no store, so each replaces its thread's last like
+// one. The lanes of one instruction share an entry.
 void RaceJudge::remember_atomic() {
   auto& atomics = history.atomics;
-  const auto own = std::find_if(
-      atomics.end() - std::min(atomics.size(), kRecent), atomics.end(), [&](const Touch& touch) {
-        return is_own(touch) && touch.kind == now.kind && touch.scope == now.scope &&
-               touch.roles == now.roles && touch.changes == now.changes;
-      });
-  if (own != atomics.end()) atomics.erase(own);
-  atomics.push_back(now);
+  const auto recent = atomics.end() - std::min(atomics.size(), kRecent);
+  Mask lanes = now.lanes;
+  for (auto touch = recent; touch != atomics.end(); ++touch) {
+    if (!is_own_wave(*touch) || touch->kind != now.kind || touch->scope != now.scope ||
+        touch->roles != now.roles || touch->changes != now.changes)
+      continue;
+    touch->lanes &= ~own_lanes(*touch);
+    if (touch->serial == now.serial) lanes |= std::exchange(touch->lanes, 0);
+  }
+  atomics.erase(std::remove_if(recent, atomics.end(), [](const Touch& old) { return !old.lanes; }),
+                atomics.end());
+  atomics.emplace_back(now).lanes = lanes;
   history.atomic_writes |= now.kind != Touch::kRead;
   history.narrow_atomics |= now.scope < Scope::kAgent;
 }
@@ -181,16 +227,17 @@ void RaceJudge::remember_store(bool is_new_value) {
     history = std::move(next);
   }
   history.derived_writes |= now.derived;
-  if (!history.writes.empty() && is_own(history.writes.back()) && !history.writes.back().derived)
-    history.writes.pop_back();
-  history.writes.push_back(now);
+  auto& writes = history.writes;
+  if (!writes.empty() && own_lanes(writes.back()) == writes.back().lanes && !writes.back().derived)
+    writes.pop_back();
+  writes.push_back(now);
 }
 
 void RaceJudge::judge() {
   const bool is_store = now.kind == Touch::kStore && !is_atomic(now);
   const bool is_new_value = history.writes.empty() || history.atomic_writes ||
                             !have_one_value(history.writes.back(), now);
-  if (now.derived && now.lanes & (now.lanes - 1)) {
+  if (now.derived && !is_one_lane(now.lanes)) {
     Touch neighbour = now;
     neighbour.place.thread += first_lane(now.lanes & (now.lanes - 1)) - first_lane(now.lanes);
     found({now, neighbour, spot, true, Conflict::kLostUpdate});

@@ -27,7 +27,8 @@ class RaceJudge {
  public:
   using Found = std::function<void(const Conflict&)>;
 
-  // `barriers` has, for each order, the last barrier that the access's lanes took part in.
+  // `barriers` has, for each order, the last barrier that the access's lanes took part in. Those
+  // lanes must be in one `LaneGroup` of each order.
   RaceJudge(Synchronisation& synchronisation, WaveOrders& wave, const Epochs& barriers,
             Verdicts& verdicts, const Found& found, History& history, const Touch& now,
             const Spot& spot)
@@ -40,22 +41,27 @@ class RaceJudge {
         now(now),
         spot(spot) {}
 
-  // Whether `matches` holds for some earlier read of this byte by this wave.
+  // Whether `matches` holds for some earlier read of this byte by this thread.
   template <class F> bool has_read(F matches) {
     for (const auto* list : {&history.reads, &history.volatile_reads, &history.earlier})
       for (auto touch = list->rbegin(); touch != list->rend(); ++touch)
-        if (touch->kind == Touch::kRead && is_own(*touch) && matches(*touch)) return true;
+        if (touch->kind == Touch::kRead && own_lanes(*touch) && matches(*touch)) return true;
     return false;
   }
   void judge();
 
  private:
-  bool is_own(const Touch& touch) {
+  bool is_own_wave(const Touch& touch) {
     return synchronisation[kStrict].is_own(wave[kStrict], touch.epochs[kStrict]);
   }
-  bool is_after(Order order, const Touch& touch) {
-    return synchronisation[order].is_after(wave[order], touch.epochs[order], barriers[order]);
+  // The lanes of an earlier access that are the same threads as this one's.
+  Mask own_lanes(const Touch& touch) {
+    if (!is_own_wave(touch)) return 0;
+    return synchronisation[kStrict].lockstep ? touch.lanes : touch.lanes & now.lanes;
   }
+  Mask unordered_lanes(Order order, const Touch& touch);
+  bool is_after_any(Order order, const Touch& touch);
+  bool is_after(Order order, const Touch& touch);
   bool is_ordered(const Touch& before);
   bool in_scope(const Touch& before) const;
   u64 last_observed();
@@ -64,6 +70,7 @@ class RaceJudge {
   bool check_writes(const Touch& before);
   bool check_tolerant_read(Touch& before);
   void check_all(std::vector<Touch>& before, std::size_t most = ~std::size_t{0});
+  Conflict conflict(const Touch& before, bool write_first, Conflict::Cause cause);
   void report(const Touch& before, Conflict::Cause cause);
   void remember_atomic();
   void remember_store(bool is_new_value);

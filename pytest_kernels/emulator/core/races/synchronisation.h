@@ -18,11 +18,14 @@ enum Order {
 
 using WaveOrders = std::array<WaveOrder, kOrders>;
 using BlockOrders = std::array<BlockOrder, kOrders>;
+using BarrierClocks = std::array<Clocks, kOrders>;
 using Epochs = std::array<Epoch, kOrders>;
 
 class Synchronisation {
  public:
-  explicit Synchronisation(bool keeps_weak_orders) : count(keeps_weak_orders ? kOrders : 1) {}
+  Synchronisation(bool keeps_weak_orders, bool lockstep) : count(keeps_weak_orders ? kOrders : 1) {
+    for (Ordering& ordering : orderings) ordering.lockstep = lockstep;
+  }
 
   Ordering& operator[](Order order) { return orderings[order]; }
 
@@ -37,35 +40,51 @@ class Synchronisation {
     for (int n = 0; n < count; ++n) all[n] = orderings[n].epoch(wave[n]);
     return all;
   }
+  // The lanes that every order puts in one group with `lane`.
+  Mask alike(WaveOrders& wave, int lane) {
+    Mask lanes = kAllLanes;
+    for (int n = 0; n < count; ++n) lanes &= wave[n].group_of(lane).lanes;
+    return lanes;
+  }
   void arrive(WaveOrders& wave) {
     for (int n = 0; n < count; ++n) orderings[n].arrive(wave[n]);
   }
   void barrier(BlockOrders& block) {
     for (int n = 0; n < count; ++n) orderings[n].barrier(block[n]);
   }
-  void fence(WaveOrders& wave, bool agent, bool acquires, bool releases) {
-    for (int n = 0; n < count; ++n) orderings[n].fence(wave[n], agent, acquires, releases);
+  void arrive(WaveOrders& wave, BarrierClocks& barrier) {
+    for (int n = 0; n < count; ++n) orderings[n].arrive(wave[n], barrier[n]);
+  }
+  void depart(WaveOrders& wave, const BarrierClocks& barrier) {
+    for (int n = 0; n < count; ++n) orderings[n].depart(wave[n], barrier[n]);
+  }
+  void sync(WaveOrders& wave, Mask from, Mask to) {
+    for (int n = 0; n < count; ++n) orderings[n].sync(wave[n], from, to);
+  }
+  void fence(WaveOrders& wave, Mask lanes, bool agent, bool acquires, bool releases) {
+    for (int n = 0; n < count; ++n) orderings[n].fence(wave[n], lanes, agent, acquires, releases);
   }
   // The wave has waited until its earlier stores reached memory.
-  void drain(WaveOrders& wave, bool agent) { release_from(kDrained, wave, agent); }
-  // Precedes an atomic or volatile write, which tells its readers that the wave came this far.
-  void before_signal(WaveOrders& wave) { release_from(kCausal, wave, true); }
+  void drain(WaveOrders& wave, bool agent) { release_from(kDrained, wave, kAllLanes, agent); }
+  // Precedes an atomic or volatile write, which tells its readers that its thread came this far.
+  void before_signal(WaveOrders& wave, Mask lanes) { release_from(kCausal, wave, lanes, true); }
 
   // `waits` says whether the read can hold its thread back, as a flag's or a ticket's does.
-  void observe(WaveOrders& wave, bool is_lds, u64 address, bool waits) {
+  void observe(WaveOrders& wave, int lane, bool is_lds, u64 address, bool waits) {
     for (int n = 0; n < count - (count == kOrders && !waits); ++n) {
-      orderings[n].observe(wave[n], publications(n, wave, is_lds), address);
-      if (n != kStrict) orderings[n].fence(wave[n], true, true, false);
+      const bool found =
+          orderings[n].observe(wave[n], lane, publications(n, wave, is_lds), address);
+      if (found && n != kStrict) orderings[n].fence(wave[n], lane_bit(lane), true, true, false);
     }
   }
-  void publish(WaveOrders& wave, bool is_lds, u64 address, bool replace) {
+  void publish(WaveOrders& wave, int lane, bool is_lds, u64 address, bool replace) {
     for (int n = 0; n < count; ++n)
-      orderings[n].publish(wave[n], publications(n, wave, is_lds), address, replace);
+      orderings[n].publish(wave[n], lane, publications(n, wave, is_lds), address, replace);
   }
 
  private:
-  void release_from(Order first, WaveOrders& wave, bool agent) {
-    for (int n = first; n < count; ++n) orderings[n].fence(wave[n], agent, false, true);
+  void release_from(Order first, WaveOrders& wave, Mask lanes, bool agent) {
+    for (int n = first; n < count; ++n) orderings[n].fence(wave[n], lanes, agent, false, true);
   }
   Publications& publications(int order, WaveOrders& wave, bool is_lds) {
     return is_lds ? wave[order].block->lds : orderings[order].global;

@@ -19,6 +19,7 @@ enum Role : u16 {
   kTakes = 64,        // an exchange whose result is data
   kValidated = 128,   // it leads to the next read of a list, or a later poll may discard it
   kWritesBack = 256,  // an atomic store of a value that is computed from a read of this address
+  kCombined = 512,    // a load whose value passes between lanes and is stored, or that store
 };
 
 // An access to one byte, by one or more lanes of one instruction.

@@ -38,7 +38,7 @@ Run::Run(Device& device, const Program& program, const Launch& launch, Inquiry& 
       pass(pass),
       counters(pass == Pass::kFilter && inquiry.schedule == Schedule::kInOrder ? launch.counters
                                                                                : nullptr),
-      synchronisation(pass == Pass::kJudge),
+      synchronisation(pass == Pass::kJudge, program.lockstep),
       on_conflict([this](const Conflict& conflict) { record(conflict); }),
       started(cpu_seconds()),
       signals_checked(started) {}
@@ -119,11 +119,12 @@ void Run::interleave() {
 }
 
 void Run::synchronised(Wave& wave, bool polls, bool writes) {
-  const bool signals = writes && wave.has_released();
+  const bool signals = writes && wave.has_released(wave.active);
   if (inquiry.schedule == Schedule::kInOrder || !(polls || signals)) return;
   signalled |= signals;
   wave.spin.awaits = polls;
-  wave.spin.polled = false;  // it need not yield at the back edge as well
+  // It need not yield at the back edge as well, except to its own lanes.
+  wave.spin.polled &= wave.is_apart();
   wave.pause();
 }
 
@@ -131,6 +132,7 @@ void Run::synchronised(Wave& wave, bool polls, bool writes) {
 bool Run::advance(Block& block) {
   const std::size_t count = block.waves.size();
   while (true) {
+    const u64 barriers = block.barriers;
     bool yielded = false, waiting = false;
     for (std::size_t n = 0; n < count; ++n) {
       Wave& wave = *block.waves[inquiry.schedule == Schedule::kInOrder ? n : count - 1 - n];
@@ -139,7 +141,10 @@ bool Run::advance(Block& block) {
       waiting |= wave.status == Wave::kAtBarrier;
     }
     if (yielded || !waiting) return !yielded;
-    release_barrier(block);
+    if (program.lockstep)
+      release_barrier(block);
+    else if (block.barriers == barriers)  // or else a named barrier has released some waves
+      release_named_barrier(*this, block);
   }
 }
 
@@ -192,6 +197,7 @@ bool Run::is_deadlocked(bool restart) {
       if (!restart) continue;
       wave->spin.cycle = Wave::kNoCycle;
       wave->spin.states.clear();
+      wave->spin.repeating = 0;
     }
   }
   return std::all_of(resident.begin(), resident.end(),
@@ -201,14 +207,18 @@ bool Run::is_deadlocked(bool restart) {
 void Run::report_hang() {
   constexpr std::size_t kMostEvents = 4;
   Finding hang{"hang", "deadlock", {}, {}, launch.blocks() - next_block};
+  const auto add = [&, &events = hang.events](const Event& event) {
+    const auto same_site = [&](const Event& e) { return e.place.site == event.place.site; };
+    if (events.size() < kMostEvents && std::none_of(events.begin(), events.end(), same_site))
+      events.push_back(event);
+  };
   for (const auto& block : resident) {
     for (const auto& wave : block->waves) {
-      if (wave->status == Wave::kDone || hang.events.size() == kMostEvents) continue;
-      const Event event =
-          wave->spin.cycle ? Event{"spins", wave->spin.place} : Event{"waits", wave->barrier.place};
-      const auto same_site = [&](const Event& e) { return e.place.site == event.place.site; };
-      if (std::none_of(hang.events.begin(), hang.events.end(), same_site))
-        hang.events.push_back(event);
+      if (wave->status == Wave::kDone) continue;
+      add(wave->spin.cycle ? Event{"spins", wave->spin.place}
+                           : Event{"waits", wave->barrier.place});
+      for (const Parked& lanes : wave->parked)
+        if (lanes.state == Parked::kWaits) add({"waits", wave->place(lanes)});
     }
   }
   report(hang);

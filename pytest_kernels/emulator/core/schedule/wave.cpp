@@ -36,6 +36,14 @@ void set_undefined(const Registers& registers, u32 reg, u64 bits) {
     std::fill_n(registers.shadow(reg), kLanes, u32(bits));
 }
 
+std::size_t index_of(const Wave& wave, const Frame& frame) {
+  return &frame.function - wave.run.program.functions.data();
+}
+
+u32 cited_in(const Wave& wave, const Frame& frame, u32 site) {
+  return wave.run.program.user_sites[site] || !frame.caller ? site : frame.user_site;
+}
+
 }  // namespace
 
 void copy_register(const Registers& to, u32 d, const Registers& from, u32 s, Mask lanes) {
@@ -69,8 +77,14 @@ void Frame::fill(Wave& wave, const Constant& constant) {
              constant.kind == Constant::kPerLane ? constant.values[lane] : value);
 }
 
+void Frame::give_results(Mask lanes) const {
+  for (std::size_t n = 0; n < call->outs.size(); ++n)
+    copy_register(caller->registers, call->outs[n], registers, function.results[n], lanes);
+}
+
 Wave::Wave(Run& run, Block& block, u32 index)
     : width(run.launch.wave_size),
+      lockstep(run.program.lockstep),
       run(run),
       block(block),
       index(index),
@@ -87,7 +101,13 @@ Wave::Wave(Run& run, Block& block, u32 index)
 
 void Wave::start() {
   in_flight.clear();
-  while (!frames.empty()) leave();
+  if (!frames.empty() || !parked.empty()) {  // the wave was stopped
+    frames.clear();
+    parked.clear();
+    for (auto& idle : idle_frames) idle.clear();
+    for (const auto& each : all_frames) idle_frames[index_of(*this, *each)].push_back(each.get());
+  }
+  live = launched;
   run.synchronisation.start(orders, block.orders, index);
   status = kReady;
   absent = 0;
@@ -103,8 +123,12 @@ Frame& Wave::enter(u32 function, Mask lanes) {
     all_frames.push_back(std::make_unique<Frame>(*this, run.program.functions[function]));
     idle.push_back(all_frames.back().get());
   }
-  Frame& frame = *frames.emplace_back(idle.back());
+  Frame& frame = *idle.back();
   idle.pop_back();
+  frame.caller = frames.empty() ? nullptr : frames.back();
+  frame.depth = u32(frames.size());
+  frame.caller_active = 0;
+  frames.push_back(&frame);
   frame.pending.clear();
   frame.serial = ++calls;
   frame.entered = active = lanes;
@@ -115,14 +139,33 @@ Frame& Wave::enter(u32 function, Mask lanes) {
   return frame;
 }
 
-void Wave::leave() {
-  idle_frames[&frame().function - run.program.functions.data()].push_back(frames.back());
+Frame& Wave::join(Frame& frame, Mask lanes) {
+  frames.push_back(&frame);
+  frame.entered |= active = lanes;
+  for (Region* slot : frame.stack_slots)
+    each_lane(lanes, [&](int lane) { slot->forget(lane * slot->size, slot->size); });
+  registers = frame.registers;
+  pc = frame.function.code.data();
+  return frame;
+}
+
+void Wave::leave(bool keeps_frame) {
+  if (!keeps_frame) idle_frames[index_of(*this, frame())].push_back(frames.back());
   frames.pop_back();
   if (!frames.empty()) registers = frame().registers;
 }
 
-u32 Wave::cited(u32 site) const {
-  return run.program.user_sites[site] || frames.size() == 1 ? site : frame().user_site;
+void Wave::end() {
+  status = kDone;
+  in_flight.wait(InFlight::kVmem, 0, block.barriers);  // as `s_endpgm` does
+  pause();
+}
+
+u32 Wave::cited(u32 site) const { return cited_in(*this, frame(), site); }
+
+Place Wave::place(const Parked& lanes, int lane) const {
+  return {run.launch.serial, cited_in(*this, *lanes.frame, lanes.instr().site),
+          block.orders[kStrict].id, index * width + lane};
 }
 
 Place Wave::place(const Instr& instr, int lane) const {
@@ -135,7 +178,7 @@ void Wave::report_undefined(const Instr& instr, u32 reg, Mask lanes, const char*
   });
 }
 
-Block::Block(Run& run) {
+Block::Block(Run& run) : named(run.program.lockstep ? 0 : kNamedBarriers) {
   for (u32 label = 0; label < run.launch.lds_sizes.size(); ++label)
     lds.push_back(std::make_unique<Region>(Space::kLds, label, local_base(label + 1),
                                            run.launch.lds_sizes[label]));
@@ -159,6 +202,10 @@ void Block::start(Run& run, u32 id) {
   barriers = 0;
   if (!histories.empty()) histories = {};
   for (const auto& array : lds) array->forget();
+  if (const i64 reserved = run.program.reserved_lds; reserved >= 0)
+    lds[reserved]->define(0, lds[reserved]->size);
+  for (NamedBarrier& barrier : named)
+    if (barrier.arrived) barrier = {};
   for (const auto& wave : waves) wave->start();
 }
 

@@ -8,11 +8,17 @@
 #include "memory/memory.h"
 #include "program.h"
 #include "races/race_judge.h"
+#include "schedule/named_barriers.h"
+#include "schedule/parking.h"
 
 namespace pk {
 
 class Run;
 struct Block;
+
+inline u64 mix(u64 hash, u64 value) {
+  return (hash ^ value ^ hash >> 29) * 0x9e3779b97f4a7c15u + 1;
+}
 
 struct alignas(64) Slot {
   u32 lanes[kLanes];
@@ -50,6 +56,8 @@ void copy_register(const Registers& to, u32 d, const Registers& from, u32 s, Mas
 // One call of a function. A wave reuses its frames, so their constants are filled in only once.
 struct Frame {
   Frame(Wave& wave, const Function& function);
+  // Copies the results of lanes that have returned to the caller's registers.
+  void give_results(Mask lanes) const;
 
   struct Pending {
     u32 block;
@@ -60,8 +68,11 @@ struct Frame {
   Registers registers;
   std::vector<Region*> stack_slots;
   std::vector<Pending> pending;  // sorted by descending block, so the last runs next
+  Frame* caller = nullptr;
   const Instr* call = nullptr;
-  Mask caller_active = 0, entered = 0;
+  // The lanes that are in this call, and with them those that go on in the caller when it returns.
+  Mask entered = 0, caller_active = 0;
+  u32 depth = 0;
   u32 user_site = 0;  // the site of the nearest call in the user's code
   u64 call_path = 0, serial = 0;
 
@@ -81,15 +92,23 @@ struct Wave {
 
   void start();
   Frame& enter(u32 function, Mask lanes);
-  void leave();
+  // Adds lanes to a call that parked lanes are still in.
+  Frame& join(Frame& frame, Mask lanes);
+  // Ends the innermost call. Its frame is kept if parked lanes are in it.
+  void leave(bool keeps_frame = false);
+  void end();
   void pause() { resume = std::exchange(pc, nullptr); }
 
   Frame& frame() const { return *frames.back(); }
-  bool has_released() const { return orders[kStrict].agent || orders[kStrict].local; }
-  bool is_full() const { return active == launched; }
+  bool has_released(Mask lanes) const { return orders[kStrict].has_released(lanes); }
+  bool is_full() const { return active == live; }
+  // Whether other lanes could run while the active ones wait.
+  bool is_apart() const { return !lockstep && !is_full(); }
   // The site that a finding cites: `site`, or in a library function that of the user's call.
   u32 cited(u32 site) const;
   Place place(const Instr& instr, int lane) const;
+  Place place(const Parked& lanes, int lane) const;
+  Place place(const Parked& lanes) const { return place(lanes, first_lane(lanes.lanes)); }
   // Reports a finding if `reg` is undefined in any of `lanes`. `role` says how the value is used.
   void require_defined(const Instr& instr, u32 reg, Mask lanes, const char* role) {
     if (registers.undefined[reg] & lanes) report_undefined(instr, reg, lanes, role);
@@ -98,7 +117,10 @@ struct Wave {
   Registers registers{};
   const Instr *pc = nullptr, *resume = nullptr;
   Mask active = 0, launched;
+  Mask live = 0;  // the lanes that have not exited; in lockstep they all exit together
+  std::vector<Parked> parked;
   int width;
+  const bool lockstep;
 
   Run& run;
   Block& block;
@@ -113,13 +135,19 @@ struct Wave {
   InFlight in_flight;
 
   struct {
-    const Instr* instr;
     Place place;
     u64 identity;  // 0 for a bare s_barrier
+    u32 name;      // which of `Block::named` it is
+    Votes votes;   // the result of that barrier's reduction
   } barrier{};
   Mask absent = 0;  // lanes that skipped a barrier, and must not reach a later one
   Place missed{};
   std::array<Epochs, kLanes> absent_since;  // the last barrier of each of those lanes
+
+  // What a wave was doing at a back edge.
+  struct LoopState {
+    u64 hash, barriers, parkings;
+  };
 
   struct {
     int budget;
@@ -130,8 +158,12 @@ struct Wave {
     bool has_polled;
     int probes;
     Cycle cycle;
-    std::vector<std::pair<u64, u64>> states;  // each is (hash, barriers passed)
-    bool is_long;                             // the wave has used up a whole slice
+    std::vector<LoopState> states;
+    Mask repeating;    // the lanes that have repeated a state
+    bool is_long;      // the wave has used up a whole slice
+    int slices_apart;  // the slices in a row that ended with other lanes able to run
+    int early_wakes;   // of spinning lanes, since all lanes last had their turn
+    u64 parkings;
     struct {
       const Instr* latch;
       u64 frame, state;
@@ -157,6 +189,7 @@ struct Block {
   u64 barriers = 0;
   std::vector<std::unique_ptr<Region>> lds;
   std::vector<std::unique_ptr<Wave>> waves;
+  std::vector<NamedBarrier> named;  // empty in lockstep
   Histories histories;
 };
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pytest_kernels.emulator.ptx.rules import (
     access,
     approximations,
+    barriers,
     bits,
     calls,
     comparisons,
@@ -12,6 +13,7 @@ from pytest_kernels.emulator.ptx.rules import (
     conversions,
     floats,
     integers,
+    lanes,
     moves,
     video,
 )
@@ -21,6 +23,7 @@ __all__ = [
     "CARRY",
     "access",
     "approximations",
+    "barriers",
     "bits",
     "calls",
     "comparisons",
@@ -28,6 +31,7 @@ __all__ = [
     "conversions",
     "floats",
     "integers",
+    "lanes",
     "moves",
     "unknown",
     "video",

@@ -1,11 +1,10 @@
-"""Branches, returns and barriers."""
+"""Branches, returns and traps."""
 
 from __future__ import annotations
 
 from pytest_kernels.emulator.lower import bitwise, integers
-from pytest_kernels.emulator.lower.code import TRUE
-from pytest_kernels.emulator.program import Unsupported
-from pytest_kernels.emulator.ptx import choices
+from pytest_kernels.emulator.lower.code import TRUE, ZERO
+from pytest_kernels.emulator.ptx import choices, special_registers
 from pytest_kernels.emulator.ptx.frame import names_of
 from pytest_kernels.emulator.ptx.step import Step, lowers
 from pytest_kernels.emulator.ptx.syntax import Register, Symbol
@@ -63,26 +62,24 @@ def _return(step: Step) -> None:
     step.take("uni")
     frame = step.frame
     if step.instruction.opcode == "exit" and not frame.function.is_kernel:
-        raise Unsupported("`exit` in a device function that is not inlined")
+        step.code.emit("exit")
+        return
     words = [frame.registers.read(word, 32) for word in frame.words_in(frame.function.results)]
     step.code.emit("return", [TRUE, *words], frame.results)
 
 
 @lowers("trap brkpt")
 def _trap(step: Step) -> None:
+    # Cooperative groups trap in a grid sync if the launch gave them no workspace.
+    positions = step.instruction.positions
+    if step.context.uses_grid_workspace and (
+        not positions or any("cooperative_groups" in at.file for at in positions)
+    ):
+        is_absent = step.code.op("eq32", special_registers.read(step.frame, "%envreg1"), ZERO)
+        step.fail("bad-launch", "a grid sync needs `cooperative=True`", is_absent)
     step.fail("trap", "the kernel executed a trap instruction")
     if step.instruction.opcode == "trap":
         step.code.emit("return", [TRUE])
-
-
-@lowers("bar barrier")
-def _barrier(step: Step) -> None:
-    step.take("cta")
-    step.take("aligned")
-    step.need("sync")
-    if len(step.operands) > 1 or step.known(0):
-        raise step.unsupported()
-    step.code.emit("barrier", imms=[step.context.next_barrier()])
 
 
 @lowers("nanosleep")
