@@ -104,7 +104,7 @@ class HostedEmulator:
 
     def __init__(self, target: Target, builder: Builder, function: HostFunction) -> None:
         if function.loader is None:
-            raise SetupError("the emulator can only run host code that was compiled with hipcc")
+            raise SetupError("this host code was built by a run on a GPU, so build it again")
         self._emulation = Emulation(target, builder, function.request.folder)
         self._host = FunctionHost(function.loader, self._emulation)
         self._memories: dict[int, HostedMemory] = {}

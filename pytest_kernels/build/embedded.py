@@ -13,20 +13,30 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
-from pytest_kernels.build.binary import bundle
+from pytest_kernels.build.binary import bundle, fatbin
 from pytest_kernels.build.binary.elf import Elf
 from pytest_kernels.build.binary.sections import ELF_MAGIC, section_range
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.compilers.amd import code_object, embedding
+from pytest_kernels.build.compilers.nvidia import embedding as nvidia
+from pytest_kernels.build.compilers.nvidia import ptx
 from pytest_kernels.build.digests import digest_bytes, digest_json
 from pytest_kernels.build.toolchain import CompilerDied, CompileSettings, KernelInfo
-from pytest_kernels.device.archs import DEFAULT_ARCH, architecture, runs_on, vendor_of
+from pytest_kernels.device.archs import (
+    DEFAULT_ARCH,
+    DEFAULT_CUDA_ARCH,
+    architecture,
+    runs_on,
+    vendor_of,
+)
 from pytest_kernels.device.instance import Resources
 from pytest_kernels.findings import SetupError
 
 _FAT_BINARY = ".hip_fatbin"
 # The end of a bundle entry's name or of a code object's target: a processor and its features.
 _TARGET = re.compile(r"-(gfx[\w-]+|amdgcnspirv)(:.*)?$")
+# This stands for the file's name in a stored message, since the key does not cover that name.
+_ORIGIN = "{origin}"
 _MACHINE = slice(18, 20)
 _AMDGPU = (224).to_bytes(2, "little")
 
@@ -48,6 +58,11 @@ class EmbeddedCode:
             name: _kernel_info(kernel) for name, kernel in data["kernels"].items()
         }
         self.managed: Sequence[str] = data.get("managed", ())
+        # These three are for PTX: its architecture, such as 80, whether it has source lines, and
+        # why a kernel may be missing from it.
+        self.ptx_arch: int = data.get("ptx_arch", 0)
+        self.has_lines: bool = data.get("has_lines", True)
+        self.problem: str = data.get("problem", "").replace(_ORIGIN, origin)
 
     def ir(self) -> bytes:
         """The IR as text. Only the first call for an image, in any process, runs a compiler."""
@@ -101,12 +116,43 @@ class EmbeddedCode:
             raise SetupError(f"cannot read the IR of {self._origin}: {death}") from None
 
 
+class _EmbeddedPtx(EmbeddedCode):
+    """The PTX for one architecture in a fat binary of nvcc."""
+
+    def _describe(self) -> dict[str, Any]:
+        with _reading(self._origin):
+            code = self._device_code
+            if not code.ptx_arch:
+                raise SetupError(code.problem(self._origin))
+            text = code.ptx()
+            kernels = ptx.read_kernels(text, code.usage())
+        return {
+            "kernels": {name: asdict(kernel) for name, kernel in kernels.items()},
+            "ptx_arch": code.ptx_arch,
+            "has_lines": not kernels or ".file" in text,
+            "problem": code.problem(_ORIGIN),
+        }
+
+    @property
+    def _device_code(self) -> nvidia.DeviceCode:
+        if vendor_of(self._arch) != "nvidia":
+            raise SetupError(
+                f"{self._origin} is built for NVIDIA's GPUs, not for {self._arch}; emulate one with"
+                f" --arch {DEFAULT_CUDA_ARCH} (in pytest, --kernel-arch)"
+            )
+        return nvidia.DeviceCode(self._image, self._arch)
+
+    def _print(self) -> bytes:
+        return self._device_code.ptx().encode("latin-1")
+
+
 def read_embedded(image: bytes, origin: str, arch: str, builder: Builder) -> EmbeddedCode:
-    """Reads an offload bundle or a bare code object. `origin` names its file in messages.
+    """Reads an offload bundle, a code object or a fat binary. `origin` names it in messages.
 
     Raises SetupError if the image is damaged, or lacks IR for `arch`.
     """
-    return EmbeddedCode(image, origin, arch, builder)
+    reader = _EmbeddedPtx if fatbin.is_fat_binary(image) else EmbeddedCode
+    return reader(image, origin, arch, builder)
 
 
 @lru_cache(maxsize=8)
@@ -155,8 +201,11 @@ def architectures_of(executable: Path) -> list[str]:
         if file.read(len(ELF_MAGIC)) != ELF_MAGIC:
             return []
         with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as image, _reading(executable.name):
-            found = section_range(image, _FAT_BINARY)
-            return _architectures(bundle.entry_names(image, found)) if found else []
+            if found := section_range(image, _FAT_BINARY):
+                return _architectures(bundle.entry_names(image, found))
+            ranges = filter(None, (section_range(image, name) for name in fatbin.SECTIONS))
+            units = (unit for within in ranges for unit in fatbin.units(image, within))
+            return nvidia.architectures([entry for unit in units for entry in unit])
 
 
 @contextlib.contextmanager

@@ -80,7 +80,7 @@ class HostFunction:
     # Whether the result is a `hipError_t` or a `cudaError_t`.
     returns_error: bool
     # An executable of the same toolchain, and so of the same C library, that can load `library`.
-    # It is None from nvcc.
+    # It is None if a run on a GPU built the function.
     loader: Path | None
 
     @property

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from pytest_kernels.build.digests import Stamp, stamp
 from pytest_kernels.cxx.libraries import is_library_file, is_toolchain_file
-from pytest_kernels.cxx.mangling import demangle
+from pytest_kernels.cxx.mangling import base_name, demangle
 from pytest_kernels.findings import SourceLine
 
 _SECONDS = 120
@@ -27,7 +27,7 @@ _ATOMIC_FUNCTION = re.compile(r"std::(__\w+::)?_*atomic")
 _ATOMIC_CALL = re.compile(rb"(?<![a-z\d])atomic_(load|store)\w*\s*\(")
 # The function that a lambda converts to. It repeats the line of the lambda.
 _LAMBDA_THUNK = "8__invokeE"
-_STUB = "__device_stub__"
+_STUB = re.compile(r"__device_stub__|__wrapper__device_stub_|__cudaLaunchKernel_helper")
 _ADDRESS = re.compile(r"^0x[\da-f]+\n", re.MULTILINE)
 _PLACE = re.compile(r"(.*?):(\d+)")
 
@@ -56,9 +56,11 @@ def host_lines(frames: Sequence[tuple[str, int]], folder: Path = Path()) -> list
         for path in {path for path, _ in frames}
     }
     lines: list[SourceLine] = []
+    callee = ""
     for path, address in frames:
         for function, file, line in calls[path][address]:
-            if _STUB in function or function == "_start":
+            inner, callee = callee, function
+            if _STUB.search(function) or function == "_start" or _is_kernel_of(function, inner):
                 continue
             if _LAMBDA_THUNK in function and lines and lines[-1].line == line:
                 continue
@@ -80,6 +82,14 @@ def is_atomic(frames: Sequence[tuple[str, int]], folder: Path = Path()) -> bool:
             text = (folder / file).read_bytes().splitlines()[line - 1]
             return bool(line and _ATOMIC_CALL.search(text))
     return False
+
+
+def _is_kernel_of(function: str, stub: str) -> bool:
+    """nvcc gives a kernel a host function, at the kernel's own line, which calls a stub."""
+    if "__device_stub__Z" not in stub and "__wrapper__device_stub_" not in stub:
+        return False
+    name = base_name(function)
+    return f"{len(name)}{name}" in stub or base_name(stub) == f"__wrapper__device_stub_{name}"
 
 
 def _is_system(path: str) -> bool:

@@ -145,3 +145,10 @@ def unread_error(
         )
     headline = f"bad-launch of {kernel}: {reason}"
     return KernelFault("bad-launch", layout(headline, rows, [remark]), launched)
+
+
+def no_lines(origin: str, arch: str) -> str:
+    return (
+        f"the PTX of {origin} has no source lines, so findings and waivers cannot name them; build"
+        f" it with the flags that `pytest-kernels flags --arch {arch}` prints"
+    )

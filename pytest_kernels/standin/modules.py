@@ -17,7 +17,8 @@ from pytest_kernels.emulator.front_ends import lower_variable
 from pytest_kernels.emulator.machine.code import KernelCode
 from pytest_kernels.emulator.machine.loader import LoadedKernel, lowering_version
 from pytest_kernels.emulator.program import Unsupported, pack, unpack
-from pytest_kernels.findings import NotEmulated
+from pytest_kernels.findings import NotEmulated, SetupError
+from pytest_kernels.standin import messages
 from pytest_kernels.standin.emulation import Emulation
 
 _KEPT_MODULES = 8
@@ -32,8 +33,14 @@ class Module:
         self._origin, self._target, self._emulation = Path(origin).name, target, emulation
         self._code = read_embedded(image, self._origin, target.arch, emulation.builder)
         self._kernels: dict[str, LoadedKernel] = {}
+        self.ptx_arch = self._code.ptx_arch
+        self.notes = (
+            set() if self._code.has_lines else {messages.no_lines(self._origin, target.arch)}
+        )
 
     def kernel(self, linkage_name: str) -> LoadedKernel | None:
+        if linkage_name not in self._code.kernels and self._code.problem:
+            raise SetupError(self._code.problem)
         if linkage_name in self._code.kernels and linkage_name not in self._kernels:
             self._kernels[linkage_name] = LoadedKernel(self._describe(linkage_name), self._target)
         return self._kernels.get(linkage_name)

@@ -9,23 +9,23 @@ from pathlib import Path
 from pytest_kernels.emulator.machine.native import VARIANT
 from pytest_kernels.findings import SetupError
 
-_FOLDER = Path(__file__).with_name("lib") / VARIANT
+FOLDER = Path(__file__).with_name("lib") / VARIANT
 _RUNTIME = "libpytest_kernels_runtime.so"
 
 
 def preloading(base: Mapping[str, str], socket_name: str) -> dict[str, str]:
-    if not (_FOLDER / _RUNTIME).is_file():
+    if not (FOLDER / _RUNTIME).is_file():
         raise SetupError(
             "the stand-in runtime is not built; it needs Linux on x86-64, and there,"
             " reinstalling pytest-kernels builds it"
         )
     # A library that is preloaded wins even over a program's own search path.
-    libraries = [_FOLDER / _RUNTIME, *sorted(_FOLDER.glob("*.so.*"))]
+    libraries = [FOLDER / _RUNTIME, *sorted(FOLDER.glob("*.so.*"))]
     # Whole paths survive a script that sets LD_LIBRARY_PATH, but LD_PRELOAD cannot hold a space.
     names = (path.name if " " in str(path) else str(path) for path in libraries)
     ours = {
         "LD_PRELOAD": os.pathsep.join(names),
-        "LD_LIBRARY_PATH": str(_FOLDER),
+        "LD_LIBRARY_PATH": str(FOLDER),
         # AddressSanitizer refuses to start unless its own library comes first.
         "ASAN_OPTIONS": "verify_asan_link_order=0",
     }

@@ -13,24 +13,32 @@ from pytest_kernels.findings import NotEmulated
 
 # These match gfx90a and gfx10-3-generic, whose numbers are hexadecimal digits after the first.
 _CHIP = re.compile(r"gfx(\d+)([\da-f])([\da-f])")
+_CAPABILITY = re.compile(r"sm_(\d+)(\d)()a?")
 _GENERIC = re.compile(r"gfx(\d+)(?:-(\d))?-generic()")
+# The most that a block of a CUDA kernel may have without opting in.
+_USUAL_SHARED_BYTES = 48 << 10
 
 
 def device_properties(target: Target) -> dict[str, int | str]:
     """The items that `property` in library/devices.h gives."""
     row = target.architecture
-    version = _CHIP.fullmatch(target.arch) or _GENERIC.fullmatch(target.arch)
-    assert version
+    version = next(
+        filter(None, (each.fullmatch(target.arch) for each in (_CHIP, _GENERIC, _CAPABILITY)))
+    )
     assert row.compute_unit
     lanes = SIMDS * row.wave_size
     return {
         "name": f"Emulated {target.arch}",
+        "vendor": row.vendor,
         "arch": target.arch,
         "major": int(version[1]),
         "minor": int(version[2] or "0", 16),
         "stepping": int(version[3] or "0", 16),
         "registers_per_unit": row.compute_unit.vgprs * lanes,
         "threads_per_unit": row.compute_unit.waves_per_simd * lanes,
+        "blocks_per_unit": row.compute_unit.blocks,
+        "shared_bytes": _USUAL_SHARED_BYTES,
+        "shared_bytes_per_unit": row.lds_bytes + row.compute_unit.reserved_bytes,
     }
 
 

@@ -20,11 +20,11 @@ from pytest_kernels.emulator.machine.launches import (
 from pytest_kernels.emulator.machine.loader import LoadedKernel
 from pytest_kernels.emulator.machine.messages import layout, rows_of
 from pytest_kernels.emulator.machine.responder import Report, Responder
-from pytest_kernels.findings import KernelFault, NotEmulated, SourceLine
-from pytest_kernels.standin import messages, properties
+from pytest_kernels.findings import KernelFault, NotEmulated, SetupError, SourceLine
+from pytest_kernels.standin import driver_calls, messages, properties
 from pytest_kernels.standin.emulation import Emulation, LaunchReport
 from pytest_kernels.standin.host_lines import host_lines, is_atomic
-from pytest_kernels.standin.modules import Modules
+from pytest_kernels.standin.modules import Module, Modules
 
 DEVICES = 2
 MEMORY_BYTES = 16 << 30
@@ -39,7 +39,7 @@ class Session(Responder):
         *"race bad_access undefined_result no_peer_access unread_error".split(),
         *"resident_blocks resources launch_failed error_read endless_wait".split(),
         *"allocated freed copied waited is_before_hip_5_3".split(),
-        *"not_emulated too_many_blocks launching launched".split(),
+        *"not_emulated driver_called too_many_blocks launching launched".split(),
         *"decode keeps_arguments is_atomic unwatched".split(),
     }
 
@@ -110,7 +110,9 @@ class Session(Responder):
         return self._lines[call_site]
 
     def load_module(self, image: bytes, origin: str) -> int:
-        return self._modules.load(image, origin, self.target)
+        number = self._modules.load(image, origin, self.target)
+        self.notes |= self._modules[number].notes
+        return number
 
     def load_kernel(self, module: int, linkage_name: str) -> dict[str, Any] | None:
         if (kernel := self._modules[module].kernel(linkage_name)) is None:
@@ -160,9 +162,10 @@ class Session(Responder):
         assert emulation.on_launch
         emulation.on_launch(LaunchReport(kernel.code, tuple(grid), tuple(block), shared, counts))
 
-    def resources(self, number: int) -> tuple[int, int]:
-        used = self._kernels[number].code.resources
-        return used.vgprs, used.private_bytes
+    def resources(self, number: int) -> tuple[int, int, int]:
+        code = self._kernels[number].code
+        ptx_arch = code.module.ptx_arch if isinstance(code.module, Module) else 0
+        return code.resources.vgprs, code.resources.private_bytes, ptx_arch
 
     def resident_blocks(self, number: int, threads: int, lds_bytes: int) -> int:
         kernel = self._kernels[number].code
@@ -248,7 +251,7 @@ class Session(Responder):
             return
         number, (grid, block, shared, _), error, reason, call_site = launch
         if number is None:
-            name, reason = "a function", "it is not a kernel of this program"
+            name, reason = "a function", reason or "it is not a kernel of this program"
         else:
             code = self._kernels[number].code
             name = f"`{code.name}`"
@@ -261,6 +264,14 @@ class Session(Responder):
         lines = self.host_lines(call_site)
         rows = rows_of("call", "", lines) if lines else []
         raise NotEmulated(layout(f"not emulated: {what}", rows, ()))
+
+    def driver_called(self, function: str, caller: str, call_site: int) -> None:
+        # The loader gives the executable by the name with which it was started.
+        file = Path(f"/proc/{self.pid}/cwd", caller)
+        file = file if file.is_file() else self.executable
+        if driver_calls.has_own_runtime(file):
+            raise SetupError(driver_calls.static_runtime(file.name, self.target.arch))
+        self.not_emulated(driver_calls.what_is_missing(function, file), call_site)
 
     def too_many_blocks(self, grid: Dim3) -> None:
         require_few_blocks(math.prod(grid))

@@ -1,17 +1,13 @@
 """HIP's calls, and the findings across launches. One `run` serves all the cases of a program."""
 
-import json
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from support.command_lines import COMMAND, run_lines
 
 SOURCES = Path(__file__).with_name("runtime")
-COMMAND = [sys.executable, "-m", "pytest_kernels"]
-# Runs each line of its input as arguments, and writes the output and the status to a file.
-DRIVER = 'ulimit -c 0; while read words; do { ./$words; echo $?; } >"$words.out" 2>&1 <&-; done'
 
 HAND_OVER = ("race", "*to = 7;", "*to = *from;", "first>>>(data)", "second>>>(data, out)")
 UNREAD = ("bad-launch", "has no blocks", "set<<<0, 1>>>")
@@ -81,17 +77,7 @@ class Program:
         (self.folder / "program7").chmod(0o755)
 
     def run(self, lines, **environment):
-        """The output and then the status of each command line, and the report of them all."""
-        subprocess.run(
-            [*COMMAND, "run", *self.options, "--json=report.json", "sh", "-c", DRIVER],
-            input="".join(f"{line}\n" for line in lines),
-            cwd=self.folder,
-            env={**os.environ, **environment},
-            text=True,
-            timeout=300,
-        )
-        outputs = {line: (self.folder / f"{line}.out").read_text() for line in lines}
-        return outputs, json.loads((self.folder / "report.json").read_text())
+        return run_lines(self.folder, self.options, lines, **environment)
 
 
 def cases_of(name):

@@ -181,6 +181,11 @@ Allocation* allocation_at(u64 address) {
   return is_inside ? &track(region, Allocation::kVariable) : nullptr;
 }
 
+Allocation* live_at(const void* pointer) {
+  Allocation* const allocation = allocation_at(u64(pointer));
+  return allocation && !allocation->is_freed() ? allocation : nullptr;
+}
+
 Allocation* allocation_near(u64 address) {
   const auto region = machine().device.owner(address);
   return region ? allocation_at(region->base) : nullptr;
@@ -203,6 +208,13 @@ bool is_for_devices(u64 address) {
 }
 
 bool has_allocations() { return has_started; }
+
+const Allocation* device_memory_at(u64 address) {
+  const Allocation* const allocation = allocation_at(address);
+  return allocation && !allocation->is_on_host() ? allocation : nullptr;
+}
+
+bool is_pageable(u64 address) { return !allocation_at(address) && !is_reserved(address); }
 
 u64 used_bytes(int device) { return memory().used.at(device); }
 

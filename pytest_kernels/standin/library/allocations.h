@@ -47,6 +47,8 @@ void allocate_again(Allocation& allocation, const std::shared_ptr<Region>& regio
 
 // The allocation that holds `address`, even if it is freed, or null.
 Allocation* allocation_at(u64 address);
+// The same, but null if it is freed.
+Allocation* live_at(const void* pointer);
 // The live allocation that `address` lies in or has strayed from, or null.
 Allocation* allocation_near(u64 address);
 std::vector<Allocation*> live_allocations();
@@ -55,6 +57,10 @@ bool is_reserved(u64 address);
 bool is_for_devices(u64 address);
 // Whether the functions above can be called without starting the runtime. This needs no lock.
 bool has_allocations();
+// Whether it is ordinary memory of the host, which devices cannot reach.
+bool is_pageable(u64 address);
+// The allocation that holds `address`, if that is a device's own memory, or null.
+const Allocation* device_memory_at(u64 address);
 u64 used_bytes(int device);
 
 }  // namespace pk::standin

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "rules.h"
 #include "supervisor.h"
 
 namespace pk::standin {
@@ -47,6 +48,22 @@ template <class F> void refuse_if(Error error, F forbids) {
 }
 
 bool is_null(const Stream& stream) { return &stream == &null_stream(stream.device); }
+
+// The null stream would wait for every blocking stream, and so for work that does not run.
+void refuse_implicit_wait(const Stream& stream) {
+  if (!rules().isolates_captures || !is_null(stream)) return;
+  refuse_if(Error::kCaptureImplicit, [&](const Capture& capture) {
+    return std::any_of(capture.streams.begin(), capture.streams.end(), [&](const Stream* each) {
+      return each->is_blocking && each->device == stream.device;
+    });
+  });
+}
+
+// An event that was last recorded in a capture means nothing once that has ended.
+void refuse_stale(const Completions& recorded) {
+  for (const auto& each : recorded)
+    require(!each->captured || each->captured->capture->graph || !rules().isolates_captures);
+}
 
 CapturePoint& point_of(Stream& stream) {
   require(stream.capture != nullptr, Error::kIllegalState);
@@ -131,6 +148,7 @@ void begin_capture(Stream& stream, CaptureMode mode, std::shared_ptr<Graph> grap
 std::shared_ptr<Graph> end_capture(Stream& stream) {
   require(stream.capture != nullptr, Error::kIllegalState);
   const auto [capture, ends] = *stream.capture;
+  if (capture->streams[0] != &stream && rules().isolates_captures) invalidate_capture(&stream);
   require(capture->streams[0] == &stream, Error::kCaptureUnmatched);
   require(capture->mode == CaptureMode::kRelaxed || capture->thread == std::this_thread::get_id(),
           Error::kCaptureWrongThread);
@@ -178,9 +196,13 @@ CaptureMode& thread_capture_mode() {
 
 std::shared_ptr<Completion> capture_work(Stream& stream, const Work* work,
                                          const Completions& awaited) {
+  refuse_stale(awaited);
   if (captures().empty()) return nullptr;
+  refuse_implicit_wait(stream);
   for (const auto& each : awaited) {
     if (!each->captured || !each->captured->capture->graph) {
+      if (stream.capture && rules().isolates_captures)
+        invalidate(*stream.capture->capture, Error::kCaptureIsolation);
       // As in HIP, the stream waits for an event from outside the capture, and the graph does not.
       if (!work) return nullptr;
     } else {
@@ -222,12 +244,24 @@ void refuse_during_any_capture(Error error) {
 
 void refuse_wait_for(Stream& stream) {
   if (stream.capture) invalidate(*stream.capture->capture, Error::kCaptureUnsupported);
-  if (!is_null(stream)) refuse_unsafe_call();
+  refuse_implicit_wait(stream);
+  if (!is_null(stream) || rules().isolates_captures) refuse_unsafe_call();
 }
 
 void refuse_wait_for(const Completion& completion) {
   if (completion.captured && completion.captured->capture->graph)
     invalidate(*completion.captured->capture, Error::kCapturedEvent);
+}
+
+void refuse_wait_for_event(const Completions& recorded) {
+  if (!rules().isolates_captures) return;
+  refuse_stale(recorded);
+  for (const auto& each : recorded) refuse_wait_for(*each);
+  if (!recorded.empty()) refuse_unsafe_call();
+}
+
+void invalidate_capture(Stream* stream) {
+  if (stream && stream->capture) stream->capture->capture->is_invalidated = true;
 }
 
 }  // namespace pk::standin

@@ -46,5 +46,8 @@ void refuse_unsafe_call();
 void refuse_during_any_capture(Error error);
 void refuse_wait_for(Stream& stream);
 void refuse_wait_for(const Completion& completion);
+void refuse_wait_for_event(const Completions& recorded);
+// For work that has failed. The stream may be null, and need not be capturing.
+void invalidate_capture(Stream* stream);
 
 }  // namespace pk::standin

@@ -53,7 +53,7 @@ int resident_blocks(const Kernel& kernel, u64 threads, u64 shared) {
 
 KernelResources resources_of(const Kernel& kernel) {
   const Value answer = ask("resources", kernel.id);
-  return {answer.at(0).as<int>(), answer.at(1).as()};
+  return {answer.at(0).as<int>(), answer.at(1).as(), answer.at(2).as<int>()};
 }
 
 }  // namespace pk::standin

@@ -6,14 +6,24 @@
 
 namespace pk::standin {
 
+// What CUDA lets a program set for one kernel.
+struct KernelSettings {
+  std::optional<u64> dynamic_shared_bytes;
+  int carveout = -1;
+};
+
 struct DeviceSettings {
+  std::map<u32, KernelSettings> kernels;  // by their ids
+  // Programs can read the rest back, and it changes nothing else.
+  std::map<unsigned, u64> other_limits;
+  int cache_preference = 0;
   unsigned flags = 0;
   u64 stack_bytes = 1024;
 };
 
-// The bytes to which the rows of pitched memory are aligned.
-constexpr u64 kPitchAlignment = 256;
 constexpr int kMostBlockThreads = 1024;
+// Nothing is timed, so these only need to be safe to divide by.
+constexpr int kClockKHz = 1'000'000, kBusBits = 1024, kL2Bytes = 4 << 20;
 
 // Returns `device` if there is such a device.
 int valid_device(int device, Error otherwise = Error::kInvalidDevice);
@@ -32,6 +42,7 @@ int resident_blocks(const Kernel& kernel, u64 threads, u64 shared);
 struct KernelResources {
   int registers;
   u64 private_bytes;
+  int ptx_arch;  // such as 80 for compute_80, or 0 for AMD
 };
 KernelResources resources_of(const Kernel& kernel);
 

@@ -136,7 +136,7 @@ void KernelLaunch::finish() {
 }
 
 void note_failed_launch(const Kernel* kernel, const LaunchShape& shape, Error error,
-                        const char* reason) {
+                        const std::string& reason) {
   if (threads_with_unread_errors().insert(gettid()).second)
     ask("launch_failed", gettid(),
         list(kernel ? Value(kernel->id) : Value(), describe(shape), error, reason, call_site()));

@@ -53,7 +53,7 @@ class KernelLaunch : public Work {
 // A `<<<>>>` launch returns nothing, so the calling thread must ask for its error. `kernel` is null
 // if the function is unknown. `reason` is empty if the kernel and the shape explain the error.
 void note_failed_launch(const Kernel* kernel, const LaunchShape& shape, Error error,
-                        const char* reason);
+                        const std::string& reason);
 void note_error_read();
 // Reports the thread's unread error, if any, because the call being made replaces it with success.
 void note_error_lost();

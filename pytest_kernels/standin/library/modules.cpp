@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "call_sites.h"
 #include "host_memory.h"
 #include "supervisor.h"
 
@@ -13,12 +14,28 @@ u32 Module::id() {
 }
 
 void Module::load() {
-  for (const Value& definition : ask("load_managed_variables", id())) {
-    Variable variable = LoadedProgram(definition.text()).variables.at(0);
-    if (!variable.pointers.empty())
-      not_emulated("a module's managed variable that holds an address");
-    variable.initial.resize(variable.size);
-    add_managed(variable.name, variable.initial.data(), variable.size);
+  for (const Value& definition : ask("load_managed_variables", id())) add_managed(definition);
+}
+
+Allocation* Module::load_managed(const std::string& name) {
+  const Value definition = ask("load_variable", id(), name);
+  return definition.is_nil() ? nullptr : &add_managed(definition);
+}
+
+Allocation& Module::add_managed(const Value& definition) {
+  Variable variable = LoadedProgram(definition.text()).variables.at(0);
+  if (!variable.pointers.empty()) not_emulated("a managed variable that starts as an address");
+  variable.initial.resize(variable.size);
+  return add_managed(variable.name, variable.initial.data(), variable.size);
+}
+
+void Module::reset_variables(int device) {
+  for (const auto& [name, region] : std::exchange(variables(device), {}).bound) {
+    Allocation& allocation = *allocation_at(region->base);
+    if (allocation.kind == Allocation::kManaged)
+      variables(device).bound[name] = region;
+    else
+      release(allocation, call_site());
   }
 }
 
@@ -77,6 +94,12 @@ std::unordered_map<const void*, Symbol>& registered_kernels() {
 std::unordered_map<const void*, Symbol>& registered_variables() {
   static auto& all = *new std::unordered_map<const void*, Symbol>;
   return all;
+}
+
+std::shared_ptr<Module>* register_module(std::string_view image, const void* in_file) {
+  // The supervisor can then tell a program that makes no call from one that misses this runtime.
+  settings();
+  return new std::shared_ptr(std::make_shared<Module>(image, file_at(in_file)));
 }
 
 void unregister(const Module& module) {

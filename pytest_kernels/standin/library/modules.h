@@ -24,10 +24,16 @@ class Module {
   bool has_loaded(const std::string& name, const Kernel& kernel) const;
   // Puts a variable in managed memory, which every device uses.
   Allocation& add_managed(const std::string& name, const void* initial, u64 size);
+  // The same for one whose first value is in the device code. It is null if there is no such.
+  Allocation* load_managed(const std::string& name);
+  // Gives the device's variables their first values again, except for managed ones.
+  void reset_variables(int device);
   // The memory of the variables whose addresses the host has asked for.
   std::set<Allocation*> allocations();
 
  private:
+  Allocation& add_managed(const Value& definition);
+
   std::string_view image;
   std::string origin;
   std::optional<u32> loaded;
@@ -45,6 +51,8 @@ struct Symbol {
 // The symbols by the addresses that stand for them in host code.
 std::unordered_map<const void*, Symbol>& registered_kernels();
 std::unordered_map<const void*, Symbol>& registered_variables();
+// Gives the handle by which a file's constructors know its module. `in_file` is an address in it.
+std::shared_ptr<Module>* register_module(std::string_view image, const void* in_file);
 // Forgets the symbols of a library that is being unloaded.
 void unregister(const Module& module);
 

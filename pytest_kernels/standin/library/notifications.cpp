@@ -1,5 +1,6 @@
 #include "notifications.h"
 
+#include "rules.h"
 #include "supervisor.h"
 
 namespace pk::standin {
@@ -32,7 +33,7 @@ void notify_copied(const Allocation* target, const Allocation* source, u64 bytes
 }
 
 void notify_waited(const char* call) {
-  if (settings().wants_events) ask("waited", call);
+  if (settings().wants_events) ask("waited", rules().prefix + std::string(call));
 }
 
 }  // namespace pk::standin

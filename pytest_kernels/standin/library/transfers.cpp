@@ -147,7 +147,7 @@ class ValueWait : public Work {
 
 Allocation* locate(u64 address, u64 count, const char* role, const char* what, u32 call_site) {
   Allocation* allocation = allocation_at(address);
-  const bool is_pageable = !allocation && !is_reserved(address);
+  const bool is_pageable = standin::is_pageable(address);
   if (is_pageable && is_mapped(address) && is_mapped(address + count - 1)) return nullptr;
   if (const auto region = allocation ? nullptr : machine().device.owner(address);
       region && region->is_heap)

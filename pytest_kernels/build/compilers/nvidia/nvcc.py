@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pytest_kernels.build.compilers import command_files, linker, process
 from pytest_kernels.build.compilers.executable import Executable
-from pytest_kernels.build.compilers.nvidia import driver_commands, flags, messages, ptx
+from pytest_kernels.build.compilers.nvidia import driver_commands, embedding, flags, messages, ptx
 from pytest_kernels.build.toolchain import (
     INCLUDE,
     Binary,
@@ -167,6 +167,7 @@ class Nvcc:
             (f"-fdebug-prefix-map={OWN_FOLDER}=.",),
             # A unique symbol would keep a library loaded, and its static variables with it.
             ("-fPIC", "-fno-gnu-unique", "-fno-canonical-system-headers", "-O2", "-g1"),
+            embedding.keeping_calls(job.installation),
         ]
         names = [folder / name if (folder / name).is_file() else name for name in forced]
         names += [*(folder / name for name in unit.includes), unit.main]
@@ -179,7 +180,7 @@ class Nvcc:
             main.write_bytes(
                 os.fsencode(text if unit.is_c or unit.is_cuda else _BOTH_PASSES + text)
             )
-            arguments = ["-Xcompiler", f"@{temporary}/options", "-c", str(main)]
+            arguments = ["-Xcompiler", f"@{temporary}/options", "-lineinfo", "-c", str(main)]
             arguments += ["-MD", "-MF", f"{temporary}/unit.d", "-o", f"{temporary}/unit.o"]
             if flags.sort(job.settings.flags).is_relocatable:
                 arguments.append("-rdc=true")
@@ -204,6 +205,11 @@ class Nvcc:
         is_library: bool = False,
     ) -> Translation:
         words = ["--trace", *_linker_words(flags)]
+        # The emulator can replace only a shared runtime.
+        runtime = embedding.shared_runtime(job.installation)
+        if runtime:
+            words += ["-rpath", str(runtime.parent)]
+            flags = [*flags, f"-L{runtime.parent}"]
         if is_library:
             words += ["--no-undefined", "-Bsymbolic", *(f"--wrap={name}" for name in _WRAPPED)]
         with command_files.plain_directory() as temporary:
@@ -218,6 +224,7 @@ class Nvcc:
             dirs = (command_files.quoted(flag) for flag in flags if flag.startswith("-L"))
             (temporary / "dirs").write_bytes(b"\n".join(dirs))
             arguments += ["-Xcompiler", f"@{temporary}/dirs"]
+            arguments += ["-cudart=none", f"-l:{runtime.name}"] if runtime else ["-cudart=shared"]
             arguments += ["-shared", "-Xcompiler", "-fPIC"] if is_library else []
             succeeded, printed = self._run(job.settings, arguments, job.timeout, temporary)
             if succeeded:
@@ -226,7 +233,14 @@ class Nvcc:
         return linker.result(job, output, succeeded, "\n".join(lines))
 
     def link_loader(self, job: CompileJob, source: Path, output: Path) -> Translation | None:
-        return None
+        with command_files.plain_directory() as temporary:
+            shutil.copy(source, temporary / "loader.c")
+            arguments = [f"{temporary}/loader.c", "--no-device-link", "-cudart=none", "-ldl"]
+            arguments += ["-o", f"{temporary}/linked"]
+            succeeded, printed = self._run(job.settings, arguments, job.timeout, temporary)
+            if succeeded:
+                shutil.move(temporary / "linked", output)
+        return linker.result(job, output, succeeded, printed)
 
     def _ptxas(self, job: CompileJob, text: str, cubin: Path) -> tuple[bool, str]:
         with command_files.plain_directory() as temporary:

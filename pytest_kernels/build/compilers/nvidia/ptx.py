@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from pytest_kernels.build.compilers.bisect import rejected_entries
+from pytest_kernels.build.compilers.nvidia.cubin import Usage
 from pytest_kernels.build.toolchain import Binary, KernelInfo
 from pytest_kernels.build.translation_unit.generate import entry_variable
 from pytest_kernels.cxx.mangling import demangle
@@ -18,6 +19,7 @@ from pytest_kernels.device.instance import Resources
 # succeeded, and what it printed.
 Assembler = Callable[[str, Path], tuple[bool, str]]
 
+NAME = r"[$A-Za-z_][\w$]*"
 _LARGEST_BLOCK = 1024
 # Inline assembly may put a `}` on a line of its own, so a kernel ends only at a `}` that is
 # followed by a top-level directive or the end of the file.
@@ -26,6 +28,13 @@ _KERNEL = re.compile(
     r".*?(?=^\}\n(?:\s*//[^\n]*\n)*\s*(?:\.(?:visible|weak|entry|func|file|section)\b|\Z))",
     re.M | re.S,
 )
+_FUNCTION = re.compile(
+    rf"^(?:\.\w+ )?\.(?P<kind>entry|func)\s*(?:\([^)]*\)\s*)?(?P<name>{NAME})\s*"
+    r"(?:\((?P<parameters>[^)]*)\))?(?P<directives>[^{;]*)(?P<end>[{;])",
+    re.M,
+)
+_SHARED = re.compile(rf"\.shared \.align (\d+) \.[a-z]+(\d+) ({NAME})(?:\[(\d+)\])?;")
+_VARIABLE = re.compile(r"^\s*(?:\.\w+ )?\.(?:global|const|shared) [^;]*;", re.M)
 _PRIVATE_NAME = re.compile(r"(\d\d)(?=((_INTERNAL_|_GLOBAL__N__)[0-9a-f]{8}_\w+))")
 _STABLE_NAMES = {"_INTERNAL_": "9_INTERNAL", "_GLOBAL__N__": "12_GLOBAL__N_1"}
 _PARAMETER = re.compile(r"\.param (?:\.align (\d+) )?\.[a-z]+(\d+) [^,\[]*(?:\[(\d+)\])?")
@@ -83,16 +92,50 @@ def _kernel_info(kernel: re.Match[str], report: str) -> KernelInfo:
         found = re.search(rf"(\d+) {unit}", section)
         return int(found[1]) if found else 0
 
+    usage = Usage(figure("registers"), figure("bytes stack frame"))
+    return _describe(kernel, usage, figure("bytes smem"), figure("bytes spill stores") // 4)
+
+
+def read_kernels(text: str, usage: Mapping[str, Usage]) -> dict[str, KernelInfo]:
+    """The kernels of a program's PTX, without running ptxas."""
+    heads = list(_FUNCTION.finditer(text))
+    arrays = {
+        name: (int(align), int(bits) // 8 * int(count or 1))
+        for align, bits, name, count in _SHARED.findall(text)
+    }
+    wanted = {*arrays, *(head["name"] for head in heads)}
+    uses: dict[str, set[str]] = {}
+    for head, end in zip(heads, [*(head.start() for head in heads[1:]), None], strict=False):
+        if arrays and head["end"] == "{":
+            body = _VARIABLE.sub("", text[head.end() : end])
+            uses[head["name"]] = wanted.intersection(re.findall(NAME, body))
+
+    def shared_bytes(kernel: str) -> int:
+        reached, size = [kernel], 0
+        for name in reached:
+            reached += uses.get(name, set()).difference(reached)
+        for align, count in sorted((arrays[n] for n in reached if n in arrays), reverse=True):
+            size += -size % align + count
+        return size
+
+    return {
+        head["name"]: _describe(head, usage.get(head["name"], Usage()), shared_bytes(head["name"]))
+        for head in heads
+        if head["kind"] == "entry" and head["end"] == "{"
+    }
+
+
+def _describe(kernel: re.Match[str], usage: Usage, shared: int, spills: int = 0) -> KernelInfo:
     bounds = re.search(r"\.maxntid ([\d, ]+)", kernel["directives"])
     resources = Resources(
-        vgprs=figure("registers"),
+        vgprs=usage.registers,
         sgprs=0,
-        spills=figure("bytes spill stores") // 4,
-        lds_bytes=figure("bytes smem"),
-        private_bytes=figure("bytes stack frame"),
+        spills=spills,
+        lds_bytes=shared,
+        private_bytes=usage.stack_bytes,
         max_block=math.prod(map(int, bounds[1].split(","))) if bounds else _LARGEST_BLOCK,
     )
-    places = _places(kernel["parameters"])
+    places = _places(kernel["parameters"] or "")
     parameters = [("", place.start) for place in places]
     return KernelInfo(resources, parameters, wave_size=32, sizes=[*map(len, places)])
 

@@ -1,7 +1,7 @@
 // Stream capture, as in hipamd/src/hip_graph.cpp.
 #include "capture.h"
 
-#include "hip/api.h"
+#include "hip/calls.h"
 
 namespace pk::standin::hip {
 

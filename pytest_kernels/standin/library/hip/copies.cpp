@@ -5,8 +5,9 @@
 #include "hip/copies.h"
 
 #include "capture.h"
+#include "cuda/copies.h"
 #include "devices.h"
-#include "hip/api.h"
+#include "hip/calls.h"
 #include "modules.h"
 
 namespace pk::standin::hip {
@@ -15,18 +16,14 @@ namespace {
 using std::size_t;
 enum Form { kPlain, kAsync };
 
-const Allocation* on_device(u64 address) {
-  const Allocation* const allocation = allocation_at(address);
-  return allocation && !allocation->is_on_host() ? allocation : nullptr;
-}
-
-bool is_pageable(u64 address) { return !allocation_at(address) && !is_reserved(address); }
-
 // Of the plain calls, only hipMemcpyWithStream can be captured.
 Stream& stream_for(void* handle, Form form) {
   Stream& stream = stream_of(handle);
-  if (form == kPlain && (!stream.capture || handle == per_thread()))
+  if (is_cuda()) {
+    if (form == kPlain && stream.capture) refuse_wait_for(stream);
+  } else if (form == kPlain && (!stream.capture || handle == per_thread())) {
     refuse_during_any_capture(Error::kCaptureImplicit);
+  }
   return stream;
 }
 
@@ -35,8 +32,9 @@ void copy_bytes(const CopyRequest& request, void* handle, Form form) {
   const auto& [to, from, extent, kind] = request;
   if (!extent.bytes()) return;
   check_kind(request);
+  if (is_cuda()) return cuda::copy_and_wait(stream, to, from, extent, form == kAsync);
   if (to.address == from.address && kind == hipMemcpyDefault) return;
-  const Allocation *target = on_device(to.address), *source = on_device(from.address);
+  const Allocation *target = device_memory_at(to.address), *source = device_memory_at(from.address);
   const bool is_within_device = target && source && target->device == source->device;
   // Since HIP 7, a pageable source is only staged, and a copy within pinned memory waits.
   const bool is_host_bound = linked_version() < 7
@@ -52,7 +50,8 @@ void copy_rows(const CopyRequest& request, void* handle, Form form) {
   const auto& [to, from, extent, kind] = request;
   if (!extent.bytes()) return;
   check_kind(request);
-  const bool is_between_devices = on_device(to.address) && on_device(from.address);
+  if (is_cuda()) return cuda::copy_and_wait(stream, to, from, extent, form == kAsync);
+  const bool is_between_devices = device_memory_at(to.address) && device_memory_at(from.address);
   const auto completion = copy(stream, to, from, extent);
   if (kind == hipMemcpyHostToHost || (form == kPlain && !is_between_devices))
     synchronize({completion});
@@ -65,7 +64,7 @@ Error copy_1d(void* to, const void* from, size_t size, unsigned kind, void* stre
 Error copy_2d(Rows to, Rows from, Extent extent, unsigned kind, void* stream, Form form) {
   return call([&] {
     require(!extent.bytes() || extent.width <= std::min(to.pitch, from.pitch),
-            Error::kInvalidPitchValue);
+            is_cuda() && extent.height == 1 ? Error::kInvalidValue : Error::kInvalidPitchValue);
     copy_rows({to, from, extent, kind}, stream, form);
   });
 }
@@ -126,15 +125,15 @@ template <class Size> CopyRequest driver_request(const DriverCopy<Size>& p) {
           extent, hipMemcpyDefault};
 }
 
-// Only a plain fill from the start of device memory returns before it finishes.
+// A plain fill of device memory returns before it finishes, but in HIP only from its start.
 template <class T> Error fill_with(T value, Rows to, Extent extent, void* handle, Form form) {
   return call([&] {
     Stream& stream = stream_for(handle, form);
     if (!extent.bytes()) return;
     extent.width *= sizeof value;
     require(extent.height * extent.depth == 1 || extent.width <= to.pitch);
-    const Allocation* const target = on_device(to.address);
-    const bool waits = form == kPlain && !(target && target->address == to.address);
+    const Allocation* const target = device_memory_at(to.address);
+    const bool waits = form == kPlain && !(target && (is_cuda() || target->address == to.address));
     const auto completion =
         fill(stream, to, extent, {reinterpret_cast<const char*>(&value), sizeof value});
     if (waits) synchronize({completion});
@@ -151,7 +150,7 @@ Error fill_3d(hipPitchedPtr to, int value, hipExtent extent, void* stream, Form 
 void check_kind(const CopyRequest& request) {
   const auto& [to, from, extent, kind] = request;
   require(to.address && from.address);
-  require(kind <= hipMemcpyDefault || kind == hipMemcpyDeviceToDeviceNoCU,
+  require(kind <= hipMemcpyDefault || (kind == hipMemcpyDeviceToDeviceNoCU && !is_cuda()),
           Error::kInvalidMemcpyDirection);
   const bool is_to_pageable = is_pageable(to.address), is_from_pageable = is_pageable(from.address);
   require(kind == hipMemcpyHostToHost || kind == hipMemcpyDefault || !is_to_pageable ||
@@ -159,13 +158,15 @@ void check_kind(const CopyRequest& request) {
   if (linked_version() < 7) return;
   require(kind != hipMemcpyHostToDevice || !is_to_pageable);
   require(kind != hipMemcpyDeviceToHost || !is_from_pageable);
+  require(kind != hipMemcpyDeviceToDevice || !is_cuda() || !(is_to_pageable || is_from_pageable));
 }
 
 CopyRequest request_of(const hipMemcpy3DParms* parameters) {
   require(parameters && !parameters->srcArray && !parameters->dstArray);
   const auto [width, height, depth] = parameters->extent;
+  if (is_cuda() && !(width && height && depth)) return {nullptr, nullptr, {0}, parameters->kind};
   const auto rows = [width = width](const hipPitchedPtr& memory, hipPos position) {
-    require(memory.pitch >= memory.xsize, Error::kInvalidPitchValue);
+    require(memory.pitch >= (is_cuda() ? width : memory.xsize), Error::kInvalidPitchValue);
     require(width + position.x <= memory.pitch);
     return rows_at(memory.ptr, memory.pitch, memory.ysize, position);
   };

@@ -7,7 +7,7 @@
 
 #include "allocations.h"
 #include "capture.h"
-#include "hip/api.h"
+#include "hip/calls.h"
 #include "hip/layouts.h"
 #include "notifications.h"
 #include "supervisor.h"
@@ -15,8 +15,7 @@
 namespace pk::standin::hip {
 namespace {
 
-// Nothing is timed, so these only need to be safe to divide by.
-constexpr int kClockKHz = 1'000'000, kWallClockKHz = 100'000, kBusBits = 1024, kL2Bytes = 4 << 20;
+constexpr int kWallClockKHz = 100'000;
 // The bits of `hipDeviceArch_t` that HIP sets for every GPU.
 constexpr unsigned kFeatures = 0b0'1001'0111'1111'1111;
 
@@ -45,7 +44,7 @@ template <class Properties> Properties common_properties(int device) {
   all.clockRate = all.memoryClockRate = all.clockInstructionRate = kClockKHz;
   all.memoryBusWidth = kBusBits, all.l2CacheSize = kL2Bytes;
   all.totalConstMem = all.memPitch = INT_MAX;
-  all.textureAlignment = all.texturePitchAlignment = kPitchAlignment;
+  all.textureAlignment = all.texturePitchAlignment = rules().pitch_alignment;
   all.arch = kFeatures;
   all.pciBusID = 1 + valid_device(device);
   all.concurrentKernels = all.canMapHostMemory = all.cooperativeLaunch = 1;
@@ -255,7 +254,7 @@ EXPORT Error hipDeviceSynchronize() {
   return call([] {
     refuse_during_any_capture(Error::kCaptureUnsupported);
     synchronize(unfinished(current_device()));
-    notify_waited("hipDeviceSynchronize");
+    notify_waited("DeviceSynchronize");
   });
 }
 

@@ -1,19 +1,11 @@
-// The names of errors, and the last error of each thread.
-#include <link.h>
-
-#include "hip/api.h"
+// The names of HIP's errors, and the calls that read the last one.
+#include "api.h"
 #include "launches.h"
 
 namespace pk::standin::hip {
 namespace {
 
-struct ErrorText {
-  int number;
-  const char *name, *description;
-};
-
 constexpr char kUnknown[] = "unknown error";
-// Programs print and compare these, so they are HIP's own words.
 constexpr ErrorText kTexts[] = {
     {0, "hipSuccess", "no error"},
     {1, "hipErrorInvalidValue", "invalid argument"},
@@ -104,76 +96,28 @@ constexpr ErrorText kTexts[] = {
     {1053, "hipErrorRuntimeOther", "runtime call other than memory returned error"},
 };
 
-const ErrorText* text_of(int error) {
-  for (const ErrorText& text : kTexts)
-    if (text.number == error) return &text;
-  return nullptr;
-}
-
-thread_local Error last_error = Error::kSuccess, last_result = Error::kSuccess;
-
-int find_needed_version(dl_phdr_info* file, std::size_t, void*) {
-  constexpr std::string_view kPrefix = "libamdhip64.so.";
-  for (const auto* header = file->dlpi_phdr; header < file->dlpi_phdr + file->dlpi_phnum;
-       ++header) {
-    if (header->p_type != PT_DYNAMIC) continue;
-    const auto* const first = reinterpret_cast<const ElfW(Dyn)*>(file->dlpi_addr + header->p_vaddr);
-    const char* strings = nullptr;
-    for (const auto* entry = first; entry->d_tag != DT_NULL; ++entry)
-      if (entry->d_tag == DT_STRTAB) strings = reinterpret_cast<const char*>(entry->d_un.d_ptr);
-    for (const auto* entry = first; entry->d_tag != DT_NULL; ++entry) {
-      if (entry->d_tag != DT_NEEDED) continue;
-      const std::string_view name = strings + entry->d_un.d_val;
-      if (name.substr(0, kPrefix.size()) == kPrefix) return std::atoi(name.data() + kPrefix.size());
-    }
-  }
-  return 0;
-}
+const ErrorText* text_of(int error) { return text_in(kTexts, error); }
 
 }  // namespace
-
-int linked_version() {
-  constexpr int kNewest = 7;
-  static const int version = dl_iterate_phdr(find_needed_version, nullptr);
-  return version ? version : kNewest;
-}
-
-Error run_call(void (*run)(void*), void* body) {
-  Lock lock;
-  Error error = Error::kSuccess;
-  try {
-    run(body);
-  } catch (Error thrown) {
-    error = thrown;
-  } catch (const std::bad_alloc&) {
-    error = Error::kOutOfMemory;
-  }
-  last_result = error;
-  // Before HIP 7, every call replaces the last error, even with success.
-  if (linked_version() >= 7 && (error == Error::kSuccess || error == Error::kNotReady))
-    return error;
-  if (error == Error::kSuccess) note_error_lost();
-  return last_error = error;
-}
 
 EXPORT Error hipPeekAtLastError() {
   Lock lock;
   note_error_read();
-  return last_error;
+  return last_error();
 }
 
 EXPORT Error hipGetLastError() {
   Lock lock;
   note_error_read();
-  return std::exchange(last_error, Error::kSuccess);
+  return std::exchange(last_error(), Error::kSuccess);
 }
 
 // In every version, this is the result of the last call.
 EXPORT Error hipExtGetLastError() {
   if (linked_version() < 7) return hipGetLastError();
   Lock lock;
-  if (last_result != Error::kSuccess) note_error_read();
-  return std::exchange(last_result, Error::kSuccess);
+  if (last_result() != Error::kSuccess) note_error_read();
+  return std::exchange(last_result(), Error::kSuccess);
 }
 
 EXPORT const char* hipGetErrorName(int error) {

@@ -1,8 +1,9 @@
 // The kinds of nodes and their parameters, as in hipamd/src/hip_graph.cpp.
+#include "cuda/kernels.h"
 #include "devices.h"
 #include "events.h"
 #include "executable_graphs.h"
-#include "hip/api.h"
+#include "hip/calls.h"
 #include "hip/copies.h"
 #include "hip/kernels.h"
 #include "supervisor.h"
@@ -25,7 +26,9 @@ template <class T> T from_bytes(const std::string& bytes) {
 void* pointer(u64 address) { return reinterpret_cast<void*>(address); }
 
 void require_runnable(const KernelNode& node) {
-  const Error error = error_of(violation(*node.kernel, node.shape));
+  std::string reason;
+  const Error error = is_cuda() ? cuda::launch_error(*node.kernel, node.shape, reason)
+                                : error_of(violation(*node.kernel, node.shape));
   require(error == Error::kSuccess, error);
 }
 

@@ -1,9 +1,10 @@
 // Graphs, their edges and their launches, as in hipamd/src/hip_graph.cpp.
 #include <fstream>
 
+#include "capture.h"
 #include "devices.h"
 #include "executable_graphs.h"
-#include "hip/api.h"
+#include "hip/calls.h"
 #include "hip/layouts.h"
 #include "supervisor.h"
 
@@ -183,6 +184,7 @@ EXPORT Error hipGraphLaunch(void* executable, void* stream) {
     const auto graph = executable_of(executable);
     // An earlier launch that failed is reported first, as it may cause a finding in this one.
     if (linked_version() < 7) note_error_lost();
+    if (rules().isolates_captures && stream_of(stream).capture) refuse_wait_for(stream_of(stream));
     graph->launch(stream_of(stream));
   });
 }

@@ -6,7 +6,7 @@
 #include <iterator>
 #include <sstream>
 
-#include "hip/api.h"
+#include "api.h"
 #include "supervisor.h"
 
 namespace pk::standin::hip {

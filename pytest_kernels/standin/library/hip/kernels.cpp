@@ -2,9 +2,11 @@
 // in hip_platform.cpp and hip_module.cpp of hipamd/src.
 #include "hip/kernels.h"
 
+#include "capture.h"
+#include "cuda/kernels.h"
 #include "devices.h"
 #include "events.h"
-#include "hip/api.h"
+#include "hip/calls.h"
 #include "hip/layouts.h"
 #include "supervisor.h"
 
@@ -58,10 +60,11 @@ void launch(const void* function, const LaunchShape& shape, void* handle, Pack p
             void* start = nullptr, void* stop = nullptr) {
   const bool is_result_discarded = std::exchange(is_configured, false);
   Kernel* kernel = nullptr;
-  const char* reason = "";
+  std::string reason;
   try {
     kernel = &kernel_of(function);
-    const Error error = error_of(violation(*kernel, shape), shape.cooperative);
+    const Error error = is_cuda() ? cuda::launch_error(*kernel, shape, reason)
+                                  : error_of(violation(*kernel, shape), shape.cooperative);
     require(error == Error::kSuccess, error);
     reason = "its stream does not exist, or was destroyed";
     Stream& stream = stream_of(handle, Error::kInvalidValue);
@@ -73,6 +76,7 @@ void launch(const void* function, const LaunchShape& shape, void* handle, Pack p
     submit(std::move(work), stream, start, stop);
   } catch (Error error) {
     if (is_result_discarded) note_failed_launch(kernel, shape, error, reason);
+    if (rules().isolates_captures) invalidate_capture(find_stream(handle));
     throw;
   }
 }
@@ -84,12 +88,12 @@ Error launch_with(void** arguments, const void* function, const LaunchShape& sha
 }
 
 hipFuncAttributes attributes_of(const Kernel& kernel) {
-  const auto [registers, private_bytes] = resources_of(kernel);
+  const KernelResources used = resources_of(kernel);
   hipFuncAttributes all{};
   all.sharedSizeBytes = kernel.lds_bytes;
   all.maxDynamicSharedSizeBytes = settings().hardware.lds_bytes - kernel.lds_bytes;
   all.maxThreadsPerBlock = kernel.max_block;
-  all.numRegs = registers, all.localSizeBytes = private_bytes;
+  all.numRegs = used.registers, all.localSizeBytes = used.private_bytes;
   all.binaryVersion = 10 * property("major").as<int>() + property("minor").as<int>();
   all.ptxVersion = 30;
   return all;
@@ -110,7 +114,8 @@ void choose_block(int* grid, int* block, const Kernel& kernel, size_t shared, in
 
 Kernel& kernel_of(const void* function) {
   const auto symbol = registered_kernels().find(function);
-  require(symbol != registered_kernels().end(), Error::kInvalidDeviceFunction);
+  require(symbol != registered_kernels().end(),
+          function && is_cuda() ? Error::kInvalidHandle : Error::kInvalidDeviceFunction);
   Kernel* const kernel = symbol->second.module->kernel(symbol->second.name);
   require(kernel, Error::kInvalidDeviceFunction);
   return *kernel;
@@ -135,7 +140,13 @@ EXPORT Error __hipPushCallConfiguration(dim3 grid, dim3 block, size_t shared, vo
 }
 
 EXPORT Error __hipPopCallConfiguration(dim3* grid, dim3* block, size_t* shared, void** stream) {
-  // A kernel that is called through a pointer, without `<<<>>>`, gets an empty grid and fails.
+  // A kernel that is called without `<<<>>>` fails here in CUDA, and for its empty grid in HIP.
+  if (configurations().empty() && is_cuda())
+    return call([] {
+      note_failed_launch(nullptr, {}, Error::kMissingConfiguration,
+                         "it was called without `<<<>>>`");
+      throw Error::kMissingConfiguration;
+    });
   const Configuration last = configurations().empty() ? Configuration{} : pop_configuration();
   *grid = last.grid, *block = last.block, *shared = last.shared, *stream = last.stream;
   is_configured = true;

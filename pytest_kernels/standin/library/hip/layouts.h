@@ -1,5 +1,5 @@
 // The layouts and numbers of HIP's interface, under HIP's names. The library builds without HIP's
-// headers, so tests/standin/test_hip_layouts.py compares this file with them.
+// headers, so tests/standin/test_layouts.py compares this file with them.
 //
 // A type in `v5` or `v6` is that of HIP 5, or of HIP 6 and later.
 #pragma once

@@ -4,8 +4,8 @@
 #include <fstream>
 #include <sstream>
 
+#include "api.h"
 #include "call_sites.h"
-#include "hip/api.h"
 #include "hip/kernels.h"
 #include "hip/registration.h"
 #include "supervisor.h"
@@ -83,9 +83,10 @@ Error error_of(Violation violation) {
 
 std::string block_of(const Kernel& kernel, const Arguments& arguments) {
   if (!arguments.extra) return pack_arguments(kernel, arguments.pointers);
-  constexpr std::uintptr_t kPointer = 1, kSize = 2, kEnd = 3;
+  constexpr std::uintptr_t kPointer = 1, kSize = 2;
+  const std::uintptr_t end = is_cuda() ? 0 : 3;
   const auto word = [&](int n) { return reinterpret_cast<std::uintptr_t>(arguments.extra[n]); };
-  require(!arguments.pointers && word(0) == kPointer && word(2) == kSize && word(4) == kEnd);
+  require(!arguments.pointers && word(0) == kPointer && word(2) == kSize && word(4) == end);
   if (kernel.parameters.empty()) return "";
   // HIP ignores the stated size, and copies what the kernel takes.
   require(word(1));

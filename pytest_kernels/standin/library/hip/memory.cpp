@@ -3,7 +3,7 @@
 #include "advice.h"
 #include "capture.h"
 #include "devices.h"
-#include "hip/api.h"
+#include "hip/calls.h"
 #include "hip/layouts.h"
 #include "pools.h"
 #include "supervisor.h"
@@ -23,16 +23,12 @@ void allocate_as(Allocation::Kind kind, void** pointer, size_t size, unsigned fl
 }
 
 void allocate_rows(void** pointer, size_t* pitch, hipExtent extent) {
-  require(pointer && pitch && extent.width <= -kPitchAlignment);
-  *pitch = (extent.width + kPitchAlignment - 1) / kPitchAlignment * kPitchAlignment;
+  const u64 alignment = rules().pitch_alignment;
+  require(pointer && pitch && extent.width <= -alignment);
+  *pitch = (extent.width + alignment - 1) / alignment * alignment;
   require(double(*pitch) * extent.height * extent.depth <= settings().memory_bytes,
           Error::kOutOfMemory);
   allocate_as(Allocation::kDevice, pointer, *pitch * extent.height * extent.depth);
-}
-
-Allocation* live_at(const void* pointer) {
-  Allocation* const allocation = allocation_at(u64(pointer));
-  return allocation && !allocation->is_freed() ? allocation : nullptr;
 }
 
 Allocation& holder_of(const void* pointer, Error otherwise = Error::kInvalidValue) {
@@ -146,7 +142,7 @@ EXPORT Error hipMemAllocHost(void** pointer, size_t size) { return hipMallocHost
 EXPORT Error hipMallocManaged(void** pointer, size_t size, unsigned flags) {
   constexpr unsigned kGlobal = 1, kHost = 2;
   return call([&] {
-    require(size && (flags == kGlobal || flags == kHost));
+    require((size || is_cuda()) && (flags == kGlobal || flags == kHost));
     allocate_as(Allocation::kManaged, pointer, size, flags);
   });
 }

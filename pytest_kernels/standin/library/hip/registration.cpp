@@ -5,7 +5,7 @@
 
 #include <fstream>
 
-#include "hip/api.h"
+#include "api.h"
 #include "modules.h"
 #include "ops/small_floats.h"
 #include "supervisor.h"
@@ -76,10 +76,8 @@ std::string_view image_at(const void* start) {
 EXPORT Handle __hipRegisterFatBinary(const FatBinaryWrapper* wrapper) {
   // This is before `main`, and so before any thread can have blocked the signals.
   handle_faults();
-  // The supervisor can then tell a program that makes no call from one that misses this runtime.
   Lock lock;
-  settings();
-  return new std::shared_ptr(std::make_shared<Module>(image_at(wrapper->image), file_at(wrapper)));
+  return register_module(image_at(wrapper->image), wrapper);
 }
 
 EXPORT void __hipUnregisterFatBinary(Handle module) {

@@ -1,7 +1,7 @@
 // Streams and events, as in hip_stream.cpp, hip_stream_ops.cpp and hip_event.cpp of hipamd/src.
 #include "capture.h"
 #include "events.h"
-#include "hip/api.h"
+#include "hip/calls.h"
 #include "notifications.h"
 #include "supervisor.h"
 #include "transfers.h"
@@ -9,9 +9,7 @@
 namespace pk::standin::hip {
 namespace {
 
-constexpr std::uintptr_t kLegacyStream = 1, kPerThreadStream = 2;
 constexpr unsigned kNonBlocking = 1, kExternalEvent = 1;
-constexpr int kHighestPriority = -1, kLowestPriority = 1;
 
 using Callback = void (*)(void*, Error, void*);
 using HostFunction = void (*)(void*);
@@ -41,26 +39,25 @@ Completions work_of(void* handle) {
   return unfinished(stream_of(handle));
 }
 
+Completions work_before(void* event) {
+  const Completions awaited = event_of(event).awaited();
+  refuse_wait_for_event(awaited);
+  return awaited;
+}
+
+// Whether a call on an event becomes a node of a graph, and so acts outside the capture.
+bool is_external(unsigned flags, const Stream& stream) {
+  require(!flags || stream.capture || !is_cuda(), Error::kIllegalState);
+  return flags == kExternalEvent && stream.capture;
+}
+
 }  // namespace
-
-void* per_thread(void* handle) {
-  return handle ? handle : reinterpret_cast<void*>(kPerThreadStream);
-}
-
-Stream& stream_of(const void* handle, Error otherwise) {
-  const auto number = reinterpret_cast<std::uintptr_t>(handle);
-  if (number <= kLegacyStream) return null_stream(current_device());
-  if (number == kPerThreadStream) return per_thread_stream(current_device());
-  Stream* const stream = find_stream(handle);
-  require(stream, otherwise);
-  return *stream;
-}
 
 EXPORT Error hipStreamCreateWithPriority(Stream** stream, unsigned flags, int priority) {
   return call([&] {
     require(stream && flags <= kNonBlocking);
     *stream = &create_stream(current_device(), flags != kNonBlocking);
-    (*stream)->priority = std::clamp(priority, kHighestPriority, kLowestPriority);
+    (*stream)->priority = std::clamp(priority, rules().highest_priority, rules().lowest_priority);
   });
 }
 
@@ -89,8 +86,8 @@ EXPORT Error hipExtStreamGetCUMask(void* stream, u32 words, u32* mask) {
 
 EXPORT Error hipDeviceGetStreamPriorityRange(int* lowest, int* highest) {
   return call([&] {
-    if (lowest) *lowest = kLowestPriority;
-    if (highest) *highest = kHighestPriority;
+    if (lowest) *lowest = rules().lowest_priority;
+    if (highest) *highest = rules().highest_priority;
   });
 }
 
@@ -102,7 +99,7 @@ EXPORT Error hipStreamDestroy(void* stream) {
 }
 
 EXPORT Error hipStreamGetFlags(void* stream, unsigned* flags) {
-  return call([&] { require(stream), give(flags, !stream_of(stream).is_blocking); });
+  return call([&] { require(stream || is_cuda()), give(flags, !stream_of(stream).is_blocking); });
 }
 
 EXPORT Error hipStreamGetPriority(void* stream, int* priority) {
@@ -122,7 +119,7 @@ EXPORT int hipGetStreamDeviceId(void* stream) {
 EXPORT Error hipStreamSynchronize(void* stream) {
   return call([&] {
     synchronize(work_of(stream));
-    notify_waited("hipStreamSynchronize");
+    notify_waited("StreamSynchronize");
   });
 }
 
@@ -135,7 +132,7 @@ EXPORT Error hipStreamWaitEvent(void* stream, void* event, unsigned flags) {
     const Completions awaited = event_of(event).awaited();
     require(flags <= (linked_version() >= 7));
     Stream& queue = stream_of(stream, Error::kInvalidHandle);
-    if (flags == kExternalEvent && queue.capture) return capture_node(queue, WaitNode{event});
+    if (is_external(flags, queue)) return capture_node(queue, WaitNode{event});
     enqueue(queue, nullptr, awaited);
   });
 }
@@ -174,7 +171,8 @@ EXPORT Error hipStreamWaitValue64(void* stream, void* pointer, u64 value, unsign
 EXPORT Error hipEventCreateWithFlags(void** event, unsigned flags) {
   constexpr unsigned kBlocking = 1, kUntimed = 2, kInterprocess = 4, kReleases = 0xe0000000;
   return call([&] {
-    require(event && !(flags & ~(kBlocking | kUntimed | kInterprocess | kReleases)));
+    require(event &&
+            !(flags & ~(kBlocking | kUntimed | kInterprocess | (is_cuda() ? 0 : kReleases))));
     require(__builtin_popcount(flags & kReleases) <= 1 &&
             (flags & kUntimed || !(flags & kInterprocess)));
     *event = create_event(current_device(), !(flags & kUntimed));
@@ -199,19 +197,19 @@ EXPORT Error hipEventRecordWithFlags(void* event, void* stream, unsigned flags) 
     require(flags <= kExternalEvent);
     Stream& queue = stream_of(stream);
     event_of(event);
-    flags&& queue.capture ? capture_node(queue, RecordNode{event}) : record_event(event, queue);
+    is_external(flags, queue) ? capture_node(queue, RecordNode{event}) : record_event(event, queue);
   });
 }
 
 EXPORT Error hipEventSynchronize(void* event) {
   return call([&] {
-    synchronize(event_of(event).awaited());
-    notify_waited("hipEventSynchronize");
+    synchronize(work_before(event));
+    notify_waited("EventSynchronize");
   });
 }
 
 EXPORT Error hipEventQuery(void* event) {
-  return call([&] { require(query(event_of(event).awaited()), Error::kNotReady); });
+  return call([&] { require(query(work_before(event)), Error::kNotReady); });
 }
 
 EXPORT Error hipEventElapsedTime(float* milliseconds, void* start, void* stop) {
