@@ -25,7 +25,8 @@ _HEADER = re.compile(
 _NAME = re.compile(
     r"\b(?:cuda[A-Z]\w+|CUDART_\w+|nvcuda|__nv_\w+|__\w+_sync|__syncwarp|__activemask|__nanosleep"
     r"|__dp[24]a\w*|__v[a-z]+[24]|__cvta_\w+|__is(?:Global|Shared|Constant|Local)|__grid_constant__"
-    r"|__ld(?:c[agsv]|lu)|__st(?:c[gs]|w[bt])|__maxnreg__|atomic[A-Z]\w+_block)\b"
+    r"|__ld(?:c[agsv]|lu)|__st(?:c[gs]|w[bt])|__maxnreg__|__trap|__brkpt|__[fd][a-z]+_r[duz]"
+    r"|atomic[A-Z]\w+_block)\b"
 )
 _ASSEMBLY = re.compile(r'\b(?:__)?asm(?:__)?\b[\w\s]*\(\s*((?:"(?:[^"\\]|\\.)*"\s*)+)')
 # A PTX instruction has dotted modifiers, as in `mov.u32`. AMD's have underscores.

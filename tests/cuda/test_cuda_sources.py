@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from pytest_kernels.build.compilers.nvidia import flags, nvcc
+from pytest_kernels.device import stored_ir
 
 SOURCE = """
 #include <cuda_runtime.h>
@@ -134,6 +135,16 @@ def test_a_finding_cites_its_line_after_everything_has_moved(project):
     result.stdout.fnmatch_lines(
         ["*out-of-bounds write*", "*k.cu:12 *= __CUDA_ARCH__;", "rerun: *--kernel-arch=sm_86 *"]
     )
+
+
+def test_an_instance_from_a_release_that_kept_no_ptx(project, monkeypatch):
+    project.write("a_kernelspec.py", LANES % "archs='sm_*'")
+    options = "-m", "smoke", "--kernel-builddir=built"
+    with monkeypatch.context() as patch:
+        patch.setattr(stored_ir, "store", lambda printed: None)
+        assert project.run(*options, "--kernel-build-only").ret == 0
+    result = project.run(*options, "--kernel-no-build")
+    result.stdout.fnmatch_lines(["*earlier release*kept no PTX*run it on a GPU"])
 
 
 def test_a_cu_file_that_is_hip_without_saying_so(project):

@@ -24,7 +24,7 @@ from pytest_kernels.findings import SetupError, SpecError
 from pytest_kernels.spec.cpp import fill
 from pytest_kernels.spec.definition import Definition
 from pytest_kernels.spec.program_definition import ProgramDefinition
-from pytest_kernels.spec.tiers import combinations, read_tiers
+from pytest_kernels.spec.tiers import combinations, read_tiers, size
 
 # In the order in which they are tried for a spec's `archs`.
 _CUDA_ARCHS = (DEFAULT_CUDA_ARCH, *filter(archs.is_emulated, archs.names_of("nvidia")), "sm_90a")
@@ -92,7 +92,7 @@ class Targets:
         grids = (
             g for each in read_tiers(written.smoke, written.extended, {}).values() for g in each
         )
-        scope |= next((axes for grid in grids for axes in combinations(grid)), {})
+        scope |= next((axes for grid in grids if size(grid) for axes in combinations(grid)), {})
         scope["target"] = self.default[0]
         if isinstance(spec, ProgramDefinition) and spec.executable is not None:
             return _built_for(spec.folder / _filled(spec.executable, scope, {}))
