@@ -41,6 +41,18 @@ class ComputeUnit:
 
 
 @dataclass(frozen=True)
+class TensorCore:
+    """How NVIDIA's tensor cores add floats: in blocks of terms, which are aligned and truncated."""
+
+    # The bytes of a row of A in one block.
+    block_bytes: int
+    # How many bits are kept below the greatest exponent.
+    fraction_bits: int
+    # The same for 8-bit floats, or None if the assembler converts those to fp16.
+    fp8_fraction_bits: int | None = None
+
+
+@dataclass(frozen=True)
 class Architecture:
     vendor: str
     wave_size: int
@@ -65,6 +77,7 @@ class Architecture:
     permute_lanes: int = 64
     # Whether a wave's lanes run in lockstep. On NVIDIA GPUs since Volta, each is its own thread.
     lockstep: bool = True
+    tensor_core: TensorCore = TensorCore(16, 24)
     # Whether the emulator models it. If not, kernels can still be built for it.
     is_emulated: bool = True
 
@@ -125,8 +138,8 @@ _FAMILIES = {
     "sm_80": _nvidia(163, 16, 32),
     "sm_86": _nvidia(99, 12, 16),
     "sm_87": _nvidia(163, 12, 16),
-    "sm_89": _nvidia(99, 12, 24),
-    "sm_90": _nvidia(227, 16, 32),
+    "sm_89": replace(_nvidia(99, 12, 24), tensor_core=TensorCore(16, 24, 13)),
+    "sm_90": replace(_nvidia(227, 16, 32), tensor_core=TensorCore(32, 25)),
     "sm_100 sm_103": replace(_nvidia(227, 16, 32), is_emulated=False),
     "sm_110": replace(_nvidia(227), is_emulated=False),
     "sm_120 sm_121": replace(_nvidia(99), is_emulated=False),

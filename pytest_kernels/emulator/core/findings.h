@@ -49,6 +49,9 @@ struct Origin {
 // The role of an origin whose reason is one of the program's notes. Its spot's label is the note.
 inline constexpr char kNoted[] = "noted";
 
+// The role of a read of bytes that a `cp.async` may not have written yet. Its parent is that copy.
+inline constexpr char kEarlyRead[] = "early-read";
+
 // An origin id with this bit set indexes `Inquiry::racy_reads`. A value computed from several
 // undefined values keeps the greatest id, so a racy read takes priority.
 constexpr u32 kRacy = 1u << 31;

@@ -59,6 +59,7 @@ Handler find_handler(const std::string& name);
 
 void add_access_handlers(Handlers&);
 void add_arithmetic_handlers(Handlers&);
+void add_async_copy_handlers(Handlers&);
 void add_atomic_handlers(Handlers&);
 void add_check_handlers(Handlers&);
 void add_control_handlers(Handlers&);
@@ -66,6 +67,8 @@ void add_cross_lane_handlers(Handlers&);
 void add_float_handlers(Handlers&);
 void add_heap_handlers(Handlers&);
 void add_matrix_handlers(Handlers&);
+void add_mbarrier_handlers(Handlers&);
+void add_printing_handlers(Handlers&);
 void add_wait_handlers(Handlers&);
 void add_warp_handlers(Handlers&);
 

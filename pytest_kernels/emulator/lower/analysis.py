@@ -10,7 +10,7 @@ from pytest_kernels.emulator.lower.code import Code, Reg, WaveOp
 
 EDGES = ("branch", "return")
 ACROSS_LANES = (
-    *("gather", "scatter", "first_active", "ballot"),
+    *("gather", "scatter", "first_active", "ballot", "rearrange"),
     *("warp_shuffle", "warp_vote", "warp_match", "warp_reduce", "barrier_votes"),
 )
 

@@ -1,4 +1,4 @@
-"""Code shared by MFMA and WMMA: unpacks operands and describes their layout to the core."""
+"""Code shared by MFMA, WMMA and MMA: unpacks operands and describes their layout to the core."""
 
 from __future__ import annotations
 
@@ -34,6 +34,16 @@ class Form(NamedTuple):
         size, depth = map(int, re.findall(r"(\d+)x\d+x(\d+)", name)[0])
         result, *inputs = re.findall(r"(?:bf|fp|xf|iu|f|i)\d+", name)
         return cls(size, depth, result, inputs[0], inputs[-1])
+
+
+class Truncation(NamedTuple):
+    """How a tensor core adds; core/ops/truncated_sums.h explains each field."""
+
+    block: int
+    fraction_bits: int
+    least_a: int
+    least_b: int
+    result_bits: int
 
 
 def bits_of(format_: str) -> int:
@@ -91,6 +101,7 @@ def multiply(
     run: int = 16,
     picks: Operand | None = None,
     flushes: bool = False,
+    truncation: Truncation | None = None,
 ) -> list[Reg]:
     """Emit A·B + C.
 
@@ -103,5 +114,6 @@ def multiply(
             imms += place(element, lane)
     outs = [code.register(type_ == "f64") for _ in c]
     ins = [*(reg for reg, _ in a + b + (picks or [])), *c]
-    code.emit(f"matrix_{type_}", ins, outs, imms, removable=True)
+    name = "matrix_truncated" if truncation else f"matrix_{type_}"
+    code.emit(name, ins, outs, [*imms, *(truncation or ())], removable=True)
     return outs

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from pytest_kernels.emulator.lower import integers, types, values
-from pytest_kernels.emulator.lower.code import TRUE, Code, Reg, signed
+from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Reg, signed
 from pytest_kernels.emulator.lower.types import LDS, PRIVATE, Plain, Scalar, Type
 from pytest_kernels.emulator.lower.values import Value
 from pytest_kernels.emulator.program import LDS_APERTURE, PRIVATE_APERTURE, Unsupported
@@ -128,6 +128,13 @@ def _access(
         [offset, size, place.align, place.scope, 0, 0, *imms],
     )
     return outs
+
+
+def where_misaligned(code: Code, place: Place) -> Place:
+    """An access that only misaligned lanes make, and so a check of alignment alone."""
+    low = code.op("add32", values.split(code, place.address)[0], code.literal(place.displacement))
+    excess = code.op("and32", low, code.literal(place.align - 1))
+    return replace(place, condition=code.select(place.condition, excess, ZERO))
 
 
 def _pieces(size: int) -> Iterator[tuple[int, int]]:

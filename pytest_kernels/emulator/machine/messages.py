@@ -27,6 +27,7 @@ _USES = {
     "call": "is called",
     "size": "is the size of an allocation",
     "compare": "decides a compare-and-swap",
+    "mbarrier": "is an mbarrier's count or phase",
     "mask": "is used as a mask of lanes",
     "barrier": "is a barrier's number or count of threads",
 }
@@ -67,10 +68,19 @@ _DIVERGENCES = {
     "skipped": "the first lane's mask, {0:#010x}, names the second, "
     "which goes on without the operation",
     "aligned": "lanes of one warp wait at different barriers, or in different calls or iterations",
+    "whole-warp": "a matrix instruction needs all 32 lanes, but only {0:#010x} execute it",
     "thread-counts": "one barrier is given the thread counts {0} and {1}",
     "operands": "barrier {0} is given {1} threads; "
     "barriers are numbered from 0 to 15, and a count is a positive multiple of 32",
 }
+# What is missing, by the role that the core gives a `cp.async`.
+_COPY_WAITS = {
+    "copy": "the copying thread needs a `cp.async.wait_group` that covers the copy's group, and "
+    "any other thread a barrier after that; or wait at an mbarrier that tracks the copy",
+    "awaited-copy": "a thread has waited for the copy, but no barrier lies between its wait and "
+    "this access; wait first and then call `__syncthreads()`, or wait at the copy's mbarrier",
+}
+_SHOWN_ROLES = {"retry": "branch", "awaited-copy": "copy", "early-read": "read"}
 # The kind of finding that each kind of note in a checked kernel gives.
 _CHECKED_KINDS = {
     markers.SUBSCRIPT: "out-of-bounds",
@@ -140,6 +150,8 @@ class FindingMessage:
         elif self._events and self._events[0].role == "noted" and self._spot:
             role, self._note = self._launch(0).kernel.program.notes[self._spot.label]
             self._events = [self._events[0]._replace(role=role), *self._events[1:]]
+        elif self._events and self._events[0].role in _COPY_WAITS:
+            self.kind = "missing-wait"
         # Whether this is a failed check, or the use of a value that a check made undefined.
         self.is_from_check = bool(self._note) and self.kind in _CHECKED_KINDS
         self.is_unexplained = self.kind == "uninitialized" and len(self._events) == 1
@@ -174,7 +186,7 @@ class FindingMessage:
     def _rows(self) -> list[Row]:
         rows = []
         for event, following in zip(self._events, [*self._events[1:], None], strict=False):
-            role = "branch" if event.role == "retry" else event.role
+            role = _SHOWN_ROLES.get(event.role, event.role)
             rows += rows_of(role, self._who(event), self._lines(event))
             if following is None or following.launch.number != event.launch.number:
                 rows += launch_rows(event.launch)
@@ -305,6 +317,13 @@ class FindingMessage:
         return [f"uninitialized value {_USES[self._events[-1].role]}", origin]
 
     def _missing_wait(self, _: str) -> list[str]:
+        if advice := _COPY_WAITS.get(self._events[0].role):
+            verb = "written" if self._cause in ("source", "destination") else "read"
+            copy = f"a `cp.async` {'from' if self._cause == 'source' else 'to'} it"
+            return [
+                f"missing wait: {self._where()} is {verb} while {copy} may be in flight",
+                advice,
+            ]
         if not self._spot:
             wait = f"`s_waitcnt {self._cause}({self._amount})`"
             return [
@@ -318,7 +337,10 @@ class FindingMessage:
         ]
 
     def _barrier_divergence(self, _: str) -> list[str]:
-        return ["barrier divergence", _DIVERGENCES[self._cause].format(*self._halves())]
+        return [
+            "barrier divergence",
+            self._note or _DIVERGENCES[self._cause].format(*self._halves()),
+        ]
 
     def _halves(self) -> tuple[int, int]:
         return self._amount & 0xFFFFFFFF, self._amount >> 32 & 0xFFFFFFFF

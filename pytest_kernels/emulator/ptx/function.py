@@ -25,8 +25,16 @@ from pytest_kernels.emulator.ptx.syntax import (
 
 # In PTX each instruction says for itself whether it flushes subnormals.
 _NO_FLUSHING = Flushing(frozenset(), frozenset())
-_MAY_WAIT = ("bar", "barrier", "call", *skipped_collectives.COLLECTIVES)
 _MATRIX = ("mma", "wmma")
+_MAY_WAIT = (
+    "bar",
+    "barrier",
+    "call",
+    *_MATRIX,
+    "ldmatrix",
+    "stmatrix",
+    *skipped_collectives.COLLECTIVES,
+)
 
 
 def lower_kernel(module: Module, linkage_name: str, target: Target) -> Program:

@@ -76,6 +76,9 @@ Launch Dispatch::describe() {
   for (i64 size : program.lds_sizes) launch.lds_sizes.push_back(size < 0 ? request.shared : size);
   launch.observer = request.observer;
   launch.on_pass = [this] { hostcalls ? hostcalls->restart() : void(); };
+  launch.on_print = [this](const std::string& message, bool is_error) {
+    hostcalls->print(message, is_error);
+  };
   launch.heap = request.heap;
   launch.on_hostcall = [this](const Place& first) {
     if (!hostcalls) return;

@@ -70,10 +70,14 @@ void Hostcalls::append(u64 at) {
   message.append(reinterpret_cast<const char*>(payload.words), 8 * (payload.descriptor >> 5 & 7));
   if (!ends) return reply(buffer, at, id << 8);
   // The first word chooses the stream.
-  const Value text = python.ask(list("format_printf", Value::bytes(message.substr(8))));
-  (message[0] & 1 ? errors : output) += text.text();
+  reply(buffer, at, print(std::string_view(message).substr(8), message[0] & 1));
   message = {};
-  reply(buffer, at, u64(text.text().size()));
+}
+
+u64 Hostcalls::print(std::string_view message, bool is_error) {
+  const Value text = python.ask(list("format_printf", Value::bytes(message)));
+  (is_error ? errors : output) += text.text();
+  return text.text().size();
 }
 
 }  // namespace pk

@@ -19,6 +19,8 @@ class Hostcalls {
   void restart() { output = {}, errors = {}, messages = {}; }
   // `allocate` takes a lane and a size, and returns an address.
   void serve(const std::function<u64(int, u64)>& allocate);
+  // Formats a message, in the form that machine/printf.py reads. Returns the bytes printed.
+  u64 print(std::string_view message, bool is_error);
 
   std::string output, errors;
 

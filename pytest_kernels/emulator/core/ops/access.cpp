@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "ops/access_races.h"
+#include "ops/async_copies.h"
 
 namespace pk {
 
@@ -75,7 +76,8 @@ void load_shadow(Wave& wave, const Instr& instr, const Region& region, u64 offse
 void store_undefined(Wave& wave, const Instr& instr, Region& region, u64 offset, int lane,
                      u32 origin) {
   if (region.unchecked) return;
-  if (origin & kRacy && region.space == Space::kGlobal)
+  if (region.space == Space::kGlobal &&
+      (origin & kRacy || wave.run.device.origins[origin].role == kEarlyRead))
     return wave.run.report_undefined(origin, {"store", wave.place(instr, lane)});
   if (region.space == Space::kGlobal) {
     Device& device = wave.run.device;
@@ -135,6 +137,7 @@ template <Space kSpace> void load(Wave& wave, const Instr& instr) {
     for (u32 word = 0; 4 * word < access.size; ++word)
       with_size(access.size - 4 * word,
                 [&](auto size) { load_word<size()>(wave, instr, group, word); });
+    if (wave.run.has_copies) check_copies(wave, instr, group, false);
     if (access.scope == Scope::kPlain || region.space == Space::kPrivate) return;
     note_poll(wave, instr, group.lanes);
     polls |= region.can_race();
@@ -226,6 +229,7 @@ template <Space kSpace> void store(Wave& wave, const Instr& instr) {
       each_offset([&](int lane, u64 at) { check_writable(wave, instr, region, lane, at); });
     if (region.space == Space::kGlobal)
       each_offset([&](int, u64 at) { region.preserve(at, access.size); });
+    if (wave.run.has_copies) check_copies(wave, instr, group, true);
     filter(wave, instr, access, group, Touch::kStore);
     if (access.scope != Scope::kPlain)
       wave.run.synchronisation.before_signal(wave.orders, group.lanes);

@@ -69,7 +69,7 @@ void check_writable(Wave& wave, const Instr& instr, const Region& region, int la
 // Marks a loaded register's bytes undefined where the bytes in memory are undefined or unwritten.
 void load_shadow(Wave& wave, const Instr& instr, const Region& region, u64 offset, u32 size,
                  u32 reg, int lane);
-// Marks a byte in memory undefined. Reports a race instead if a racy value reaches global memory.
+// Marks a byte in memory undefined. A racy or early read that reaches global memory is reported.
 void store_undefined(Wave& wave, const Instr& instr, Region& region, u64 offset, int lane,
                      u32 origin);
 

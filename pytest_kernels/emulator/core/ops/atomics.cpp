@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "ops/access_races.h"
+#include "ops/async_copies.h"
 #include "ops/small_floats.h"
 
 namespace pk {
@@ -173,6 +174,7 @@ template <Space kSpace> void update(Wave& wave, const Instr& instr) {
   for (u32 reg : instr.outs) wave.registers.undefined[reg] &= ~wave.active;
   bool is_shared = false, changes = false;
   const Mask skipped = each_group<kSpace>(wave, instr, access, "atomic", [&](const auto& group) {
+    if (wave.run.has_copies) check_copies(wave, instr, group, true);
     filter(wave, instr, access, group, Touch::kUpdate);
     wave.run.synchronisation.before_signal(wave.orders, group.lanes);
     if (access.roles & kUsed) note_read(wave, *group.region), note_poll(wave, instr, group.lanes);

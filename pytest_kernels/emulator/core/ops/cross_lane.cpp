@@ -59,6 +59,39 @@ void first_active(Wave& wave, const Instr& instr) {
   take(wave, instr, [from = first_lane(wave.active)](int) { return from; });
 }
 
+// Moves 16-bit halves among the registers and lanes of a warp. `ins` holds the sources, and then a
+// selector for each result. Each half of a selector is 64 × source + 2 × lane + half.
+void rearrange(Wave& wave, const Instr& instr) {
+  constexpr int kMostSources = 4, kHalves = 64;
+  const Registers& r = wave.registers;
+  const std::size_t sources = instr.ins.size() - instr.outs.size();
+  u16 halves[kMostSources * kHalves];
+  Mask undefined = 0;
+  for (std::size_t n = 0; n < sources; ++n) {
+    std::memcpy(halves + n * kHalves, r.value(instr.ins[n]), sizeof(u16) * kHalves);
+    undefined |= r.undefined[instr.ins[n]];
+  }
+  for (std::size_t n = 0; n < instr.outs.size(); ++n) {
+    const u32 *const selectors = r.value(instr.ins[sources + n]), reg = instr.outs[n];
+    u32* const out = r.value(reg);
+    each_lane_unrolled(wave.active, [&](int lane) {
+      out[lane] = halves[selectors[lane] & 0xffff] | u32(halves[selectors[lane] >> 16]) << 16;
+    });
+    r.undefined[reg] &= ~wave.active;
+    each_lane(undefined ? wave.active : 0, [&](int lane) {
+      u32 bits = 0, origin = 0;
+      for (int shift : {0, 16}) {
+        const u32 at = selectors[lane] >> shift & 0xffff, source = instr.ins[at / kHalves];
+        const int from = at % kHalves / 2;
+        const u32 open = r.shadow_at(source, from) >> at % 2 * 16 & 0xffff;
+        bits |= open << shift;
+        origin = std::max(origin, open ? r.origin_at(source, from) : 0);
+      }
+      r.set_shadow(reg, lane, bits, origin);
+    });
+  }
+}
+
 void ballot(Wave& wave, const Instr& instr) {
   const Registers& r = wave.registers;
   const u32* flags = r.value(instr.a);
@@ -77,6 +110,7 @@ void add_cross_lane_handlers(Handlers& handlers) {
   handlers.insert({{"gather", gather},
                    {"scatter", scatter},
                    {"first_active", first_active},
+                   {"rearrange", rearrange},
                    {"ballot", ballot}});
 }
 

@@ -1,4 +1,4 @@
-// The multiply-accumulate for MFMA and WMMA. Python widens the inputs and supplies the layout.
+// The multiply-accumulate for MFMA, WMMA and MMA. Python widens the inputs and supplies the layout.
 //
 // `ins` holds a register of A for each term, a register of B for each k, and then the accumulators.
 // If A is sparse, a register for each term precedes the accumulators and picks that term's k from a
@@ -11,6 +11,7 @@
 #include <limits>
 
 #include "ops/lanewise.h"
+#include "ops/truncated_sums.h"
 #include "schedule/run.h"
 
 namespace pk {
@@ -102,6 +103,52 @@ void accumulate(Wave& wave, const Instr& instr, const Layout& layout) {
   }
 }
 
+// A warp's product of 8 rows and 8 columns, whose two accumulators hold four columns each. The
+// fields of `Truncation` end `imms`.
+void accumulate_truncated(Wave& wave, const Instr& instr, const Layout& layout) {
+  constexpr int kRows = 8, kRun = 4, kMostRegisters = kMaxDepth / 4;
+  const Registers& r = wave.registers;
+  const Truncation how(&instr.imms.back() + 1 - Truncation::kFields);
+  Split<32> splits[2 * kMostRegisters], *end = splits;
+  bool is_finite = true;
+  const auto split_all = [&](Factor* to, const u32* regs, const i64* lanes, int count, int least) {
+    Split<32>* const first = end;
+    for (int n = 0; n < count; ++n) {
+      const float* values = r.value<float>(regs[n]);
+      Split<32>* found =
+          std::find_if(first, end, [=](auto& each) { return each.values == values; });
+      if (found == end) end++->assign(values, least), is_finite &= found->is_finite;
+      to[n] = {found, lanes[n]};
+    }
+  };
+  Factor a[kMaxDepth], b[kMaxDepth], picked[kMaxDepth];
+  split_all(a, layout.a, layout.a_lanes, layout.terms, how.least_a);
+  split_all(b, layout.b, layout.b_lanes, layout.depth, how.least_b);
+
+  float sums[kRows][kColumns];
+  for (int row = 0; row < kRows; ++row)
+    for (int n = 0; n < 2; ++n)
+      std::copy_n(r.value<float>(layout.c[n]) + kRun * row, kRun, &sums[row][kRun * n]);
+  for (int row = 0; row < kRows; ++row) {
+    for (int n = 0; n < layout.terms; ++n) a[n].lane = layout.a_lanes[n] + kRun * row;
+    for (int n = 0; n < (layout.is_sparse() ? layout.terms : 0); ++n)
+      picked[n] = b[layout.k_of(r, n, kRun * row)];
+    for (int n = 0; n < layout.terms; n += how.block)
+      add_block(how, sums[row], a + n, (layout.is_sparse() ? picked : b) + n,
+                std::min(how.block, layout.terms - n), is_finite);
+  }
+  for (int n = 0; n < 2; ++n) {
+    u32 results[32];
+    for (int lane = 0; lane < 32; ++lane) {
+      const float sum = sums[lane / kRun][kRun * n + lane % kRun];
+      // The hardware never gives -0.
+      results[lane] = sum == sum ? bit_cast<u32>(sum + 0.0f) : 0x7fffffff;
+    }
+    blend(r.value(instr.outs[n]), results, wave.active);
+    r.undefined[instr.outs[n]] &= ~wave.active;
+  }
+}
+
 // Finds the results that depend on an undefined operand. Its methods return 0 for a defined value,
 // and otherwise the origin + 1.
 template <class T> class Spread {
@@ -157,10 +204,10 @@ template <class T> class Spread {
   u64 rows[kLanes] = {}, columns[kLanes] = {};
 };
 
-template <class T> void matrix(Wave& wave, const Instr& instr) {
-  const Layout layout(instr);
-  const Registers& r = wave.registers;
-  if (layout.is_sparse())
+template <class T> void accumulate_in_order(Wave& wave, const Instr& instr, const Layout& layout) {
+  if (layout.is_sparse() && layout.run == 4)
+    accumulate<T, 4, 4, true>(wave, instr, layout);
+  else if (layout.is_sparse())
     accumulate<T, 16, 2, true>(wave, instr, layout);
   else if (layout.run == 4)
     accumulate<T, 4, 4, false>(wave, instr, layout);
@@ -168,6 +215,13 @@ template <class T> void matrix(Wave& wave, const Instr& instr) {
     accumulate<T, 16, 4, false>(wave, instr, layout);
   else
     accumulate<T, 16, 2, false>(wave, instr, layout);
+}
+
+template <class T, auto kAccumulate = accumulate_in_order<T>>
+void matrix(Wave& wave, const Instr& instr) {
+  const Layout layout(instr);
+  const Registers& r = wave.registers;
+  kAccumulate(wave, instr, layout);
 
   Mask open = ~wave.active;
   for (u32 reg : instr.ins) open |= r.undefined[reg];
@@ -211,6 +265,7 @@ void add_matrix_handlers(Handlers& handlers) {
   handlers.insert({{"matrix_f32", matrix<float>},
                    {"matrix_f64", matrix<double>},
                    {"matrix_i32", matrix<u32>},
+                   {"matrix_truncated", matrix<float, accumulate_truncated>},
                    {"replicated", replicated},
                    {"flush_below", VECTOR((float, float, float), [](float x, float smallest) {
                       return flush_below(x, smallest);

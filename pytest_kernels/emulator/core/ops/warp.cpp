@@ -196,10 +196,16 @@ void report_apart(Wave& wave, const char* cause, Place first, Place other) {
   wave.run.report({"barrier-divergence", cause, {{"waits", first}, {"waits", other}}});
 }
 
-// Waits until all the warp's lanes are here, for an instruction that is `.aligned`.
+// Waits until all 32 lanes are here, for a matrix instruction.
 void converge(Wave& wave, const Instr& instr) {
-  if (wave.is_full()) return;
+  if (wave.active == kWarp) return;
   const auto check = [](Wave& wave, const Parties& parties) {
+    if (parties.lanes != kWarp)
+      wave.run.report({"barrier-divergence",
+                       "whole-warp",
+                       {{"calls", wave.place(*parties.first)}},
+                       {},
+                       i64(parties.lanes)});
     for (const Parked& party : parties)
       if (party.frame != parties.first->frame)
         report_apart(wave, "aligned", wave.place(*parties.first), wave.place(party));

@@ -34,6 +34,7 @@ struct Launch {
 
   std::function<bool(const Finding&)> is_waived;
   std::function<void()> on_pass;
+  std::function<void(const std::string&, bool is_error)> on_print;
   std::function<void(const Place&)> on_hostcall;  // takes the place of the wave's first lane
   std::function<void()> check_signals;            // may throw
 };

@@ -51,6 +51,8 @@ class Run {
   void tick(const Wave& wave, const Instr& instr) {
     if (++ticks % 1024 == 0) check_time(wave.place(instr, first_lane(wave.active)));
   }
+  // An entry is null if its block has just ended.
+  const std::vector<std::unique_ptr<Block>>& resident_blocks() const { return resident; }
 
   Device& device;
   const Program& program;
@@ -65,6 +67,7 @@ class Run {
   std::size_t next_racy_read = 0;
   u64 progress = 0;  // grows whenever anything happens that a spinning wave could wait for
   u64 clock = 0;
+  bool has_copies = false;  // whether any `cp.async` has run
 
  private:
   struct Stop {};

@@ -200,6 +200,7 @@ void Block::start(Run& run, u32 id) {
   index = {id % grid[0], id / grid[0] % grid[1], id / grid[0] / grid[1]};
   run.synchronisation.start(orders, id);
   barriers = 0;
+  async.clear();
   if (!histories.empty()) histories = {};
   for (const auto& array : lds) array->forget();
   if (const i64 reserved = run.program.reserved_lds; reserved >= 0)

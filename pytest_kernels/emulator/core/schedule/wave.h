@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "memory/async_copies.h"
 #include "memory/in_flight.h"
 #include "memory/memory.h"
 #include "program.h"
@@ -191,6 +192,7 @@ struct Block {
   std::vector<std::unique_ptr<Wave>> waves;
   std::vector<NamedBarrier> named;  // empty in lockstep
   Histories histories;
+  AsyncCopies async;
 };
 
 }  // namespace pk

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pytest_kernels.emulator.ptx.rules import (
     access,
     approximations,
+    async_copies,
     barriers,
     bits,
     calls,
@@ -14,8 +15,11 @@ from pytest_kernels.emulator.ptx.rules import (
     floats,
     integers,
     lanes,
+    matrix_moves,
+    mma,
     moves,
     video,
+    wmma,
 )
 from pytest_kernels.emulator.ptx.step import Step
 
@@ -23,6 +27,7 @@ __all__ = [
     "CARRY",
     "access",
     "approximations",
+    "async_copies",
     "barriers",
     "bits",
     "calls",
@@ -32,9 +37,12 @@ __all__ = [
     "floats",
     "integers",
     "lanes",
+    "matrix_moves",
+    "mma",
     "moves",
     "unknown",
     "video",
+    "wmma",
 ]
 
 # The register that holds the carry flag of `add.cc` and its kin.

@@ -30,6 +30,8 @@ def _barrier(step: Step) -> None:
         step.need("sync")
         code.emit("warp_sync", [step.get(0, "b32")])
         return
+    if "cluster" in step.modifiers:
+        raise step.unsupported()
     step.take("cta")
     is_aligned = bool(step.take("aligned")) or step.instruction.opcode == "bar"
     reduces = step.take("red")

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from pytest_kernels.cxx.mangling import demangle
 from pytest_kernels.emulator.lower.code import TRUE, Reg
 from pytest_kernels.emulator.lower.tables import function_address
 from pytest_kernels.emulator.program import Unsupported
 from pytest_kernels.emulator.ptx.frame import Frame, words_of
+from pytest_kernels.emulator.ptx.rules.system_calls import SYSTEM_CALLS
 from pytest_kernels.emulator.ptx.step import Step, lowers
 from pytest_kernels.emulator.ptx.syntax import Function, Group, Operand, Symbol
-
-# The functions that the driver supplies. Each takes and gives the words of its parameters.
-SYSTEM_CALLS: dict[str, Callable[[Step, Sequence[Reg]], Sequence[Reg]]] = {}
 
 
 def _words(step: Step, parameters: Sequence[Operand]) -> list[str]:

@@ -26,11 +26,6 @@ _ON_NUMBERS: dict[str, Callable[[int, int], int]] = {
 }
 
 
-def converge(step: Step) -> None:
-    """Waits for all the lanes of the warp, as an instruction that is `.sync.aligned` does."""
-    step.code.emit("converge")
-
-
 def _collective(step: Step, name: str, qualifier: int, *operands: Reg) -> Reg:
     """The mask is the instruction's last operand."""
     result, mask = step.code.register(), step.get(len(step.operands) - 1, "b32")

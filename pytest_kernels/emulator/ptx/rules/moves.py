@@ -44,7 +44,9 @@ def _convert_address(step: Step) -> None:
 
 @lowers("isspacep", pure=True)
 def _is_in_space(step: Step) -> None:
-    code, space = step.code, step.need("global", "shared", "shared::cta", "local")
+    # A launch has no clusters, so a block's cluster is itself.
+    space = "shared" if step.take("shared::cluster") else None
+    code, space = step.code, space or step.need("global", "shared", "shared::cta", "local")
     high = values.split(code, step.get(1, "u64"))[1]
     if space == "global":
         holds = code.op("ult32", high, code.literal(min(memory.APERTURES.values())))

@@ -11,7 +11,7 @@ from pathlib import Path
 from hardware import operands
 
 ARCH = "sm_90"
-HEADER = f".version 8.1\n.target {ARCH}\n.address_size 64\n"
+HEADER = f".version 8.7\n.target {ARCH}\n.address_size 64\n"
 SCRATCH_BYTES = 16
 
 _KERNEL = """
