@@ -1,24 +1,18 @@
 // One wave's matrix product, on the matrix cores of gfx90a, gfx942 and gfx950.
 #pragma once
 
-#include <pytest_kernels/dtypes.h>
+#include "fragments.h"
 
-#include <type_traits>
+// This lane's part of the first Size rows, for warp tile `step` along K.
+template <class Fragment, int Size, class Row>
+__device__ Fragment read_rows(const Row* rows, int step) {
+  int lane = threadIdx.x % kLanes;
+  return piece<Fragment>(rows[lane % Size], step * (kLanes / Size) + lane / Size);
+}
 
-constexpr int kLanes = 64;
-
-__host__ __device__ constexpr int cdiv(int size, int step) { return (size + step - 1) / step; }
-
-// Operands are moved as raw bits, because only the matrix cores need to interpret them.
-template <class T> using Bits = std::conditional_t<sizeof(T) == 1, uint8_t, uint16_t>;
-template <class T, int N> using Vector = T __attribute__((ext_vector_type(N)));
-
-// Views `whole` as an array of Piece, and returns element `index`.
-template <class Piece, class Whole> __device__ Piece piece(const Whole& whole, int index) {
-  Piece result;
-  __builtin_memcpy(&result, reinterpret_cast<const char*>(&whole) + index * sizeof(Piece),
-                   sizeof(Piece));
-  return result;
+// This lane's part of a preshuffled warp tile.
+template <int Size, class Fragment> __device__ Fragment read_shuffled(const Fragment* tile) {
+  return tile[threadIdx.x % kLanes];
 }
 
 // Converts FNUZ 8-bit floats to bf16, because gfx90a's matrix cores flush fp16 subnormals.
@@ -33,7 +27,7 @@ template <class T, int N> __device__ Vector<uint16_t, N> widen(Vector<uint8_t, N
 
 // Multiplies one warp tile: Size x Depth of A by Depth x Size of B. Lane l holds kPerLane elements
 // of A's row and B's column l % Size. They are consecutive along K, from kPerLane * (l / Size).
-template <class T, int Size, int Depth> struct Mfma {
+template <class T, int Size, int Depth> struct MatrixCore {
   static_assert(Size == 16 || Size == 32, "a warp tile is 16x16 or 32x32");
   static constexpr int kPerLane = Size * Depth / kLanes;
   static constexpr int kResults = Size * Size / kLanes;
@@ -44,7 +38,7 @@ template <class T, int Size, int Depth> struct Mfma {
 
   // The row and column in the warp tile of a lane's result `r`.
   __device__ static int row(int lane, int r) { return r / 4 * 8 + lane / Size * 4 + r % 4; }
-  __device__ static int col(int lane) { return lane % Size; }
+  __device__ static int col(int lane, int) { return lane % Size; }
 
 // Issues as many instructions as the fragments fill. The order along K does not matter, because A
 // and B use the same one.
@@ -69,7 +63,8 @@ template <class T, int Size, int Depth> struct Mfma {
         MFMA_EACH(long, 16_bf8_bf8, 32_bf8_bf8)
       }
 #else
-      c = Mfma<pk::bf16, Size, Depth>::multiply(widen<T, kPerLane>(a), widen<T, kPerLane>(b), c);
+      c = MatrixCore<pk::bf16, Size, Depth>::multiply(widen<T, kPerLane>(a), widen<T, kPerLane>(b),
+                                                      c);
 #endif
 #if defined(__gfx950__)
     } else if constexpr (kPerLane % 8 == 0) {

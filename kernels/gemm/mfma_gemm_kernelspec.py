@@ -1,4 +1,4 @@
-"""The MFMA GEMM. Its four specs differ in how the operands are stored and the sums are added."""
+"""The GEMM for MFMA and tensor cores. Its four specs differ in how operands and sums are kept."""
 
 from pytest_kernels import Kernel, KernelKey, Launch, cdiv, ops
 
@@ -34,9 +34,8 @@ def mem(stages):
 
 def launch(m, n, batch, tile, waves, split_k, persistent, target):
     jobs = batch * cdiv(m, tile[0]) * cdiv(n, tile[1]) * split_k
-    return Launch(
-        grid=min(jobs, target.cus) if persistent else jobs, block=64 * waves[0] * waves[1]
-    )
+    threads = target.wave_size * waves[0] * waves[1]
+    return Launch(grid=min(jobs, target.cus) if persistent else jobs, block=threads)
 
 
 def where(batch, dtype, tile, stages):
@@ -82,7 +81,7 @@ def mfma_gemm(args, smoke, extended, **defaults):
         launch=launch,
         key=key,
         where=where,
-        archs=["gfx90a", "gfx942", "gfx950"],
+        archs=["gfx90a", "gfx942", "gfx950", "sm_8*", "sm_9*", "sm_1*"],
         smoke=smoke,
         extended=extended,
     )

@@ -71,8 +71,7 @@ template <class T, int Rows, int Depth, int Threads, bool AlongK> class TileLoad
 
   // Returns this lane's part of the Size rows starting at `row`, for warp tile `step` along K.
   template <class Fragment, int Size> __device__ Fragment read(int row, int step) const {
-    int lane = threadIdx.x % kLanes;
-    return piece<Fragment>(lds_.rows[row + lane % Size], step * (kLanes / Size) + lane / Size);
+    return read_rows<Fragment, Size>(&lds_.rows[row], step);
   }
 
  private:
@@ -89,11 +88,11 @@ template <class T, int Rows, int Depth, int Threads, bool AlongK> class TileLoad
   // Only the first `inside` elements from `index` belong to the matrix.
   __device__ Chunk load(size_t index, int inside) const {
     const auto* source = reinterpret_cast<const Bits<T>*>(matrix_.data) + index;
-    Chunk chunk = 0;
+    Chunk chunk = {};
     if (inside >= kWidth) {
       __builtin_memcpy(&chunk, source, sizeof chunk);  // The stride may misalign `source`.
     } else {
-#pragma nounroll
+#pragma unroll 1
       for (int e = 0; e < inside; ++e) chunk[e] = source[e];
     }
     return chunk;

@@ -35,7 +35,7 @@ template <class G> class PreshuffledB {
         int col = (n0_ + G::col(j)) / Warp::n, depth = iteration * G::kRepeatsK + step;
         if (col < matrix_.rows && depth < matrix_.depth) {
           size_t tile = size_t(col) * matrix_.stride + depth;
-          fetched.fragments[j][step] = matrix_.data[tile * kLanes + G::lane()];
+          fetched.fragments[j][step] = read_shuffled<Warp::n>(matrix_.data + tile * kLanes);
         }
       }
     }

@@ -4,16 +4,19 @@
 
 #include "operands.h"
 
-// Like Mfma, but takes a compressed A. gfx90a has no sparse instructions, so there A is expanded.
-template <class T, int Size, int Depth> struct SparseMfma {
-  using Dense = Mfma<T, Size, Depth>;
+// Like MatrixCore, but takes a compressed A. It expands A, except on gfx942 and gfx950.
+template <class T, int Size, int Depth> struct SparseCore {
+  using Dense = MatrixCore<T, Size, Depth>;
   using Result = typename Dense::Result;
-  static_assert(Dense::kPerLane == 8 || Dense::kPerLane == 16,
-                "a lane's indices fill 1 or 2 bytes");
+  static_assert(Dense::kPerLane == 8 || Dense::kPerLane == 16 || Dense::kPerLane == 32,
+                "a lane's indices fill 1, 2 or 4 bytes");
+  static_assert(kLanes == 64 || Depth % 32 == 0, "each of a row's four lanes needs whole bytes");
 
   struct Fragment {
     Vector<Bits<T>, Dense::kPerLane / 2> values;
-    std::conditional_t<Dense::kPerLane == 8, uint8_t, uint16_t> indices;
+    std::conditional_t<Dense::kPerLane == 8, uint8_t,
+                       std::conditional_t<Dense::kPerLane == 16, uint16_t, uint32_t>>
+        indices;
   };
 
 #define SMFMAC_EACH(Scalar, name32, name16)                                  \
@@ -51,7 +54,7 @@ template <class T, int Size, int Depth> struct SparseMfma {
 #undef SMFMAC_EACH
 
   __device__ static typename Dense::Fragment expand(Fragment a) {
-    typename Dense::Fragment dense = 0;
+    typename Dense::Fragment dense = {};
 #pragma unroll
     for (int e = 0; e < Dense::kPerLane; ++e) {
 #pragma unroll
@@ -70,7 +73,7 @@ template <class G> class SparseA {
   using Indices = TileLoader<uint8_t, G::Tile::m, G::Tile::k / 8, G::kThreads, true>;
 
  public:
-  using Core = SparseMfma<T, G::Warp::m, G::Warp::k>;
+  using Core = SparseCore<T, G::Warp::m, G::Warp::k>;
   using Fragment = typename Core::Fragment;
   struct Lds {
     typename Values::Lds values;

@@ -1,7 +1,11 @@
 // How a block's tile of C is divided among its waves, and the accumulator that holds the tile.
 #pragma once
 
+#ifdef __NVCC__
+#include "mma.h"
+#else
 #include "mfma.h"
+#endif
 
 template <int M, int N, int K> struct Shape {
   static constexpr int m = M, n = N, k = K;
@@ -13,7 +17,7 @@ template <class T, class TileShape, class WaveShape, class WarpShape> struct Til
   using Tile = TileShape;
   using Waves = WaveShape;
   using Warp = WarpShape;
-  using Core = Mfma<T, Warp::m, Warp::k>;
+  using Core = MatrixCore<T, Warp::m, Warp::k>;
   static_assert(Warp::m == Warp::n && Waves::k == 1, "square warp tiles, and no waves along K");
   static_assert(Tile::m % (Waves::m * Warp::m) == 0 && Tile::n % (Waves::n * Warp::n) == 0 &&
                     Tile::k % Warp::k == 0,
@@ -47,11 +51,11 @@ template <class G> struct Accumulator {
 #pragma unroll
     for (int part = 0; part < kParts; ++part) {
       int top = m0 + G::row(part / G::kRepeatsN);
-      int col = n0 + G::col(part % G::kRepeatsN) + Core::col(G::lane());
+      int left = n0 + G::col(part % G::kRepeatsN);
       // This loop stays rolled: a copy of the epilogue for each element would bloat the kernel.
-#pragma nounroll
+#pragma unroll 1
       for (int r = 0; r < Core::kResults; ++r) {
-        int row = top + Core::row(G::lane(), r);
+        int row = top + Core::row(G::lane(), r), col = left + Core::col(G::lane(), r);
         if (row < m && col < n) visit(row, col, parts[part][r]);
       }
     }

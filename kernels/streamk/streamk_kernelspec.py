@@ -36,16 +36,16 @@ def arguments(a, lda, b, ldb, c, ldc, m, n, k, workers, partials, flags):
     return (a, lda), (b, ldb), c, ldc, m, n, k, workers, (partials, flags)
 
 
-def launch(m, n, k, tile, waves, workers, persistent):
+def launch(m, n, k, tile, waves, workers, persistent, target):
     grid = Partition.of(m, n, k, tile, workers).grid(persistent)
-    return Launch(grid=grid, block=64 * waves[0] * waves[1])
+    return Launch(grid=grid, block=target.wave_size * waves[0] * waves[1])
 
 
 def launch_twice(
     gpu, kernel, a, b, c, m, n, k, lda, ldb, ldc, tile, waves, workers, persistent, partials, flags
 ):
     """Launch twice. The first multiplies zeros, so reusing its partial sums gives a wrong c."""
-    shape = launch(m, n, k, tile, waves, workers, persistent)
+    shape = launch(m, n, k, tile, waves, workers, persistent, gpu.target)
     for left, result in ((np.zeros(a.shape, a.dtype), gpu.out(c.shape, c.dtype)), (a, c)):
         values = arguments(left, lda, b, ldb, result, ldc, m, n, k, workers, partials, flags)
         kernel.launch(*values, grid=shape.grid, block=shape.block)
@@ -59,7 +59,7 @@ def streamk(op=scheduled, run=None, **tiers):
         "{c_dtype}, Layout::{layout}, pipeline::{pipeline}<{stages}>, Reduction::{reduction}, "
         "{persistent}>",
         key=key,
-        archs=["gfx90a", "gfx942", "gfx950"],
+        archs=["gfx90a", "gfx942", "gfx950", "sm_8*", "sm_9*", "sm_1*"],
         marks=["streamk"],
         **(dict(run=run) if run else dict(args=arguments, launch=launch)),
         **tiers,

@@ -22,7 +22,7 @@ template <class G> struct Workspace {
   // Waits for `worker`, which must be resident or able to become so, and adds what it published.
   __device__ __forceinline__ void collect(int worker, Sum& sum) const {
     if (threadIdx.x == 0) {
-      while (flag(worker) == 0) __builtin_amdgcn_s_sleep(1);
+      while (flag(worker) == 0) pause();
       set_flag(worker, 0);
     }
     __syncthreads();  // No wave continues until thread 0 has seen the flag.
@@ -32,6 +32,14 @@ template <class G> struct Workspace {
   }
 
  private:
+  __device__ static void pause() {
+#ifdef __NVCC__
+    __nanosleep(64);
+#else
+    __builtin_amdgcn_s_sleep(1);
+#endif
+  }
+
   // A slot keeps the accumulator's own order, so that a wave's accesses are contiguous.
   __device__ auto& slot(int worker, int part) const {
     auto* parts = reinterpret_cast<typename G::Core::Result*>(partials);

@@ -27,6 +27,13 @@ def test_smoke_passes(project, recent_hipcc, arch):
     assert outcomes.keys() <= {"passed", "deselected"}
 
 
+def test_it_runs_on_tensor_cores(project):
+    options = "-m", "smoke and fp16", "--kernel-arch=sm_80", "-p", "no:cacheprovider"
+    outcomes = project.run(*options, f"{FOLDER / SPEC}.py::sparse").parseoutcomes()
+    assert outcomes["passed"] > 10
+    assert outcomes.keys() <= {"passed", "deselected"}
+
+
 def test_every_part_of_an_identifier_has_an_instance(project):
     names = " ".join(item.name for item in project.items(FOLDER / f"{SPEC}.py"))
     assert "256x256x32_2x2x1_32x32x16_persist_Relu" in names
