@@ -4,7 +4,7 @@
 
 __global__ void conversions(int* counts, const char* letters, int length) {
   char local[] = {char('a' + length), 0};
-  counts[0] = printf("%d %5u|%-4x|%+lld %hd %zu %c 100%%\n", -1, 7u, 255, 1ll << 40, short(-2),
+  counts[0] = printf("%d %5u|%-4x|%+lld %hd %lu %c 100%%\n", -1, 7u, 255, 1ll << 40, short(-2),
                      sizeof length, 'z');
   counts[1] = printf("%d %f %d %.2e [%*d]\n", 1, 1.5f, 2, 12345.678, 4, 3);
   counts[2] = printf("%s|%8s|%.3s|%d|%s\n", "é", "eight ch", letters, 3, local);

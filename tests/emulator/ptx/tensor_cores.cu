@@ -49,7 +49,7 @@ __global__ void instructions(const half* a, const half* b, float* y, int rows, i
 }
 
 __global__ void hopper(int which) {
-#if __CUDA_ARCH__ >= 900
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
   if (which == 0) asm volatile("wgmma.fence.sync.aligned;");
   if (which == 1) asm volatile("cp.async.bulk.commit_group;");
   if (which == 2) asm volatile("barrier.cluster.arrive;");
