@@ -38,11 +38,15 @@ class Context(Tables):
         self.uses_grid_workspace = False
         self._variables: dict[str, int] = {}
         self._sites: dict[tuple[Position, ...], int] = {}
+        self._last_site: tuple[tuple[Position, ...], int] | None = None
 
     def site(self, positions: tuple[Position, ...]) -> int:
-        if positions not in self._sites:
-            self._sites[positions] = self.site_of(positions)
-        return self._sites[positions]
+        # Neighbours mostly share their positions, and a long chain of calls is slow to hash.
+        if not self._last_site or positions is not self._last_site[0]:
+            if positions not in self._sites:
+                self._sites[positions] = self.site_of(positions)
+            self._last_site = positions, self._sites[positions]
+        return self._last_site[1]
 
     def variable(self, variable: Variable) -> int:
         """The index in `Program.variables` of a variable in global or constant memory."""

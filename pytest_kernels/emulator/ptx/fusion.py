@@ -6,6 +6,8 @@ it must be such a sum in the same block, perhaps after a `mov` or a `neg`.
 
 from __future__ import annotations
 
+import itertools
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
@@ -31,13 +33,25 @@ def mark_fused_sums(blocks: Collection[Sequence[Instruction]]) -> None:
         else set()
     )
     for block in with_products:
-        products = [each for each in _products(block, live) if not each.has_other_uses]
-        # Of two products in one sum, ptxas prefers one that has no other use, and then the first.
-        products.sort(key=lambda each: (len(each.sums) > 1, [index for _, index in each.sums[:1]]))
-        for product in products:
-            if not any(total.fused_operand for total, _ in product.sums):
-                for total, index in product.sums:
-                    total.fused_operand = index
+        terms: dict[int, list[tuple[int, _Product]]] = defaultdict(list)
+        for product in _products(block, live):
+            for total, index in product.sums:
+                terms[id(total)].append((index, product))
+        # Scalar products with one use are fused first, and then the rest in the order of the sums.
+        for is_first_pass, total in itertools.product((True, False), block):
+            if not total.fused_operand and id(total) in terms:
+                _choose(total, terms[id(total)], is_first_pass)
+
+
+def _choose(total: Instruction, terms: Sequence[tuple[int, _Product]], is_first_pass: bool) -> None:
+    """Of two products in one sum, ptxas prefers one that has no other use, and then the first."""
+    choices = [(len(each.sums) > 1, index) for index, each in terms if not each.has_other_uses]
+    is_packed = any(each.endswith("x2") for each in total.modifiers)
+    if not choices or (is_first_pass and (is_packed or min(choices)[0])):
+        return
+    total.fused_operand = min(choices)[1]
+    for index, product in terms:
+        product.has_other_uses |= index != total.fused_operand
 
 
 def _may_fuse(instruction: Instruction) -> bool:

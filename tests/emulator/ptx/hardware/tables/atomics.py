@@ -58,6 +58,13 @@ FORMS = [
     *map(vector, spellings("add.{v2,v4}.f32")),
     *map(vector, spellings("{add,min,max}.noftz.{v2.f16,v8.bf16,v4.f16x2,v2.bf16x2}")),
     Form(
+        ".reg .b64 policy; createpolicy.range.global.L2::evict_first.b64 policy, [scratch], 8, 16;"
+        " and.b64 slot, scratch, -128; applypriority.global.L2::evict_normal [slot], 128;"
+        " st.global.wt.b32 [scratch], a0; ld.global.L2::cache_hint.b32 d0, [scratch], policy;",
+        ("b32",),
+        ("b32",),
+    ),
+    Form(
         f"{_POLICY} st.global.L2::cache_hint.b32 [scratch], a0, policy;"
         " prefetch.global.L2 [scratch];"
         " atom.global.add.L2::cache_hint.u32 d0, [scratch], a1, policy;"

@@ -32,6 +32,10 @@ CASES = [
     "mov.B p, a3; @a4 mul.T p, a0, a1; add.T d0, p, a2;",
     "mul.T p, a0, a1; mov.B d0, a3; @a4 bra over;"
     " st.global.B [scratch], a0; add.T d0, p, a2; over:",
+    "mul.T p, a0, a1; mul.T q, a2, a3; add.T d0, q, p; sub.T d1, q, p;",
+    "mul.T p, a0, a1; mul.T q, a2, a3; add.T d1, q, a0; sub.T d0, q, p;",
+    "mul.T p, a0, a1; add.T q, p, a2; mul.T p, q, a3; sub.T d0, q, p;",
+    "mul.T p, a0, a1; mov.B a0, a3; add.T d0, p, a0;",
     "mul.T p, a0, a1; bar.sync 0; add.T d0, p, a2;",
     "mul.T p, a0, a1; mov.B d0, a2; and.b32 block, index, 3; again: add.T d0, d0, p;"
     " sub.s32 block, block, 1; setp.ge.s32 a4, block, 0; @a4 bra again;",

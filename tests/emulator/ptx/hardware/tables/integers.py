@@ -76,6 +76,10 @@ FORMS = [
     *with_literals(
         "lop3.b32", "b32", [*range(0, 256, 7), 0x96, 0xE8, 0xCA, 0xEA, 0x6A, 0xFF], "a0, a1, a2"
     ),
+    *(
+        Form(f"{name} d0|d1, a0, a1, a2, 0x80, a3;", ("b32", "pred"), ("b32",) * 3 + ("pred",))
+        for name in spellings("lop3.{and,or}.b32")
+    ),
     *with_literals("prmt.b32", "b32", ["0x5410", "0x7632", "0x8880", "0xF9A3"], "a0, a1"),
     *with_literals("shf.{l,r}.{wrap,clamp}.b32", "b32", [0, 5, 32], "a0, a1"),
     *with_literals("bfi.b32", "b32", ["0, 0", "8, 8", "24, 16", "32, 4"], "a0, a1"),
