@@ -37,6 +37,7 @@ def device_properties(target: Target) -> dict[str, int | str]:
         "registers_per_unit": row.compute_unit.vgprs * lanes,
         "threads_per_unit": row.compute_unit.waves_per_simd * lanes,
         "blocks_per_unit": row.compute_unit.blocks,
+        "shared_granule": row.compute_unit.lds_granule,
         "shared_bytes": _USUAL_SHARED_BYTES,
         "shared_bytes_per_unit": row.lds_bytes + row.compute_unit.reserved_bytes,
     }

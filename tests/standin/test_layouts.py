@@ -92,9 +92,12 @@ def toolkit():
 
 
 def check_cudas_layouts(major, folders):
-    # CUDA 13 ends this structure with reserved words.
+    # CUDA 13 ends the first with reserved words, and adds the second.
+    differs = (
+        "cudaPointerAttributes" if major >= 13 else "cudaLaunchAttributeNvlinkUtilCentricScheduling"
+    )
     everything = assertions("cuda", "v13" if major < 13 else "v12")
-    kept = [test for name, test in everything if name != "cudaPointerAttributes"]
+    kept = [test for name, test in everything if name != differs]
     assert len(kept) > 300
     source = f"""
         #include <cuda_runtime_api.h>

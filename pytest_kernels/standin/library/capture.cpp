@@ -60,9 +60,8 @@ void refuse_implicit_wait(const Stream& stream) {
 }
 
 // An event that was last recorded in a capture means nothing once that has ended.
-void refuse_stale(const Completions& recorded) {
-  for (const auto& each : recorded)
-    require(!each->captured || each->captured->capture->graph || !rules().isolates_captures);
+void refuse_stale(const Completion& recorded) {
+  require(!recorded.captured || recorded.captured->capture->graph || !rules().isolates_captures);
 }
 
 CapturePoint& point_of(Stream& stream) {
@@ -196,7 +195,7 @@ CaptureMode& thread_capture_mode() {
 
 std::shared_ptr<Completion> capture_work(Stream& stream, const Work* work,
                                          const Completions& awaited) {
-  refuse_stale(awaited);
+  for (const auto& each : awaited) refuse_stale(*each);
   if (captures().empty()) return nullptr;
   refuse_implicit_wait(stream);
   for (const auto& each : awaited) {
@@ -251,13 +250,13 @@ void refuse_wait_for(Stream& stream) {
 void refuse_wait_for(const Completion& completion) {
   if (completion.captured && completion.captured->capture->graph)
     invalidate(*completion.captured->capture, Error::kCapturedEvent);
+  refuse_stale(completion);
 }
 
 void refuse_wait_for_event(const Completions& recorded) {
   if (!rules().isolates_captures) return;
-  refuse_stale(recorded);
   for (const auto& each : recorded) refuse_wait_for(*each);
-  if (!recorded.empty()) refuse_unsafe_call();
+  refuse_unsafe_call();
 }
 
 void invalidate_capture(Stream* stream) {

@@ -197,6 +197,10 @@ void allocations() {
   SHOW(cudaMemAdvise(managed, 4, cudaMemAdviseSetPreferredLocation, cpu));
   VALUE(cudaMemRangeGetAttribute(&number, 4, cudaMemRangeAttributePreferredLocation, managed, 4),
         number);
+  for (int attribute = 1; attribute < 10; ++attribute)
+    VALUE(number = 99,
+          cudaMemRangeGetAttribute(&number, 4, cudaMemRangeAttribute(attribute), managed, 4),
+          number);
   SHOW(cudaMemAdvise(managed, 4, cudaMemAdviseSetAccessedBy, absent));
   SHOW(cudaMemAdvise(managed, 4, cudaMemoryAdvise(100), gpu));
   SHOW(cudaMemAdvise(device, 4, cudaMemAdviseSetReadMostly, gpu));
@@ -309,6 +313,9 @@ void plain_waits() {
   WAITS(cudaMemset(device + 1, 0, 4));
   WAITS(cudaMemset(pinned, 0, 4));
   WAITS(cudaMemset(managed, 0, 4));
+  WAITS(cudaMemset2D(device, 8, 0, 4, 2));
+  WAITS(cudaMemcpy(pageable, pageable + 1, 4, H2H));
+  WAITS(cudaMemcpyToSymbol(variable, device, 4, 0, D2D));
 }
 
 void other_waits() {
@@ -322,6 +329,8 @@ void other_waits() {
   WAITS(cudaMemcpyAsync(managed, pinned, 4, ANY));
   WAITS(cudaMemcpyAsync(managed, pageable, 4, ANY));
   WAITS(cudaMemcpy2DAsync(device, 8, pageable, 8, 4, 2, H2D));
+  WAITS(cudaMemcpyAsync(pageable, managed, 4, ANY));
+  WAITS(cudaMemcpyAsync(pinned, managed, 4, ANY));
   WAITS(cudaMemsetAsync(pinned, 0, 4));
   WAITS(cudaMalloc(&pointer, 4));
   WAITS(cudaFree(nullptr));
@@ -333,6 +342,7 @@ void other_waits() {
   WAITS_FOR(other, cudaMemcpy(pageable, device, 4, D2H));
   WAITS_FOR(other, cudaMalloc(&pointer, 4), cudaFree(pointer));
   WAITS_FOR(other, cudaMallocHost(&pointer, 4), cudaFreeHost(pointer));
+  WAITS_FOR(other, cudaHostRegister(pageable, 4096, 0), cudaHostUnregister(pageable));
   WAITS_FOR(other, cudaMallocAsync(&pointer, 4, stream), cudaFree(pointer));
   WAITS_FOR(other, cudaMalloc(&pointer, 4), cudaFreeAsync(pointer, stream));
 }
@@ -414,6 +424,9 @@ void launches() {
   VALUE(cudaOccupancyMaxPotentialBlockSize(&grid, &number, bounded), number);
   VALUE(cudaOccupancyAvailableDynamicSMemPerBlock(&size, tiled, 1, 32), size);
   VALUE(cudaOccupancyAvailableDynamicSMemPerBlock(&size, tiled, 8, 32), size);
+  VALUE(cudaOccupancyAvailableDynamicSMemPerBlock(&size, empty, 8, 32), size);
+  VALUE(cudaOccupancyAvailableDynamicSMemPerBlock(&size, empty, 7, 32), size);
+  SHOW(cudaOccupancyAvailableDynamicSMemPerBlock(&size, empty, 3, 1024));
   SHOW(cudaFuncSetAttribute(tiled, most, (226 << 10) + 1));
   SHOW(cudaFuncSetAttribute(tiled, most, -1));
   SHOW(cudaFuncSetAttribute(tiled, most, 226 << 10));
@@ -519,6 +532,23 @@ void capture() {
   CAPTURED(stream, cudaMalloc(&pointer, 4), cudaMemsetAsync(device, 0, 4, stream));
   SHOW(cudaEventQuery(event));
   SHOW(cudaStreamWaitEvent(other, event));
+  CAPTURED(stream, cudaMemsetAsync(device, 0, 4, stream), cudaEventRecord(event, stream));
+  SHOW(cudaEventSynchronize(event));
+  SHOW(cudaStreamWaitEvent(other, event));
+  static float time;
+  SHOW(cudaEventElapsedTime(&time, event, event));
+  OK(cudaEventCreate(&event));
+  CAPTURED(stream, cudaEventQuery(event));
+  CAPTURED(stream, cudaStreamWaitEvent(stream, event));
+  CAPTURED(stream, cudaEventRecord(event));
+  CAPTURED(stream, cudaEventRecord(event, other));
+  CAPTURED(stream, cudaMemPrefetchAsync(managed, 4, gpu, 0, stream));
+  CAPTURED(stream, cudaMemcpyToSymbolAsync(variable, pinned, 4, 0, H2D, stream));
+  CAPTURED(stream, cudaMemcpyAsync(device, pinned, 4, cudaMemcpyKind(9), stream));
+  CAPTURED(stream, cudaLaunchCooperativeKernel((void*)empty, 2, 32, nullptr, 0, stream));
+  CAPTURED(stream, cudaFuncSetAttribute(empty, cudaFuncAttributeMaxDynamicSharedMemorySize, 4));
+  CAPTURED(stream, cudaFreeAsync(device, stream));
+  CAPTURED(cudaStreamPerThread, cudaMemsetAsync(pinned, 0, 4, cudaStreamPerThread));
 }
 
 void graphs() {

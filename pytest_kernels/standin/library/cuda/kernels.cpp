@@ -214,7 +214,9 @@ EXPORT Error cudaOccupancyAvailableDynamicSMemPerBlock(size_t* bytes, const void
   return call([&] {
     const Kernel& kernel = kernel_of(function);
     require(blocks > 0 && threads > 0 && blocks <= resident_blocks(kernel, threads, 0));
-    const u64 share = property("shared_bytes_per_unit").as() / blocks;
+    // Like CUDA, this leaves no room for what the system reserves in each block.
+    const u64 granule = property("shared_granule").as();
+    const u64 share = property("shared_bytes_per_unit").as() / blocks / granule * granule;
     give(bytes, std::min(share - kernel.lds_bytes, most_dynamic_shared(kernel)));
   });
 }

@@ -17,6 +17,7 @@ bool is(Allocation::Kind kind, const void* pointer) {
 // Stream-ordered memory is freed at once, though streams may still be using it.
 void free_without_waiting(Allocation& allocation) {
   Stream& stream = create_stream(allocation.device, false, "the host");
+  stream.timeline->call_site = 0;
   for (const PageAccess& access : accesses_to(allocation.address / kPageBytes))
     if (access.actor->what == Actor::kAllocation)
       stream.clock.join(access.actor->timeline, access.actor->tick);
@@ -31,6 +32,8 @@ Error free_async(void* pointer, void* handle) {
     Allocation& allocation = allocation_to_free(pointer);
     require(allocation.kind != Allocation::kManaged, Error::kNotSupported);
     require(allocation.kind == Allocation::kDevice);
+    // A graph may free only what a graph allocates.
+    if (stream.capture) graph_memory_at(pointer);
     free_in_order(stream, allocation);
   });
 }
@@ -54,8 +57,12 @@ Error advise(const void* pointer, size_t count, int advice, int device) {
 }
 
 Error prefetch(const void* pointer, size_t count, int device, unsigned flags, void* stream) {
-  return after([&] { require(is(Allocation::kManaged, pointer) && !flags); },
-               [&] { return hip::hipMemPrefetchAsync(pointer, count, device, stream); });
+  return after(
+      [&] {
+        require(is(Allocation::kManaged, pointer) && !flags);
+        if (stream_of(stream).capture) refuse_wait_for(stream_of(stream));
+      },
+      [&] { return hip::hipMemPrefetchAsync(pointer, count, device, stream); });
 }
 
 Error prefetch(const void* pointer, size_t count, Word place, Word second, Word third,
