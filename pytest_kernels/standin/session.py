@@ -262,6 +262,8 @@ class Session(Responder):
 
     def not_emulated(self, what: str, call_site: int) -> None:
         lines = self.host_lines(call_site)
+        # A library's own frames are of no use once the user's line is known.
+        lines = [at for at in lines if at.line] or lines
         rows = rows_of("call", "", lines) if lines else []
         raise NotEmulated(layout(f"not emulated: {what}", rows, ()))
 
