@@ -64,7 +64,8 @@ struct LaneGroup : Clocks {
   Mask lanes = kAllLanes;
   // By scope, each lane has released its own epochs below this. Its neighbours do not carry that.
   Epoch own_agent = 0, own_local = 0;
-  // What `__syncwarp` has ordered: the epochs of all the wave's lanes, and of each.
+  // What `__syncwarp` has ordered: the epochs of all the wave's lanes, which is the same in every
+  // group, and those of each lane.
   Epoch synced = 0;
   LaneEpochs synced_lanes{};
   std::shared_ptr<Search> search;

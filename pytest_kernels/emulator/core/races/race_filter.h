@@ -40,6 +40,7 @@ template <bool kLockstep> class RaceFilter {
         return defer(offsets, lanes, size, align);
     }
     if (!kLockstep && !region.stamps.deferred.empty()) stamp_deferred();
+    if (!kLockstep && !(lanes = stamp_adjacent(reads, offsets, lanes, size))) return;
     each_cell(offsets, lanes, size, align, [&](u64 cell, int lane) {
       check(writes, cell, lane);
       if (atomics.epochs) check(atomics, cell, lane);
@@ -49,6 +50,7 @@ template <bool kLockstep> class RaceFilter {
 
   template <class A> void write(const A* offsets, Mask lanes, u32 size, u32 align) {
     start_write();
+    if (!kLockstep && !(lanes = stamp_adjacent(writes, offsets, lanes, size))) return;
     each_cell(offsets, lanes, size, align, [&](u64 cell, int lane) {
       check(writes, cell, lane);
       check(reads, cell, lane);
@@ -92,6 +94,7 @@ template <bool kLockstep> class RaceFilter {
   struct Cells {
     Epoch* epochs;
     Span* spans;
+    Epoch last_ordered = 0;  // one of the stamps, which precedes all the wave's lanes
   };
 
   Cells ensure(Stamps::Cells& stamps) const {
@@ -111,6 +114,46 @@ template <bool kLockstep> class RaceFilter {
       for (u64 cell = offsets[lane] >> by; cell <= (offsets[lane] + size - 1) >> by; ++cell)
         f(cell, lane);
     });
+  }
+
+  // Most often adjacent lanes access adjacent cells, which can then be checked all at once. This
+  // stamps the lanes that plainly follow their cell's accesses, and returns the others.
+  template <class A> Mask stamp_adjacent(Cells& into, const A* offsets, Mask lanes, u32 size) {
+    const int lowest = first_lane(lanes);
+    const A start = offsets[lowest] - A(lowest) * size;
+    const u64 first = start >> shift;
+    if (size != 1u << shift || start & (size - 1) || start > offsets[lowest] ||
+        first + kWarpLanes > cells || lanes & lanes_where(kWarpLanes, [=](int lane) {
+                                        return offsets[lane] != start + lane * size;
+                                      }))
+      return lanes;
+    const Mask others = lanes_in_doubt(writes, first, lanes) | lanes_in_doubt(reads, first, lanes) |
+                        (atomics.epochs ? lanes_in_doubt(atomics, first, lanes) : 0);
+    all_lanes(kWarpLanes, [epochs = into.epochs + first, spans = into.spans + first, own = mine,
+                           plain = u32(lanes & ~others)](int lane) {
+      const u32 keep = 0u - ((plain & kLaneBits[lane]) == 0);
+      epochs[lane] = (epochs[lane] & keep) | (own & ~keep);
+      spans[lane] = Span((spans[lane] & keep) | (span_of(lane) & ~keep));
+    });
+    return others;
+  }
+
+  Mask lanes_in_doubt(const Cells& stamps, u64 first, Mask lanes) const {
+    const Epoch *const epochs = stamps.epochs + first, below = ordered_below;
+    const Span* const spans = stamps.spans + first;
+    Mask others = 0;
+    for (lanes &= lanes_where(kWarpLanes, [=](int lane) { return epochs[lane] >= below; });
+         lanes;) {
+      const Epoch epoch = epochs[first_lane(lanes)];
+      const Mask alike =
+          lanes & lanes_where(kWarpLanes, [=](int lane) { return epochs[lane] == epoch; });
+      if (!ordering.is_own(wave, epoch)) return others | lanes;
+      if (epoch >= wave.groups[0].synced)
+        others |=
+            alike & lanes_where(kWarpLanes, [=](int lane) { return spans[lane] != span_of(lane); });
+      lanes &= ~alike;
+    }
+    return others;
   }
 
   // Postpones recording an LDS read. Usually no write occurs before the next barrier, and the read
@@ -148,24 +191,24 @@ template <bool kLockstep> class RaceFilter {
     region.stamps.last_write = std::max(region.stamps.last_write, mine);
   }
 
-  [[gnu::always_inline]] void check(const Cells& stamps, u64 cell, int lane) {
+  [[gnu::always_inline]] void check(Cells& stamps, u64 cell, int lane) {
     const Epoch stamp = stamps.epochs[cell];
     if (stamp < ordered_below) return;
     const Span span = kLockstep ? kWholeSpan : stamps.spans[cell];
-    if (stamp == mine ? kLockstep || span == span_of(lane) : stamp == last_ordered) return;
-    check_other(stamp, span, cell, lane);
+    if (stamp == mine ? kLockstep || span == span_of(lane) : stamp == stamps.last_ordered) return;
+    check_other(stamps, cell, lane);
   }
 
-  [[gnu::noinline]] void check_other(Epoch stamp, Span span, u64 cell, int lane) {
-    if (!is_after(stamp, span, lane)) suspects[region.base].ensure(cells)[cell] = true;
+  [[gnu::noinline]] void check_other(Cells& stamps, u64 cell, int lane) {
+    if (!is_after(stamps, cell, lane)) suspects[region.base].ensure(cells)[cell] = true;
   }
 
   // Makes a stamp stand for this access too. A later one follows it only if it follows both.
-  [[gnu::always_inline]] void merge(const Cells& stamps, u64 cell, int lane) {
+  [[gnu::always_inline]] void merge(Cells& stamps, u64 cell, int lane) {
     Epoch& stamp = stamps.epochs[cell];
     if (stamp == mine) {
       if (!kLockstep) stamps.spans[cell] = kWiderSpans[stamps.spans[cell]][lane];
-    } else if (stamp < ordered_below || stamp == last_ordered) {
+    } else if (stamp < ordered_below || stamp == stamps.last_ordered) {
       stamp = mine;
       if (!kLockstep) stamps.spans[cell] = span_of(lane);
     } else if (stamp != kManyBlocks) {
@@ -173,21 +216,22 @@ template <bool kLockstep> class RaceFilter {
     }
   }
 
-  [[gnu::noinline]] void merge_other(const Cells& stamps, u64 cell, int lane) {
+  [[gnu::noinline]] void merge_other(Cells& stamps, u64 cell, int lane) {
     Epoch& stamp = stamps.epochs[cell];
-    const Span span = kLockstep ? kWholeSpan : stamps.spans[cell];
-    const bool follows = is_after(stamp, span, lane);
+    const bool follows = is_after(stamps, cell, lane);
     stamp = follows ? mine : ordering.merge(wave, stamp);
-    if (!kLockstep) stamps.spans[cell] = follows ? span_of(lane) : kWiderSpans[span][lane];
+    if (!kLockstep)
+      stamps.spans[cell] = follows ? span_of(lane) : kWiderSpans[stamps.spans[cell]][lane];
   }
 
-  bool is_after(Epoch stamp, Span span, int lane) {
-    Mask wanted = kSpanLanes[span];
+  bool is_after(Cells& stamps, u64 cell, int lane) {
+    const Epoch stamp = stamps.epochs[cell];
+    Mask wanted = kSpanLanes[kLockstep ? kWholeSpan : stamps.spans[cell]];
     if (!kLockstep && ordering.is_own(wave, stamp)) wanted &= ~lane_bit(lane);
     if (!wanted) return true;
     LaneGroup& group = wave.group_of(lane);
     const Mask found = ordering.preceding(wave, group, stamp, wanted, wave.block->barrier);
-    if (found == kAllLanes && wave.groups.size() == 1) last_ordered = stamp;
+    if (found == kAllLanes && wave.groups.size() == 1) stamps.last_ordered = stamp;
     return !(wanted & ~found);
   }
 
@@ -198,9 +242,7 @@ template <bool kLockstep> class RaceFilter {
   const u32 shift;
   const u64 cells;
   const Epoch mine, ordered_below;
-  const Cells writes, reads;
-  Cells atomics;
-  Epoch last_ordered = 0;  // an epoch that precedes all the wave's lanes
+  Cells writes, reads, atomics;
 };
 
 }  // namespace pk
