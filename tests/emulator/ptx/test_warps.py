@@ -84,9 +84,9 @@ WRONG = [
 ]
 
 
-def run(gpu, name, bug=0):
+def run(gpu, name, bug=0, **options):
     y, work = gpu.out(64, "int32"), gpu.inout(np.zeros(65, "i4"))
-    kernel_of(gpu, SOURCE.name, name).launch(X, y, work, bug, grid=1, block=64)
+    kernel_of(gpu, SOURCE.name, name, **options).launch(X, y, work, bug, grid=1, block=64)
     return y.numpy()
 
 
@@ -118,3 +118,17 @@ def test_a_finding_shows_both_lines(gpu, name, bug, marks):
         run(gpu, name, bug)
     for mark in marks:
         assert f"// {mark}\n" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "bug"),
+    [("shuffle_or_barrier", 1), ("skipped_shuffle", 1), ("barrier_in_other_iterations", 1)],
+)
+def test_lanes_go_on_after_a_waived_divergence(gpu, name, bug):
+    np.testing.assert_array_equal(run(gpu, name, bug, allow={DIVERGENCE: "a test"}), RIGHT[name])
+
+
+def test_the_lanes_of_two_blocks_take_a_lock_in_turn(gpu):
+    lock, count = gpu.inout(np.zeros(1, "i4")), gpu.inout(np.zeros(1, "i4"))
+    kernel_of(gpu, SOURCE.name, "count_in_a_volatile").launch(lock, count, grid=2, block=64)
+    assert count.numpy()[0] == 128

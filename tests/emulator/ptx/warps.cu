@@ -305,3 +305,29 @@ __global__ void barrier_of_one_warp(ARGS) {
   asm volatile("bar.sync %0, %1;" ::"r"(1 + T / 32), "r"(bug == 2 ? 96 : 32) : "memory");
   y[T] = work[T ^ (bug ? 63 : 31)];
 }
+
+__global__ void count_in_a_volatile(int* lock, volatile int* count) {
+  while (atomicCAS(lock, 0, 1)) {
+  }
+  __threadfence();
+  *count = *count + 1;
+  __threadfence();
+  atomicExch(lock, 0);
+}
+
+// Each step has an action and an operand for each thread; see test_lane_orders.py.
+__global__ void follow_script(const int* actions, const int* operands, int steps, int* global,
+                              int* y) {
+  __shared__ int shared[128];
+  shared[T] = shared[T + 64] = 0;
+  __syncthreads();
+  int *cells = global ? global : shared, sum = 0;
+  for (int step = 0; step < steps; ++step) {
+    const int action = actions[step], operand = operands[64 * step + T];
+    if (action == 0 && operand >= 0) sum += cells[operand];
+    if (action == 1 && operand >= 0) cells[operand] = 1 + T + 64 * step;
+    if (action == 2) __syncwarp(operand);
+    if (action == 3) __syncthreads();
+  }
+  y[T] = sum;
+}

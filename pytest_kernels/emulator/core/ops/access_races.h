@@ -63,6 +63,9 @@ void filter(Wave& wave, const Instr& instr, const Access& access, const Group<A>
             Touch::Kind kind) {
   if (wave.run.pass != Pass::kFilter || !group.region->can_race()) return;
   if (wave.lockstep) return filter<true, A>(wave, instr, access, group, kind);
+  // Cooperative groups order their own scratch data by shuffles, as only NVIDIA's code may.
+  const Region& region = *group.region;
+  if (region.space == Space::kLds && region.label == wave.run.program.reserved_lds) return;
   filter<false, A>(wave, instr, access, group, kind);
 }
 
