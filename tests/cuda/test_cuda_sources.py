@@ -178,6 +178,14 @@ def test_nvccs_own_flags():
     )
 
 
+def test_a_library_that_has_only_a_versioned_name(project):
+    for name in ("libcudart.so.13", "libcudart.so.13.5.37", "libcublas.so", "libcublas.so.13"):
+        project.write(f"lib/{name}", "")
+    given = ["-lcudart_static", "-lcublas", "-lm"]
+    linked = [nvcc._in_toolkit(word, project.path / "lib") for word in given]
+    assert linked == ["-l:libcudart.so.13", "-lcublas", "-lm"]
+
+
 def test_nvcc_is_found_in_nvidias_package(project, monkeypatch):
     packaged = project.write("site/nvidia/cu13/bin/nvcc", "")
     packaged.chmod(0o755)

@@ -208,6 +208,7 @@ class Nvcc:
         # The emulator can replace only a shared runtime.
         runtime = embedding.shared_runtime(job.installation)
         if runtime:
+            words = [_in_toolkit(word, runtime.parent) for word in words]
             words += ["-rpath", str(runtime.parent)]
             flags = [*flags, f"-L{runtime.parent}"]
         if is_library:
@@ -297,6 +298,15 @@ def _linker_words(given: Sequence[str]) -> list[str]:
         elif previous == "-Xlinker" or flag.startswith("-l") or LINKER_INPUT.fullmatch(flag):
             words.append(flag)
     return words
+
+
+def _in_toolkit(word: str, libraries: Path) -> str:
+    """NVIDIA's Python packages have their shared libraries only under names with versions."""
+    word = "-lcudart" if word == "-lcudart_static" else word
+    if not re.fullmatch(r"-l\w+", word) or (libraries / f"lib{word[2:]}.so").exists():
+        return word
+    versions = (file.name for file in libraries.glob(f"lib{word[2:]}.so.*"))
+    return next((f"-l:{name}" for name in sorted(versions, key=len)), word)
 
 
 def _is_temporary(line: str, temporary: Path) -> bool:
