@@ -16,7 +16,8 @@ from pytest_kernels.build.builder import Builder
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.program import BuiltProgram, EventObserver
 from pytest_kernels.findings import Waiver
-from pytest_kernels.standin.processes import Capture, Process, left_running
+from pytest_kernels.standin.output import Output
+from pytest_kernels.standin.processes import Process, left_running
 
 
 @dataclass
@@ -97,7 +98,7 @@ def _run(
 ) -> ProgramOutcome:
     environment = {name: value for name, value in environment.items() if name not in job.unset}
     environment = job.built.environment(environment) if job.built else environment
-    outcome, stdout, stderr = ProgramOutcome(), Capture(), Capture()
+    outcome, stdout, stderr = ProgramOutcome(), Output(), Output()
     try:
         with Process(
             [str(job.executable), *job.arguments],
@@ -112,7 +113,7 @@ def _run(
                 if killed:
                     outcome.notes.add(left_running(killed))
     finally:
-        outcome.stdout, outcome.stderr = stdout.finish(), stderr.finish()
+        outcome.stdout, outcome.stderr = stdout.take(), stderr.take()
     return outcome
 
 

@@ -14,8 +14,6 @@ import signal
 import socket
 import subprocess
 import sys
-import threading
-from collections import deque
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -25,7 +23,6 @@ from pytest_kernels.findings import SetupError
 
 # A process that is stuck in a GPU's driver cannot be killed until that returns.
 _EXIT_SECONDS = 10
-_KEPT_BYTES = 1 << 20
 
 
 class Ending(NamedTuple):
@@ -117,36 +114,3 @@ def _reason(answer: bytes, program: str) -> str:
     if answer[0] == errno.ENOENT and Path(program).is_file():
         return "its interpreter or dynamic loader does not exist"
     return os.strerror(answer[0])
-
-
-class Capture:
-    """Keeps the start and the end of what is written to `descriptor`, however much that is."""
-
-    def __init__(self) -> None:
-        source, self.descriptor = os.pipe()
-        self._head = bytearray()
-        self._tail: deque[bytes] = deque()
-        self._omitted = 0
-        self._reader = threading.Thread(target=self._read, args=(source,), daemon=True)
-        self._reader.start()
-
-    def finish(self) -> str:
-        """Closes `descriptor` and returns the text. Call it once the writers have ended."""
-        os.close(self.descriptor)
-        self._reader.join(_EXIT_SECONDS)
-        gap = f"\n[{self._omitted:,} bytes are left out]\n" if self._omitted else ""
-        return b"".join([self._head, gap.encode(), *self._tail]).decode(errors="replace")
-
-    def _read(self, source: int) -> None:
-        in_tail = 0
-        while piece := os.read(source, 1 << 16):
-            if len(self._head) < _KEPT_BYTES:
-                self._head += piece
-                continue
-            self._tail.append(piece)
-            in_tail += len(piece)
-            while in_tail > _KEPT_BYTES:
-                dropped = len(self._tail.popleft())
-                in_tail -= dropped
-                self._omitted += dropped
-        os.close(source)
