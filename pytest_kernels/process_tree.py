@@ -2,7 +2,8 @@
 
 Run as a script, this file is the *reaper* of `standin/processes.py`: the parent of a user's
 program, which outlives whoever started it and so can clean up even after a SIGKILL. It must start
-quickly and without site-packages, so it imports only a few standard modules.
+quickly and without site-packages, so it imports only a few standard modules. With `--kill PID` it
+ends that tree, for `build/compilers/process.py`.
 """
 
 import marshal
@@ -150,7 +151,7 @@ def _main(given: int) -> None:
 
 if __name__ == "__main__":
     try:  # noqa: SIM105 (contextlib is slow to import)
-        _main(int(sys.argv[1]))
+        (kill_tree if sys.argv[1] == "--kill" else _main)(int(sys.argv[-1]))
     except (EOFError, ConnectionError, KeyboardInterrupt):
         pass  # The caller has died.
     os._exit(0)

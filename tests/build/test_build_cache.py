@@ -1,10 +1,12 @@
 """What is rebuilt and what is not, and what faults do."""
 
+import contextlib
 import os
 import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -216,13 +218,27 @@ def stuck_worker(shop, spy):
             yield worker
         finally:
             worker.kill()
-            psutil.Process(int(marker.read_text())).kill()
+            with contextlib.suppress(psutil.NoSuchProcess):
+                psutil.Process(int(marker.read_text())).kill()
 
 
 def test_a_killed_builder_leaves_no_lock(shop, spy, stuck_worker):
     stuck_worker.kill()
     spy.reset()
     assert lds(shop) == 10
+
+
+def test_a_killed_builder_leaves_no_compiler_or_temporary_file(stuck_worker):
+    below = psutil.Process(stuck_worker.pid).children
+    wait_until(lambda: any(each.name() == "sh" for each in below()))
+    processes = below(recursive=True)
+    folders = {each.environ().get("TMPDIR") for each in processes} - {os.environ.get("TMPDIR")}
+    (temporary,) = map(Path, folders)
+    assert temporary.is_dir()
+    stuck_worker.kill()
+    wait_until(
+        lambda: not temporary.exists() and not any(is_running(each.pid) for each in processes)
+    )
 
 
 def test_a_worker_that_finds_its_unit_locked_builds_another(shop, spy, stuck_worker, monkeypatch):

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import os
 import re
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from pytest_kernels import process_tree
 from pytest_kernels.build.toolchain import CompilerDied
 from pytest_kernels.findings import SetupError
 from pytest_kernels.process_tree import how_it_ended, kill_tree
@@ -22,12 +25,20 @@ _CRASH_MESSAGE = re.compile(
 )
 _DIAGNOSTIC = re.compile(r":\d+:\d+: (fatal )?error: ")
 _SHELL_SIGNAL_BASE = 128
+_LIMIT = "in pytest, a greater --kernel-timeout gives it more"
 
 
 def run(
-    command: Sequence[str], folder: Path, timeout: float, environment: Mapping[str, str]
+    command: Sequence[str],
+    folder: Path,
+    timeout: float,
+    environment: Mapping[str, str],
+    temporary: Path | None = None,
 ) -> tuple[bool, str]:
-    """Runs the command, and returns whether it succeeded and all that it printed."""
+    """Runs the command, and returns whether it succeeded and all that it printed.
+
+    If this process is killed meanwhile, so is the command, and the folder `temporary` is removed.
+    """
     name = Path(command[0]).name
     try:
         process = subprocess.Popen(
@@ -44,15 +55,34 @@ def run(
         raise SetupError(f"cannot run {command[0]}: {error.strerror}") from None
     with process:
         try:
-            output, _ = process.communicate(timeout=timeout)
+            with _killed_if_orphaned(process.pid, temporary):
+                output, _ = process.communicate(timeout=timeout)
         except subprocess.TimeoutExpired:
-            raise CompilerDied(f"{name} did not finish in {timeout:g} s") from None
+            raise CompilerDied(f"{name} did not finish in {timeout:g} s; {_LIMIT}") from None
         finally:
             if process.poll() is None:
                 kill_tree(process.pid)
     if process.returncode:
         _raise_if_not_the_sources_fault(name, process.returncode, output)
     return process.returncode == 0, output
+
+
+@contextlib.contextmanager
+def _killed_if_orphaned(pid: int, temporary: Path | None) -> Iterator[None]:
+    # A shell waits for a pipe from this process to close, because it costs far less than Python.
+    script = 'read line; "$@"; [ -z "$0" ] || rm -rf -- "$0"'
+    kill = [sys.executable, "-I", "-S", process_tree.__file__, "--kill", str(pid)]
+    with subprocess.Popen(
+        ["/bin/sh", "-c", script, temporary or "", *kill],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as watchdog:
+        try:
+            yield
+        finally:
+            watchdog.kill()
 
 
 def _raise_if_not_the_sources_fault(name: str, status: int, output: str) -> None:

@@ -241,9 +241,13 @@ class Hipcc:
         with command_files.plain_directory() as temporary:
             command = [_shell_safe(word, temporary / str(i)) for i, word in enumerate(words)]
             # hipcc 5 targets NVIDIA whenever nvcc is on PATH.
-            environment = {"HIP_PLATFORM": "amd"}
+            environment = {"HIP_PLATFORM": "amd", "TMPDIR": str(temporary)}
             return process.run(
-                [str(self._program.path), *command], settings.folder, timeout, environment
+                [str(self._program.path), *command],
+                settings.folder,
+                timeout,
+                environment,
+                temporary,
             )
 
 
