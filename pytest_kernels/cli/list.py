@@ -44,7 +44,7 @@ def _everything(document: Mapping[str, Any]) -> Iterator[str]:
     for each in instances:
         defines = (f"-D{name}={value}" for name, value in each["defines"].items())
         yield "  " + " ".join(
-            [each["entry"], "in", _source_and_arch(each), *each["flags"], *defines]
+            [each["entry"] or "the program", "in", _source_and_arch(each), *each["flags"], *defines]
         )
     yield count(len(units), "generated unit")
     for unit in units:

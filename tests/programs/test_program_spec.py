@@ -190,6 +190,8 @@ def test_list_build_and_run_in_separate_steps(spec):
     listed = project.pytester.run(sys.executable, "-m", "pytest_kernels", "list", "--json", none)
     (case,) = json.loads(listed.stdout.str())["cases"]
     assert (case["nodeid"], case["instances"]) == ("a_kernelspec.py::p[smoke]", [0])
+    listed = project.pytester.run(sys.executable, "-m", "pytest_kernels", "list", none)
+    listed.stdout.fnmatch_lines(["  the program in alone.hip for *"])
     assert project.run("--kernel-build-only").parseoutcomes() == {"built": 1}
     project.run("--kernel-no-build", none).assert_outcomes(passed=1)
 
