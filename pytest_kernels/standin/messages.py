@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pytest_kernels.emulator.machine.messages import (
@@ -28,6 +28,7 @@ _ORDER_HOST = (
     "the host has not waited for that work; synchronise with its stream, "
     "or with an event that follows it"
 )
+_NULL_STREAM = "the null stream"
 _UNWATCHED = "some accesses of host code were not checked for races, because "
 # Notes, by the causes in library/watch/protection.cpp.
 UNWATCHED = {
@@ -87,9 +88,22 @@ def race(first: Side, second: Side, buffer: BufferRecord, offset: int) -> Kernel
         and first.stream == second.stream
     ):
         remark = "the copy's source and destination overlap"
+        return _fault("race", f"race on {where}", sides, None, remark)
     else:
         remark = _ORDER_HOST if second.what == "host" else _ORDER_STREAMS
-    return _fault("race", f"race on {where}", sides, None, remark)
+    return _fault("race", f"race on {where}", sides, None, remark, *_stream_rules(first, second))
+
+
+def _stream_rules(first: Side, second: Side) -> Iterator[str]:
+    """The rules of default streams that a program with this race may have overlooked."""
+    if first.stream.startswith(_NULL_STREAM) and first.what in ("fill", "copy"):
+        yield "even without `Async`, a fill or a copy between device buffers may return early"
+    if second.what == "host":
+        return
+    if first.stream.startswith(_NULL_STREAM) or second.stream.startswith(_NULL_STREAM):
+        yield "a null stream is not ordered with non-blocking streams, or with other devices"
+    elif first.stream == second.stream == "a thread's default stream":
+        yield "each thread has a default stream of its own"
 
 
 def bad_access(
@@ -129,6 +143,19 @@ def endless_wait(lines: Sequence[SourceLine]) -> KernelFault:
     headline = "hang: a stream waits for a value in memory"
     remark = "no work or thread is left that could write that value"
     return KernelFault("hang", layout(headline, rows_of("wait", "", lines), [remark]), lines)
+
+
+def callback_waits(lines: Sequence[SourceLine]) -> KernelFault:
+    headline = "hang: a callback waits for work that cannot end until the callback returns"
+    remark = "a callback must not call the runtime; a free, or a copy without `Async`, also waits"
+    return KernelFault("hang", layout(headline, rows_of("wait", "", lines), [remark]), lines)
+
+
+def host_overrun(buffer: BufferRecord, offset: int, freed: Sequence[SourceLine]) -> KernelFault:
+    headline = f"out-of-bounds write by host code at {buffer.at(offset)}"
+    remarks = [buffer.overrun(offset), "the write came before this free, and its line is not known"]
+    message = layout(headline, rows_of("free", "", freed), remarks)
+    return KernelFault("out-of-bounds", message, freed)
 
 
 def unread_error(

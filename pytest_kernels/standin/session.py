@@ -38,6 +38,7 @@ class Session(Responder):
         *"load_managed_variables compile_source".split(),
         *"race bad_access undefined_result no_peer_access unread_error".split(),
         *"resident_blocks resources launch_failed error_read endless_wait".split(),
+        *"callback_waits host_overrun".split(),
         *"allocated freed copied waited is_before_hip_5_3".split(),
         *"not_emulated driver_called too_many_blocks launching launched".split(),
         *"decode keeps_arguments is_atomic unwatched".split(),
@@ -244,6 +245,13 @@ class Session(Responder):
 
     def endless_wait(self, call_site: int) -> None:
         self._report(messages.endless_wait(self.host_lines(call_site)))
+
+    def callback_waits(self, call_site: int) -> None:
+        self._report(messages.callback_waits(self.host_lines(call_site)))
+
+    def host_overrun(self, buffer: Report, offset: int, call_site: int) -> None:
+        record = self.buffer_record(buffer)
+        self._report(messages.host_overrun(record, offset, self.host_lines(call_site)))
 
     def unread_error(self, thread: int, replacing_call: int = 0) -> None:
         # A forked child may name a thread of its parent, which reports its own errors.

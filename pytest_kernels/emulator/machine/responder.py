@@ -25,6 +25,9 @@ from pytest_kernels.findings import (
 # A list from the core.
 Report = Sequence[Any]
 
+# How many lines of the call stack name an allocation.
+_ALLOCATION_LINES = 3
+
 
 class Responder:
     """`kernels` holds, by its id, every kernel that the core may name."""
@@ -123,7 +126,9 @@ class Responder:
                 lines: Sequence[SourceLine] = self.launch_record(launch).kernel.lines(site)
             else:
                 lines = self.host_lines(call_site)
-            return f"the {name} from {lines[0]}" if lines else f"some {name}"
+            # One line of a helper often allocates every buffer, so its callers tell them apart.
+            chain = " via ".join(map(str, lines[:_ALLOCATION_LINES]))
+            return f"the {name} from {chain}" if lines else f"some {name}"
 
         return BufferRecord(title, size, row_bytes, pitch, lambda: self.host_lines(freed_at))
 

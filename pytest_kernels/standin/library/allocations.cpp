@@ -65,6 +65,19 @@ struct Memory {
   std::map<std::pair<int, int>, bool> peers;
 };
 
+// Host code can reach the bytes around an allocation unnoticed. They are zero until it writes them.
+void check_margins(const Allocation& allocation, u32 call_site) {
+  constexpr i64 kMargin = 256;
+  for (const i64 start : {i64(allocation.size), -kMargin}) {
+    u8 bytes[kMargin];
+    read_host(bytes, allocation.address + start, kMargin);
+    const u8* const written = std::find_if(bytes, bytes + kMargin, [](u8 byte) { return byte; });
+    if (written != bytes + kMargin)
+      return void(ask("host_overrun", machine().report_buffer(allocation.label),
+                      start + (written - bytes), call_site));
+  }
+}
+
 void unmap_host_pages(const Allocation& allocation) {
   void* const start = pointer(allocation.address - 2 * kPage);
   madvise(start, allocation.size + 4 * kPage, MADV_DONTNEED);
@@ -150,6 +163,8 @@ Allocation& register_host_memory(u64 address, u64 size, unsigned flags) {
 }
 
 void release(Allocation& allocation, u32 call_site) {
+  if (allocation.kind == Allocation::kPinned || allocation.kind == Allocation::kManaged)
+    check_margins(allocation, call_site);
   notify_freed(allocation);
   if (allocation.is_on_host()) stop_watching(allocation);
   machine().buffers[allocation.label].freed_at = call_site;

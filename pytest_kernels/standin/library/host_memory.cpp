@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ops/computed.h"
 #include "supervisor.h"
 #include "watch/flags.h"
 #include "watch/protection.h"
@@ -17,12 +18,13 @@ constexpr u64 kMostMarkedBytes = kGiB;
 // It depends on the address, so that a copy of unwritten memory does not look unwritten.
 u64 unwritten_word(u64 address) { return (address * 0x9e3779b97f4a7c15) | 0x0101010101010101; }
 
-// An undefined byte that a kernel has only moved still has the poison's value.
+// An undefined byte that a kernel has only moved met no arithmetic, and has the poison's value.
 void check_not_computed(const Region& region, u64 offset, u32 call_site, u32& last_origin) {
   const Device& device = machine().device;
-  if (region.data[offset] == device.poison) return;
   const u32 store = region.origins[offset], source = device.origins[store].parent;
-  if (!device.origins[source].spot || device.is_noted(source)) return;
+  const bool has_changed = region.data[offset] != device.poison && device.origins[source].spot &&
+                           !device.is_noted(source);
+  if (!has_changed && device.origins[source].role != kComputed) return;
   if (std::exchange(last_origin, store) == store) return;
   Finding finding{"uninitialized", "output", {}};
   device.trace(store, finding);
@@ -49,6 +51,8 @@ void mark_unwritten(const Allocation& allocation) {
   const u64 end = allocation.address + std::min(allocation.size, kMostMarkedBytes);
   for (u64 at = allocation.address; at < end; at += 8)
     *reinterpret_cast<u64*>(at) = unwritten_word(at);
+  // The bytes after the end must stay zero.
+  std::memset(reinterpret_cast<void*>(end), 0, -end % 8);
 }
 
 void load_from_host(const Allocation& allocation, u64 offset, u64 count) {
@@ -62,8 +66,10 @@ void load_from_host(const Allocation& allocation, u64 offset, u64 count) {
       word = read_as<u64>(&region.data[at]);
     else
       read_host(&word, allocation.address + at, 8);
-    if (word == unwritten_word(allocation.address + at))
-      region.forget(at, std::min<u64>(8, region.size - at));
+    const u64 pattern = unwritten_word(allocation.address + at);
+    // A short last word could match by chance.
+    const u64 size = std::min<u64>(8, region.size - at);
+    if (size >= 4 && !std::memcmp(&word, &pattern, size)) region.forget(at, size);
   }
 }
 

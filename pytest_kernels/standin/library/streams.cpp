@@ -1,6 +1,7 @@
 #include "streams.h"
 
 #include <map>
+#include <set>
 
 #include "call_sites.h"
 #include "capture.h"
@@ -19,7 +20,8 @@ constexpr auto kPollInterval = 200us;
 // How long the host may wait for work that waits, while only its other threads could wake that.
 constexpr auto kPatience = 30s;
 
-thread_local bool is_host_calls_thread = false;
+// The stream whose HostCall this thread is running.
+thread_local const Stream* calling_stream = nullptr;
 
 struct Streams {
   std::map<const void*, std::shared_ptr<Stream>> live;
@@ -27,6 +29,8 @@ struct Streams {
   // For each device, the last work of destroyed streams, and whether each stream was blocking.
   std::map<int, std::vector<std::pair<std::shared_ptr<Completion>, bool>>> left_behind;
   std::vector<std::shared_ptr<Stream>> busy;  // those with a queue
+  // What the HostCall of each stream is waiting for, if it has called the runtime to wait.
+  std::map<const Stream*, Completions> host_call_waits;
   u64 created = 0, polls = 0;
   bool is_polled = false;
   Time::time_point last_progress;
@@ -133,6 +137,39 @@ bool retire_if_done(const Completions& completions) {
   return true;
 }
 
+// Whether some of this work cannot end until the calling thread's HostCall has returned.
+bool follows_host_call(const Completions& completions) {
+  std::set<const Completion*> held;
+  const auto is_any_held = [&](const Completions& all) {
+    return std::any_of(all.begin(), all.end(), [&](auto& each) { return held.count(each.get()); });
+  };
+  for (bool has_grown = true; std::exchange(has_grown, false);)
+    for (const auto& stream : streams().busy) {
+      const auto waits = streams().host_call_waits.find(stream.get());
+      bool is_held = stream.get() == calling_stream ||
+                     (waits != streams().host_call_waits.end() && is_any_held(waits->second));
+      for (const Stream::Queued& each : stream->queue)
+        if ((is_held = is_held || is_any_held(each.awaited)))
+          has_grown |= held.insert(each.completion.get()).second;
+    }
+  return is_any_held(completions);
+}
+
+void wait_until_done(const Completions& completions) {
+  const auto started = Time::now();
+  while (true) {
+    // These are tested first, because a thread may wake the work just before it ends.
+    const auto idle = Time::now() - std::max(started, streams().last_progress);
+    const bool may_wake =
+        !streams().busy.empty() && (is_any_running() || (idle < kPatience && has_other_threads()));
+    const auto progress = streams().last_progress;
+    advance_all();
+    if (retire_if_done(completions)) return;
+    if (progress != streams().last_progress) continue;
+    may_wake ? Lock::wait(kPollInterval) : give_up();
+  }
+}
+
 Stream& add_stream(int device, bool is_blocking, const std::string& name, u32 call_site) {
   // The storage is kept, so that the handle of a destroyed stream never names another.
   static auto& storage = *new std::deque<std::aligned_storage_t<sizeof(Stream), alignof(Stream)>>;
@@ -155,7 +192,9 @@ std::shared_ptr<const Actor> Stream::next_actor(Actor::What what, u32 call_site,
 
 Stream& null_stream(int device) {
   Stream*& stream = streams().null[device];
-  return *(stream = stream ? stream : &add_stream(device, true, "the null stream", 0));
+  if (stream) return *stream;
+  const std::string owner = device ? " of device " + std::to_string(device) : "";
+  return *(stream = &add_stream(device, true, "the null stream" + owner, 0));
 }
 
 Stream& per_thread_stream(int device) {
@@ -213,18 +252,11 @@ bool query(const Completions& completions) {
 
 void synchronize(const Completions& completions) {
   for (const auto& completion : completions) refuse_wait_for(*completion);
-  const auto started = Time::now();
-  while (true) {
-    // These are tested first, because a thread may wake the work just before it ends.
-    const auto idle = Time::now() - std::max(started, streams().last_progress);
-    const bool may_wake =
-        !streams().busy.empty() && (is_any_running() || (idle < kPatience && has_other_threads()));
-    const auto progress = streams().last_progress;
-    advance_all();
-    if (retire_if_done(completions)) return;
-    if (progress != streams().last_progress) continue;
-    may_wake ? Lock::wait(kPollInterval) : give_up();
-  }
+  if (!calling_stream) return wait_until_done(completions);
+  if (follows_host_call(completions)) return void(ask("callback_waits", call_site()));
+  streams().host_call_waits[calling_stream] = completions;
+  wait_until_done(completions);
+  streams().host_call_waits.erase(calling_stream);
 }
 
 Completions unfinished(const Stream& stream) {
@@ -236,7 +268,7 @@ Completions unfinished(int device) { return last_work(device, false); }
 
 void note_progress() { streams().last_progress = Time::now(); }
 
-bool is_in_host_call() { return is_host_calls_thread; }
+bool is_in_host_call() { return calling_stream; }
 
 bool has_queued_work(const Timeline* timeline) {
   return std::any_of(streams().busy.begin(), streams().busy.end(), [&](const auto& stream) {
@@ -256,8 +288,8 @@ bool HostCall::run(Stream& stream) {
   // The function may tell any thread that the stream has got this far.
   retire(stream.clock);
   has_returned = std::make_shared<bool>(false);
-  start_thread([function = function, has_returned = has_returned] {
-    is_host_calls_thread = true;
+  start_thread([function = function, has_returned = has_returned, stream = &stream] {
+    calling_stream = stream;
     function();
     Lock lock;
     *has_returned = true;

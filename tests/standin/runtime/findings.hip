@@ -223,6 +223,78 @@ CASE(symbol_past_end) { OK(hipMemcpyToSymbol(HIP_SYMBOL(variable), pinned_ints()
 
 CASE(rows_past_end) { OK(hipMemset2D(device_ints(25), 40, 0, wrong ? 21 : 20, 3)); }
 
+// Each of these leaves the bits of memory that was never written as they are.
+__global__ void accumulate(int* to, int how, int zero) {
+  if (how == 0) *to += zero;
+  if (how == 1) *to = min(*to, zero);
+  if (how == 2) *(float*)to += zero;
+  if (how == 3) atomicAdd(to, zero);
+  if (how == 4) atomicMin(to, zero);
+}
+
+void accumulate_into_new_memory(int how) {
+  int* total = wrong ? device_ints() : zeroed();
+  accumulate<<<1, 1>>>(total, how, 0);
+  CHECK(value_at(total) == 0);
+}
+
+CASE(uncleared_sum) { accumulate_into_new_memory(0); }
+CASE(uncleared_minimum) { accumulate_into_new_memory(1); }
+CASE(uncleared_float_sum) { accumulate_into_new_memory(2); }
+CASE(uncleared_atomic_sum) { accumulate_into_new_memory(3); }
+CASE(uncleared_atomic_minimum) { accumulate_into_new_memory(4); }
+
+CASE(host_passes_pinned_end) {
+  int* data = pinned_ints(3);
+  data[2 + wrong] = 1;
+  OK(hipHostFree(data));
+}
+
+CASE(host_precedes_managed_start) {
+  int* data;
+  OK(hipMallocManaged(&data, 12));
+  data[-wrong] = 1;
+  OK(hipFree(data));
+}
+
+CASE(unwritten_managed_end) {
+  int* data;
+  OK(hipMallocManaged(&data, 12));
+  data[2 - wrong] = 1;
+  twice<<<1, 1>>>(data + 2, data);
+  OK(hipFree(data));
+}
+
+CASE(callback_waits_for_its_stream) {
+  static hipStream_t idle = new_stream();
+  const auto wait = [](hipStream_t own, hipError_t, void*) {
+    OK(hipStreamSynchronize(wrong ? own : idle));
+  };
+  OK(hipStreamAddCallback(new_stream(), wait, nullptr, 0)), OK(hipDeviceSynchronize());
+}
+
+// The null stream's copy follows the callback if that is in a blocking stream.
+CASE(callback_copies) {
+  const auto copy = [](hipStream_t, hipError_t, void* data) {
+    int value;
+    OK(hipMemcpy(&value, data, 4, hipMemcpyDeviceToHost));
+  };
+  OK(hipStreamAddCallback(new_stream(!wrong), copy, zeroed(), 0)), OK(hipDeviceSynchronize());
+}
+
+CASE(callbacks_wait_for_each_other) {
+  static hipStream_t first = new_stream(), second = new_stream();
+  static int are_queued;
+  const auto wait = [](hipStream_t own, hipError_t, void*) {
+    while (!__atomic_load_n(&are_queued, __ATOMIC_SEQ_CST)) usleep(100);
+    if (own == first || wrong) OK(hipStreamSynchronize(own == first ? second : first));
+  };
+  OK(hipStreamAddCallback(first, wait, nullptr, 0)),
+      OK(hipStreamAddCallback(second, wait, nullptr, 0));
+  __atomic_store_n(&are_queued, 1, __ATOMIC_SEQ_CST);
+  OK(hipDeviceSynchronize());
+}
+
 CASE(unwritten) {
   int *data = device_ints(), *copied = device_ints(), *out = device_ints();
   OK(hipMemcpyDtoD(copied, data, 4));

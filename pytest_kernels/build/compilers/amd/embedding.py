@@ -26,6 +26,8 @@ _FLAGS = (
     # -gline-tables-only would override an earlier -g, and -g is slow for device code. Asking for
     # the remarks of a pass that does not exist keeps the lines in the IR at every level.
     *("-Xarch_host", "-g", "-Rpass-missed=pytest-kernels"),
+    # A function that ends by calling the runtime would otherwise be missing from the call stack.
+    *("-Xarch_host", "-fno-optimize-sibling-calls"),
     # Compiling and linking get the same flags.
     "-Wno-unused-command-line-argument",
 )

@@ -6,14 +6,18 @@ namespace pk {
 namespace {
 
 // These rules give a result's undefined bits. Carries spread them towards higher bits only.
-constexpr auto kCarries = [](auto... x) {
-  const auto shadow = (x.shadow | ...);
-  return shadow | (0 - shadow);
-};
-constexpr auto kProduct = [](auto a, auto b) {
-  const bool has_zero = !(a.value | a.shadow) || !(b.value | b.shadow);
-  return has_zero ? 0 : kCarries(a, b);
-};
+constexpr struct Carries : Computes {
+  template <class T> u64 operator()(Shadowed<T> a, Shadowed<T> b) const {
+    const auto shadow = a.shadow | b.shadow;
+    return shadow | (0 - shadow);
+  }
+} kCarries{};
+constexpr struct Product : Computes {
+  template <class T> u64 operator()(Shadowed<T> a, Shadowed<T> b) const {
+    const bool has_zero = !(a.value | a.shadow) || !(b.value | b.shadow);
+    return has_zero ? 0 : kCarries(a, b);
+  }
+} kProduct{};
 constexpr auto kAnd = [](auto a, auto b) {
   return (a.shadow | b.shadow) & (a.value | a.shadow) & (b.value | b.shadow);
 };

@@ -7,6 +7,7 @@
 
 #include "ops/access_races.h"
 #include "ops/async_copies.h"
+#include "ops/computed.h"
 #include "ops/small_floats.h"
 
 namespace pk {
@@ -149,7 +150,12 @@ bool update_lane(Wave& wave, const Instr& instr, const Access& access, Region& r
   if (access.roles & kUsed && region.can_race())
     observe(wave, lane, access, region, offset, !(access.roles & kOnlyReads));
   if (region.can_race() && !swap_fails) publish(wave, lane, region, offset, false);
-  if (only_reads) return false;
+  const bool computes = operation == kAdd || operation == kSub || operation >= kMax;
+  const u32 kept = computes && old.shadow && !(access.roles & kOnlyReads)
+                       ? computed_from(wave, instr, lane, old.origin)
+                       : old.origin;
+  // A sum that was never cleared is wrong even if all its terms are 0.
+  if (only_reads && kept == old.origin) return false;
 
   check_writable(wave, instr, region, lane, offset);
   if (region.space == Space::kGlobal) region.preserve(offset, size);
@@ -165,7 +171,7 @@ bool update_lane(Wave& wave, const Instr& instr, const Access& access, Region& r
   for (u32 byte = 0; shadow && byte < size; ++byte)
     if (shadow >> 8 * byte & 0xff)
       store_undefined(wave, instr, region, offset + byte, lane,
-                      std::max(replaces ? 0 : old.origin, operand.origin));
+                      std::max(replaces ? 0 : kept, operand.origin));
   return changes;
 }
 

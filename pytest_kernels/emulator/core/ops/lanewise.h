@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/computed.h"
 #include "schedule/wave.h"
 
 namespace pk {
@@ -13,8 +14,12 @@ template <class T> struct Shadowed {
   Bits<T> value, shadow;
 };
 
+// The base of the rules whose instructions compute, if they have several operands. The others move,
+// mask or convert bits, as a copy may.
+struct Computes {};
+
 // The default rule for undefined bits: any in an operand make the result's `kBits` undefined.
-template <u64 kBits = ~u64{0}> struct Spoils {
+template <u64 kBits = ~u64{0}> struct Spoils : Computes {
   template <class... T> u64 operator()(Shadowed<T>...) const { return kBits; }
 };
 
@@ -46,7 +51,7 @@ template <class R, class... A> struct Lanewise {
   template <class Rule = Spoils<>> static void spread(Wave& wave, const Instr& i, Rule rule = {}) {
     const Mask* undefined = wave.registers.undefined;
     if (const Mask lanes = (undefined[i.a] | undefined[i.b] | undefined[i.c]) & wave.active)
-      spread(wave.registers, i, lanes, rule, std::index_sequence_for<A...>{});
+      spread(wave, i, lanes, rule, std::index_sequence_for<A...>{});
   }
 
  private:
@@ -67,14 +72,16 @@ template <class R, class... A> struct Lanewise {
   }
 
   template <class Rule, std::size_t... N>
-  [[gnu::noinline, gnu::cold]] static void spread(const Registers& registers, const Instr& instr,
-                                                  Mask lanes, Rule rule,
-                                                  std::index_sequence<N...>) {
+  [[gnu::noinline, gnu::cold]] static void spread(Wave& wave, const Instr& instr, Mask lanes,
+                                                  Rule rule, std::index_sequence<N...>) {
+    const Registers& registers = wave.registers;
     each_lane(lanes, [&](int lane) {
       const u64 bits = rule(Shadowed<A>{registers.value<Bits<A>>(instr.ins[N])[lane],
                                         registers.shadow_at<A>(instr.ins[N], lane)}...);
-      registers.set_shadow<R>(instr.d, lane, Bits<R>(bits),
-                              std::max({registers.origin_at(instr.ins[N], lane)...}));
+      u32 origin = std::max({registers.origin_at(instr.ins[N], lane)...});
+      if constexpr (std::is_base_of_v<Computes, Rule> && sizeof...(A) > 1)
+        origin = computed_from(wave, instr, lane, origin);
+      registers.set_shadow<R>(instr.d, lane, Bits<R>(bits), origin);
     });
   }
 };
