@@ -49,7 +49,7 @@ class FunctionHost:
         self._held.enter_context(self._control)
         self._first_environment = self._environment = dict(os.environb)
         environment = self.supervisor.environment()
-        self._preloading = dict(environment.items() - os.environ.items())
+        self._preloading = {name.encode() for name, _ in environment.items() - os.environ.items()}
         with theirs:
             process = Process(
                 [str(loader), str(theirs.fileno())],
@@ -70,13 +70,12 @@ class FunctionHost:
         assert session
         return session
 
-    def changed_environment(self) -> list[tuple[bytes, bytes]] | None:
-        """The variables to give the process, or None if it has them."""
-        known, self._environment = self._environment, dict(os.environb)
-        if known == self._environment:
-            return None
-        preloading = self._preloading.items()
-        return [*self._environment.items(), *((n.encode(), os.fsencode(v)) for n, v in preloading)]
+    def changed_environment(self) -> list[tuple[bytes, bytes | None]]:
+        """The variables that the process must set, or remove where the value is None."""
+        known, now = self._environment, dict(os.environb)
+        self._environment = now
+        names = {name for name, _ in known.items() ^ now.items()} - self._preloading
+        return [(name, now.get(name)) for name in names]
 
     def send(self, *request: object) -> None:
         """Sends a request that has no reply."""

@@ -30,6 +30,14 @@ DEVICES = 2
 MEMORY_BYTES = 16 << 30
 
 
+def _executable_of(pid: int) -> Path:
+    link = Path(f"/proc/{pid}/exe")
+    try:
+        return link.readlink()
+    except OSError:  # The process has ended.
+        return link
+
+
 class Session(Responder):
     """`sessions` holds the supervisor's sessions by their numbers, and this one adds itself."""
 
@@ -70,7 +78,7 @@ class Session(Responder):
     def hello(self, parent: int | None) -> dict[str, Any]:
         """Gives the `Settings` of library/supervisor.h. `parent` is set in a forked process."""
         emulation = self._emulation
-        self.executable = Path(f"/proc/{self.pid}/exe").resolve()
+        self.executable = _executable_of(self.pid)
         if parent is not None:
             self._stacks |= self._sessions[parent]._stacks
         if emulation.target_of:

@@ -198,12 +198,12 @@ class TestProcess {
     reply(list(Value::bytes(result), error ? name(error) : "", contents, freed));
   }
 
-  // `variables` is nil if the environment has not changed since the process started.
-  static void enter(const Value& variables) {
-    if (variables.is_nil()) return;
-    clearenv();
-    for (const Value& each : variables)
-      setenv(each.at(0).text().c_str(), each.at(1).text().c_str(), 1);
+  // A variable whose value is nil is removed.
+  static void enter(const Value& changes) {
+    for (const Value& each : changes) {
+      const char* const name = each.at(0).text().c_str();
+      each.at(1).is_nil() ? unsetenv(name) : setenv(name, each.at(1).text().c_str(), 1);
+    }
   }
 
   // The library names the folders of the user's own libraries relative to `folder`.
