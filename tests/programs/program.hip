@@ -12,11 +12,13 @@ __global__ void spin(volatile int* p) {
   while (true) ++*p;
 }
 
+__attribute__((noinline)) void clear(int* p, size_t bytes) { hipMemset(p, 0, bytes); }
+
 int main(int argc, char** argv) {
   const auto is = [&](const char* name) { return !strcmp(argv[1], name); };
   if (is("path")) return puts(argv[0]) < 0;
   int *out, got = 0;
-  hipMalloc(&out, 4), hipMemset(out, 0, 4);
+  hipMalloc(&out, 4), clear(out, is("overfill") ? 5 : 4);
   set<<<1, 1>>>(out, is("overrun"));
   if (is("spin")) spin<<<1, 1>>>(out);
   hipMemcpy(&got, out, 4, hipMemcpyDeviceToHost);

@@ -45,6 +45,12 @@ def test_a_source_gets_its_arguments_and_gives_its_status(run, tmp_path):
     assert done.stdout.splitlines() == ["7", "<3>", "<--json>", "<-->", "<-h>", "<a b>"]
 
 
+def test_a_call_that_ends_its_function_is_cited(run, executable):
+    done = run(executable, "overfill")
+    assert done.returncode == 99
+    assert "write  program.hip:15 " in done.stderr
+
+
 def test_a_finding_is_printed_once_and_reported(run, executable, tmp_path):
     done = run("--json", "out/report.json", executable, "overrun")
     assert (done.returncode, done.stdout) == (99, "")

@@ -31,7 +31,8 @@ from pytest_kernels.runtime.events import TestSpan
 from pytest_kernels.runtime.open_target import OpenTarget
 from pytest_kernels.runtime.state import GpuState, SharedDevice
 
-_LEAST_COMPILE_SECONDS = 30
+# A short limit for launches says nothing about how long a compile takes.
+_LEAST_COMPILE_SECONDS = 600
 
 
 class Run:

@@ -86,6 +86,8 @@ def test_strings_structs_and_the_environment(gpu, monkeypatch):
     assert measure("héllo", (1, 2, 3)) == (6, 1.5)
     monkeypatch.setenv("MORE", "10")
     assert measure("", (1, 1, 1)) == (10, 0.5)
+    monkeypatch.delenv("MORE")
+    assert measure("", (1, 1, 1)) == (0, 0.5)
 
 
 def test_addresses_hold_from_a_kernel_to_a_function(gpu):
