@@ -22,8 +22,8 @@ u64 unwritten_word(u64 address) { return (address * 0x9e3779b97f4a7c15) | 0x0101
 void check_not_computed(const Region& region, u64 offset, u32 call_site, u32& last_origin) {
   const Device& device = machine().device;
   const u32 store = region.origins[offset], source = device.origins[store].parent;
-  const bool has_changed = region.data[offset] != device.poison && device.origins[source].spot &&
-                           !device.is_noted(source);
+  const bool has_changed =
+      region.data[offset] != device.poison && source && !device.is_noted(source);
   if (!has_changed && device.origins[source].role != kComputed) return;
   if (std::exchange(last_origin, store) == store) return;
   Finding finding{"uninitialized", "output", {}};
