@@ -28,6 +28,7 @@ _ATOMIC_CALL = re.compile(rb"(?<![a-z\d])atomic_(load|store)\w*\s*\(")
 # The function that a lambda converts to. It repeats the line of the lambda.
 _LAMBDA_THUNK = "8__invokeE"
 _STUB = re.compile(r"__device_stub__|__wrapper__device_stub_|__cudaLaunchKernel_helper")
+_STUB_FILE = ".cudafe1.stub.c"
 _ADDRESS = re.compile(r"^0x[\da-f]+\n", re.MULTILINE)
 _PLACE = re.compile(r"(.*?):(\d+)")
 
@@ -58,8 +59,14 @@ def host_lines(frames: Sequence[tuple[str, int]], folder: Path = Path()) -> list
     lines: list[SourceLine] = []
     callee = ""
     for path, address in frames:
+        is_in_stub = False
         for function, file, line in calls[path][address]:
             inner, callee = callee, function
+            # binutils misnames an inlined stub, so its file identifies it. Only another stub or the
+            # kernel's host function can have inlined it.
+            has_inlined_stub, is_in_stub = is_in_stub, file.endswith(_STUB_FILE)
+            if is_in_stub or has_inlined_stub:
+                continue
             if _STUB.search(function) or function == "_start" or _is_kernel_of(function, inner):
                 continue
             if _LAMBDA_THUNK in function and lines and lines[-1].line == line:

@@ -10,7 +10,7 @@ import pytest
 from support.command_lines import COMMAND, run_lines
 
 from pytest_kernels.build.compilers.nvidia.nvcc import Nvcc
-from pytest_kernels.standin import preload
+from pytest_kernels.standin import host_lines, preload
 
 SOURCES = Path(__file__).with_name("cuda")
 LAUNCHED = "which is launched from"
@@ -22,6 +22,7 @@ FINDINGS = {
     "pointer": ("bad-pointer", "&got : managed"),
     "copy": ("out-of-bounds", "wrong ? 8 : 4"),
     "unwritten": ("uninitialized", "*from > 0"),
+    "shuffle": ("uninitialized", "__shfl_sync", "has exited"),
     "launch": ("bad-launch", "2048 threads", "never asked"),
     "opt_in": ("bad-launch", "may have 49152", "cudaFuncAttributeMaxDynamicSharedMemorySize"),
     "staged": ("race", "the copy on the null stream"),
@@ -78,6 +79,17 @@ def test_findings_across_launches(nvcc, run):
         "not emulated: the function `cudaMallocArray`",
         "not emulated: the function `cuInit` of CUDA's driver API",
     ]
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_binutils_gives_the_lines_of_a_templates_launch(nvcc, level, tmp_path, monkeypatch):
+    monkeypatch.setattr(host_lines, "_tools", lambda: ["addr2line"])
+    for_the_host = [flag for flag in flags("sm_80") if flag.startswith(("-Xcompiler", "-g"))]
+    wraps = [f"-Xlinker=--wrap=__cuda{verb}CallConfiguration" for verb in ("Push", "Pop")]
+    nvcc(*for_the_host, *wraps, level, "frames.cu", "-o", "frames", "-ldl")
+    printed = subprocess.check_output([tmp_path / "frames"], text=True).splitlines()
+    frames = [(path, int(at)) for path, _, at in (line.rpartition(" ") for line in printed)]
+    assert list(map(str, host_lines.host_lines(frames))) == ["frames.cu:18", "frames.cu:19"]
 
 
 def test_relocatable_code_in_a_shared_library(nvcc, run, tmp_path):

@@ -21,6 +21,10 @@ __global__ void copy(const int* from, int* to) { *to = *from; }
 __global__ void is_positive(const int* from, int* to) {
   if (*from > 0) *to = 7;
 }
+__global__ void from_last_lane(int* to) {
+  int value = __shfl_sync(~0u, 7, 31);
+  if (threadIdx.x == 0) *to = value;
+}
 __global__ void indirect(int** p) { **p = 7; }
 __global__ void layout(char a, Mixed m, bool b, float3 f) {
   *m.p = a + m.c + m.d + m.s[2] + b + f.z + 1;
@@ -68,6 +72,8 @@ int main(int, char** argv) {
     if (!wrong) cudaMemset(other, 1, 4);
     cudaMemset(out, 0, 4);
     is_positive<<<1, 1>>>(other, out);
+  } else if (name == "shuffle") {  // uninitialized
+    from_last_lane<<<1, wrong ? 20 : 32>>>(out);
   } else if (name == "launch") {  // bad-launch
     set<<<1, 1>>>(out);
     set<<<1, 2048>>>(out);

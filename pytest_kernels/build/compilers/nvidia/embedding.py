@@ -32,10 +32,11 @@ def keeping_calls(tools: Installation) -> tuple[str, ...]:
     """The host compiler's options with which a call stack gives the right lines.
 
     Otherwise a function that ends in a launch is missing, and gcc merges launches that end alike.
+    In DWARF 5, binutils takes the user's file for the temporary one that nvcc gives to gcc.
     """
     is_clang = any("clang" in Path(file).name for file in tools.files)
-    merging = () if is_clang else ("-fno-crossjumping", "-fno-tree-tail-merge")
-    return ("-fno-optimize-sibling-calls", *merging)
+    for_gcc = () if is_clang else ("-fno-crossjumping", "-fno-tree-tail-merge", "-gdwarf-4")
+    return ("-fno-optimize-sibling-calls", *for_gcc)
 
 
 def shared_runtime(tools: Installation) -> Path | None:

@@ -165,9 +165,9 @@ class Nvcc:
             *(pair for pair in given if pair[0] not in ("-include", "-imacros")),
             *_own_headers(unit),
             (f"-fdebug-prefix-map={OWN_FOLDER}=.",),
+            embedding.keeping_calls(job.installation),
             # A unique symbol would keep a library loaded, and its static variables with it.
             ("-fPIC", "-fno-gnu-unique", "-fno-canonical-system-headers", "-O2", "-g1"),
-            embedding.keeping_calls(job.installation),
         ]
         names = [folder / name if (folder / name).is_file() else name for name in forced]
         names += [*(folder / name for name in unit.includes), unit.main]
