@@ -31,7 +31,7 @@ FINDINGS = {
     "per_thread": ("race", "a thread's default stream"),
     "template": ("out-of-bounds", "out[wrong] = 7;"),
 }
-ONLY_RIGHT = ("nested", "layout", "lambda", "symbols", "launches")
+ONLY_RIGHT = ("nested", "relaunch", "layout", "lambda", "symbols", "launches")
 
 
 @functools.cache

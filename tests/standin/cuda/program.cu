@@ -109,6 +109,16 @@ int main(int, char** argv) {
     int** table_of_pointers;
     cudaMalloc(&table_of_pointers, 8), cudaMemcpy(table_of_pointers, &out, 8, cudaMemcpyDefault);
     indirect<<<1, 1>>>(table_of_pointers);
+  } else if (name == "relaunch") {
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    cudaStreamBeginCapture(first, cudaStreamCaptureModeGlobal);
+    cudaMallocAsync(&other, 4, first);
+    set<<<1, 1, 0, first>>>(other), copy<<<1, 1, 0, first>>>(other, out);
+    cudaStreamEndCapture(first, &graph), cudaGraphInstantiate(&executable, graph);
+    for (int i = 0; i < 2; ++i)
+      if (cudaGraphLaunch(executable, first) || cudaStreamSynchronize(first) || cudaFree(other))
+        return 1;
   } else if (name == "layout") {
     layout<<<1, 1>>>(1, {1, 1, out, {0, 0, 1}}, true, {0, 0, 1});
   } else if (name == "lambda") {

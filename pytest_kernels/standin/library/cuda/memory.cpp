@@ -22,6 +22,10 @@ void free_without_waiting(Allocation& allocation) {
     if (access.actor->what == Actor::kAllocation)
       stream.clock.join(access.actor->timeline, access.actor->tick);
   free_in_order(stream, allocation);
+  // The free is before all later work, such as a graph's next launch, which allocates it again.
+  Clock freed;
+  freed.join(stream.timeline, stream.timeline->ticks);
+  retire(freed);
   destroy_stream(stream);
 }
 
