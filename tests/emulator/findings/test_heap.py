@@ -45,12 +45,12 @@ def test_allocations_survive_the_replays_of_race_detection(gpu):
 
 
 @on(*BOTH)
-def test_the_heap_lasts_across_launches_and_has_a_limit(gpu):
+def test_the_heap_lasts_across_launches_and_grows(gpu):
     kept, y = allocated(gpu, 2 * MIB, threads=5), gpu.out(4, "int32")
-    assert (kept.numpy() != 0).tolist() == [True] * 4 + [False]
+    assert (kept.numpy() != 0).all()
     launch(gpu, "take", y, kept, 0, block=4)
     assert y.numpy().tolist() == [7, 8, 9, 10]
-    assert [allocated(gpu, n).numpy().all() for n in (0, 2**64 - 1, 8 * MIB)] == [0, 0, 1]
+    assert [allocated(gpu, n).numpy().all() for n in (0, 2**64 - 1, 9 * MIB)] == [0, 0, 1]
 
 
 @on(*BOTH)

@@ -28,3 +28,7 @@ __global__ void allocates(int* y, int bug) {
   y[threadIdx.x] = cells[3];
   free((void*)cells);
 }
+
+__global__ void fills_heap(unsigned long long* kept, unsigned size) {
+  kept[threadIdx.x] = (unsigned long long)malloc(size);
+}

@@ -57,3 +57,9 @@ def test_the_heap_is_checked(gpu, bug, kind):
     with pytest.raises(KernelFault, match=r"heap memory from system_calls\.cu:\d+") as caught:
         launch(gpu, "allocates", gpu.out(1, "int32"), bug)
     assert caught.value.kind == kind
+
+
+def test_the_heap_has_a_limit(gpu):
+    kept = gpu.out(5, "uint64")
+    kernel_of(gpu, "system_calls.cu", "fills_heap").launch(kept, 2 << 20, grid=1, block=5)
+    assert (kept.numpy() != 0).tolist() == [True] * 4 + [False]

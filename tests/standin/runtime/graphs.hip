@@ -386,14 +386,11 @@ CASE(heap_between_streams) {
 
 CASE(heap_limit) {
   int **kept = (int**)device_ints(2), *out = zero();
-  const auto first_cell = [&] {
-    make<<<1, 1>>>(kept, 9 << 20, nullptr);
-    peek<<<1, 1>>>(out, kept);
-    return value_at(out);
-  };
-  CHECK(first_cell() == -1);
 #if HIP_VERSION_MAJOR >= 6
-  OK(hipDeviceSetLimit(hipLimitMallocHeapSize, 16 << 20));
-  CHECK(first_cell() == 7);
+  OK(hipDeviceSetLimit(hipLimitMallocHeapSize, 1 << 20));
 #endif
+  // The limit is only the size that the heap starts with.
+  make<<<1, 1>>>(kept, 9 << 20, nullptr);
+  peek<<<1, 1>>>(out, kept);
+  CHECK(value_at(out) == 7);
 }

@@ -85,7 +85,7 @@ Launch Dispatch::describe() {
     hostcalls->serve([&](int lane, u64 size) {
       Place place = first;
       place.thread += lane;
-      return request.heap->allocate(machine.device, place, size);
+      return request.heap->allocate(machine.device, place, size, true);
     });
   };
   launch.check_signals = [this] { python.check_signals(); };

@@ -14,8 +14,10 @@ Heap::Entries::value_type* Heap::find(u64 address) {
   return address - entry->first < entry->second.size ? &*entry : nullptr;
 }
 
-u64 HeapChanges::allocate(Device& device, const Place& place, u64 size) {
-  if (!size || size > heap.limit || heap.used + charge(size) > heap.limit) return 0;
+u64 HeapChanges::allocate(Device& device, const Place& place, u64 size, bool grows) {
+  constexpr u64 kDeviceBytes = 16 * kGiB;
+  const u64 limit = grows ? kDeviceBytes : heap.limit;
+  if (!size || size > limit || heap.used + charge(size) > limit) return 0;
   const u64 thread = u64(place.block) << 32 | place.thread;
   auto& buffer = made[{thread, counts[thread]++, size}];
   if (buffer) {

@@ -31,8 +31,8 @@ class HeapChanges {
  public:
   explicit HeapChanges(Heap& heap) : heap(heap) {}
 
-  // Returns 0 if the heap is full.
-  u64 allocate(Device& device, const Place& place, u64 size);
+  // Returns 0 if the heap is full. If it `grows`, as ROCm's does, its limit is only its first size.
+  u64 allocate(Device& device, const Place& place, u64 size, bool grows);
   void free(Device& device, Heap::Entry& entry, const Place& place);
   // Returns the heap to its state before the launch.
   void undo(Device& device);

@@ -4,12 +4,14 @@
 namespace pk {
 namespace {
 
+// `imm` says whether the heap grows.
 void allocate(Wave& wave, const Instr& instr) {
   Run& run = wave.run;
   wave.require_defined(instr, instr.a, wave.active, "size");
   each_lane(wave.active, [&](int lane) {
     const u64 size = wave.registers.value<u64>(instr.a)[lane];
-    const u64 address = run.launch.heap->allocate(run.device, wave.place(instr, lane), size);
+    const u64 address =
+        run.launch.heap->allocate(run.device, wave.place(instr, lane), size, instr.imm);
     wave.registers.value<u64>(instr.d)[lane] = address;
     run.progress += address != 0;
   });

@@ -16,7 +16,7 @@ def _argument(step: Step) -> Reg:
 
 def _malloc(step: Step) -> Value | None:
     address = step.code.register(wide=True)
-    step.code.emit("malloc", [_argument(step)], [address])
+    step.code.emit("malloc", [_argument(step)], [address], imms=[True])
     # The optimiser removes the result if no caller uses it.
     return step.result(address) if step.instruction.result else None
 
