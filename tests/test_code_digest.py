@@ -11,7 +11,7 @@ from pytest_kernels.emulator.machine.loader import lowering_version
 
 VERSIONS = {"build": build_version, "emulator": lowering_version.__wrapped__}
 # These decide nothing that is cached.
-UNHASHED = {"findings", "code_digest"}
+UNHASHED = {"findings", "code_digest", "process_tree"}
 
 
 @pytest.fixture
@@ -24,7 +24,8 @@ def package(tmp_path, monkeypatch):
 
 def imported_packages(folder):
     nodes = (n for file in folder.rglob("*.py") for n in ast.walk(ast.parse(file.read_bytes())))
-    modules = (n.module.split(".") for n in nodes if isinstance(n, ast.ImportFrom))
+    imports = (n for n in nodes if isinstance(n, ast.ImportFrom))
+    modules = ([*n.module.split("."), alias.name] for n in imports for alias in n.names)
     return {parts[1] for parts in modules if parts[0] == "pytest_kernels"}
 
 

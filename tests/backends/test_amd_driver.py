@@ -22,7 +22,11 @@ from pytest_kernels.device.instance import Request
 HERE = Path(__file__).parent
 ONE = (1, 1, 1)
 OTHER_VERSIONS = [folder for folder in os.getenv("OTHER_HIP_PYTHONS", "").split(":") if folder]
-KERNELS = ("gemm", "reduce", "relu", "saxpy", "softmax", "transpose")
+# The double needs an interpreter, so the whole program beside saxpy cannot load it.
+KERNELS = (
+    *("gemm/gemm_kernelspec.py", "gemm/dispatch_kernelspec.py", "saxpy/saxpy_kernelspec.py::saxpy"),
+    *("reduce", "relu", "softmax", "transpose"),
+)
 
 
 @pytest.fixture
@@ -50,7 +54,7 @@ def test_the_smoke_tier_passes(project, double):
         "--kernel-backend=amd", "-m", "smoke", "-p", "no:cacheprovider", *kernels
     )
     assert result.ret == pytest.ExitCode.OK
-    launches = sum(name == "hipModuleLaunchKernel" for _, _, name in double.calls())
+    launches = sum(name.endswith("LaunchKernel") for _, _, name in double.calls())
     assert launches >= result.parseoutcomes()["passed"] >= 100
 
 

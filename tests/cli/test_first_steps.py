@@ -182,7 +182,7 @@ def test_two_folders_with_a_main_get_specs_that_can_be_collected_together(projec
     for folder in ("one", "two"):
         project.write(f"{folder}/main.hip", SOURCE)
         command("init", f"{folder}/main.hip")
-    assert len(project.items("-m", "smoke")) == 4
+    assert len(project.items("-m", "smoke")) == 6
 
 
 def test_init_prefers_a_launcher(project, command):

@@ -151,7 +151,12 @@ def test_where_drops_and_the_summary_counts_once(write, saxpy, project):
 
 @pytest.mark.parametrize(
     ("archs", "runs"),
-    [("gfx942, GFX90A", True), (["gfx90a:xnack-"], True), (["gfx1250", "sm_*"], False)],
+    [
+        ("gfx942, GFX90A", True),
+        (["gfx90a:xnack-"], True),
+        (["gfx1250", "sm_*"], True),
+        (["gfx1250", "sm_12*"], False),
+    ],
 )
 def test_archs_are_spelt_as_on_the_command_line(write, saxpy, project, archs, runs):
     write(saxpy(archs=repr(archs)))

@@ -93,6 +93,7 @@ int hipLaunchKernel(word function, dim3 grid, dim3 block, word params, size_t sh
 int hipGetLastError(void) FORWARD();
 int hipPeekAtLastError(void) FORWARD();
 int hipGetDevice(word device) FORWARD(device);
+int hipDeviceGetAttribute(word value, int attribute, int device) FORWARD(value, attribute, device);
 int hipStreamCreate(word stream) FORWARD(stream);
 int hipStreamDestroy(word stream) FORWARD(stream);
 int hipStreamSynchronize(word stream) FORWARD(stream);

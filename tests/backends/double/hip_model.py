@@ -263,6 +263,11 @@ class Runtime:
     def hipGetDevice(self, device):
         store(device, "i", self.cards.index(self.card))
 
+    def hipDeviceGetAttribute(self, value, attribute, ordinal):
+        multiprocessor_count = 63
+        require(attribute == multiprocessor_count)
+        store(value, "i", modelled_target(self.cards[ordinal][1]).cus)
+
     def check_stream(self, stream):
         """All streams share one queue."""
         require(not stream or self.held("stream", stream))
