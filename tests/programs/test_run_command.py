@@ -109,11 +109,12 @@ def test_a_crash(run, executable):
     assert "program was ended by signal 11" in done.stderr
 
 
-def test_a_terminal_is_read_and_its_ctrl_c_ends_the_run(command, executable, all_end):
+def test_a_terminal_is_read_and_its_ctrl_c_ends_the_run(command, executable, tmp_path, all_end):
     ours, theirs = os.openpty()
     script = '"$0" echo; echo; exec "$0" linger'
     line = ["setsid", "--wait", "--ctty", *command, "sh", "-c", script, executable]
-    with subprocess.Popen(line, stdin=theirs, stdout=subprocess.PIPE, text=True) as process:
+    options = dict(cwd=tmp_path, stdin=theirs, stdout=subprocess.PIPE, text=True)
+    with subprocess.Popen(line, **options) as process:
         os.write(ours, b"typed\n")
         *lines, pids = (process.stdout.readline().strip() for _ in range(4))
         os.write(ours, b"\x03")
