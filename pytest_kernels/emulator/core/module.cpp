@@ -66,10 +66,8 @@ void bind_buffer(nb::module_& module) {
   constexpr auto kView = nb::rv_policy::reference_internal;
   nb::class_<Region>(module, "Buffer")
       .def_ro("address", &Region::base)
-      .def_ro("label", &Region::label)
       .def_rw("read_only", &Region::read_only)
       .def_rw("unchecked", &Region::unchecked)
-      .def_rw("counted", &Region::counted)
       .def_rw("all_defined", &Region::all_defined)
       .def(
           "data", [](Region& buffer) { return Bytes(buffer.data.get(), {buffer.size}); }, kView)

@@ -84,13 +84,12 @@ class Responder:
 
     def verdict(self, kernel: LoadedKernel, stops: Report) -> KernelFault | NotEmulated | None:
         """`stops` has, for each trial, None or the finding that ended it and what was printed."""
-        messages = (self.message(stop[0]) for stop in stops if stop)
-        if self._predicts_timeout and any(message.is_timeout for message in messages):
+        real, screened, checked = read = [stop and self._stop(*stop) for stop in stops]
+        if self._predicts_timeout and any(stop and stop.message.is_timeout for stop in read):
             raise TooCostly(
                 f"emulating its launch would take more than {self._timeout:g} s;"
                 " run it on a GPU, or raise --kernel-timeout"
             )
-        real, screened, checked = (stop and self._stop(*stop) for stop in stops)
         return checks.choose(kernel.code, screened, checked, real)
 
     def _stop(self, finding: Report, printed: str) -> checks.Stop:

@@ -121,12 +121,9 @@ class Nvcc:
         ]
         # nvcc hands its arguments to a shell, so it is given only paths that need no quoting.
         with command_files.plain_directory() as temporary:
-            words = [command_files.quoted(word) for option in options for word in option]
-            (temporary / "options").write_bytes(b"\n".join(words))
             (temporary / "unit.cu").touch()
             arguments = [
-                "-Xcompiler",
-                f"@{temporary}/options",
+                *_for_host_compiler(options, temporary),
                 "-ptx",
                 "-lineinfo",
                 f"{temporary}/unit.cu",
@@ -157,7 +154,8 @@ class Nvcc:
         listing.unlink(missing_ok=True)
         # nvcc gives these options to the host's compiler again after preprocessing, so files are
         # included by the unit's text instead.
-        given = flags.sort(job.settings.flags).preprocessor
+        sorted_flags = flags.sort(job.settings.flags)
+        given = sorted_flags.preprocessor
         forced = [value for option, value in given if option in ("-include", "-imacros")]
         options = [
             ("-I", str(unit.shims)),
@@ -173,16 +171,14 @@ class Nvcc:
         names += [*(folder / name for name in unit.includes), unit.main]
         text = "".join(f'#include "{name}"\n' for name in names)
         with command_files.plain_directory() as temporary:
-            words = [command_files.quoted(word) for option in options for word in option]
-            (temporary / "options").write_bytes(b"\n".join(words))
             suffix = ".c" if unit.is_c else ".cpp" if unit.is_host_only else ".cu"
             main = temporary / f"unit{suffix}"
             main.write_bytes(
                 os.fsencode(text if unit.is_c or unit.is_cuda else _BOTH_PASSES + text)
             )
-            arguments = ["-Xcompiler", f"@{temporary}/options", "-lineinfo", "-c", str(main)]
+            arguments = [*_for_host_compiler(options, temporary), "-lineinfo", "-c", str(main)]
             arguments += ["-MD", "-MF", f"{temporary}/unit.d", "-o", f"{temporary}/unit.o"]
-            if flags.sort(job.settings.flags).is_relocatable:
+            if sorted_flags.is_relocatable:
                 arguments.append("-rdc=true")
             succeeded, printed = self._run(job.settings, arguments, job.timeout, temporary)
             if (temporary / "unit.d").exists():
@@ -277,6 +273,13 @@ def _installed() -> str | None:
     packaged = (file for entry in sys.path for file in Path(entry).glob("nvidia/cu*/bin/nvcc"))
     places = chain(["nvcc"], [f"{home}/bin/nvcc"] if home else [], packaged, [_USUAL_PLACE])
     return next(filter(None, (shutil.which(str(place)) for place in places)), None)
+
+
+def _for_host_compiler(options: Sequence[Sequence[str]], temporary: Path) -> list[str]:
+    """nvcc's arguments that pass on `options` in a file, where no shell sees them."""
+    words = [command_files.quoted(word) for option in options for word in option]
+    (temporary / "options").write_bytes(b"\n".join(words))
+    return ["-Xcompiler", f"@{temporary}/options"]
 
 
 def _own_macros(unit: TranslationUnit, of_hip: Sequence[str]) -> list[tuple[str, str]]:
