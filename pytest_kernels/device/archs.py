@@ -62,6 +62,8 @@ class Architecture:
     compute_unit: ComputeUnit | None
     # AMD's major version, such as 9 for gfx942.
     generation: int = 0
+    # The CDNA version, from 1 for gfx908. The emulator runs the machine code of these alone.
+    cdna: int = 0
     # Whether the 8-bit floats are FNUZ or OCP. The same byte differs between them by a factor of 2.
     fnuz: bool = False
     # Whether a memory access has scope bits. If not, its `glc` bit asks for device-wide coherence.
@@ -116,11 +118,12 @@ _GENERIC = {
 # A generic target shares the row of its chip with the fewest registers and the least LDS.
 _FAMILIES = {
     "gfx900 gfx902 gfx904 gfx906 gfx909 gfx90c gfx9-generic": _gfx9(10, 256, 4),
-    "gfx908": replace(_gfx9(10, 256, 4), has_general_blgp=True),
-    "gfx90a": replace(_gfx9(8, 512, 8), has_general_blgp=True, flushes_16_bit_inputs=True),
-    "gfx940 gfx941 gfx942 gfx9-4-generic": replace(_gfx9(8, 512, 8), has_scope_bits=True),
+    "gfx908": replace(_gfx9(10, 256, 4), cdna=1, has_general_blgp=True),
+    "gfx90a": replace(_gfx9(8, 512, 8), cdna=2, has_general_blgp=True, flushes_16_bit_inputs=True),
+    "gfx940 gfx941 gfx942 gfx9-4-generic": replace(_gfx9(8, 512, 8), cdna=3, has_scope_bits=True),
     "gfx950": replace(
         _gfx9(8, 512, 8, lds_granule=1280),
+        cdna=4,
         has_scope_bits=True,
         lds_bytes=160 * KIB,
         fnuz=False,

@@ -54,6 +54,8 @@ class Program:
     reserved_lds: int = -1
     stack_slots: list[str] = field(default_factory=list)
     lockstep: bool = True
+    # Whether this is machine code, which runs on every lane and keeps its own `exec` mask.
+    sets_exec: bool = False
     code_object_version: int = 4
     uses_hostcalls: bool = False
     # The (hash, text) of each constant format string, if `printf` is buffered.

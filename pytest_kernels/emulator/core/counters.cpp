@@ -75,7 +75,7 @@ void Counters::execute(const Wave& wave, const Instr& instr) {
   for (const auto& [site, instructions, matrix] : function.work[&instr - function.code.data()]) {
     Counts& counts = sites[wave.cited(site)];
     counts.instructions += instructions;
-    counts.lanes += u64(instructions) * __builtin_popcountll(wave.active);
+    counts.lanes += u64(instructions) * __builtin_popcountll(wave.active & wave.exec);
     counts.matrix += matrix;
   }
 }

@@ -52,7 +52,8 @@ struct Program {
   // log2 of the bytes that share one cell of the race filter: the kernel's narrowest store.
   u32 global_shift = 0, lds_shift = 0;
   bool lockstep = true;
-  i64 reserved_lds = -1;  // the index of the LDS array that the driver fills, if it is used
+  bool sets_exec = false;  // machine code runs on every lane, and masks its own effects
+  i64 reserved_lds = -1;   // the index of the LDS array that the driver fills, if it is used
 };
 
 Handler find_handler(const std::string& name);

@@ -108,19 +108,24 @@ u64 Dispatch::value_of(const Uniform& uniform) {
     }
     case Uniform::kArgumentAddress:
       return holding("the kernel's arguments", request.arguments) + start();
+    case Uniform::kArgumentBlock: {
+      std::string block(request.arguments);
+      block.resize(uniform.offset);
+      return holding("the kernel's arguments",
+                     (block + hidden_arguments()).substr(0, uniform.index));
+    }
+    case Uniform::kArgumentWord: {
+      u32 word = 0;
+      request.arguments.copy(reinterpret_cast<char*>(&word), sizeof word,
+                             std::min<u64>(uniform.index, request.arguments.size()));
+      return word;
+    }
     case Uniform::kVariable:
       return machine.variable(request.variables, program, uniform.index)->base;
     case Uniform::kDispatch:
       return holding("the dispatch packet",
                      dispatch_packet(request.grid, request.block, lds_bytes()));
-    case Uniform::kImplicitArguments: {
-      const ImplicitPointers pointers{hostcall_buffer ? hostcall_buffer->base : 0,
-                                      grid_info_address(), printf_buffer ? printf_buffer->base : 0,
-                                      heap_state ? heap_state->base : 0};
-      return holding("the implicit arguments",
-                     implicit_arguments(program.code_object_version, request.grid, request.block,
-                                        request.shared, pointers));
-    }
+    case Uniform::kImplicitArguments: return holding("the implicit arguments", hidden_arguments());
     case Uniform::kGridSize: return request.grid.at(uniform.index);
     case Uniform::kBlockSize: return request.block.at(uniform.index);
     case Uniform::kDynamicLds: return request.shared;
@@ -128,6 +133,14 @@ u64 Dispatch::value_of(const Uniform& uniform) {
       return request.cooperative ? grid_info_address() + kGridBarrierOffset : 0;
   }
   return 0;
+}
+
+std::string Dispatch::hidden_arguments() {
+  const ImplicitPointers pointers{hostcall_buffer ? hostcall_buffer->base : 0, grid_info_address(),
+                                  printf_buffer ? printf_buffer->base : 0,
+                                  heap_state ? heap_state->base : 0};
+  return implicit_arguments(program.code_object_version, request.grid, request.block,
+                            request.shared, pointers);
 }
 
 u64 Dispatch::holding(const char* name, std::string_view bytes, bool read_only) {

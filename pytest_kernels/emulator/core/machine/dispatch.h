@@ -15,6 +15,7 @@ class Dispatch {
  private:
   Launch describe();
   u64 value_of(const Uniform& uniform);
+  std::string hidden_arguments();
   u64 holding(const char* name, std::string_view bytes, bool read_only = true);
   u64 grid_info_address();
   u64 lds_bytes() const { return request.kernel.lds_bytes + request.shared; }

@@ -40,6 +40,8 @@ Uniform read_uniform(const Value& record) {
   static const std::unordered_map<std::string, Uniform::Kind> kinds{
       {"argument", Uniform::kArgument},
       {"argument_address", Uniform::kArgumentAddress},
+      {"argument_block", Uniform::kArgumentBlock},
+      {"argument_word", Uniform::kArgumentWord},
       {"variable", Uniform::kVariable},
       {"dispatch", Uniform::kDispatch},
       {"implicitarg", Uniform::kImplicitArguments},
@@ -69,6 +71,7 @@ LoadedProgram::LoadedProgram(std::string_view lowered) {
   program.global_shift = 63 - __builtin_clzll(record["narrowest_global_store"].as());
   program.lds_shift = 63 - __builtin_clzll(record["narrowest_lds_store"].as());
   program.lockstep = record["lockstep"].as<bool>();
+  program.sets_exec = record["sets_exec"].as<bool>();
   program.reserved_lds = record["reserved_lds"].as<i64>();
   for (const Value& each : record["uniforms"]) uniforms.push_back(read_uniform(each));
   for (const Value& each : record["variables"]) variables.push_back(read_variable(each));

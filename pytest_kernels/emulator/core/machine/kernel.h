@@ -27,6 +27,8 @@ struct Uniform {
   enum Kind {
     kArgument,
     kArgumentAddress,
+    kArgumentBlock,  // with the hidden arguments; takes its size and their offset
+    kArgumentWord,   // takes an offset among the explicit arguments
     kVariable,
     kDispatch,
     kImplicitArguments,

@@ -104,6 +104,21 @@ void ballot(Wave& wave, const Instr& instr) {
   each_lane(wave.active, [&](int lane) { r.set_shadow<u64>(instr.d, lane, open, origin); });
 }
 
+// Gives each lane its own bit of the mask `a`, which is the same in every lane.
+void own_bit(Wave& wave, const Instr& instr) {
+  const Registers& r = wave.registers;
+  const Mask mask = r.value<u64>(instr.a)[0];
+  write_result<u32>(wave, instr, [&](u32* out) {
+    for (int base = 0; base < wave.width; base += 32)
+      for (int lane = 0; lane < 32; ++lane)
+        out[base + lane] = (u32(mask >> base) & kLaneBits[lane]) != 0;
+  });
+  each_lane(r.shadow_at<u64>(instr.a, 0),
+            [&](int lane) { r.set_shadow(instr.d, lane, 1, r.origin(instr.a)[0]); });
+}
+
+void set_exec(Wave& wave, const Instr& instr) { wave.exec = wave.registers.value<u64>(instr.a)[0]; }
+
 }  // namespace
 
 void add_cross_lane_handlers(Handlers& handlers) {
@@ -111,6 +126,8 @@ void add_cross_lane_handlers(Handlers& handlers) {
                    {"scatter", scatter},
                    {"first_active", first_active},
                    {"rearrange", rearrange},
+                   {"own_bit", own_bit},
+                   {"set_exec", set_exec},
                    {"ballot", ballot}});
 }
 

@@ -91,6 +91,7 @@ Wave::Wave(Run& run, Block& block, u32 index)
       idle_frames(run.program.functions.size()) {
   const auto& shape = run.launch.block;
   launched = first_lanes(std::min<int>(width, run.launch.threads() - index * width));
+  if (run.program.sets_exec) launched = first_lanes(width);
   for (int lane = 0; lane < kLanes; ++lane) {
     const u32 thread = index * width + lane;
     thread_ids[0].lanes[lane] = thread % shape[0];

@@ -118,7 +118,8 @@ struct Wave {
   Registers registers{};
   const Instr *pc = nullptr, *resume = nullptr;
   Mask active = 0, launched;
-  Mask live = 0;  // the lanes that have not exited; in lockstep they all exit together
+  Mask exec = kAllLanes;  // as machine code last set it
+  Mask live = 0;          // the lanes that have not exited; in lockstep they all exit together
   std::vector<Parked> parked;
   int width;
   const bool lockstep;

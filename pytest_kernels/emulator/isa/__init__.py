@@ -1,0 +1,1 @@
+"""Translates the machine code of AMD's CDNA architectures into wave programs."""

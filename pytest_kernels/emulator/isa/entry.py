@@ -1,0 +1,50 @@
+"""The registers that the hardware sets when it starts a wave."""
+
+from __future__ import annotations
+
+import functools
+
+from pytest_kernels.emulator.isa.context import Context
+from pytest_kernels.emulator.isa.register_file import RegisterFile
+from pytest_kernels.emulator.isa.syntax import VGPRS
+from pytest_kernels.emulator.lower import values
+from pytest_kernels.emulator.lower.code import ZERO, Code, Constant, Reg
+
+
+def _uniform(context: Context, code: Code, *description: object, wide: bool = True) -> Reg:
+    return code.constant(Constant.UNIFORM, context.uniform(*description), wide=wide)
+
+
+def argument_block(context: Context, code: Code) -> Reg:
+    """The address of the arguments, which the hidden ones follow."""
+    kernel = context.kernel
+    first_hidden = min((at for _, at, _ in kernel.hidden_arguments), default=kernel.argument_bytes)
+    return _uniform(context, code, "argument_block", kernel.argument_bytes, first_hidden)
+
+
+def _sgpr_words(context: Context, code: Code, name: str) -> list[Reg]:
+    """Empty for a value that is not modelled, which is then undefined."""
+    if name in ("block_x", "block_y", "block_z"):
+        return [code.op("block_id", imms=("xyz".index(name[-1]),))]
+    if name == "arguments":
+        return values.split(code, argument_block(context, code))
+    if name == "dispatch":
+        return values.split(code, _uniform(context, code, "dispatch"))
+    return {"dispatch_id": [ZERO, ZERO]}.get(name, [])
+
+
+def start_wave(context: Context, code: Code, registers: RegisterFile) -> None:
+    descriptor, initial = context.descriptor, dict[int, Reg]()
+    for name, first in descriptor.sgprs.items():
+        initial.update(enumerate(_sgpr_words(context, code, name), first))
+    for word, register in enumerate(descriptor.preloaded, descriptor.preload_offset):
+        initial[register] = _uniform(context, code, "argument_word", 4 * word, wide=False)
+    ids = [code.op("thread_id", imms=(axis,)) for axis in range(3)]
+    wanted = ids[: descriptor.thread_id_dimensions]
+    if context.architecture.cdna >= 2:
+        fields = (code.op("shl_by32", id_, imms=(10 * n,)) for n, id_ in enumerate(wanted) if n)
+        wanted = [functools.reduce(functools.partial(code.op, "or32"), fields, ids[0])]
+    initial.update(enumerate(wanted, VGPRS))
+    # The lanes past the end of a block have ids that go on in z.
+    has_thread = code.op("ult32", ids[2], _uniform(context, code, "block_size", 2, wide=False))
+    registers.initialise(initial, has_thread)

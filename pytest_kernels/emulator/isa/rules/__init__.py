@@ -1,0 +1,16 @@
+"""The rules that lower machine instructions. Importing this package registers them all."""
+
+from __future__ import annotations
+
+from pytest_kernels.emulator.isa.rules import control, scalar
+from pytest_kernels.emulator.isa.step import Step, rule_for
+
+__all__ = ["control", "lower", "scalar"]
+
+
+def lower(step: Step) -> None:
+    if (found := rule_for(step.mnemonic)) is None:
+        raise step.unsupported()
+    found[0](step, *found[1])
+    if step.modifiers:
+        raise step.unsupported(f", for its `{next(iter(step.modifiers))}`")
