@@ -30,6 +30,11 @@ _ACCESSES = frozenset(f"{v}_{s}" for v in ("load", "store", "atomic") for s in (
 Tickets = Mapping[int, Reg]
 
 
+def gfx9_counts(bits: int) -> tuple[int, int]:
+    """The count that the operand of an `s_waitcnt` gives each of `COUNTERS`."""
+    return bits & 15 | bits >> 10 & 48, bits >> 8 & 15
+
+
 def issue(code: Code, conditions: Mapping[int, Reg], results: Iterable[Reg]) -> None:
     """Counts an instruction in assembly in each counter whose condition holds."""
     if code.waits:

@@ -6,7 +6,7 @@ from pytest_kernels.emulator.isa.addresses import CODE_APERTURE, branch_target
 from pytest_kernels.emulator.isa.blocks import label
 from pytest_kernels.emulator.isa.step import Step, lowers
 from pytest_kernels.emulator.isa.syntax import EXEC, SCC, VCC
-from pytest_kernels.emulator.lower import integers
+from pytest_kernels.emulator.lower import integers, waits
 from pytest_kernels.emulator.lower.code import TRUE, Reg
 from pytest_kernels.emulator.lower.types import I64
 
@@ -75,6 +75,14 @@ def _trap(step: Step) -> None:
 @lowers("s_barrier")
 def _barrier(step: Step) -> None:
     step.code.emit("barrier", imms=[0])
+
+
+@lowers("s_waitcnt")
+def _wait(step: Step) -> None:
+    step.modifiers.clear()  # the encoding has the counts
+    vm, lgkm = waits.gfx9_counts(step.instruction.immediate)
+    if vm == 0 or lgkm == 0:
+        step.code.emit("drain", imms=[vm == 0])
 
 
 @lowers("s_mem(?:real)?time")

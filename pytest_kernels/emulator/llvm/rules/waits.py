@@ -39,8 +39,8 @@ def _decode(step: Step, name: str, bits: int) -> Counts:
     if name != "cnt":
         return {_GFX12_NAMES.get(name, name.removeprefix("cnt_")): bits}
     if (generation := _generation(step)) <= 10:
-        lgkm = bits >> 8 & (15 if generation == 9 else 63)
-        return {"vmcnt": bits & 15 | bits >> 10 & 48, "lgkmcnt": lgkm}
+        vm, lgkm = waits.gfx9_counts(bits)
+        return {"vmcnt": vm, "lgkmcnt": lgkm if generation == 9 else bits >> 8 & 63}
     # gfx12 keeps `s_waitcnt` only as a wait for everything.
     return {"vmcnt": bits >> 10 & 63, "lgkmcnt": bits >> 4 & 63} if generation == 11 else _IDLE
 
