@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from pytest_kernels.device.disassembly import Disassembly
-from pytest_kernels.emulator.isa import addresses, effects, syntax
+from pytest_kernels.emulator.isa import addresses, effects, indexing, syntax
 from pytest_kernels.emulator.isa.syntax import Instruction
 
 ENTRY = "entry"
@@ -46,8 +46,8 @@ def label(address: int) -> str:
     return f"{address:#x}"
 
 
-def graph_from(disassembly: Disassembly, start: int) -> Graph:
-    return _Search(disassembly).run(start)
+def graph_from(disassembly: Disassembly, start: int, vgprs: int) -> Graph:
+    return _Search(disassembly, vgprs).run(start)
 
 
 def _is_jump(instruction: Instruction) -> bool:
@@ -56,8 +56,8 @@ def _is_jump(instruction: Instruction) -> bool:
 
 
 class _Search:
-    def __init__(self, disassembly: Disassembly) -> None:
-        self._disassembly = disassembly
+    def __init__(self, disassembly: Disassembly, vgprs: int) -> None:
+        self._disassembly, self._vgprs = disassembly, vgprs
         self._parsed: dict[int, Instruction] = {}
         self._before: dict[int, Instruction] = {}
         self._computed: dict[int, int] = {}
@@ -150,9 +150,11 @@ class _Search:
 
     def _block(self, address: int, leaders: set[int]) -> Block:
         instructions: list[Instruction] = []
+        successors: list[int] = []
         while instruction := self._at(address):
             instructions.append(instruction)
             address = instruction.next
             if _is_jump(instruction) or address in leaders:
-                return Block(instructions, self._successors(instruction))
-        return Block(instructions, [])
+                successors = self._successors(instruction)
+                break
+        return Block(list(indexing.mark(instructions, self._vgprs)), successors)

@@ -23,7 +23,7 @@ class Context(Tables):
         self.architecture = target.architecture
         self.descriptor = Descriptor.read(self.kernel.descriptor, self.architecture)
         start = self.kernel.address + (_PRELOAD_PROLOGUE_BYTES if self.descriptor.preloaded else 0)
-        self.graph = blocks.graph_from(disassembly, start)
+        self.graph = blocks.graph_from(disassembly, start, self.descriptor.vgprs)
         program = Program(code_object_version=disassembly.code_object_version, sets_exec=True)
         first = disassembly.lines.get(start)
         super().__init__(program, target, self.positions(first.place if first else 0))

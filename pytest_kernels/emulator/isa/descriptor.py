@@ -33,6 +33,7 @@ class Descriptor:
     preloaded: range
     thread_id_dimensions: int
     # How many registers of each kind the wave is given.
+    allocated_sgprs: int
     vgprs: int
     agprs: int
     # The MODE register.
@@ -64,6 +65,7 @@ class Descriptor:
             preload_offset=field(58, 7, 9),
             preloaded=preloaded,
             thread_id_dimensions=field(52, 11, 2) + 1,
+            allocated_sgprs=16 * (field(48, 6, 4) // 2 + 1),
             vgprs=vgprs,
             agprs=agprs,
             mode=field(48, 12, 8)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.disassembly import Disassembly
-from pytest_kernels.emulator.isa import entry, rules
+from pytest_kernels.emulator.isa import allocation, entry, rules
 from pytest_kernels.emulator.isa.blocks import ENTRY, label
 from pytest_kernels.emulator.isa.context import Context
 from pytest_kernels.emulator.isa.register_file import RegisterFile
@@ -43,20 +43,28 @@ class _Lowering:
 
     def _block(self, name: str) -> None:
         block, code = self._graph.blocks[name], self._code
-        counted = []
+        counted: list[tuple[int, bool]] = []
+        last_change = None
         try:
             for instruction in block.instructions:
                 code.site = self._sites.of(instruction)
                 counted.append((code.site, "mfma" in instruction.mnemonic))
+                earlier = self._registers.exec_change
                 self._instruction(instruction)
+                # Lanes are counted under the mask that each instruction runs with.
+                if self._registers.exec_change is not earlier:
+                    self._builder.count(name, counted, after=last_change)
+                    counted, last_change = [], self._registers.exec_change
             self._fall_through(block.successors)
         except Unsupported as unsupported:
             code.emit("fail", [TRUE], imms=[self._context.note("not-emulated", str(unsupported))])
             code.emit("return", [TRUE])
-        self._builder.count(name, counted)
+        self._builder.count(name, counted, after=last_change)
 
     def _instruction(self, instruction: Instruction) -> None:
-        rules.lower(Step(self._context, self._code, self._registers, instruction))
+        step = Step(self._context, self._code, self._registers, instruction)
+        allocation.check(step)
+        rules.lower(step)
 
     def _fall_through(self, successors: list[int]) -> None:
         code = self._code

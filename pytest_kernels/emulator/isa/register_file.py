@@ -13,7 +13,7 @@ from pytest_kernels.emulator.isa import effects, masks
 from pytest_kernels.emulator.isa.blocks import ENTRY, Graph
 from pytest_kernels.emulator.isa.syntax import EXEC, REGISTERS, VGPRS, Instruction
 from pytest_kernels.emulator.lower import values
-from pytest_kernels.emulator.lower.code import Reg
+from pytest_kernels.emulator.lower.code import Reg, WaveOp
 from pytest_kernels.emulator.lower.function import FunctionBuilder
 from pytest_kernels.emulator.lower.registers import Registers
 
@@ -25,6 +25,8 @@ _EXEC = (EXEC, EXEC + 1)
 def _after(instruction: Instruction, unmerged: set[int], assigned: set[int]) -> None:
     """Updates both sets as lowering the instruction will."""
     written = effects.writes(instruction)
+    if "movreld" in instruction.mnemonic:
+        written += instruction.indexed
     vectors = {each for each in written if each >= VGPRS}
     assigned.update(written)
     assigned.update(each + _KEPT for each in vectors - unmerged)
@@ -72,6 +74,8 @@ class RegisterFile:
         assigned[ENTRY] = {_ENABLED, *range(VGPRS + 3), *range(VGPRS + _KEPT, VGPRS + _KEPT + 3)}
         self.values = Registers(builder, assigned)
         self._unmerged: set[int] = set()
+        # The latest operation that told the core of a new mask.
+        self.exec_change: WaveOp | None = None
 
     def start(self, label: str) -> None:
         self.values.block, self._unmerged = label, set(self._unmerged_at[label])
@@ -126,4 +130,4 @@ class RegisterFile:
         for register, word in zip(_EXEC, values.split(self._code, mask), strict=True):
             self.values.write(register, word)
         self.values.write(_ENABLED, masks.lanes_of(self._code, mask))
-        self._code.emit("set_exec", [mask])
+        self.exec_change = self._code.emit("set_exec", [mask])

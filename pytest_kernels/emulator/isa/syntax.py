@@ -57,6 +57,8 @@ class Instruction:
     operands: tuple[Operand, ...]
     # Such as `offset:16`. A flag such as `glc` has the empty value.
     modifiers: Mapping[str, str]
+    # The registers among which `m0` chooses, for an indexed move.
+    indexed: range = range(0)
 
     @property
     def next(self) -> int:

@@ -24,7 +24,7 @@ class FunctionBuilder:
         self.loops = {node.header: node for node in self.order if isinstance(node, Loop)}
         self._latches: dict[Loop, WaveOp] = {}
         self._back_edge_sites: dict[Loop, int] = {}
-        self._work: dict[str, list[tuple[int, int, int]]] = {}
+        self._work: dict[tuple[str, WaveOp | None], list[tuple[int, int, int]]] = {}
 
     def blocks(self) -> Iterator[str]:
         """Starts each reachable block in turn, for the caller to fill."""
@@ -61,13 +61,18 @@ class FunctionBuilder:
             branch.outs.append(phi)
             branch.ins.append(value)
 
-    def count(self, label: str, instructions: Iterable[tuple[int, bool]]) -> None:
-        """Takes each counted instruction's site, and whether it is a matrix instruction."""
+    def count(
+        self, label: str, instructions: Iterable[tuple[int, bool]], after: WaveOp | None = None
+    ) -> None:
+        """Takes each counted instruction's site, and whether it is a matrix instruction.
+
+        They count for the lanes that start the block, or that are enabled `after` an operation.
+        """
         total, matrix = Counter[int](), Counter[int]()
         for site, is_matrix in instructions:
             total[site] += 1
             matrix[site] += is_matrix
-        self._work[label] = [(site, count, matrix[site]) for site, count in total.items()]
+        self._work[label, after] = [(site, count, matrix[site]) for site, count in total.items()]
 
     def finish(
         self,
@@ -91,9 +96,14 @@ class FunctionBuilder:
         self._note_narrowest_stores(program)
         waits.add_checks(code)
         function: dict[str, Any] = assemble(code, parameters, results)
-        starts = function["block_starts"]
-        function["work"] = [(starts[self.numbers[at]], each) for at, each in self._work.items()]
+        function["work"] = [
+            (self._index(function["block_starts"], *at), each) for at, each in self._work.items()
+        ]
         program.functions.append(function)
+
+    def _index(self, starts: Sequence[int], label: str, after: WaveOp | None) -> int:
+        number = self.numbers[label]
+        return starts[number] + (self.code.blocks[number].index(after) + 1 if after else 0)
 
     def _loop_blocks(self, loop: Loop) -> range:
         return range(self.numbers[loop.header], self.numbers[loop] + 1)

@@ -264,7 +264,8 @@ class FindingMessage:
         return [f"race on {self._where()}", *remarks]
 
     def _out_of_bounds(self, _: str) -> list[str]:
-        assert self._spot
+        if not self._spot:
+            return f"out-of-bounds {self._note}".splitlines()
         space, _label, offset, extent = self._spot
         if self._note:
             name, _, type_ = self._note.partition("\n")
