@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from pytest_kernels.emulator.isa.rules import control, indexed, scalar
+from pytest_kernels.emulator.isa.rules import control, indexed, matrix, scalar
 from pytest_kernels.emulator.isa.step import Step, rule_for
 
-__all__ = ["control", "indexed", "lower", "scalar"]
+__all__ = ["control", "indexed", "lower", "matrix", "scalar"]
 
 
 def lower(step: Step) -> None:
