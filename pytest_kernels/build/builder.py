@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_kernels.build import batches, instance_json, program_json
 from pytest_kernels.build.batches import Batch, BatchProgress
@@ -22,6 +23,9 @@ from pytest_kernels.build.toolchain import Toolchain
 from pytest_kernels.device.instance import Instance, Request
 from pytest_kernels.device.program import BuiltProgram, HostFunction, ProgramRequest
 from pytest_kernels.findings import BuildError, SetupError, suggest
+
+if TYPE_CHECKING:
+    from pytest_kernels.cxx.syntax import Node
 
 _POLL_SECONDS = 0.1
 # The most times that an instance is built if each build is already out of date when it ends.
@@ -160,6 +164,25 @@ class Builder:
         """Caches the result of `make` under `name`. All the instances of a batch share it."""
         with self._while_building():
             return self._cache.store.derived(instance.code_object.parent, name, make)
+
+    def device_functions(self, request: Request) -> list[Node]:
+        """The syntax tree of each of the user's device functions. Raises like `get`."""
+        from pytest_kernels.build.syntax_reading import SyntaxReading
+        from pytest_kernels.cxx import syntax
+
+        self.built(request)
+        store, directory = self._cache.store, self._results[request][1].directory
+
+        def read() -> bytes:
+            name, record = digest_json(directory.name, "reading"), store.load(directory.name)
+            if record is None:
+                raise BuildError(f"the build of {request.title} was removed while it was in use")
+            with store.lock(name), store.scratch(name) as scratch:
+                reading = SyntaxReading(self._cache, self.portable(request), record, scratch)
+                return syntax.to_bytes(reading.functions())
+
+        with self._while_building():
+            return syntax.from_bytes(store.derived(directory, "syntax", read))
 
     def close(self) -> None:
         """Ends the lease, so that the records that this builder used may be pruned."""

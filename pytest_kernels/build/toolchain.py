@@ -7,10 +7,14 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from pytest_kernels.build.diagnostics import Diagnostic
 from pytest_kernels.device.instance import Resources
+
+if TYPE_CHECKING:
+    from pytest_kernels.cxx.syntax import Node
+    from pytest_kernels.cxx.syntax.sources import Sources
 
 INCLUDE = Path(__file__).parents[1] / "include"
 DEFAULT_FLAGS = ("-O3", "-std=c++17")
@@ -89,6 +93,9 @@ class TranslationUnit:
     early_macros: tuple[str, ...] = ()
     # Whether nvcc should leave the source to the host's compiler, as it does a `.cpp` file.
     is_host_only: bool = False
+    # If it is not empty: the text to compile for each of the project's files, as the compiler
+    # names them. The files themselves are left alone.
+    edited: Mapping[str, bytes] = field(default_factory=dict)
 
     @property
     def is_c(self) -> bool:
@@ -168,6 +175,14 @@ class Toolchain(Protocol):
 
     def add_checks(self, job: CompileJob, *units: TranslationUnit) -> Checked:
         """Compiles units once more, with checks for the emulator, and links their device code."""
+
+    def read_syntax(
+        self, job: CompileJob, unit: TranslationUnit, sources: Sources, libraries: Sequence[str]
+    ) -> list[Node]:
+        """The device functions in `sources`. Raises BuildError if the unit does not compile.
+
+        `libraries` are headers that the sources include, and whose trees would be slow to print.
+        """
 
     def assemble(self, job: CompileJob, translated: Path, entries: int) -> Binary: ...
 

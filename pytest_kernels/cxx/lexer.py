@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 
 _COMMENT = r"//(?:.*\\\r?\n)*.*|/\*(?s:.*?)\*/"
 _LITERAL = "|".join(
@@ -23,11 +24,29 @@ _TOKEN = re.compile(rf"{_COMMENT}|{_DIRECTIVE}|(?P<token>{_LITERAL}|\w+|::|\.\.\
 def tokens(text: str) -> Iterator[tuple[str, int]]:
     """Each token and its line number. Comments and preprocessor directives are left out."""
     line, counted_to = 1, 0
-    for match in _TOKEN.finditer(text):
-        if token := match["token"]:
-            line += text.count("\n", counted_to, match.start())
-            counted_to = match.start()
-            yield token, line
+    for match in matches(text):
+        line += text.count("\n", counted_to, match.start())
+        counted_to = match.start()
+        yield match[0], line
+
+
+def matches(
+    text: str, start: int = 0, end: int = sys.maxsize, directives: bool = False
+) -> Iterator[re.Match[str]]:
+    """Finds the tokens between two offsets. With `directives`, each of those is a token too."""
+    for match in _TOKEN.finditer(text, start, end):
+        if match["token"] or (directives and match[0][0] != "/"):
+            yield match
+
+
+def closing(tokens: Iterable[re.Match[str]]) -> re.Match[str] | None:
+    """The token that closes the parenthesis with which `tokens` start, if they do."""
+    depth = 0
+    for token in tokens:
+        depth += (token[0] == "(") - (token[0] == ")")
+        if depth <= 0:
+            return token if depth == 0 and token[0] == ")" else None
+    return None
 
 
 def without_comments(text: str) -> str:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_kernels.build import diagnostics
 from pytest_kernels.build.compilers import command_files, linker, process
@@ -26,6 +27,10 @@ from pytest_kernels.build.toolchain import (
     is_relocatable,
 )
 from pytest_kernels.findings import BuildError, SetupError
+
+if TYPE_CHECKING:
+    from pytest_kernels.cxx.syntax import Node
+    from pytest_kernels.cxx.syntax.sources import Sources
 
 _HOW_TO_GET = (
     "install ROCm or your system's package (`apt install hipcc`), "
@@ -113,6 +118,33 @@ class Hipcc:
             modules.append(front.output)
         return checked.optimise(job, modules)
 
+    def read_syntax(
+        self, job: CompileJob, unit: TranslationUnit, sources: Sources, libraries: Sequence[str]
+    ) -> list[Node]:
+        from pytest_kernels.cxx.syntax import clang_json
+
+        # Clang does not print what a precompiled header holds.
+        units = [unit]
+        if libraries and (header := self._precompile_libraries(job, unit, libraries)):
+            units.insert(0, replace(unit, precompiled=header))
+        for each in units:  # the first fails if the source's macros must precede a library
+            first, arguments = self._unit_arguments(job, each)
+            arguments += ["-w", "-fsyntax-only", *_for_cc1("-ast-dump=json"), str(each.main)]
+            succeeded, printed = self._run(job.settings, arguments, job.timeout, first)
+            if succeeded:
+                return clang_json.device_functions(printed, sources)
+        error = re.search(r"^(?! ).*error: .*", printed, re.M)
+        raise BuildError(error[0] if error else "hipcc failed")
+
+    def _precompile_libraries(
+        self, job: CompileJob, unit: TranslationUnit, libraries: Sequence[str]
+    ) -> Path | None:
+        header = job.scratch / "libraries.h"
+        header.write_bytes(os.fsencode("".join(f"#include <{name}>\n" for name in libraries)))
+        alone = replace(unit, includes=unit.includes[:1], main=header)
+        options = ["-w", *_for_cc1("-emit-pch")]
+        return self._compile_unit(job, alone, header.with_suffix(".pch"), *options).output
+
     def assemble(self, job: CompileJob, translated: Path, entries: int) -> Binary:
         return code_object.assemble(job, translated, entries)
 
@@ -176,7 +208,18 @@ class Hipcc:
         *options: str,
         mode: Sequence[str] = _DEVICE_ONLY,
     ) -> Translation:
+        first, arguments = self._unit_arguments(job, unit)
+        return self._compile(job, [*arguments, *options, str(unit.main)], output, first, mode)
+
+    def _unit_arguments(
+        self, job: CompileJob, unit: TranslationUnit
+    ) -> tuple[list[str], list[str]]:
+        """The arguments that go before the user's flags, and those that go after."""
         arguments = [word for file in unit.includes for word in ("-include", file)]
+        for number, (name, text) in enumerate(unit.edited.items()):
+            if text != (job.settings.folder / name).read_bytes():
+                (copy := job.scratch / f"edited-{number}").write_bytes(text)
+                arguments += _for_cc1("-remap-file", f"{name};{copy}")
         if unit.precompiled:
             # The cache has checked the header's inputs by content. Clang would compare their
             # modification times, so its own check is turned off.
@@ -185,7 +228,7 @@ class Hipcc:
             # Static kernels get this in their names, which must be the same in the checked IR.
             arguments.append(f"-cuid={digest_json(unit.includes[1:] or str(unit.main))}")
         first = ["-I", str(unit.shims), *embedding.shuffle_flags(job.installation.clang_version)]
-        return self._compile(job, [*arguments, *options, str(unit.main)], output, first, mode)
+        return first, arguments
 
     def _compile(
         self,

@@ -10,10 +10,12 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_kernels.build.compilers import command_files, linker, process
 from pytest_kernels.build.compilers.executable import Executable
 from pytest_kernels.build.compilers.nvidia import driver_commands, embedding, flags, messages, ptx
+from pytest_kernels.build.compilers.nvidia.mirror import Mirror
 from pytest_kernels.build.toolchain import (
     INCLUDE,
     Binary,
@@ -27,6 +29,10 @@ from pytest_kernels.build.toolchain import (
 from pytest_kernels.device.program import LINKER_INPUT
 from pytest_kernels.device.stored_ir import OWN_FOLDER
 from pytest_kernels.findings import BuildError, SetupError
+
+if TYPE_CHECKING:
+    from pytest_kernels.cxx.syntax import Node
+    from pytest_kernels.cxx.syntax.sources import Sources
 
 _HOW_TO_GET = (
     "run `pip install 'pytest-kernels[cuda]'`, install the CUDA toolkit,"
@@ -105,14 +111,30 @@ class Nvcc:
         return None
 
     def translate(self, job: CompileJob, unit: TranslationUnit) -> Translation:
-        listing, output = job.scratch / "unit.d", job.scratch / "unit.ptx"
+        return self._device_pass(job, unit, job.scratch / "unit.ptx", "-ptx", "-lineinfo")
+
+    def read_syntax(
+        self, job: CompileJob, unit: TranslationUnit, sources: Sources, libraries: Sequence[str]
+    ) -> list[Node]:
+        from pytest_kernels.cxx.syntax import from_tokens, preprocessed
+
+        made = self._device_pass(job, unit, job.scratch / "unit.ii", "-E", "-Xcompiler", "-dD")
+        if made.output is None:
+            raise BuildError(next((each.text for each in made.diagnostics), "nvcc failed"))
+        tokens = preprocessed.users_tokens(made.output.read_bytes().decode("latin-1"), sources)
+        return from_tokens.device_functions(tokens, sources)
+
+    def _device_pass(
+        self, job: CompileJob, unit: TranslationUnit, output: Path, *mode: str
+    ) -> Translation:
+        listing, mirror = job.scratch / "unit.d", Mirror(job, unit)
         listing.unlink(missing_ok=True)
-        forced = ["cuda_runtime.h", *unit.includes, str(unit.main)]
+        forced = ["cuda_runtime.h", *map(mirror.file, unit.includes), str(unit.main)]
         options = [
             ("-I", str(unit.shims)),
             *_own_macros(unit, _MACROS),
             ("-include", forced[0]),
-            *flags.sort(job.settings.flags).preprocessor,
+            *mirror.options(flags.sort(job.settings.flags).preprocessor),
             *_own_headers(unit),
             *(("-include", file) for file in forced[1:]),
             # gcc would otherwise list a header by a link's target, and miss a change of the link.
@@ -122,12 +144,7 @@ class Nvcc:
         # nvcc hands its arguments to a shell, so it is given only paths that need no quoting.
         with command_files.plain_directory() as temporary:
             (temporary / "unit.cu").touch()
-            arguments = [
-                *_for_host_compiler(options, temporary),
-                "-ptx",
-                "-lineinfo",
-                f"{temporary}/unit.cu",
-            ]
+            arguments = [*_for_host_compiler(options, temporary), *mode, f"{temporary}/unit.cu"]
             arguments += ["-o", f"{temporary}/unit.ptx"]
             succeeded, printed = self._run(job.settings, arguments, job.timeout, temporary)
             if succeeded := succeeded and listing.exists():
