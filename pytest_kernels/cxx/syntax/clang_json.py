@@ -69,7 +69,7 @@ def device_functions(dump: str, sources: Sources) -> list[Node]:
     converter = _Converter(sources)
     decoder = json.JSONDecoder(object_hook=converter.complete_location)
     unit, _ = decoder.raw_decode(dump, dump.index('{\n  "id"'))
-    # An explicit instantiation repeats its template's text, and one macro may define many functions.
+    # An explicit instantiation repeats its template. A macro may define several functions.
     found: dict[object, Node] = {}
     for function in converter.search(unit):
         name = function.from_macro and function.name.partition("<")[0]
@@ -211,7 +211,9 @@ class _Converter:
             *values, following = _inner(node)
             if first := self._token(node["range"]["begin"]):
                 value = with_roles(map(self._convert, values), "value")
-                word, end = self._sources.next_token(first.file, (value or [first])[-1].end)
+                word, end = self._sources.next_token(
+                    first.file, value[-1].end if value else first.end
+                )
                 span = first._replace(end=end) if word == ":" else first._replace(from_macro=True)
                 yield self._sources.node(_LABELS[node["kind"]], span, value)
             node = following

@@ -272,7 +272,7 @@ class _Converter:
 
     def _operation(self, parsed: Parsed, kind: Kind, roles: dict[str, str]) -> Node:
         is_statement = not parsed.type.endswith("_expression")
-        children = []
+        children: list[Node] = []
         for field, role in roles.items():
             if part := parsed.child_by_field_name(field):
                 if kind is Kind.DO and role == "condition":
