@@ -23,7 +23,9 @@ from pytest_kernels.backends.protocol import (
     Returned,
     with_pointers,
 )
+from pytest_kernels.build import disassemblies
 from pytest_kernels.build.builder import Builder
+from pytest_kernels.device import levels
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.instance import Instance, Request
 from pytest_kernels.device.program import HostFunction
@@ -116,8 +118,8 @@ class EmulatorBackend:
 
     name = "emulator"
 
-    def __init__(self, target: Target, builder: Builder) -> None:
-        self.target = target
+    def __init__(self, target: Target, builder: Builder, level: str = levels.AUTO) -> None:
+        self.target, self._level = target, level
         self._builder = builder
         self._kernels: OrderedDict[Request, tuple[Instance, LoadedKernel]] = OrderedDict()
         self._machine = Machine(target)
@@ -156,7 +158,8 @@ class EmulatorBackend:
         known, kernel = self._kernels.pop(instance.request, (None, None))
         if kernel is None or known is not instance:
             cached = functools.partial(self._builder.derived, instance)
-            kernel = LoadedKernel(code_of(instance, cached), self.target)
+            disassembly = functools.partial(disassemblies.of_instance, instance, self._builder)
+            kernel = LoadedKernel(code_of(instance, cached, disassembly), self.target, self._level)
         self._kernels[instance.request] = instance, kernel
         if len(self._kernels) > _LOADED_KERNELS:
             self._kernels.popitem(last=False)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from pytest_kernels.backends.gpu.vendors import VENDORS
+from pytest_kernels.device import levels
 from pytest_kernels.device.archs import (
     DEFAULT_ARCH,
     Target,
@@ -47,16 +48,18 @@ class Choice:
             return self
         return Choice("emulator", (target,), runs=self.runs)
 
-    def open(self, target: Target, builder: Builder) -> Backend:
+    def open(self, target: Target, builder: Builder, level: str = levels.AUTO) -> Backend:
         if not self.runs:
             from pytest_kernels.backends.rehearsal import Rehearsal
 
-            emulate = functools.partial(Choice("emulator", self.targets).open, target, builder)
+            emulate = functools.partial(
+                Choice("emulator", self.targets).open, target, builder, level
+            )
             return Rehearsal(target, builder, emulate if is_emulated(target.arch) else None)
         if self.backend == "emulator":
             from pytest_kernels.backends.emulator import EmulatorBackend
 
-            return EmulatorBackend(target, builder)
+            return EmulatorBackend(target, builder, level)
         from pytest_kernels.backends.gpu.backend import GpuBackend
 
         return GpuBackend(self.backend, [c for c in self.cards if c.target == target], builder)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from pytest_kernels.cxx.declarations import declarations, launchers
+from pytest_kernels.cxx.find import is_machine_code
 from pytest_kernels.device.instance import Request
 
 Batch = tuple[Request, ...]
@@ -41,7 +42,7 @@ def unplanned(request: Request, planned: Container[Request]) -> Batch:
     Every unit compiles all of its source's kernels that are not templates, so they share one. So
     do its launchers.
     """
-    if request.symbols or "<" in request.entry:
+    if request.symbols or "<" in request.entry or is_machine_code(request.source):
         return (request,)
     find = launchers if request.linked else declarations
     try:

@@ -20,6 +20,7 @@ from pytest_kernels.build.digests import digest_json
 from pytest_kernels.build.locks import first_free
 from pytest_kernels.build.portable_flags import portable_flags
 from pytest_kernels.build.toolchain import Toolchain
+from pytest_kernels.cxx.find import is_machine_code
 from pytest_kernels.device.instance import Instance, Request
 from pytest_kernels.device.program import BuiltProgram, HostFunction, ProgramRequest
 from pytest_kernels.findings import BuildError, SetupError, suggest
@@ -241,8 +242,12 @@ class Builder:
         # These are slow to import, and `pytest-kernels run` seldom needs them.
         from pytest_kernels.build.compilation import Compilation
         from pytest_kernels.build.host_compilation import HostCompilation
+        from pytest_kernels.build.machine_code import MachineCodeCompilation
 
         _require_source(batch[0])
+        compilation = MachineCodeCompilation if is_machine_code(batch[0].source) else Compilation
+        if batch[0].linked:
+            compilation = HostCompilation
         store, name = self._cache.store, digest_json(*map(self._cache.key, batch))
         with first_free([store.lock(name)]) as locked:
             if locked is None:
@@ -253,7 +258,6 @@ class Builder:
                 self._on_progress(progress)
                 try:
                     with store.scratch(name) as scratch:
-                        compilation = HostCompilation if batch[0].linked else Compilation
                         compilation(self._cache, missing, scratch).run()
                 finally:
                     self._on_progress(progress._replace(finished=True))

@@ -40,6 +40,8 @@ class CompilerRun:
     checked: Sequence[Checked] = ()
     libraries: Sequence[str] = ()
     link_flags: SplitFlags | None = None
+    # For machine code, the names in its `.include` and `.incbin` directives.
+    assembler_includes: Sequence[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -192,7 +194,13 @@ class Compilation:
             )
             files = [*(listed or map(str, self._all_files())), *run.prelude_files]
             origin = self._cache.snapshot(
-                self._job, files, started, persistent, run.libraries, run.link_flags
+                self._job,
+                files,
+                started,
+                persistent,
+                run.libraries,
+                run.link_flags,
+                run.assembler_includes,
             )
             if origin:
                 traced = list(errors.attribute(diagnostics))

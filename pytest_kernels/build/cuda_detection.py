@@ -24,6 +24,7 @@ from pytest_kernels.build.toolchain import CompileJob, CompilerDied, CompileSett
 from pytest_kernels.build.translation_unit import errors, generate
 from pytest_kernels.cxx import cuda
 from pytest_kernels.cxx.conditions import Certainty
+from pytest_kernels.cxx.find import is_machine_code
 from pytest_kernels.cxx.scan import scan
 from pytest_kernels.device.archs import DEFAULT_ARCH, DEFAULT_CUDA_ARCH, is_emulated
 from pytest_kernels.device.instance import Request
@@ -74,7 +75,7 @@ class CudaDetection:
     def arch_of(self, request: Request, asks: bool = True) -> str:
         """The architecture to emulate. Unless `asks`, this is a guess that starts no compiler."""
         request = self._builder.portable(replace(request, entry="", arch=DEFAULT_ARCH, symbols=()))
-        sources = request.linked or (request.source,)
+        sources = [each for each in request.linked or [request.source] if not is_machine_code(each)]
         if not any(self._is_cuda(replace(request, source=each), asks) for each in sources):
             return DEFAULT_ARCH
         named = list(filter(is_emulated, flags.sort(request.flags).archs))

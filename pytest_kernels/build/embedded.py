@@ -5,44 +5,33 @@ from __future__ import annotations
 import contextlib
 import gzip
 import mmap
-import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
+from pytest_kernels.build import disassemblies
 from pytest_kernels.build.binary import bundle, fatbin
 from pytest_kernels.build.binary.elf import Elf
 from pytest_kernels.build.binary.sections import ELF_MAGIC, section_range
 from pytest_kernels.build.builder import Builder
-from pytest_kernels.build.compilers.amd import code_object, embedding
+from pytest_kernels.build.compilers.amd import code_object, embedding, images
 from pytest_kernels.build.compilers.nvidia import embedding as nvidia
 from pytest_kernels.build.compilers.nvidia import ptx
 from pytest_kernels.build.digests import digest_bytes, digest_json
-from pytest_kernels.build.toolchain import CompilerDied, CompileSettings, KernelInfo
+from pytest_kernels.build.toolchain import CompilerDied, KernelInfo
 from pytest_kernels.device.archs import (
-    DEFAULT_ARCH,
     DEFAULT_CUDA_ARCH,
-    architecture,
-    runs_on,
     vendor_of,
 )
 from pytest_kernels.device.instance import Resources
 from pytest_kernels.findings import SetupError
 
 _FAT_BINARY = ".hip_fatbin"
-# The end of a bundle entry's name or of a code object's target: a processor and its features.
-_TARGET = re.compile(r"-(gfx[\w-]+|amdgcnspirv)(:.*)?$")
 # This stands for the file's name in a stored message, since the key does not cover that name.
 _ORIGIN = "{origin}"
-_MACHINE = slice(18, 20)
-_AMDGPU = (224).to_bytes(2, "little")
-
-
-# Any architecture that the compiler knows will do, since nothing is compiled.
-_ANY_SETTINGS = CompileSettings(DEFAULT_ARCH, (), Path(os.sep))
 
 
 class EmbeddedCode:
@@ -94,23 +83,12 @@ class EmbeddedCode:
 
     @cached_property
     def _code_object(self) -> bytes:
-        objects = _code_objects(self._image)
-        # As in HIP, the chip's own code comes before a generic target's.
-        for arch in sorted(objects, key=lambda arch: arch != self._arch):
-            if arch == self._arch or runs_on(arch, self._arch):
-                _require_code_object(objects[arch])
-                return objects[arch]
-        known = next(filter(architecture, objects), None)
-        choose = f"emulate that with --arch {known} (in pytest, --kernel-arch), or "
-        raise SetupError(
-            f"{self._origin} is built for {', '.join(objects) or 'no GPU'}, not for {self._arch};"
-            f" {choose if known else ''}build it with --offload-arch={self._arch}"
-        )
+        return images.code_object_for(self._image, self._origin, self._arch)
 
     def _print(self) -> bytes:
         cache = self._builder.cache
         try:
-            tools = cache.installation(_ANY_SETTINGS)
+            tools = cache.installation(disassemblies.ANY_SETTINGS)
             return embedding.print_ir(self._code_object, self._origin, tools, cache.timeout)
         except CompilerDied as death:
             raise SetupError(f"cannot read the IR of {self._origin}: {death}") from None
@@ -179,7 +157,7 @@ def _codes_of(program: Path, arch: str, builder: Builder) -> list[EmbeddedCode]:
 
 def hip_release(builder: Builder) -> tuple[int, ...]:
     """The major and minor version of the compiler's HIP, or nothing if its header is not found."""
-    tools = builder.cache.installation(_ANY_SETTINGS)
+    tools = builder.cache.installation(disassemblies.ANY_SETTINGS)
     for folder in (*tools.user_dirs, *tools.system_dirs):
         if (header := Path(folder, "hip/hip_version.h")).is_file():
             numbers = re.findall(rb"define HIP_VERSION_M..OR +(\d+)", header.read_bytes())
@@ -191,8 +169,8 @@ def architectures(image: bytes, origin: str = "the image") -> list[str]:
     """The architectures that a bundle or a code object is built for, without their features."""
     with _reading(origin):
         if bundle.is_bundle(image):
-            return _architectures(bundle.entry_names(image, range(len(image))))
-        return list(_code_objects(image))
+            return images.architectures_in(bundle.entry_names(image, range(len(image))))
+        return list(images.code_objects(image))
 
 
 def architectures_of(executable: Path) -> list[str]:
@@ -202,7 +180,7 @@ def architectures_of(executable: Path) -> list[str]:
             return []
         with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as image, _reading(executable.name):
             if found := section_range(image, _FAT_BINARY):
-                return _architectures(bundle.entry_names(image, found))
+                return images.architectures_in(bundle.entry_names(image, found))
             ranges = filter(None, (section_range(image, name) for name in fatbin.SECTIONS))
             units = (unit for within in ranges for unit in fatbin.units(image, within))
             return nvidia.architectures([entry for unit in units for entry in unit])
@@ -214,27 +192,6 @@ def _reading(origin: str) -> Iterator[None]:
         yield
     except ValueError as error:
         raise SetupError(f"cannot read the device code of {origin}: {error}") from None
-
-
-def _architectures(names: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(found[1] for found in map(_TARGET.search, names) if found))
-
-
-def _code_objects(image: bytes) -> dict[str, bytes]:
-    """The code for each architecture. Features such as `xnack` do not matter to the emulator."""
-    if bundle.is_bundle(image):
-        files = bundle.contents(image)
-    else:
-        _require_code_object(image)
-        files = {code_object.read_target(image): image}
-    return {found[1]: file for name, file in files.items() if (found := _TARGET.search(name))}
-
-
-def _require_code_object(image: bytes) -> None:
-    if image.startswith(b"BC\xc0\xde"):
-        raise ValueError("it is bitcode that has not been linked, as -fgpu-rdc leaves it")
-    if not image.startswith(ELF_MAGIC) or image[_MACHINE] != _AMDGPU:
-        raise ValueError("it is neither an offload bundle nor an AMD code object")
 
 
 def _kernel_info(stored: Mapping[str, Any]) -> KernelInfo:

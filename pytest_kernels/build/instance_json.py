@@ -25,7 +25,7 @@ from pytest_kernels.device.instance import (
 )
 from pytest_kernels.findings import BuildError
 
-_FILES = ("code_object", "bitcode", "ir", "checked_ir")
+_FILES = ("code_object", "bitcode", "ir", "checked_ir", "assembly_lines")
 
 
 def describe(
@@ -116,6 +116,7 @@ def instance(request: Request, record: Record, key: str) -> Instance | BuildErro
         )
     # Release 0.1.0 stored only the bitcode.
     ir, checked = record.data.get("ir") or record.data["bitcode"], record.data.get("checked_ir")
+    lines = record.data.get("assembly_lines")
     return Instance(
         request=request,
         linkage_name=data["linkage_name"],
@@ -130,5 +131,6 @@ def instance(request: Request, record: Record, key: str) -> Instance | BuildErro
         checked_ir=record.directory / checked if checked else None,
         checks_problem=record.data.get("checks_problem", ""),
         predates_checks="checked_ir" not in record.data,
+        assembly_lines=record.directory / lines if lines else None,
         files=tuple(record.directory / name for name in map(record.data.get, _FILES) if name),
     )

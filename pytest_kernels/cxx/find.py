@@ -12,8 +12,18 @@ from pytest_kernels.cxx.scan import code_of, function_name, likely_files
 from pytest_kernels.findings import SpecError, suggest
 
 SUFFIXES = (".hip", ".cu", ".cpp", ".cc", ".h", ".hpp", ".cuh")
+_ASSEMBLY, _CODE_OBJECTS = (".s", ".asm"), (".co", ".hsaco")
 # How far a project is taken to reach above a source that is in no repository.
 _LEVELS_UP = 4
+
+
+def is_assembly(source: Path) -> bool:
+    return source.suffix.lower() in _ASSEMBLY
+
+
+def is_machine_code(source: Path) -> bool:
+    """Whether the source is AMD assembly or a code object."""
+    return source.suffix.lower() in (*_ASSEMBLY, *_CODE_OBJECTS)
 
 
 def find_source(folder: Path, written: str | os.PathLike[str]) -> Path:
@@ -21,7 +31,8 @@ def find_source(folder: Path, written: str | os.PathLike[str]) -> Path:
     if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
         # After a symbolic link, `..` is not the parent that the path shows, so it is resolved.
         return path.parent.resolve() / path.name if ".." in path.parts else path
-    others = [each.name for each in path.parent.glob("*") if each.suffix in SUFFIXES]
+    siblings = path.parent.glob("*")
+    others = [each.name for each in siblings if each.suffix in SUFFIXES or is_machine_code(each)]
     hint = suggest(path.name, others)
     raise SpecError(f"the source `{os.fspath(written)}` is not a file in {folder}{hint}")
 

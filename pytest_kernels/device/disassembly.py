@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 import msgpack
 
+# The version of the stored form.
+FORMAT = 1
+
 # A file, line, column and function. A relative file name is relative to the request's folder.
 Place = tuple[str, int, int, str]
 

@@ -78,6 +78,11 @@ class CStruct:
     size: int
 
 
+@dataclass(frozen=True)
+class CUntyped(CStruct):
+    """A value of which a code object gives only the size. It may be a number or a struct."""
+
+
 CType = CScalar | CPointer | CStruct
 
 
@@ -123,7 +128,7 @@ class Instance:
     wave_size: int
     code_object: Path
     # The LLVM IR or the PTX, as `stored_ir` keeps it. Relative file names in its line tables are
-    # relative to `request.folder`. Release 0.1.0 kept no PTX.
+    # relative to `request.folder`. Release 0.1.0 kept no PTX, and machine code has neither.
     ir: Path | None
     # Each of `defines` that the user's files never mention, and the most similar word, if any.
     idle_defines: tuple[tuple[str, str | None], ...] = ()
@@ -135,5 +140,7 @@ class Instance:
     checks_problem: str = ""
     # Whether a release that made no checked IR built it.
     predates_checks: bool = False
+    # The line of each instruction, if the source is assembly.
+    assembly_lines: Path | None = None
     # Every file that the build stored for the batch.
     files: tuple[Path, ...] = ()

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+
 from pytest_kernels.device.archs import Target
+from pytest_kernels.device.disassembly import Disassembly
 from pytest_kernels.emulator.program import Program, Screening
 
 
@@ -15,6 +18,18 @@ def lower_kernel(text: bytes, linkage_name: str, target: Target) -> Program:
     from pytest_kernels.emulator.llvm.ir.module import parse_module
 
     return kernels.lower_whole(parse_module(text), linkage_name, target)
+
+
+@functools.lru_cache(maxsize=2)
+def _disassembly(stored: bytes) -> Disassembly:
+    """Cached, because the kernels of a code object tend to be lowered in turn."""
+    return Disassembly.from_bytes(stored)
+
+
+def lower_machine_code(stored: bytes, linkage_name: str, target: Target) -> Program:
+    from pytest_kernels.emulator.isa import function
+
+    return function.lower_kernel(_disassembly(stored), linkage_name, target)
 
 
 def lower_variable(text: bytes, linkage_name: str, target: Target) -> Program | None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pytest_kernels.backends.protocol import Layout
 from pytest_kernels.device.archs import Target
-from pytest_kernels.device.instance import CPointer, CScalar, CStruct, CType, Instance
+from pytest_kernels.device.instance import CPointer, CScalar, CStruct, CType, CUntyped, Instance
 from pytest_kernels.device.program import HostFunction
 from pytest_kernels.findings import SpecError
 from pytest_kernels.runtime.buffer import Buffer, Storage, locate
@@ -62,6 +62,8 @@ class Packer:
             self._write(at, data)
             if isinstance(value, float):
                 self.floats.append((value, decode_float(data, ctype.dtype, self._target)))
+        elif isinstance(ctype, CUntyped) and type(value) in (bool, int, float):
+            self.put(value, _number_type(value, ctype.size), at, name)
         elif _is_raw(value, ctype):
             self._raw(value, ctype.size, at)
         else:
@@ -147,6 +149,14 @@ def pack(instance: Instance | HostFunction, values: Sequence[object], target: Ta
             declared = f"{each.spelling} {each.name}".strip()
             raise SpecError(f"argument {position} of `{entry}` is `{declared}`: {error}") from None
     return packer
+
+
+def _number_type(value: Any, size: int) -> CScalar:
+    """The type that a Python number takes as a parameter of which only the size is known."""
+    kind = "fp" if isinstance(value, float) else "int" if value < 0 else "uint"
+    if size not in (1, 2, 4, 8) or (kind, size) == ("fp", 1):
+        raise SpecError(f"got {value!r}; pass {size} bytes, or a tuple of numpy numbers")
+    return CScalar(f"{kind}{8 * size}", size)
 
 
 def _is_raw(value: object, ctype: CStruct) -> bool:

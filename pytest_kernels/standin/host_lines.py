@@ -12,13 +12,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pytest_kernels.build.compilers import llvm_tools
 from pytest_kernels.build.digests import Stamp, stamp
 from pytest_kernels.cxx.libraries import is_library_file, is_toolchain_file
 from pytest_kernels.cxx.mangling import base_name, demangle
 from pytest_kernels.findings import SourceLine
 
 _SECONDS = 120
-_LLVM_TOOL = "llvm-addr2line"
 _SYSTEM_LIBRARY = re.compile(r"(lib(c|pthread|dl|stdc\+\+|c\+\+|gcc_s|gomp|omp)\.so|ld-linux).*")
 # HIP's own headers, and the lines that we generate to call a host function.
 _NOT_THE_USERS = re.compile(r"/include/hip/[^/]+$|<entry \d+>$")
@@ -118,9 +118,7 @@ def _calls(path: str, addresses: set[int]) -> dict[int, list[_Call]]:
 
 def _tools() -> Iterator[str]:
     """LLVM's comes first, because binutils 2.40 can take one file of DWARF 5 for another."""
-    rocm = Path(os.environ.get("ROCM_PATH", "/opt/rocm"), "llvm/bin", _LLVM_TOOL)
-    versioned = sorted(Path("/usr/lib").glob(f"llvm*/bin/{_LLVM_TOOL}"), reverse=True)
-    return filter(None, map(shutil.which, map(str, (_LLVM_TOOL, rocm, *versioned, "addr2line"))))
+    return filter(None, [*llvm_tools.installed("llvm-addr2line"), shutil.which("addr2line")])
 
 
 def _ask(tool: str, path: str, addresses: Sequence[int]) -> list[list[_Call]] | None:

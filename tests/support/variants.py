@@ -17,17 +17,17 @@ BOTH = ("system gfx90a", "recent gfx1030")
 
 
 def on(*variants):
-    """Each is a toolchain, an arch and flags, as in "recent gfx90a -O0" or "nvcc sm_80"."""
+    """Each is a toolchain, an arch, maybe a level, and flags, as in "recent gfx90a isa -O0"."""
     ids = [variant.replace(" -", " ").replace(" ", "-") for variant in variants]
     return pytest.mark.parametrize("variant", variants, ids=ids)
 
 
 @functools.cache
-def _device(builddir, hipcc, arch, flags):
+def _device(builddir, hipcc, arch, flags, level="auto"):
     target = modelled_target(arch, vendor_of(arch))
     toolchain = Nvcc() if vendor_of(arch) == "nvidia" else Hipcc(hipcc)
     builder = Builder(builddir, toolchain, run_id=None, timeout=600)
-    return SharedDevice(EmulatorBackend(target, builder), builder, flags, timeout=60)
+    return SharedDevice(EmulatorBackend(target, builder, level), builder, flags, timeout=60)
 
 
 @pytest.fixture(name="builddir")
@@ -39,6 +39,7 @@ def builddir_fixture(request, shared_builddir):
 def gpu_fixture(request, variant, builddir):
     toolchain, arch, *flags = variant.split()
     hipcc = request.getfixturevalue("recent_hipcc") if toolchain == "recent" else None
-    state = GpuState(_device(builddir, hipcc, arch, tuple(flags)))
+    level = flags.pop(0) if flags and flags[0] in ("ir", "isa") else "auto"
+    state = GpuState(_device(builddir, hipcc, arch, tuple(flags), level))
     yield Gpu(state, Preset(request.path.parent))
     state.close()

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import io
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-_SHF_ALLOC = 2
+_SHF_WRITE, _SHF_ALLOC, _SHF_EXECINSTR = 1, 2, 4
 _SECTION_BITS = 40
 _STO_CUDA_MANAGED = 4
 
@@ -33,6 +34,36 @@ class Elf:
     def names(self, address: int) -> list[str]:
         return self._names.get(address, [])
 
+    def functions(self) -> dict[int, str]:
+        return {self._place(s): s.name for s in self._symbols if s["st_info"]["type"] == "STT_FUNC"}
+
+    def data(self) -> Iterator[tuple[str, range, bool]]:
+        """The name and addresses of each variable, and whether it is constant.
+
+        The bytes that no variable covers are named after their section.
+        """
+        for index, section in enumerate(self._sections):
+            flags, at = section["sh_flags"], section["sh_addr"]
+            is_data = section["sh_type"] in ("SHT_PROGBITS", "SHT_NOBITS")
+            if not is_data or flags & (_SHF_ALLOC | _SHF_EXECINSTR) != _SHF_ALLOC:
+                continue
+            is_constant, end = not flags & _SHF_WRITE, at + section["sh_size"]
+            sized = (s for s in self._symbols if s["st_shndx"] == index and s["st_size"])
+            for symbol in sorted(sized, key=lambda each: (each["st_value"], -each["st_size"])):
+                start = symbol["st_value"]
+                if start > at:
+                    yield section.name, range(at, start), is_constant
+                if start >= at:  # otherwise it is an alias
+                    at = start + symbol["st_size"]
+                    yield symbol.name, range(start, at), is_constant
+            if at < end:
+                yield section.name, range(at, end), is_constant
+
+    def read(self, address: int, size: int) -> bytes:
+        """Empty where the file holds no bytes, as in `.bss`."""
+        start = self._offset(address)
+        return b"" if start is None else self._data[start : start + size]
+
     def managed_variables(self) -> list[str]:
         """The names under which a driver finds the `__managed__` variables."""
         if self._file["e_machine"] != "EM_CUDA":
@@ -47,7 +78,7 @@ class Elf:
 
     def word(self, address: int) -> int:
         """The 64-bit word at `address`, as it would be if the file were loaded at address 0."""
-        return self._relocated[address] if address in self._relocated else self._stored(address)
+        return self.pointers[address] if address in self.pointers else self._stored(address)
 
     def _stored(self, address: int) -> int:
         start = self._offset(address)
@@ -86,11 +117,15 @@ class Elf:
         return None
 
     @cached_property
+    def _symbols(self) -> list[Any]:
+        tables = self._of_type("SHT_SYMTAB") or self._of_type("SHT_DYNSYM")
+        return [symbol for table in tables for symbol in table.iter_symbols()]
+
+    @cached_property
     def _addresses(self) -> dict[str, int]:
         return {
             symbol.name: self._place(symbol)
-            for table in self._of_type("SHT_SYMTAB")
-            for symbol in table.iter_symbols()
+            for symbol in self._symbols
             if symbol["st_info"]["type"] in ("STT_FUNC", "STT_OBJECT") and self._place(symbol)
         }
 
@@ -102,7 +137,8 @@ class Elf:
         return names
 
     @cached_property
-    def _relocated(self) -> dict[int, int]:
+    def pointers(self) -> dict[int, int]:
+        """The words that the loader fills in, by their addresses."""
         values = {}
         for section in self._of_type("SHT_RELA") + self._of_type("SHT_REL"):
             symbols = self._sections[section["sh_link"]]

@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from pytest_kernels.build.binary.elf import Elf
-from pytest_kernels.device.instance import CLayout, CPointer, CScalar, CStruct, CType
+from pytest_kernels.device.instance import CLayout, CPointer, CScalar, CStruct, CType, CUntyped
 
 _ROW_BYTES = 40
 
@@ -23,6 +23,8 @@ class Kind(IntEnum):
     CONST_POINTER = 6
     ARRAY = 7
     STRUCT = 8
+    # signature.h never gives this.
+    UNTYPED = 9
 
 
 class Node(NamedTuple):
@@ -112,4 +114,4 @@ def ctype(node: Node) -> CType:
         return CStruct(tuple((i * item.size, item) for i in range(node.length)), node.size)
     if node.kind == Kind.STRUCT:
         return CStruct(tuple((part.offset, ctype(part)) for part in parts(node)), node.size)
-    return CStruct(None, node.size)
+    return (CUntyped if node.kind == Kind.UNTYPED else CStruct)(None, node.size)

@@ -188,6 +188,7 @@ class Cache:
         persistent: bool = True,
         libraries: Sequence[str] = (),
         flags: link_flags.SplitFlags | None = None,
+        assembler_includes: Sequence[str] | None = None,
     ) -> dict[str, Any] | None:
         """Records the state of a build's inputs, for `find` to check later.
 
@@ -196,7 +197,9 @@ class Cache:
         run. `libraries` are the files that the linker read, given these `flags`.
         """
         folder, read = job.settings.folder, list(dependencies)
-        taken = snapshot.take(job, read, started, self.store.root, self._checkout, self.digest)
+        taken = snapshot.take(
+            job, read, started, self.store.root, self._checkout, self.digest, assembler_includes
+        )
         if flags:
             taken = snapshot.with_libraries(
                 taken, folder, libraries, flags, self.store.root, self.digest

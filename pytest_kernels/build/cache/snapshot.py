@@ -46,8 +46,12 @@ def take(
     store: Path,
     checkout: Path | None,
     digest: Digests,
+    assembler_includes: Sequence[str] | None = None,
 ) -> Snapshot:
-    """`read` is the compiler's list of dependencies, and `started` the ctime of its start."""
+    """`read` is the compiler's list of dependencies, and `started` the ctime of its start.
+
+    `assembler_includes` are the names that an assembly source includes, whose files are in `read`.
+    """
     folder, tools = job.settings.folder, job.installation
     read = list(dict.fromkeys(read))
     # A flag may also name a file that the compiler writes, such as a report.
@@ -68,7 +72,7 @@ def take(
         *(
             f"{name} includes a file in assembly"
             for name in user
-            if _includes_in_assembly(texts.get(name, ""))
+            if assembler_includes is None and _includes_in_assembly(texts.get(name, ""))
         ),
     ]
     own_text = "".join([definitions, *(texts.get(name, "") for name in user)])
@@ -76,7 +80,7 @@ def take(
 
     # A new file also changes the build if it appears where the compiler looked for a header.
     names = {*scan(folder / name for name in user).includes, *queries.headers, *tools.forced}
-    names |= {name for name in user if not name.startswith("/")}
+    names |= {*(assembler_includes or ()), *(name for name in user if not name.startswith("/"))}
     for prefix in _prefixes((*tools.user_dirs, *tools.system_dirs)):
         names |= {name.removeprefix(prefix) for name in files if name.startswith(prefix)}
     # The compiler looks for a forced include where it runs, and for others beside the includer.

@@ -7,7 +7,9 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pytest_kernels.cxx.find import is_machine_code
 from pytest_kernels.device import stored_ir
+from pytest_kernels.device.archs import vendor_of
 from pytest_kernels.device.instance import Instance, Resources
 from pytest_kernels.findings import SetupError
 
@@ -30,14 +32,19 @@ class KernelCode:
     # Kernels share their device variables if this is equal.
     module: Hashable
     # These return IR as text. They are called only if a lowered program is not in the cache.
-    ir: Callable[[], bytes]
+    # Machine code that the user supplies has none.
+    ir: Callable[[], bytes] | None
     checked_ir: Callable[[], bytes] | None
     cached: Cached
     # The compiler's error, if the checked IR could not be made.
     checks_problem: str = ""
+    # Returns the stored `Disassembly`, if the code is AMD's.
+    disassembly: Callable[[], bytes] | None = None
 
 
-def code_of(instance: Instance, cached: Cached) -> KernelCode:
+def code_of(
+    instance: Instance, cached: Cached, disassembly: Callable[[], bytes] | None = None
+) -> KernelCode:
     request, checked = instance.request, instance.checked_ir
 
     def text(ir: Path | None) -> bytes:
@@ -59,8 +66,9 @@ def code_of(instance: Instance, cached: Cached) -> KernelCode:
         parameters=[(each.offset, each.type.size) for each in instance.parameters],
         folder=request.folder,
         module=(request.source, request.flags, request.defines),
-        ir=functools.partial(text, instance.ir),
+        ir=None if is_machine_code(request.source) else functools.partial(text, instance.ir),
         checked_ir=functools.partial(text, checked) if checked else None,
         cached=cached,
         checks_problem=instance.checks_problem,
+        disassembly=disassembly if vendor_of(request.arch) == "amd" else None,
     )

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pytest_kernels.code_digest import code_digest
+from pytest_kernels.device import levels
 from pytest_kernels.device.archs import Target
 from pytest_kernels.emulator import front_ends
 from pytest_kernels.emulator.machine import native
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from pytest_kernels.emulator import _core
 
 _ids = itertools.count()
+_FRONT_ENDS = {"screen": front_ends.lower_screen, "isa": front_ends.lower_machine_code}
 
 
 @functools.cache
@@ -49,10 +51,14 @@ class LoadedProgram:
 class LoadedKernel(LoadedProgram):
     """A kernel's real program, and its checked programs, which are loaded when first needed."""
 
-    def __init__(self, code: KernelCode, target: Target) -> None:
-        self.id, self.code = next(_ids), code
+    def __init__(self, code: KernelCode, target: Target, level: str = levels.IR) -> None:
+        self.id, self.level = next(_ids), level if code.ir else levels.ISA
+        is_machine_code = self.level == levels.ISA and code.disassembly
+        self.code = replace(code, checked_ir=None, checks_problem="") if is_machine_code else code
         self.target = replace(target, wave_size=code.wave_size)
-        super().__init__(self._lowered("program", code.ir), code.folder)
+        form, read = ("isa", code.disassembly) if is_machine_code else ("program", code.ir)
+        assert read
+        super().__init__(self._lowered(form, read), code.folder)
         self._forms: dict[int, LoadedProgram] = {native.REAL: self}
 
     def description(self) -> dict[str, Any]:
@@ -95,7 +101,7 @@ class LoadedKernel(LoadedProgram):
         def lower() -> bytes:
             if form == "screen" and self.program.has_untracked_shuffles:
                 return Screening(has_checks=True).to_bytes()
-            how = front_ends.lower_screen if form == "screen" else front_ends.lower_kernel
+            how = _FRONT_ENDS.get(form, front_ends.lower_kernel)
             try:
                 return how(ir(), kernel, target).to_bytes()
             except Unsupported as reason:  # inside a function, only the lanes that reach it fail

@@ -39,6 +39,7 @@ _OPTIONS = {
         "ARCH[,ARCH…]",
         "architectures to run each case on (default: the GPU's, or gfx90a, or sm_80 for CUDA)",
     ),
+    "level": ("auto|ir|isa", "whether the emulator runs IR or AMD machine code (default: auto)"),
     "hipcc": ("PATH", "the compiler for AMD targets (default: $HIPCC, else hipcc on PATH)"),
     "nvcc": ("PATH", "the compiler for NVIDIA targets (default: $NVCC, else an installed nvcc)"),
     "flags": ("FLAGS", "extra compiler flags for every kernel; may be repeated"),
@@ -79,6 +80,7 @@ _NUMERIC = {"seed": "int", "repeats": "int", "timeout": "float", "threshold": "f
 class Settings:
     backend: str
     archs: Sequence[str]
+    level: str
     # The id that all workers of one xdist run share; None outside a worker.
     run_id: str | None
     hipcc: str | None
@@ -187,6 +189,7 @@ def read_settings(config: pytest.Config) -> Settings:
     settings = Settings(
         backend=last("backend", lambda text, _: text.strip().lower(), "auto"),
         archs=last("arch", lambda text, _: text.replace(",", " ").split(), []),
+        level=last("level", parsers.read_level, "auto"),
         run_id=getattr(config, "workerinput", {}).get("testrunuid"),
         hipcc=last("hipcc", parsers.read_program, None),
         nvcc=last("nvcc", parsers.read_program, None),
@@ -311,7 +314,7 @@ def rerun_options(
         yield f"--kernel-seed={settings.seed}"
     if config.getoption("kernel_time"):
         yield "--kernel-time"
-    for name in ("backend", "hipcc", "nvcc", "flags", "set", "timeout", "compare", "threshold"):
+    for name in "backend level hipcc nvcc flags set timeout compare threshold".split():
         typed = config.getoption(f"kernel_{name}") or []
         yield from (
             f"--kernel-{name}={each}" for each in (typed if name in _REPEATED else [typed]) if each

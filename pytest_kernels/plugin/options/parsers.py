@@ -31,6 +31,14 @@ def read_program(text: str, base: Path) -> str | None:
     return str(base / Path(text).expanduser()) if os.sep in text else text or None
 
 
+def read_level(text: str, _: Path) -> str:
+    from pytest_kernels.device import levels
+
+    if (level := text.strip().lower()) not in levels.NAMES:
+        raise ValueError(f"unknown level `{text}`{suggest(text, levels.NAMES)}")
+    return level
+
+
 def read_flags(flags: Sequence[str], base: Path) -> list[str]:
     """Makes include paths absolute, because each kernel is built in its own folder."""
     result: list[str] = []

@@ -142,7 +142,7 @@ class Run:
         if target.arch not in self._backends:
             choice = self.choice.serving(target)
             native = next(each for each in choice.targets if each.arch == target.arch)
-            self._backends[target.arch] = choice.open(native, self.builder)
+            self._backends[target.arch] = choice.open(native, self.builder, self.settings.level)
         backend, settings = self._backends[target.arch], self.settings
         return SharedDevice(backend, self.builder, settings.flags, settings.timeout, target)
 

@@ -19,6 +19,19 @@ from pytest_kernels.device import stored_ir
 from pytest_kernels.device.instance import Resources
 
 _METADATA_NOTE = 32
+# The low byte of the ELF header's flags, and its values from LLVM's AMDGPUUsage.
+_PROCESSOR_BYTE = 48
+_PROCESSORS = {
+    int(number, 16): f"gfx{name}"
+    for number, name in re.findall(
+        r"(\w+)=(\S+)",
+        "2c=900 2d=902 2e=904 2f=906 30=908 31=909 32=90c 33=1010 34=1011 35=1012 36=1030 37=1031 "
+        "38=1032 39=1033 3d=1035 3e=1034 3f=90a 40=940 41=1100 42=1013 43=1150 44=1103 45=1036 "
+        "46=1101 47=1102 48=1200 4a=1151 4b=941 4c=942 4e=1201 4f=950 51=9-generic "
+        "52=10-1-generic 53=10-3-generic 54=11-generic 55=1152 58=1153 59=12-generic "
+        "5f=9-4-generic",
+    )
+}
 _NAME = r'@("[^"]+"|[\w.$]+)'
 _KERNEL = re.compile(rf"^(define [^@\n]*amdgpu_kernel [^@\n]*{_NAME}.*\{{\n)(?s:.*?)^\}}$", re.M)
 
@@ -108,11 +121,19 @@ class _Bisection:
 
 def read_kernels(code_object: Path | bytes) -> dict[str, KernelInfo]:
     """Raises ValueError if the code object is damaged."""
+    return {kernel[".name"]: kernel_info(kernel) for kernel in kernel_metadata(code_object)}
+
+
+def kernel_metadata(code_object: Path | bytes) -> list[dict[str, Any]]:
+    """Raises ValueError unless each kernel has the fields that a runtime needs."""
     try:
         kernels = [kernel for note in _metadata(code_object) for kernel in note["amdhsa.kernels"]]
-        return {kernel[".name"]: _kernel_info(kernel) for kernel in kernels}
+        for kernel in kernels:
+            _ = kernel[".name"], kernel[".symbol"], kernel[".kernarg_segment_size"]
+            kernel_info(kernel)
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"its metadata is damaged ({error})") from None
+    return kernels
 
 
 def read_target(code_object: bytes) -> str:
@@ -120,7 +141,10 @@ def read_target(code_object: bytes) -> str:
     for note in _metadata(code_object):
         if "amdhsa.target" in note:
             return str(note["amdhsa.target"])
-    raise ValueError("it names no target, so it is older than code object version 4")
+    # Handwritten metadata seldom names it.
+    if processor := _PROCESSORS.get(code_object[_PROCESSOR_BYTE]):
+        return f"amdgcn-amd-amdhsa--{processor}"
+    raise ValueError("its metadata names no target, and its header names an unknown one")
 
 
 def _metadata(code_object: Path | bytes) -> list[dict[str, Any]]:
@@ -134,7 +158,7 @@ def _metadata(code_object: Path | bytes) -> list[dict[str, Any]]:
         raise ValueError(f"it is truncated or damaged ({error})") from None
 
 
-def _kernel_info(kernel: Mapping[str, Any]) -> KernelInfo:
+def kernel_info(kernel: Mapping[str, Any]) -> KernelInfo:
     resources = Resources(
         vgprs=kernel[".vgpr_count"],
         sgprs=kernel[".sgpr_count"],
