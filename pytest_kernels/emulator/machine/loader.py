@@ -14,7 +14,7 @@ from pytest_kernels.code_digest import code_digest
 from pytest_kernels.device import levels
 from pytest_kernels.device.archs import Target
 from pytest_kernels.emulator import front_ends
-from pytest_kernels.emulator.machine import native
+from pytest_kernels.emulator.machine import meter, native
 from pytest_kernels.emulator.machine.code import KernelCode
 from pytest_kernels.emulator.program import Program, Screening, Unsupported, pack
 from pytest_kernels.findings import NotEmulated, SourceLine
@@ -72,6 +72,7 @@ class LoadedKernel(LoadedProgram):
             "parameters": code.parameters,
             "real": self.lowered,
             "lacks_checks": bool(code.checks_problem),
+            "is_metered": meter.is_on(),
             **vars(screening),
         }
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from pytest_kernels.cxx.mangling import variable_name
-from pytest_kernels.emulator.machine import checks, native
+from pytest_kernels.emulator.machine import checks, meter, native
 from pytest_kernels.emulator.machine.loader import LoadedKernel
 from pytest_kernels.emulator.machine.messages import FindingMessage
 from pytest_kernels.emulator.machine.printf import format_message
@@ -33,7 +33,8 @@ class Responder:
     """`kernels` holds, by its id, every kernel that the core may name."""
 
     QUESTIONS: ClassVar[frozenset[str]] = frozenset(
-        "checked_program is_waived format_printf format_printf_buffer unknown_hostcall".split()
+        "checked_program is_waived format_printf format_printf_buffer unknown_hostcall"
+        " read_meter add_to_meter".split()
     )
 
     def __init__(
@@ -76,6 +77,12 @@ class Responder:
             f"not emulated: hostcall service {service}; only `printf`, `assert` and "
             "`malloc` are supported"
         )
+
+    def read_meter(self) -> dict[str, int | str]:
+        return meter.current().settings()
+
+    def add_to_meter(self, kernel: int, ticks: int, probes: Sequence[bytes]) -> None:
+        meter.current().add(self._kernels[kernel].code, ticks, probes)
 
     def waives(self, kind: str, lines: Sequence[SourceLine]) -> bool:
         covering = covering_waivers(self._waivers, kind, lines)

@@ -46,7 +46,8 @@ void Dispatch::run(LaunchResult& result) {
   if (request.wants_counts && trial == Trial::kReal) launch.counters = &counters;
   machine.launches.push_back({request.kernel.id, trial, machine.real_launches, launch.grid,
                               launch.block, launch.resident_blocks, request.call_site});
-  if (auto finding = execute(machine.device, program.program, launch))
+  if (auto finding = request.kernel.is_metered ? execute_metered(launch)
+                                               : execute(machine.device, program.program, launch))
     result.stops[int(trial)] = {*finding, hostcalls ? hostcalls->errors : ""};
   if (trial != Trial::kReal) return;
   result.serial = launch.serial;
@@ -56,6 +57,33 @@ void Dispatch::run(LaunchResult& result) {
     const Value messages = Value::bytes(printed_messages(*printf_buffer));
     result.output += python.ask(list("format_printf_buffer", request.kernel.id, messages)).text();
   }
+}
+
+std::optional<Finding> Dispatch::execute_metered(Launch& launch) {
+  const Value meter = python.ask(list("read_meter"));
+  const u32 mutant = meter["mutant"].as<u32>();
+  std::vector<std::shared_ptr<Region>> probes;
+  for (u32 index = 0; index < program.variables.size(); ++index) {
+    // The variables are static, so the compilers add to their names.
+    const auto is_named = [&](const char* key) {
+      return program.variables[index].name.find(meter[key].text()) != std::string::npos;
+    };
+    if (is_named("selector"))
+      machine.variable(request.variables, program, index)
+          ->write(0, reinterpret_cast<const u8*>(&mutant), sizeof mutant);
+    if (!is_named("probes")) continue;
+    probes.push_back(machine.variable(request.variables, program, index));
+    probes.back()->unchecked = true;
+  }
+  u64 ticks = 0;
+  launch.most_ticks = meter["ticks_left"].as();
+  launch.ticks = &ticks;
+  auto finding = execute(machine.device, program.program, launch);
+  Value reached = Value::list();
+  for (const auto& each : probes)
+    reached.append(Value::bytes({reinterpret_cast<const char*>(each->data.get()), each->size}));
+  python.ask(list("add_to_meter", request.kernel.id, ticks, reached));
+  return finding;
 }
 
 Launch Dispatch::describe() {

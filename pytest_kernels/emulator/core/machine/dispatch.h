@@ -14,6 +14,7 @@ class Dispatch {
 
  private:
   Launch describe();
+  std::optional<Finding> execute_metered(Launch& launch);
   u64 value_of(const Uniform& uniform);
   std::string hidden_arguments();
   u64 holding(const char* name, std::string_view bytes, bool read_only = true);

@@ -89,6 +89,7 @@ Kernel::Kernel(const Value& description)
       real(description["real"].text()),
       has_checks(description["has_checks"].as<bool>()),
       lacks_checks(description["lacks_checks"].as<bool>()),
+      is_metered(description["is_metered"].as<bool>()),
       screen_reads_block_index(description["reads_block_index"].as_array<bool, 3>()) {
   for (const Value& each : description["parameters"])
     parameters.push_back({each.at(0).as<u32>(), each.at(1).as<u32>()});

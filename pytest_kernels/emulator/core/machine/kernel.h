@@ -67,6 +67,7 @@ struct Kernel {
   std::vector<Parameter> parameters;
   LoadedProgram real;
   bool has_checks, lacks_checks;  // the second is true if the checked kernel did not compile
+  bool is_metered;                // as machine/meter.py describes
   std::array<bool, 3> screen_reads_block_index;
   std::optional<LoadedProgram> screen, checked;  // `checked` is loaded when it is first needed
 };

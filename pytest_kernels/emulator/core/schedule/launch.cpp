@@ -74,6 +74,7 @@ std::optional<Finding> execute(Device& device, const Program& program, const Lau
   if (launch.trial != Trial::kReal) return try_out(device, program, launch);
   Verdicts verdicts;
   Inquiry in_order(verdicts);
+  in_order.most_ticks = launch.most_ticks;
   std::optional<Finding> finding = inquire(scope, device, program, launch, in_order);
   if (finding || in_order.timed_out || !in_order.depends_on_schedule) return finding;
 

@@ -27,6 +27,8 @@ struct Launch {
   double timeout = 0;  // in CPU seconds, so that a busy machine does not cause a timeout
   // Whether to time out early, once the pace of the blocks shows that the launch will.
   bool predicts_timeout = false;
+  // A limit that does not depend on the machine's speed. `ticks`, if set, receives those used.
+  u64 most_ticks = ~u64{0}, *ticks = nullptr;
   std::vector<u64> uniforms, lds_sizes;
   Counters* counters = nullptr;
   Observer* observer = nullptr;

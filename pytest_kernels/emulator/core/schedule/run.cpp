@@ -55,6 +55,8 @@ std::optional<Finding> Run::go() {
   } catch (const Stop&) {
   }
   if (pass == Pass::kFilter) inquiry.ticks = ticks;
+  if (launch.ticks && pass == Pass::kFilter && inquiry.schedule == Schedule::kInOrder)
+    *launch.ticks = ticks;
   inquiry.depends_on_schedule |= synchronisation[kStrict].depends_on_schedule;
   return finding;
 }

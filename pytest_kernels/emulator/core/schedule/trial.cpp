@@ -35,6 +35,7 @@ std::optional<Finding> try_out(Device& device, const Program& program, const Lau
   // The real kernel is the one that is checked for races, so one pass is enough.
   Verdicts verdicts;
   Inquiry inquiry(verdicts);
+  inquiry.most_ticks = launch.most_ticks;
   const std::optional<Finding> finding = Run(device, program, launch, inquiry, Pass::kFilter).go();
   for (const auto& buffer : device.touched) {
     if (!hidden) collect_marks(device, buffer, origins);
