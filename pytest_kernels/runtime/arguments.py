@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import difflib
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +24,9 @@ from pytest_kernels.runtime.struct_layout import check_layout
 from pytest_kernels.spec import structs
 
 _POINTER_BYTES = struct.calcsize("<Q")
+_VOID_POINTER = CPointer(None, const=False, spelling="void*")
+_PYTHON_NUMBERS = {bool, int, float}
+_NUMBER_BYTES = (1, 2, 4, 8)
 
 
 @dataclass(frozen=True)
@@ -62,8 +66,8 @@ class Packer:
             self._write(at, data)
             if isinstance(value, float):
                 self.floats.append((value, decode_float(data, ctype.dtype, self._target)))
-        elif isinstance(ctype, CUntyped) and type(value) in (bool, int, float):
-            self.put(value, _number_type(value, ctype.size), at, name)
+        elif isinstance(ctype, CUntyped) and (implied := _implied_type(value, ctype.size)):
+            self.put(value, implied, at, name)
         elif _is_raw(value, ctype):
             self._raw(value, ctype.size, at)
         else:
@@ -134,6 +138,8 @@ class Packer:
 
 def pack(instance: Instance | HostFunction, values: Sequence[object], target: Target) -> Packer:
     entry, parameters = instance.request.entry, instance.parameters
+    if len(values) == 1 and isinstance(values[0], Mapping):
+        values = _in_order(values[0], entry, [each.name for each in parameters])
     if len(values) != len(parameters):
         signature = ", ".join(f"{each.spelling} {each.name}".strip() for each in parameters)
         noun = "argument" if len(parameters) == 1 else "arguments"
@@ -151,10 +157,36 @@ def pack(instance: Instance | HostFunction, values: Sequence[object], target: Ta
     return packer
 
 
+def _in_order(given: Mapping[str, object], entry: str, names: Sequence[str]) -> list[object]:
+    """Spare names are ignored, so that one dict serves a family. A misspelt one is also missing."""
+    if len(set(names)) < len(names):
+        raise SpecError(f"two parameters of `{entry}` share a name, so pass its arguments in order")
+    if missing := [name for name in names if name not in given]:
+        listed = ", ".join(f"`{name}`" for name in missing)
+        spare = [str(name) for name in given if name not in names]
+        like = difflib.get_close_matches(missing[0], spare, 1)
+        hint = f"; is `{like[0]}` misspelt?" if like else ""
+        raise SpecError(f"the dict of arguments lacks {listed}, which `{entry}` takes{hint}")
+    return [given[name] for name in names]
+
+
+def _implied_type(value: object, size: int) -> CType | None:
+    """The type that a value takes as a parameter of which only the size is known."""
+    if size == _POINTER_BYTES and (value is None or isinstance(value, Buffer)):
+        return _VOID_POINTER
+    if type(value) in _PYTHON_NUMBERS:
+        return _number_type(value, size)
+    if isinstance(value, tuple | list) and {*map(type, value)} <= _PYTHON_NUMBERS:
+        each, rest = divmod(size, len(value) or 1)
+        if rest or not value or each not in _NUMBER_BYTES:
+            raise SpecError(f"got {len(value)} numbers, which cannot share {size} bytes equally")
+        return CStruct(tuple((n * each, _number_type(x, each)) for n, x in enumerate(value)), size)
+    return None
+
+
 def _number_type(value: Any, size: int) -> CScalar:
-    """The type that a Python number takes as a parameter of which only the size is known."""
     kind = "fp" if isinstance(value, float) else "int" if value < 0 else "uint"
-    if size not in (1, 2, 4, 8) or (kind, size) == ("fp", 1):
+    if size not in _NUMBER_BYTES or (kind, size) == ("fp", 1):
         raise SpecError(f"got {value!r}; pass {size} bytes, or a tuple of numpy numbers")
     return CScalar(f"{kind}{8 * size}", size)
 
@@ -191,7 +223,7 @@ def _natural_type(value: object) -> tuple[CType, int]:
     if isinstance(value, tuple | list):
         return _natural_struct(value)
     if value is None or isinstance(value, Buffer | np.ndarray | HostArray | Stream | Pointer):
-        return CPointer(None, const=False, spelling="void*"), _POINTER_BYTES
+        return _VOID_POINTER, _POINTER_BYTES
     if isinstance(value, np.generic) and (name := dtype_name(value.dtype)):
         return CScalar(name, value.itemsize), value.itemsize
     raise SpecError(

@@ -27,7 +27,13 @@ _POINTER_BYTES = 8
 def parameters(kernel: Mapping[str, Any]) -> list[tuple[str, int, Node]]:
     """Each name, offset and type. Raises ValueError if the metadata contradicts itself."""
     found, size = [], kernel[".kernarg_segment_size"]
-    for number, argument in enumerate(kernel.get(".args", ()), 1):
+    arguments = kernel.get(".args", ())
+    # Tensile gives even pointers and floats such a type, so there it says no more than the size.
+    has_types = not all(
+        each[".value_kind"] == "by_value" and each.get(".value_type") == f"u{8 * each['.size']}"
+        for each in arguments
+    )
+    for number, argument in enumerate(arguments, 1):
         if argument[".offset"] + argument[".size"] > size:
             raise ValueError(
                 f"the metadata puts argument {number} past the end of `.kernarg_segment_size`,"
@@ -36,7 +42,8 @@ def parameters(kernel: Mapping[str, Any]) -> list[tuple[str, int, Node]]:
         if not argument[".value_kind"].startswith("hidden_"):
             # Clang adds a suffix such as `.coerce` to a parameter that it passes as another type.
             name = argument.get(".name", "").partition(".")[0]
-            found.append((name, argument[".offset"], _type(argument)))
+            type_ = _type(argument) if has_types else _untyped(argument[".size"])
+            found.append((name, argument[".offset"], type_))
     return found
 
 
@@ -50,4 +57,8 @@ def _type(argument: Mapping[str, Any]) -> Node:
         return Node(kind, size, 0, 0, f"{qualifier}{pointee.spelling}*", [pointee])
     if number and number.size == size:
         return number
+    return _untyped(size)
+
+
+def _untyped(size: int) -> Node:
     return Node(Kind.UNTYPED, size, 0, 0, f"<{size} bytes>", ())
