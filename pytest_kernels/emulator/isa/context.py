@@ -10,6 +10,7 @@ from pytest_kernels.device.disassembly import DataObject, Disassembly
 from pytest_kernels.emulator.isa import blocks
 from pytest_kernels.emulator.isa.addresses import CODE_APERTURE
 from pytest_kernels.emulator.isa.descriptor import Descriptor
+from pytest_kernels.emulator.isa.mode import Mode, modes_in
 from pytest_kernels.emulator.lower.tables import Position, Tables
 from pytest_kernels.emulator.program import Program
 
@@ -24,6 +25,8 @@ class Context(Tables):
         self.descriptor = Descriptor.read(self.kernel.descriptor, self.architecture)
         start = self.kernel.address + (_PRELOAD_PROLOGUE_BYTES if self.descriptor.preloaded else 0)
         self.graph = blocks.graph_from(disassembly, start, self.descriptor.vgprs)
+        self.initial_mode = Mode(self.descriptor.mode)
+        self.modes = modes_in(self.graph, self.initial_mode)
         program = Program(code_object_version=disassembly.code_object_version, sets_exec=True)
         first = disassembly.lines.get(start)
         super().__init__(program, target, self.positions(first.place if first else 0))

@@ -25,7 +25,7 @@ _NO_RESULT = re.compile(
 _TWO_RESULTS = re.compile(r"v_(\w+_co_|mad_[iu]64_|div_scale_|swap_|permlane\d+_swap_)")
 _UPDATES = re.compile(
     r"v_(\w*mac_|dot\dc_|smfmac_|writelane_|swap_|permlane|\w+_mix(lo|hi)_|cvt_(pk|sr)_[bf][fp]8_)"
-    r"|s_(addk|mulk|cmov|bitset)|buffer_atomic_|\w+_(load|read)_\w*d16"
+    r"|v_cvt_pkaccum_|s_(addk|mulk|cmov|bitset)|buffer_atomic_|\w+_(load|read)_\w*d16"
 )
 _KEEPS_SCC = re.compile(
     r"s_(c?mov|cselect|mul|bfm|brev|ff|flbit|sext|bitset|pack|bitrepl|get|set|swappc|call"

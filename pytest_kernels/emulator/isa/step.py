@@ -34,6 +34,8 @@ class Step:
         self.instruction, self.operands = instruction, instruction.operands
         self.mnemonic = instruction.mnemonic
         self.modifiers = dict(instruction.modifiers)
+        self.mode = context.modes.get(instruction.address, context.initial_mode)
+        code.flushing = self.mode.flushing
 
     def unsupported(self, why: str = "") -> Unsupported:
         return Unsupported(f"the instruction `{self.instruction.line.text}`{why}")

@@ -74,6 +74,9 @@ class Step:
     def fail(self, kind: str, text: str, condition: Reg = TRUE) -> None:
         self.code.emit("fail", [condition], imms=[self.context.note(kind, text)])
 
+    def refuse(self, text: str, condition: Reg) -> None:
+        self.fail("not-emulated", text, condition)
+
     def buffer(
         self,
         descriptor: Sequence[Reg],

@@ -2,10 +2,21 @@
 
 from __future__ import annotations
 
-from pytest_kernels.emulator.isa.rules import control, indexed, matrix, scalar
+from pytest_kernels.emulator.isa.rules import (  # noqa: F401
+    control,
+    hardware_registers,
+    indexed,
+    matrix,
+    scalar,
+    vector_bits,
+    vector_conversions,
+    vector_floats,
+    vector_integers,
+    vector_lanes,
+    vector_minifloats,
+    vector_packed,
+)
 from pytest_kernels.emulator.isa.step import Step, rule_for
-
-__all__ = ["control", "indexed", "lower", "matrix", "scalar"]
 
 
 def lower(step: Step) -> None:

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from pytest_kernels.emulator.llvm.inline_asm.statement import Statement
-from pytest_kernels.emulator.llvm.rules import lanes
-from pytest_kernels.emulator.lower import values
+from pytest_kernels.emulator.lower import lanes, values
 from pytest_kernels.emulator.lower.code import TRUE, ZERO, Reg
 from pytest_kernels.emulator.lower.types import (
     BFLOAT,
@@ -141,21 +140,13 @@ OPERATIONS: dict[str, Operation] = {
     "v_dot4_u32_u8": _dot("udot4", I32),
 }
 
-# Encodings of the DPP controls. A control in _DPP_BASES takes a number, which is added to its base.
-_DPP_BASES = {"row_shl": 0x100, "row_shr": 0x110, "row_ror": 0x120, "row_xmask": 0x160}
-_DPP_BASES |= {"row_share": 0x150, "row_newbcast": 0x150}
-_DPP_WORDS = {"wave_shl:1": 0x130, "wave_rol:1": 0x134, "wave_shr:1": 0x138, "wave_ror:1": 0x13C}
-_DPP_WORDS |= {"row_mirror": 0x140, "row_half_mirror": 0x141}
-_DPP_WORDS |= {"row_bcast:15": 0x142, "row_bcast:31": 0x143}
-
 
 def _dpp_control(s: Statement) -> int | None:
-    if quad := s.setting("quad_perm"):
-        return sum(s.integer(n.strip()) << 2 * at for at, n in enumerate(quad[1:-1].split(",")))
-    for name, base in _DPP_BASES.items():
-        if amount := s.setting(name):
-            return base + s.integer(amount)
-    return next((control for word, control in _DPP_WORDS.items() if s.flag(word)), None)
+    for word in s.rest:
+        if (control := lanes.dpp_control(word, s.integer)) is not None:
+            s.flag(word)
+            return control
+    return None
 
 
 def _through_dpp(s: Statement, control: int, source: Value) -> tuple[Value, Reg]:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 
 from pytest_kernels.emulator.llvm.step import Step, lowers
-from pytest_kernels.emulator.lower import integers, values
-from pytest_kernels.emulator.lower.code import TRUE, ZERO, Reg
-from pytest_kernels.emulator.lower.types import I1, I8, I32, Struct, Vector
+from pytest_kernels.emulator.lower import integers, packing, values
+from pytest_kernels.emulator.lower.code import Reg
+from pytest_kernels.emulator.lower.types import I1, I8, Struct, Vector
 from pytest_kernels.emulator.lower.values import Value
 
 
@@ -90,17 +90,8 @@ def _mask_pointer(step: Step) -> Value:
 
 @lowers("ubfe sbfe", "llvm.amdgcn.")
 def _bit_field(step: Step) -> Value:
-    code, bits = step.code, step.plain.bits
-    right = "ashr" if _last_word(step) == "sbfe" else "lshr"
-    source = step.reg(0)
-    offset, width = (
-        integers.resize(code, code.op("and32", step.reg(n), code.literal(bits - 1)), 32, bits)
-        for n in (1, 2)
-    )
-    spare = code.sized("sub", code.like(source, bits), width)
-    field = code.sized(right, code.sized("shl", code.sized(right, source, offset), spare), spare)
-    is_empty = code.sized("eq", width, code.like(source, 0), wide=False)
-    return step.result(code.select(is_empty, code.like(source, 0), field))
+    source, offset, width = map(step.reg, range(3))
+    return step.result(packing.bit_field(step.code, source, offset, width, ".sbfe" in step.name))
 
 
 @lowers("mul.i24 mul.u24 mulhi.i24 mulhi.u24", "llvm.amdgcn.")
@@ -121,32 +112,12 @@ def _align_bytes(step: Step) -> Value:
 
 @lowers("llvm.amdgcn.perm")
 def _permute_bytes(step: Step) -> Value:
-    """Selectors 0-7 pick a byte and 8-11 the sign of a 16-bit half; 12 gives 0, higher 0xff."""
-    code, as_bytes = step.code, Vector(I8, 4)
-    sources = values.elements(code, Value(Vector(I8, 8), words=[step.reg(1), step.reg(0)]))
-    signs = [integers.binary(code, "ashr", 8, byte, code.literal(7)) for byte in sources[1::2]]
-    choices = [*sources, *signs, ZERO]
-
-    def pick(selector: Reg) -> Reg:
-        chosen = code.literal(0xFF)
-        for index, choice in enumerate(choices):
-            if selector not in code.literals:
-                chosen = code.select(code.op("eq32", selector, code.literal(index)), choice, chosen)
-            elif code.literals[selector] == index:
-                chosen = choice
-        return chosen
-
-    selectors = values.elements(code, Value(as_bytes, words=[step.reg(2)]))
-    return Value(I32, words=values.words(code, Value(as_bytes, list(map(pick, selectors)))))
+    return step.result(packing.permute_bytes(step.code, *map(step.reg, range(3))))
 
 
 @lowers("sad.u8 sad.hi.u8 sad.u16 msad.u8", "llvm.amdgcn.")
 def _sum_of_differences(step: Step) -> Value:
-    code, total, bits = step.code, ZERO, 16 if step.name.endswith("16") else 8
-    for at in range(0, 32, bits):
-        a, b = (values.bit_field(code, step.words(n), at, bits) for n in (0, 1))
-        counts = code.op("ne32", b, ZERO) if "msad" in step.name else TRUE
-        difference = code.op("sub32", code.op("umax32", a, b), code.op("umin32", a, b))
-        total = code.op("add32", total, code.op("mul32", difference, counts))
+    code, bits = step.code, 16 if step.name.endswith("16") else 8
+    total = packing.sum_of_differences(code, step.reg(0), step.reg(1), bits, "msad" in step.name)
     total = integers.shift(code, "shl", total, 16 if ".hi." in step.name else 0)
     return step.result(code.op("add32", total, step.reg(2)))

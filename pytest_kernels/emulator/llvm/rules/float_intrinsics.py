@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import functools
-import math
-import struct
 
 from pytest_kernels.emulator.llvm.step import Step, lowers
-from pytest_kernels.emulator.lower import floats, integers, rounding
-from pytest_kernels.emulator.lower.code import ZERO, Code, Reg
+from pytest_kernels.emulator.lower import float_functions, floats, integers, rounding
+from pytest_kernels.emulator.lower.code import Reg
 from pytest_kernels.emulator.lower.rounding import Rounding
 from pytest_kernels.emulator.lower.types import DOUBLE, FLOAT, HALF, I32, Scalar, Struct
 from pytest_kernels.emulator.lower.values import Value
@@ -62,14 +60,8 @@ def _copy_sign(step: Step) -> Value:
 
 @lowers("minimum maximum vector.reduce.fminimum vector.reduce.fmaximum", "llvm.")
 def _extreme_or_nan(step: Step) -> Value:
-    code, type_ = step.code, _type(step)
-    name = "minnum" if step.name.endswith("minimum") else "maxnum"
-
-    def extreme(a: Reg, b: Reg) -> Reg:
-        has_nan = floats.compare(code, "uno", type_, a, b)
-        number = floats.apply(code, name, type_, a, b)
-        return code.select(has_nan, floats.constant(code, type_, math.nan), number)
-
+    name = "min" if step.name.endswith("minimum") else "max"
+    extreme = functools.partial(float_functions.extreme_or_nan, step.code, name, _type(step))
     if "reduce" in step.name:
         return step.result(functools.reduce(extreme, step.elements(0)))
     return step.each(extreme)
@@ -104,17 +96,9 @@ def _scale(step: Step) -> Value:
     code, type_, bits = step.code, _type(step), step.operands[1].scalar.bits
 
     def scale(a: Reg, by: Reg) -> Reg:
-        wide = floats.convert(code, floats.as_operand(code, type_, a), type_, DOUBLE)
-        scaled = code.op("ldexp64", wide, integers.resize(code, by, bits, 32, True), wide=True)
-        return floats.as_result(code, type_, floats.round_to(code, type_, scaled))
+        return float_functions.scale(code, type_, a, integers.resize(code, by, bits, 32, True))
 
     return step.each(scale)
-
-
-def _exponent(code: Code, type_: Scalar, bits: int, a: Reg) -> Reg:
-    wide = floats.widen(code, type_, floats.as_operand(code, type_, a))
-    exponent = code.sized("frexp_exp", wide, wide=False)
-    return integers.resize(code, exponent, 32, bits, is_signed=True)
 
 
 @lowers("llvm.amdgcn.frexp.mant")
@@ -124,7 +108,9 @@ def _mantissa(step: Step) -> Value:
 
 @lowers("llvm.amdgcn.frexp.exp")
 def _exponent_of(step: Step) -> Value:
-    return step.each(functools.partial(_exponent, step.code, _type(step), step.plain.bits))
+    return step.each(
+        functools.partial(float_functions.exponent, step.code, _type(step), step.plain.bits)
+    )
 
 
 @lowers("llvm.frexp")
@@ -133,7 +119,7 @@ def _fraction_and_exponent(step: Step) -> Value:
     second = Value(step.type.fields[1] if isinstance(step.type, Struct) else I32)
     regs = step.elements(0)
     mantissas = [floats.apply(code, "frexp_mant", type_, a) for a in regs]
-    exponents = [_exponent(code, type_, second.scalar.bits, a) for a in regs]
+    exponents = [float_functions.exponent(code, type_, second.scalar.bits, a) for a in regs]
     members = [Value(step.operands[0].type, mantissas), Value(second.type, exponents)]
     return Value(step.type, members=members)
 
@@ -155,16 +141,8 @@ def _saturate(step: Step) -> Value:
 
 @lowers("rcp rsq sqrt exp2 log sin cos", "llvm.amdgcn.")
 def _transcendental(step: Step) -> Value:
-    """In fp32 these instructions flush subnormals to zero, regardless of the denormal mode."""
-    code, type_ = step.code, _type(step)
-
-    def flush(a: Reg) -> Reg:
-        return code.sized("flush", a) if type_ == FLOAT else a
-
-    wide = floats.convert(code, flush(step.reg(0)), type_, DOUBLE)
-    return step.result(
-        flush(floats.round_to(code, type_, floats.hardware_function(code, _operation(step), wide)))
-    )
+    name, type_ = _operation(step), _type(step)
+    return step.result(float_functions.transcendental(step.code, name, type_, step.reg(0)))
 
 
 @lowers("llvm.amdgcn.fdiv.fast")
@@ -174,23 +152,17 @@ def _divide(step: Step) -> Value:
 
 @lowers("llvm.amdgcn.fract")
 def _fraction(step: Step) -> Value:
-    code, type_, a = step.code, _type(step), step.reg(0)
-    rest = floats.apply(code, "fsub", type_, a, floats.apply(code, "floor", type_, a))
-    one = floats.constant(code, type_, 1)
-    below_one = code.like(one, code.literals[one] - 1)
-    return step.result(code.select(floats.compare(code, "oge", type_, rest, one), below_one, rest))
+    return step.result(float_functions.fraction(step.code, _type(step), step.reg(0)))
 
 
 @lowers("llvm.amdgcn.fmed3")
 def _median(step: Step) -> Value:
     code, type_ = step.code, _type(step)
-    a, b, c = map(step.reg, range(3))
-    least, most = (functools.partial(floats.apply, code, n, type_) for n in ("minnum", "maxnum"))
-    has_nan = code.op(
-        "or32", floats.compare(code, "uno", type_, a, b), floats.is_nan(code, type_, c)
-    )
-    median = most(least(a, b), least(most(a, b), c))
-    return step.result(code.select(has_nan, least(least(a, b), c), median))
+
+    def extreme(name: str, a: Reg, b: Reg) -> Reg:
+        return floats.apply(code, f"{name}num", type_, a, b)
+
+    return step.result(float_functions.median(code, type_, extreme, *map(step.reg, range(3))))
 
 
 @lowers("llvm.amdgcn.cvt.pkrtz")
@@ -199,26 +171,6 @@ def _pack_towards_zero(step: Step) -> Value:
     return Value(step.type, list(halves))
 
 
-@functools.cache
-def _two_over_pi(bits: int) -> int:
-    """2/π as a fixed-point number with `bits` fractional bits, computed by Machin's formula."""
-    one = 1 << bits + 32
-
-    def arctan_of_inverse(x: int) -> int:
-        return sum((-1) ** n * (one // x ** (2 * n + 1)) // (2 * n + 1) for n in range(bits // 4))
-
-    return (one << bits + 1) // (16 * arctan_of_inverse(5) - 4 * arctan_of_inverse(239))
-
-
 @lowers("llvm.amdgcn.trig.preop")
 def _segment_of_two_over_pi(step: Step) -> Value:
-    """V_TRIG_PREOP_F64: the 53 bits of 2/π needed to reduce an angle with a given exponent."""
-    code, precision, table = step.code, 1201, []
-    for exponent in range(1077, 2048):
-        skipped = 53 * step.known(1) + exponent - 1077
-        segment = (_two_over_pi(precision) << skipped) % (1 << precision) >> precision - 53
-        value = math.ldexp(segment, -53 - skipped + (128 if exponent >= 1968 else 0))
-        table.append(struct.unpack("<q", struct.pack("<d", value))[0])
-    field = code.op("extract", step.words(0)[1], imms=(20, 11))
-    index = code.op("smax32", code.op("sub32", field, code.literal(1077)), ZERO)
-    return step.result(code.op("look_up64", index, imms=table, wide=True))
+    return step.result(float_functions.segment_of_two_over_pi(step.code, step.reg(0), step.reg(1)))

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from pytest_kernels.cxx.libraries import is_toolchain_file
 from pytest_kernels.emulator.llvm.choices import lacks_old_value
 from pytest_kernels.emulator.llvm.step import Step, lowers
-from pytest_kernels.emulator.lower import floats, integers, memory, values
-from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Reg
+from pytest_kernels.emulator.lower import floats, integers, lanes, memory, values
+from pytest_kernels.emulator.lower.code import TRUE, ZERO, Reg
+from pytest_kernels.emulator.lower.lanes import gather
 from pytest_kernels.emulator.lower.types import I32
 from pytest_kernels.emulator.lower.values import Value
 from pytest_kernels.emulator.program import Unsupported
 
-NO_LANE = -1
 # LLVM numbers these predicates in this order, starting at 32.
 _INTEGER_PREDICATES = "eq ne ugt uge ult ule sgt sge slt sle".split()
 
@@ -21,16 +21,6 @@ _INTEGER_PREDICATES = "eq ne ugt uge ult ule sgt sge slt sle".split()
 def _votes(step: Step, condition: Reg) -> Value:
     mask = step.code.op("ballot", condition, wide=True)
     return step.result(integers.resize(step.code, mask, 64, step.plain.bits))
-
-
-def gather(code: Code, word: Reg, lane: Reg, fallback: Reg = ZERO, any_lane: bool = False) -> Reg:
-    """Read `word` from `lane`, or give `fallback` for NO_LANE.
-
-    An inactive lane also gives `fallback`, unless `any_lane` is set.
-    """
-    if any_lane:
-        code.read_across.add(word)
-    return code.op("gather", word, lane, fallback, imms=(any_lane,))
 
 
 def each_word(step: Step, move: Callable[..., Reg], *operands: int) -> Value:
@@ -75,15 +65,8 @@ def _read_register(step: Step) -> Value:
 
 @lowers("mbcnt.lo mbcnt.hi", "llvm.amdgcn.")
 def _count_below(step: Step) -> Value:
-    code, first, mask = step.code, 32 if step.name.endswith("hi") else 0, step.reg(0)
-
-    def below(lane: int) -> int:
-        return ((1 << lane) - 1) >> first & 0xFFFFFFFF
-
-    if mask in code.literals:
-        count = code.per_lane(lambda lane: (below(lane) & code.literals[mask]).bit_count())
-    else:
-        count = code.op("ctpop32", code.op("and32", mask, code.per_lane(below)))
+    code = step.code
+    count = lanes.count_below(code, step.reg(0), step.name.endswith("hi"))
     return step.result(code.op("add32", count, step.reg(1)))
 
 
@@ -152,42 +135,11 @@ def _move(step: Step, word: Reg, lane: Reg, fallback: Reg = ZERO, any_lane: bool
     return step.code.op("from_active", word, lane, imms=(note,))
 
 
-def _dpp_source(control: int, lane: int) -> int:
-    row, column, amount = lane & ~15, lane % 16, control % 16
-    if control <= 0xFF:
-        return lane & ~3 | control >> 2 * (lane % 4) & 3
-    within_row = {
-        0x100: column + amount,
-        0x110: column - amount,
-        0x120: (column - amount) % 16,
-        0x150: amount,
-        0x160: column ^ amount,
-    }.get(control - amount)
-    if within_row is not None:
-        return row + within_row if 0 <= within_row < 16 else NO_LANE
-    return {
-        0x130: lane + 1,
-        0x134: (lane + 1) % 64,
-        0x138: lane - 1,
-        0x13C: (lane - 1) % 64,
-        0x140: lane ^ 15,
-        0x141: lane ^ 7,
-        0x142: row - 1,
-        0x143: 31 if lane > 31 else NO_LANE,
-    }[control]
-
-
-def dpp_lanes(code: Code, control: int, rows: int, banks: int) -> tuple[Reg, Reg]:
-    """For each lane: its DPP source lane, and whether the row and bank masks let it write."""
-    sources = code.per_lane(lambda lane: _dpp_source(control, lane))
-    return sources, code.per_lane(lambda lane: rows >> lane // 16 & banks >> lane // 4 % 4 & 1)
-
-
 @lowers("update.dpp mov.dpp", "llvm.amdgcn.")
 def _dpp(step: Step) -> Value:
     code = step.code
     control, rows, banks, zero_fill = map(step.known, range(-4, 0))
-    sources, enabled = dpp_lanes(code, control, rows, banks)
+    sources, enabled = lanes.dpp_lanes(code, control, rows, banks)
 
     def move(old: Reg, word: Reg) -> Reg:
         if lacks_old_value(step.instruction):
@@ -201,20 +153,8 @@ def _dpp(step: Step) -> Value:
 
 @lowers("llvm.amdgcn.ds.swizzle")
 def _swizzle(step: Step) -> Value:
-    pattern = step.known(1) & 0xFFFF
-    kept = pattern & 31
-
-    def source(lane: int) -> int:
-        if pattern >= 0xE000:  # FFT mode
-            return lane & (32 | kept) | int(f"{lane % 32:05b}"[::-1], 2) >> kept.bit_count()
-        if pattern >= 0xC000:
-            by = (pattern >> 5 & 31) * (-1 if pattern & 0x400 else 1)
-            return lane & (32 | kept) | (lane + by) % 32 & ~kept
-        if pattern & 0x8000:
-            return _dpp_source(pattern & 0xFF, lane)
-        return lane & 32 | ((lane & pattern | pattern >> 5) ^ pattern >> 10) & 31
-
-    return step.result(_move(step, step.reg(0), step.code.per_lane(source)))
+    sources = lanes.swizzle_lanes(step.code, step.known(1) & 0xFFFF)
+    return step.result(_move(step, step.reg(0), sources))
 
 
 @lowers("llvm.amdgcn.mov.dpp8")
@@ -263,13 +203,9 @@ def _require_active(step: Step, sources: Reg) -> None:
 
 @lowers("permlane16.swap permlane32.swap", "llvm.amdgcn.")
 def _swap_between_operands(step: Step) -> Value:
-    """Swap the first operand's odd groups of lanes with the second operand's even groups."""
-    code, group = step.code, 16 if "16" in step.name else 32
-    partners = code.per_lane(lambda lane: lane ^ group)
-    _require_active(step, partners)
-    first, second, is_odd = step.reg(0), step.reg(1), code.per_lane(lambda lane: lane // group % 2)
-    received = gather(code, code.select(is_odd, first, second), partners)
-    results = code.select(is_odd, received, first), code.select(is_odd, second, received)
+    group = 16 if "16" in step.name else 32
+    _require_active(step, lanes.partners(step.code, group))
+    results = lanes.swap_groups(step.code, step.reg(0), step.reg(1), group)
     return Value(step.type, members=[Value(I32, [reg]) for reg in results])
 
 
