@@ -32,8 +32,9 @@ class SourceLine:
 
     path: str
     line: int
-    # Set only for host code without line tables. `path` is then the program, and `line` is 0.
+    # Set only for code without line tables. `path` is then the binary, and `line` is 0.
     function: str = ""
+    instruction: str = ""
 
     def __str__(self) -> str:
         name = self.path.rpartition("/")[2]

@@ -183,7 +183,9 @@ class EmulatorBackend:
             dispatch.is_costly,
         )
         waived = (self._hosted or self._machine).launch(job)
-        return Outcome(waived, counts=job.counts, notes=missing_checks(dispatch.instance))
+        return Outcome(
+            waived, counts=job.counts, notes=missing_checks(dispatch.instance) | job.notes
+        )
 
     def expect_calls(self, function: HostFunction) -> None:
         if self._hosted:
@@ -197,7 +199,7 @@ class EmulatorBackend:
             # Imported late, because most runs call no host function.
             from pytest_kernels.backends.hosted_emulator import HostedEmulator
 
-            self._started = HostedEmulator(self.target, self._builder, function)
+            self._started = HostedEmulator(self.target, self._builder, function, self._level)
         self._hosted, steps, self._steps = self._started, self._steps, []
         for step in steps:
             # The test has already seen what its launches print and raise.

@@ -102,10 +102,12 @@ class HostedMemory:
 class HostedEmulator:
     """`function` is any that the run's toolchain has built."""
 
-    def __init__(self, target: Target, builder: Builder, function: HostFunction) -> None:
+    def __init__(
+        self, target: Target, builder: Builder, function: HostFunction, level: str
+    ) -> None:
         if function.loader is None:
             raise SetupError("this host code was built by a run on a GPU, so build it again")
-        self._emulation = Emulation(target, builder, function.request.folder)
+        self._emulation = Emulation(target, builder, function.request.folder, level=level)
         self._host = FunctionHost(function.loader, self._emulation)
         self._memories: dict[int, HostedMemory] = {}
         # What the process has been sent: the ids of kernels, and the numbers of their modules.
@@ -186,7 +188,7 @@ class HostedEmulator:
         if call.events:
             # The buffers that the test makes next have their events already.
             host.supervisor.configure(replace(emulation, events=None))
-        return Returned(result, error_name, waived)
+        return Returned(result, error_name, waived, frozenset(host.supervisor.notes))
 
     def reset(self) -> bool:
         """Returns False, and closes, if no new process can be had."""

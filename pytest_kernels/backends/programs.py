@@ -13,6 +13,7 @@ from pathlib import Path
 from pytest_kernels.backends.gpu.waiting import is_ready
 from pytest_kernels.backends.protocol import Backend, LaunchObserver
 from pytest_kernels.build.builder import Builder
+from pytest_kernels.device import levels
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.program import BuiltProgram, EventObserver
 from pytest_kernels.findings import Waiver
@@ -33,6 +34,7 @@ class ProgramJob:
     # The time limits of one launch, which only the emulator enforces, and of the whole program.
     launch_seconds: float
     seconds: float
+    level: str = levels.AUTO
     # Only the emulator can see what a program does.
     wants_counts: bool = False
     observer: LaunchObserver | None = None
@@ -74,6 +76,7 @@ def _emulate(job: ProgramJob, target: Target, builder: Builder) -> ProgramOutcom
         folder=job.folder,
         waivers=job.waivers,
         timeout=job.launch_seconds,
+        level=job.level,
         checked_irs=job.built.checked_irs if job.built else (),
         checks_problem=job.built.checks_problem if job.built else "",
         wants_counts=job.wants_counts,

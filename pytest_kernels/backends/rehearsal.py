@@ -22,8 +22,9 @@ from pytest_kernels.backends.protocol import (
     Outcome,
     Returned,
 )
+from pytest_kernels.build import disassemblies
 from pytest_kernels.build.builder import Builder
-from pytest_kernels.build.embedded import store_ir
+from pytest_kernels.build.embedded import store_code
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.program import HostFunction
 from pytest_kernels.findings import KernelFault, NotEmulated
@@ -57,9 +58,9 @@ class Rehearsal:
     name = "rehearsal"
 
     def __init__(
-        self, target: Target, builder: Builder, emulator: Callable[[], Backend] | None
+        self, target: Target, builder: Builder, level: str, emulator: Callable[[], Backend] | None
     ) -> None:
-        self._builder = builder
+        self._builder, self._level = builder, level
         self.target = target
         self._open = emulator
         self._emulator: Backend | None = None
@@ -72,11 +73,12 @@ class Rehearsal:
         return memory
 
     def launch(self, dispatch: Dispatch) -> Outcome:
+        disassemblies.store_for(dispatch.instance, self._builder, self._level)
         self._steps.append(lambda backend: backend.launch(_on_real_memory(dispatch)))
         return Outcome()
 
     def expect_calls(self, function: HostFunction) -> None:
-        store_ir(function.library.path, self.target.arch, self._builder)
+        store_code(function.library.path, self.target.arch, self._builder, self._level)
 
     def call(self, call: HostCall) -> Returned:
         function, returned = call.function, list[Returned]()

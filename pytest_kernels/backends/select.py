@@ -55,7 +55,7 @@ class Choice:
             emulate = functools.partial(
                 Choice("emulator", self.targets).open, target, builder, level
             )
-            return Rehearsal(target, builder, emulate if is_emulated(target.arch) else None)
+            return Rehearsal(target, builder, level, emulate if is_emulated(target.arch) else None)
         if self.backend == "emulator":
             from pytest_kernels.backends.emulator import EmulatorBackend
 

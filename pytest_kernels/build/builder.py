@@ -21,6 +21,7 @@ from pytest_kernels.build.locks import first_free
 from pytest_kernels.build.portable_flags import portable_flags
 from pytest_kernels.build.toolchain import Toolchain
 from pytest_kernels.cxx.find import is_machine_code
+from pytest_kernels.device.archs import vendor_of
 from pytest_kernels.device.instance import Instance, Request
 from pytest_kernels.device.program import BuiltProgram, HostFunction, ProgramRequest
 from pytest_kernels.findings import BuildError, SetupError, suggest
@@ -279,3 +280,13 @@ def _require_source(request: Request) -> None:
             siblings = source.parent.glob(f"*{source.suffix}") if source.suffix else ()
             near = suggest(source.name, (path.name for path in siblings))
             raise BuildError(f"there is no source file {source}{near}")
+        if is_machine_code(source) and request.linked:
+            raise BuildError(
+                f"{source.name} is device code alone, so it cannot be linked with host code; name"
+                " its kernel with `entry`, or have the host code load it with `hipModuleLoad`"
+            )
+        if is_machine_code(source) and vendor_of(request.arch) != "amd":
+            raise BuildError(
+                f"{source.name} is AMD machine code, which cannot run on {request.arch}; choose"
+                ' an AMD target with --kernel-arch, or give its spec archs=["gfx*"]'
+            )

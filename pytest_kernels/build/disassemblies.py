@@ -11,13 +11,26 @@ from pathlib import Path
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.cache.lookup import settings_of
 from pytest_kernels.build.toolchain import CompileSettings
-from pytest_kernels.device import disassembly
-from pytest_kernels.device.archs import DEFAULT_ARCH
+from pytest_kernels.device import disassembly, levels
+from pytest_kernels.device.archs import DEFAULT_ARCH, architecture
 from pytest_kernels.device.instance import Instance
 from pytest_kernels.findings import BuildError, SetupError
 
 # Any architecture that the compiler knows will do, where nothing is compiled.
 ANY_SETTINGS = CompileSettings(DEFAULT_ARCH, (), Path(os.sep))
+
+
+def store(make: Callable[[], bytes], arch: str, level: str) -> None:
+    """Makes a disassembly that a later run at `level` may need where there is no compiler."""
+    if level != levels.IR and (row := architecture(arch)) and row.cdna:
+        # Few kernels need it at `auto`, and those that do will say why it is missing.
+        with contextlib.suppress(*[SetupError] if level == levels.AUTO else []):
+            make()
+
+
+def store_for(instance: Instance, builder: Builder, level: str) -> None:
+    level = level if instance.ir else levels.ISA
+    store(lambda: of_instance(instance, builder), instance.request.arch, level)
 
 
 def of_instance(instance: Instance, builder: Builder) -> bytes:

@@ -22,6 +22,7 @@ from pytest_kernels.build.compilers.nvidia import embedding as nvidia
 from pytest_kernels.build.compilers.nvidia import ptx
 from pytest_kernels.build.digests import digest_bytes, digest_json
 from pytest_kernels.build.toolchain import CompilerDied, KernelInfo
+from pytest_kernels.device import levels
 from pytest_kernels.device.archs import (
     DEFAULT_CUDA_ARCH,
     vendor_of,
@@ -47,6 +48,7 @@ class EmbeddedCode:
             name: _kernel_info(kernel) for name, kernel in data["kernels"].items()
         }
         self.managed: Sequence[str] = data.get("managed", ())
+        self.has_ir: bool = data.get("has_ir", True)
         # These three are for PTX: its architecture, such as 80, whether it has source lines, and
         # why a kernel may be missing from it.
         self.ptx_arch: int = data.get("ptx_arch", 0)
@@ -58,6 +60,11 @@ class EmbeddedCode:
         stored = self.cached("ir.gz", lambda: gzip.compress(self._print(), 1, mtime=0))
         return gzip.decompress(stored)
 
+    def disassembly(self) -> bytes:
+        return disassemblies.of_code_object(
+            lambda: self._code_object, self._origin, self._builder, self.cached
+        )
+
     def cached(self, name: str, make: Callable[[], bytes]) -> bytes:
         """Caches the result of `make` under `name`, for every image with the same content."""
         if self._directory is None:
@@ -66,15 +73,11 @@ class EmbeddedCode:
 
     def _describe(self) -> dict[str, Any]:
         with _reading(self._origin):
-            if not section_range(self._code_object, embedding.IR_SECTION):
-                raise SetupError(
-                    f"{self._origin} has no embedded IR, which the emulator needs; compile and"
-                    f" link it with the flags that `pytest-kernels flags --arch {self._arch}`"
-                    " prints"
-                )
+            has_ir = bool(section_range(self._code_object, embedding.IR_SECTION))
             kernels = code_object.read_kernels(self._code_object)
         return {
             "kernels": {name: asdict(kernel) for name, kernel in kernels.items()},
+            "has_ir": has_ir,
             # Few code objects have one, and their symbols are slow to list.
             "managed": Elf(self._code_object).managed_variables()
             if b".managed\0" in self._code_object
@@ -127,7 +130,7 @@ class _EmbeddedPtx(EmbeddedCode):
 def read_embedded(image: bytes, origin: str, arch: str, builder: Builder) -> EmbeddedCode:
     """Reads an offload bundle, a code object or a fat binary. `origin` names it in messages.
 
-    Raises SetupError if the image is damaged, or lacks IR for `arch`.
+    Raises SetupError if the image is damaged, or lacks code for `arch`.
     """
     reader = _EmbeddedPtx if fatbin.is_fat_binary(image) else EmbeddedCode
     return reader(image, origin, arch, builder)
@@ -141,11 +144,13 @@ def kernels_of(program: Path, arch: str, builder: Builder) -> Mapping[str, Kerne
 
 
 @lru_cache(maxsize=8)
-def store_ir(program: Path, arch: str, builder: Builder) -> None:
-    """Caches the IR of a file in the build directory, so that emulating it needs no compiler."""
+def store_code(program: Path, arch: str, builder: Builder, level: str) -> None:
+    """Caches the code of a file in the build directory, so that emulating it needs no compiler."""
     if vendor_of(arch) == "amd":
         for code in _codes_of(program, arch, builder):
-            code.ir()
+            if code.has_ir:
+                code.ir()
+            disassemblies.store(code.disassembly, arch, level if code.has_ir else levels.ISA)
 
 
 def _codes_of(program: Path, arch: str, builder: Builder) -> list[EmbeddedCode]:

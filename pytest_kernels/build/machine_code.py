@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -22,6 +23,7 @@ from pytest_kernels.findings import BuildError, SetupError, suggest
 # A file with more kernels than this is recorded only for those that were asked for.
 _MOST_UNASKED = 512
 _MOST_NAMED = 8
+_DESCRIPTOR = re.compile(r"^\s*\.amdhsa_kernel\s+([\w.$]+)(?!\S)", re.MULTILINE)
 
 
 class MachineCodeCompilation(Compilation):
@@ -74,6 +76,18 @@ class MachineCodeCompilation(Compilation):
         }
         self._publish(everything, front.origin, results, data, filter(None, stored.values()))
         return set(range(len(requests)))
+
+
+def kernel_names(source: Path) -> list[str]:
+    """The kernels that a file seems to hold. No assembler runs, so a macro may hide some."""
+    image = source.read_bytes()
+    if is_assembly(source):
+        return list(dict.fromkeys(_DESCRIPTOR.findall(image.decode(errors="replace"))))
+    try:
+        objects = images.code_objects(image).values()
+        return list({name: 0 for each in objects for name in code_object.read_kernels(each)})
+    except ValueError as error:
+        raise BuildError(f"cannot read {source.name}: {error}") from None
 
 
 def _describe(request: Request, kernels: dict[str, Any], elf: Elf) -> dict[str, Any]:

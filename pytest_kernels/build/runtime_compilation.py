@@ -11,7 +11,7 @@ from typing import Any
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.cache.lookup import Cache, build_version
 from pytest_kernels.build.compilers.amd import code_object, embedding, hiprtc
-from pytest_kernels.build.digests import digest_bytes, digest_json, stamp
+from pytest_kernels.build.digests import digest_json, stamp
 from pytest_kernels.build.toolchain import (
     CompileJob,
     CompilerDied,
@@ -72,7 +72,7 @@ def _compile(source: RuntimeSource, options: hiprtc.Options, cache: Cache) -> Ru
         header = hiprtc.builtin_header(tools)
         files[_BUILTIN_HEADER] = header or hiprtc.ORDINARY_HEADERS
         flags = (*hiprtc.BUILTIN_FLAGS, *flags) if header else flags
-    directory = _stored(cache, files)
+    directory = cache.store_files(files)
     includes = (str(directory / _BUILTIN_HEADER),) if options.wants_header else ()
     unit = TranslationUnit(includes, directory / main, directory / _SOURCES, None)
     settings = CompileSettings(options.arch, flags, source.folder)
@@ -112,17 +112,3 @@ def _header_path(name: str) -> str:
     if Path(path).is_absolute() or Path(path).parts[:1] in ((), (os.pardir,)):
         raise BuildError(f"error: the header's name `{name}` leads outside the program's folder")
     return f"{_SOURCES}/{path}"
-
-
-def _stored(cache: Cache, files: Mapping[str, bytes]) -> Path:
-    """Keeps the files in the build directory, so that a finding can quote their lines."""
-    key = digest_json("hiprtc sources", {name: digest_bytes(files[name]) for name in sorted(files)})
-    directory, _ = cache.by_content(key, dict)
-    if directory is None:
-        raise SetupError(f"cannot write to build directory {cache.store.root.parent}")
-    with cache.store.lock(key):
-        for name, text in files.items():
-            if cache.digest(path := directory / name) != digest_bytes(text):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(text)
-    return directory

@@ -20,13 +20,19 @@ from pytest_kernels.backends.gpu.vendors import VENDORS
 from pytest_kernels.backends.select import Choice, choose
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.cache.store import Store
+from pytest_kernels.build.compilers import llvm_tools
 from pytest_kernels.build.compilers.vendors import toolchains
 from pytest_kernels.build.digests import Digests
 from pytest_kernels.build.toolchain import CompileSettings, Toolchain
 from pytest_kernels.cli import cache, project, trial
-from pytest_kernels.cxx.declarations import declarations
-from pytest_kernels.cxx.find import SUFFIXES
-from pytest_kernels.device.archs import DEFAULT_CUDA_ARCH, emulated_target, is_emulated, names_of
+from pytest_kernels.cxx.find import SUFFIXES, is_machine_code
+from pytest_kernels.device.archs import (
+    CDNA_NAMES,
+    DEFAULT_CUDA_ARCH,
+    emulated_target,
+    is_emulated,
+    names_of,
+)
 from pytest_kernels.findings import BuildError, KernelFault, NotEmulated, SetupError
 from pytest_kernels.plugin.options import SETTINGS, Settings
 from pytest_kernels.runtime.gpu import Gpu, Preset
@@ -47,7 +53,8 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
     )
     trial.add_options(parser)
     own, words = parser.parse_known_args(argv)
-    sources = [word for word in words if word.endswith(SUFFIXES) and not word.startswith("-")]
+    files = (word for word in words if not word.startswith("-"))
+    sources = [word for word in files if word.endswith(SUFFIXES) or is_machine_code(Path(word))]
     options = [word for word in words if word not in sources]
     if sources:
         return max(_try_a_source(Path(source), own, options) for source in sources)
@@ -107,14 +114,15 @@ def _is_ready(what: str, choice: Choice, settings: Settings) -> bool:
 
 
 def _try_a_source(source: Path, own: argparse.Namespace, options: Sequence[str]) -> int:
-    kernels = list(declarations(source.read_text("utf-8-sig", "replace")))
+    kernels = trial.kernels_in(source)
     attempt = trial.Trial(source, source.absolute().parent, own)
     print(source)
     if attempt.flags:
         origin = f", with those of {os.path.relpath(attempt.database)}" if attempt.database else ""
         print(f"  flags{origin}: {shlex.join(attempt.flags)}")
     if not kernels:
-        print("not ready: found no `__global__` function to build")
+        noun = "kernel" if is_machine_code(source) else "`__global__` function"
+        print(f"not ready: found no {noun} to build")
         return 1
     try:
         # A kernel that is no template needs no guess at its arguments.
@@ -153,11 +161,23 @@ def _compiler(toolchain: Toolchain, vendor: str) -> Iterator[str]:
     yield f"builds for {', '.join(known)}"
     if vendor == "nvidia":
         yield f"the emulator runs {', '.join(filter(is_emulated, known))}"
+    else:
+        yield _machine_code(toolchain, [arch for arch in known if arch in CDNA_NAMES])
     if others := [arch for arch in archs if arch not in known]:
         yield (
             f"cannot build for {', '.join(others)}; choose another release of the compiler with"
             f" --kernel-{toolchain.name}"
         )
+
+
+def _machine_code(toolchain: Toolchain, archs: Sequence[str]) -> str:
+    if not archs:
+        return "the emulator runs none of their machine code"
+    tools = toolchain.inspect(CompileSettings(archs[0], (), Path.cwd()), _SECONDS)
+    for name in ("llvm-objdump", "llvm-symbolizer"):
+        if not llvm_tools.installed(name, Path(tools.files[0])):
+            return f"the emulator cannot run machine code, because {name} is not installed"
+    return f"the emulator runs the machine code of {', '.join(archs)}"
 
 
 def _cards(vendor: str) -> Iterator[str]:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from pytest_kernels.cxx.declarations import Declaration, TemplateParameter
-from pytest_kernels.device.instance import CPointer, CScalar, CType, Parameter
+from pytest_kernels.device.instance import CPointer, CScalar, CType, CUntyped, Parameter
 from pytest_kernels.spec.cpp import to_cpp
 from pytest_kernels.spec.dtypes import FLOATS
 
@@ -132,6 +132,8 @@ class Draft:
         return "\n".join([*lines, ""])
 
     def _argument(self, name: str, type_: CType, spelling: str, words: Sequence[str]) -> str:
+        if isinstance(type_, CUntyped) and type_.size in (1, 2, 4, 8):
+            type_ = CScalar(f"int{8 * type_.size}", type_.size)
         if not isinstance(type_, CPointer | CScalar):
             if type_.members is None:
                 return f"bytes({type_.size})"

@@ -11,7 +11,8 @@ from pathlib import Path
 from pytest_kernels.cli import trial
 from pytest_kernels.cli.draft import Draft, Template
 from pytest_kernels.cli.program_draft import with_program
-from pytest_kernels.cxx.declarations import Declaration, declarations, launchers
+from pytest_kernels.cxx.declarations import Declaration, launchers
+from pytest_kernels.cxx.find import is_machine_code
 from pytest_kernels.cxx.programs import program_libraries
 from pytest_kernels.cxx.scan import function_name
 from pytest_kernels.device.program import HostFunction
@@ -37,11 +38,11 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
     trial.add_options(parser)
     options, others = parser.parse_known_args(argv)
     source: Path = options.source
-    code = source.read_text("utf-8-sig", errors="replace")
-    found = list(declarations(code))
+    code = "" if is_machine_code(source) else source.read_text("utf-8-sig", errors="replace")
+    found = trial.kernels_in(source)
     hosts = list(launchers(code))
     for each in found:
-        print(f"{source}:{each.line}: {each}")
+        print(f"{source}:{each.line}: {each}" if each.line else f"{source}: {each.name}")
     for each in hosts:
         print(f"{source}:{each.line}: launcher {each}")
     # Many folders have a main.hip, and pytest refuses two modules with the same name.
@@ -97,8 +98,9 @@ def _candidates(
 def _chosen(found: Sequence[Declaration], wanted: str | None, source: Path) -> Declaration:
     if wanted is None:
         if not found:
+            noun = "kernel" if is_machine_code(source) else "`__global__` function"
             raise SpecError(
-                f"found no `__global__` function in {source}; if a macro or a header defines the"
+                f"found no {noun} in {source}; if a macro or a header defines the"
                 " kernel, give its name after the file name"
             )
         return found[0]

@@ -24,6 +24,7 @@ from pytest_kernels.build.cache.layout import users_builddir
 from pytest_kernels.build.compilers.vendors import toolchains
 from pytest_kernels.build.cuda_detection import CudaDetection
 from pytest_kernels.cxx.find import find_source
+from pytest_kernels.device import levels
 from pytest_kernels.device.archs import DEFAULT_ARCH, emulated_target
 from pytest_kernels.device.program import BuiltProgram, ProgramRequest
 from pytest_kernels.findings import (
@@ -113,6 +114,14 @@ def _parse(
         f"the GPU to emulate (default: the program's, or {DEFAULT_ARCH}, or sm_80 for CUDA)",
     )
     add(
+        "--level",
+        "|".join(levels.NAMES),
+        "whether to run IR or AMD machine code (default: auto)",
+        type=str.lower,
+        choices=levels.NAMES,
+        default=levels.AUTO,
+    )
+    add(
         "--flags",
         "FLAGS",
         "compiler and linker flags for a source; may be repeated",
@@ -197,6 +206,7 @@ def _run(options: argparse.Namespace, arguments: Sequence[str], verdict: _Verdic
             folder=folder,
             waivers=tuple(options.allow),
             timeout=options.timeout,
+            level=options.level,
             checked_irs=built.checked_irs if built else (),
             checks_problem=built.checks_problem if built else "",
             target_of=None if options.arch or built else target_of,

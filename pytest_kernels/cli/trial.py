@@ -12,13 +12,15 @@ from pathlib import Path
 
 import pytest
 
+from pytest_kernels.build import machine_code
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.compilers.vendors import toolchains
 from pytest_kernels.build.cuda_detection import CudaDetection
 from pytest_kernels.build.portable_flags import portable_flags
 from pytest_kernels.cli import compile_commands, project
 from pytest_kernels.cli.draft import Template
-from pytest_kernels.cxx.declarations import Declaration
+from pytest_kernels.cxx.declarations import Declaration, declarations
+from pytest_kernels.cxx.find import is_machine_code
 from pytest_kernels.device.archs import vendor_of
 from pytest_kernels.device.instance import Instance, Request
 from pytest_kernels.device.program import HostFunction
@@ -43,6 +45,12 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="where to find the source's flags (default: the nearest compile_commands.json)",
     )
+
+
+def kernels_in(source: Path) -> list[Declaration]:
+    if is_machine_code(source):
+        return [Declaration(name, 0, (), ()) for name in machine_code.kernel_names(source)]
+    return list(declarations(source.read_text("utf-8-sig", "replace")))
 
 
 class Trial:

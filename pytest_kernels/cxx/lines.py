@@ -15,4 +15,6 @@ def source_lines(path: str) -> list[str]:
 
 
 def source_text(at: SourceLine) -> str:
+    if at.function:
+        return at.instruction
     return "".join(source_lines(at.path)[at.line - 1 : at.line]).strip()

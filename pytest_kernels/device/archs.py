@@ -149,6 +149,7 @@ _FAMILIES = {
 }
 ARCHITECTURES = {name: row for names, row in _FAMILIES.items() for name in names.split()}
 NAMES = tuple(ARCHITECTURES)
+CDNA_NAMES = tuple(name for name, row in ARCHITECTURES.items() if row.cdna and "-" not in name)
 
 
 def vendor_of(arch: str) -> str:

@@ -32,6 +32,12 @@ def lower_machine_code(stored: bytes, linkage_name: str, target: Target) -> Prog
     return function.lower_kernel(_disassembly(stored), linkage_name, target)
 
 
+def lower_variable_of_machine_code(stored: bytes, linkage_name: str) -> Program | None:
+    from pytest_kernels.emulator.isa import variables
+
+    return variables.lower_variable(_disassembly(stored), linkage_name)
+
+
 def lower_variable(text: bytes, linkage_name: str, target: Target) -> Program | None:
     """A program with no code, whose first variable is the named one, if the module has it."""
     if target.architecture.vendor == "nvidia":

@@ -38,6 +38,7 @@ class Program:
     # The functions, in the form that core/machine/kernel.cpp reads. The kernel comes first.
     functions: list[dict[str, Any]] = field(default_factory=list)
     # For each site, its (file, line) pairs in user code: the innermost, then its inlined callers.
+    # Machine code with no line has the line 0, and its place and instruction as two lines of text.
     sites: list[tuple[tuple[str, int], ...]] = field(default_factory=list)
     # The (kind, text) that each `fail` operation reports, or that explains an undefined value.
     notes: list[tuple[str, str]] = field(default_factory=list)
@@ -56,6 +57,8 @@ class Program:
     lockstep: bool = True
     # Whether this is machine code, which runs on every lane and keeps its own `exec` mask.
     sets_exec: bool = False
+    # Whether this is IR that waits for memory itself, which only its machine code can judge fully.
+    has_own_waits: bool = False
     code_object_version: int = 4
     uses_hostcalls: bool = False
     # The (hash, text) of each constant format string, if `printf` is buffered.

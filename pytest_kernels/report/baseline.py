@@ -12,6 +12,7 @@ from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from pytest_kernels.device import levels
 from pytest_kernels.findings import SetupError
 from pytest_kernels.report.output_files import BASELINE, is_stream, write_whole
 from pytest_kernels.runtime.measurements import spelt
@@ -25,7 +26,7 @@ _SLOWER, _SPREADS, _RESOLUTION_US = 0.05, 3, 1.0
 
 # The order in which `nearest` compares setups. The device is first, because another device
 # reports different measures altogether.
-_MATCH_ORDER = ("device", "toolchain", "seed")
+_MATCH_ORDER = ("device", "level", "toolchain", "seed")
 
 Figures = Mapping[str, float]
 
@@ -38,9 +39,17 @@ class Setup:
     toolchain: str
     device: str
     seed: int
+    # What the emulator's counters were taken from. A setup without counters has the default.
+    level: str = levels.IR
 
 
 Baseline = dict[Setup, dict[str, Figures]]
+
+
+def setup_of(described: Mapping[str, Any]) -> Setup:
+    """Reads a report's environment, or a baseline's section. Release 0.1.0 saved no level."""
+    known = {**described, "level": described.get("level") or levels.IR}
+    return Setup(*(known[field.name] for field in fields(Setup)))
 
 
 def load(path: Path) -> Baseline:
@@ -63,9 +72,9 @@ def load(path: Path) -> Baseline:
 
 
 def _section(section: Mapping[str, Any]) -> tuple[Setup, dict[str, Figures]]:
-    setup = Setup(*(section[field.name] for field in fields(Setup)))
-    if [*map(type, astuple(setup))] != [str, str, str, int]:
-        raise ValueError(f"{astuple(setup)} is not a valid arch, toolchain, device and seed")
+    setup = setup_of(section)
+    if [*map(type, astuple(setup))] != [str, str, str, int, str]:
+        raise ValueError(f"{astuple(setup)} is not a valid arch, toolchain, device, seed and level")
     for case, figures in section["cases"].items():
         for name, value in figures.items():
             if type(value) not in (int, float) or not 0 <= value < math.inf:
@@ -123,7 +132,9 @@ def nearest(baseline: Baseline, setup: Setup, case: str) -> Setup | None:
 
 def differences(then: Setup, now: Setup) -> Iterator[str]:
     for name, value in vars(then).items():
-        if value != vars(now)[name]:
+        if name == "level" and value != now.level:
+            yield f"counters were not compared: the baseline's are from {value}, not {now.level}"
+        elif value != vars(now)[name]:
             yield f"the baseline is from another {name}: {value}, not {vars(now)[name]}"
 
 

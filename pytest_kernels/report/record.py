@@ -72,8 +72,9 @@ def _heat_map(ratios: Array, comparison: Comparison) -> dict[str, Any]:
 
 
 def _cited(at: SourceLine, context: int) -> dict[str, Any]:
-    lines = [line.rstrip() for line in source_lines(at.path)]
-    cited = {"path": at.path, "line": at.line, "text": "".join(lines[at.line - 1 : at.line])}
+    lines = [] if at.function else [line.rstrip() for line in source_lines(at.path)]
+    text = f"{at.function}  {at.instruction}".strip() or "".join(lines[at.line - 1 : at.line])
+    cited = {"path": at.path, "line": at.line, "text": text}
     if context:
         cited["before"] = lines[max(at.line - 1 - context, 0) : at.line - 1]
         cited["after"] = lines[at.line : at.line + context]

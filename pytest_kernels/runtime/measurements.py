@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pytest_kernels.backends.protocol import Counts
 from pytest_kernels.cxx.lines import source_text
+from pytest_kernels.device import levels
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.instance import Resources
 from pytest_kernels.device.occupancy import occupancy
@@ -55,6 +56,14 @@ class Measurements:
     @property
     def toolchain(self) -> str | None:
         return next((kernel.toolchain for kernel, _, _ in self._shapes), None)
+
+    @property
+    def level(self) -> str | None:
+        """What the counters were taken from: `ir`, `isa`, or `ir+isa` if launches differed."""
+        total = sum(self._lines.values(), Counter[str]())
+        in_isa = total["machine_instructions"]
+        shares = {levels.IR: total["instructions"] - in_isa, levels.ISA: in_isa}
+        return "+".join(name for name, count in shares.items() if count) or None
 
     def metrics(self, rounds_lds: bool = True) -> dict[str, float]:
         """The known metrics: each resource's worst value over all kernels, and summed counters."""

@@ -22,6 +22,7 @@ from pytest_kernels.backends.protocol import (
     Layout,
 )
 from pytest_kernels.check.problem import Problem
+from pytest_kernels.device import levels
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.instance import CPointer, CScalar, CType, Instance, Request
 from pytest_kernels.device.launch import Launch
@@ -54,6 +55,7 @@ class SharedDevice:
     timeout: float
     # The target that tests see, if flags make it differ from the back end's.
     target: Target | None = None
+    level: str = levels.AUTO
 
 
 class GpuState:

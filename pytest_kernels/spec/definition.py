@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeGuard
 
+from pytest_kernels.cxx.find import is_machine_code
 from pytest_kernels.device import archs
 from pytest_kernels.device.launch import Launch
 from pytest_kernels.findings import SpecError, Waiver, suggest
@@ -49,6 +50,10 @@ KEYWORD_TYPES: dict[str, tuple[Any, str]] = {
     "tolerance": (Tolerance | Mapping, "a `Tolerance`, or a dict of them by output"),
     "budget": (Mapping, "a dict such as dict(spills=0)"),
 }
+_SOURCE_OR_GENERATOR = (
+    (KEYWORD_TYPES["source"][0], Callable),
+    "a path, a list of paths, or a callable",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +124,7 @@ def define(name: str, kernel: Kernel, inherited: Callable[[Op], Support]) -> Def
         waivers = read_waivers(kernel.allow or {})
     folder = kernel.origin.path.parent
     arguments = _argument_names(kernel.args)
+    is_amds = isinstance(kernel.source, str | os.PathLike) and is_machine_code(Path(kernel.source))
     return Definition(
         name=name,
         kernel=kernel,
@@ -132,7 +138,7 @@ def define(name: str, kernel: Kernel, inherited: Callable[[Op], Support]) -> Def
         flags=flags,
         defines=defines,
         ctypes=ctypes,
-        archs=arch_patterns(kernel.archs),
+        archs=arch_patterns(kernel.archs) or (("gfx*",) if is_amds else None),
         lacking=lacking(op, {**inherited(op), **support}),
         waivers=waivers,
     )
@@ -193,7 +199,7 @@ def _check_keywords(kernel: Kernel) -> None:
     for name in ("args", "launch") if kernel.run else ():
         if getattr(kernel, name) is not None:
             raise keyword_error("run", f"`run` replaces `{name}`, so give only one of them")
-    check_types(kernel, KEYWORD_TYPES)
+    check_types(kernel, {**KEYWORD_TYPES, "source": _SOURCE_OR_GENERATOR})
     if any(is_lazy(kernel.run) for is_lazy in _LAZY):
         raise keyword_error(
             "run", "`run` must be a plain function; with `yield` or `async`, its body never runs"

@@ -15,6 +15,7 @@ from pytest_kernels.spec.key import KernelKey
 from pytest_kernels.spec.op import Op, Tolerances
 
 Tier = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 T = TypeVar("T", bound=type)
 
 # The name of the module global that lists the specs created while the module was imported.
@@ -61,7 +62,7 @@ class Kernel:
     """A spec. Assign it to a variable in a `*_kernelspec.py` file to get one test per case."""
 
     op: Op | None = None
-    source: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None = None
+    source: Paths | Callable[..., Paths | bytes] | None = None
     entry: str | Mapping[str, str] | None = None
     host: str | Mapping[str, str] | None = None
     args: str | Callable[..., Any] | None = None

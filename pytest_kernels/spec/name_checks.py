@@ -83,10 +83,11 @@ def check_references(spec: Definition, axes: Collection[str]) -> None:
             f"`run` cannot receive a {noun} as `{name}`, because that name is taken; "
             f'write {keyword}={{"other_name": …}}',
         )
-    for keyword in ("args", "launch", "run"):
+    for keyword in ("source", "args", "launch", "run"):
         function = getattr(spec.kernel, keyword)
         scope = {*known, "rng", "target", *_launched(spec)}
         scope |= {"gpu"} if keyword == "run" or spec.hosts else set()
+        scope = {*axes, "target"} if keyword == "source" else scope
         for name in _required(function) if takes_names(function) else ():
             if name not in scope:
                 hint = suggest(name, scope)
@@ -118,7 +119,7 @@ def _templates(spec: Definition) -> Iterator[tuple[str, str]]:
 def _kernels_callables(spec: Definition) -> tuple[object, ...]:
     kernel = spec.kernel
     limits = (kernel.budget or {}).values()
-    return kernel.args, kernel.launch, kernel.run, kernel.where, kernel.key, *limits
+    return kernel.args, kernel.launch, kernel.run, kernel.where, kernel.key, kernel.source, *limits
 
 
 def _ops_callables(spec: Definition) -> Iterator[object]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_kernels.build.builder import Builder
+from pytest_kernels.device import levels
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.launch import Dim3
 from pytest_kernels.device.program import EventObserver, HostLaunch
@@ -45,6 +46,7 @@ class Emulation:
     timeout: float = 60
     # Whether a launch ends with `TooCostly` as soon as it looks too slow.
     predicts_timeout: bool = False
+    level: str = levels.AUTO
     # These two are those of the `BuiltProgram`. A program that was built elsewhere has neither.
     checked_irs: tuple[Path, ...] = ()
     checks_problem: str = ""

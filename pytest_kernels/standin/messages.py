@@ -174,6 +174,21 @@ def unread_error(
     return KernelFault("bad-launch", layout(headline, rows, [remark]), launched)
 
 
+def no_ir(origin: str, arch: str) -> str:
+    return (
+        f"{origin} has no embedded IR, which the emulator needs; compile and link it with the flags"
+        f" that `pytest-kernels flags --arch {arch}` prints"
+    )
+
+
+def only_machine_code(origin: str, arch: str) -> str:
+    return (
+        f"the kernels of {origin} ran as machine code, since it has no embedded IR; for every"
+        " check, and for findings that cite source lines, compile and link it with the flags that"
+        f" `pytest-kernels flags --arch {arch}` prints"
+    )
+
+
 def no_lines(origin: str, arch: str) -> str:
     return (
         f"the PTX of {origin} has no source lines, so findings and waivers cannot name them; build"

@@ -11,9 +11,9 @@ from pathlib import Path
 from pytest_kernels.build.digests import digest_bytes, digest_json
 from pytest_kernels.build.embedded import read_embedded
 from pytest_kernels.cxx.mangling import kernel_name
-from pytest_kernels.device import stored_ir
+from pytest_kernels.device import levels, stored_ir
 from pytest_kernels.device.archs import Target
-from pytest_kernels.emulator.front_ends import lower_variable
+from pytest_kernels.emulator.front_ends import lower_variable, lower_variable_of_machine_code
 from pytest_kernels.emulator.machine.code import KernelCode
 from pytest_kernels.emulator.machine.loader import LoadedKernel, lowering_version
 from pytest_kernels.emulator.program import Unsupported, pack, unpack
@@ -34,15 +34,23 @@ class Module:
         self._code = read_embedded(image, self._origin, target.arch, emulation.builder)
         self._kernels: dict[str, LoadedKernel] = {}
         self.ptx_arch = self._code.ptx_arch
-        self.notes = (
-            set() if self._code.has_lines else {messages.no_lines(self._origin, target.arch)}
-        )
+        self.notes: set[str] = set()
+        if not self._code.has_lines:
+            self.notes.add(messages.no_lines(self._origin, target.arch))
+        if not self._code.has_ir:
+            if emulation.level == levels.IR or not target.architecture.cdna:
+                raise SetupError(messages.no_ir(self._origin, target.arch))
+            if emulation.level == levels.AUTO and self._code.kernels:
+                self.notes.add(messages.only_machine_code(self._origin, target.arch))
+        self._is_amd = target.architecture.vendor == "amd"
+        self._uses_ir = self._code.has_ir and not (self._is_amd and emulation.level == levels.ISA)
 
     def kernel(self, linkage_name: str) -> LoadedKernel | None:
         if linkage_name not in self._code.kernels and self._code.problem:
             raise SetupError(self._code.problem)
         if linkage_name in self._code.kernels and linkage_name not in self._kernels:
-            self._kernels[linkage_name] = LoadedKernel(self._describe(linkage_name), self._target)
+            code, level = self._describe(linkage_name), self._emulation.level
+            self._kernels[linkage_name] = LoadedKernel(code, self._target, level)
         return self._kernels.get(linkage_name)
 
     def variable(self, linkage_name: str) -> bytes | None:
@@ -50,12 +58,16 @@ class Module:
 
         def lower() -> bytes:
             try:
-                program = lower_variable(self._ir(), linkage_name, self._target)
+                if self._uses_ir:
+                    program = lower_variable(self._ir(), linkage_name, self._target)
+                else:
+                    program = lower_variable_of_machine_code(self._disassembly(), linkage_name)
             except Unsupported as reason:
                 raise NotEmulated(f"not emulated: {reason}") from None
             return program.to_bytes() if program else b""
 
-        return self._code.cached(f"variable {lowering_version()} {linkage_name}", lower) or None
+        name = f"variable {lowering_version()} {self._uses_ir} {linkage_name}"
+        return self._code.cached(name, lower) or None
 
     def managed_variables(self) -> list[bytes]:
         """The `variable` that holds the value of each `__managed__` variable."""
@@ -63,6 +75,9 @@ class Module:
 
     def _ir(self) -> bytes:
         return _text(self._code.ir)
+
+    def _disassembly(self) -> bytes:
+        return _text(self._code.disassembly)
 
     def _describe(self, linkage_name: str) -> KernelCode:
         info, checked = self._code.kernels[linkage_name], self._checked_irs.get(linkage_name)
@@ -77,10 +92,11 @@ class Module:
             parameters=[(at, n) for (_, at), n in zip(info.parameters, info.sizes, strict=True)],
             folder=self._emulation.folder,
             module=self,
-            ir=self._ir,
+            ir=self._ir if self._code.has_ir else None,
             checked_ir=functools.partial(stored_ir.load, path) if path else None,
             cached=lambda name, make: self._code.cached(f"{name} {version}", make),
             checks_problem=self._emulation.checks_problem,
+            disassembly=self._disassembly if self._is_amd else None,
         )
 
     @functools.cached_property
@@ -99,7 +115,7 @@ class Module:
                     found |= {name.decode(): index for name in _KERNEL.findall(text)}
             return pack(found)
 
-        if not self._checked_digests:
+        if not (self._checked_digests and self._uses_ir):
             return {}
         return dict(unpack(self._code.cached(digest_json("checked", self._checked_digests), match)))
 
@@ -131,7 +147,7 @@ class Modules:
 
     def load(self, image: bytes, origin: str, target: Target) -> int:
         emulation = self.emulation
-        key = digest_bytes(image), target, emulation.folder, emulation.checked_irs
+        key = digest_bytes(image), target, emulation.folder, emulation.checked_irs, emulation.level
         if key not in self._numbers:
             self._modules.append(Module(image, origin, target, emulation))
             self._numbers[key] = len(self._modules) - 1

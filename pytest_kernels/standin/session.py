@@ -62,7 +62,6 @@ class Session(Responder):
         sessions.append(self)
         self.executable = Path()
         self.target: Target = emulation.target
-        self.notes: set[str] = set()
         self._stacks: dict[int, Sequence[tuple[str, int]]] = {}
         self._lines: dict[int, Sequence[SourceLine]] = {}
         # The failed launch whose error each thread has yet to ask for.
@@ -127,6 +126,7 @@ class Session(Responder):
         if (kernel := self._modules[module].kernel(linkage_name)) is None:
             return None
         self.add_kernel(kernel)
+        self.notes.update(self.notes_about(kernel))
         return kernel.description()
 
     def load_variable(self, module: int, linkage_name: str) -> bytes | None:

@@ -18,6 +18,7 @@ from pytest_kernels.build.cache import pruning
 from pytest_kernels.build.compilers.amd.hipcc import Hipcc
 from pytest_kernels.build.embedded import architectures, architectures_of, read_embedded
 from pytest_kernels.device.archs import modelled_target
+from pytest_kernels.device.disassembly import Disassembly
 from pytest_kernels.emulator.llvm.ir.module import parse_module
 from pytest_kernels.emulator.llvm.kernels import lower_whole
 from pytest_kernels.findings import SetupError
@@ -160,10 +161,11 @@ def test_a_bare_code_object(image, builder):
         read_embedded(bare, "k.co", "gfx908", builder)
 
 
-def test_a_build_without_the_flags_is_told_them(tmp_path, builder):
+def test_a_build_without_the_flags_has_only_machine_code(tmp_path, builder):
     plain = build(tmp_path, "hipcc", "--offload-arch=gfx90a")
-    with pytest.raises(SetupError, match=r"no embedded IR.*`pytest-kernels flags --arch gfx90a`"):
-        read_embedded(plain, "out", "gfx90a", builder)
+    code = read_embedded(plain, "out", "gfx90a", builder)
+    assert not code.has_ir
+    assert "pick" in Disassembly.from_bytes(code.disassembly()).kernels
 
 
 def test_truncated_images(image, builder):

@@ -23,11 +23,11 @@ def on(*variants):
 
 
 @functools.cache
-def _device(builddir, hipcc, arch, flags, level="auto"):
+def _device(builddir, hipcc, arch, flags, level="ir"):
     target = modelled_target(arch, vendor_of(arch))
     toolchain = Nvcc() if vendor_of(arch) == "nvidia" else Hipcc(hipcc)
     builder = Builder(builddir, toolchain, run_id=None, timeout=600)
-    return SharedDevice(EmulatorBackend(target, builder, level), builder, flags, timeout=60)
+    return SharedDevice(EmulatorBackend(target, builder, level), builder, flags, 60, level=level)
 
 
 @pytest.fixture(name="builddir")
@@ -39,7 +39,7 @@ def builddir_fixture(request, shared_builddir):
 def gpu_fixture(request, variant, builddir):
     toolchain, arch, *flags = variant.split()
     hipcc = request.getfixturevalue("recent_hipcc") if toolchain == "recent" else None
-    level = flags.pop(0) if flags and flags[0] in ("ir", "isa") else "auto"
+    level = flags.pop(0) if flags and flags[0] in ("auto", "isa") else "ir"
     state = GpuState(_device(builddir, hipcc, arch, tuple(flags), level))
     yield Gpu(state, Preset(request.path.parent))
     state.close()

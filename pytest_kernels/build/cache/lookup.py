@@ -14,7 +14,15 @@ from pytest_kernels.build import link_flags
 from pytest_kernels.build.cache import by_content, compiler_identity, snapshot
 from pytest_kernels.build.cache.leases import Lease
 from pytest_kernels.build.cache.store import Record, Store
-from pytest_kernels.build.digests import Digests, Inputs, Stamp, digest_json, join, stamp
+from pytest_kernels.build.digests import (
+    Digests,
+    Inputs,
+    Stamp,
+    digest_bytes,
+    digest_json,
+    join,
+    stamp,
+)
 from pytest_kernels.build.toolchain import (
     INCLUDE,
     CompileJob,
@@ -92,7 +100,10 @@ class Cache:
 
     def _source(self, source: Path, folder: Path) -> tuple[str, str | None]:
         if (source, folder) not in self._relative:
-            self._relative[source, folder] = generate.relative(source, folder)
+            # A generated source is the same wherever the build directory lies.
+            is_generated = source.is_relative_to(self.store.root)
+            name = source.name if is_generated else generate.relative(source, folder)
+            self._relative[source, folder] = name
         # The digest distinguishes sources of the same name in different folders.
         return self._relative[source, folder], self.digest(source)
 
@@ -169,6 +180,21 @@ class Cache:
         self, key: str, make: Callable[[], Mapping[str, Any]], alias: str = ""
     ) -> tuple[Path | None, Mapping[str, Any]]:
         return by_content.record(self.store, self._lease, key, make, alias)
+
+    def store_files(self, files: Mapping[str, bytes]) -> Path:
+        """Keeps generated sources in the build directory, so that a finding can quote them."""
+        digests = {name: digest_bytes(files[name]) for name in sorted(files)}
+        key = digest_json("sources", digests)
+        directory, _ = self.by_content(key, dict)
+        if directory is None:
+            raise SetupError(f"cannot write to build directory {self.store.root.parent}")
+        for name, text in files.items():
+            if self.digest(path := directory / name) != digests[name]:
+                with self.store.lock(key):
+                    if self.digest(path) != digests[name]:
+                        path.parent.mkdir(parents=True, exist_ok=True)
+                        path.write_bytes(text)
+        return directory
 
     def stored_by_content(self, key: str) -> Mapping[str, Any] | None:
         # Taking the lease would create a build directory that does not exist.

@@ -62,6 +62,7 @@ def take(
     queries = header_queries.find({**texts, "the flags": definitions})
     # Our headers are identified with our code, and generated files by the request.
     files = [name for name in read if not name.startswith((f"{INCLUDE}/", f"{store}/"))]
+    files = [name for name in files if not _is_generated(folder, name, store)]
     user = user_files(job, files, store)
     system = sorted(set(files) - set(user))
     doubts = [
@@ -138,6 +139,11 @@ def with_libraries(
 def in_search_path(name: str, folder: Path) -> Path | None:
     """The header of this name that the environment's search path supplies."""
     return next(filter(Path.is_file, (folder / each / name for each in search_path())), None)
+
+
+def _is_generated(folder: Path, name: str, store: Path) -> bool:
+    """Whether a relative name leads to a source in the build directory."""
+    return "/records/" in name and (folder / name).resolve().is_relative_to(store.resolve())
 
 
 def _includes_in_assembly(text: str) -> bool:

@@ -38,6 +38,10 @@ class Context(Tables):
     def user_positions(self, location: int | None) -> list[Position]:
         return self.in_user_code(self._chain(location))
 
+    def is_users(self, location: int | None) -> bool:
+        innermost = self._chain(location)[:1]
+        return not any(at.is_in_library for at in innermost) and bool(self.in_user_code(innermost))
+
     def site(self, location: int | None) -> int:
         """The index of a debug location in `Program.sites`, or 0 if it has no line of user code."""
         if location not in self._sites:

@@ -27,6 +27,7 @@ def lower_kernel(module: Module, linkage_name: str, target: Target) -> Program:
     for name in context.function_names:
         function = kernel if name == linkage_name else context.module_of(name).function(name)
         _Lowering(context, function, function is kernel).run()
+        context.program.has_own_waits |= module.manages_waits(name)
     return context.program
 
 

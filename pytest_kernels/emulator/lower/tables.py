@@ -96,6 +96,10 @@ class Tables:
     def site_at(self, line: tuple[str, int]) -> int:
         return self._intern(self.program.sites, (line,))
 
+    def site_in_code(self, place: str, text: str, callers: Sequence[tuple[str, int]] = ()) -> int:
+        """The site of machine code that has no line. `text` is its instruction, if it is one."""
+        return self._intern(self.program.sites, ((f"{place}\n{text}", 0), *callers))
+
     def lds_array(self, linkage_name: str, size: int) -> int:
         """The array's address. All arrays of the size `DYNAMIC` are the same one."""
         key = "" if size == DYNAMIC else linkage_name

@@ -40,6 +40,8 @@ class KernelCode:
     checks_problem: str = ""
     # Returns the stored `Disassembly`, if the code is AMD's.
     disassembly: Callable[[], bytes] | None = None
+    # The source that was built, if there is only one.
+    source: Path | None = None
 
 
 def code_of(
@@ -71,4 +73,5 @@ def code_of(
         cached=cached,
         checks_problem=instance.checks_problem,
         disassembly=disassembly if vendor_of(request.arch) == "amd" else None,
+        source=request.source,
     )

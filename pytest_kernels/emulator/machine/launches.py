@@ -6,7 +6,7 @@ import math
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from pytest_kernels.device.archs import Target
@@ -49,6 +49,8 @@ class LaunchRequest:
     counts: list[LineCounts] | None = None
     # Whether to raise `TooCostly` as soon as the pace of the blocks predicts a timeout.
     predicts_timeout: bool = False
+    # The launch adds its lines for the run's summary.
+    notes: set[str] = field(default_factory=set)
 
 
 def hardware_of(target: Target) -> tuple[int, int, int]:
@@ -61,8 +63,12 @@ def resident_blocks(target: Target, threads: int, lds_bytes: int) -> int:
 
 
 def counts_by_line(kernel: LoadedKernel, sites: Sequence[Sequence[int]]) -> Iterator[LineCounts]:
+    """Only machine code has the last of the counters."""
+    is_machine_code = bool(sites) and len(sites[0]) == len(native.COUNTS)
+    is_second = is_machine_code and not kernel.program.sets_exec
+    program = kernel.form(native.SECOND_LEVEL) if is_second else kernel
     for site, counts in enumerate(sites):
-        yield next(iter(kernel.lines(site)), None), dict(zip(native.COUNTS, counts, strict=True))
+        yield next(iter(program.lines(site)), None), dict(zip(native.COUNTS, counts, strict=False))
 
 
 def require_few_blocks(blocks: int) -> None:
@@ -115,6 +121,7 @@ def judge_launch(
     _check_grid(request, responder)
     stops, printed, counts = run()
     sys.stdout.write(printed)
+    request.notes.update(responder.notes, responder.notes_about(request.kernel))
     if request.counts is not None:
         request.counts.extend(counts_by_line(request.kernel, counts))
     if error := responder.verdict(request.kernel, stops):

@@ -12,18 +12,21 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_kernels.code_digest import code_digest
 from pytest_kernels.device import levels
-from pytest_kernels.device.archs import Target
+from pytest_kernels.device.archs import CDNA_NAMES, Target
 from pytest_kernels.emulator import front_ends
 from pytest_kernels.emulator.machine import meter, native
 from pytest_kernels.emulator.machine.code import KernelCode
 from pytest_kernels.emulator.program import Program, Screening, Unsupported, pack
-from pytest_kernels.findings import NotEmulated, SourceLine
+from pytest_kernels.findings import NotEmulated, SetupError, SourceLine
 
 if TYPE_CHECKING:
     from pytest_kernels.emulator import _core
 
 _ids = itertools.count()
-_FRONT_ENDS = {"screen": front_ends.lower_screen, "isa": front_ends.lower_machine_code}
+_FRONT_ENDS: dict[str, Callable[[bytes, str, Target], Program | Screening]] = {
+    "screen": front_ends.lower_screen,
+    "isa": front_ends.lower_machine_code,
+}
 
 
 @functools.cache
@@ -33,8 +36,8 @@ def lowering_version() -> str:
 
 
 class LoadedProgram:
-    def __init__(self, lowered: bytes, folder: Path) -> None:
-        self.lowered, self._folder = lowered, folder
+    def __init__(self, lowered: bytes, code: KernelCode) -> None:
+        self.lowered, self.code = lowered, code
 
     @functools.cached_property
     def program(self) -> Program:
@@ -42,24 +45,71 @@ class LoadedProgram:
         return replace(Program.from_bytes(self.lowered), functions=[])
 
     def lines(self, site: int) -> list[SourceLine]:
-        return [
-            SourceLine(os.path.normpath(self._folder / file), line)
-            for file, line in self.program.sites[site]
-        ]
+        return [self._line(file, line) for file, line in self.program.sites[site]]
+
+    def _line(self, file: str, line: int) -> SourceLine:
+        code = self.code
+        if not line and "\n" in file:
+            return SourceLine(str(code.source or code.folder / code.origin), 0, *file.split("\n"))
+        path = Path(os.path.normpath(code.folder / file))
+        # A generated source moves with the build directory.
+        has_moved = code.source and path.name == code.source.name and not path.exists()
+        return SourceLine(str(code.source if has_moved else path), line)
 
 
 class LoadedKernel(LoadedProgram):
-    """A kernel's real program, and its checked programs, which are loaded when first needed."""
+    """A kernel's real program, and its other programs, which are loaded when first needed."""
 
     def __init__(self, code: KernelCode, target: Target, level: str = levels.IR) -> None:
-        self.id, self.level = next(_ids), level if code.ir else levels.ISA
-        is_machine_code = self.level == levels.ISA and code.disassembly
-        self.code = replace(code, checked_ir=None, checks_problem="") if is_machine_code else code
+        self.id, self.code = next(_ids), code
         self.target = replace(target, wave_size=code.wave_size)
-        form, read = ("isa", code.disassembly) if is_machine_code else ("program", code.ir)
-        assert read
-        super().__init__(self._lowered(form, read), code.folder)
+        # Whether a launch may go on to machine code after the real program, which is then IR.
+        self._has_two_levels = bool(
+            level == levels.AUTO and code.ir and code.disassembly and target.architecture.cdna
+        )
+        # Why the real program is machine code although there is IR, if `auto` chose so.
+        self.ir_problem = ""
+        if code.ir is None or (level == levels.ISA and code.disassembly):
+            lowered = self._as_machine_code()
+        else:
+            lowered = self._as_ir(code.ir)
+        super().__init__(lowered, self.code)
         self._forms: dict[int, LoadedProgram] = {native.REAL: self}
+
+    def _as_ir(self, ir: Callable[[], bytes]) -> bytes:
+        try:
+            return self._lowered("program", ir)
+        except NotEmulated as error:
+            if not self._has_two_levels:
+                raise
+            self._has_two_levels, self.ir_problem = False, str(error)
+        try:
+            return self._as_machine_code()
+        except (NotEmulated, SetupError) as error:
+            raise NotEmulated(levels.both_failed(self.ir_problem, str(error))) from None
+
+    def _as_machine_code(self) -> bytes:
+        """The checked kernel is left out, since it is another compilation of the source."""
+        self.code = replace(self.code, checked_ir=None, checks_problem="")
+        return self._machine_code()
+
+    def _machine_code(self) -> bytes:
+        if not self.target.architecture.cdna:
+            raise NotEmulated(
+                f"not emulated: the machine code of {self.target.arch}, in `{self.code.name}`;"
+                f" the emulator runs that of {', '.join(CDNA_NAMES)}"
+                + (", so use --kernel-level=auto" if self.code.ir else "")
+            )
+        assert self.code.disassembly
+        return self._lowered("isa", self.code.disassembly)
+
+    @functools.cached_property
+    def second_level(self) -> LoadedProgram | NotEmulated | SetupError:
+        """The machine code that may follow the real program, or why it cannot be had."""
+        try:
+            return LoadedProgram(self._machine_code(), self.code)
+        except (NotEmulated, SetupError) as error:
+            return error
 
     def description(self) -> dict[str, Any]:
         """What core/machine/kernel.cpp reads."""
@@ -72,6 +122,8 @@ class LoadedKernel(LoadedProgram):
             "parameters": code.parameters,
             "real": self.lowered,
             "lacks_checks": bool(code.checks_problem),
+            "has_two_levels": self._has_two_levels,
+            "has_own_waits": self._has_two_levels and self.program.has_own_waits,
             "is_metered": meter.is_on(),
             **vars(screening),
         }
@@ -81,13 +133,16 @@ class LoadedKernel(LoadedProgram):
         return native.core.Kernel(pack(self.description()))
 
     def form(self, trial: int) -> LoadedProgram:
+        if trial == native.SECOND_LEVEL:
+            assert isinstance(self.second_level, LoadedProgram)
+            return self.second_level
         if trial not in self._forms:
             ir = self.code.checked_ir
             assert ir
             is_screen = trial == native.SCREEN
             lowered = self._screening.screen if is_screen else self._lowered("checked", ir)
             assert lowered
-            self._forms[trial] = LoadedProgram(lowered, self.code.folder)
+            self._forms[trial] = LoadedProgram(lowered, self.code)
         return self._forms[trial]
 
     @functools.cached_property

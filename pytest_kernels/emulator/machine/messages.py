@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from pathlib import Path
 
+from pytest_kernels.cxx.find import SUFFIXES, is_assembly
 from pytest_kernels.cxx.lines import source_text
 from pytest_kernels.device import markers
 from pytest_kernels.device.launch import Dim3
@@ -112,7 +115,11 @@ def rows_of(role: str, who: str, lines: Sequence[SourceLine]) -> list[Row]:
     # A caller that appears more than once is template or recursion boilerplate, so omit it.
     callers = [at for at in callers if callers.count(at) == 1]
     rows = [(role, str(first), who, source_text(first))]
-    return rows + [("", str(at), "which is called from", source_text(at)) for at in callers]
+    for inner, at in pairwise([first, *callers]):
+        is_compiled = is_assembly(Path(inner.path)) and Path(at.path).suffix in SUFFIXES
+        relation = f"which is {'compiled' if is_compiled else 'called'} from"
+        rows.append(("", str(at), relation, source_text(at)))
+    return rows
 
 
 def launch_rows(launch: LaunchRecord) -> list[Row]:
@@ -165,6 +172,10 @@ class FindingMessage:
 
     def _freed_at(self) -> Sequence[SourceLine]:
         return self._buffer.freed_at() if self._buffer and self.kind == "use-after-free" else ()
+
+    @property
+    def launch(self) -> LaunchRecord:
+        return self._launch()
 
     @property
     def is_timeout(self) -> bool:

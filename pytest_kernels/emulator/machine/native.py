@@ -11,10 +11,13 @@ from pytest_kernels.findings import SetupError
 NOWHERE, GLOBAL, LDS, PRIVATE = range(4)
 UNWRITTEN, DEFINED, UNDEFINED = range(3)
 REAL, SCREEN, CHECKED = range(3)
+# A launch of the machine code that follows a kernel's IR has this in place of a trial.
+SECOND_LEVEL = -1
 ANY_THREAD = 0xFFFFFFFF
 MAX_BLOCKS = 1 << 26
 COUNTS = (
     "instructions idle_lanes mfma global_bytes transactions excess_transactions bank_conflicts"
+    " machine_instructions"
 ).split()
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from pytest_kernels.cxx.mangling import variable_name
+from pytest_kernels.device import levels
 from pytest_kernels.emulator.machine import checks, meter, native
 from pytest_kernels.emulator.machine.loader import LoadedKernel
 from pytest_kernels.emulator.machine.messages import FindingMessage
@@ -29,18 +30,34 @@ Report = Sequence[Any]
 _ALLOCATION_LINES = 3
 
 
+def _headline(message: str) -> str:
+    return message.partition("\n")[0].partition(", in block")[0].removeprefix("not emulated: ")
+
+
+def _only_ir(name: str, problem: str) -> str:
+    return f"the machine code of `{name}` was not checked: {_headline(problem)}"
+
+
+def _only_machine_code(name: str, problem: str) -> str:
+    what = _headline(problem)
+    return f"`{name}` ran as machine code, which has fewer checks, because its IR has {what}"
+
+
 class Responder:
     """`kernels` holds, by its id, every kernel that the core may name."""
 
     QUESTIONS: ClassVar[frozenset[str]] = frozenset(
         "checked_program is_waived format_printf format_printf_buffer unknown_hostcall"
-        " read_meter add_to_meter".split()
+        " read_meter add_to_meter second_level not_modelled".split()
     )
 
     def __init__(
         self, kernels: Mapping[int, LoadedKernel], waivers: Sequence[Waiver], timeout: float
     ) -> None:
         self._kernels = kernels
+        self.notes: set[str] = set()
+        # What the IR of the latest launch with two levels could not do, by the launch's number.
+        self._ir_problem: dict[int, str] = {}
         self.start_over(waivers, timeout)
 
     def start_over(
@@ -57,6 +74,27 @@ class Responder:
 
     def checked_program(self, kernel: int) -> bytes:
         return self._kernels[kernel].form(native.CHECKED).lowered
+
+    def second_level(self, number: int) -> bytes | None:
+        kernel = self._kernels[number]
+        if not isinstance(kernel.second_level, Exception):
+            return kernel.second_level.lowered
+        self.notes.add(_only_ir(kernel.code.name, str(kernel.second_level)))
+        return None
+
+    def not_modelled(self, finding: Report) -> None:
+        """Hears why one level of a launch gave no verdict, before the other is tried."""
+        message = self.message(finding)
+        launch, text = message.launch, str(message.error())
+        if launch.kernel.program.sets_exec:
+            self.notes.add(_only_ir(launch.kernel.code.name, text))
+        else:
+            self._ir_problem = {launch.number: text}
+            self.notes.add(_only_machine_code(launch.kernel.code.name, text))
+
+    def notes_about(self, kernel: LoadedKernel) -> list[str]:
+        problem = kernel.ir_problem
+        return [_only_machine_code(kernel.code.name, problem)] if problem else []
 
     def is_waived(self, finding: Report, trial: int) -> bool:
         message = self.message(finding)
@@ -97,7 +135,14 @@ class Responder:
                 f"emulating its launch would take more than {self._timeout:g} s;"
                 " run it on a GPU, or raise --kernel-timeout"
             )
-        return checks.choose(kernel.code, screened, checked, real)
+        error = checks.choose(kernel.code, screened, checked, real)
+        if not (isinstance(error, NotEmulated) and real):
+            return error
+        launch = real.message.launch
+        if not (in_ir := self._ir_problem.get(launch.number, kernel.ir_problem)):
+            return error
+        second = error if launch.kernel.program.sets_exec else kernel.second_level
+        return NotEmulated(levels.both_failed(in_ir, str(second)))
 
     def _stop(self, finding: Report, printed: str) -> checks.Stop:
         return checks.Stop(self.message(finding), printed)

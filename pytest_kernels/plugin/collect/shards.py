@@ -54,6 +54,10 @@ def _group(run: Run, item: pytest.Item) -> Group:
 
     Names come before paths in the key, because paths can sort differently on another machine.
     """
+    if isinstance(item, CaseItem) and callable(item.runner.spec.kernel.source):
+        # Only the machine that gets the case calls its generator.
+        spec = item.path.name, *function_of(item)
+        return "generated", *spec, item.runner.variant(item.case), str(item.path)
     if isinstance(item, CaseItem | ProgramItem) and (requests := _requests(item)):
         request = run.builder.portable(requests[0])
         what = request.entry, request.arch, repr(request.defines), repr(request.flags)

@@ -88,7 +88,7 @@ class SpecFile(pytest.Module):
         targets = run.target_choice.of_spec(definition)
         spec = outline(definition, targets, settings.overrides)
         run.axes |= spec.axes
-        runner = Runner(spec.definition, settings.flags, settings.seed)
+        runner = Runner(spec.definition, settings.flags, settings.seed, run.store_files)
         marks = run.marks.of_spec(kernel.marks, spec.definition.op.name)
         self._note_idle(run, name, spec.idle)
         for tier in spec.empty_tiers:

@@ -13,7 +13,7 @@ from pytest_kernels.findings import SetupError
 from pytest_kernels.plugin.names import VALUES_PASSED
 from pytest_kernels.plugin.options import Settings
 from pytest_kernels.plugin.runtest.build_only import is_built
-from pytest_kernels.plugin.runtest.regressions import Regressions, case_name, setup_of
+from pytest_kernels.plugin.runtest.regressions import Regressions, case_name
 from pytest_kernels.report import baseline
 from pytest_kernels.report.document import document, table
 from pytest_kernels.report.output_files import PAGE, REPORT, write_whole
@@ -103,7 +103,7 @@ class Reporter:
                 each["verdict"] == "skipped" and each["reason"].startswith(VALUES_PASSED)
             )
             if is_right and each["measurements"]:
-                setup = setup_of(each["environment"])
+                setup = baseline.setup_of(each["environment"])
                 case = case_name(each["nodeid"], setup.arch)
                 measured.setdefault(setup, {})[case] = baseline.figures_of(each["measurements"])
         baseline.save(path, measured)

@@ -136,6 +136,7 @@ class Recorder:
             "toolchain": state.measurements.toolchain,
             "device": card.name if card else "emulator",
             "driver": card.driver if card else None,
+            "level": state.measurements.level,
             "seed": self._run.settings.seed,
         }
 

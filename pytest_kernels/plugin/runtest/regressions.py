@@ -4,18 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from pytest_kernels.findings import KernelFault, SetupError
 from pytest_kernels.report import baseline
-from pytest_kernels.report.baseline import Figures, Setup
+from pytest_kernels.report.baseline import Figures, setup_of
 from pytest_kernels.runtime.state import GpuState
-
-
-def setup_of(environment: Mapping[str, Any]) -> Setup:
-    return Setup(*(environment[field.name] for field in fields(Setup)))
+from pytest_kernels.spec.metrics import METRICS
 
 
 def case_name(nodeid: str, arch: str) -> str:
@@ -70,6 +66,8 @@ class Regressions:
         unrounded = state.measurements.metrics(rounds_lds=False)
         if all(figures.get(name) == unrounded.get(name) for name in ("occupancy", "lds_bytes")):
             metrics = unrounded
+        if then.level != now.level:
+            metrics = {name: each for name, each in metrics.items() if not METRICS[name].is_counter}
         lines = []
         for name, line in baseline.worse_metrics(figures, metrics, self._threshold):
             lines += [line, *state.measurements.causes(name)]

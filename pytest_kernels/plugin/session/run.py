@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import platform
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -94,6 +94,9 @@ class Run:
         self.config.add_cleanup(builder.close)
         return builder
 
+    def store_files(self, files: Mapping[str, bytes]) -> Path:
+        return self.builder.cache.store_files(files)
+
     def announce(self) -> list[str]:
         """The lines of the header. The summary repeats them unless tests used other targets."""
         self._announced = self._setups(self.expected_targets or self.targets)
@@ -144,7 +147,9 @@ class Run:
             native = next(each for each in choice.targets if each.arch == target.arch)
             self._backends[target.arch] = choice.open(native, self.builder, self.settings.level)
         backend, settings = self._backends[target.arch], self.settings
-        return SharedDevice(backend, self.builder, settings.flags, settings.timeout, target)
+        return SharedDevice(
+            backend, self.builder, settings.flags, settings.timeout, target, settings.level
+        )
 
     def final_tally(self) -> Tally:
         if self.listeners:

@@ -96,6 +96,8 @@ class Targets:
         scope["target"] = self.default[0]
         if isinstance(spec, ProgramDefinition) and spec.executable is not None:
             return _built_for(spec.folder / _filled(spec.executable, scope, {}))
+        if callable(written.source):  # it must not be called for a case that is not selected
+            return DEFAULT_ARCH
         if written.source is None:
             return self._common_arch(_named_by(written.origin.path), spec.folder, asks=True)
         try:

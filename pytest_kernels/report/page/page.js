@@ -178,7 +178,7 @@ byId("totals").append(...[...groupBy(cases, (c) => c.verdict)].map(([verdict, ow
   element("span", {className: verdict}, `${number(own.length)} ${verdict}`)));
 const setups = report.environments.filter((each) => each.toolchain);
 byId("environments").append(...setups.map((each) =>
-  element("div", {}, [`${each.arch} on ${each.device}`, each.driver, each.toolchain, report.created].filter(Boolean).join(" · "))));
+  element("div", {}, [`${each.arch} on ${each.device}`, each.level && `counters from ${each.level}`, each.driver, each.toolchain, report.created].filter(Boolean).join(" · "))));
 byId("filters").oninput = filter;
 byId("filters").onreset = () => setTimeout(filter);
 byId("filters").onsubmit = (event) => event.preventDefault();

@@ -7,7 +7,7 @@ import os
 import sys
 
 from pytest_kernels.backends.programs import ProgramJob, ProgramOutcome, run_program
-from pytest_kernels.build.embedded import store_ir
+from pytest_kernels.build.embedded import store_code
 from pytest_kernels.device.instance import Request
 from pytest_kernels.device.program import BuiltProgram
 from pytest_kernels.findings import ProgramFailed, SetupError, SpecError
@@ -44,7 +44,7 @@ class ProgramRunner:
     def build(self, case: Case, device: SharedDevice) -> None:
         """Builds all that a later run without a compiler needs."""
         if built := self._built(case, device):
-            store_ir(built.path, case.target.arch, device.builder)
+            store_code(built.path, case.target.arch, device.builder, device.level)
 
     def _built(self, case: Case, device: SharedDevice) -> BuiltProgram | None:
         request = self.spec.request(case, self._flags)
@@ -130,6 +130,7 @@ class ProgramRunner:
             built=built,
             unset=googletest.IGNORED_VARIABLES,
             waivers=tuple(spec.waivers),
+            level=device.level,
             launch_seconds=device.timeout,
             seconds=spec.program.timeout or _LAUNCH_TIMEOUTS * device.timeout,
         )

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from pytest_kernels.backends.protocol import Layout
+from pytest_kernels.build import disassemblies
 from pytest_kernels.check.locations import describe
 from pytest_kernels.check.mismatch import unwatched
 from pytest_kernels.check.problem import Probe, Problem
@@ -22,13 +23,20 @@ from pytest_kernels.device.launch import Launch
 from pytest_kernels.findings import KernelFault, SpecError
 from pytest_kernels.runtime.buffer import Buffer, locate, read
 from pytest_kernels.runtime.cases import budget
+from pytest_kernels.runtime.cases.generated_sources import StoreFiles, generate
 from pytest_kernels.runtime.gpu import BuiltFunction, BuiltKernel, Gpu, Preset
 from pytest_kernels.runtime.host_arguments import STREAM, HostValues
 from pytest_kernels.runtime.state import GpuState
 from pytest_kernels.spec import structs
 from pytest_kernels.spec.call_by_name import call
 from pytest_kernels.spec.cpp import fields, fill
-from pytest_kernels.spec.definition import SOLE_ENTRY, SOLE_HOST, Definition
+from pytest_kernels.spec.definition import (
+    SOLE_ENTRY,
+    SOLE_HOST,
+    Definition,
+    names_in,
+    takes_everything,
+)
 from pytest_kernels.spec.error_origin import in_keyword, keyword_error
 from pytest_kernels.spec.metrics import METRICS
 from pytest_kernels.spec.op import In, InOut, Out
@@ -36,14 +44,20 @@ from pytest_kernels.spec.space import Case
 
 
 class Runner:
-    """Runs the cases of one spec. `flags` are the compiler flags of the whole run."""
+    """Runs the cases of one spec. `flags` are the compiler flags of the whole run.
 
-    def __init__(self, spec: Definition, flags: tuple[str, ...], seed: int) -> None:
+    `store` is needed only if the spec's `source` is a callable.
+    """
+
+    def __init__(
+        self, spec: Definition, flags: tuple[str, ...], seed: int, store: StoreFiles | None = None
+    ) -> None:
+        self._store = store
         self.spec = spec
         self._flags = flags
         self._seed = seed
         self._sources: tuple[Path, ...] = ()
-        if spec.kernel.source is not None:
+        if not (spec.kernel.source is None or callable(spec.kernel.source)):
             with in_keyword("source"):
                 self._sources = find_sources(spec.folder, spec.kernel.source)
         templates = [
@@ -52,7 +66,10 @@ class Runner:
             *spec.flags,
             *spec.defines.values(),
         ]
-        self.compile_time = sorted(set().union(*map(fields, templates)) - {"target"})
+        named = names_in([spec.kernel.source]).union(*map(fields, templates))
+        self.compile_time = sorted(named - {"target"})
+        self._generator_takes_all = takes_everything([spec.kernel.source])
+        self._failures: dict[str, BaseException] = {}
         self._requests: dict[str, Mapping[str, Request]] = {}
         self._descriptions: dict[str, str] = {}
         self._plans: dict[Request, Request] = {}
@@ -83,7 +100,8 @@ class Runner:
             return
         request = dataclasses.replace(self.requests(case)[SOLE_ENTRY], symbols=symbols)
         with in_keyword("entry"):
-            state.device.builder.get(request)
+            instance = state.device.builder.get(request)
+        disassemblies.store_for(instance, state.device.builder, state.device.level)
 
     def _failing_probe(
         self, case: Case, problem: Problem, state: GpuState
@@ -171,33 +189,58 @@ class Runner:
 
     def requests(self, case: Case) -> Mapping[str, Request]:
         """The build request for each of the spec's entries and host functions."""
-        variant = self._variant(case)
+        variant = self.variant(case)
         if variant not in self._requests:
-            spec, preset, requests = self.spec, self.preset(case), {}
-            scope = {**case.axes, "target": case.target}
-            for keyword, templates in (("entry", spec.entries), ("host", spec.hosts)):
-                for name, template in templates.items():
-                    with in_keyword(keyword):
-                        entry = fill(template, scope, spec.ctypes, keyword)
-                    requests[name] = Request(
-                        source=source_with(entry, self._sources),
-                        entry=entry,
-                        arch=case.target.arch,
-                        folder=spec.folder,
-                        flags=(*preset.flags, *self._flags),
-                        defines=tuple(preset.defines.items()),
-                        linked=self._sources if keyword == "host" else (),
-                    )
-            self._requests[variant] = requests
+            preset, entries = self.preset(case), self._entries(case)
+            sources, flags = self._sources_of(case)
+            self._requests[variant] = {
+                name: Request(
+                    source=source_with(entry, sources),
+                    entry=entry,
+                    arch=case.target.arch,
+                    folder=self.spec.folder,
+                    flags=(*flags, *preset.flags, *self._flags),
+                    defines=tuple(preset.defines.items()),
+                    linked=sources if name in self.spec.hosts else (),
+                )
+                for name, entry in entries.items()
+            }
         return self._requests[variant]
+
+    def _entries(self, case: Case) -> dict[str, str]:
+        spec, scope, entries = self.spec, {**case.axes, "target": case.target}, {}
+        for keyword, templates in (("entry", spec.entries), ("host", spec.hosts)):
+            with in_keyword(keyword):
+                for name, template in templates.items():
+                    entries[name] = fill(template, scope, spec.ctypes, keyword)
+        return entries
+
+    def _sources_of(self, case: Case) -> tuple[tuple[Path, ...], tuple[str, ...]]:
+        """The sources, and the flags that they need. A generator runs once for each instance."""
+        if not callable(self.spec.kernel.source):
+            return self._sources, ()
+        assert self._store
+        variant = self.variant(case)
+        if variant not in self._failures:
+            try:
+                with in_keyword("source"):
+                    return generate(self.spec, {**case.axes, "target": case.target}, self._store)
+            except KeyboardInterrupt:
+                raise
+            except BaseException as error:  # it may be pytest's skip
+                self._failures[variant] = error
+        raise self._failures[variant]
 
     def describe(self, case: Case) -> str:
         """The case's entries, source and flags, as text that differs between instances."""
-        variant = self._variant(case)
+        variant = self.variant(case)
         if variant not in self._descriptions:
             preset = self.preset(case)
-            words = [" ".join(request.entry.split()) for request in self.requests(case).values()]
+            words = [" ".join(entry.split()) for entry in self._entries(case).values()]
             words += [f"in {os.path.relpath(source, preset.folder)}" for source in self._sources]
+            if callable(self.spec.kernel.source):
+                given = (f"{a}={case.axes.get(a)}" for a in self.compile_time_axes(case))
+                words.append(f"in the source that `{self.spec.name}` makes for {', '.join(given)}")
             words += [*preset.flags, *(f"-D{n}={v}" for n, v in sorted(preset.defines.items()))]
             self._descriptions[variant] = " ".join(words)
         return self._descriptions[variant]
@@ -206,8 +249,10 @@ class Runner:
         """The instances that the case will probably need. Errors are reported when it runs."""
         try:
             requests = self.requests(case).values()
-        except SpecError:
-            return []
+        except BaseException as error:
+            if isinstance(error, SpecError) or error in self._failures.values():
+                return []
+            raise
         for request in requests:
             if request not in self._plans:
                 symbols = (
@@ -235,8 +280,12 @@ class Runner:
                 raise SpecError(f"`launch` must return a `Launch(grid=…, block=…)`, not {launch!r}")
         return launch
 
-    def _variant(self, case: Case) -> str:
-        return repr([case.target.arch, *map(case.axes.get, self.compile_time)])
+    def variant(self, case: Case) -> str:
+        """Text that is the same for the cases of one instance."""
+        return repr([case.target.arch, *map(case.axes.get, self.compile_time_axes(case))])
+
+    def compile_time_axes(self, case: Case) -> Sequence[str]:
+        return sorted(case.axes) if self._generator_takes_all else self.compile_time
 
     def _seed_of(self, case: Case) -> int:
         return case.seed(self.spec.name, self._seed)

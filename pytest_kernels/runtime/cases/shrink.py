@@ -43,7 +43,7 @@ class Shrinker:
         axes = [
             axis
             for axis in case.listed
-            if type(case.axes[axis]) is int and axis not in self._runner.compile_time
+            if type(case.axes[axis]) is int and axis not in self._runner.compile_time_axes(case)
         ]
         # Reducing one size may allow another to be reduced, so repeat until nothing changes.
         while True:

@@ -12,6 +12,7 @@ from pathlib import Path
 import msgpack
 from elftools.elf.elffile import ELFFile
 
+from pytest_kernels.build import disassemblies
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.compilers.amd.hipcc import Hipcc
 from pytest_kernels.device.instance import CStruct, Instance, Parameter, Request, Resources
@@ -136,12 +137,16 @@ class Module:
                 if "hidden" not in argument[".value_kind"]
             )
             resources = Resources(0, 0, 0, metadata[".group_segment_fixed_size"], 0, 1024)
-            request = Request(self.name, name, self.arch, Path.cwd())
             ir = path.with_suffix(".ll.gz")
+            request = Request(self.name if ir.exists() else path, name, self.arch, Path.cwd())
             lanes = metadata[".wavefront_size"]
             instance = Instance(request, name, parameters, {}, resources, lanes, path, ir)
-            cached = functools.partial(Builder(BUILDS, Hipcc(None)).derived, instance)
-            self.ready[name] = LoadedKernel(code_of(instance, cached), self.device.target)
+            builder = Builder(BUILDS, Hipcc(None))
+            cached = functools.partial(builder.derived, instance)
+            disassembly = functools.partial(disassemblies.of_instance, instance, builder)
+            self.ready[name] = LoadedKernel(
+                code_of(instance, cached, disassembly), self.device.target
+            )
         return self.ready[name]
 
     def path(self):

@@ -159,5 +159,8 @@ def _at_users_lines(
             index = next((n for n, each in enumerate(text.statements) if word.search(each)), 0)
             message = f"{place(index)}: error: `{name}` is not defined\n{text.lines[index]}"
             yield from diagnostics.parse(message, failed)
+        elif "target id" in item.text and (found := _TARGET.search(item.printed)):
+            advice = f'run it with --kernel-arch={found[1]}, or give its spec archs=["{found[1]}"]'
+            yield replace(item, printed=f"{item.printed}\n{advice}")
         else:
             yield item

@@ -78,8 +78,8 @@ def _point_at_variable(step: Step) -> None:
     """Each variable is a buffer of its own, so an address relative to the code is replaced."""
     context, code = step.context, step.code
     address = context.graph.computed.get(step.instruction.address)
-    if address is not None and (data := context.object_at(address)):
-        base = step.uniform("variable", context.variable(data))
+    if address is not None and (data := context.variables.object_at(address)):
+        base = step.uniform("variable", context.variables.index(data))
         pointer = code.op("add64", base, code.literal(address - data.address, wide=True), wide=True)
         high = step.operands[0].registers[0]
         step.registers.write([high - 1, high], values.split(code, pointer))

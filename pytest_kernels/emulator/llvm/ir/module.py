@@ -26,6 +26,7 @@ _PRINTF_FORMAT = re.compile(r'!\{!"0:0:([\da-f]+),(.*)"\}')
 # a null pointer, which the runtime points at the variable.
 MANAGED = ".managed"
 _ASSEMBLY_LOAD = re.compile(r" asm .*_(?i:load|read)_")
+_ASSEMBLY_WAIT = re.compile(r" asm .*(?i:s_waitcnt|s_barrier)")
 _LOAD_TO_LDS = re.compile(r"@llvm\.amdgcn\.[\w.]*load\.(to\.)?lds")
 _CALLEE = re.compile(rf"@{_NAME}\(")
 _INDIRECT_CALL = re.compile(rf" call [^@\n]*%{_NAME}\(")
@@ -74,6 +75,11 @@ class Module:
     def has_own_waits(self) -> bool:
         """Whether any function loads in assembly or directly to LDS, and so must wait itself."""
         return bool(_ASSEMBLY_LOAD.search(self._text) or _LOAD_TO_LDS.search(self._text))
+
+    def manages_waits(self, name: str) -> bool:
+        """Whether a function has such loads, or waits or barriers in assembly."""
+        body = self._body(name) if self.defines(name) else ""
+        return any(each.search(body) for each in (_ASSEMBLY_LOAD, _ASSEMBLY_WAIT, _LOAD_TO_LDS))
 
     def require_known_layout(self) -> None:
         layout = re.search(r'^target datalayout = "(.*)"', self._text, re.MULTILINE)

@@ -64,4 +64,6 @@ def wait_in_assembly(s: Statement) -> None:
 @lowers("s.waitcnt s.wait.loadcnt s.wait.storecnt s.wait.dscnt", "llvm.amdgcn.")
 def _wait_builtin(step: Step) -> None:
     name = step.name.removeprefix("llvm.amdgcn.s.wait").removeprefix(".")
+    # Libraries such as rocPRIM use it as a fence, for which IR is the better judge.
+    step.context.program.has_own_waits |= step.context.is_users(step.instruction.location)
     _wait(step, _decode(step, name, step.known(0)))
