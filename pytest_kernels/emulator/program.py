@@ -11,7 +11,8 @@ import msgpack
 LOCAL_SHIFT = 20
 LOCAL_REGIONS = (1 << (32 - LOCAL_SHIFT)) - 1
 MAX_LOCAL_BYTES = 1 << (LOCAL_SHIFT - 1)
-LDS_APERTURE, PRIVATE_APERTURE = 0xFFFFFF03, 0xFFFFFF05
+# A hardware register holds only the top 16 bits of each.
+LDS_APERTURE, PRIVATE_APERTURE = 0xFFF30000, 0xFFF50000
 
 DYNAMIC = -1  # the size of `extern __shared__` arrays
 
@@ -59,6 +60,14 @@ class Program:
     sets_exec: bool = False
     # Whether this is IR that waits for memory itself, which only its machine code can judge fully.
     has_own_waits: bool = False
+    # The next four are for machine code. Its one LDS array grows by the launch's dynamic bytes.
+    scratch_bytes: int = 0
+    # The offset and size of each hidden argument, and its offset among the implicit arguments.
+    hidden_arguments: list[tuple[int, int, int]] = field(default_factory=list)
+    # Whether every completed store is visible to the whole device.
+    writes_through: bool = False
+    # Whether it uses the result of any atomic access.
+    has_polls: bool = False
     code_object_version: int = 4
     uses_hostcalls: bool = False
     # The (hash, text) of each constant format string, if `printf` is buffered.

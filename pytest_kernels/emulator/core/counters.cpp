@@ -54,10 +54,11 @@ u32 conflicts_of_phase(Mask lanes, const u64* offsets, u32 at, u32 banks, u32 wo
 u64 bank_conflicts(const Wave& wave, const Instr& instr, Mask lanes, const u64* offsets,
                    u32 banks) {
   const Access access(instr);
+  const u32 align = wave.run.program.sets_exec ? kWidestLdsAccess : access.align;
   u64 conflicts = 0;
   // The back end splits an access into pieces that are no wider than its alignment.
   for (u32 at = 0, piece; at < access.size; at += piece) {
-    piece = std::clamp(access.align, kBankBytes, kWidestLdsAccess);
+    piece = std::clamp(align, kBankBytes, kWidestLdsAccess);
     while (piece > kBankBytes && piece > access.size - at) piece /= 2;
     const u32 words = piece / kBankBytes;
     const bool interleaves = words == 4 && wave.width == kLanes && !instr.outs.empty();

@@ -52,6 +52,9 @@ inline constexpr char kNoted[] = "noted";
 // The role of a read of bytes that a `cp.async` may not have written yet. Its parent is that copy.
 inline constexpr char kEarlyRead[] = "early-read";
 
+// The role of a read past the end of a region, which machine code may make if it ignores the value.
+inline constexpr char kOverrun[] = "overrun";
+
 // An origin id with this bit set indexes `Inquiry::racy_reads`. A value computed from several
 // undefined values keeps the greatest id, so a racy read takes priority.
 constexpr u32 kRacy = 1u << 31;

@@ -53,7 +53,9 @@ struct Program {
   u32 global_shift = 0, lds_shift = 0;
   bool lockstep = true;
   bool sets_exec = false;  // machine code runs on every lane, and masks its own effects
-  i64 reserved_lds = -1;   // the index of the LDS array that the driver fills, if it is used
+  bool writes_through = false, has_polls = false;  // as in emulator/program.py
+  u32 scratch_bytes = 0;
+  i64 reserved_lds = -1;  // the index of the LDS array that the driver fills, if it is used
 };
 
 Handler find_handler(const std::string& name);

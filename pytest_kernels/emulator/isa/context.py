@@ -5,12 +5,11 @@ from __future__ import annotations
 from pytest_kernels.cxx.libraries import is_library_file
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.disassembly import Disassembly
-from pytest_kernels.emulator.isa import blocks
+from pytest_kernels.emulator.isa import blocks, layout
 from pytest_kernels.emulator.isa.descriptor import Descriptor
 from pytest_kernels.emulator.isa.mode import Mode, modes_in
 from pytest_kernels.emulator.isa.variables import Variables
 from pytest_kernels.emulator.lower.tables import Position, Tables
-from pytest_kernels.emulator.program import Program
 
 # Hardware that preloads arguments skips the code which loads them for older firmware.
 _PRELOAD_PROLOGUE_BYTES = 256
@@ -25,7 +24,7 @@ class Context(Tables):
         self.graph = blocks.graph_from(disassembly, start, self.descriptor.vgprs)
         self.initial_mode = Mode(self.descriptor.mode)
         self.modes = modes_in(self.graph, self.initial_mode)
-        program = Program(code_object_version=disassembly.code_object_version, sets_exec=True)
+        program = layout.new_program(self.kernel, self.descriptor, self.architecture)
         first = disassembly.lines.get(start)
         super().__init__(program, target, self.positions(first.place if first else 0)[-1:])
         self.variables = Variables(disassembly, program)

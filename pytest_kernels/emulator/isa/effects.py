@@ -19,17 +19,17 @@ class _Shape(NamedTuple):
 
 
 _NO_RESULT = re.compile(
-    r"s_(cmp|bitcmp|cbranch|branch|setpc|setreg|set_gpr_idx|dcache)|\w+_store_"
+    r"s_(cmp|bitcmp|cbranch|branch|setpc|setreg|set_gpr_idx|dcache|atc)|v_free|\w+_store_"
     r"|ds_(?!read|\w*permute|swizzle|append|consume|\w*_rtn_)"
 )
 _TWO_RESULTS = re.compile(r"v_(\w+_co_|mad_[iu]64_|div_scale_|swap_|permlane\d+_swap_)")
 _UPDATES = re.compile(
     r"v_(\w*mac_|dot\dc_|smfmac_|writelane_|swap_|permlane|\w+_mix(lo|hi)_|cvt_(pk|sr)_[bf][fp]8_)"
-    r"|v_cvt_pkaccum_|s_(addk|mulk|cmov|bitset)|buffer_atomic_|\w+_(load|read)_\w*d16"
+    r"|v_cvt_pkaccum_|s_(addk|mulk|cmov|bitset)|(s|s_buffer|buffer)_atomic_"
 )
 _KEEPS_SCC = re.compile(
     r"s_(c?mov|cselect|mul|bfm|brev|ff|flbit|sext|bitset|pack|bitrepl|get|set|swappc|call"
-    r"|load|buffer|store|mem|branch|cbranch|wait|nop|barrier|endpgm|sleep|trap|\w*cache)"
+    r"|load|buffer|store|atomic|atc|sendmsg|mem|branch|cbranch|wait|nop|barrier|endpgm|sleep|trap|\w*cache)"
 )
 _IMPLICIT_READS = {
     r"s_(addc|subb|cselect|cmov|cbranch_scc)": (SCC,),

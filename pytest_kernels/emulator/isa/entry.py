@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 
+from pytest_kernels.emulator.isa import layout
 from pytest_kernels.emulator.isa.context import Context
 from pytest_kernels.emulator.isa.register_file import RegisterFile
 from pytest_kernels.emulator.isa.syntax import VGPRS
@@ -17,20 +19,37 @@ def _uniform(context: Context, code: Code, *description: object, wide: bool = Tr
 
 def argument_block(context: Context, code: Code) -> Reg:
     """The address of the arguments, which the hidden ones follow."""
-    kernel = context.kernel
-    first_hidden = min((at for _, at, _ in kernel.hidden_arguments), default=kernel.argument_bytes)
-    return _uniform(context, code, "argument_block", kernel.argument_bytes, first_hidden)
+    return _uniform(context, code, "argument_block", context.kernel.argument_bytes)
+
+
+def _block_info(context: Context, code: Code) -> Reg:
+    """The top bit is set in the block's first wave, and the low bits count its waves."""
+    sizes = (_uniform(context, code, "block_size", axis, wide=False) for axis in range(3))
+    threads = functools.reduce(functools.partial(code.op, "mul32"), sizes)
+    waves = code.op("lshr_by32", code.op("add32", threads, code.literal(63)), imms=(6,))
+    ids = (code.op("thread_id", imms=(axis,)) for axis in range(3))
+    first_id = code.op("first_active", functools.reduce(functools.partial(code.op, "or32"), ids))
+    return code.op("append", waves, code.op("eq32", first_id, ZERO), imms=(31,))
 
 
 def _sgpr_words(context: Context, code: Code, name: str) -> list[Reg]:
-    """Empty for a value that is not modelled, which is then undefined."""
     if name in ("block_x", "block_y", "block_z"):
         return [code.op("block_id", imms=("xyz".index(name[-1]),))]
     if name == "arguments":
         return values.split(code, argument_block(context, code))
-    if name == "dispatch":
-        return values.split(code, _uniform(context, code, "dispatch"))
-    return {"dispatch_id": [ZERO, ZERO]}.get(name, [])
+    if name in ("dispatch", "queue"):
+        return values.split(code, _uniform(context, code, name))
+    if name == "block_info":
+        return [_block_info(context, code)]
+    # Each wave's scratch memory starts at 0.
+    numbers: dict[str, Sequence[int]] = {
+        "scratch_descriptor": layout.SCRATCH_DESCRIPTOR,
+        "scratch_offset": [0],
+        "scratch_bytes": [context.program.scratch_bytes],
+        "flat_scratch": [0, 0],
+        "dispatch_id": [0, 0],
+    }
+    return list(map(code.literal, numbers[name]))
 
 
 def start_wave(context: Context, code: Code, registers: RegisterFile) -> None:

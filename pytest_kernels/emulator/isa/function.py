@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.disassembly import Disassembly
-from pytest_kernels.emulator.isa import allocation, entry, rules
+from pytest_kernels.emulator.isa import allocation, entry, grid_barrier, heap, rules
 from pytest_kernels.emulator.isa.blocks import ENTRY, label
 from pytest_kernels.emulator.isa.context import Context
 from pytest_kernels.emulator.isa.register_file import RegisterFile
@@ -19,7 +19,7 @@ from pytest_kernels.emulator.program import Program, Unsupported
 def lower_kernel(disassembly: Disassembly, linkage_name: str, target: Target) -> Program:
     if not target.architecture.cdna:
         raise Unsupported(f"the machine code of {target.arch}")
-    return _Lowering(Context(disassembly, linkage_name, target)).run()
+    return _Lowering(Context(heap.with_own_allocator(disassembly), linkage_name, target)).run()
 
 
 class _Lowering:
@@ -39,6 +39,8 @@ class _Lowering:
             self._block(name)
         values.connect()
         self._builder.finish(self._context.program, [], [], values.phis_of)
+        if ("grid_barrier",) in self._context.program.uniforms:
+            grid_barrier.add_to(self._context.program, self._code.wave_size)
         return self._context.program
 
     def _block(self, name: str) -> None:

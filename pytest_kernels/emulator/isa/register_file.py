@@ -127,7 +127,7 @@ class RegisterFile:
     def write_exec(self, mask: Reg) -> None:
         for register in sorted(self._unmerged):
             self.write_all_lanes(register, self.read_all_lanes(register))
+        self.values.write(_ENABLED, masks.lanes_of(self._code, mask))
+        self.exec_change = self._code.emit("set_exec", [mask, self.enabled])
         for register, word in zip(_EXEC, values.split(self._code, mask), strict=True):
             self.values.write(register, word)
-        self.values.write(_ENABLED, masks.lanes_of(self._code, mask))
-        self.exec_change = self._code.emit("set_exec", [mask])

@@ -32,6 +32,7 @@ class Role(IntFlag):
     VALIDATED = 128
     WRITES_BACK = 256
     COMBINED = 512
+    SCALAR = 1024
 
 
 def _is_atomic(op: WaveOp) -> bool:
@@ -82,6 +83,10 @@ def assign(
         for role in filter(holds.get, holds):
             _add(op, role)
     _assign_write_backs(sources, live, atomics)
+
+
+def uses_atomic_result(code: Code) -> bool:
+    return any(_is_atomic(op) and op.imms[memory.ROLES] & Role.USED for op in operations(code))
 
 
 def _assign_write_backs(sources: Sources, live: set[Reg], atomics: Sequence[WaveOp]) -> None:

@@ -47,6 +47,17 @@ class Sources:
                     pending.append(source)
         return found
 
+    def of_data(self, roots: Iterable[Reg]) -> set[Reg]:
+        """As `of`, but without the conditions of selects, such as `exec`."""
+        found = set(roots)
+        pending = list(found)
+        while pending:
+            is_select = self._code.made_by(pending[-1], "select32", "select64") is not None
+            new = set(self._direct.get(pending.pop(), [])[is_select:]) - found
+            found |= new
+            pending += new
+        return found
+
     def first_alike(self, reg: Reg) -> Reg:
         """The first register that the same operations compute from the same values."""
         return self._alike.get(reg, reg)

@@ -117,12 +117,19 @@ class BufferDescriptor:
             memory.store_words(self._code, self._part(at, count), count, [word])
 
 
+def lds_slots(code: Code, base: Reg, offset: int, words: Sequence[Reg]) -> Place:
+    """Where a direct-to-LDS load puts its data. Each lane has a slot of 4 or 16 bytes."""
+    address = code.op("add32", base, code.per_lane(lambda n: _slot_bytes(words) * n))
+    return Place(address, LDS, 4, displacement=offset)
+
+
+def _slot_bytes(words: Sequence[Reg]) -> int:
+    return 4 if len(words) == 1 else 16
+
+
 def store_in_lds_slots(
     code: Code, base: Reg, offset: int, words: Sequence[Reg], is_builtin: bool
 ) -> None:
-    """Store the data of a direct-to-LDS load. Each lane has a slot of 4 or 16 bytes."""
-    slot = 4 if len(words) == 1 else 16
-    address = code.op("add32", code.op("first_active", base), code.per_lane(lambda n: slot * n))
-    place = Place(address, LDS, 4, displacement=offset)
+    place = lds_slots(code, code.op("first_active", base), offset, words)
     memory.store_words(code, place, 4 * len(words), words)
-    waits.issue_lds_load(code, place, slot, words, is_builtin)
+    waits.issue_lds_load(code, place, _slot_bytes(words), words, is_builtin)

@@ -6,7 +6,15 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from pytest_kernels.emulator.lower import access_roles, analysis, flow, memory, store_sources, waits
+from pytest_kernels.emulator.lower import (
+    access_roles,
+    analysis,
+    flow,
+    memory,
+    plain_polls,
+    store_sources,
+    waits,
+)
 from pytest_kernels.emulator.lower.allocate import assemble
 from pytest_kernels.emulator.lower.code import TRUE, Code, Reg, WaveOp
 from pytest_kernels.emulator.lower.flow import Loop
@@ -86,7 +94,10 @@ class FunctionBuilder:
         sources = analysis.Sources(code)
         live = analysis.remove_unused(code, sources, results)
         loops = {loop: LoopBody(code, sources, self._loop_blocks(loop)) for loop in self._latches}
+        if program.sets_exec:
+            plain_polls.mark(code, sources, [*loops.values()])
         access_roles.assign(code, sources, live, [*loops.values()], not program.functions)
+        program.has_polls |= program.sets_exec and access_roles.uses_atomic_result(code)
         store_sources.assign(code, sources, parameters)
         self._note_loop_states(sources, phis_of)
         for loop, latch in self._latches.items():
@@ -133,7 +144,8 @@ class FunctionBuilder:
             verb, _, space = op.name.partition("_")
             if verb in ("store", "atomic") and space != "private":
                 size = op.imms[memory.SIZE]
-                grain = min(size & -size, op.imms[memory.ALIGN])
+                # Machine code promises no alignment, but usually has it.
+                grain = min(size & -size, size if program.sets_exec else op.imms[memory.ALIGN])
                 program.narrowest_lds_store = min(program.narrowest_lds_store, grain)
                 if space == "flat":
                     program.narrowest_global_store = min(program.narrowest_global_store, grain)

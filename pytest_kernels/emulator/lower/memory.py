@@ -18,7 +18,7 @@ DISPLACEMENT, SIZE, ALIGN, SCOPE, ROLES, NUMBER, OPERATION = range(7)
 # These two lists are in the order of the enums in core/ops/atomics.cpp.
 OPERATIONS = (
     "xchg cmpxchg add sub and nand or xor max min umax umin uinc_wrap udec_wrap usub_cond usub_sat "
-    "fadd fsub fmax fmin"
+    "rsub mask_or wrap fadd fsub fmax fmin"
 ).split()
 _BITWISE = frozenset("xchg cmpxchg and nand or xor".split())
 _ATOMIC_TYPES = ("int", "half", "bfloat", "float", "double")

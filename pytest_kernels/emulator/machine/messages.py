@@ -83,7 +83,7 @@ _COPY_WAITS = {
     "awaited-copy": "a thread has waited for the copy, but no barrier lies between its wait and "
     "this access; wait first and then call `__syncthreads()`, or wait at the copy's mbarrier",
 }
-_SHOWN_ROLES = {"retry": "branch", "awaited-copy": "copy", "early-read": "read"}
+_SHOWN_ROLES = {"retry": "branch", "awaited-copy": "copy", "early-read": "read", "overrun": "read"}
 # The kind of finding that each kind of note in a checked kernel gives.
 _CHECKED_KINDS = {
     markers.SUBSCRIPT: "out-of-bounds",
@@ -159,6 +159,8 @@ class FindingMessage:
             self._events = [self._events[0]._replace(role=role), *self._events[1:]]
         elif self._events and self._events[0].role in _COPY_WAITS:
             self.kind = "missing-wait"
+        elif self._events and self._events[0].role == "overrun":
+            self.kind = "out-of-bounds"
         # Whether this is a failed check, or the use of a value that a check made undefined.
         self.is_from_check = bool(self._note) and self.kind in _CHECKED_KINDS
         self.is_unexplained = self.kind == "uninitialized" and len(self._events) == 1
@@ -228,6 +230,8 @@ class FindingMessage:
     def _region(self, spot: Spot) -> str:
         space, label, _, _ = spot
         program = self._launch(0).kernel.program
+        if program.sets_exec and space in (native.LDS, native.PRIVATE):
+            return "LDS" if space == native.LDS else "the thread's scratch memory"
         if space == native.LDS:
             return f"LDS `{program.lds_arrays[label][0]}`"
         if space == native.PRIVATE:
@@ -284,6 +288,9 @@ class FindingMessage:
             if not type_:
                 return [headline, "the subscripted pointer leaves the variable that it points into"]
             return [headline, f"the subscripted array has the type `{type_}`"]
+        if self._events[0].role == "overrun":
+            beyond = overrun(self._region(self._spot), offset, extent)
+            return [f"out-of-bounds read at {self._where()}", f"{beyond}, and its value is used"]
         headline = f"out-of-bounds {self._access()} at {self._where()}"
         if space == native.NOWHERE:
             return [headline]

@@ -1,5 +1,7 @@
 #include "machine/abi.h"
 
+#include "memory/memory.h"
+
 namespace pk {
 namespace {
 
@@ -18,6 +20,13 @@ std::string dispatch_packet(const Dim3& grid, const Dim3& block, u64 lds_bytes) 
   }
   put<u32>(packet, 28, lds_bytes);
   return packet;
+}
+
+std::string queue() {
+  std::string data(256, 0);
+  put<u32>(data, 64, kLdsAperture);
+  put<u32>(data, 68, kPrivateAperture);
+  return data;
 }
 
 std::string implicit_arguments(int code_object_version, const Dim3& grid, const Dim3& block,

@@ -12,6 +12,9 @@ inline u64 volume(const Dim3& sizes) { return u64(sizes[0]) * sizes[1] * sizes[2
 
 std::string dispatch_packet(const Dim3& grid, const Dim3& block, u64 lds_bytes);
 
+// An `amd_queue_t`, of which device code reads only the apertures.
+std::string queue();
+
 // The addresses among the implicit arguments. Each is 0 if the launch has no such buffer.
 struct ImplicitPointers {
   u64 hostcalls, grid_info, printf_buffer, heap_state;

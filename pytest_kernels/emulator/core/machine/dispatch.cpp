@@ -101,7 +101,9 @@ Launch Dispatch::describe() {
   launch.timeout = request.timeout;
   launch.predicts_timeout = request.predicts_timeout;
   for (const Uniform& uniform : program.uniforms) launch.uniforms.push_back(value_of(uniform));
-  for (i64 size : program.lds_sizes) launch.lds_sizes.push_back(size < 0 ? request.shared : size);
+  for (i64 size : program.lds_sizes)
+    launch.lds_sizes.push_back(std::max<i64>(size, 0) +
+                               (size < 0 || program.program.sets_exec ? request.shared : 0));
   launch.observer = request.observer;
   launch.on_pass = [this] { hostcalls ? hostcalls->restart() : void(); };
   launch.on_print = [this](const std::string& message, bool is_error) {
@@ -135,25 +137,23 @@ u64 Dispatch::value_of(const Uniform& uniform) {
       return value;
     }
     case Uniform::kArgumentAddress:
-      return holding("the kernel's arguments", request.arguments) + start();
-    case Uniform::kArgumentBlock: {
-      std::string block(request.arguments);
-      block.resize(uniform.offset);
-      return holding("the kernel's arguments",
-                     (block + hidden_arguments()).substr(0, uniform.index));
-    }
+      return holding("the kernel's arguments", request.arguments).base + start();
+    case Uniform::kArgumentBlock:
+      return holding("the kernel's arguments", argument_bytes(0, uniform.index)).base;
     case Uniform::kArgumentWord: {
       u32 word = 0;
-      request.arguments.copy(reinterpret_cast<char*>(&word), sizeof word,
-                             std::min<u64>(uniform.index, request.arguments.size()));
+      argument_bytes(uniform.index, sizeof word).copy(reinterpret_cast<char*>(&word), sizeof word);
       return word;
     }
     case Uniform::kVariable:
       return machine.variable(request.variables, program, uniform.index)->base;
     case Uniform::kDispatch:
       return holding("the dispatch packet",
-                     dispatch_packet(request.grid, request.block, lds_bytes()));
-    case Uniform::kImplicitArguments: return holding("the implicit arguments", hidden_arguments());
+                     dispatch_packet(request.grid, request.block, lds_bytes()))
+          .base;
+    case Uniform::kQueue: return holding("the queue", queue()).base;
+    case Uniform::kImplicitArguments:
+      return holding("the implicit arguments", hidden_arguments()).base;
     case Uniform::kGridSize: return request.grid.at(uniform.index);
     case Uniform::kBlockSize: return request.block.at(uniform.index);
     case Uniform::kDynamicLds: return request.shared;
@@ -171,16 +171,32 @@ std::string Dispatch::hidden_arguments() {
                             request.shared, pointers);
 }
 
-u64 Dispatch::holding(const char* name, std::string_view bytes, bool read_only) {
+// Part of the block that holds the arguments and the hidden ones. Other bytes are 0.
+std::string Dispatch::argument_bytes(u64 offset, u64 size) {
+  if (argument_block.empty()) {
+    argument_block = request.arguments;
+    const std::string hidden = program.hidden_arguments.empty() ? "" : hidden_arguments();
+    for (const auto& [at, count, source] : program.hidden_arguments) {
+      argument_block.resize(std::max<u64>(argument_block.size(), at + count));
+      hidden.copy(&argument_block[at], count, source);
+    }
+  }
+  std::string bytes = argument_block.substr(std::min<u64>(offset, argument_block.size()), size);
+  return bytes.resize(size), bytes;
+}
+
+Region& Dispatch::holding(const char* name, std::string_view bytes, bool read_only) {
   Region& buffer = machine.runtime_buffer(name, bytes.size());
   buffer.write(0, reinterpret_cast<const u8*>(bytes.data()), bytes.size());
   buffer.read_only = read_only;
-  return buffer.base;
+  return buffer;
 }
 
 u64 Dispatch::grid_info_address() {
   if (!request.cooperative) return 0;
-  return holding("the grid's barrier", grid_info(request.grid, request.block), false);
+  Region& info = holding("the grid's barrier", grid_info(request.grid, request.block), false);
+  info.acquires = true;
+  return info.base;
 }
 
 }  // namespace pk

@@ -17,7 +17,8 @@ class Dispatch {
   std::optional<Finding> execute_metered(Launch& launch);
   u64 value_of(const Uniform& uniform);
   std::string hidden_arguments();
-  u64 holding(const char* name, std::string_view bytes, bool read_only = true);
+  std::string argument_bytes(u64 offset, u64 size);
+  Region& holding(const char* name, std::string_view bytes, bool read_only = true);
   u64 grid_info_address();
   u64 lds_bytes() const { return request.kernel.lds_bytes + request.shared; }
 
@@ -26,6 +27,7 @@ class Dispatch {
   const LoadedProgram& program;
   const Trial trial;
   Python& python;
+  std::string argument_block;  // empty until machine code needs it
   std::optional<Hostcalls> hostcalls;
   Region *hostcall_buffer = nullptr, *heap_state = nullptr, *printf_buffer = nullptr;
 };

@@ -44,6 +44,7 @@ Uniform read_uniform(const Value& record) {
       {"argument_word", Uniform::kArgumentWord},
       {"variable", Uniform::kVariable},
       {"dispatch", Uniform::kDispatch},
+      {"queue", Uniform::kQueue},
       {"implicitarg", Uniform::kImplicitArguments},
       {"grid_size", Uniform::kGridSize},
       {"block_size", Uniform::kBlockSize},
@@ -72,6 +73,11 @@ LoadedProgram::LoadedProgram(std::string_view lowered) {
   program.lds_shift = 63 - __builtin_clzll(record["narrowest_lds_store"].as());
   program.lockstep = record["lockstep"].as<bool>();
   program.sets_exec = record["sets_exec"].as<bool>();
+  program.writes_through = record["writes_through"].as<bool>();
+  program.has_polls = record["has_polls"].as<bool>();
+  program.scratch_bytes = record["scratch_bytes"].as<u32>();
+  for (const Value& each : record["hidden_arguments"])
+    hidden_arguments.push_back(each.as_array<u32, 3>());
   program.reserved_lds = record["reserved_lds"].as<i64>();
   for (const Value& each : record["uniforms"]) uniforms.push_back(read_uniform(each));
   for (const Value& each : record["variables"]) variables.push_back(read_variable(each));

@@ -27,10 +27,11 @@ struct Uniform {
   enum Kind {
     kArgument,
     kArgumentAddress,
-    kArgumentBlock,  // with the hidden arguments; takes its size and their offset
-    kArgumentWord,   // takes an offset among the explicit arguments
+    kArgumentBlock,  // with the hidden arguments; takes its size
+    kArgumentWord,   // takes an offset in that block
     kVariable,
     kDispatch,
+    kQueue,
     kImplicitArguments,
     kGridBarrier,
     kGridSize,
@@ -49,6 +50,7 @@ struct LoadedProgram {
   std::vector<Uniform> uniforms;
   std::vector<Variable> variables;
   std::vector<i64> lds_sizes;  // negative for `extern __shared__`
+  std::vector<std::array<u32, 3>> hidden_arguments;
   int code_object_version;
   bool uses_hostcalls, buffers_printf;
 };

@@ -16,12 +16,13 @@ namespace pk {
 
 // The high bits of an LDS or stack address are a region's index. The region starts in the middle of
 // that index's range, so that negative offsets stay in the range too.
+// Machine code has one region of each kind, at address 0.
 constexpr int kLocalShift = 20;
 constexpr u32 local_base(u32 index) { return (2 * index + 1) << (kLocalShift - 1); }
 constexpr u32 kLocalRegions = (1u << (32 - kLocalShift)) - 1;
 constexpr u64 kMaxLocalBytes = u64{1} << (kLocalShift - 1);
 // The high half of a flat pointer into LDS or the stack.
-constexpr u32 kLdsAperture = 0xffffff03, kPrivateAperture = 0xffffff05;
+constexpr u32 kLdsAperture = 0xfff30000, kPrivateAperture = 0xfff50000;
 
 enum State : u8 { kUnwritten, kDefined, kUndefined };
 
@@ -103,6 +104,7 @@ struct Region {
   bool all_defined = false;  // while true, `state` is not maintained
   bool is_adopted = false;   // whether it stands for the host's memory at the same address
   bool is_heap = false;      // whether device-side `malloc` made it
+  bool acquires = false;     // whether a poll of it needs no fence, as in a grid sync
   bool is_touched = false;   // whether it is in `Device::touched`
   Plane<u8> data, state;
   Plane<u32> origins;

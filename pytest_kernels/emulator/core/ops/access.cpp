@@ -7,6 +7,17 @@
 #include "ops/async_copies.h"
 
 namespace pk {
+namespace {
+
+// Whether machine code may make this access past the end of its region. Compilers widen LDS and
+// scalar loads, and generators send an unwanted LDS write far away, where the hardware drops it.
+bool may_overrun(const Access& access, const char* role, const Region& region, i64 offset) {
+  constexpr i64 kFar = 1 << 20;
+  if (region.space == Space::kLds) return role[0] == 'r' || offset >= kFar || offset < -kFar;
+  return access.roles & kScalar && u64(offset) < region.size && offset % access.align == 0;
+}
+
+}  // namespace
 
 bool report_stray(Wave& wave, const Instr& instr, const char* role, int lane, const Region* region,
                   i64 offset) {
@@ -18,6 +29,11 @@ bool report_stray(Wave& wave, const Instr& instr, const char* role, int lane, co
   const bool is_inside = region && offset >= 0 && u64(offset) + access.size <= region->size;
   // Buffered `printf` puts 8-byte arguments at multiples of 4, whatever alignment the IR claims.
   if (is_inside && region->unchecked) return true;
+  if (wave.run.program.sets_exec && region && !is_inside &&
+      may_overrun(access, role, *region, offset)) {
+    if (role[0] == 'r') wave.overruns |= lane_bit(lane);
+    return false;
+  }
   wave.run.report({is_inside ? "misaligned" : "out-of-bounds",
                    "range",
                    {{role, wave.place(instr, lane)}},
@@ -31,11 +47,16 @@ void notify_observer(const Wave& wave, const Instr& instr, const char* role,
   if (group.region->space != Space::kGlobal) return;
   const Access access(instr);
   const bool reads = role[0] != 'w', writes = role[0] != 'r' && !(access.roles & kOnlyReads);
-  wave.run.launch.observer->access({*group.region, group.offsets, group.lanes, access.size,
-                                    wave.cited(instr.site), reads, writes,
-                                    access.scope == Scope::kAgent && !access.is_volatile,
-                                    access.is_volatile, bool(access.roles & (kTested | kPoll)),
-                                    wave.orders[kStrict].has_released(group.lanes, true)});
+  const Program& program = wave.run.program;
+  const bool may_be_flag = role[0] == 'w' && access.scope == Scope::kPlain &&
+                           program.writes_through &&
+                           has_one_address(wave, group.offsets, group.lanes);
+  const bool is_fenced = wave.orders[kStrict].has_released(group.lanes, true) ||
+                         (program.sets_exec && !wave.since_write);
+  wave.run.launch.observer->access(
+      {*group.region, group.offsets, group.lanes, access.size, wave.cited(instr.site), reads,
+       writes, access.scope == Scope::kAgent && !access.is_volatile,
+       access.is_volatile || may_be_flag, bool(access.roles & (kTested | kPoll)), is_fenced});
 }
 
 void check_writable(Wave& wave, const Instr& instr, const Region& region, int lane, u64 offset) {
@@ -77,7 +98,8 @@ void store_undefined(Wave& wave, const Instr& instr, Region& region, u64 offset,
                      u32 origin) {
   if (region.unchecked) return;
   if (region.space == Space::kGlobal &&
-      (origin & kRacy || wave.run.device.origins[origin].role == kEarlyRead))
+      (origin & kRacy || wave.run.device.origins[origin].role == kEarlyRead ||
+       wave.run.device.origins[origin].role == kOverrun))
     return wave.run.report_undefined(origin, {"store", wave.place(instr, lane)});
   if (region.space == Space::kGlobal) {
     Device& device = wave.run.device;
@@ -125,8 +147,38 @@ void load_word(Wave& wave, const Instr& instr, const Group<A>& group, u32 word) 
   });
 }
 
+// Loads the bytes of one lane that lie in its region, and makes the others undefined.
+template <Space kSpace> [[gnu::cold]] void load_overrun(Wave& wave, const Instr& instr, int lane) {
+  using A = Address<kSpace>;
+  Access access(instr);
+  const A address = wave.registers.value<A>(instr.a)[lane] + A(access.displacement);
+  const auto [region, base] = find_region<kSpace>(wave, address);
+  Group<A> group{region, lane_bit(lane), 1, {}};
+  const u64 offset = group.offsets[lane] = address - base;
+  const u32 size = access.size, inside = offset < region->size ? u32(region->size - offset) : 0;
+  if ((access.size = inside)) {
+    note_read(wave, *region);
+    filter(wave, instr, access, group, Touch::kRead);
+    judge(wave, instr, group, Touch::kRead);
+  }
+  const i64 end = inside ? i64(region->size) : i64(std::make_signed_t<A>(offset));
+  const Spot spot{region->space, region->label, end, region->size};
+  const u32 origin = wave.run.device.record({kOverrun, wave.place(instr, lane), spot, 0});
+  for (u32 at = 0; at < size; at += 4) {
+    const u32 reg = instr.outs[at / 4], count = std::min(size - at, 4u);
+    const u32 loaded = std::min(count, inside - std::min(inside, at));
+    if (loaded) {
+      std::memcpy(&wave.registers.value(reg)[lane], &region->data[offset + at], loaded);
+      load_shadow(wave, instr, *region, offset + at, loaded, reg, lane);
+    }
+    if (const u32 bits = u32((u64{1} << 8 * count) - (u64{1} << 8 * loaded)))
+      wave.registers.set_shadow(reg, lane, bits | wave.registers.shadow_at(reg, lane), origin);
+  }
+}
+
 template <Space kSpace> void load(Wave& wave, const Instr& instr) {
   const Access access(instr);
+  if (kSpace == Space::kGlobal) wave.since_write += wave.since_write != 0;
   for (u32 reg : instr.outs) wave.registers.undefined[reg] &= ~wave.active;
   bool polls = false;
   const Mask skipped = each_group<kSpace>(wave, instr, access, "read", [&](const auto& group) {
@@ -138,6 +190,10 @@ template <Space kSpace> void load(Wave& wave, const Instr& instr) {
       with_size(access.size - 4 * word,
                 [&](auto size) { load_word<size()>(wave, instr, group, word); });
     if (wave.run.has_copies) check_copies(wave, instr, group, false);
+    if (wave.run.pass == Pass::kJudge &&
+        reach_of(wave.run.program, access, Touch::kRead) != access.scope)
+      each_lane(possible_flags(wave, group),
+                [&](int lane) { observe(wave, lane, access, region, group.offsets[lane], true); });
     if (access.scope == Scope::kPlain || region.space == Space::kPrivate) return;
     note_poll(wave, instr, group.lanes);
     polls |= region.can_race();
@@ -148,10 +204,28 @@ template <Space kSpace> void load(Wave& wave, const Instr& instr) {
   each_lane(skipped, [&](int lane) {
     for (u32 reg : instr.outs) wave.registers.value(reg)[lane] = 0;
   });
+  each_lane(std::exchange(wave.overruns, 0),
+            [&](int lane) { load_overrun<kSpace>(wave, instr, lane); });
   if (wave.run.pass == Pass::kJudge && access.number)
     wave.last_reads[access.number] = wave.run.accesses;
   if (wave.run.pass == Pass::kFollow) follow_racy_reads(wave, instr);
   if (polls) wave.run.synchronised(wave, true, false);
+}
+
+// One lane makes a scalar load, and the others get copies.
+void load_flat(Wave& wave, const Instr& instr) {
+  if (!(Access(instr).roles & kScalar)) return load<Space::kGlobal>(wave, instr);
+  const Registers& registers = wave.registers;
+  const int lane = wave.exec ? first_lane(wave.exec) : 0;
+  const Mask active = std::exchange(wave.active, lane_bit(lane));
+  load<Space::kGlobal>(wave, instr);
+  wave.active = active;
+  for (u32 reg : instr.outs) {
+    const auto spread = [=](u32* lanes) { std::fill_n(lanes, kLanes, u32(lanes[lane])); };
+    spread(registers.value(reg));
+    registers.undefined[reg] = has(registers.undefined[reg], lane) ? kAllLanes : 0;
+    if (registers.undefined[reg]) spread(registers.shadow(reg)), spread(registers.origin(reg));
+  }
 }
 
 // The judge takes the lanes of one store as one access, so their values are compared here.
@@ -230,25 +304,39 @@ template <Space kSpace> void store(Wave& wave, const Instr& instr) {
     if (region.space == Space::kGlobal)
       each_offset([&](int, u64 at) { region.preserve(at, access.size); });
     if (wave.run.has_copies) check_copies(wave, instr, group, true);
+    Mask flags = access.scope == Scope::kPlain ? 0 : group.lanes;
+    if (const Program& program = wave.run.program; program.sets_exec && region.can_race()) {
+      if (program.has_polls && has_one_address(wave, group.offsets, group.lanes))
+        flags = group.lanes;
+      signals |= flags != 0;
+      flags |= possible_flags(wave, group);
+      release_before_write(wave, region, flags);
+    }
     filter(wave, instr, access, group, Touch::kStore);
-    if (access.scope != Scope::kPlain)
-      wave.run.synchronisation.before_signal(wave.orders, group.lanes);
+    if (flags) wave.run.synchronisation.before_signal(wave.orders, group.lanes);
     judge(wave, instr, group, Touch::kStore);
     each_word([&](auto size, u32 word) { store_word<size()>(wave, instr, group, word); });
     if (!region.can_race()) return;
     if (access.scope == Scope::kPlain || access.is_volatile)
       each_word([&](auto size, u32 word) { check_clash<size()>(wave, instr, group, word); });
-    if (access.scope == Scope::kPlain) return;
-    each_offset([&](int lane, u64 at) { publish(wave, lane, region, at, true); });
-    signals = true;
+    each_lane(flags, [&](int lane) { publish(wave, lane, region, group.offsets[lane], true); });
+    signals |= access.scope != Scope::kPlain;
   });
   if (signals) wave.run.synchronised(wave, false, true);
+}
+
+// An `s_waitcnt` that leaves `imm` accesses in flight. If it covers any write, it counts for all.
+void await_writes(Wave& wave, const Instr& instr) {
+  if (wave.since_write <= instr.imm) return;
+  wave.since_write = 0;
+  if (keeps_implied_order(wave.run)) release_completed(wave);
 }
 
 }  // namespace
 
 void add_access_handlers(Handlers& handlers) {
-  handlers.insert({{"load_flat", load<Space::kGlobal>},
+  handlers.insert({{"await_writes", await_writes},
+                   {"load_flat", load_flat},
                    {"load_lds", load<Space::kLds>},
                    {"load_private", load<Space::kPrivate>},
                    {"store_flat", store<Space::kGlobal>},

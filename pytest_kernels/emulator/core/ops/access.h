@@ -51,7 +51,9 @@ std::pair<Region*, Address<kSpace>> find_region(const Wave& wave, Address<kSpace
   const u32 aperture = u32(u64(address) >> 32);
   const bool is_lds = kSpace == Space::kLds || aperture == kLdsAperture;
   if (is_lds || kSpace == Space::kPrivate || aperture == kPrivateAperture) {
-    Region* region = find_local(is_lds ? wave.block.lds : wave.stack, u32(address));
+    const auto& regions = is_lds ? wave.block.lds : wave.stack;
+    Region* region =
+        wave.run.program.sets_exec ? regions[0].get() : find_local(regions, u32(address));
     return {region, region ? Address<kSpace>(u64(aperture) << 32 | region->base) : 0};
   }
   Region* region = wave.run.device.find(address);

@@ -34,6 +34,7 @@ void judge(Wave& wave, const Instr& instr, Region& region, const u8* suspects, u
   Touch touch{};
   touch.kind = kind;
   touch.scope = access.scope;
+  touch.reach = reach_of(run.program, access, kind);
   touch.is_volatile = access.is_volatile;
   touch.roles = access.roles;
   touch.derived = access.roles & kWritesBack;
@@ -44,7 +45,7 @@ void judge(Wave& wave, const Instr& instr, Region& region, const u8* suspects, u
   touch.epochs = run.synchronisation.epochs(wave.orders);
   touch.place = wave.place(instr, lane);
   touch.serial = run.accesses;
-  for (u32 byte = 0; byte < access.size; ++byte) {
+  for (u32 byte = 0; byte < access.size && offset + byte < region.size; ++byte) {
     const u64 at = offset + byte;
     if (!suspects[at >> cell_shift(run, region)]) continue;
     touch.byte = u16(byte);
@@ -71,10 +72,14 @@ void follow_racy_reads(Wave& wave, const Instr& instr) {
     const Touch& read = reads[next].other;
     if (read.serial != wave.run.accesses) continue;
     const u32 reg = instr.outs[read.byte / 4];
-    const u32 origin = kRacy | (reads[next].is_tentative() ? 0 : kCertain) | u32(next);
+    const u32 byte = 0xffu << 8 * (read.byte % 4);
     each_lane(read.lanes, [&](int lane) {
-      const u32 bits = registers.shadow_at(reg, lane) | 0xffu << 8 * (read.byte % 4);
-      registers.set_shadow(reg, lane, bits, std::max(origin, registers.origin_at(reg, lane)));
+      const u32 bits = registers.shadow_at(reg, lane), earlier = registers.origin_at(reg, lane);
+      // No flag is tested before it has been written once.
+      const bool is_early =
+          reads[next].cause == Conflict::kUnlessTest && bits & byte && !(earlier & kRacy);
+      const u32 origin = kRacy | (reads[next].is_tentative() && !is_early ? 0 : kCertain) | next;
+      registers.set_shadow(reg, lane, bits | byte, std::max(origin, earlier));
     });
   }
 }

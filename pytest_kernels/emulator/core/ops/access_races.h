@@ -1,7 +1,7 @@
 // Passes each load, store and atomic to the race filter, or to the judge in the pass for that.
 #pragma once
 
-#include "ops/access.h"
+#include "ops/implied_order.h"
 
 namespace pk {
 
@@ -31,8 +31,15 @@ void filter(Wave& wave, const Instr& instr, const Access& access, const Group<A>
   Region& region = *group.region;
   Filter filter(run.synchronisation[kStrict], wave.orders[kStrict], run.inquiry.suspects, region,
                 cell_shift(run, region));
+  // An access that promises no alignment usually has it, which makes its cells quicker to find.
+  const u32 wanted = std::min(1u << cell_shift(run, region), access.size & -access.size);
+  const auto is_odd = [=, offsets = group.offsets](int lane) {
+    return offsets[lane] & (wanted - 1);
+  };
+  const bool is_aligned = group.align < wanted && !(group.lanes & lanes_where(wave.width, is_odd));
+  const u32 align = is_aligned ? wanted : group.align;
   const auto apply = [&](auto check, Mask lanes) {
-    (filter.*check)(group.offsets, lanes, access.size, group.align);
+    (filter.*check)(group.offsets, lanes, access.size, align);
   };
   const bool reads = kind == Touch::kRead || access.roles & kOnlyReads;
   const bool may_meet_atomics =
@@ -42,9 +49,9 @@ void filter(Wave& wave, const Instr& instr, const Access& access, const Group<A>
   if (may_meet_atomics)
     apply(&Filter::template atomic<A>, group.lanes);
   else if (reads)
-    filter.read(group.offsets, group.lanes, access.size, group.align);
+    filter.read(group.offsets, group.lanes, access.size, align);
   else
-    filter.write(group.offsets, group.lanes, access.size, group.align);
+    filter.write(group.offsets, group.lanes, access.size, align);
   // The wave's barriers do not order the lanes that skipped one.
   if (group.lanes & wave.absent) apply(&Filter::template suspect<A>, group.lanes & wave.absent);
   const bool has_sources = instr.imms.size() > kFirstSource || access.roles & kWritesBack;
@@ -67,6 +74,17 @@ void filter(Wave& wave, const Instr& instr, const Access& access, const Group<A>
   const Region& region = *group.region;
   if (region.space == Space::kLds && region.label == wave.run.program.reserved_lds) return;
   filter<false, A>(wave, instr, access, group, kind);
+}
+
+// The lanes of a plain access by machine code that may pass on an order, as a flag's do. Only an
+// access that may be unordered can matter, so those are the lanes with a suspect cell.
+template <class A> Mask possible_flags(const Wave& wave, const Group<A>& group) {
+  const u8* const suspects = suspects_to_judge(wave.run, *group.region);
+  const u32 shift = cell_shift(wave.run, *group.region);
+  Mask lanes = 0;
+  each_lane(suspects ? group.lanes : 0,
+            [&](int lane) { lanes |= Mask(suspects[group.offsets[lane] >> shift]) << lane; });
+  return lanes;
 }
 
 // Judges a load or store. Lanes with one address count as one access, if they are ordered alike.
@@ -92,6 +110,9 @@ inline void observe(Wave& wave, int lane, const Access& access, const Region& re
   wave.run.synchronisation.observe(wave.orders, lane, region.space == Space::kLds,
                                    region.base + offset,
                                    updates || access.roles & (kTested | kPoll));
+  // Within a block, machine code needs no instruction to acquire.
+  if (wave.run.program.sets_exec)
+    wave.run.synchronisation.fence(wave.orders, lane_bit(lane), region.acquires, true, false);
 }
 
 inline void publish(Wave& wave, int lane, const Region& region, u64 offset, bool replace) {

@@ -1,8 +1,8 @@
 // Atomic read-modify-write, one lane after another.
 //
 // After the address and condition, `ins` holds the operand's words and, for a compare-and-swap, the
-// expected value's. After the fields of `Access`, `imms` holds the operation, its type, and whether
-// floats follow NVIDIA's rules.
+// expected value's, as for a second operand. After the fields of `Access`, `imms` holds the
+// operation, its type, and whether floats follow NVIDIA's rules.
 #include <cmath>
 
 #include "ops/access_races.h"
@@ -31,6 +31,9 @@ enum Operation {
   kDecrement,
   kSubIfFits,
   kSubSaturated,
+  kReverseSub,
+  kMaskOr,
+  kWrap,
   kFadd,
   kFsub,
   kFmax,
@@ -90,6 +93,9 @@ u64 apply(Operation operation, Type type, FloatRules rules, u32 size, u64 a, u64
     case kDecrement: return a == 0 || a > b ? b : a - 1;
     case kSubIfFits: return a >= b ? a - b : a;
     case kSubSaturated: return a >= b ? a - b : 0;
+    case kReverseSub: return b - a;
+    case kMaskOr: return (a & ~b) | expected;
+    case kWrap: return a >= b ? a - b : a + expected;
     default: return apply_floats(operation, type, rules, size, a, b);
   }
 }
@@ -124,7 +130,7 @@ bool update_lane(Wave& wave, const Instr& instr, const Access& access, Region& r
   }
   const Operand old = read_words(registers, instr.outs.data(), words, lane);
   const Operand operand = read_words(registers, &instr.ins[2], words, lane);
-  const Operand expected = operation == kCompareSwap
+  const Operand expected = instr.ins.size() > 2 + words
                                ? read_words(registers, &instr.ins[2 + words], words, lane)
                                : Operand{};
 
@@ -181,6 +187,8 @@ template <Space kSpace> void update(Wave& wave, const Instr& instr) {
   bool is_shared = false, changes = false;
   const Mask skipped = each_group<kSpace>(wave, instr, access, "atomic", [&](const auto& group) {
     if (wave.run.has_copies) check_copies(wave, instr, group, true);
+    if (wave.run.program.sets_exec && group.region->can_race())
+      release_before_write(wave, *group.region, true);
     filter(wave, instr, access, group, Touch::kUpdate);
     wave.run.synchronisation.before_signal(wave.orders, group.lanes);
     if (access.roles & kUsed) note_read(wave, *group.region), note_poll(wave, instr, group.lanes);

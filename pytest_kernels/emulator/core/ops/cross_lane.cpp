@@ -47,10 +47,11 @@ void gather(Wave& wave, const Instr& instr) {
 
 // Each lane sends `a` to lane `b`. If several send to one lane, the highest sender's value is kept.
 void scatter(Wave& wave, const Instr& instr) {
-  wave.require_defined(instr, instr.b, wave.active, "address");
+  const Mask senders = wave.active & wave.exec;
+  wave.require_defined(instr, instr.b, senders, "address");
   int writers[kLanes];
   std::fill_n(writers, kLanes, -1);
-  each_lane(wave.active,
+  each_lane(senders,
             [&](int lane) { writers[wave.registers.value(instr.b)[lane] % kLanes] = lane; });
   take(wave, instr, [&](int lane) { return writers[lane]; });
 }
@@ -117,7 +118,16 @@ void own_bit(Wave& wave, const Instr& instr) {
             [&](int lane) { r.set_shadow(instr.d, lane, 1, r.origin(instr.a)[0]); });
 }
 
-void set_exec(Wave& wave, const Instr& instr) { wave.exec = wave.registers.value<u64>(instr.a)[0]; }
+// `ins` holds the mask, and each lane's bit of it. A racy read that gets here decides a branch. If
+// that is allowed, it must not pass into the values that the mask selects.
+void set_exec(Wave& wave, const Instr& instr) {
+  wave.exec = wave.registers.value<u64>(instr.a)[0];
+  const u32 origin = wave.registers.origin_at(instr.a, 0);
+  if (!(origin & kRacy)) return;
+  const int lane = first_lane(wave.registers.shadow<u64>(instr.a)[0]);
+  wave.run.report_undefined(origin, {"branch", wave.place(instr, lane)});
+  for (u32 reg : instr.ins) wave.registers.undefined[reg] = 0;
+}
 
 }  // namespace
 

@@ -7,8 +7,8 @@ namespace {
 // `imm` says whether the heap grows.
 void allocate(Wave& wave, const Instr& instr) {
   Run& run = wave.run;
-  wave.require_defined(instr, instr.a, wave.active, "size");
-  each_lane(wave.active, [&](int lane) {
+  wave.require_defined(instr, instr.a, wave.active & wave.exec, "size");
+  each_lane(wave.active & wave.exec, [&](int lane) {
     const u64 size = wave.registers.value<u64>(instr.a)[lane];
     const u64 address =
         run.launch.heap->allocate(run.device, wave.place(instr, lane), size, instr.imm);
@@ -85,8 +85,8 @@ void free_at(Wave& wave, int lane, u64 address, const Place& place) {
 }
 
 void free(Wave& wave, const Instr& instr) {
-  wave.require_defined(instr, instr.a, wave.active, "address");
-  each_lane(wave.active, [&](int lane) {
+  wave.require_defined(instr, instr.a, wave.active & wave.exec, "address");
+  each_lane(wave.active & wave.exec, [&](int lane) {
     if (const u64 address = wave.registers.value<u64>(instr.a)[lane])
       free_at(wave, lane, address, wave.place(instr, lane));
   });

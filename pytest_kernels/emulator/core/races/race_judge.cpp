@@ -44,7 +44,7 @@ void cite_lane(Touch& touch, Mask lanes) {
 
 Finding Conflict::finding() const {
   static const char* const kCauses[] = {"unordered",  "lost-update", "no-release", "no-acquire",
-                                        "no-release", "volatile",    "unordered"};
+                                        "no-release", "volatile",    "unordered",  "unordered"};
   const Scope scope = std::min(write.scope, other.scope);
   const bool is_scope = scope != Scope::kPlain && scope < scope_between(write, other);
   const char* const why = !is_scope               ? kCauses[cause]
@@ -161,6 +161,20 @@ bool RaceJudge::check_tolerant_read(Touch& before) {
   return true;
 }
 
+// One access is plain, but in machine code it may be an atomic one whose scope includes the other.
+bool RaceJudge::check_as_atomics(Touch& before) {
+  const Touch& read = now.kind == Touch::kRead ? now : before;
+  if (read.kind == Touch::kRead) {
+    if (!read.is_plain()) return reads_data(read) && check_tolerant_read(before);
+    if (is_ordered(before)) return false;
+    return found(conflict(before, before.kind != Touch::kRead, Conflict::kUnlessTest)), true;
+  }
+  if (now.has(kPoll) || before.has(kPoll) || may_poll(now) || may_poll(before)) return false;
+  if (history.has_atomic_loads && !before.derived && !now.derived) return false;
+  if (is_after(kCausal, before) || before.serial <= last_observed()) return false;
+  return check_writes(before);
+}
+
 // Returns whether the two accesses conflict.
 bool RaceJudge::check(Touch& before) {
   const bool both_write = before.kind != Touch::kRead && now.kind != Touch::kRead;
@@ -170,6 +184,8 @@ bool RaceJudge::check(Touch& before) {
       own_lanes(before) == before.lanes)
     return false;
   if (!in_scope(before)) {
+    if (std::min(before.reach, now.reach) >= scope_between(before, now))
+      return check_as_atomics(before);
     if (both_write) return check_writes(before);
     if (is_ordered(before)) return false;
     return report(before, Conflict::kUnordered), true;
@@ -216,12 +232,14 @@ void RaceJudge::remember_atomic() {
                 atomics.end());
   atomics.emplace_back(now).lanes = lanes;
   history.atomic_writes |= now.kind != Touch::kRead;
+  history.has_atomic_loads |= now.kind == Touch::kRead && now.has(kOnlyReads);
   history.narrow_atomics |= now.scope < Scope::kAgent;
 }
 
 void RaceJudge::remember_store(bool is_new_value) {
   if (is_new_value) {
     History next;
+    next.has_atomic_loads = history.has_atomic_loads;
     for (const auto* list : {&history.reads, &history.volatile_reads, &history.writes})
       next.earlier.insert(next.earlier.end(), list->begin(), list->end());
     history = std::move(next);

@@ -19,6 +19,7 @@ struct History {
   // Atomic accesses, and volatile polls.
   std::vector<Touch> atomics;
   bool atomic_writes = false, narrow_atomics = false, derived_writes = false;
+  bool has_atomic_loads = false;  // at any time, which shows that plain stores may be atomic too
 };
 using Histories = std::unordered_map<u64, History>;
 
@@ -46,7 +47,11 @@ class RaceJudge {
     for (const auto* list : {&history.reads, &history.volatile_reads, &history.earlier})
       for (auto touch = list->rbegin(); touch != list->rend(); ++touch)
         if (touch->kind == Touch::kRead && own_lanes(*touch) && matches(*touch)) return true;
-    return false;
+    // In machine code a volatile read looks like an atomic one.
+    return now.reach != now.scope &&
+           std::any_of(history.atomics.begin(), history.atomics.end(), [&](const Touch& touch) {
+             return touch.load && !touch.has(kPoll) && own_lanes(touch) && matches(touch);
+           });
   }
   void judge();
 
@@ -67,6 +72,7 @@ class RaceJudge {
   u64 last_observed();
 
   bool check(Touch& before);
+  bool check_as_atomics(Touch& before);
   bool check_writes(const Touch& before);
   bool check_tolerant_read(Touch& before);
   void check_all(std::vector<Touch>& before, std::size_t most = ~std::size_t{0});

@@ -20,6 +20,7 @@ enum Role : u16 {
   kValidated = 128,   // it leads to the next read of a list, or a later poll may discard it
   kWritesBack = 256,  // an atomic store of a value that is computed from a read of this address
   kCombined = 512,    // a load whose value passes between lanes and is stored, or that store
+  kScalar = 1024,     // a load by the scalar unit, which gives every lane one value
 };
 
 // An access to one byte, by one or more lanes of one instruction.
@@ -31,6 +32,7 @@ struct Touch {
 
   Kind kind;
   Scope scope;
+  Scope reach;  // the widest scope that it may have; in machine code a plain access may be atomic
   bool is_volatile;
   u16 roles;
   bool defined;
@@ -53,10 +55,11 @@ struct Conflict {
     kLostUpdate,  // a store's value is computed from that location
     kNoRelease,   // the second thread waited for the first, whose fence is missing or too narrow
     kNoAcquire,   // only the second thread's fence is missing or too narrow
-    // The last three are reads that race only if their uses say so; see Verdicts.
+    // The last four are reads that race only if their uses say so; see Verdicts.
     kUnfenced,    // the reader waited for the writer, whose fence is missing or too narrow
     kConcurrent,  // the read is volatile, and neither thread waited for the other
     kUnlessPoll,  // a volatile store meets an atomic update, which is wrong unless that polls
+    kUnlessTest,  // a read in machine code, which may be atomic if it only decides branches
   };
 
   bool is_tentative() const { return cause >= kUnfenced; }

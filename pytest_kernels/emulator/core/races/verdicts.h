@@ -28,6 +28,10 @@ class Verdicts {
   void note_use(const Conflict& conflict, const std::string& use) {
     const Touch &read = conflict.other, &write = conflict.write;
     Site& site = sites[read.place.site];
+    if (conflict.cause == Conflict::kUnlessTest) {
+      if (use != "branch" && use != "retry" && !site.racy) site.racy = conflict;
+      return;
+    }
     site.polls |= use == "retry" && read.has(kRepeats);
     const bool only_tests =
         (use == "branch" || use == "retry") && (read.has(kGuard) || write.signals);

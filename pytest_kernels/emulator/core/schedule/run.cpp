@@ -121,7 +121,8 @@ void Run::interleave() {
 }
 
 void Run::synchronised(Wave& wave, bool polls, bool writes) {
-  const bool signals = writes && wave.has_released(wave.active);
+  // What machine code has released differs between the passes, and the schedule must not.
+  const bool signals = writes && (program.sets_exec || wave.has_released(wave.active));
   if (inquiry.schedule == Schedule::kInOrder || !(polls || signals)) return;
   signalled |= signals;
   wave.spin.awaits = polls;
@@ -265,7 +266,7 @@ void Run::report(const Finding& candidate) {
 void Run::report_undefined(u32 origin, const Event& use) {
   if (origin & kRacy) {
     const Conflict& conflict = inquiry.racy_reads[origin & ~(kRacy | kCertain)];
-    if (!conflict.is_tentative()) return report(conflict.finding());
+    if (origin & kCertain) return report(conflict.finding());
     inquiry.depends_on_schedule = true;
     return inquiry.verdicts.note_use(conflict, use.role);
   }

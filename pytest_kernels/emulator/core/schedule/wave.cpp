@@ -91,7 +91,10 @@ Wave::Wave(Run& run, Block& block, u32 index)
       idle_frames(run.program.functions.size()) {
   const auto& shape = run.launch.block;
   launched = first_lanes(std::min<int>(width, run.launch.threads() - index * width));
-  if (run.program.sets_exec) launched = first_lanes(width);
+  if (run.program.sets_exec) {
+    launched = first_lanes(width);
+    stack.push_back(std::make_unique<Region>(Space::kPrivate, 0, 0, run.program.scratch_bytes));
+  }
   for (int lane = 0; lane < kLanes; ++lane) {
     const u32 thread = index * width + lane;
     thread_ids[0].lanes[lane] = thread % shape[0];
@@ -109,6 +112,8 @@ void Wave::start() {
     for (const auto& each : all_frames) idle_frames[index_of(*this, *each)].push_back(each.get());
   }
   live = launched;
+  since_write = 0, overruns = 0;
+  if (run.program.sets_exec) stack[0]->forget();
   run.synchronisation.start(orders, block.orders, index);
   status = kReady;
   absent = 0;
@@ -181,7 +186,8 @@ void Wave::report_undefined(const Instr& instr, u32 reg, Mask lanes, const char*
 
 Block::Block(Run& run) : named(run.program.lockstep ? 0 : kNamedBarriers) {
   for (u32 label = 0; label < run.launch.lds_sizes.size(); ++label)
-    lds.push_back(std::make_unique<Region>(Space::kLds, label, local_base(label + 1),
+    lds.push_back(std::make_unique<Region>(Space::kLds, label,
+                                           run.program.sets_exec ? 0 : local_base(label + 1),
                                            run.launch.lds_sizes[label]));
   for (u32 wave = 0; wave * run.launch.wave_size < run.launch.threads(); ++wave)
     waves.push_back(std::make_unique<Wave>(run, *this, wave));

@@ -135,6 +135,10 @@ struct Wave {
   std::vector<std::unique_ptr<Region>> stack;
   std::array<Slot, 3> thread_ids;
   InFlight in_flight;
+  // For machine code: its global accesses from the first write that it has not waited for, and the
+  // lanes of the current load that run past the end of their region.
+  u32 since_write = 0;
+  Mask overruns = 0;
 
   struct {
     Place place;

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from pytest_kernels.emulator.isa.rules import (  # noqa: F401
+    caches,
     control,
     hardware_registers,
     indexed,
+    lds,
     matrix,
     scalar,
+    scalar_memory,
+    services,
     vector_bits,
     vector_conversions,
     vector_floats,
     vector_integers,
     vector_lanes,
+    vector_memory,
     vector_minifloats,
     vector_packed,
 )

@@ -80,9 +80,9 @@ def _barrier(step: Step) -> None:
 @lowers("s_waitcnt")
 def _wait(step: Step) -> None:
     step.modifiers.clear()  # the encoding has the counts
-    vm, lgkm = waits.gfx9_counts(step.instruction.immediate)
-    if vm == 0 or lgkm == 0:
-        step.code.emit("drain", imms=[vm == 0])
+    vm, _ = waits.gfx9_counts(step.instruction.immediate)
+    if vm < waits.gfx9_counts(-1)[waits.VMEM]:
+        step.code.emit("await_writes", imms=[vm])
 
 
 @lowers("s_mem(?:real)?time")

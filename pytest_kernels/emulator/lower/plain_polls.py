@@ -1,0 +1,52 @@
+"""Finds the plain loads of machine code that must be polls, and makes them atomic.
+
+The core allows for any plain load being a flag's, but only in its slow passes. These are the common
+cases, which are then as quick as in the IR.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from pytest_kernels.emulator.lower import memory
+from pytest_kernels.emulator.lower.access_roles import Role
+from pytest_kernels.emulator.lower.analysis import Sources, operations
+from pytest_kernels.emulator.lower.code import Code, Reg, WaveOp
+from pytest_kernels.emulator.lower.loops import LoopBody
+
+_LOADS = ("load_flat", "load_lds")
+_COPIES = ("branch", "select32", "select64", "move", "pair", "low", "high")
+_NOT_IN_A_SPIN = ("barrier", "store_flat", "store_lds")
+_SWAP = memory.OPERATIONS.index("cmpxchg")
+
+
+def mark(code: Code, sources: Sources, loops: Sequence[LoopBody]) -> None:
+    spins = (load for loop in loops for load in _spins(loop, sources))
+    for scope, loads in ((memory.BLOCK, spins), (memory.AGENT, _first_guesses(code, sources))):
+        for load in loads:
+            load.imms[memory.SCOPE] = max(load.imms[memory.SCOPE], scope)
+            load.imms[memory.ROLES] |= Role.POLL
+
+
+def _spins(loop: LoopBody, sources: Sources) -> Iterator[WaveOp]:
+    """A loop that stores nothing has no other reason to read one address again."""
+    if any(op.name in _NOT_IN_A_SPIN for op in loop.ops):
+        return
+    makers = {reg: op for op in loop.ops if op.name not in _COPIES for reg in op.outs}
+
+    def changes(reg: Reg) -> bool:
+        return not makers[reg].removable or reg in sources.of_data(makers[reg].ins)
+
+    for op in loop.ops:
+        decides = op.name in _LOADS and not loop.deciding.isdisjoint(op.outs)
+        if decides and not any(map(changes, sources.of_data(op.ins[:1]) & makers.keys())):
+            yield op
+
+
+def _first_guesses(code: Code, sources: Sources) -> Iterator[WaveOp]:
+    """The loads that start a compare-and-swap loop, in which a stale value only costs a retry."""
+    for swap in operations(code):
+        if swap.name.startswith("atomic") and swap.imms[memory.OPERATION] == _SWAP:
+            expected = sources.of_data(swap.ins[2 + len(swap.outs) :])
+            if not expected.isdisjoint(swap.outs):
+                yield from filter(None, (code.made_by(reg, *_LOADS) for reg in expected))
