@@ -25,7 +25,9 @@ def split(requests: Iterable[Request], cores: int) -> list[Batch]:
     groups: dict[object, list[Request]] = {}
     for request in dict.fromkeys(requests):
         shared = request.source, request.folder, request.arch, request.flags, request.defines
-        groups.setdefault((*shared, request.linked, bool(request.entry)), []).append(request)
+        groups.setdefault(
+            (*shared, request.linked, request.edited, bool(request.entry)), []
+        ).append(request)
     total = sum(map(len, groups.values()))
     batches = []
     for group in groups.values():

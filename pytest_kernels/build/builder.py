@@ -23,7 +23,7 @@ from pytest_kernels.build.toolchain import Toolchain
 from pytest_kernels.cxx.find import is_machine_code
 from pytest_kernels.device.archs import vendor_of
 from pytest_kernels.device.instance import Instance, Request
-from pytest_kernels.device.program import BuiltProgram, HostFunction, ProgramRequest
+from pytest_kernels.device.program import LINKER_INPUT, BuiltProgram, HostFunction, ProgramRequest
 from pytest_kernels.findings import BuildError, SetupError, suggest
 
 if TYPE_CHECKING:
@@ -101,6 +101,10 @@ class Builder:
             self._open[id(batch)] = batch
         return planned
 
+    def forget_plan(self) -> None:
+        self._batch_of.clear()
+        self._open.clear()
+
     def require_prebuilt(self) -> None:
         self._cache.store.require()
 
@@ -122,6 +126,15 @@ class Builder:
             names += self._cache.compiler(settings_of(request))[0].files
             files.update(request.folder / name for name in names)
         return set(map(os.path.realpath, files))
+
+    def project_files(self, request: Request) -> list[str]:
+        """The project's files that a build reads, as the compiler names them from its folder."""
+        names = self._known(request)[1].data["user"]["digests"]
+        return [
+            name
+            for name in names
+            if not LINKER_INPUT.fullmatch(name) and (request.folder / name).is_file()
+        ]
 
     def get(self, request: Request) -> Instance:
         """Returns the instance, and builds it if necessary.
@@ -147,13 +160,17 @@ class Builder:
 
     def built(self, request: Request) -> Built:
         """Like `get`, for any request."""
+        result = self._known(request)[0]
+        if isinstance(result, BuildError):
+            raise BuildError(*result.args)
+        return result
+
+    def _known(self, request: Request) -> tuple[Built | BuildError, CheckedRecord]:
         known = self._results.get(request)
         if known is None or not known[1].is_untouched():
             with self._while_building():
                 known = self._results[request] = self._result(self.portable(request))
-        if isinstance(known[0], BuildError):
-            raise BuildError(*known[0].args)
-        return known[0]
+        return known
 
     def stored(self, request: Request) -> Built | None:
         """The instance, if it is built already."""

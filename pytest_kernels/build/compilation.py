@@ -213,6 +213,7 @@ class Compilation:
         head = self._head(requests, self._source)
         prelude, its_files = self._prelude() if head.starts_with_prelude else (None, [])
         written = generate.write(job, head, self._source, requests, prelude, self._managed)
+        written = replace(written, edited=dict(self._requests[0].edited))
         translation = self._toolchain.translate(job, written)
         self._note_files(self._source, translation)
         if self._head(requests, self._source) != head:

@@ -80,6 +80,7 @@ class HostCompilation(Compilation):
             return unit, translation
         head = self._head(requests, source)
         unit = generate.write(job, head, source, entries, None, ())
+        unit = replace(unit, edited=dict(self._first.edited))
         if self._is_cuda and not (self._is_library and source == self._source):
             unit = replace(unit, is_host_only=is_host_only(source, scan(self._files[source])))
         translation = toolchain.compile_object(job, unit)

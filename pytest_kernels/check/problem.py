@@ -63,7 +63,7 @@ class Problem:
 
     def receive(self, axes: Mapping[str, float]) -> None:
         """Make the reference use these float axes, rounded as the kernel received them."""
-        if any(value != self._axes[axis] for axis, value in axes.items()):
+        if any(value != self._received.get(a, self._axes[a]) for a, value in axes.items()):
             vars(self).pop("expected", None)
         self._received = axes
 

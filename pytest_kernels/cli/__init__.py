@@ -24,6 +24,7 @@ COMMANDS = {
     "list": "print the cases, instances and generated files of a selection",
     "run": "run a program, and those that it starts, on the emulator",
     "flags": "print the flags that a project's own build needs for the emulator",
+    "mutate": "put bugs into the kernels, and show those that the tests miss",
     "cache": "show the size of a build directory, or prune it",
 }
 

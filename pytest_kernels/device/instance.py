@@ -23,6 +23,8 @@ class Request:
     # For host code, all the sources that are linked, `source` among them. `entry` then names a host
     # function, or is empty for an executable.
     linked: tuple[Path, ...] = ()
+    # If it is not empty: the text to compile in place of each of `Builder.project_files`.
+    edited: tuple[tuple[str, bytes], ...] = field(default=(), repr=False)
 
     @property
     def title(self) -> str:

@@ -53,6 +53,9 @@ def _is_depfile(file: BinaryIO) -> object:
 
 REPORT = Format("JSON report", _json_of_format("pytest-kernels-report"))
 RUN_REPORT = Format("report of `run`", _json_of_format("pytest-kernels-run"))
+MUTATION_REPORT = Format(
+    "mutation report", _starting_with(rb'{\s*"framework": {\s*"name": "pytest-kernels",')
+)
 BASELINE = Format("baseline", _json_of_format("pytest-kernels-baseline"))
 PAGE = Format(
     "HTML report",

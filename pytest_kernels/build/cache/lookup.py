@@ -95,8 +95,9 @@ class Cache:
         what = request.entry, request.arch, request.flags, request.defines, request.symbols
         source = self._source(request.source, request.folder)
         linked = (self._source(each, request.folder) for each in request.linked)
+        edited = ((name, digest_bytes(text)) for name, text in request.edited)
         # The key is part of the stored format: a later release must find what this one built.
-        return digest_json(self.toolchain(request.arch).name, *source, what, *linked)
+        return digest_json(self.toolchain(request.arch).name, *source, what, *linked, *edited)
 
     def _source(self, source: Path, folder: Path) -> tuple[str, str | None]:
         if (source, folder) not in self._relative:

@@ -75,8 +75,8 @@ class Node:
     operator: str = ""
     # The operator's offset, or -1 if a macro supplies it.
     operator_at: int = -1
-    # Of `kernel`, `constexpr`, `const`, `static`, `overloaded`, `postfix` and `implicit`. The last
-    # marks a function that may run on the device without saying so, as a constexpr one may.
+    # Of `kernel`, `constexpr`, `const`, `static`, `overloaded`, `postfix`, `host` and `implicit`.
+    # The last marks a function that may run on the device without saying so, like a constexpr one.
     qualifiers: tuple[str, ...] = ()
     children: tuple[Node, ...] = ()
 

@@ -184,6 +184,7 @@ class _Converter:
         attributes = self._device_attributes(declaration)
         qualifiers = {
             "kernel": any(each["kind"] == "CUDAGlobalAttr" for each in attributes),
+            "host": any(each.get("kind") == "CUDAHostAttr" for each in _inner(declaration)),
             "implicit": all(each.get("implicit") for each in attributes),
             "constexpr": declaration.get("constexpr") and not is_lambda,
         }

@@ -168,6 +168,7 @@ class _Converter:
         attributes, is_lambda = self._attributes(head), parsed.type == "lambda_expression"
         qualifiers = {
             "kernel": "global" in attributes,
+            "host": "host" in attributes,
             "implicit": not attributes & {"device", "global"},
             "constexpr": any(_text(child) == "constexpr" for child in parsed.children),
         }

@@ -7,7 +7,7 @@ import functools
 import platform
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pytest
 
@@ -30,6 +30,8 @@ from pytest_kernels.report.tally import Tally
 from pytest_kernels.runtime.events import TestSpan
 from pytest_kernels.runtime.open_target import OpenTarget
 from pytest_kernels.runtime.state import GpuState, SharedDevice
+
+B = TypeVar("B", bound=Builder)
 
 # A short limit for launches says nothing about how long a compile takes.
 _LEAST_COMPILE_SECONDS = 600
@@ -79,7 +81,12 @@ class Run:
 
     @functools.cached_property
     def builder(self) -> Builder:
-        builder = Builder(
+        builder = self.new_builder(Builder)
+        self.config.add_cleanup(builder.close)
+        return builder
+
+    def new_builder(self, kind: type[B]) -> B:
+        return kind(
             self.builddir,
             *self.toolchains,
             run_id=self.settings.run_id,
@@ -91,8 +98,15 @@ class Run:
             on_progress=progress.progress_callback(self.config),
             while_building=self._timeouts.paused,
         )
-        self.config.add_cleanup(builder.close)
-        return builder
+
+    @contextlib.contextmanager
+    def using(self, builder: Builder) -> Iterator[None]:
+        """For a forked process, which must not share its parent's builder and back ends."""
+        self.builder, self._backends = builder, {}
+        try:
+            yield
+        finally:
+            self._close()
 
     def store_files(self, files: Mapping[str, bytes]) -> Path:
         return self.builder.cache.store_files(files)

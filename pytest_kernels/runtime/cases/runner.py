@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from pytest_kernels.findings import KernelFault, SpecError
 from pytest_kernels.runtime.buffer import Buffer, locate, read
 from pytest_kernels.runtime.cases import budget
 from pytest_kernels.runtime.cases.generated_sources import StoreFiles, generate
+from pytest_kernels.runtime.cases.kept_problems import KeptProblems, P
 from pytest_kernels.runtime.gpu import BuiltFunction, BuiltKernel, Gpu, Preset
 from pytest_kernels.runtime.host_arguments import STREAM, HostValues
 from pytest_kernels.runtime.state import GpuState
@@ -73,10 +74,12 @@ class Runner:
         self._requests: dict[str, Mapping[str, Request]] = {}
         self._descriptions: dict[str, str] = {}
         self._plans: dict[Request, Request] = {}
+        # It is set if each case will run many times.
+        self.kept: KeptProblems | None = None
 
     def run(self, case: Case, state: GpuState) -> None:
         state.allowed.update(self.spec.waivers)
-        problem = self.problem(case)
+        (problem,) = self._once(case, "case", lambda: [self.problem(case)])
         written = self.spec.kernel.budget
         limits = budget.limits_of(written, self.scope(case, {})) if written else {}
         state.measurements.counts |= any(METRICS[name].is_counter for name in limits)
@@ -108,7 +111,8 @@ class Runner:
     ) -> tuple[Probe, Exception] | None:
         """Runs the probes before the case, so that tools, counters and timing see only the case."""
         with unwatched(), in_keyword("op"):
-            for probe in problem.probes(self.spec.kernel.tolerance):
+            make = functools.partial(problem.probes, self.spec.kernel.tolerance)
+            for probe in self._once(case, "probes", make):
                 with contextlib.closing(GpuState(state.device)) as apart:
                     apart.allowed, apart.waived = state.allowed, state.waived
                     try:
@@ -286,6 +290,9 @@ class Runner:
 
     def compile_time_axes(self, case: Case) -> Sequence[str]:
         return sorted(case.axes) if self._generator_takes_all else self.compile_time
+
+    def _once(self, case: Case, what: str, make: Callable[[], Iterable[P]]) -> Iterable[P]:
+        return self.kept.get(case, what, make) if self.kept else make()
 
     def _seed_of(self, case: Case) -> int:
         return case.seed(self.spec.name, self._seed)

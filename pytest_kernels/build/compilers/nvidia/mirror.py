@@ -34,6 +34,12 @@ class Mirror:
     def file(self, name: str) -> str:
         return self._copy(name) if self._is_used and Path(self._copy(name)).is_file() else name
 
+    def original(self, name: str) -> str:
+        """The name of the file that the compiler would have read in place of this one."""
+        if not name.startswith(f"{self._root}/"):
+            return name
+        return name.removeprefix(str(self._root)).removeprefix(f"{self._folder.resolve()}/")
+
     def options(self, options: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
         """Redirects preprocessor options. A directory still supplies the files with no copy."""
         for option, value in options:

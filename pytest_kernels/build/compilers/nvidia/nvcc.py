@@ -153,7 +153,7 @@ class Nvcc:
         return Translation(
             output if succeeded else None,
             messages.parse(printed, not succeeded, job.settings.folder),
-            files and tuple(file for file in files if file != f"{temporary}/unit.cu"),
+            files and tuple(mirror.original(n) for n in files if n != f"{temporary}/unit.cu"),
         )
 
     def add_checks(self, job: CompileJob, *units: TranslationUnit) -> Checked:
@@ -172,12 +172,12 @@ class Nvcc:
         # nvcc gives these options to the host's compiler again after preprocessing, so files are
         # included by the unit's text instead.
         sorted_flags = flags.sort(job.settings.flags)
-        given = sorted_flags.preprocessor
+        given, mirror = sorted_flags.preprocessor, Mirror(job, unit)
         forced = [value for option, value in given if option in ("-include", "-imacros")]
         options = [
             ("-I", str(unit.shims)),
             *_own_macros(unit, _PLATFORM_MACROS),
-            *(pair for pair in given if pair[0] not in ("-include", "-imacros")),
+            *mirror.options(pair for pair in given if pair[0] not in ("-include", "-imacros")),
             *_own_headers(unit),
             (f"-fdebug-prefix-map={OWN_FOLDER}=.",),
             embedding.keeping_calls(job.installation),
@@ -186,7 +186,7 @@ class Nvcc:
         ]
         names = [folder / name if (folder / name).is_file() else name for name in forced]
         names += [*(folder / name for name in unit.includes), unit.main]
-        text = "".join(f'#include "{name}"\n' for name in names)
+        text = "".join(f'#include "{mirror.file(str(name))}"\n' for name in names)
         with command_files.plain_directory() as temporary:
             suffix = ".c" if unit.is_c else ".cpp" if unit.is_host_only else ".cu"
             main = temporary / f"unit{suffix}"
@@ -206,7 +206,7 @@ class Nvcc:
         return Translation(
             output if succeeded else None,
             messages.parse(printed, not succeeded, folder),
-            files and tuple(file for file in files if file != str(main)),
+            files and tuple(mirror.original(file) for file in files if file != str(main)),
         )
 
     def link(
