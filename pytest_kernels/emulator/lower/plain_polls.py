@@ -45,8 +45,15 @@ def _spins(loop: LoopBody, sources: Sources) -> Iterator[WaveOp]:
 
 def _first_guesses(code: Code, sources: Sources) -> Iterator[WaveOp]:
     """The loads that start a compare-and-swap loop, in which a stale value only costs a retry."""
-    for swap in operations(code):
-        if swap.name.startswith("atomic") and swap.imms[memory.OPERATION] == _SWAP:
-            expected = sources.of_data(swap.ins[2 + len(swap.outs) :])
-            if not expected.isdisjoint(swap.outs):
-                yield from filter(None, (code.made_by(reg, *_LOADS) for reg in expected))
+    expected = {
+        swap: sources.of_data(swap.ins[2 + len(swap.outs) :])
+        for swap in operations(code)
+        if swap.name.startswith("atomic") and swap.imms[memory.OPERATION] == _SWAP
+    }
+    retried = {
+        reg for swap, regs in expected.items() if not regs.isdisjoint(swap.outs) for reg in regs
+    }
+    # The first attempt may be made before the loop, which then starts from its result.
+    for swap, regs in expected.items():
+        if not retried.isdisjoint(swap.outs):
+            yield from filter(None, (code.made_by(reg, *_LOADS) for reg in regs))
