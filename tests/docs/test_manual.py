@@ -62,7 +62,7 @@ k = Kernel(
 
 
 def test_arguments(passes, manual):
-    derived, nested, symbols = manual("specs.md", "python", "null pointer").splitlines()
+    derived, nested, named, symbols = manual("specs.md", "python", "null pointer").splitlines()
     spec = f"""
 one = dict(source="scan.hip", smoke=dict(dtype="fp32", heads=2, d=3, n=5))
 a = Kernel(op=Op(dict(q=InOut(6)), lambda q: [*q[:5], 1]), entry="strided", launch=Launch(1, 1),
@@ -74,8 +74,11 @@ b = Kernel(op=Op(dict(x=In("n"), y=Out(1)), lambda x: x[-1]), entry="last", laun
 c = Kernel(op=Op(dict(mask=In(4), y=Out(64)), lambda mask: np.tile(mask, 16)), entry="masked",
     {symbols}
     args="y", **one)
+d = Kernel(op=Op(dict(x=In("n"), y=Out(1)), lambda x: x.sum(), bound=lambda: 1e-6), entry="row_sum",
+    {named}
+    launch=Launch(1, 1), **one)
 """
-    assert passes(spec) == 3
+    assert passes(spec) == 4
 
 
 def test_a_sparse_gemm_over_size_ranges(passes, manual):

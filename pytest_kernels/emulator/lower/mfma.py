@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from pytest_kernels.device.archs import Target
-from pytest_kernels.emulator.lower import floats, integers, matrix, values
+from pytest_kernels.emulator.lower import floats, integers, lanes, matrix, values
 from pytest_kernels.emulator.lower.code import ZERO, Code, Reg
 from pytest_kernels.emulator.lower.matrix import Form
 from pytest_kernels.emulator.lower.types import DOUBLE, FLOAT
@@ -59,8 +59,7 @@ def _place(form: Form, element: int, lane: int, cbsz: int = 0, abid: int = 0) ->
 
 
 def _from_lanes(code: Code, reg: Reg, source: Callable[[int], int]) -> Reg:
-    code.read_across.add(reg)
-    return code.op("gather", reg, code.per_lane(source), code.undefined(32), imms=(True,))
+    return lanes.gather(code, reg, code.per_lane(source), code.undefined(32), any_lane=True)
 
 
 def _require_defined(product: Product, blocks: int, cbsz: int, abid: int, blgp: int) -> None:
