@@ -9,7 +9,7 @@ import numpy as np
 
 from pytest_kernels.check.formats import Array
 from pytest_kernels.check.intermediates import Nudge, perturbing
-from pytest_kernels.check.magnitudes import magnitude_quantile, sample
+from pytest_kernels.check.magnitudes import is_round, magnitude_quantile
 from pytest_kernels.check.reference import Reference
 
 # The relative change that measures a slope. With a smaller one, the rounding errors of an unstable
@@ -46,7 +46,7 @@ class Conditioning:
         scalars = {
             name: float(nudge(np.array(value)))
             for name, value in reference.scalars.items()
-            if not _is_round(np.array(value))
+            if not is_round(np.array(value))
         }
         # An angle can be millions of times larger than its cosine, so a slope may be steeper here.
         slope = self._slope(self._rerun_inside(scalars, nudge), 8 * reference.typical)
@@ -90,7 +90,7 @@ class Conditioning:
         """
         reference = self._reference
         names = [name for name, values in reference.tensors.items() if name in reference.floats]
-        names = [name for name in names if not _is_round(reference.tensors[name])]
+        names = [name for name in names if not is_round(reference.tensors[name])]
         # The first pair scales all values alike, which moves a sum of one sign furthest.
         key = 0
         while True:
@@ -116,7 +116,7 @@ class Conditioning:
     def _scaled(self, factor: float) -> Array:
         """The result when every input that can be scaled is."""
         reference = self._reference
-        names = [name for name in reference.floats if not _is_round(reference.tensors[name])]
+        names = [name for name in reference.floats if not is_round(reference.tensors[name])]
         moved = reference.rerun({name: reference.widened(name) * factor for name in names})
         return reference.expected if moved is None else moved
 
@@ -152,11 +152,3 @@ def _by_value(key: int, step: float) -> Nudge:
         return np.asarray(values * np.where(bits * np.uint64(key) >> 63, 1 - step, 1 + step))
 
     return nudge
-
-
-def _is_round(values: Array) -> bool:
-    """Whether all values are whole or have few bits, as masks, indices and exact data do."""
-    some = sample(values)
-    some = some[np.isfinite(some)]
-    fraction = 16 * np.frexp(some)[0]
-    return bool((fraction == np.rint(fraction)).all() or (some == np.rint(some)).all())

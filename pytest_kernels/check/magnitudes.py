@@ -24,3 +24,11 @@ def magnitude_quantile(array: Array, quantile: float) -> float:
 def finite_magnitude(array: Array) -> Array:
     """Each element's magnitude, or 0 if it is NaN or Inf."""
     return np.asarray(np.where(np.isfinite(array), np.abs(array), 0))
+
+
+def is_round(values: Array) -> bool:
+    """Whether all values are whole or have few bits, as masks, indices and exact data do."""
+    some = sample(values)
+    some = some[np.isfinite(some)]
+    fraction = 16 * np.frexp(some)[0]
+    return bool((fraction == np.rint(fraction)).all() or (some == np.rint(some)).all())

@@ -24,6 +24,7 @@ from pytest_kernels.findings import KernelFault, SpecError, suggest
 from pytest_kernels.spec import structs
 from pytest_kernels.spec.call_by_name import parameters
 from pytest_kernels.spec.definition import takes_everything
+from pytest_kernels.spec.exploration import ORDINARY
 from pytest_kernels.spec.op import Op, Tolerance, Tolerances
 
 
@@ -33,10 +34,19 @@ class Problem:
     Each field of a struct counts as an output of its own, with a name such as `blocks.scale`.
     """
 
-    def __init__(self, op: Op, axes: Mapping[str, Any], target: Target, seed: int) -> None:
+    hard_inputs = ORDINARY
+
+    def __init__(
+        self,
+        op: Op,
+        axes: Mapping[str, Any],
+        target: Target,
+        seed: int,
+        replaced: Mapping[str, Array] | None = None,
+    ) -> None:
         self._op = op
         self._axes, self._target, self._seed = axes, target, seed
-        self._source = Tensors(op, axes, target, seed)
+        self._source = Tensors(op, axes, target, seed, replaced)
         self._received: Mapping[str, float] = {}
         # The kernel's outputs, once they have passed, if the reference cannot stand in for them.
         self._accepted: Mapping[str, Array] | None = None
@@ -167,6 +177,14 @@ class Problem:
         """
         results = self._reference({})
         return {name: self._as_expected(name, result) for name, result in results.items()}
+
+    def results(self, replaced: Mapping[str, Array]) -> dict[str, Array] | None:
+        """`expected` for other values of some inputs, or None if the reference fails on them."""
+        try:
+            results = self._reference({name: each.copy() for name, each in replaced.items()})
+            return {name: self._as_expected(name, results[name]) for name in self.expected}
+        except Exception:
+            return None
 
     @functools.cached_property
     def compared(self) -> list[str]:

@@ -101,7 +101,7 @@ def sparse_inputs(
             name: each
             for name, each in free.items()
             if axes
-            and (not callable(each.tensor.init) or _is_independent(reference.tensors[name], axes))
+            and (not callable(each.tensor.init) or is_independent(reference.tensors[name], axes))
         }
         if not free:
             return
@@ -144,7 +144,7 @@ def _summed_axes(reference: Reference, names: Sequence[str], long: int) -> tuple
     return ([*lengths], terms) if terms > long else ([], 0)
 
 
-def _is_independent(values: Array, axes: Sequence[int]) -> bool:
+def is_independent(values: Array, axes: Sequence[int]) -> bool:
     """Whether the elements look independent, so that the kernel cannot rely on their relations."""
     if values.ndim > 1 and values.shape[-1] == values.shape[-2]:
         # A square matrix may have to be symmetric, triangular or invertible.

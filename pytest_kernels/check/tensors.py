@@ -22,6 +22,9 @@ from pytest_kernels.spec import dtypes, structs
 from pytest_kernels.spec.call_by_name import call, parameters
 from pytest_kernels.spec.op import Dim, In, InOut, Op, Out, Tensor
 
+# The operations that turn NaN, or a division by zero, into an arbitrary integer.
+_HIDE_NAN = ("cast", "floor_divide", "remainder", "divmod", "fmod")
+
 
 @dataclass(frozen=True)
 class TensorData:
@@ -60,9 +63,24 @@ class TensorData:
 
 
 class Tensors:
-    """Builds an op's tensors, and hands copies of them to the callables that ask for them."""
+    """Builds an op's tensors, and hands copies of them to the callables that ask for them.
 
-    def __init__(self, op: Op, axes: Mapping[str, Any], target: Target, seed: int) -> None:
+    `replaced` gives some tensors or fields other values. Those that are derived from them follow.
+    """
+
+    def __init__(
+        self,
+        op: Op,
+        axes: Mapping[str, Any],
+        target: Target,
+        seed: int,
+        replaced: Mapping[str, Array] | None = None,
+    ) -> None:
+        self._replaced = dict(replaced or {})
+        # The pattern of each tensor or field that has one.
+        self.patterns: dict[str, str] = {}
+        # Whether a callable did what C++ leaves undefined, though numpy gives a finite result.
+        self.is_undefined = False
         self._scope = {**axes, "target": target}
         self._seed = seed % 2**64
         self._tiling = call(op.tiling, self._scope, "tiling") if op.tiling else None
@@ -83,7 +101,7 @@ class Tensors:
 
         `extra` can replace a tensor, or one of its fields.
         """
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore", invalid="log", divide="log", call=self):
             if role == "reference" and pytorch.is_torchs_own(function):
                 inputs = [
                     key for key, each in self._tensors.items() if isinstance(each, In | InOut)
@@ -91,6 +109,10 @@ class Tensors:
                 return pytorch.call_on_tensors(function, *(self.widened(k, extra) for k in inputs))
             scope = functools.partial(self._scope_of, function, role, extra)
             return pytorch.call_either_way(function, scope, role)
+
+    def write(self, message: str, /) -> None:
+        """Receives numpy's warnings about invalid values and division by zero."""
+        self.is_undefined |= any(each in message for each in _HIDE_NAN)
 
     def is_taken(self, name: str) -> bool:
         return name in self._scope or name in self._tensors
@@ -238,7 +260,9 @@ class Tensors:
         return replace(data, values=values)
 
     def _values(self, name: str, init: Any, data: TensorData) -> Array:
+        init = self._replaced.pop(name, init)
         if isinstance(init, str):
+            self.patterns[name] = init.strip().lower()
             return generate(init, self._rng(f"{name}.init"), data.shape, data.dtype)
         what = f"the `init` of `{name}`"
         with np.errstate(all="ignore"):

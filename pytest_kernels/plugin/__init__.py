@@ -31,7 +31,7 @@ def _run(config: pytest.Config) -> Run:
             from pytest_kernels.plugin.runtest.recorder import Recorder
 
             config.pluginmanager.register(Recorder(config.stash[RUN]), "kernels-recorder")
-        if settings.shrink and settings.runs:
+        if (settings.shrink or settings.explore) and settings.runs:
             from pytest_kernels.plugin.runtest.shrinking import Shrinking
 
             config.pluginmanager.register(Shrinking(), "kernels-shrinking")

@@ -70,6 +70,8 @@ class Kernel:
     run: Callable[..., object] | None = None
     smoke: Tier | None = None
     extended: Tier | None = None
+    explore: Tier | None = None
+    examples: Tier | None = None
     where: Callable[..., object] | None = None
     key: Callable[..., KernelKey] | None = None
     flags: str | Sequence[str] = ()

@@ -62,6 +62,9 @@ class Labels:
         self._partial = {axis for axis in self._order if any(axis not in grid for grid in grids)}
         self._labels: dict[str, dict[object, str]] = {}
         self._taken: dict[str, set[str]] = {}
+        self.add(grids)
+
+    def add(self, grids: Sequence[Mapping[str, Sequence[Any]]]) -> None:
         for grid in grids:
             for axis, values in grid.items():
                 for value in () if isinstance(values, range) else values:

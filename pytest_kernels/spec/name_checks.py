@@ -10,6 +10,7 @@ from pytest_kernels.spec import cpp, dtypes
 from pytest_kernels.spec.call_by_name import parameters
 from pytest_kernels.spec.definition import Definition, names_in, takes_everything, takes_names
 from pytest_kernels.spec.error_origin import keyword_error
+from pytest_kernels.spec.exploration import HARD_INPUTS, INPUT_SEED
 from pytest_kernels.spec.op import Op
 
 _PROVIDED = ("rng", "target", "gpu")
@@ -44,7 +45,7 @@ def check_given(spec: Definition, given: Collection[str], keyword: str) -> None:
         if axis in spec.op.tensors or axis in _PROVIDED:
             what = "a tensor" if axis in spec.op.tensors else "a value that callables receive"
             raise keyword_error(keyword, f"the axis `{axis}` has the name of {what}; rename it")
-    for axis in idle_axes(spec, given):
+    for axis in idle_axes(spec, [axis for axis in given if axis not in (HARD_INPUTS, INPUT_SEED)]):
         # `n2` is not a misspelling of `n`, nor is `out_dtype` of `dtype`.
         others = wanted - {axis.rstrip("0123456789"), axis.rpartition("_")[2]}
         if difflib.get_close_matches(axis.lower(), [name.lower() for name in others], n=1):

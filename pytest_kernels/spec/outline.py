@@ -5,12 +5,21 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from pytest_kernels.device.archs import Target
 from pytest_kernels.spec.definition import Definition, wrong_arch
-from pytest_kernels.spec.error_origin import keyword_error
+from pytest_kernels.spec.error_origin import in_keyword, keyword_error
+from pytest_kernels.spec.exploration import (
+    HARD_INPUTS,
+    INPUT_SEED,
+    check_kinds,
+    is_overridden,
+    read_examples,
+    read_explore,
+)
 from pytest_kernels.spec.features import costly, needed
-from pytest_kernels.spec.name_checks import check_given, check_references, idle_axes
+from pytest_kernels.spec.name_checks import check_given, check_references, idle_axes, wanted_axes
 from pytest_kernels.spec.space import Case, Ledger, Space
 from pytest_kernels.spec.tiers import Grid, Overrides, axis_names, combinations, read_tiers, size
 
@@ -29,6 +38,8 @@ class Outline:
     idle: Sequence[str]
     # The tiers that the spec gives but that are known to have no case.
     empty_tiers: Sequence[str]
+    explore: Sequence[Grid]
+    examples: Sequence[dict[str, Any]]
 
     def skip_reason(self, case: Case) -> str | None:
         spec = self.definition
@@ -61,6 +72,17 @@ class Outline:
                 )
                 if is_wanted and not (case.rejection or self._lacking(case)):
                     yield case
+
+    def example_cases(self, targets: Sequence[Target], others: Sequence[Case]) -> list[Case]:
+        """The cases of `examples`, which are smoke cases, less those that are among `others`."""
+        taken = {(case.target, case.id) for case in others} if self.examples else ()
+        found: list[Case] = []
+        for target in targets:
+            ledger = Ledger()
+            for example in self.examples:
+                with in_keyword("examples"):
+                    found += self.space.extend("smoke", example, target, ledger, alone=True)
+        return [case for case in found if (case.target, case.id) not in taken]
 
     def features(self, case: Case) -> list[str]:
         """The features that a case needs."""
@@ -118,7 +140,30 @@ def outline(spec: Definition, targets: Sequence[Target], overrides: Overrides) -
         if grids
         and (not any(map(size, grids)) or (tier == "smoke" and first and first[0].tier != tier))
     ]
-    return Outline(spec, space, targets, frozenset(axes), idle_axes(spec, given), empty)
+    known = axes | wanted_axes(spec)
+    explore, examples = _beyond_tiers(spec, space, known, first[0].axes if first else {})
+    examples = [each for each in examples if not is_overridden(each, overrides, space.labels)]
+    idle = idle_axes(spec, given)
+    if HARD_INPUTS in idle:
+        for tier, grids in tiers.items():
+            with in_keyword(tier):
+                check_kinds([kind for grid in grids for kind in grid.get(HARD_INPUTS, ())])
+    idle = [axis for axis in idle if axis not in (HARD_INPUTS, INPUT_SEED)]
+    return Outline(spec, space, targets, frozenset(axes), idle, empty, explore, examples)
+
+
+def _beyond_tiers(
+    spec: Definition, space: Space, known: set[str], typical: Mapping[str, Any]
+) -> tuple[list[Grid], list[dict[str, Any]]]:
+    """Read `explore` and `examples`."""
+    dims = {dim for each in spec.op.tensors.values() for dim in each.dims if isinstance(dim, str)}
+    with in_keyword("explore"):
+        explore = read_explore(spec.kernel.explore, known, dims, typical)
+    grids = [*itertools.chain(*space.tiers.values()), *explore]
+    # Values are labelled now, so that their ids do not depend on which cases are made.
+    space.labels.add(explore)
+    with in_keyword("examples"):
+        return explore, read_examples(spec.kernel.examples, known, grids, space.labels)
 
 
 def _batches(space: Space, tier: str, targets: Sequence[Target]) -> Iterator[list[Case]]:

@@ -12,6 +12,7 @@ from pytest_kernels.findings import SpecError
 from pytest_kernels.spec.call_by_name import call, parameters
 from pytest_kernels.spec.dtypes import is_dtype_axis
 from pytest_kernels.spec.error_origin import in_keyword, with_keyword
+from pytest_kernels.spec.exploration import HARD_INPUTS, INPUT_SEED, KINDS, ORDINARY
 from pytest_kernels.spec.features import costly
 from pytest_kernels.spec.key import KernelKey
 from pytest_kernels.spec.key_rules import Keying
@@ -31,11 +32,20 @@ class Case:
     key: KernelKey | None = None
     # Why the key rejects the instance. This one case then replaces all of the suite's sizes.
     rejection: str | None = None
+    # For a case of `--kernel-explore`, the kinds of inputs to try. The first that suits it is used.
+    explored: tuple[str, ...] = ()
+
+    @property
+    def hard_inputs(self) -> tuple[str, ...]:
+        named = self.axes.get(HARD_INPUTS)
+        return self.explored or (named if isinstance(named, str) and named in KINDS else ORDINARY,)
 
     def seed(self, name: str, base: int) -> int:
         """The case's random seed. It uses the case's id, because node ids depend on rootdir."""
-        digest = hashlib.sha256(f"{base}/{name}/{self.id}".encode()).digest()
-        return int.from_bytes(digest[:8], "little")
+        text = (
+            repr(self.axes[INPUT_SEED]) if INPUT_SEED in self.axes else f"{base}/{name}/{self.id}"
+        )
+        return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], "little")
 
 
 @dataclass
@@ -90,8 +100,9 @@ class Space:
                 yield from self.extend(tier, given, target, ledger)
 
     def extend(
-        self, tier: str, given: dict[str, Any], target: Target, ledger: Ledger
+        self, tier: str, given: dict[str, Any], target: Target, ledger: Ledger, alone: bool = False
     ) -> Iterator[Case]:
+        """Yield the suite's cases for one combination, or with `alone`, only that combination."""
         # `where` runs before the suite if it can, so the suite never sees a dropped combination.
         early = self.where is None or all(
             name in given or name == "target" for name in parameters(self.where)
@@ -99,11 +110,11 @@ class Space:
         if early and not self._valid(given, target):
             ledger.dropped += ledger.is_new(self.labels.identity(given))
             return
-        for more in self._suite_axes(tier, given, target):
+        for more in [{}] if alone else self._suite_axes(tier, given, target):
             own = {**more, **given}
             if not ledger.is_new(self.labels.identity(own)):
                 continue
-            axes = self._with_defaults(own, target, strict=True)
+            axes = self.with_defaults(own, target, strict=True)
             if tier == "extended" and self._costly_op and not costly(self._costly_op, axes, target):
                 continue
             if not (early or self._valid(axes, target)):
@@ -135,7 +146,7 @@ class Space:
     ) -> Sequence[Mapping[str, Any]]:
         if self._suite is None:
             return [{}]
-        known = self._with_defaults(given, target, strict=False)
+        known = self.with_defaults(given, target, strict=False)
         scope = {**known, "tier": tier, "target": target, "given": given, "used": self._used}
         with in_keyword("op"):
             return [
@@ -143,7 +154,7 @@ class Space:
                 for more in call(self._suite, scope, "cases")
             ]
 
-    def _with_defaults(self, own: dict[str, Any], target: Target, strict: bool) -> dict[str, Any]:
+    def with_defaults(self, own: dict[str, Any], target: Target, strict: bool) -> dict[str, Any]:
         """Add the op's defaults. Unless `strict`, skip those that need a missing axis."""
         if not self._defaults:
             return own

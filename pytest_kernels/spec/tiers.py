@@ -27,9 +27,9 @@ def read_tiers(smoke: object, extended: object, overrides: Overrides) -> dict[st
     Each dict of `extended` extends each dict of `smoke`. With neither tier, there is one case.
     """
     with in_keyword("smoke"):
-        lower = _grids("smoke", {} if smoke is None and extended is None else smoke)
+        lower = read_grids("smoke", {} if smoke is None and extended is None else smoke)
     with in_keyword("extended"):
-        upper = _grids("extended", extended)
+        upper = read_grids("extended", extended)
     tiers: dict[str, list[Grid]] = {
         "smoke": lower,
         "extended": [{**base, **more} for more in upper for base in lower or [{}]],
@@ -75,7 +75,7 @@ def normal(axis: str, value: Any) -> Any:
     return value.item() if isinstance(value, np.integer | np.bool_) else value
 
 
-def _grids(tier: str, written: object) -> list[Grid]:
+def read_grids(tier: str, written: object) -> list[Grid]:
     if written is None:
         return []
     dicts: Sequence[Any] = written if isinstance(written, list | tuple) else [written]

@@ -37,13 +37,13 @@ def needs(**axes: Any) -> Iterator[str]:
     yield from large.needs(shapes(axes["layout"], "seq_q", "seq_k", "kv_heads"), axes)
 
 
-def _has_one_length(scope: Mapping[str, Any]) -> bool:
+def has_one_length(scope: Mapping[str, Any]) -> bool:
     return "seq" in scope["used"] or "seq" in scope["given"]
 
 
 def _shapes(scope: Mapping[str, Any]) -> strides.Shapes:
     """The tensors' shapes, in the axes that a fitted case or the spec gives."""
-    lengths = ("seq", "seq") if _has_one_length(scope) else ("seq_q", "seq_k")
+    lengths = ("seq", "seq") if has_one_length(scope) else ("seq_q", "seq_k")
     kv_heads = "kv_heads" if "kv_heads" in scope["given"] else "heads"
     return shapes(scope["layout"], *lengths, kv_heads)
 
@@ -141,7 +141,7 @@ def _fitted(case: suite.Case, scope: Mapping[str, Any]) -> suite.Case:
     case = dict(case)
     if "kv_heads" in scope["given"]:
         case["heads"] = case.get("heads", 1) * scope["kv_heads"]
-    if _has_one_length(scope):
+    if has_one_length(scope):
         lengths = case.pop("seq_q"), case.pop("seq_k")
         # The length is capped, because the work grows with its square.
         case = {"seq": min(max(lengths), _LONG // 2 + 3) if all(lengths) else 0, **case}

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,11 @@ from pytest_kernels.plugin.names import TIERS
 from pytest_kernels.plugin.session.marks import mark_value
 from pytest_kernels.plugin.session.prefilter import Facts
 from pytest_kernels.plugin.session.run import Run
+from pytest_kernels.runtime.cases.explorer import EXPLORED, Explorer
+from pytest_kernels.runtime.cases.instances import Instances
+from pytest_kernels.runtime.cases.runner import Runner
 from pytest_kernels.spec import dtypes
+from pytest_kernels.spec.outline import Outline
 from pytest_kernels.spec.space import Case, Ledger, Space
 from pytest_kernels.spec.tiers import Grid, length, size
 
@@ -52,6 +57,39 @@ class Expansion:
         self.run.tally.dropped[self.name] = dropped
         self.run.axes.update(*{tuple(case.axes) for case in cases})
         return cases
+
+    def explored(self, runner: Runner, spec: Outline) -> Iterator[tuple[Explorer, Case]]:
+        """Yields the cases of `--kernel-explore`. They take the first tier of their instance."""
+        settings, instances = self.run.settings, Instances(runner, spec)
+        if self.ids is not None and not any(EXPLORED in each for each in self.ids):
+            return
+        for tier, target in itertools.product(self.space.tiers, self.targets):
+            if self.ids is None and not self.run.prefilter.may_match(self._facts(tier, {})):
+                continue
+            try:
+                grids = self._of_instances(tier, tier, instances)
+                smoke = self._of_instances("smoke", tier, instances) if tier != "smoke" else []
+                for listed in instances.of_tier(tier, grids, smoke, target):
+                    if self.run.cases + settings.explore > MOST_CASES:
+                        raise _TooMany(f"{settings.explore:,} explored cases for each instance")
+                    self.run.cases += settings.explore
+                    explorer = Explorer(runner, spec, instances, listed, settings.overrides)
+                    for case in explorer.cases(settings.explore, settings.seed):
+                        yield explorer, case
+            except _TooMany as count:
+                if self.run.prefilter.may_match(self._facts(tier, {}, others=False)):
+                    self.run.tally.refusals.add(_refusal(self.name, tier, str(count)))
+
+    def _of_instances(self, listed: str, tier: str, instances: Instances) -> list[Grid]:
+        """Like `_narrowed`, but every selected instance keeps all of its cases."""
+        grids = self.space.tiers[listed]
+        narrowed = [
+            {axis: self._values(tier, axis, grid[axis]) for axis in grid if axis in instances.axes}
+            for grid in grids
+        ]
+        if (count := sum(map(size, narrowed))) > MOST_COMBINATIONS:
+            raise _TooMany(f"{count:,} combinations")
+        return [{**grid, **some} for grid, some in zip(grids, narrowed, strict=True)]
 
     def _add_tier(self, tier: str, cases: list[Case]) -> int:
         """Adds the tier's cases to `cases`. Returns how many combinations `where` dropped."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +14,18 @@ from pytest_kernels.findings import TooCostly
 from pytest_kernels.plugin.names import TIERS, is_kernel_test
 from pytest_kernels.plugin.session import RUN
 from pytest_kernels.report.tracebacks import users_frames
+from pytest_kernels.runtime.cases.explorer import Explorer
 from pytest_kernels.runtime.cases.program_runner import ProgramRunner
 from pytest_kernels.runtime.cases.runner import Runner
 from pytest_kernels.runtime.cases.zeros import ZerosCheck
 from pytest_kernels.runtime.state import GpuState
 from pytest_kernels.spec.error_origin import keyword_error
+from pytest_kernels.spec.exploration import HARD_INPUTS, ORDINARY
 from pytest_kernels.spec.kernel import Origin
 from pytest_kernels.spec.outline import Outline
 from pytest_kernels.spec.space import Case
 
-_ZEROS_CHECKS: pytest.StashKey[dict[tuple[Runner, str, str], ZerosCheck]] = pytest.StashKey()
+_ZEROS_CHECKS: pytest.StashKey[dict[tuple[Runner, str, str, bool], ZerosCheck]] = pytest.StashKey()
 
 
 def without_inherited_tiers(
@@ -70,8 +72,18 @@ class SpecItem(pytest.Item):
 
 
 class CaseItem(SpecItem):
-    def __init__(self, *, runner: Runner, outline: Outline, case: Case, **keywords: Any) -> None:
+    def __init__(
+        self,
+        *,
+        runner: Runner,
+        outline: Outline,
+        case: Case,
+        explorer: Explorer | None = None,
+        **keywords: Any,
+    ) -> None:
         super().__init__(origin=runner.spec.kernel.origin, **keywords)
+        # What made the case, if it is one of `--kernel-explore`.
+        self.explorer = explorer
         self.runner = runner
         self.outline = outline
         self.case = case
@@ -96,12 +108,29 @@ class CaseItem(SpecItem):
                 raise
             reason = f"`{costly[0]}` was not tested: {error}"
             raise pytest.skip.Exception(reason, _use_item_location=True) from None
+        finally:
+            if self.explorer and state.problem:
+                self._settle_inputs(state.problem.hard_inputs, state)
         assert state.problem
-        self._zeros_check().require(self.case, state.problem, state.device)
+        # Hard inputs are used only if they tell a right output from a wrong one.
+        if state.problem.hard_inputs == ORDINARY:
+            self._zeros_check().require(self.case, state.problem, state.device)
+
+    def _settle_inputs(self, kind: str, state: GpuState) -> None:
+        """Records the kind of inputs that suited an explored case, for shrinking and reports."""
+        if kind == ORDINARY and len(self.case.explored) > 1:
+            state.notes.add(
+                f"{self.path.name}::{self.runner.spec.name} was explored on ordinary inputs where"
+                " its `init` or its reference allowed no hard ones"
+            )
+        self.case = replace(self.case, explored=(kind,))
+        if kind != ORDINARY and (mark := self.get_closest_marker("kernel")):
+            self.add_marker(pytest.mark.kernel(**{**mark.kwargs, HARD_INPUTS: kind}), append=False)
 
     def _zeros_check(self) -> ZerosCheck:
         checks = self.config.stash.setdefault(_ZEROS_CHECKS, {})
-        key = self.runner, self.case.tier, self.case.target.arch
+        # An explored case must not vouch for the listed ones, which also run without it.
+        key = self.runner, self.case.tier, self.case.target.arch, bool(self.explorer)
         if key not in checks:
             with_smoke = self.config.stash[RUN].prefilter.may_match(
                 lambda name, keywords: name == "smoke" if name in TIERS else None

@@ -15,6 +15,7 @@ from pytest_kernels.plugin.collect.programs import nested, program_nodes
 from pytest_kernels.plugin.names import IMPORT_ITEM, TIERS
 from pytest_kernels.plugin.session import RUN
 from pytest_kernels.plugin.session.run import Run
+from pytest_kernels.runtime.cases.explorer import EXPLORED, Explorer
 from pytest_kernels.runtime.cases.key_registry import Registry
 from pytest_kernels.runtime.cases.program_runner import ProgramRunner
 from pytest_kernels.runtime.cases.runner import Runner
@@ -93,12 +94,43 @@ class SpecFile(pytest.Module):
         self._note_idle(run, name, spec.idle)
         for tier in spec.empty_tiers:
             run.tally.notes.add(f"the {tier} tier of {self.path.name}::{name} has no cases")
-        cases = self._cases(run, name, spec.space, marks, targets)
+        expansion = self._expansion(run, name, spec.space, marks, targets)
+        cases = expansion.cases()
+        cases += spec.example_cases(targets, cases)
         registry.add(runner, (case for case in cases if definition.supports(case.target.arch)))
         return [
             *self._unit_items(run, spec, runner, marks),
             *(self._case_item(run, spec, runner, case, marks) for case in cases),
+            *(
+                self._explored_items(run, spec, runner, expansion, marks)
+                if settings.explore
+                else ()
+            ),
         ]
+
+    def _explored_items(
+        self,
+        run: Run,
+        spec: Outline,
+        runner: Runner,
+        expansion: Expansion,
+        marks: Sequence[pytest.MarkDecorator],
+    ) -> Iterator[pytest.Item]:
+        # A known bug need not show in an explored case, so a strict `xfail` is made lenient.
+        expected = [
+            pytest.mark.xfail(*mark.args, **{**mark.kwargs, "strict": False})
+            for mark in (*(each.mark for each in marks), *self.iter_markers())
+            if mark.name == "xfail"
+        ]
+        own = [*expected, *marks, run.marks.named(EXPLORED, "the cases of --kernel-explore")]
+        explorers = set()
+        for explorer, case in expansion.explored(runner, spec):
+            explorers.add(explorer)
+            yield self._case_item(run, spec, runner, case, own, explorer)
+        label = f"{self.path.name}::{spec.definition.name}"
+        run.tally.notes.update(
+            f"{label} was {note}" for each in explorers for note in each.shortfalls()
+        )
 
     def _program_items(
         self, run: Run, name: str, program: Program
@@ -111,7 +143,7 @@ class SpecFile(pytest.Module):
         marks = run.marks.of_spec(program.marks, None)
         self._note_idle(run, name, spec.idle_axes(space))
         items: list[pytest.Item | pytest.Collector] = []
-        for case in self._cases(run, name, space, marks, targets):
+        for case in self._expansion(run, name, space, marks, targets).cases():
             own = [*run.marks.of_case(case, space.labels), *marks]
             if reason := wrong_arch(name, spec.archs, case.target.arch):
                 own.append(pytest.mark.skip(reason=reason))
@@ -125,21 +157,21 @@ class SpecFile(pytest.Module):
         for axis in axes:
             run.tally.notes.add(f"nothing in {self.path.name}::{name} uses its axis `{axis}`")
 
-    def _cases(
+    def _expansion(
         self,
         run: Run,
         name: str,
         space: Space,
         marks: Sequence[pytest.MarkDecorator],
         targets: Sequence[Target],
-    ) -> list[Case]:
+    ) -> Expansion:
         common = {mark.name for mark in self.iter_markers() if mark.name not in TIERS}
         common |= {mark.name for mark in marks}
         ids = run.prefilter.ids(self, name)
         if ids is not None:
             ids |= {names[0] for names in run.prefilter.below(self.path, name)}
         label = f"{self.nodeid or self.name}::{name}"
-        return Expansion(run, label, space, common, ids, targets).cases()
+        return Expansion(run, label, space, common, ids, targets)
 
     def _unit_items(
         self, run: Run, spec: Outline, runner: Runner, marks: Sequence[pytest.MarkDecorator]
@@ -162,13 +194,14 @@ class SpecFile(pytest.Module):
         runner: Runner,
         case: Case,
         marks: Sequence[pytest.MarkDecorator],
+        explorer: Explorer | None = None,
     ) -> pytest.Item:
         marks = [*run.marks.of_case(case, spec.space.labels), *marks]
         if reason := spec.skip_reason(case):
             marks = [*marks, pytest.mark.skip(reason=reason)]
         name = _item_name(run, spec.definition.name, case)
         return CaseItem.from_parent(
-            self, name=name, runner=runner, outline=spec, case=case, marks=marks
+            self, name=name, runner=runner, outline=spec, case=case, marks=marks, explorer=explorer
         )
 
 

@@ -51,6 +51,7 @@ _OPTIONS = {
     "no_build": (_SWITCH, "take every instance from the build directory; needs no compiler"),
     "depfile": ("FILE", "with --kernel-build-only, write its dependencies as a Make rule"),
     "shard": ("I/N", "run part I of N, counted from 1; an instance's cases stay together"),
+    "explore": ("N", "add N cases to each instance, with sizes and inputs that no spec lists"),
     "shrink": (_SWITCH, "reduce a failing case to the smallest sizes that still fail"),
     "dump": ("DIR", "save each failing test's inputs, outputs and reference as .npz"),
     "measure": (_SWITCH, "print each case's resources and counters"),
@@ -72,7 +73,13 @@ _OPTIONS = {
 _REPEATED = ("flags", "set")
 # pytest's native TOML table takes unquoted numbers only for ini keys of a numeric type, and
 # those types need pytest 8.4.
-_NUMERIC = {"seed": "int", "repeats": "int", "timeout": "float", "threshold": "float"}
+_NUMERIC = {
+    "explore": "int",
+    "seed": "int",
+    "repeats": "int",
+    "timeout": "float",
+    "threshold": "float",
+}
 
 
 # This class is not frozen, because that would add two milliseconds to every pytest start-up.
@@ -96,6 +103,8 @@ class Settings:
     shard: Shard | None
     # Whether kernels are launched, and so whether the GPU must be there.
     runs: bool
+    # The cases to add to each instance.
+    explore: int
     shrink: bool
     dump: Path | None
     measure: bool
@@ -205,6 +214,7 @@ def read_settings(config: pytest.Config) -> Settings:
         depfile=last("depfile", parsers.read_file, None),
         shard=last("shard", parsers.read_shard, None),
         runs=not (build_only or config.pluginmanager.has_plugin(LISTER)),
+        explore=last("explore", parsers.read_count, 0),
         shrink=last("shrink", parsers.read_switch, False),
         dump=last("dump", parsers.read_path, None),
         measure=last("measure", parsers.read_switch, False) or bool(repeats),
@@ -312,6 +322,8 @@ def rerun_options(
         yield f"--kernel-builddir={config.getoption('kernel_builddir')}"
     if settings.seed or config.getoption("kernel_seed"):
         yield f"--kernel-seed={settings.seed}"
+    if config.getoption("kernel_explore"):
+        yield f"--kernel-explore={settings.explore}"
     if config.getoption("kernel_time"):
         yield "--kernel-time"
     for name in "backend level hipcc nvcc flags set timeout compare threshold".split():

@@ -95,6 +95,12 @@ def read_integer(text: object, _: Path) -> int:
         raise ValueError(f"`{text}` is not an integer") from None
 
 
+def read_count(text: object, base: Path) -> int:
+    if (count := read_integer(text, base)) < 0:
+        raise ValueError(f"`{text}` is not a number of cases, 0 or more")
+    return count
+
+
 def read_timeout(text: object, _: Path) -> float:
     try:
         seconds = float(str(text))

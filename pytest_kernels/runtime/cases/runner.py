@@ -14,6 +14,7 @@ import numpy as np
 
 from pytest_kernels.backends.protocol import Layout
 from pytest_kernels.build import disassemblies
+from pytest_kernels.check.hard_problem import HardProblem, with_hard_inputs
 from pytest_kernels.check.locations import describe
 from pytest_kernels.check.mismatch import unwatched
 from pytest_kernels.check.problem import Probe, Problem
@@ -39,6 +40,7 @@ from pytest_kernels.spec.definition import (
     takes_everything,
 )
 from pytest_kernels.spec.error_origin import in_keyword, keyword_error
+from pytest_kernels.spec.exploration import INPUT_SEED, ORDINARY
 from pytest_kernels.spec.metrics import METRICS
 from pytest_kernels.spec.op import In, InOut, Out
 from pytest_kernels.spec.space import Case
@@ -80,11 +82,17 @@ class Runner:
     def run(self, case: Case, state: GpuState) -> None:
         state.allowed.update(self.spec.waivers)
         (problem,) = self._once(case, "case", lambda: [self.problem(case)])
-        written = self.spec.kernel.budget
+        # A budget was chosen for the sizes and inputs of the tiers.
+        written = None if INPUT_SEED in case.axes else self.spec.kernel.budget
         limits = budget.limits_of(written, self.scope(case, {})) if written else {}
         state.measurements.counts |= any(METRICS[name].is_counter for name in limits)
         failure = self._failing_probe(case, problem, state)
-        self._verify(problem, self._execute(case, problem, state), state)
+        try:
+            self._verify(problem, self._execute(case, problem, state), state)
+        except KernelFault as fault:
+            if isinstance(problem, HardProblem):
+                fault.args = (problem.explain(fault),)
+            raise
         if failure:
             self._report_probe(case, state, *failure)
         if limits:
@@ -167,8 +175,15 @@ class Runner:
         return buffers
 
     def problem(self, case: Case) -> Problem:
+        op, tolerance = self.spec.op, self.spec.kernel.tolerance
         with in_keyword("op"):
-            return Problem(self.spec.op, case.axes, case.target, self._seed_of(case))
+            problem = Problem(op, case.axes, case.target, self._seed_of(case))
+            if case.hard_inputs == (ORDINARY,):
+                return problem
+            # Imported late, because it loads every suite.
+            from pytest_kernels.ops.exploration import zeroed_inputs
+
+            return with_hard_inputs(problem, case.hard_inputs, tolerance, zeroed_inputs(op))
 
     def scope(self, case: Case, buffers: Mapping[str, object]) -> dict[str, Any]:
         scope = {**case.axes, "target": case.target}

@@ -5,9 +5,11 @@ from __future__ import annotations
 import contextlib
 import math
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
 
+from pytest_kernels.check.mismatch import unwatched
 from pytest_kernels.findings import KernelFault
 from pytest_kernels.runtime.cases.runner import Runner
 from pytest_kernels.runtime.state import GpuState, SharedDevice
@@ -16,8 +18,6 @@ from pytest_kernels.spec.outline import Outline, outline
 from pytest_kernels.spec.space import Case, Ledger
 from pytest_kernels.spec.tiers import axis_names
 
-_MOST_SECONDS = 60
-
 Overrides = Mapping[str, Sequence[str]]
 
 
@@ -25,74 +25,105 @@ Overrides = Mapping[str, Sequence[str]]
 class Shrunk:
     case: Case
     fault: KernelFault
-    # The `--kernel-set` values that reproduce this case, including its inputs.
-    overrides: Overrides
     is_finished: bool = True
 
 
-class Shrinker:
-    """Reduces sizes: the integer axes that make the tensors smaller and need no new build."""
+class Reductions(Protocol):
+    """The ways in which a case can be reduced without a new build."""
 
+    def sizes(self, case: Case) -> Sequence[str]: ...
+
+    def smaller(self, case: Case, axis: str, size: int) -> Case | None: ...
+
+    def simpler(self, case: Case) -> Iterable[Case]: ...
+
+
+class ListedSizes:
+    """Reduces a listed case along the integer axes that make its tensors smaller."""
+
+    def __init__(self, runner: Runner, spec: Outline, first: Case, overrides: Overrides) -> None:
+        self._runner, self._spec, self._first, self._overrides = runner, spec, first, overrides
+
+    def sizes(self, case: Case) -> list[str]:
+        fixed = self._runner.compile_time_axes(case)
+        return [axis for axis in case.listed if type(case.axes[axis]) is int and axis not in fixed]
+
+    def smaller(self, case: Case, axis: str, size: int) -> Case | None:
+        wanted = {name: case.axes[name] for name in case.listed} | {axis: size}
+        overrides = {**self._overrides, **self.overrides(replace(case, axes=wanted))}
+        spec = outline(self._spec.definition, [case.target], overrides)
+        for each in spec.space.extend(case.tier, wanted, case.target, Ledger()):
+            if set(each.listed) == set(wanted) and not spec.skip_reason(each):
+                return each if self._elements(each) < self._elements(case) else None
+        return None
+
+    def simpler(self, case: Case) -> Iterable[Case]:
+        return ()
+
+    def overrides(self, case: Case) -> Overrides:
+        """The `--kernel-set` values that reproduce a reduced case, including its inputs."""
+        given = axis_names(self._spec.space.tiers)
+        resized = [axis for axis in self.sizes(case) if case.axes[axis] != self._first.axes[axis]]
+        changed = [axis for axis in case.listed if axis in resized or axis not in given]
+        return {axis: [str(spell(case.axes[axis]))] for axis in changed}
+
+    def _elements(self, case: Case) -> int:
+        return sum(math.prod(data.shape) for data in self._runner.problem(case).tensors.values())
+
+
+class Shrinker:
     def __init__(
-        self, runner: Runner, spec: Outline, device: SharedDevice, overrides: Overrides
+        self, runner: Runner, device: SharedDevice, reductions: Reductions, seconds: float
     ) -> None:
-        self._runner, self._spec, self._device, self._overrides = runner, spec, device, overrides
+        self._runner, self._device, self._reductions = runner, device, reductions
+        self._deadline = time.monotonic() + seconds
 
     def shrink(self, case: Case, fault: KernelFault) -> Shrunk:
-        best, deadline = Shrunk(case, fault, {}), time.monotonic() + _MOST_SECONDS
-        axes = [
-            axis
-            for axis in case.listed
-            if type(case.axes[axis]) is int and axis not in self._runner.compile_time_axes(case)
-        ]
+        best = Shrunk(case, fault)
         # Reducing one size may allow another to be reduced, so repeat until nothing changes.
         while True:
             before = best
-            for axis in axes:
-                best = self._least(best, axis, deadline)
-            if time.monotonic() > deadline:
-                return Shrunk(best.case, best.fault, best.overrides, is_finished=False)
+            best = next(self._simpler(best), best)
+            for axis in self._reductions.sizes(best.case):
+                best = self._least(best, axis)
+            if self._is_late():
+                return replace(best, is_finished=False)
             if best is before:
                 return best
 
-    def _least(self, best: Shrunk, axis: str, deadline: float) -> Shrunk:
+    def _is_late(self) -> bool:
+        return time.monotonic() >= self._deadline
+
+    def _simpler(self, best: Shrunk) -> Iterator[Shrunk]:
+        for case in self._reductions.simpler(best.case):
+            if not self._is_late() and (found := self._attempt(case, best.fault)):
+                yield found
+
+    def _least(self, best: Shrunk, axis: str) -> Shrunk:
         """Tries sizes near powers of two before bisecting, as failure is seldom monotonic."""
         size, passes = best.case.axes[axis], 0
         powers = (2**bit + step for bit in range(size.bit_length()) for step in (-1, 0, 1))
         candidates = sorted({value for value in powers if 0 < value < size}, reverse=True)
-        while size - passes > 1 and time.monotonic() < deadline:
+        while size - passes > 1 and not self._is_late():
             value = candidates.pop() if candidates else (passes + size) // 2
-            if smaller := self._attempt(best, axis, value):
-                best, size, candidates = smaller, value, []
+            case = None
+            # The spec's callables may raise for a size that the spec does not list.
+            with contextlib.suppress(Exception):
+                case = self._reductions.smaller(best.case, axis, value)
+            if smaller := case and self._attempt(case, best.fault):
+                best, size, candidates = smaller, smaller.case.axes[axis], []
             else:
                 passes = value
         return best
 
-    def _attempt(self, best: Shrunk, axis: str, value: int) -> Shrunk | None:
+    def _attempt(self, case: Case, wanted: KernelFault) -> Shrunk | None:
         try:
-            case, overrides = self._resized(best, axis, value)
-            if self._elements(case) < self._elements(best.case):
-                with contextlib.closing(GpuState(self._device)) as state:
-                    self._runner.run(case, state)
+            with unwatched(), contextlib.closing(GpuState(self._device)) as state:
+                self._runner.run(case, state)
         except KernelFault as fault:
-            if (fault.kind, fault.lines) == (best.fault.kind, best.fault.lines):
-                return Shrunk(case, fault, overrides)
+            if (fault.kind, fault.lines) == (wanted.kind, wanted.lines):
+                return Shrunk(case, fault)
         except Exception:
-            # The spec's callables may raise for a size that the spec does not list.
+            # As above, and hard inputs may not suit the smaller case.
             return None
         return None
-
-    def _resized(self, best: Shrunk, axis: str, value: int) -> tuple[Case, Overrides]:
-        """The case at a new size. Raises StopIteration if `where` or a feature excludes it."""
-        old = best.case
-        wanted = {name: old.axes[name] for name in old.listed} | {axis: value}
-        from_suite = wanted.keys() - set(axis_names(self._spec.space.tiers))
-        changed = [name for name in wanted if name in {axis, *from_suite, *best.overrides}]
-        overrides = {name: [str(spell(wanted[name]))] for name in changed}
-        spec = outline(self._spec.definition, [old.target], {**self._overrides, **overrides})
-        cases = spec.space.extend(old.tier, wanted, old.target, Ledger())
-        same = (case for case in cases if set(case.listed) == set(wanted))
-        return next(case for case in same if not spec.skip_reason(case)), overrides
-
-    def _elements(self, case: Case) -> int:
-        return sum(math.prod(data.shape) for data in self._runner.problem(case).tensors.values())
