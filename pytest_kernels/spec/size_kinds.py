@@ -11,6 +11,8 @@ from random import Random
 
 from pytest_kernels.device.launch import cdiv
 
+# So many attempts keep to the likeliest tile.
+_FAITHFUL_ATTEMPTS = 4
 _WAVES = (32, 64)
 _VECTORS = (4, 4, 8, 2, 16)
 
@@ -86,7 +88,7 @@ def draw(kind: str, order: Mapping[str, Dimension], rng: Random, attempt: int) -
     sizes, least = {}, 1
     for place, (axis, dimension) in enumerate(order.items()):
         values, is_last = dimension.values, place == len(order) - 1
-        tile = dimension.tiles[0] if attempt == 0 else rng.choice(dimension.tiles)
+        tile = dimension.tiles[0] if attempt < _FAITHFUL_ATTEMPTS else rng.choice(dimension.tiles)
         least = max(least, values[0])
         if kind == "tiny":
             start = least + rng.randrange(1, 4 + attempt)
@@ -95,7 +97,7 @@ def draw(kind: str, order: Mapping[str, Dimension], rng: Random, attempt: int) -
         size = _KINDS[kind](rng, start, tile)
         if kind == "degenerate" and (place == 0 or (not is_last and rng.random() < 0.25)):
             # An empty case checks little, so it is not the first choice.
-            size = values[0] if attempt or values[0] < 0 else dimension.at_least(1)
+            size = values[0] if attempt == 1 or values[0] < 0 else max(attempt * is_last, 1)
         elif kind == "large" and is_last:
             size = values[max((len(values) >> attempt // 2) - rng.randint(1, 8), 0)]
         elif kind == "any":

@@ -61,7 +61,7 @@ class Explorer:
         self._runner, self._spec, self._instances = runner, spec, instances
         self._op, self._first = runner.spec.op, listed[0]
         self._name = instances.name(self._first)
-        self._fixed = {*fixed, *instances.axes, HARD_INPUTS}
+        self._fixed = {*fixed, *instances.axes, *runner.compile_time_axes(self._first), HARD_INPUTS}
         self._given = set(axis_names(spec.space.tiers))
         self._work = {case.id: extents.work(self._op, case) for case in listed}
         self._listed = sorted(listed, key=lambda case: self._work[case.id])
@@ -169,6 +169,9 @@ class Explorer:
         for axis in sizes:
             # A kernel may have a limit that the suite's own sizes respect, such as its LDS.
             listed = max(case.axes.get(axis, 0) for case in self._listed)
+            if not _is_random(base):
+                # Far more of these values could overflow a sum, which is a feature of its own.
+                listed = min(listed, 2 * base.axes[axis])
             offered[axis] = range(1, max(listed, *(4 * self._tiles(a)[0] + 3 for a in sizes)) + 1)
         for axis, values in grid.items():
             is_whole = isinstance(values, range) or all(type(each) is int for each in values)

@@ -10,6 +10,7 @@ from typing import Any
 from pytest_kernels.device.archs import Target
 from pytest_kernels.runtime.cases.extents import with_sources
 from pytest_kernels.runtime.cases.runner import Runner
+from pytest_kernels.spec.definition import takes_everything
 from pytest_kernels.spec.dtypes import is_dtype_axis
 from pytest_kernels.spec.outline import Outline
 from pytest_kernels.spec.space import Case, Ledger
@@ -27,11 +28,13 @@ class Instances:
         # The axes that the build depends on. `run` may build for a dtype that no template names.
         self.axes = with_sources(runner.spec.op, runner.compile_time, given)
         self.axes.update(filter(is_dtype_axis, [*given, *offered]))
+        if takes_everything([runner.spec.kernel.source]):
+            self.axes.update(given, offered)
 
     def name(self, case: Case) -> str:
         """Text that differs between instances, and is the same on every machine."""
         labels = self._spec.space.labels
-        axes = {*self._runner.compile_time, *filter(is_dtype_axis, case.axes)}
+        axes = {*self._runner.compile_time_axes(case), *filter(is_dtype_axis, case.axes)}
         return " ".join(labels.token(axis, case.axes.get(axis)) for axis in sorted(axes))
 
     def of_tier(

@@ -40,7 +40,7 @@ from pytest_kernels.spec.definition import (
     takes_everything,
 )
 from pytest_kernels.spec.error_origin import in_keyword, keyword_error
-from pytest_kernels.spec.exploration import INPUT_SEED, ORDINARY
+from pytest_kernels.spec.exploration import HARD_INPUTS, INPUT_SEED, ORDINARY
 from pytest_kernels.spec.metrics import METRICS
 from pytest_kernels.spec.op import In, InOut, Out
 from pytest_kernels.spec.space import Case
@@ -304,7 +304,9 @@ class Runner:
         return repr([case.target.arch, *map(case.axes.get, self.compile_time_axes(case))])
 
     def compile_time_axes(self, case: Case) -> Sequence[str]:
-        return sorted(case.axes) if self._generator_takes_all else self.compile_time
+        if self._generator_takes_all:
+            return sorted(case.axes.keys() - {HARD_INPUTS, INPUT_SEED})
+        return self.compile_time
 
     def _once(self, case: Case, what: str, make: Callable[[], Iterable[P]]) -> Iterable[P]:
         return self.kept.get(case, what, make) if self.kept else make()
