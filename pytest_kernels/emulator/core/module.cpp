@@ -101,6 +101,7 @@ nb::dict constants() {
   all["REAL"] = int(Trial::kReal);
   all["SCREEN"] = int(Trial::kScreen);
   all["CHECKED"] = int(Trial::kChecked);
+  all["SECOND_LEVEL"] = kSecondLevel;
   all["ANY_THREAD"] = kAnyThread;
   all["MAX_BLOCKS"] = kMaxBlocks;
   return all;

@@ -180,6 +180,10 @@ class FindingMessage:
         return self._launch()
 
     @property
+    def is_unmodelled(self) -> bool:
+        return self.kind == "not-emulated" and not self.is_timeout
+
+    @property
     def is_timeout(self) -> bool:
         return self._cause == "timeout"
 

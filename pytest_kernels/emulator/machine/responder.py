@@ -40,7 +40,7 @@ def _only_ir(name: str, problem: str) -> str:
 
 def _only_machine_code(name: str, problem: str) -> str:
     what = _headline(problem)
-    return f"`{name}` ran as machine code, which has fewer checks, because its IR has {what}"
+    return f"`{name}` ran as machine code, which has fewer checks, because its IR is not emulated: {what}"
 
 
 class Responder:
@@ -48,7 +48,7 @@ class Responder:
 
     QUESTIONS: ClassVar[frozenset[str]] = frozenset(
         "checked_program is_waived format_printf format_printf_buffer unknown_hostcall"
-        " read_meter add_to_meter second_level not_modelled".split()
+        " read_meter add_to_meter second_level gives_no_verdict".split()
     )
 
     def __init__(
@@ -79,18 +79,23 @@ class Responder:
         kernel = self._kernels[number]
         if not isinstance(kernel.second_level, Exception):
             return kernel.second_level.lowered
-        self.notes.add(_only_ir(kernel.code.name, str(kernel.second_level)))
+        if kernel.program.has_own_waits:
+            self.notes.add(_only_ir(kernel.code.name, str(kernel.second_level)))
         return None
 
-    def not_modelled(self, finding: Report) -> None:
-        """Hears why one level of a launch gave no verdict, before the other is tried."""
-        message = self.message(finding)
-        launch, text = message.launch, str(message.error())
-        if launch.kernel.program.sets_exec:
-            self.notes.add(_only_ir(launch.kernel.code.name, text))
-        else:
-            self._ir_problem = {launch.number: text}
-            self.notes.add(_only_machine_code(launch.kernel.code.name, text))
+    def gives_no_verdict(self, number: int, finding: Report) -> bool:
+        """Whether one level of a launch met something that the other level may model."""
+        kernel, message = self._kernels[number], self.message(finding)
+        if not message.is_unmodelled:
+            return False
+        text = str(message.error())
+        if message.launch.kernel is not kernel:
+            self.notes.add(_only_ir(kernel.code.name, text))
+            return True
+        self._ir_problem = {message.launch.number: text}
+        if not isinstance(kernel.second_level, Exception):
+            self.notes.add(_only_machine_code(kernel.code.name, text))
+        return True
 
     def notes_about(self, kernel: LoadedKernel) -> list[str]:
         problem = kernel.ir_problem
@@ -135,6 +140,9 @@ class Responder:
                 f"emulating its launch would take more than {self._timeout:g} s;"
                 " run it on a GPU, or raise --kernel-timeout"
             )
+        if checked and checked.message.launch.number in self._ir_problem:
+            # The checked kernel is IR too, so it may have stopped at the same instruction.
+            checked = None if checked.message.is_unmodelled else checked
         error = checks.choose(kernel.code, screened, checked, real)
         if not (isinstance(error, NotEmulated) and real):
             return error

@@ -21,8 +21,13 @@ std::string_view printed_messages(const Region& buffer) {
 }  // namespace
 
 Dispatch::Dispatch(Machine& machine, const LaunchRequest& request, const LoadedProgram& program,
-                   Trial trial, Python& python)
-    : machine(machine), request(request), program(program), trial(trial), python(python) {
+                   Trial trial, Python& python, Keeps keeps)
+    : machine(machine),
+      request(request),
+      program(program),
+      trial(trial),
+      python(python),
+      keeps(std::move(keeps)) {
   if (program.uses_hostcalls) {
     hostcall_buffer = &machine.runtime_buffer("the hostcall buffer", Hostcalls::kBufferBytes);
     hostcall_buffer->unchecked = true;
@@ -45,12 +50,15 @@ void Dispatch::run(LaunchResult& result) {
   Counters counters(machine.hardware.lds_banks);
   if (request.wants_counts && trial == Trial::kReal) launch.counters = &counters;
   machine.launches.push_back({request.kernel.id, trial, machine.real_launches, launch.grid,
-                              launch.block, launch.resident_blocks, request.call_site});
-  if (auto finding = request.kernel.is_metered ? execute_metered(launch)
-                                               : execute(machine.device, program.program, launch))
+                              launch.block, launch.resident_blocks, request.call_site,
+                              trial == Trial::kReal && &program != &request.kernel.real});
+  if (auto finding = request.kernel.is_metered
+                         ? execute_metered(launch)
+                         : execute(machine.device, program.program, launch, keeps))
     result.stops[int(trial)] = {*finding, hostcalls ? hostcalls->errors : ""};
   if (trial != Trial::kReal) return;
   result.serial = launch.serial;
+  result.is_machine_code = program.program.sets_exec;
   result.counts = std::move(counters.sites);
   if (hostcalls) result.output = hostcalls->output;
   if (printf_buffer && !printed_messages(*printf_buffer).empty()) {
@@ -78,7 +86,7 @@ std::optional<Finding> Dispatch::execute_metered(Launch& launch) {
   u64 ticks = 0;
   launch.most_ticks = meter["ticks_left"].as();
   launch.ticks = &ticks;
-  auto finding = execute(machine.device, program.program, launch);
+  auto finding = execute(machine.device, program.program, launch, keeps);
   Value reached = Value::list();
   for (const auto& each : probes)
     reached.append(Value::bytes({reinterpret_cast<const char*>(each->data.get()), each->size}));

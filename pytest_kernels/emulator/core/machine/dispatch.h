@@ -3,13 +3,14 @@
 
 #include "machine/hostcalls.h"
 #include "machine/machine.h"
+#include "schedule/trial.h"
 
 namespace pk {
 
 class Dispatch {
  public:
   Dispatch(Machine& machine, const LaunchRequest& request, const LoadedProgram& program,
-           Trial trial, Python& python);
+           Trial trial, Python& python, Keeps keeps = nullptr);
   void run(LaunchResult& result);
 
  private:
@@ -28,6 +29,7 @@ class Dispatch {
   const Trial trial;
   Python& python;
   std::string argument_block;  // empty until machine code needs it
+  const Keeps keeps;
   std::optional<Hostcalls> hostcalls;
   Region *hostcall_buffer = nullptr, *heap_state = nullptr, *printf_buffer = nullptr;
 };

@@ -92,6 +92,8 @@ Kernel::Kernel(const Value& description)
       wave_size(description["wave_size"].as<int>()),
       lds_bytes(description["lds_bytes"].as()),
       max_block(description["max_block"].as<u32>()),
+      has_two_levels(description["has_two_levels"].as<bool>()),
+      has_own_waits(description["has_own_waits"].as<bool>()),
       real(description["real"].text()),
       has_checks(description["has_checks"].as<bool>()),
       lacks_checks(description["lacks_checks"].as<bool>()),

@@ -66,6 +66,9 @@ struct Kernel {
   int wave_size;
   u64 lds_bytes;
   u32 max_block;
+  // Whether `real` is IR that its machine code may follow, and whether that always follows.
+  bool has_two_levels, has_own_waits;
+  std::optional<LoadedProgram> second_level;  // loaded when it is first needed
   std::vector<Parameter> parameters;
   LoadedProgram real;
   bool has_checks, lacks_checks;  // the second is true if the checked kernel did not compile

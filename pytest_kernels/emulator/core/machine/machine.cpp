@@ -47,7 +47,10 @@ std::shared_ptr<Region> Machine::variable(Variables& variables, const LoadedProg
   const Variable& variable = program.variables.at(index);
   if (const auto bound = variables.bound.find(variable.name); bound != variables.bound.end())
     return bound->second;
-  auto& buffer = variables.allocated[variable.name][{variable.size, variable.initial}];
+  // IR and machine code differ in how many zeros they spell out.
+  const std::string initial =
+      variable.initial.substr(0, variable.initial.find_last_not_of('\0') + 1);
+  auto& buffer = variables.allocated[variable.name][{variable.size, initial}];
   if (buffer) return buffer;
   buffer = allocate(variable.name, 1, variable.size, variable.size);
   buffers.back().is_variable = buffer->all_defined = true;
@@ -101,15 +104,48 @@ LaunchResult Machine::launch(LaunchRequest request, Python& python) {
       kernel.checked.emplace(python.ask(list("checked_program", kernel.id)).text());
     run(*kernel.checked, Trial::kChecked);
   }
-  run(kernel.real, Trial::kReal);
+  if (!is_too_costly) run_levels(request, python, result);
   device.apply_marks();
   return result;
 }
 
+void Machine::run_levels(const LaunchRequest& request, Python& python, LaunchResult& result) {
+  Kernel& kernel = request.kernel;
+  const auto run = [&](const LoadedProgram& program, const Keeps& keeps) {
+    result.stops[int(Trial::kReal)].reset();
+    result.output.clear();
+    Dispatch(*this, request, program, Trial::kReal, python, keeps).run(result);
+  };
+  if (!kernel.has_two_levels) return run(kernel.real, nullptr);
+
+  const auto gives_no_verdict = [&](const Finding& finding) {
+    return python.ask(list("gives_no_verdict", kernel.id, report(finding))).as<bool>();
+  };
+  bool goes_on = false, ir_passes = false;
+  run(kernel.real, [&](const std::optional<Finding>& finding) {
+    ir_passes = !finding;
+    if (ir_passes ? !kernel.has_own_waits : !gives_no_verdict(*finding)) return true;
+    if (!kernel.second_level) {
+      const Value lowered = python.ask(list("second_level", kernel.id));
+      if (lowered.is_nil()) return true;
+      kernel.second_level.emplace(lowered.text());
+    }
+    goes_on = true;
+    return false;
+  });
+  if (!goes_on) return;
+  run(*kernel.second_level, [&](const std::optional<Finding>& finding) {
+    goes_on = ir_passes && finding && gives_no_verdict(*finding);
+    return !goes_on;
+  });
+  if (goes_on) run(kernel.real, nullptr);
+}
+
 Value Machine::report_launch(u32 serial) const {
   const LaunchRecord& launch = launches.at(serial);
-  return list(launch.kernel, launch.trial, launch.number, Value::list_of(launch.grid),
-              Value::list_of(launch.block), launch.resident_blocks, launch.call_site);
+  return list(launch.kernel, launch.is_second_level ? kSecondLevel : int(launch.trial),
+              launch.number, Value::list_of(launch.grid), Value::list_of(launch.block),
+              launch.resident_blocks, launch.call_site);
 }
 
 Value Machine::report_buffer(u32 label) const {
@@ -141,9 +177,12 @@ Value Machine::report(const LaunchResult& result) const {
 
 Value Machine::report_counts(const LaunchResult& result, int wave_size) {
   Value sites = Value::list();
-  for (const Counts& c : result.counts)
-    sites.append(list(c.instructions, c.instructions * wave_size - c.lanes, c.matrix,
-                      c.global_bytes, c.transactions, c.excess_transactions, c.bank_conflicts));
+  for (const Counts& c : result.counts) {
+    Value row = list(c.instructions, c.instructions * wave_size - c.lanes, c.matrix, c.global_bytes,
+                     c.transactions, c.excess_transactions, c.bank_conflicts);
+    if (result.is_machine_code) row.append(c.instructions);
+    sites.append(std::move(row));
+  }
   return sites;
 }
 

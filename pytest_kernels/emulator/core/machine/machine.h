@@ -46,7 +46,12 @@ struct LaunchRequest {
   u32 call_site = 0;  // the stand-in runtime's number for the host code that made the launch
 };
 
+// A report has this in place of the trial, for the machine code that follows a kernel's IR.
+constexpr int kSecondLevel = -1;
+
 struct LaunchResult {
+  bool is_machine_code = false;
+
   struct Stop {
     Finding finding;
     std::string printed;  // by a failed assertion
@@ -76,6 +81,7 @@ class Machine {
     u32 number;  // counts real launches from 1; a launch's trials share it
     Dim3 grid, block;
     u32 resident_blocks, call_site;
+    bool is_second_level;
   };
 
   Machine(const Hardware& hardware, AddressSpace addresses = {})
@@ -110,6 +116,9 @@ class Machine {
 
  private:
   friend class Dispatch;
+
+  // Runs the real kernel, and its machine code if need be. One of them leaves its effects.
+  void run_levels(const LaunchRequest& request, Python& python, LaunchResult& result);
 
   // A buffer of the runtime's own. It is used again, as a program may make millions of launches.
   Region& runtime_buffer(const char* name, u64 size);

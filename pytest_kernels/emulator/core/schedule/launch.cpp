@@ -67,11 +67,8 @@ std::optional<Finding> inquire(LaunchScope& scope, Device& device, const Program
   }
 }
 
-}  // namespace
-
-std::optional<Finding> execute(Device& device, const Program& program, const Launch& launch) {
-  LaunchScope scope(device);
-  if (launch.trial != Trial::kReal) return try_out(device, program, launch);
+std::optional<Finding> run_schedules(LaunchScope& scope, Device& device, const Program& program,
+                                     const Launch& launch) {
   Verdicts verdicts;
   Inquiry in_order(verdicts);
   in_order.most_ticks = launch.most_ticks;
@@ -96,6 +93,21 @@ std::optional<Finding> execute(Device& device, const Program& program, const Lau
   scope.roll_back();
   in_order.racy_reads.clear();
   return Run(device, program, launch, in_order, Pass::kFollow).go();
+}
+
+}  // namespace
+
+std::optional<Finding> execute(Device& device, const Program& program, const Launch& launch) {
+  return execute(device, program, launch, nullptr);
+}
+
+std::optional<Finding> execute(Device& device, const Program& program, const Launch& launch,
+                               const Keeps& keeps) {
+  LaunchScope scope(device);
+  if (launch.trial != Trial::kReal) return try_out(device, program, launch);
+  std::optional<Finding> finding = run_schedules(scope, device, program, launch);
+  if (keeps && !keeps(finding)) scope.roll_back();
+  return finding;
 }
 
 }  // namespace pk
