@@ -127,6 +127,14 @@ def test_a_generic_target_runs_on_its_chips(project, write_tests, double, recent
     project.run(*options, "--kernel-arch=gfx9-generic").stderr.fnmatch_lines(["*no gfx9-generic*"])
 
 
+def test_assembly_is_loaded_like_any_code_object(project, manual, double):
+    project.write("scale.s", manual("machine-code.md", "asm"))
+    spec = manual("machine-code.md", "python", "scale.s")
+    project.write("a_kernelspec.py", f"from pytest_kernels import *\n{spec}")
+    project.run("--kernel-backend=amd", "-k", "factor2").assert_outcomes(passed=1)
+    assert "hipModuleLaunchKernel" in {name for _, _, name in double.calls()}
+
+
 def test_events_time_the_launch(double, builder):
     choice = choose("amd", [])
     backend = choice.open(choice.targets[0], builder)

@@ -2,7 +2,11 @@
 
 import hashlib
 import os
+import subprocess
 import textwrap
+
+from pytest_kernels.build.compilers.amd.hipcc import Hipcc
+from pytest_kernels.build.toolchain import CompileSettings
 
 POINTERS, NUMBERS = "abcd", "nm"
 _PROLOGUE = """\
@@ -99,3 +103,20 @@ class Assembly:
         lines = self.text(gpu.target.arch).split("\n")
         start = lines.index(f"{name}:")
         return f"kernels.s:{next(n for n in range(start, len(lines)) if words in lines[n]) + 1}"
+
+
+def code_object(text, output, arch="gfx90a"):
+    """Assembles as a user's own build would, with no debug information."""
+    settings = CompileSettings(arch, (), output.parent)
+    clang = Hipcc(None).inspect(settings, 60).files[0]
+    command = [
+        clang,
+        "-x",
+        "assembler",
+        "-target",
+        "amdgcn-amd-amdhsa",
+        f"-mcpu={arch}",
+        "-nogpulib",
+    ]
+    subprocess.run([*command, "-", "-o", output], input=text.encode(), check=True)
+    return output.read_bytes()

@@ -28,6 +28,8 @@ def parameters(kernel: Mapping[str, Any]) -> list[tuple[str, int, Node]]:
     """Each name, offset and type. Raises ValueError if the metadata contradicts itself."""
     found, size = [], kernel[".kernarg_segment_size"]
     arguments = kernel.get(".args", ())
+    if size and not arguments:  # a runtime takes the whole block instead
+        return [("", 0, _untyped(size))]
     # Tensile gives even pointers and floats such a type, so there it says no more than the size.
     has_types = not all(
         each[".value_kind"] == "by_value" and each.get(".value_type") == f"u{8 * each['.size']}"

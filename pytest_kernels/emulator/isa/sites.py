@@ -6,6 +6,7 @@ import bisect
 from collections import defaultdict
 
 from pytest_kernels.cxx.mangling import base_name
+from pytest_kernels.emulator.isa.blocks import CALLS
 from pytest_kernels.emulator.isa.context import Context
 from pytest_kernels.emulator.isa.syntax import Instruction
 
@@ -32,8 +33,11 @@ class Sites:
             if site := self._own(each):
                 self._cited[self._function(each)].append((each.address, site))
         for block in context.graph.blocks.values():
-            for callee in self._names.keys() & block.successors:
-                self._calls[callee] += block.instructions[-1:]
+            for last in block.instructions[-1:]:
+                # A return has edges to functions too, but a tail call has only the one.
+                if last.mnemonic in CALLS or len(block.successors) == 1:
+                    for callee in self._names.keys() & block.successors:
+                        self._calls[callee].append(last)
 
     def of(self, instruction: Instruction) -> int:
         if site := self._near(instruction):

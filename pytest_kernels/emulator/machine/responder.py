@@ -39,8 +39,8 @@ def _only_ir(name: str, problem: str) -> str:
 
 
 def _only_machine_code(name: str, problem: str) -> str:
-    what = _headline(problem)
-    return f"`{name}` ran as machine code, which has fewer checks, because its IR is not emulated: {what}"
+    why = f"its IR is not emulated: {_headline(problem)}"
+    return f"`{name}` ran as machine code, which has fewer checks, because {why}"
 
 
 class Responder:

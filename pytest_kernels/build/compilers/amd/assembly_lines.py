@@ -20,7 +20,7 @@ _EMITS, _ENTERS, _LEAVES = range(3)
 # A numeric label may be defined again and again. No one writes this one by hand.
 _LABEL = 1_904_567_321
 _FIRST_WORD = re.compile(r"\s*(?:[^\s:]+:\s*)*([\w.$\\@]+)(?![^\s]*:)\b(?!\s*=)")
-_DATA = re.compile(r"\.(long|int|word|short|quad|[248]?byte|fill)")
+_DATA = re.compile(r"\.(long|int|word|short|quad|[248]?byte|fill|incbin)")
 _MACRO = re.compile(r"\s*\.macro\s+([\w.$]+)", re.IGNORECASE)
 
 
@@ -38,7 +38,7 @@ def marked(text: AssemblyText) -> Iterator[str]:
         is_metadata = word == ".amdgpu_metadata" or (is_metadata and word != ".end_amdgpu_metadata")
         if is_metadata:
             yield text.lines[index]
-        elif word in macros or "\\" in word:
+        elif word in macros or ("\\" in word and not word.startswith(".")):
             yield from (_row(index, _ENTERS), statement, _row(index, _LEAVES))
         elif not word.startswith(".") or _DATA.fullmatch(word):
             yield from (_row(index, _EMITS), statement)
@@ -54,7 +54,7 @@ def store(text: AssemblyText, real: Path, with_marks: Path, output: Path) -> Pat
     chains, users = {}, list[int]()
     for address, index, kind in _ROW.iter_unpack(section(image, _SECTION) or b""):
         if kind == _LEAVES:
-            users.pop()
+            del users[-1:]
             continue
         # A line such as `\instruction v0, v1` may or may not use a macro.
         chains[address] = [index, *reversed(users)]

@@ -16,6 +16,7 @@ from pytest_kernels.findings import SetupError
 
 # The end of a bundle entry's name or of a code object's target: a processor and its features.
 _TARGET = re.compile(r"-(gfx[\w-]+|amdgcnspirv)(:.*)?$")
+_TYPE, _RELOCATABLE = 16, 1
 _MACHINE = slice(18, 20)
 _AMDGPU = (224).to_bytes(2, "little")
 
@@ -31,7 +32,9 @@ def code_objects(image: bytes) -> dict[str, bytes]:
     else:
         _require_code_object(image)
         files = {code_object.read_target(image): image}
-    return {found[1]: file for name, file in files.items() if (found := _TARGET.search(name))}
+    # Of two variants, the one that a GPU runs by default comes last, and so is kept.
+    names = sorted(files, key=lambda name: "xnack+" not in name)
+    return {found[1]: files[name] for name in names if (found := _TARGET.search(name))}
 
 
 def code_object_for(image: bytes, origin: str, wanted: str) -> bytes:
@@ -55,3 +58,5 @@ def _require_code_object(image: bytes) -> None:
         raise ValueError("it is bitcode that has not been linked, as -fgpu-rdc leaves it")
     if not image.startswith(ELF_MAGIC) or image[_MACHINE] != _AMDGPU:
         raise ValueError("it is neither an offload bundle nor an AMD code object")
+    if image[_TYPE] == _RELOCATABLE:
+        raise ValueError("it is an object file that has not been linked; build it without -c")

@@ -134,11 +134,14 @@ void Machine::run_levels(const LaunchRequest& request, Python& python, LaunchRes
     return false;
   });
   if (!goes_on) return;
+  std::vector<Counts> counts_of_ir = std::move(result.counts);
   run(*kernel.second_level, [&](const std::optional<Finding>& finding) {
     goes_on = ir_passes && finding && gives_no_verdict(*finding);
     return !goes_on;
   });
-  if (goes_on) run(kernel.real, nullptr);
+  if (goes_on) return run(kernel.real, nullptr);
+  // Budgets and baselines of a kernel whose IR runs are written for that level.
+  if (ir_passes) result.counts = std::move(counts_of_ir), result.is_machine_code = false;
 }
 
 Value Machine::report_launch(u32 serial) const {

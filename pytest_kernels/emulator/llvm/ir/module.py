@@ -26,7 +26,7 @@ _PRINTF_FORMAT = re.compile(r'!\{!"0:0:([\da-f]+),(.*)"\}')
 # a null pointer, which the runtime points at the variable.
 MANAGED = ".managed"
 _ASSEMBLY_LOAD = re.compile(r" asm .*_(?i:load|read)_")
-_ASSEMBLY_WAIT = re.compile(r" asm .*(?i:s_waitcnt|s_barrier)")
+_ASSEMBLY_WAIT = re.compile(r" asm .*(?i:s_waitcnt|s_barrier|s_nop|_dpp| row_|quad_perm)")
 _LOAD_TO_LDS = re.compile(r"@llvm\.amdgcn\.[\w.]*load\.(to\.)?lds")
 _CALLEE = re.compile(rf"@{_NAME}\(")
 _INDIRECT_CALL = re.compile(rf" call [^@\n]*%{_NAME}\(")
@@ -77,7 +77,7 @@ class Module:
         return bool(_ASSEMBLY_LOAD.search(self._text) or _LOAD_TO_LDS.search(self._text))
 
     def manages_waits(self, name: str) -> bool:
-        """Whether a function has such loads, or waits or barriers in assembly."""
+        """Whether a function has such loads, or waits, barriers or DPP in assembly."""
         body = self._body(name) if self.defines(name) else ""
         return any(each.search(body) for each in (_ASSEMBLY_LOAD, _ASSEMBLY_WAIT, _LOAD_TO_LDS))
 

@@ -1,0 +1,46 @@
+#include <hip/hip_runtime.h>
+
+__device__ int launches;
+
+// The wait does not name the register, so the compiler is free to use it first.
+__global__ void own_waits(int is_wrong, const int* x, int* y) {
+  int value, t = threadIdx.x;
+  if (is_wrong)
+    asm volatile(
+        "global_load_dword %0, %1, off\n s_waitcnt vmcnt(0)\n v_mov_b32 %0, 0\n"
+        "global_load_dword %0, %1, off\n s_waitcnt vmcnt(0)"
+        : "=v"(value)
+        : "v"(x + t));
+  else
+    asm volatile("global_load_dword %0, %1, off\n s_waitcnt vmcnt(0)" : "=&v"(value) : "v"(x + t));
+  y[t] += value;
+  if (t == 0) ++launches;
+}
+
+// `s_icache_inv` is modelled only in machine code, and `s_sendmsghalt` at neither level.
+__global__ void only_machine_code(int is_wrong, const int* x, int* y) {
+  int t = threadIdx.x;
+  y[t] += x[t];
+  if (t == 0) ++launches;
+  asm volatile("s_icache_inv" ::: "memory");
+  if (is_wrong == 1) y[t + 1] = 0;
+  if (is_wrong == 2) asm volatile("s_sendmsghalt 1");
+}
+
+__global__ void count(int, const int*, int* y) { y[0] = launches; }
+
+__global__ void prints(int, const int*, int*) {
+  if (threadIdx.x == 0) printf("once\n");
+  asm volatile("s_waitcnt vmcnt(0)");
+}
+
+#line 1 "/opt/rocm/include/library.h"
+__device__ __noinline__ void store(int* to) { *to = 1; }
+__device__ __noinline__ void clear(int* to) { *to = 0; }
+#line 41 "levels.hip"
+
+__global__ void calls_library(int which, const int*, int* y) {
+  store(y + 64 * (which == 0));
+  clear(y + 64 * (which == 1));
+  clear(y);
+}
