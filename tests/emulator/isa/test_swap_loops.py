@@ -8,9 +8,11 @@ from support.variants import builddir_fixture, gpu_fixture, on  # noqa: F401
 from pytest_kernels import KernelFault
 
 pytestmark = on("system gfx90a")
+# As in generated code, nothing shows that the load has the same address as the swaps.
 LOAD = """
     v_lshlrev_b32 v0, 2, v0
-    global_load_dword v2, v0, s[8:9]
+    v_add_u32 v1, 4, v0
+    global_load_dword v2, v1, s[8:9] offset:-4
     s_waitcnt vmcnt(0)"""
 ATTEMPT = """
     v_mov_b32 v3, v2
