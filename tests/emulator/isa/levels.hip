@@ -35,8 +35,8 @@ __global__ void prints(int, const int*, int*) {
 }
 
 #line 1 "/opt/rocm/include/library.h"
-__device__ __noinline__ void store(int* to) { *to = 1; }
-__device__ __noinline__ void clear(int* to) { *to = 0; }
+__device__ __attribute__((noinline)) void store(int* to) { *to = 1; }
+__device__ __attribute__((noinline)) void clear(int* to) { *to = 0; }
 #line 41 "levels.hip"
 
 __global__ void calls_library(int which, const int*, int* y) {

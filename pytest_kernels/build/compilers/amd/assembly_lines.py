@@ -21,6 +21,7 @@ _EMITS, _ENTERS, _LEAVES = range(3)
 _LABEL = 1_904_567_321
 _FIRST_WORD = re.compile(r"\s*(?:[^\s:]+:\s*)*([\w.$\\@]+)(?![^\s]*:)\b(?!\s*=)")
 _DATA = re.compile(r"\.(long|int|word|short|quad|[248]?byte|fill|incbin)")
+_CODE_SECTION = re.compile(r'\s"?\.text|,\s*"\w*x\w*"|#execinstr')
 _MACRO = re.compile(r"\s*\.macro\s+([\w.$]+)", re.IGNORECASE)
 
 
@@ -32,15 +33,19 @@ def _row(index: int, kind: int) -> str:
 
 def marked(text: AssemblyText) -> Iterator[str]:
     macros = {found[1] for found in map(_MACRO.match, text.statements) if found}
-    is_metadata = False
+    is_metadata, is_code = False, True
     for index, statement in enumerate(text.statements):
         word = found[1] if (found := _FIRST_WORD.match(statement)) else "."
         is_metadata = word == ".amdgpu_metadata" or (is_metadata and word != ".end_amdgpu_metadata")
+        # The offsets in a section that is not loaded, such as DWARF's, would pass for addresses.
+        if word in (".section", ".pushsection"):
+            is_code = bool(_CODE_SECTION.search(statement))
+        is_code |= word in (".text", ".popsection", ".previous")
         if is_metadata:
             yield text.lines[index]
         elif word in macros or ("\\" in word and not word.startswith(".")):
             yield from (_row(index, _ENTERS), statement, _row(index, _LEAVES))
-        elif not word.startswith(".") or _DATA.fullmatch(word):
+        elif not word.startswith(".") or (is_code and _DATA.fullmatch(word)):
             yield from (_row(index, _EMITS), statement)
         else:
             yield statement
