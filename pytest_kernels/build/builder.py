@@ -129,7 +129,7 @@ class Builder:
 
     def project_files(self, request: Request) -> list[str]:
         """The project's files that a build reads, as the compiler names them from its folder."""
-        names = self._known(request)[1].data["user"]["digests"]
+        names = self._cache.own_files(request, self._known(request)[1])
         return [
             name
             for name in names

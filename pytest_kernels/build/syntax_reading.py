@@ -23,7 +23,9 @@ class SyntaxReading(Compilation):
 
     def __init__(self, cache: Cache, request: Request, record: Record, scratch: Path) -> None:
         super().__init__(cache, [request], scratch)
-        own = [name for name in record.data["user"]["digests"] if not LINKER_INPUT.fullmatch(name)]
+        own = [
+            name for name in cache.own_files(request, record) if not LINKER_INPUT.fullmatch(name)
+        ]
         self._code = UserCode(self._job, [*own, *record.data["system"]["digests"]], own)
         if not request.linked:
             self._files[self._source] = [request.folder / name for name in own]

@@ -132,8 +132,6 @@ class Campaign:
         for request in requests:
             if is_machine_code(request.source):
                 self._note(f"not mutated: {self._name(request.source)} is assembly or machine code")
-            elif real(request.source) not in self._files[request]:
-                self._note(f"not mutated: {request.source.name} is text that its spec generates")
         readable = [each for each in requests if not is_machine_code(each.source)]
         trees, mutants = dict(self._map("sources", Worker.functions, readable)), list[Mutant]()
         for request in readable:
@@ -142,7 +140,7 @@ class Campaign:
                 why = functions if isinstance(functions, str) else f"its reader {functions.how}"
                 self._note(f"not mutated: {self._name(request.source)}: {why}")
                 continue
-            if not functions and real(request.source) in self._files[request]:
+            if not functions:
                 self._note(f"not mutated: {self._name(request.source)} has no device code of yours")
             read = functools.cache(functools.partial(self._source, request.folder))
             is_cuda = vendor_of(request.arch) == "nvidia"

@@ -204,6 +204,13 @@ class Cache:
         )
         return found.data if found else None
 
+    def own_files(self, request: Request, record: Record) -> list[str]:
+        """The user's files that a build read. A generated source is one, but is in no snapshot."""
+        names = list(record.data["user"]["digests"])
+        if request.source.is_relative_to(self.store.root):
+            names.append(generate.relative(request.source, request.folder))
+        return names
+
     def user_files(self, job: CompileJob, dependencies: Iterable[str]) -> list[str]:
         return snapshot.user_files(job, dependencies, self.store.root)
 
