@@ -8,6 +8,7 @@ import io
 import math
 from collections import OrderedDict
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from pytest_kernels.backends.protocol import (
 )
 from pytest_kernels.build import disassemblies
 from pytest_kernels.build.builder import Builder
-from pytest_kernels.device import levels
+from pytest_kernels.device import levels, stored_ir
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.instance import Instance, Request
 from pytest_kernels.device.program import HostFunction
@@ -34,10 +35,12 @@ from pytest_kernels.emulator.machine.checks import missing_checks
 from pytest_kernels.emulator.machine.code import code_of
 from pytest_kernels.emulator.machine.launches import LaunchRequest, Machine
 from pytest_kernels.emulator.machine.loader import LoadedKernel
+from pytest_kernels.emulator.machine.probed import ProbedCode
 from pytest_kernels.findings import KernelFault, NotEmulated, SetupError, TooCostly
 
 if TYPE_CHECKING:
     from pytest_kernels.backends.hosted_emulator import HostedEmulator, HostedMemory
+    from pytest_kernels.coverage.recorder import Probes
 
 # The cases of one instance run close together, so only the most recent kernels stay loaded.
 _LOADED_KERNELS = 32
@@ -159,16 +162,27 @@ class EmulatorBackend:
         if kernel is None or known is not instance:
             cached = functools.partial(self._builder.derived, instance)
             disassembly = functools.partial(disassemblies.of_instance, instance, self._builder)
-            kernel = LoadedKernel(code_of(instance, cached, disassembly), self.target, self._level)
+            code = code_of(instance, cached, disassembly)
+            if (probes := self._probes(instance)) and instance.probed and instance.probed.irs:
+                (file,) = instance.probed.irs
+                probed = ProbedCode(file, functools.partial(stored_ir.load, file), probes)
+                code = replace(code, probed=probed)
+            kernel = LoadedKernel(code, self.target, self._level)
         self._kernels[instance.request] = instance, kernel
         if len(self._kernels) > _LOADED_KERNELS:
             self._kernels.popitem(last=False)
         return kernel
 
+    def _probes(self, instance: Instance) -> Probes | None:
+        recorder, file = self._builder.coverage, instance.probed and instance.probed.map
+        return recorder.probes(file, instance.request.folder) if recorder and file else None
+
     def launch(self, dispatch: Dispatch) -> Outcome:
         if self._keeps_steps:
             self._steps.append(functools.partial(self.launch, dispatch))
         symbols = dispatch.instance.symbols
+        probes = self._probes(dispatch.instance) if dispatch.instance.assembly_lines else None
+        on_lines = probes.add_lines if probes and probes.can_add() else None
         job = LaunchRequest(
             self._kernel(dispatch.instance),
             dispatch.grid,
@@ -179,13 +193,13 @@ class EmulatorBackend:
             {symbols[name].linkage_name: data for name, data in dispatch.symbols.items()},
             dispatch.waivers,
             _launch_seconds(dispatch),
-            [] if dispatch.wants_counts else None,
+            [] if dispatch.wants_counts or on_lines else None,
             dispatch.is_costly,
+            on_lines,
         )
         waived = (self._hosted or self._machine).launch(job)
-        return Outcome(
-            waived, counts=job.counts, notes=missing_checks(dispatch.instance) | job.notes
-        )
+        counts = job.counts if dispatch.wants_counts else None
+        return Outcome(waived, counts=counts, notes=missing_checks(dispatch.instance) | job.notes)
 
     def expect_calls(self, function: HostFunction) -> None:
         if self._hosted:

@@ -165,6 +165,7 @@ class HostedEmulator:
             predicts_timeout=call.is_costly,
             checked_irs=function.library.checked_irs,
             checks_problem=function.library.checks_problem,
+            built=function.library,
             wants_counts=call.wants_counts,
             on_launch_start=launches.start if call.observer.is_timed else None,
             on_launch=launches.end,

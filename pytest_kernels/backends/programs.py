@@ -79,6 +79,7 @@ def _emulate(job: ProgramJob, target: Target, builder: Builder) -> ProgramOutcom
         level=job.level,
         checked_irs=job.built.checked_irs if job.built else (),
         checks_problem=job.built.checks_problem if job.built else "",
+        built=job.built,
         wants_counts=job.wants_counts,
         events=job.events,
     )

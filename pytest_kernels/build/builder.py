@@ -27,6 +27,7 @@ from pytest_kernels.device.program import LINKER_INPUT, BuiltProgram, HostFuncti
 from pytest_kernels.findings import BuildError, SetupError, suggest
 
 if TYPE_CHECKING:
+    from pytest_kernels.coverage.recorder import Recorder
     from pytest_kernels.cxx.syntax import Node
 
 _POLL_SECONDS = 0.1
@@ -58,7 +59,8 @@ class Builder:
     relative if they are within `checkout`. `on_progress` is called with a `BatchProgress` when a
     batch starts compiling and when it ends. Whatever may compile, or wait for another process to
     compile, runs inside the context `while_building()`. Only the emulator needs the checked build,
-    which is left out if `checks` is false.
+    which is left out if `checks` is false. If `coverage` is given, each build gets probes too, and
+    is added to it.
     """
 
     def __init__(
@@ -73,14 +75,16 @@ class Builder:
         checkout: Path | None = None,
         on_progress: Callable[[BatchProgress], None] | None = None,
         while_building: Callable[[], AbstractContextManager[None]] = nullcontext,
+        coverage: Recorder | None = None,
     ) -> None:
-        self.statistics = Statistics()
+        self.statistics, self.coverage = Statistics(), coverage
         self._directory, self._compiles = directory, compiles
         self._workers, self._checkout = workers, checkout
         self._on_progress = on_progress or (lambda progress: None)
         self._while_building = while_building
+        run_id, probes = run_id or uuid.uuid4().hex, coverage is not None
         self._cache = Cache(
-            directory, toolchains, run_id or uuid.uuid4().hex, timeout, compiles, checks, checkout
+            directory, toolchains, run_id, timeout, compiles, checks, checkout, probes
         )
         self._miss_explainer = MissExplainer(self._cache)
         self._batch_of: dict[Request, Batch] = {}
@@ -217,6 +221,8 @@ class Builder:
         result = _read(request, record, key)
         if not isinstance(result, BuildError) and key not in self.statistics.built:
             self.statistics.reused.add(key)
+        if self.coverage and not isinstance(result, BuildError):
+            self.coverage.add_build(result.library if isinstance(result, HostFunction) else result)
         return result, record
 
     def _find(self, request: Request) -> tuple[str, CheckedRecord] | None:

@@ -19,10 +19,11 @@ from pytest_kernels.build.toolchain import (
     CompileJob,
     CompilerDied,
     Translation,
+    TranslationUnit,
 )
 from pytest_kernels.build.translation_unit import errors, generate
 from pytest_kernels.cxx.scan import likely_files, scan
-from pytest_kernels.device.instance import Request
+from pytest_kernels.device.instance import Probed, Request
 from pytest_kernels.findings import BuildError
 
 # The most times that a translation unit is compiled if its files keep changing meanwhile.
@@ -42,6 +43,7 @@ class CompilerRun:
     link_flags: SplitFlags | None = None
     # For machine code, the names in its `.include` and `.incbin` directives.
     assembler_includes: Sequence[str] | None = None
+    probed: Probed | None = None
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class FrontEndResult:
     origin: Mapping[str, Any]
     traced: Sequence[errors.TracedDiagnostic]
     checked: Sequence[Checked]
+    probed: Probed | None
 
     @property
     def errors(self) -> list[errors.TracedDiagnostic]:
@@ -168,7 +171,9 @@ class Compilation:
         }
         data = {part: file and file.name for part, file in files.items()}
         data["checks_problem"] = checked.problem
-        self._publish(requests, front.origin, results, data, filter(None, files.values()))
+        self._publish(
+            requests, front.origin, results, data, filter(None, files.values()), front.probed
+        )
         return set(results)
 
     def _translate(self, requests: Sequence[Request]) -> FrontEndResult:
@@ -204,7 +209,7 @@ class Compilation:
             )
             if origin:
                 traced = list(errors.attribute(diagnostics))
-                return FrontEndResult(run.translation, origin, traced, run.checked)
+                return FrontEndResult(run.translation, origin, traced, run.checked, run.probed)
         raise BuildError("the source or its headers kept changing during compilation")
 
     def _run_compiler(self, requests: Sequence[Request]) -> CompilerRun | None:
@@ -221,7 +226,24 @@ class Compilation:
         # This reads the same files, so it comes before the test that they have not changed.
         is_checked = cache.checks and requests and translation.output
         checked = [self._toolchain.add_checks(job, written)] if is_checked else []
-        return CompilerRun(translation, its_files, checked)
+        probed = self._add_probes([(job, written)], translation, its_files) if is_checked else None
+        return CompilerRun(translation, its_files, checked, probed=probed)
+
+    def _add_probes(
+        self,
+        units: Sequence[tuple[CompileJob, TranslationUnit]],
+        translation: Translation,
+        prelude_files: Sequence[str],
+    ) -> Probed | None:
+        if not self._cache.probes:
+            return None
+        # These are slow to import, and only a run that measures coverage needs them.
+        from pytest_kernels.build.probed import add_probes
+        from pytest_kernels.build.user_code import UserCode
+
+        read = translation.dependencies or ()
+        code = UserCode(self._job, read, self._cache.user_files(self._job, read))
+        return add_probes(self._toolchain, units, code, prelude_files)
 
     def _note_files(self, source: Path, translation: Translation) -> None:
         if translation.dependencies is not None:
@@ -283,6 +305,7 @@ class Compilation:
         results: Results,
         outputs: Mapping[str, Any] | None = None,
         files: Iterable[Path] = (),
+        probed: Probed | None = None,
     ) -> None:
         """`outputs` is the record's data about its `files`."""
         if not results:
@@ -298,8 +321,11 @@ class Compilation:
             "toolchain": self._job.installation.version,
             "instances": instances,
             "is_for_gpu_only": not self._cache.checks,
+            "is_for_coverage": self._cache.probes,
             **(outputs or {}),
+            **instance_json.describe_probed(probed),
         }
+        files = (*files, *(probed.files if probed else ()))
         self._cache.store.publish(instances, data, files, self._job.scratch)
 
 

@@ -65,7 +65,10 @@ class HostCompilation(Compilation):
             else (job, unit)
             for job, source, unit in units
         ]
-        return replace(run, prelude_files=its_files, checked=self._add_checks(with_prelude))
+        checked = self._add_checks(with_prelude)
+        with_kernels = [(job, unit) for job, unit in with_prelude if not unit.is_host_only]
+        probed = self._add_probes(with_kernels, run.translation, its_files)
+        return replace(run, prelude_files=its_files, checked=checked, probed=probed)
 
     def _compile_source(
         self, job: CompileJob, source: Path, requests: Sequence[Request]
@@ -143,5 +146,5 @@ class HostCompilation(Compilation):
             "checks_problem": next((each.problem for each in front.checked if each.problem), ""),
         }
         stored = [translated, *checked_irs, *filter(None, [self._loader])]
-        self._publish(requests, front.origin, results, data, stored)
+        self._publish(requests, front.origin, results, data, stored, front.probed)
         return set(results)

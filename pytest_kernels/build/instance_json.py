@@ -19,6 +19,7 @@ from pytest_kernels.device.archs import vendor_of
 from pytest_kernels.device.instance import (
     Instance,
     Parameter,
+    Probed,
     Request,
     Resources,
     Symbol,
@@ -104,6 +105,20 @@ def _wave_size(request: Request, record: Record, linkage_name: str) -> int:
     return read_kernels(record.directory / record.data["code_object"])[linkage_name].wave_size
 
 
+def describe_probed(probed: Probed | None) -> dict[str, Any]:
+    """A record's data about the files of `probed`."""
+    if probed is None:
+        return {}
+    return {"probed": {"files": [file.name for file in probed.files], "problem": probed.problem}}
+
+
+def probed(record: Record) -> Probed | None:
+    if (data := record.data.get("probed")) is None:
+        return None
+    files = [record.directory / name for name in data["files"]]
+    return Probed(files[0], tuple(files[1:])) if files else Probed(problem=data["problem"])
+
+
 def instance(request: Request, record: Record, key: str) -> Instance | BuildError:
     data: Mapping[str, Any] = record.data["instances"][key]
     if "error" in data:
@@ -117,6 +132,8 @@ def instance(request: Request, record: Record, key: str) -> Instance | BuildErro
     # Release 0.1.0 stored only the bitcode.
     ir, checked = record.data.get("ir") or record.data["bitcode"], record.data.get("checked_ir")
     lines = record.data.get("assembly_lines")
+    with_probes = probed(record)
+    files = [record.directory / name for name in map(record.data.get, _FILES) if name]
     return Instance(
         request=request,
         linkage_name=data["linkage_name"],
@@ -132,5 +149,6 @@ def instance(request: Request, record: Record, key: str) -> Instance | BuildErro
         checks_problem=record.data.get("checks_problem", ""),
         predates_checks="checked_ir" not in record.data,
         assembly_lines=record.directory / lines if lines else None,
-        files=tuple(record.directory / name for name in map(record.data.get, _FILES) if name),
+        probed=with_probes,
+        files=(*files, *(with_probes.files if with_probes else ())),
     )

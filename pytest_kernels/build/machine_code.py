@@ -11,13 +11,15 @@ from typing import Any
 from pytest_kernels.build.binary import metadata_types
 from pytest_kernels.build.binary.elf import Elf
 from pytest_kernels.build.compilation import Compilation, CompilerRun, FrontEndResult
-from pytest_kernels.build.compilers.amd import assembler, code_object, images
+from pytest_kernels.build.compilers.amd import assembler, assembly_lines, code_object, images
 from pytest_kernels.build.diagnostics import Diagnostic
 from pytest_kernels.build.toolchain import Translation
 from pytest_kernels.build.translation_unit import errors, generate
+from pytest_kernels.coverage.assembly import map_lines
 from pytest_kernels.cxx.find import is_assembly
 from pytest_kernels.cxx.mangling import demangle, kernel_name
-from pytest_kernels.device.instance import Request, Symbol
+from pytest_kernels.cxx.syntax.sources import Sources
+from pytest_kernels.device.instance import Probed, Request, Symbol
 from pytest_kernels.findings import BuildError, SetupError, suggest
 
 # A file with more kernels than this is recorded only for those that were asked for.
@@ -74,8 +76,22 @@ class MachineCodeCompilation(Compilation):
         data = dict.fromkeys(("bitcode", "ir", "checked_ir")) | {
             part: file and file.name for part, file in stored.items()
         }
-        self._publish(everything, front.origin, results, data, filter(None, stored.values()))
+        self._publish(
+            everything, front.origin, results, data, filter(None, stored.values()), self._probed()
+        )
         return set(range(len(requests)))
+
+    def _probed(self) -> Probed | None:
+        if not (self._cache.probes and self._lines):
+            return None
+        chains = assembly_lines.load(self._lines).values()
+        lines = [(file, line) for chain in chains for file, line, _, _ in chain]
+        folder = self._job.settings.folder
+        sources = Sources(folder, (file for file in dict(lines) if (folder / file).is_file()))
+        (map_file := self._job.scratch / "probes.json").write_bytes(
+            map_lines(lines, sources).to_bytes()
+        )
+        return Probed(map_file)
 
 
 def kernel_names(source: Path) -> list[str]:

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from pytest_kernels.build import instance_json
 from pytest_kernels.build.binary import signature
 from pytest_kernels.build.binary.elf import Elf
 from pytest_kernels.build.cache.store import Record
@@ -48,6 +49,7 @@ def built(request: Request, record: Record, key: str) -> BuiltProgram | HostFunc
     loader = record.directory / record.data["loader"] if record.data["loader"] else None
     checked_irs = tuple(record.directory / name for name in record.data["checked_irs"])
     shared = filter(_SHARED_LIBRARY.fullmatch, record.data["user"]["digests"])
+    probed = instance_json.probed(record)
     program = BuiltProgram(
         request=request,
         path=path,
@@ -56,7 +58,8 @@ def built(request: Request, record: Record, key: str) -> BuiltProgram | HostFunc
         toolchain=record.data["toolchain"],
         shared_libraries=tuple(request.folder / name for name in shared),
         idle_defines=tuple((name, near) for name, near in data["idle_defines"]),
-        files=(path, *checked_irs, *filter(None, [loader])),
+        probed=probed,
+        files=(path, *checked_irs, *filter(None, [loader]), *(probed.files if probed else ())),
     )
     _allow_execution(loader or path)
     if not request.entry:

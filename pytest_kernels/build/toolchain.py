@@ -112,6 +112,11 @@ class Translation:
     # Every file that the compiler read, or None if it stopped before listing them.
     dependencies: tuple[str, ...] | None
 
+    @property
+    def first_error(self) -> str:
+        errors = (item.text for item in self.diagnostics if item.severity == "error")
+        return next(errors, "the compiler failed").partition("\n")[0]
+
 
 @dataclass(frozen=True)
 class Checked:
@@ -175,6 +180,12 @@ class Toolchain(Protocol):
 
     def add_checks(self, job: CompileJob, *units: TranslationUnit) -> Checked:
         """Compiles units once more, with checks for the emulator, and links their device code."""
+
+    def emit_ir(self, job: CompileJob, *units: TranslationUnit) -> Path:
+        """Compiles and links device code for the emulator alone, and stores it as `stored_ir` does.
+
+        Raises BuildError if it does not compile.
+        """
 
     def read_syntax(
         self, job: CompileJob, unit: TranslationUnit, sources: Sources, libraries: Sequence[str]

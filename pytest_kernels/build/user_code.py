@@ -25,7 +25,7 @@ class UserCode:
     """
 
     def __init__(self, job: CompileJob, read: Iterable[str], own: Iterable[str]) -> None:
-        self._job, folder = job, job.settings.folder
+        self.job, folder = job, job.settings.folder
         self._own = [name for name in own if (folder / name).is_file()]
         libraries = _system_dirs(job)
         self._names = [
@@ -41,7 +41,7 @@ class UserCode:
         self, toolchain: Toolchain, unit: TranslationUnit, precompiled: Collection[str]
     ) -> list[Node]:
         """`precompiled` names the files in the unit's precompiled header. May raise BuildError."""
-        folder, known = self._job.settings.folder, set(precompiled)
+        folder, known = self.job.settings.folder, set(precompiled)
         others = [
             name
             for name in self._libraries
@@ -53,11 +53,11 @@ class UserCode:
             included = scan(folder / name for name in self._names).includes
             headers = [each for name in others for each in included if name.endswith(f"/{each}")]
             headers += sorted(each for each in included if each.startswith("pytest_kernels/"))
-        return toolchain.read_syntax(self._job, unit, self.sources, list(dict.fromkeys(headers)))
+        return toolchain.read_syntax(self.job, unit, self.sources, list(dict.fromkeys(headers)))
 
     def edited(self, texts: Mapping[str, bytes]) -> dict[str, bytes]:
         """Makes a `TranslationUnit.edited` from new texts for some `Node.file`s."""
-        folder = self._job.settings.folder
+        folder = self.job.settings.folder
         return {
             name: texts.get(self.sources.file(name)) or (folder / name).read_bytes()
             for name in self._own

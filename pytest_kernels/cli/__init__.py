@@ -24,6 +24,7 @@ COMMANDS = {
     "list": "print the cases, instances and generated files of a selection",
     "run": "run a program, and those that it starts, on the emulator",
     "flags": "print the flags that a project's own build needs for the emulator",
+    "coverage": "combine the coverage data of several runs, and report on it",
     "mutate": "put bugs into the kernels, and show those that the tests miss",
     "cache": "show the size of a build directory, or prune it",
 }
@@ -68,7 +69,7 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> argparse.ArgumentParser:
     import importlib.metadata  # It is slow to import, and `run` must start quickly.
 
-    commands = "".join(f"\n  {name:<8}{summary}" for name, summary in COMMANDS.items())
+    commands = "".join(f"\n  {name:<10}{summary}" for name, summary in COMMANDS.items())
     parser = _Parser(
         prog=PROGRAM,
         usage=f"{PROGRAM} [--version] [--cmake-dir] COMMAND [--help] ...",

@@ -38,7 +38,9 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
         require_replaceable(report, MUTATION_REPORT)
     changes = Changes(options.since, Path.cwd()) if options.since is not None else None
     run = MutationRun(Progress(sys.stderr), changes, resumes=not options.restart)
-    found = project.ask(run.run, ["--kernel-backend=emulator", "-s", *arguments], runner=run)
+    found = project.ask(
+        run.run, ["--kernel-backend=emulator", "--kernel-no-cov", "-s", *arguments], runner=run
+    )
     print(*results.text(found.verdicts, found.notes), sep="\n", flush=True)
     if report:
         document = results.document(found.verdicts, run.root)

@@ -16,13 +16,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pytest_kernels.build.binary.sections import ELF_MAGIC
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.cache.layout import users_builddir
 from pytest_kernels.build.compilers.vendors import toolchains
 from pytest_kernels.build.cuda_detection import CudaDetection
+from pytest_kernels.cli import coverage_arguments
 from pytest_kernels.cxx.find import find_source
 from pytest_kernels.device import levels
 from pytest_kernels.device.archs import DEFAULT_ARCH, emulated_target
@@ -40,6 +41,10 @@ from pytest_kernels.standin.emulation import Emulation
 from pytest_kernels.standin.executables import explain_silence, target_of
 from pytest_kernels.standin.processes import Process, left_running
 from pytest_kernels.standin.supervisor import FINDING, NO_VERDICT, Supervisor, file_identity
+
+if TYPE_CHECKING:
+    from pytest_kernels.coverage.options import CoverageOptions
+    from pytest_kernels.coverage.recorder import Recorder
 
 T = TypeVar("T")
 
@@ -81,7 +86,12 @@ def main(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
     verdict = _Verdict()
     try:
         with _handling(_PASSED_ON, _exit_by_signal):
-            _run(options, arguments, verdict)
+            if coverage_arguments.are_given(options):
+                _run_with_coverage(
+                    coverage_arguments.read(parser, options), options, arguments, verdict
+                )
+            else:
+                _run(options, arguments, verdict)
     except (BuildError, SetupError, SpecError, OSError) as error:
         verdict.fail(error)
     if options.json:
@@ -148,6 +158,8 @@ def _parse(
     add("--hipcc", "PATH", "the compiler for AMD targets (default: $HIPCC, else hipcc on PATH)")
     add("--nvcc", "PATH", "the compiler for NVIDIA targets (default: $NVCC, else nvcc on PATH)")
     add("--builddir", "DIR", "where builds are kept (default: ~/.cache/pytest-kernels)", type=Path)
+    parser.add_argument("--cov", action="store_true", help="report the coverage of device code")
+    valued += coverage_arguments.add(parser, "--cov-", "write the coverage data to this file")
 
     own, words = [], iter(argv)
     for word in words:
@@ -181,11 +193,33 @@ def _report_path(text: str) -> Path:
     return Path(text)
 
 
-def _run(options: argparse.Namespace, arguments: Sequence[str], verdict: _Verdict) -> None:
+def _run_with_coverage(
+    wanted: CoverageOptions,
+    options: argparse.Namespace,
+    arguments: Sequence[str],
+    verdict: _Verdict,
+) -> None:
+    from pytest_kernels.coverage.recorder import Recorder
+    from pytest_kernels.report.coverage import conclude
+
+    recorder = Recorder()
+    _run(options, arguments, verdict, recorder)
+    conclusion = conclude(recorder.coverage(), wanted)
+    _write_errors("".join(f"{line}\n" for line in conclusion.lines))
+    verdict.status = verdict.status or int(conclusion.has_failed)
+
+
+def _run(
+    options: argparse.Namespace,
+    arguments: Sequence[str],
+    verdict: _Verdict,
+    recorder: Recorder | None = None,
+) -> None:
     folder, file = Path.cwd(), Path(options.file)
     target = emulated_target(options.arch or DEFAULT_ARCH).compiled_with(options.flags)
     compilers = toolchains(options.hipcc, options.nvcc)
-    with contextlib.closing(Builder(options.builddir or users_builddir(), *compilers)) as builder:
+    directory = options.builddir or users_builddir()
+    with contextlib.closing(Builder(directory, *compilers, coverage=recorder)) as builder:
         built = None
         if file.suffix.lower() in _SOURCE_SUFFIXES and not _is_elf(file):
             request = ProgramRequest(
@@ -209,6 +243,7 @@ def _run(options: argparse.Namespace, arguments: Sequence[str], verdict: _Verdic
             level=options.level,
             checked_irs=built.checked_irs if built else (),
             checks_problem=built.checks_problem if built else "",
+            built=built,
             target_of=None if options.arch or built else target_of,
         )
         command = [str(built.path) if built else _executable(options.file), *arguments]
@@ -295,9 +330,13 @@ def _exit_by_signal(number: int, _: object) -> None:
 
 
 def _say(text: str) -> None:
+    _write_errors(f"pytest-kernels run: {text}\n")
+
+
+def _write_errors(text: str) -> None:
     # The exit status must be right even if nobody reads stderr.
     with contextlib.suppress(OSError):
-        os.write(2, f"pytest-kernels run: {text}\n".encode(errors="backslashreplace"))
+        os.write(2, text.encode(errors="backslashreplace"))
 
 
 def _document(verdict: _Verdict) -> bytes:

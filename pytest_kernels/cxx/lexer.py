@@ -49,6 +49,10 @@ def closing(tokens: Iterable[re.Match[str]]) -> re.Match[str] | None:
     return None
 
 
+def comments(text: str) -> Iterator[re.Match[str]]:
+    return (match for match in _COMMENT_OR_LITERAL.finditer(text) if not match["literal"])
+
+
 def without_comments(text: str) -> str:
     """Replaces each comment with a space, as the preprocessor does."""
     return _COMMENT_OR_LITERAL.sub(lambda match: match["literal"] or " ", text)

@@ -118,6 +118,21 @@ class Resources:
 
 
 @dataclass(frozen=True)
+class Probed:
+    """A build's device code with coverage probes."""
+
+    # The file of the `ProbeMap`, or None if there is a `problem`.
+    map: Path | None = None
+    # The IR of each translation unit. There is none if the user's files have no device code.
+    irs: tuple[Path, ...] = ()
+    problem: str = ""
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return (self.map, *self.irs) if self.map else ()
+
+
+@dataclass(frozen=True)
 class Instance:
     """A built kernel. Instances that were batched together share their files."""
 
@@ -144,5 +159,7 @@ class Instance:
     predates_checks: bool = False
     # The line of each instruction, if the source is assembly.
     assembly_lines: Path | None = None
+    # None unless a run that measures coverage built it.
+    probed: Probed | None = None
     # Every file that the build stored for the batch.
     files: tuple[Path, ...] = ()

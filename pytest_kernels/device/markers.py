@@ -10,6 +10,8 @@ import json
 from dataclasses import astuple, dataclass
 
 PREFIX = "pk.marker."
+# The function, or in PTX the opcode, of a coverage probe. See detail/probes.h.
+COVERAGE_PROBE = "pytest_kernels_reached"
 
 # These markers are reached only when a check has failed. A subscript takes the index, as an i64.
 SUBSCRIPT, UNREACHABLE = "subscript", "unreachable"

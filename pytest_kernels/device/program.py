@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from pytest_kernels.device.instance import CType, Parameter, Request, Resources
+from pytest_kernels.device.instance import CType, Parameter, Probed, Request, Resources
 from pytest_kernels.device.launch import Dim3
 
 # The name of a file that the linker reads, as opposed to a library's name.
@@ -57,6 +57,8 @@ class BuiltProgram:
     shared_libraries: tuple[Path, ...] = ()
     # Each of `defines` that the user's files never mention, and the most similar word, if any.
     idle_defines: tuple[tuple[str, str | None], ...] = ()
+    # None unless a run that measures coverage built it.
+    probed: Probed | None = None
     # Every file that the build stored.
     files: tuple[Path, ...] = ()
 

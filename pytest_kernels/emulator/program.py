@@ -74,6 +74,8 @@ class Program:
     printf_formats: list[tuple[int, bytes]] | None = None
     # Whether shuffles are calls, as at -O0. Only the checked kernel then tracks their results.
     has_untracked_shuffles: bool = False
+    # The coverage probes that the code can reach.
+    probes: list[int] = field(default_factory=list)
     # The narrowest stores in bytes, up to 16. They set the cell size of the race filter.
     narrowest_global_store: int = 16
     narrowest_lds_store: int = 16

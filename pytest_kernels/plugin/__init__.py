@@ -66,6 +66,10 @@ def pytest_configure(config: pytest.Config) -> None:
         from pytest_kernels.plugin.output.reporter import Reporter
 
         config.pluginmanager.register(Reporter(settings), "kernels-reporter")
+    if settings.coverage and settings.runs:
+        from pytest_kernels.plugin.output.coverage import CoverageReporter
+
+        config.pluginmanager.register(CoverageReporter(config, settings.coverage), "kernels-cov")
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -10,7 +10,7 @@ from pytest_kernels.build.builder import Builder
 from pytest_kernels.device import levels
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.launch import Dim3
-from pytest_kernels.device.program import EventObserver, HostLaunch
+from pytest_kernels.device.program import BuiltProgram, EventObserver, HostLaunch
 from pytest_kernels.emulator.machine.code import KernelCode
 from pytest_kernels.emulator.machine.launches import LineCounts
 from pytest_kernels.findings import Waiver
@@ -50,6 +50,8 @@ class Emulation:
     # These two are those of the `BuiltProgram`. A program that was built elsewhere has neither.
     checked_irs: tuple[Path, ...] = ()
     checks_problem: str = ""
+    # The program that we built, if any, for its probes.
+    built: BuiltProgram | None = None
     wants_counts: bool = False
     on_launch_start: Callable[[LaunchReport], None] | None = None
     on_launch: Callable[[LaunchReport], None] | None = None

@@ -5,9 +5,10 @@ from __future__ import annotations
 import functools
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from pytest_kernels.build.compilers.nvidia.ptx import with_names_of
 from pytest_kernels.build.digests import digest_bytes, digest_json
 from pytest_kernels.build.embedded import read_embedded
 from pytest_kernels.cxx.mangling import kernel_name
@@ -16,6 +17,7 @@ from pytest_kernels.device.archs import Target
 from pytest_kernels.emulator.front_ends import lower_variable, lower_variable_of_machine_code
 from pytest_kernels.emulator.machine.code import KernelCode
 from pytest_kernels.emulator.machine.loader import LoadedKernel, lowering_version
+from pytest_kernels.emulator.machine.probed import ProbedCode
 from pytest_kernels.emulator.program import Unsupported, pack, unpack
 from pytest_kernels.findings import NotEmulated, SetupError
 from pytest_kernels.standin import messages
@@ -23,7 +25,10 @@ from pytest_kernels.standin.emulation import Emulation
 
 _KEPT_MODULES = 8
 _UNIT = re.compile(rb"!DICompileUnit\(.*?file: (!\d+)")
-_KERNEL = re.compile(rb'^define [^@\n]*amdgpu_kernel [^@\n]*@"?([^"(]+)', re.MULTILINE)
+_KERNEL = re.compile(
+    rb'^(?:define [^@\n]*amdgpu_kernel [^@\n]*@"?|[.\w ]*\.entry )([^"(\s]+)', re.MULTILINE
+)
+_PTX_FILE = re.compile(rb'^\s*\.file\s+\d+ "(?:[^"]*/)?([^"]*)"', re.MULTILINE)
 
 
 class Module:
@@ -31,6 +36,7 @@ class Module:
 
     def __init__(self, image: bytes, origin: str, target: Target, emulation: Emulation) -> None:
         self._origin, self._target, self._emulation = Path(origin).name, target, emulation
+        self._path = emulation.folder / origin
         self._code = read_embedded(image, self._origin, target.arch, emulation.builder)
         self._kernels: dict[str, LoadedKernel] = {}
         self.ptx_arch = self._code.ptx_arch
@@ -97,7 +103,52 @@ class Module:
             cached=lambda name, make: self._code.cached(f"{name} {version}", make),
             checks_problem=self._emulation.checks_problem,
             disassembly=self._disassembly if self._is_amd else None,
+            probed=self._probed(linkage_name),
         )
+
+    def _probed(self, linkage_name: str) -> ProbedCode | None:
+        recorder, built = self._emulation.builder.coverage, self._emulation.built
+        if recorder is None:
+            return None
+        probed = built.probed if built and built.path.name == self._origin else None
+        if built and probed and probed.map and linkage_name in (found := self._probed_irs):
+            probes = recorder.probes(probed.map, built.request.folder)
+            file = probed.irs[found[linkage_name]]
+            return ProbedCode(file, functools.partial(self._probed_ir, file), probes)
+        if probed is None:
+            recorder.leave_out(self._path, "pytest-kernels did not build it from its sources")
+        elif built and probed.irs:
+            reason = f"`{kernel_name(linkage_name)}` is missing from its build with probes"
+            recorder.leave_out(built.request.source, reason)
+        return None
+
+    @functools.cached_property
+    def _probed_irs(self) -> dict[str, int]:
+        """The index of each kernel's IR with probes."""
+        assert self._emulation.built
+        assert self._emulation.built.probed
+        files = self._emulation.built.probed.irs
+        key = digest_json("probed", [file.parent.name for file in files])
+        return self._matched(key, map(self._probed_ir, files))
+
+    def _probed_ir(self, file: Path) -> bytes:
+        text = stored_ir.load(file)
+        if not self.ptx_arch:
+            return text
+        return with_names_of(self._ir().decode("latin-1"), text.decode("latin-1")).encode("latin-1")
+
+    def _matched(self, key: str, texts: Iterable[bytes]) -> dict[str, int]:
+        """The index of each kernel's text. Two sources may have kernels of one name."""
+
+        def match() -> bytes:
+            sources = _sources(self._ir())
+            units = [
+                (len(_sources(t) & sources), n, _KERNEL.findall(t)) for n, t in enumerate(texts)
+            ]
+            alike = (unit for unit in sorted(units) if unit[0])
+            return pack({name.decode(): index for _, index, names in alike for name in names})
+
+        return dict(unpack(self._code.cached(key, match)))
 
     @functools.cached_property
     def _checked_digests(self) -> list[str]:
@@ -105,19 +156,11 @@ class Module:
 
     @functools.cached_property
     def _checked_irs(self) -> dict[str, int]:
-        """The index of each kernel's checked IR. Two sources may have kernels of one name."""
-
-        def match() -> bytes:
-            sources = _sources(self._ir())
-            found: dict[str, int] = {}
-            for index, text in enumerate(map(stored_ir.load, self._emulation.checked_irs)):
-                if _sources(text) & sources:
-                    found |= {name.decode(): index for name in _KERNEL.findall(text)}
-            return pack(found)
-
+        """The index of each kernel's checked IR."""
         if not (self._checked_digests and self._uses_ir):
             return {}
-        return dict(unpack(self._code.cached(digest_json("checked", self._checked_digests), match)))
+        key = digest_json("checked", self._checked_digests)
+        return self._matched(key, map(stored_ir.load, self._emulation.checked_irs))
 
 
 @functools.lru_cache(maxsize=2)
@@ -127,10 +170,10 @@ def _text(read: Callable[[], bytes]) -> bytes:
 
 
 def _sources(ir: bytes) -> set[bytes]:
-    """The main file of each translation unit in a module."""
+    """The main file of each translation unit in a module, or the name of every file in PTX."""
     pattern = rb'\n%s = !DIFile\(filename: "(.*?)"'
     files = (re.search(pattern % node, ir) for node in _UNIT.findall(ir))
-    return {os.path.normpath(found[1]) for found in files if found}
+    return {os.path.normpath(found[1]) for found in files if found} or {*_PTX_FILE.findall(ir)}
 
 
 class Modules:
@@ -147,7 +190,8 @@ class Modules:
 
     def load(self, image: bytes, origin: str, target: Target) -> int:
         emulation = self.emulation
-        key = digest_bytes(image), target, emulation.folder, emulation.checked_irs, emulation.level
+        built = emulation.checked_irs, emulation.built and emulation.built.probed
+        key = digest_bytes(image), target, emulation.folder, built, emulation.level
         if key not in self._numbers:
             self._modules.append(Module(image, origin, target, emulation))
             self._numbers[key] = len(self._modules) - 1

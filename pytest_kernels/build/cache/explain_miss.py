@@ -39,6 +39,8 @@ class MissExplainer:
                 return f"is stale: {change}"
             if record.data.get("is_for_gpu_only"):
                 return "was built by a run on a GPU, without the emulator's checks"
+            if self._cache.probes and not record.data.get("is_for_coverage"):
+                return "was built without --kernel-cov"
         if any((store.root / "records" / name).exists() for name in names):
             return "is damaged, or was only partly copied"
         source = generate.relative(request.source, request.folder)

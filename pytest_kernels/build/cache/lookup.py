@@ -40,7 +40,7 @@ from pytest_kernels.findings import BuildError, SetupError
 
 def build_version() -> tuple[str, str]:
     """Digests of our headers and of our build code, both of which affect every record."""
-    return code_digest("include", pattern="*.h"), code_digest("build", "cxx", "device")
+    return code_digest("include", pattern="*.h"), code_digest("build", "coverage", "cxx", "device")
 
 
 def settings_of(request: Request) -> CompileSettings:
@@ -77,10 +77,11 @@ class Cache:
         compiles: bool,
         checks: bool,
         checkout: Path | None,
+        probes: bool = False,
     ) -> None:
         self.digest = Digests()
         self.store = Store(directory, self.digest)
-        self.timeout, self.checks = timeout, checks
+        self.timeout, self.checks, self.probes = timeout, checks, probes
         self._toolchains = {each.vendor: each for each in toolchains}
         self._run_id, self.compiles, self._checkout = run_id, compiles, checkout
         self._relative: dict[tuple[Path, Path], str] = {}
@@ -270,6 +271,8 @@ class Cache:
         if data["run"] not in (None, self._run_id) or self.user_change(record, settings.folder):
             return False
         if self.checks and data.get("is_for_gpu_only"):
+            return False
+        if self.probes and "instances" in data and not data.get("is_for_coverage"):
             return False
         return not self.compiles or (
             data["compiler"] == self.compiler(settings)[1]

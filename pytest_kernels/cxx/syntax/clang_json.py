@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from pytest_kernels.cxx import lexer
@@ -271,7 +272,44 @@ class _Converter:
         ]
         qualifiers = ("constexpr",) if node.get("isConstexpr") else ()
         children = with_roles(converted, *roles)
+        if self._block and span.start < span.end:
+            children = self._placed_by_parentheses(span, children)
         return self._sources.node(_CONTROL[kind], span, children, qualifiers=qualifiers)
+
+    def _placed_by_parentheses(self, statement: Span, parts: list[Node]) -> list[Node]:
+        """In a macro's block, clang does not say where a parameter or another macro is used."""
+        text = self._sources.texts[statement.file]
+        keyword, *_ = tokens = list(islice(lexer.matches(text, statement.start), 3))
+        opening = next((token for token in tokens if token[0] == "("), None)
+        closing = opening and lexer.closing(lexer.matches(text, opening.start()))
+        if not (opening and closing and keyword[0] in ("if", "for", "while")):
+            return parts
+        is_alone = keyword[0] != "for" and parts and parts[0].role == "condition"
+        if is_alone and parts[0].from_macro and parts[0].kind is not Kind.DECLARATION:
+            parts[0] = self._moved(parts[0], opening.end(), closing.start())
+        return [
+            self._placed_after(part, closing.end()) if part.role in ("then", "body") else part
+            for part in parts
+        ]
+
+    def _placed_after(self, statement: Node, offset: int) -> Node:
+        """Places a simple statement in a macro's block by its semicolon."""
+        is_simple = statement.kind in (Kind.EXPRESSION, Kind.DECLARATION, Kind.RETURN)
+        if not (self._block and is_simple and statement.from_macro):
+            return statement
+        text = self._sources.texts[self._block.file]
+        tokens = [each for each in lexer.matches(text, offset, self._block.end) if each[0] != "\\"]
+        last = next((token for token in tokens if token[0] in ";{}"), None)
+        is_found = last and last[0] == ";"
+        return (
+            self._moved(statement, tokens[0].start(), last.end())
+            if last and is_found
+            else statement
+        )
+
+    def _moved(self, node: Node, start: int, end: int) -> Node:
+        line, column = self._sources.position(node.file, start)
+        return replace(node, start=start, end=end, line=line, column=column)
 
     def _compound(self, node: Json, span: Span) -> Node:
         ends = (node["range"][which].get("spellingLoc", {}) for which in ("begin", "end"))
@@ -279,7 +317,12 @@ class _Converter:
         outer = self._block
         if first and last and span.from_macro and self._is_one_piece(first, last):
             span = self._block = first.to(last)
-        children = [each for child in _inner(node) for each in self._statements(child)]
+        children: list[Node] = []
+        offset: int | None = span.start + 1
+        for each in (each for child in _inner(node) for each in self._statements(child)):
+            children.append(each if offset is None else self._placed_after(each, offset))
+            end, text = children[-1].end, self._sources.texts[each.file]
+            offset = end if children[-1].start < end and text[end - 1] in ";:}" else None
         self._block = outer
         return self._sources.node(Kind.BLOCK, span, children)
 

@@ -55,6 +55,10 @@ class Sources:
         line = bisect.bisect_right(starts, offset)
         return line, offset - starts[line - 1] + 1
 
+    def offset(self, file: str, line: int) -> int:
+        starts = self._line_starts[file]
+        return starts[min(line, len(starts)) - 1]
+
     def next_token(self, file: str, offset: int) -> tuple[str, int]:
         """The first token from `offset` on, and its end."""
         found = next(lexer.matches(self.texts[file], offset), None)

@@ -102,6 +102,7 @@ nb::dict constants() {
   all["SCREEN"] = int(Trial::kScreen);
   all["CHECKED"] = int(Trial::kChecked);
   all["SECOND_LEVEL"] = kSecondLevel;
+  all["PROBED"] = int(Trial::kProbed);
   all["ANY_THREAD"] = kAnyThread;
   all["MAX_BLOCKS"] = kMaxBlocks;
   return all;

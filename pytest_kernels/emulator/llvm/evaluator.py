@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from pytest_kernels.device.markers import Marker
+from pytest_kernels.device.markers import COVERAGE_PROBE, Marker
 from pytest_kernels.emulator.llvm import rules
 from pytest_kernels.emulator.llvm.context import Context
 from pytest_kernels.emulator.llvm.ir.syntax import Instruction, Operand
 from pytest_kernels.emulator.llvm.step import RULES, Step, intrinsic_name
-from pytest_kernels.emulator.lower import types, values
+from pytest_kernels.emulator.lower import probes, types, values
 from pytest_kernels.emulator.lower.code import TRUE, Code, Constant
 from pytest_kernels.emulator.lower.tables import function_address
 from pytest_kernels.emulator.lower.types import Scalar, Vector
@@ -78,6 +78,9 @@ class Evaluator:
         assert callee
         if marker := Marker.named(step.callee):
             return rules.checks.marker(step, marker)
+        if step.callee == COVERAGE_PROBE:
+            probes.probe(self._code, self._context.program, step.known(0), step.reg(1))
+            return NOTHING
         if callee.kind == "global" and step.callee.startswith("llvm."):
             if not (name := intrinsic_name(step.callee)):
                 raise Unsupported(f"`{step.callee}`")

@@ -11,6 +11,7 @@ from pytest_kernels.cxx.find import is_machine_code
 from pytest_kernels.device import stored_ir
 from pytest_kernels.device.archs import vendor_of
 from pytest_kernels.device.instance import Instance, Resources
+from pytest_kernels.emulator.machine.probed import ProbedCode
 from pytest_kernels.findings import SetupError
 
 # Returns the bytes that are cached under a name. On a miss, the callback makes them.
@@ -42,6 +43,8 @@ class KernelCode:
     disassembly: Callable[[], bytes] | None = None
     # The source that was built, if there is only one.
     source: Path | None = None
+    # It is set in a run that measures coverage.
+    probed: ProbedCode | None = None
 
 
 def code_of(

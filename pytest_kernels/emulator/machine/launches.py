@@ -49,6 +49,8 @@ class LaunchRequest:
     counts: list[LineCounts] | None = None
     # Whether to raise `TooCostly` as soon as the pace of the blocks predicts a timeout.
     predicts_timeout: bool = False
+    # It is told the lines that ran. It needs `counts`.
+    on_lines: Callable[[Iterator[SourceLine]], None] | None = None
     # The launch adds its lines for the run's summary.
     notes: set[str] = field(default_factory=set)
 
@@ -124,6 +126,9 @@ def judge_launch(
     request.notes.update(responder.notes, responder.notes_about(request.kernel))
     if request.counts is not None:
         request.counts.extend(counts_by_line(request.kernel, counts))
+    if request.on_lines:
+        ran = (site for site, (instructions, *_) in enumerate(counts) if instructions)
+        request.on_lines(line for site in ran for line in request.kernel.lines(site))
     if error := responder.verdict(request.kernel, stops):
         raise error
     return frozenset(responder.waived)

@@ -32,7 +32,7 @@ _FRONT_ENDS: dict[str, Callable[[bytes, str, Target], Program | Screening]] = {
 @functools.cache
 def lowering_version() -> str:
     """A digest of the lowering code, so that a change to it invalidates cached programs."""
-    return code_digest("emulator", "cxx", "device")
+    return code_digest("emulator", "coverage", "cxx", "device")
 
 
 class LoadedProgram:
@@ -125,12 +125,34 @@ class LoadedKernel(LoadedProgram):
             "has_two_levels": self._has_two_levels,
             "has_own_waits": self._has_two_levels and self.program.has_own_waits,
             "is_metered": meter.is_on(),
+            "is_probed": code.probed is not None and not meter.is_on(),
             **vars(screening),
         }
 
     @functools.cached_property
     def native(self) -> _core.Kernel:
         return native.core.Kernel(pack(self.description()))
+
+    def wants_probes(self) -> bool:
+        """Whether running the program with probes may add to the coverage."""
+        probed = self.code.probed
+        assert probed
+        if not probed.probes.can_add():
+            return False
+        if native.PROBED not in self._forms:
+            try:
+                # Two builds may differ only in their probes, so the name includes the build's.
+                lowered = self._lowered(f"probed {probed.file.parent.name}", probed.ir)
+            except NotEmulated as reason:
+                self.note_missed_probes(reason)
+                return False
+            self._forms[native.PROBED] = LoadedProgram(lowered, self.code)
+        return probed.probes.can_add(self._forms[native.PROBED].program.probes)
+
+    def note_missed_probes(self, error: Exception) -> None:
+        assert self.code.probed
+        reason = str(error).partition("\n")[0]
+        self.code.probed.probes.note(f"`{self.code.name}` may cover more than is shown: {reason}")
 
     def form(self, trial: int) -> LoadedProgram:
         if trial == native.SECOND_LEVEL:

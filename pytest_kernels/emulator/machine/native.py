@@ -10,7 +10,7 @@ from pytest_kernels.findings import SetupError
 
 NOWHERE, GLOBAL, LDS, PRIVATE = range(4)
 UNWRITTEN, DEFINED, UNDEFINED = range(3)
-REAL, SCREEN, CHECKED = range(3)
+REAL, SCREEN, CHECKED, PROBED = range(4)
 # A launch of the machine code that follows a kernel's IR has this in place of a trial.
 SECOND_LEVEL = -1
 ANY_THREAD = 0xFFFFFFFF

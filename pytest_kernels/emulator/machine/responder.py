@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -48,7 +49,8 @@ class Responder:
 
     QUESTIONS: ClassVar[frozenset[str]] = frozenset(
         "checked_program is_waived format_printf format_printf_buffer unknown_hostcall"
-        " read_meter add_to_meter second_level gives_no_verdict".split()
+        " read_meter add_to_meter second_level gives_no_verdict"
+        " wants_probes probed_program add_probes".split()
     )
 
     def __init__(
@@ -101,6 +103,20 @@ class Responder:
         problem = kernel.ir_problem
         return [_only_machine_code(kernel.code.name, problem)] if problem else []
 
+    def wants_probes(self, kernel: int) -> bool:
+        return self._kernels[kernel].wants_probes()
+
+    def probed_program(self, kernel: int) -> bytes:
+        return self._kernels[kernel].form(native.PROBED).lowered
+
+    def add_probes(self, kernel: int, reached: bytes, finding: Report | None) -> None:
+        """`finding` is given if it ended the trial, though the real kernel ran to its end."""
+        probed = self._kernels[kernel].code.probed
+        assert probed
+        probed.probes.add(itertools.compress(itertools.count(), reached))
+        if finding:
+            self._kernels[kernel].note_missed_probes(self.message(finding).error(""))
+
     def is_waived(self, finding: Report, trial: int) -> bool:
         message = self.message(finding)
         is_left = not message.is_from_check and message.kind in checks.LEFT_TO_REAL_KERNEL
@@ -134,7 +150,7 @@ class Responder:
 
     def verdict(self, kernel: LoadedKernel, stops: Report) -> KernelFault | NotEmulated | None:
         """`stops` has, for each trial, None or the finding that ended it and what was printed."""
-        real, screened, checked = read = [stop and self._stop(*stop) for stop in stops]
+        real, screened, checked = read = [stop and self._stop(*stop) for stop in stops[:3]]
         if self._predicts_timeout and any(stop and stop.message.is_timeout for stop in read):
             raise TooCostly(
                 f"emulating its launch would take more than {self._timeout:g} s;"

@@ -22,6 +22,7 @@ from pytest_kernels.tools import SAMPLER, TOOLS, Sampling, Toolbox
 
 if TYPE_CHECKING:
     from pytest_kernels.backends.select import Choice
+    from pytest_kernels.coverage.options import CoverageOptions
     from pytest_kernels.device.archs import Target
 
 T = TypeVar("T")
@@ -65,12 +66,23 @@ _OPTIONS = {
     ),
     "json": ("FILE", "write a JSON report of every case"),
     "html": ("FILE", "write a self-contained HTML report of every case"),
+    "cov": (_SWITCH, "report the line and branch coverage of device code; needs the emulator"),
+    "cov_report": (
+        "KIND",
+        "term, term-missing, lcov:FILE, xml:FILE or html:DIR (default: term); may be repeated",
+    ),
+    "cov_fail_under": ("PERCENT", "fail the run if its coverage is less than this"),
+    "cov_branch": (_SWITCH, "count branches as well as lines in the percentage of coverage"),
+    "cov_omit": ("GLOB", "leave the matching files out of coverage; may be repeated"),
+    "cov_file": ("FILE", "where coverage data is kept (default: .kernel-coverage in the rootdir)"),
+    "cov_append": (_SWITCH, "add to the coverage data of earlier runs"),
+    "no_cov": (_SWITCH, "measure no coverage, whatever other options say"),
     "tools": ("NAME[,NAME…]", f"the tools to enable: {', '.join([*TOOLS, SAMPLER])}"),
     "sample": ("N|PERCENT%", "pass only every Nth launch, or a random percentage, to the tools"),
     "sample_filter": ("REGEX", "pass only the launches of matching kernels to the tools"),
     "trace": ("FILE", f"enable the trace tool and name its file (default: {DEFAULT_TRACE})"),
 }
-_REPEATED = ("flags", "set")
+_REPEATED = ("flags", "set", "cov_report", "cov_omit")
 # pytest's native TOML table takes unquoted numbers only for ini keys of a numeric type, and
 # those types need pytest 8.4.
 _NUMERIC = {
@@ -79,6 +91,7 @@ _NUMERIC = {
     "repeats": "int",
     "timeout": "float",
     "threshold": "float",
+    "cov_fail_under": "float",
 }
 
 
@@ -118,6 +131,7 @@ class Settings:
     html: Path | None
     junit: bool
     toolbox: Toolbox
+    coverage: CoverageOptions | None
 
     @property
     def counts(self) -> bool:
@@ -133,9 +147,15 @@ class Settings:
         from pytest_kernels.backends.select import choose, choose_to_build
 
         try:
-            return (choose if self.runs else choose_to_build)(self.backend, self.archs, self.run_id)
+            made = (choose if self.runs else choose_to_build)(self.backend, self.archs, self.run_id)
         except (SetupError, SpecError) as error:
             raise pytest.UsageError(str(error)) from None
+        if self.coverage and self.runs and made.backend != "emulator":
+            raise pytest.UsageError(
+                "--kernel-cov needs the emulator, but the back end is a GPU"
+                f" ({made.backend}); add --kernel-backend=emulator, or --kernel-no-cov"
+            )
+        return made
 
 
 SETTINGS: pytest.StashKey[Settings] = pytest.StashKey()
@@ -173,8 +193,7 @@ def is_spec_file(path: Path, config: pytest.Config) -> bool:
 
 def read_settings(config: pytest.Config) -> Settings:
     def last(name: str, parse: Callable[[Any, Path], T], default: T) -> T:
-        given = list(_read(config, name, parse))
-        return given[-1] if given else default
+        return _last(config, name, parse, default)
 
     build_only, no_build = (
         last(name, parsers.read_switch, False) for name in ("build_only", "no_build")
@@ -226,6 +245,7 @@ def read_settings(config: pytest.Config) -> Settings:
         html=last("html", parsers.read_file, None),
         junit=bool(config.getoption("xmlpath", None)),
         toolbox=toolbox,
+        coverage=_coverage(config),
     )
     _refuse_conflicts(config, settings)
     if (paths := _named_paths(settings)) and not hasattr(config, "workerinput"):
@@ -237,6 +257,33 @@ def read_settings(config: pytest.Config) -> Settings:
     if (settings.backend != "auto" or settings.archs) and not _has_remote_workers(config):
         settings.choice  # noqa: B018
     return settings
+
+
+def _coverage(config: pytest.Config) -> CoverageOptions | None:
+    """Asking for a report or a limit on the command line also turns coverage on."""
+
+    def is_on(name: str) -> bool:
+        return _last(config, name, parsers.read_switch, False)
+
+    is_implied = any(config.getoption(f"kernel_cov_{name}") for name in ("report", "fail_under"))
+    if is_on("no_cov") or not (is_implied or is_on("cov")):
+        return None
+    from pytest_kernels.coverage import options
+
+    named, appends = _last(config, "cov_file", parsers.read_file, None), is_on("cov_append")
+    shard = None if appends else _last(config, "shard", parsers.read_shard, None)
+    suffix = f".{shard.number}-of-{shard.total}" if shard else ""
+    omitted = _read(config, "cov_omit", lambda texts, _: list(texts))
+    return options.CoverageOptions(
+        root=config.rootpath,
+        reports=_last(config, "cov_report", options.read_reports, [options.Report(options.TERM)]),
+        fail_under=_last(config, "cov_fail_under", options.read_fail_under, None),
+        counts_branches=is_on("cov_branch"),
+        omit=[pattern for patterns in omitted for pattern in patterns],
+        data_file=named or config.rootpath / f"{options.DATA_FILE}{suffix}",
+        appends=appends,
+        needs_data_file=bool(named or appends),
+    )
 
 
 def _toolbox(
@@ -276,6 +323,10 @@ def _named_paths(settings: Settings) -> dict[str, Path]:
     paths = {name: getattr(settings, name) for name in names}
     if "trace" in settings.toolbox.names:
         paths["trace"] = settings.toolbox.trace
+    if settings.coverage:
+        reports = settings.coverage.reports
+        paths |= {f"cov-report={report.kind}": report.path for report in reports}
+        paths["cov_file"] = settings.coverage.data_file
     return {_flag(name): path for name, path in paths.items() if path}
 
 
@@ -331,6 +382,11 @@ def rerun_options(
         yield from (
             f"--kernel-{name}={each}" for each in (typed if name in _REPEATED else [typed]) if each
         )
+
+
+def _last(config: pytest.Config, name: str, parse: Callable[[Any, Path], T], default: T) -> T:
+    given = list(_read(config, name, parse))
+    return given[-1] if given else default
 
 
 def _read(config: pytest.Config, name: str, parse: Callable[[Any, Path], T]) -> Iterator[T]:

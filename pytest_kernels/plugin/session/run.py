@@ -15,6 +15,7 @@ from pytest_kernels.backends.protocol import Backend
 from pytest_kernels.backends.select import Choice
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.compilers.vendors import toolchains
+from pytest_kernels.coverage.recorder import Recorder
 from pytest_kernels.device.archs import Target, vendor_of
 from pytest_kernels.device.instance import Request
 from pytest_kernels.plugin.options import Settings
@@ -48,6 +49,7 @@ class Run:
         self.marks = Marks(config)
         self.features = ConftestFeatures(config)
         self.tally = Tally()
+        self.coverage = Recorder() if settings.coverage else None
         self.toolchains = toolchains(settings.hipcc, settings.nvcc)
         # The axes of every spec and plain test collected so far, and their number of cases.
         self.axes: set[str] = set()
@@ -97,6 +99,7 @@ class Run:
             checkout=self.config.rootpath,
             on_progress=progress.progress_callback(self.config),
             while_building=self._timeouts.paused,
+            coverage=self.coverage,
         )
 
     @contextlib.contextmanager

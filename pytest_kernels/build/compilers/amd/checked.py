@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_kernels.build.checks.instrument import FRONT_END_OPTIONS, instrument
-from pytest_kernels.build.compilers import process
-from pytest_kernels.build.compilers.amd.code_object import run_clang
+from pytest_kernels.build.compilers.amd.code_object import link_modules, run_clang
 from pytest_kernels.build.toolchain import Checked, CompileJob
 from pytest_kernels.device import stored_ir
+from pytest_kernels.findings import BuildError
 
 _AUTO_INIT = "-ftrivial-auto-var-init="
 _FIRST_WITH_FLEXIBLE_ARRAYS = 16
@@ -45,13 +45,10 @@ def optimise(job: CompileJob, modules: Sequence[Path]) -> Checked:
         module.write_text(text, "latin-1")
     if not is_needed:
         return Checked()
-    if len(modules) > 1:
-        module = job.scratch / "linked.ll"
-        llvm_link = Path(job.installation.files[0]).with_name("llvm-link")
-        command = [str(llvm_link), "-S", *map(str, modules), "-o", str(module)]
-        succeeded, printed = process.run(command, job.settings.folder, job.timeout, {})
-        if not succeeded:
-            return Checked(problem=printed.partition("\n")[0])
+    try:
+        module = link_modules(job, modules)
+    except BuildError as error:
+        return Checked(problem=str(error))
     # Not unrolling would save a third of the checks' build time, but make screens much slower.
     options = ["-O2", "-fno-vectorize", "-fno-slp-vectorize", "-S", "-emit-llvm"]
     options += ["-mllvm", "-amdgpu-internalize-symbols"]

@@ -17,6 +17,7 @@ from pytest_kernels.build.toolchain import Binary, CompileJob, KernelInfo
 from pytest_kernels.build.translation_unit.generate import entry_variable
 from pytest_kernels.device import stored_ir
 from pytest_kernels.device.instance import Resources
+from pytest_kernels.findings import BuildError
 
 _METADATA_NOTE = 32
 # The low byte of the ELF header's flags, and its values from LLVM's AMDGPUUsage.
@@ -80,6 +81,19 @@ def run_clang(
     errors = [item for item in diagnostics.parse(printed, True) if item.severity == "error"]
     # Only the first line of a linker error or a crash is kept: the rest is about our own files.
     return "\n".join(e.printed if e.file else e.printed.partition("\n")[0] for e in errors)
+
+
+def link_modules(job: CompileJob, modules: Sequence[Path]) -> Path:
+    """Links IR text. Raises BuildError if that fails."""
+    if len(modules) == 1:
+        return modules[0]
+    output = job.scratch / "linked.ll"
+    llvm_link = Path(job.installation.files[0]).with_name("llvm-link")
+    command = [str(llvm_link), "-S", *map(str, modules), "-o", str(output)]
+    succeeded, printed = process.run(command, job.settings.folder, job.timeout, {})
+    if not succeeded:
+        raise BuildError(printed.partition("\n")[0])
+    return output
 
 
 def _backend_flags(flags: Sequence[str]) -> list[str]:

@@ -26,6 +26,7 @@ from pytest_kernels.build.toolchain import (
     TranslationUnit,
     is_relocatable,
 )
+from pytest_kernels.device import stored_ir
 from pytest_kernels.findings import BuildError, SetupError
 
 if TYPE_CHECKING:
@@ -113,10 +114,18 @@ class Hipcc:
             output = unit.main.with_name("unoptimised.ll")
             front = self._compile_unit(job, unit, output, *options)
             if front.output is None:
-                errors = (item.text for item in front.diagnostics if item.severity == "error")
-                return Checked(problem=next(errors, "hipcc failed").partition("\n")[0])
+                return Checked(problem=front.first_error)
             modules.append(front.output)
         return checked.optimise(job, modules)
+
+    def emit_ir(self, job: CompileJob, *units: TranslationUnit) -> Path:
+        modules = []
+        for unit in units:
+            made = self._compile_unit(job, unit, unit.main.with_name("probed.ll"), "-S", "-w")
+            if made.output is None:
+                raise BuildError(made.first_error)
+            modules.append(made.output)
+        return stored_ir.store(code_object.link_modules(job, modules))
 
     def read_syntax(
         self, job: CompileJob, unit: TranslationUnit, sources: Sources, libraries: Sequence[str]

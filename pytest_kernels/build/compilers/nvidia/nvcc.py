@@ -14,7 +14,14 @@ from typing import TYPE_CHECKING
 
 from pytest_kernels.build.compilers import command_files, linker, process
 from pytest_kernels.build.compilers.executable import Executable
-from pytest_kernels.build.compilers.nvidia import driver_commands, embedding, flags, messages, ptx
+from pytest_kernels.build.compilers.nvidia import (
+    driver_commands,
+    embedding,
+    flags,
+    linking,
+    messages,
+    ptx,
+)
 from pytest_kernels.build.compilers.nvidia.mirror import Mirror
 from pytest_kernels.build.toolchain import (
     INCLUDE,
@@ -26,6 +33,7 @@ from pytest_kernels.build.toolchain import (
     Translation,
     TranslationUnit,
 )
+from pytest_kernels.device import stored_ir
 from pytest_kernels.device.program import LINKER_INPUT
 from pytest_kernels.device.stored_ir import OWN_FOLDER
 from pytest_kernels.findings import BuildError, SetupError
@@ -113,6 +121,17 @@ class Nvcc:
     def translate(self, job: CompileJob, unit: TranslationUnit) -> Translation:
         return self._device_pass(job, unit, job.scratch / "unit.ptx", "-ptx", "-lineinfo")
 
+    def emit_ir(self, job: CompileJob, *units: TranslationUnit) -> Path:
+        output, texts = job.scratch / "probed.ptx", []
+        mode = ["-rdc=true"] if flags.sort(job.settings.flags).is_relocatable else []
+        for unit in units:
+            made = self._device_pass(job, unit, output, "-ptx", "-lineinfo", "-w", *mode)
+            if made.output is None:
+                raise BuildError(made.first_error)
+            texts.append(ptx.with_stable_names(output.read_text("latin-1")))
+        output.write_text(linking.link(texts), "latin-1")
+        return stored_ir.store(output)
+
     def read_syntax(
         self, job: CompileJob, unit: TranslationUnit, sources: Sources, libraries: Sequence[str]
     ) -> list[Node]:
@@ -120,7 +139,7 @@ class Nvcc:
 
         made = self._device_pass(job, unit, job.scratch / "unit.ii", "-E", "-Xcompiler", "-dD")
         if made.output is None:
-            raise BuildError(next((each.text for each in made.diagnostics), "nvcc failed"))
+            raise BuildError(made.first_error)
         tokens = preprocessed.users_tokens(made.output.read_bytes().decode("latin-1"), sources)
         return from_tokens.device_functions(tokens, sources)
 

@@ -44,7 +44,7 @@ _ERROR = re.compile(
 
 
 def assemble(assembler: Assembler, translated: Path, entries: int) -> Binary:
-    text = _with_stable_names(translated.read_text("latin-1"))
+    text = with_stable_names(translated.read_text("latin-1"))
     cubin = translated.with_suffix(".cubin")
     kernels = {number: _kernel_of(text, number) for number in range(entries)}
     report = ""
@@ -69,7 +69,15 @@ def assemble(assembler: Assembler, translated: Path, entries: int) -> Binary:
     return Binary(cubin, infos, rejected, stored_ir.store(translated))
 
 
-def _with_stable_names(text: str) -> str:
+def with_names_of(program: str, stable: str) -> str:
+    """Undoes `with_stable_names`, for PTX of the same source as that in a program."""
+    names = {m[3]: m[1] + m[2][: int(m[1])] for m in _PRIVATE_NAME.finditer(program)}
+    for kind, name in names.items():
+        stable = stable.replace(_STABLE_NAMES[kind], name)
+    return stable
+
+
+def with_stable_names(text: str) -> str:
     """Removes the hash of the translation unit that nvcc puts into private names.
 
     All the translation units of one source share their variables, so the names must agree.

@@ -49,6 +49,7 @@ void Dispatch::run(LaunchResult& result) {
   Launch launch = describe();
   Counters counters(machine.hardware.lds_banks);
   if (request.wants_counts && trial == Trial::kReal) launch.counters = &counters;
+  launch.probes = &result.probes;
   machine.launches.push_back({request.kernel.id, trial, machine.real_launches, launch.grid,
                               launch.block, launch.resident_blocks, request.call_site,
                               trial == Trial::kReal && &program != &request.kernel.real});
@@ -128,6 +129,9 @@ Launch Dispatch::describe() {
   };
   launch.check_signals = [this] { python.check_signals(); };
   launch.is_waived = [this](const Finding& finding) {
+    // Probes turn selects into branches, so only the findings that no lane survives are trusted.
+    if (trial == Trial::kProbed)
+      return finding.kind != "note" && finding.kind != "hang" && finding.kind != "not-emulated";
     if (trial == Trial::kScreen || (trial == Trial::kReal && !request.has_waivers)) return false;
     return python.ask(list("is_waived", machine.report(finding), trial)).as<bool>();
   };

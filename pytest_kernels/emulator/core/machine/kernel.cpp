@@ -98,7 +98,8 @@ Kernel::Kernel(const Value& description)
       has_checks(description["has_checks"].as<bool>()),
       lacks_checks(description["lacks_checks"].as<bool>()),
       is_metered(description["is_metered"].as<bool>()),
-      screen_reads_block_index(description["reads_block_index"].as_array<bool, 3>()) {
+      screen_reads_block_index(description["reads_block_index"].as_array<bool, 3>()),
+      is_probed(description["is_probed"].as<bool>()) {
   for (const Value& each : description["parameters"])
     parameters.push_back({each.at(0).as<u32>(), each.at(1).as<u32>()});
   if (!description["screen"].is_nil()) screen.emplace(description["screen"].text());

@@ -42,7 +42,7 @@ struct Uniform {
   u32 index, offset, size;
 };
 
-// One form of a kernel: the real one, the checked one or its screen.
+// One form of a kernel: the real one, the checked one, its screen, or the one with probes.
 struct LoadedProgram {
   explicit LoadedProgram(std::string_view lowered);
 
@@ -75,6 +75,8 @@ struct Kernel {
   bool is_metered;                // as machine/meter.py describes
   std::array<bool, 3> screen_reads_block_index;
   std::optional<LoadedProgram> screen, checked;  // `checked` is loaded when it is first needed
+  bool is_probed;                                // until a launch can add nothing to the coverage
+  std::optional<LoadedProgram> probed;
 };
 
 }  // namespace pk

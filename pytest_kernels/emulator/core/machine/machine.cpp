@@ -98,6 +98,12 @@ LaunchResult Machine::launch(LaunchRequest request, Python& python) {
     is_too_costly = request.predicts_timeout && stop && stop->finding.cause == "timeout";
   };
   ++real_launches;
+  if (kernel.is_probed) kernel.is_probed = python.ask(list("wants_probes", kernel.id)).as<bool>();
+  if (kernel.is_probed) {
+    if (!kernel.probed) kernel.probed.emplace(python.ask(list("probed_program", kernel.id)).text());
+    // Not through `run`, because this trial's pace must not decide the verdict.
+    Dispatch(*this, request, *kernel.probed, Trial::kProbed, python).run(result);
+  }
   if (kernel.screen) run(*kernel.screen, Trial::kScreen);
   if (kernel.has_checks && !is_too_costly && (!kernel.screen || result.stop(Trial::kScreen))) {
     if (!kernel.checked)
@@ -106,6 +112,13 @@ LaunchResult Machine::launch(LaunchRequest request, Python& python) {
   }
   if (!is_too_costly) run_levels(request, python, result);
   device.apply_marks();
+  if (kernel.is_probed) {
+    const auto& stop = result.stop(Trial::kProbed);
+    const bool is_cut_short = stop && !result.stop(Trial::kReal) && !is_too_costly;
+    const std::string reached(result.probes.begin(), result.probes.end());
+    python.ask(list("add_probes", kernel.id, Value::bytes(reached),
+                    is_cut_short ? report(stop->finding) : Value()));
+  }
   return result;
 }
 

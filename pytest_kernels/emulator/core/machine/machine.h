@@ -59,10 +59,11 @@ struct LaunchResult {
 
   const std::optional<Stop>& stop(Trial trial) const { return stops[int(trial)]; }
 
-  std::array<std::optional<Stop>, 3> stops;  // by Trial
+  std::array<std::optional<Stop>, 4> stops;  // by Trial
   u32 serial = 0;                            // of the real run
   std::string output;                        // of `printf`
   std::vector<Counts> counts;                // by site
+  std::vector<u8> probes;
 };
 
 class Machine {

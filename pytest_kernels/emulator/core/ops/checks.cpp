@@ -1,4 +1,4 @@
-// Instructions for undefined behaviour that the hardware does not detect.
+// Instructions for undefined behaviour that the hardware does not detect, and for coverage.
 #include "ops/lanewise.h"
 #include "schedule/run.h"
 
@@ -49,12 +49,25 @@ void bad_subscript(Wave& wave, const Instr& instr) {
   wave.run.report({"note", "", {{"at", wave.place(instr, lane)}}, index, instr.imm});
 }
 
+// Marks the probe `imm` if `a` is true in some lane, and the next probe if it is false in some.
+void probe(Wave& wave, const Instr& instr) {
+  std::vector<u8>& reached = *wave.run.launch.probes;
+  const std::size_t first = instr.imm;
+  if (reached.size() < first + 2) reached.resize(first + 2);
+  if (reached[first] && (instr.a == kTrue || reached[first + 1])) return;
+  const u32* values = wave.registers.value(instr.a);
+  const Mask holds = lanes_where(wave.width, [&](int lane) { return values[lane] != 0; });
+  reached[first] |= bool(wave.active & holds);
+  reached[first + 1] |= bool(wave.active & ~holds);
+}
+
 }  // namespace
 
 void add_check_handlers(Handlers& handlers) {
   handlers.insert({{"undefined", undefined},
                    {"from_active", from_active},
                    {"settle", settle},
+                   {"probe", probe},
                    {"bad_subscript", bad_subscript}});
 }
 

@@ -13,7 +13,7 @@
 namespace pk {
 
 // Which of a kernel's programs a launch runs. Only the real one's effects are kept.
-enum class Trial { kReal, kScreen, kChecked };
+enum class Trial { kReal, kScreen, kChecked, kProbed };
 
 struct Launch {
   u32 threads() const { return block[0] * block[1] * block[2]; }
@@ -33,6 +33,7 @@ struct Launch {
   Counters* counters = nullptr;
   Observer* observer = nullptr;
   HeapChanges* heap = nullptr;
+  std::vector<u8>* probes = nullptr;  // whether each coverage probe has been reached
 
   std::function<bool(const Finding&)> is_waived;
   std::function<void()> on_pass;

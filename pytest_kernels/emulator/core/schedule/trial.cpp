@@ -38,7 +38,7 @@ std::optional<Finding> try_out(Device& device, const Program& program, const Lau
   inquiry.most_ticks = launch.most_ticks;
   const std::optional<Finding> finding = Run(device, program, launch, inquiry, Pass::kFilter).go();
   for (const auto& buffer : device.touched) {
-    if (!hidden) collect_marks(device, buffer, origins);
+    if (launch.trial == Trial::kChecked) collect_marks(device, buffer, origins);
     buffer->roll_back();
   }
   if (device.marks.empty()) device.truncate_origins(origins);

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from pytest_kernels.emulator.lower import bitwise, integers
+from pytest_kernels.device.markers import COVERAGE_PROBE
+from pytest_kernels.emulator.lower import bitwise, integers, probes
 from pytest_kernels.emulator.lower.code import TRUE, ZERO
 from pytest_kernels.emulator.ptx import choices, special_registers
 from pytest_kernels.emulator.ptx.frame import names_of
@@ -80,6 +81,11 @@ def _trap(step: Step) -> None:
     step.fail("trap", "the kernel executed a trap instruction")
     if step.instruction.opcode == "trap":
         step.code.emit("return", [TRUE])
+
+
+@lowers(COVERAGE_PROBE)
+def _probe(step: Step) -> None:
+    probes.probe(step.code, step.context.program, step.known(0), step.get(1, "b32"))
 
 
 @lowers("nanosleep")

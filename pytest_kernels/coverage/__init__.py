@@ -1,0 +1,1 @@
+"""Which lines and branches of device code the tests reach."""
