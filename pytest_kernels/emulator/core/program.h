@@ -72,6 +72,7 @@ void add_heap_handlers(Handlers&);
 void add_matrix_handlers(Handlers&);
 void add_mbarrier_handlers(Handlers&);
 void add_printing_handlers(Handlers&);
+void add_scoreboard_handlers(Handlers&);
 void add_wait_handlers(Handlers&);
 void add_warp_handlers(Handlers&);
 

@@ -36,6 +36,8 @@ class Descriptor:
     allocated_sgprs: int
     vgprs: int
     agprs: int
+    # Whether the waves of a block may run on different compute units.
+    splits_blocks: bool
     # The MODE register.
     mode: int
 
@@ -68,6 +70,7 @@ class Descriptor:
             allocated_sgprs=16 * (field(48, 6, 4) // 2 + 1),
             vgprs=vgprs,
             agprs=agprs,
+            splits_blocks=bool(field(44, 16, 1)),
             mode=field(48, 12, 8)
             | field(48, 21, 1) << 8
             | field(48, 23, 1) << 9

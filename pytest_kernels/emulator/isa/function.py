@@ -11,6 +11,7 @@ from pytest_kernels.emulator.isa.register_file import RegisterFile
 from pytest_kernels.emulator.isa.sites import Sites
 from pytest_kernels.emulator.isa.step import Step
 from pytest_kernels.emulator.isa.syntax import Instruction
+from pytest_kernels.emulator.isa.waits import WaitChecks
 from pytest_kernels.emulator.lower.code import TRUE, Code, Flushing
 from pytest_kernels.emulator.lower.function import FunctionBuilder
 from pytest_kernels.emulator.program import Program, Unsupported
@@ -29,6 +30,7 @@ class _Lowering:
         self._builder = FunctionBuilder(self._code, self._graph.successors(), ())
         self._registers = RegisterFile(self._builder, self._graph)
         self._sites = Sites(context)
+        self._waits = WaitChecks(context)
 
     def run(self) -> Program:
         values = self._registers.values
@@ -66,7 +68,9 @@ class _Lowering:
     def _instruction(self, instruction: Instruction) -> None:
         step = Step(self._context, self._code, self._registers, instruction)
         allocation.check(step)
+        self._waits.before(step)
         rules.lower(step)
+        self._waits.after(step)
 
     def _fall_through(self, successors: list[int]) -> None:
         code = self._code

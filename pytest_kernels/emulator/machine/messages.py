@@ -11,7 +11,7 @@ from pytest_kernels.cxx.find import SUFFIXES, is_assembly
 from pytest_kernels.cxx.lines import source_text
 from pytest_kernels.device import markers
 from pytest_kernels.device.launch import Dim3
-from pytest_kernels.emulator.machine import native
+from pytest_kernels.emulator.machine import native, wait_messages
 from pytest_kernels.emulator.machine.reports import (
     Event,
     Finding,
@@ -347,6 +347,9 @@ class FindingMessage:
                 f"missing wait: {self._where()} is {verb} while {copy} may be in flight",
                 advice,
             ]
+        if (program := self._launch().kernel.program).sets_exec:
+            roles, where = [event.role for event in self._events], self._spot and self._where()
+            return wait_messages.describe(self._cause, roles, self._amount, where, program.notes)
         if not self._spot:
             wait = f"`s_waitcnt {self._cause}({self._amount})`"
             return [

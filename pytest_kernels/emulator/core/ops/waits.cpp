@@ -1,5 +1,6 @@
 // Finds uses of a load's result that no `s_waitcnt` separates from the load.
 #include "ops/access.h"
+#include "ops/footprints.h"
 
 namespace pk {
 namespace {
@@ -85,39 +86,16 @@ void require_loaded(Wave& wave, const Instr& instr) {
          {"use", wave.place(instr, lane)}, {}, queue.issued_after(tickets[lane]));
 }
 
-// The LDS bytes that some lanes of one instruction access.
-struct LdsAccess {
-  Mask lanes = 0;
-  u32 size, lowest = ~u32{0}, highest = 0, addresses[kLanes];
-
-  // The first lane that touches the load's bytes, or -1.
-  int lane_in(const LdsLoad& load) const {
-    if (u64(highest) + size <= load.first || lowest >= u64(load.first) + kLanes * load.stride)
-      return -1;
-    for (Mask left = lanes; left; left &= left - 1)
-      if (load.overlaps(addresses[first_lane(left)], size)) return first_lane(left);
-    return -1;
-  }
-};
-
-LdsAccess lds_part(const Wave& wave, const Instr& instr) {
-  const Registers& registers = wave.registers;
-  LdsAccess access;
-  access.size = u32(instr.imms[1]);
-  each_lane(wave.active, [&](int lane) {
-    const bool is_flat = registers.wide[instr.a];
-    const u64 address =
-        is_flat ? registers.value<u64>(instr.a)[lane] : registers.value(instr.a)[lane];
-    if (!registers.value(instr.b)[lane] || (is_flat && address >> 32 != kLdsAperture)) return;
-    access.lanes |= lane_bit(lane);
-    access.addresses[lane] = u32(address + instr.imm);
-    access.lowest = std::min(access.lowest, access.addresses[lane]);
-    access.highest = std::max(access.highest, access.addresses[lane]);
-  });
-  return access;
+// The first lane of an access that touches the load's bytes, or -1.
+int lane_in(const Footprint& access, const LdsLoad& load) {
+  const u64 first = u64(kLdsAperture) << 32 | load.first;
+  for (Mask left = access.lanes_in(first, first + kLanes * load.stride); left; left &= left - 1)
+    if (load.overlaps(u32(access.addresses[first_lane(left)]), access.size))
+      return first_lane(left);
+  return -1;
 }
 
-void check_lds_loads(Wave& wave, const Instr& instr, const Wave& loader, const LdsAccess& access) {
+void check_lds_loads(Wave& wave, const Instr& instr, const Wave& loader, const Footprint& access) {
   const bool is_own = &loader == &wave;
   const Issuer issuer = Issuer(instr.imms[2]);
   const u64 barriers = wave.block.barriers;
@@ -125,12 +103,12 @@ void check_lds_loads(Wave& wave, const Instr& instr, const Wave& loader, const L
     if (is_own ? load.is_complete() || issuer == kLdsLoad : load.completed_at < barriers) continue;
     // If nothing at all orders the two waves, this is an ordinary race, and is reported as one.
     if (!is_own && load.issued_at == barriers && !load.is_signalled) continue;
-    const int lane = access.lane_in(load);
+    const int lane = lane_in(access, load);
     if (lane < 0) continue;
     if (is_own && load.is_builtin && issuer == kCompiler) {
       wait_for(wave, load);
     } else if (const Region* region = find_local(wave.block.lds, load.first)) {
-      const u32 address = std::max(access.addresses[lane], load.first);
+      const u32 address = std::max(u32(access.addresses[lane]), load.first);
       report(wave, is_own ? "own-wave" : "other-wave", load.place, load.was_in_doubt,
              {"use", wave.place(instr, lane)}, region->spot(address - region->base), 0);
     }
@@ -154,7 +132,7 @@ void before_access(Wave& wave, const Instr& instr) {
   const auto& waves = wave.block.waves;
   const auto is_idle = [](const auto& each) { return each->in_flight.lds_loads.empty(); };
   if (std::all_of(waves.begin(), waves.end(), is_idle)) return;
-  if (const LdsAccess access = lds_part(wave, instr); access.lanes)
+  if (const Footprint access = footprint_in(Space::kLds, wave, instr); access.lanes)
     for (const auto& loader : waves) check_lds_loads(wave, instr, *loader, access);
 }
 

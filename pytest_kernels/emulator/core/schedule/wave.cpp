@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "memory/scoreboard.h"
 #include "schedule/run.h"
 
 namespace pk {
@@ -103,8 +104,11 @@ Wave::Wave(Run& run, Block& block, u32 index)
   }
 }
 
+Wave::~Wave() = default;
+
 void Wave::start() {
   in_flight.clear();
+  if (scoreboard) scoreboard->clear();
   if (!frames.empty() || !parked.empty()) {  // the wave was stopped
     frames.clear();
     parked.clear();

@@ -16,6 +16,7 @@ namespace pk {
 
 class Run;
 struct Block;
+struct Scoreboard;
 
 inline u64 mix(u64 hash, u64 value) {
   return (hash ^ value ^ hash >> 29) * 0x9e3779b97f4a7c15u + 1;
@@ -90,6 +91,7 @@ struct Wave {
   enum Cycle { kNoCycle, kAlone, kThroughBarriers };
 
   Wave(Run& run, Block& block, u32 index);
+  ~Wave();
 
   void start();
   Frame& enter(u32 function, Mask lanes);
@@ -139,6 +141,7 @@ struct Wave {
   // lanes of the current load that run past the end of their region.
   u32 since_write = 0;
   Mask overruns = 0;
+  std::unique_ptr<Scoreboard> scoreboard;  // null until machine code needs it
 
   struct {
     Place place;
