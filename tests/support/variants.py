@@ -1,5 +1,6 @@
 """A `gpu` for each toolchain, wave size and optimisation level that shapes the IR differently."""
 
+import contextlib
 import functools
 from pathlib import Path
 
@@ -35,11 +36,17 @@ def builddir_fixture(request, shared_builddir):
     return Path(request.config.getoption("kernel_builddir") or shared_builddir).absolute()
 
 
-@pytest.fixture(name="gpu")
-def gpu_fixture(request, variant, builddir):
+@contextlib.contextmanager
+def opened_gpu(request, variant, builddir):
     toolchain, arch, *flags = variant.split()
     hipcc = request.getfixturevalue("recent_hipcc") if toolchain == "recent" else None
     level = flags.pop(0) if flags and flags[0] in ("auto", "isa") else "ir"
     state = GpuState(_device(builddir, hipcc, arch, tuple(flags), level))
     yield Gpu(state, Preset(request.path.parent))
     state.close()
+
+
+@pytest.fixture(name="gpu")
+def gpu_fixture(request, variant, builddir):
+    with opened_gpu(request, variant, builddir) as gpu:
+        yield gpu

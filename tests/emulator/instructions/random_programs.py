@@ -17,19 +17,19 @@ _OPERATIONS = (
     "({} & 4 ? {} : {})",
 )
 _SCALARS = {"a": "u32", "b": "u32", "c": "u8", "d": "short", "e": "u64"}
-_ARRAYS = {"p": ("u32", 4), "q": ("u8", 8), "r": ("u16", 37)}
 
 
-class _Writer:
-    def __init__(self, seed, number):
+class Writer:
+    def __init__(self, seed, number, byte_count=8):
         self._rng = random.Random(f"{seed} {number}")
         self._number = number
+        self._arrays = {"p": ("u32", 4), "q": ("u8", byte_count), "r": ("u16", 37)}
 
     def _place(self, depth):
         if self._rng.random() < 0.7:
             return self._rng.choice(list(_SCALARS))
-        name = self._rng.choice(list(_ARRAYS))
-        return f"{name}[{self._value(depth - 1)} % {_ARRAYS[name][1]}]"
+        name = self._rng.choice(list(self._arrays))
+        return f"{name}[{self._value(depth - 1)} % {self._arrays[name][1]}]"
 
     def _value(self, depth=2):
         rng = self._rng
@@ -71,10 +71,10 @@ class _Writer:
             return f"if ({self._test(5)}) a += f{self._number // 3 * 3}(b);"
         return f"{self._place(1)} ^= {self._value()}; a = a * 33 + b;"
 
-    def function(self):
+    def function(self, kind="CALLED"):
         scalars = (f"{t} {v} = x * {self._rng.getrandbits(32)}u;" for v, t in _SCALARS.items())
-        arrays = (f"{t} {v}[{size}] = {{{t}(x), 7}};" for v, (t, size) in _ARRAYS.items())
-        sums = (f"for (u32 each : {v}) a = a * 31 + each;" for v in _ARRAYS)
+        arrays = (f"{t} {v}[{size}] = {{{t}(x), 7}};" for v, (t, size) in self._arrays.items())
+        sums = (f"for (u32 each : {v}) a = a * 31 + each;" for v in self._arrays)
         body = [
             *scalars,
             *arrays,
@@ -83,11 +83,11 @@ class _Writer:
             *sums,
             "return a + b + c + d + e;",
         ]
-        return f"CALLED u32 f{self._number}(u32 x) {{\n" + "\n".join(body) + "\n}\n"
+        return f"{kind} u32 f{self._number}(u32 x) {{\n" + "\n".join(body) + "\n}\n"
 
 
 def source(seed, count):
-    functions = "".join(_Writer(seed, number).function() for number in range(count))
+    functions = "".join(Writer(seed, number).function() for number in range(count))
     choices = "".join(f"which == {number} ? f{number}(x) : " for number in range(count))
     return f"""#include "portable.h"
 {functions}__device__ u32 program(int which, u32 x) {{ return {choices}0; }}
