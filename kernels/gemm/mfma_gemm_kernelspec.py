@@ -92,7 +92,7 @@ dense = mfma_gemm(
         ((a, lda), (b, ldb), c, d, ldc, batch, m, n, k, alpha, beta),
     smoke=[
         axes("fp16", MEDIUM, layout="rrr", epilogue="add_add_relu"),
-        axes("bf16", SMALL, layout="ccr", persistent=True, **mem(3)),
+        axes("bf16", SMALL, layout="ccr", epilogue="add_mul", persistent=True, **mem(3)),
         axes("fp8", SMALL, layout="crr"),
     ],
     extended=[

@@ -40,6 +40,8 @@ def add_probes(
     except (BuildError, CompilerDied) as error:
         reason = str(error).partition("\n")[0]
         return Probed(problem=f"it does not compile with probes ({reason})")
+    except (ValueError, LookupError, RecursionError) as error:  # as from a newer clang
+        return Probed(problem=f"its syntax tree cannot be read ({error!r})")
 
 
 def _without_entries(job: CompileJob, unit: TranslationUnit) -> TranslationUnit:

@@ -74,7 +74,7 @@ _OPTIONS = {
     "cov_fail_under": ("PERCENT", "fail the run if its coverage is less than this"),
     "cov_branch": (_SWITCH, "count branches as well as lines in the percentage of coverage"),
     "cov_omit": ("GLOB", "leave the matching files out of coverage; may be repeated"),
-    "cov_file": ("FILE", "where coverage data is kept (default: .kernel-coverage in the rootdir)"),
+    "cov_file": ("FILE", "where coverage data is kept (default: .kernel-coverage)"),
     "cov_append": (_SWITCH, "add to the coverage data of earlier runs"),
     "no_cov": (_SWITCH, "measure no coverage, whatever other options say"),
     "tools": ("NAME[,NAME…]", f"the tools to enable: {', '.join([*TOOLS, SAMPLER])}"),
@@ -280,7 +280,7 @@ def _coverage(config: pytest.Config) -> CoverageOptions | None:
         fail_under=_last(config, "cov_fail_under", options.read_fail_under, None),
         counts_branches=is_on("cov_branch"),
         omit=[pattern for patterns in omitted for pattern in patterns],
-        data_file=named or config.rootpath / f"{options.DATA_FILE}{suffix}",
+        data_file=named or config.invocation_params.dir / f"{options.DATA_FILE}{suffix}",
         appends=appends,
         needs_data_file=bool(named or appends),
     )
