@@ -89,7 +89,9 @@ def test_findings_show_their_source_and_users_text_stays_text(project, page, bro
     assert browser.execute_script("return performance.getEntriesByType('resource')") == []
 
 
-def test_ten_thousand_cases_make_a_page_of_bounded_size(project, lossy_gemm, page):
+def test_ten_thousand_cases_make_a_page_of_bounded_size(project, lossy_gemm, page, browser):
+    from selenium.webdriver.support.wait import WebDriverWait
+
     from pytest_kernels.report import html
 
     lossy_gemm("dtype='fp32', tile=8, m=16, n=24, k=[8, 12], inputs='positive'")
@@ -100,6 +102,7 @@ def test_ten_thousand_cases_make_a_page_of_bounded_size(project, lossy_gemm, pag
         for n in range(10_000)
     ]
     (project.path / "page.html").write_text(html.page(report), encoding="utf-8")
+    assert (project.path / "page.html").stat().st_size < 3e6
     page.open()
     assert page.texts("#shown") == ["1–50 of 10,000"]
     assert len(page.all("table *")) < 1000
@@ -107,6 +110,13 @@ def test_ten_thousand_cases_make_a_page_of_bounded_size(project, lossy_gemm, pag
     assert page.texts("#cases .id")[0] == "case500_"
     page.all("#text")[0].send_keys("case9999_")
     assert page.texts("#cases .id") == ["case9999_"]
+    # This case's details, and most failures' messages, are unpacked when they are needed.
+    wait = WebDriverWait(browser, 30, poll_frequency=0.05)
+    wait.until(lambda _: page.all("#detail h2"))
+    assert "Counted by the emulator" in page.texts("#detail h3")
+    page.all("#text")[0].clear()
+    page.all("#text")[0].send_keys("worst")
+    wait.until(lambda _: page.texts("#shown") == ["1–50 of 1,000"])
 
 
 def test_a_run_with_no_kernel_test(project, page):

@@ -27,17 +27,34 @@ function groupBy(items, key) {
   return groups;
 }
 
-for (const c of report.cases) {
-  const {axes} = c, dtypes = Object.keys(axes).filter((axis) => axis.endsWith("_dtype"));
-  c.name = c.nodeid.slice(c.nodeid.indexOf("::") + 2);
-  c.dtype = String(axes.dtype ?? axes[dtypes[0]] ?? "–");
-  c.tile = String(axes.tile ?? axes.block ?? "–");
-  c.tier ??= "–";
-  c.words = [c.nodeid, ...c.findings.map((f) => `${f.kind} ${f.message}`)].join(" ").toLowerCase();
-  c.figures = {...c.measurements, ...c.measurements.time};
-  if (c.outputs.length) c.figures.error = Math.max(...c.outputs.map((o) => o.error_over_bound ?? Infinity));
+// report/html.py describes the data. Failures come first.
+let previousId = "";
+const cases = report.rows.map(([shared, rest, labels, ...values], index) => {
+  const nodeid = previousId = previousId.slice(0, shared) + rest;
+  const figures = Object.fromEntries(report.columns.map((key, at) => [key, values[at] && Number(values[at])]));
+  const name = nodeid.slice(nodeid.indexOf("::") + 2);
+  return {...report.shared[labels], index, nodeid, name, figures, words: nodeid.toLowerCase()};
+});
+
+function attach(group, details) {
+  details.forEach((each, at) => {
+    const c = cases[group * report.group + at];
+    c.details = each;
+    c.words = [c.nodeid, ...each.findings.map((f) => `${f.kind} ${f.message}`)].join(" ").toLowerCase();
+  });
 }
-const cases = [...report.cases.filter(isBad), ...report.cases.filter((c) => !isBad(c))];
+
+const unpacked = new Map([[0, attach(0, report.details[0] ?? [])]]);
+function unpack(group) {
+  if (!unpacked.has(group)) {
+    const bytes = Uint8Array.from(atob(report.details[group]), (each) => each.charCodeAt(0));
+    const text = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+    unpacked.set(group, new Response(text).json().then((details) => attach(group, details)));
+  }
+  return unpacked.get(group);
+}
+const groupOf = (c) => Math.floor(c.index / report.group);
+
 const COLUMNS = Object.entries({
   error: "error / bound", vgprs: "VGPRs", spills: "spills", lds_bytes: "LDS", bank_conflicts: "conflicts",
   median_us: "GPU µs", gb_per_s: "GB/s", tflop_per_s: "TFLOP/s",
@@ -46,6 +63,8 @@ const view = {matching: [], page: 0, sort: null, selected: null};
 
 function filter() {
   const words = byId("text").value.toLowerCase().split(/\s+/);
+  const unread = words.some(Boolean) ? cases.filter((c) => c.kind && !c.details) : [];
+  if (unread.length) Promise.all(unread.map(groupOf).map(unpack)).then(filter);
   const chosen = Object.keys(FACETS).map((facet) => [facet, byId(facet).value]).filter(([, value]) => value);
   view.matching = cases.filter((c) => chosen.every(([facet, value]) => c[facet] === value) &&
                                       words.every((word) => c.words.includes(word)));
@@ -94,7 +113,7 @@ function drawCases() {
       tabIndex: 0, ariaSelected: String(c === view.selected), onclick: () => select(c),
       onkeydown: (event) => event.key === "Enter" && select(c),
     },
-    element("td", {}, element("span", {className: `badge ${c.verdict}`}, c.findings[0]?.kind ?? c.verdict)),
+    element("td", {}, element("span", {className: `badge ${c.verdict}`}, c.kind ?? c.verdict)),
     element("td", {className: "id"}, c.name),
     COLUMNS.map(([key]) => element("td", {}, number(c.figures[key]))));
   byId("cases").replaceChildren(
@@ -108,11 +127,13 @@ function drawCases() {
 function select(c) {
   view.selected = c;
   drawCases();
-  byId("detail").replaceChildren(c ? element("div", {}, detail(c)) : "");
+  byId("detail").replaceChildren(c?.details ? element("div", {}, detail({...c, ...c.details})) : "");
+  if (c && !c.details) unpack(groupOf(c)).then(() => view.selected === c && select(c));
 }
 
 function detail(c) {
-  const {kernels = [], worst_lines: worst = {}, time, ...totals} = c.measurements;
+  const {kernels: used = [], worst_lines: worst = {}, time, ...totals} = c.measurements;
+  const kernels = used.map((index) => report.shared[index]);
   const facts = (title, figures) => Object.keys(figures).length > 0 && [
     element("h3", {}, title),
     element("div", {className: "facts"}, Object.entries(figures).map(([name, value]) =>
@@ -121,20 +142,18 @@ function detail(c) {
   return [
     element("h2", {}, c.nodeid), c.reason && element("p", {}, `${c.verdict}: ${c.reason}`),
     c.waived.length > 0 && element("p", {}, `waived: ${c.waived.join(", ")}`),
-    c.findings.map((finding) => [element("pre", {}, withoutMap(finding)), finding.lines.map(excerpt)]),
+    c.findings.map((finding) => [element("pre", {}, finding.message), finding.lines.map(excerpt)]),
     c.outputs.filter((output) => output.map).map(heatMap),
     time && facts("On the GPU", time),
     kernels.map(({entry, ...resources}) => facts(entry, resources)),
     facts("Counted by the emulator", Object.fromEntries(counters)),
     Object.entries(worst).map(([name, lines]) => element("details", {},
       element("summary", {}, `Worst lines for ${name}`),
-      lines.map((at) => element("pre", {}, `${number(at.count).padStart(9)}  ${place(at)}  ${at.text.trim()}`)))),
+      lines.map(([count, index]) => [count, report.shared[index]]).map(([count, at]) =>
+        element("pre", {}, `${number(count).padStart(9)}  ${place(at)}  ${at.text.trim()}`)))),
   ];
 }
 
-// Removes the text map from a mismatch's message, because the page draws a heat map instead.
-const withoutMap = ({kind, message}) =>
-  kind === "mismatch" ? message.replace(/^  map .*\n( +\d* [.+#]+\n)+/gm, "") : message;
 const place = (at) => `${at.path.split("/").pop()}:${at.line}`;
 
 function excerpt(at) {
@@ -171,7 +190,7 @@ function heatMap({name, shape, wrong, map}) {
 }
 
 for (const [facet, plural] of Object.entries(FACETS)) {
-  const values = [...groupBy(report.cases, (c) => c[facet]).keys()];
+  const values = [...groupBy(cases, (c) => c[facet]).keys()];
   byId(facet).append(element("option", {value: ""}, `all ${plural}`), ...values.map((value) => element("option", {value}, value)));
 }
 byId("totals").append(...[...groupBy(cases, (c) => c.verdict)].map(([verdict, own]) =>
