@@ -214,7 +214,7 @@ class HardProblem(Problem):
         rising, falling = with_ties_broken(0.5, 1), with_ties_broken(1, 0.5)
         for name in self.compared:
             is_index = is_integer(self.expected[name].dtype)
-            slack = 0 if is_index else self._allowed(name)
+            slack = 0 if is_index else self._allowed(name) + 2.0**-40
             first, last, own = (r[name].astype(float) for r in (rising, falling, self.expected))
             pairs = (first - last, first - own, last - own)
             arbitrary = np.logical_and.reduce([np.abs(each) > slack for each in pairs])
