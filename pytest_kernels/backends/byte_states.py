@@ -17,11 +17,16 @@ from pytest_kernels.spec import structs
 
 def contents_of(values: NDArray[Any], states: NDArray[np.uint8] | None) -> Contents:
     """`states` has a last axis for an element's bytes. It may be None if all are defined."""
-    if states is None or (states == native.DEFINED).all():
+    if states is None or _are_defined(states):
         return Contents(values)
     flaws = (native.UNWRITTEN, native.UNDEFINED)
     masks = [np.asarray(((states == f) & _data_bytes(values.dtype)).any(-1)) for f in flaws]
     return Contents(values, *(mask if mask.any() else None for mask in masks))
+
+
+def _are_defined(states: NDArray[np.uint8]) -> bool:
+    # A comparison would need an array as large as the buffer.
+    return bool(states.min(initial=native.DEFINED) == states.max(initial=native.DEFINED))
 
 
 def explained(message: FindingMessage, name: str, index: tuple[int, ...]) -> KernelFault:

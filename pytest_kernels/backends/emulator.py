@@ -137,7 +137,9 @@ class EmulatorBackend:
         self._place(memory, values)
         self._input_bytes += 0 if values is None else values.nbytes
         if self._keeps_steps:
-            kept = None if values is None else values.copy()
+            # A case's inputs are read-only, but a plain test may change its own before a replay.
+            may_change = values is not None and (values.flags.writeable or values.base is not None)
+            kept = values.copy() if values is not None and may_change else values
             self._steps.append(functools.partial(self._place, memory, kept))
         return memory
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pytest_kernels.check.conditioning import Conditioning
-from pytest_kernels.check.formats import FP32, FP64, Array, DType, format_of
+from pytest_kernels.check.formats import FP32, FP64, Array, DType, Format, format_of
 from pytest_kernels.check.intervals import find_wrong
 from pytest_kernels.check.magnitudes import finite_magnitude, magnitude_quantile, sample
 from pytest_kernels.check.reference import Reference
@@ -48,6 +48,7 @@ _JUMP_SAMPLES = 8
 _ZEROS_SAMPLES = 4
 # The distinct values that an output needs before their average error says anything.
 _MANY_VALUES = 256
+_PIECE = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -66,19 +67,30 @@ def default_bound(
     `on_average` also limits the root mean square of a 16-bit output's errors.
     """
     with np.errstate(all="ignore"):
-        spacing = format_of(actual.dtype).ulp(reference.expected)
+        format = format_of(actual.dtype)
         if directed_rounding(actual, reference.expected):
-            return Bound(np.asarray(MARGIN * spacing))
-        bound = np.asarray(_ULPS[format_of(actual.dtype).bits] * spacing)
-        del spacing
-        search = _Search(actual, reference, bound, amplification)
-        if not search.wrong:
+            return Bound(np.asarray(MARGIN * format.ulp(reference.expected)))
+        bound = _in_ulps(_ULPS[format.bits], format, reference.expected)
+        if not find_wrong(actual, reference.expected, bound).any():
             return Bound(bound)
+        bound = bound.astype(np.float64, copy=False)
+        search = _Search(actual, reference, bound, amplification)
         reference.require_repeatable()
         search.run()
         tighter = search.limit_average() if on_average else None
         reference.require_repeatable()
         return tighter or Bound(bound)
+
+
+def _in_ulps(count: float, format: Format, expected: Array) -> Array:
+    """A large result takes no temporaries, and is in fp32 where that holds it exactly."""
+    if expected.size <= _PIECE:
+        return np.asarray(count * format.ulp(expected))
+    bound = np.empty(expected.size, np.float64 if format.bits == 64 else np.float32)
+    flat = expected.reshape(-1)
+    for start in range(0, flat.size, _PIECE):
+        bound[start : start + _PIECE] = count * format.ulp(flat[start : start + _PIECE])
+    return bound.reshape(expected.shape)
 
 
 class _Search:

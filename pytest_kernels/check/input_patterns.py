@@ -120,7 +120,7 @@ def generate(name: str, rng: Generator, shape: Shape, dtype: DType) -> Array:
     if key in _FLOAT_PATTERNS and is_integer(dtype):
         raise SpecError(f"the pattern `{name}` needs a floating-point dtype, not {dtype}")
     with np.errstate(invalid="ignore"):
-        values = np.array(PATTERNS[key](rng, shape, dtype), order="C").astype(dtype, copy=False)
+        values = np.asarray(PATTERNS[key](rng, shape, dtype)).astype(dtype, "C")
     if dtype == np.float16 and key not in ("denormal", "wide"):
         # gfx90a's matrix cores flush fp16 subnormals, so a chance one would fail a correct kernel.
         tiny = format_of(dtype).tiny

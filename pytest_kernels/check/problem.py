@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import functools
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
@@ -14,6 +16,7 @@ from pytest_kernels.check.default_bound import Bound, default_bound
 from pytest_kernels.check.formats import Array, DType, format_of, is_integer
 from pytest_kernels.check.intervals import Allowance, find_wrong
 from pytest_kernels.check.mismatch import Comparison, require_match, unwatched
+from pytest_kernels.check.pointwise import is_pointwise
 from pytest_kernels.check.reference import Reference
 from pytest_kernels.check.sparse_inputs import SparseInputs, free_inputs, sparse_inputs
 from pytest_kernels.check.tensors import Tensors
@@ -26,6 +29,9 @@ from pytest_kernels.spec.call_by_name import parameters
 from pytest_kernels.spec.definition import takes_everything
 from pytest_kernels.spec.exploration import ORDINARY
 from pytest_kernels.spec.op import Op, Tolerance, Tolerances
+
+# A pointwise case with more elements than the first is computed in pieces of the second.
+_LARGE, _PIECE = 1 << 22, 1 << 16
 
 
 class Problem:
@@ -175,6 +181,8 @@ class Problem:
 
         It may lack outputs that `check` receives.
         """
+        if self._is_in_pieces:
+            return self._joined(lambda piece: piece.expected)
         results = self._reference({})
         return {name: self._as_expected(name, result) for name, result in results.items()}
 
@@ -198,6 +206,45 @@ class Problem:
             for name in self.expected
             if not (is_whole and name in self.checked and is_integer(self._outputs[name].dtype))
         ]
+
+    @functools.cached_property
+    def _is_in_pieces(self) -> bool:
+        """Whether the case is large, and its reference's fp64 arrays need never exist in full."""
+        first, *others = self.tensors.values()
+        return (
+            math.prod(first.shape) > _LARGE
+            and all(each.shape == first.shape for each in others)
+            and not any(structs.is_struct(each.dtype) for each in self.tensors.values())
+            and self._op.check is None
+            and self._is_pointwise(self._op.reference, "reference")
+        )
+
+    def _is_pointwise(self, function: Any, role: str, *others: str) -> bool:
+        names = [*self._inputs(), *others]
+        return is_pointwise(
+            function, lambda tensor: self._call(function, role, **dict.fromkeys(names, tensor))
+        )
+
+    def _piece(self, start: int) -> Problem:
+        size = math.prod(next(iter(self.tensors.values())).shape)
+        piece = copy.copy(self)
+        for cached in ("expected", "compared", "_stated_bounds"):
+            vars(piece).pop(cached, None)
+        piece._source = source = self._source.piece(slice(start, min(start + _PIECE, size)))
+        piece.tensors, piece._is_in_pieces = source.data, False
+        piece._written = piece._outputs = {name: source.data[name] for name in self._outputs}
+        return piece
+
+    def _joined(self, of_piece: Callable[[Problem], Mapping[str, Array]]) -> dict[str, Array]:
+        shape, whole = next(iter(self.tensors.values())).shape, dict[str, Array]()
+        for start in range(0, math.prod(shape), _PIECE):
+            piece = self._piece(start)
+            for name, values in of_piece(piece).items():
+                if name not in whole:
+                    whole[name] = np.empty(shape, values.dtype)
+                whole[name].reshape(-1)[start : start + _PIECE] = values
+            self._source.is_undefined |= piece._source.is_undefined
+        return whole
 
     def _call(self, function: Callable[..., Any], role: str, /, **extra: Any) -> Any:
         return self._source.call(function, role, **{**self._received, **extra})
@@ -284,6 +331,10 @@ class Problem:
         return np.zeros(self._outputs[name].shape, self._outputs[name].dtype)
 
     def _rejects_zeros_in(self, name: str, tolerance: Tolerances | None) -> bool:
+        # The default bound would measure the conditioning of every element.
+        is_costly = self._is_in_pieces and not self._op.bound and self.hard_inputs == ORDINARY
+        if is_costly and self._piece(0)._rejects_zeros_in(name, tolerance):
+            return True
         if (
             name in self.compared
             and self._compare(name, self._zeros(name), tolerance).wrong().any()
@@ -340,6 +391,8 @@ class Problem:
     @functools.cached_property
     def _stated_bounds(self) -> dict[str, Array]:
         assert self._op.bound
+        if self._is_in_pieces and self._is_pointwise(self._op.bound, "bound", "expected"):
+            return self._joined(lambda piece: piece._stated_bounds)
         result = self._call(self._op.bound, "bound", expected=self._expected_argument())
         floats = [name for name in self.compared if not is_integer(self._outputs[name].dtype)]
         bounds = {}

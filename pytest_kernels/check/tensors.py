@@ -110,6 +110,21 @@ class Tensors:
             scope = functools.partial(self._scope_of, function, role, extra)
             return pytorch.call_either_way(function, scope, role)
 
+    def piece(self, part: slice) -> Tensors:
+        """The same elements of each tensor, as vectors. All must have one shape, and no fields."""
+        piece = copy.copy(self)
+        piece.data = piece.fields = {
+            name: replace(
+                data,
+                shape=(part.stop - part.start,),
+                axis_names=(None,),
+                tile=(None,),
+                values=None if data.values is None else data.values.reshape(-1)[part],
+            )
+            for name, data in self.data.items()
+        }
+        return piece
+
     def write(self, message: str, /) -> None:
         """Receives numpy's warnings about invalid values and division by zero."""
         self.is_undefined |= any(each in message for each in _HIDE_NAN)
@@ -252,7 +267,9 @@ class Tensors:
         if init is None and not isinstance(data.tensor, In | InOut):
             return data
         if not structs.is_struct(data.dtype):
-            return replace(data, values=self._values(name, init, data))
+            values = self._values(name, init, data)
+            values.flags.writeable = False
+            return replace(data, values=values)
         given = dict(by_field(init, name, data.dtype, "init"))
         values, fields = np.zeros(data.shape, data.dtype), data.fields(name)
         for key, view in structs.split(name, values).items():

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from pytest_kernels.check.formats import Array, is_integer
+from pytest_kernels.check.pointwise import pointwise
 from pytest_kernels.device.archs import Target
 from pytest_kernels.findings import SpecError
 from pytest_kernels.ops import elementwise, suite
@@ -39,11 +40,13 @@ def _tanh_gate(x: Array) -> Array:
     return _sigmoid(2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))
 
 
+@pointwise
 def _gelu(x: Array, approximate: str) -> Array:
     gates = {"none": _erf_gate, "erf": _erf_gate, "tanh": _tanh_gate}
     return np.asarray(x * suite.choose(gates, "approximate", approximate)(x))
 
 
+@pointwise
 def _bound(x: Array, expected: Array, gate_error: float, dtype: str, target: Target) -> Array:
     working = suite.working_format(suite.stored(dtype, target))
     # 1 + erf and 1 + tanh cancel below 0, so the gate's error is absolute. The allowance stops
@@ -88,4 +91,4 @@ def _activation(name: str, reference: Callable[..., Array], **defaults: Any) -> 
 
 
 gelu = _activation("gelu", _gelu, approximate="none")
-silu = _activation("silu", lambda x: x * _sigmoid(x))
+silu = _activation("silu", pointwise(lambda x: x * _sigmoid(x)))

@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from pytest_kernels.check.formats import Array, DType, format_of, is_integer, value_range
 from pytest_kernels.check.input_patterns import generate
+from pytest_kernels.check.pointwise import pointwise
 from pytest_kernels.device.archs import Target
 from pytest_kernels.ops import elementwise, suite
 from pytest_kernels.spec.op import Feature, In, Op, Out
@@ -92,12 +93,14 @@ def _init_multiplicand(
     return a
 
 
+@pointwise
 def _add(a: Array, b: Array, alpha: float) -> Array:
     if is_integer(a.dtype) and float(alpha).is_integer():
         alpha = int(alpha)
     return np.asarray(a + (b if alpha == 1 else alpha * b))
 
 
+@pointwise
 def _add_bound(
     a: Array, b: Array, alpha: float, expected: Array, dtype: str, target: Target
 ) -> Array:
@@ -110,6 +113,7 @@ def _add_bound(
     return np.asarray(flushed + suite.subnormals(alpha * b, working) + rounding)
 
 
+@pointwise
 def _mul_bound(a: Array, b: Array, expected: Array, dtype: str, target: Target) -> Array:
     working = suite.working_format(suite.stored(dtype, target))
     smallest = np.abs([a, b, expected]).min(axis=0)

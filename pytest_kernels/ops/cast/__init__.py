@@ -8,6 +8,7 @@ from typing import Any
 from numpy.random import Generator
 
 from pytest_kernels.check.formats import Array
+from pytest_kernels.check.pointwise import pointwise
 from pytest_kernels.device.archs import Target
 from pytest_kernels.ops import elementwise, suite
 from pytest_kernels.ops.cast import inputs as data
@@ -71,8 +72,8 @@ def _needs(**axes: Any) -> Iterator[str]:
 cast = Op(
     name="cast",
     tensors={"x": In("n", dtype="x_dtype", init=_init), "y": Out("n", dtype="y_dtype")},
-    reference=lambda x, **axes: _conversion(axes).apply(x),
-    bound=lambda x, expected, **axes: _conversion(axes).bound(x, expected),
+    reference=pointwise(lambda x, **axes: _conversion(axes).apply(x)),
+    bound=pointwise(lambda x, expected, **axes: _conversion(axes).bound(x, expected)),
     defaults=_DEFAULTS,
     cases=_cases,
     features=_FEATURES,

@@ -45,6 +45,8 @@ from pytest_kernels.spec.metrics import METRICS
 from pytest_kernels.spec.op import In, InOut, Out
 from pytest_kernels.spec.space import Case
 
+_LARGE_BYTES = 64 << 20
+
 
 class Runner:
     """Runs the cases of one spec. `flags` are the compiler flags of the whole run.
@@ -332,11 +334,20 @@ class Runner:
                         for key, field in structs.split(name, outputs[name]).items():
                             if key in problem.expected:
                                 field[waived] = problem.expected[key][waived]
+            _free_if_large(buffers, state)
             try:
                 problem.verify(outputs, self.spec.kernel.tolerance)
             except KernelFault as fault:
                 if not state.waive(tuple(self.spec.waivers), fault):
                     raise
+
+
+def _free_if_large(buffers: Mapping[str, Buffer], state: GpuState) -> None:
+    """Makes room for the reference, unless a dump or a GPU's timing still needs the buffers."""
+    is_needed = state.inputs is not None or state.device.backend.name != "emulator"
+    if not is_needed and sum(each.nbytes for each in buffers.values()) > _LARGE_BYTES:
+        for buffer in buffers.values():
+            locate(buffer)[0].free()
 
 
 def _as_received(
