@@ -85,7 +85,7 @@ class _Packer:
                 "dtype": str(axes.get("dtype", next(dtypes, _NONE))),
                 "tile": str(axes.get("tile", axes.get("block", _NONE))),
             }
-            shared = os.path.commonprefix([previous, nodeid])
+            shared = os.path.commonprefix([previous, nodeid])  # noqa: RUF071
             # JavaScript counts a string in UTF-16 units.
             units = len(shared.encode("utf-16-le", "surrogatepass")) // 2
             yield units, nodeid[len(shared) :], self._index(labels)
