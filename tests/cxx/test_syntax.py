@@ -47,25 +47,26 @@ void host(int* y) {
 """
 
 
-@pytest.mark.parametrize("compiler", ["hipcc", "recent_hipcc", "nvcc"])
-def test_the_tree_is_of_the_text_as_it_is_written(request, tmp_path, shared_builddir, compiler):
-    hipcc = request.getfixturevalue(compiler) if compiler == "recent_hipcc" else None
+@pytest.mark.parametrize("arch", ["gfx90a", "sm_80"])
+def test_the_tree_is_of_the_text_as_it_is_written(tmp_path, shared_builddir, arch):
     for name, text in {"my header.h": HEADER, "k.hip": SOURCE}.items():
         (tmp_path / name).write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
-    wanted = Request(tmp_path / "k.hip", "k", "sm_80" if compiler == "nvcc" else "gfx90a", tmp_path)
-    builder = Builder(shared_builddir, *toolchains(hipcc, None), checks=False)
+    wanted = Request(tmp_path / "k.hip", "k", arch, tmp_path)
+    builder = Builder(shared_builddir, *toolchains(None, None), checks=False)
     functions = builder.device_functions(wanted)
 
     def text(node):
         return " ".join((tmp_path / node.file).read_bytes()[node.start : node.end].decode().split())
 
-    assert [(f.name, f.file, f.line, f.qualifiers) for f in functions] == [
-        ("unused", "my header.h", 6, ()),
-        ("twice", "my header.h", 9, ("implicit", "constexpr")),
-        ("Pair", "k.hip", 6, ()),
-        ("k", "k.hip", 8, ("kernel",)),
-        ("", "k.hip", 23, ()),
+    # Only clang marks a constexpr function as the host's too.
+    assert [(f.name, f.file, f.line, set(f.qualifiers) - {"host"}) for f in functions] == [
+        ("unused", "my header.h", 6, set()),
+        ("twice", "my header.h", 9, {"implicit", "constexpr"}),
+        ("Pair", "k.hip", 6, set()),
+        ("k", "k.hip", 8, {"kernel"}),
+        ("", "k.hip", 23, set()),
     ]
+    assert ["host" in functions[n].qualifiers for n in (0, 2, 3)] == [True, False, False]
     (choice,) = functions[0].child("body").children
     assert choice.qualifiers == ("constexpr",)
     assert [(each.role, text(each)) for each in choice.children] == [
