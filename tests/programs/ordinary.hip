@@ -12,7 +12,8 @@ int main(int argc, char** argv) {
   (void)hipMalloc(&x, 256);
   (void)hipMalloc(&y, 256);
   (void)hipMemcpyToSymbol(HIP_SYMBOL(factor), &three, sizeof three);
-  fill < < < 1, argc > 1 ? 64 : 65 >>> (x);
+  const int threads = argc == 1 ? 65 : 64;
+  fill<<<1, threads>>>(x);
 
   hipModule_t module;
   hipFunction_t scale;

@@ -14,6 +14,7 @@ from elftools.elf.elffile import ELFFile
 
 from pytest_kernels.build import disassemblies
 from pytest_kernels.build.builder import Builder
+from pytest_kernels.build.compilers.amd.code_object import read_target
 from pytest_kernels.build.compilers.amd.hipcc import Hipcc
 from pytest_kernels.device.instance import CStruct, Instance, Parameter, Request, Resources
 from pytest_kernels.emulator.machine.code import code_of
@@ -70,7 +71,7 @@ class Module:
         file = ELFFile(io.BytesIO(image))
         notes = (note for part in file.iter_sections("SHT_NOTE") for note in part.iter_notes())
         metadata = next(msgpack.unpackb(n["n_descdata"]) for n in notes if n["n_type"] == 32)
-        self.arch = re.search(r"gfx[\w-]+", metadata["amdhsa.target"])[0]
+        self.arch = re.search(r"gfx[\w-]+", read_target(image))[0]
         self.kernels = {kernel[".name"]: kernel for kernel in metadata["amdhsa.kernels"]}
         self.exported, self.ready = {}, {}
         symbols = file.get_section_by_name(".symtab").iter_symbols()

@@ -2,17 +2,17 @@
 
 __device__ int launches;
 
-// The wait does not name the register, so the compiler is free to use it first.
+// DPP needs two wait states after its register is written. IR cannot count them between two
+// statements of assembly, since the compiler may put anything there.
 __global__ void own_waits(int is_wrong, const int* x, int* y) {
   int value, t = threadIdx.x;
-  if (is_wrong)
-    asm volatile(
-        "global_load_dword %0, %1, off\n s_waitcnt vmcnt(0)\n v_mov_b32 %0, 0\n"
-        "global_load_dword %0, %1, off\n s_waitcnt vmcnt(0)"
-        : "=v"(value)
-        : "v"(x + t));
-  else
-    asm volatile("global_load_dword %0, %1, off\n s_waitcnt vmcnt(0)" : "=&v"(value) : "v"(x + t));
+  asm volatile("global_load_dword %0, %1, off\n s_waitcnt vmcnt(0)" : "=&v"(value) : "v"(x + t));
+  if (is_wrong) {
+    asm volatile("v_mov_b32 %0, %0" : "+v"(value));
+    asm volatile("v_mov_b32_dpp %0, %0 quad_perm:[0,1,2,3] row_mask:0xf bank_mask:0xf"
+                 : "+v"(value));
+  }
+
   y[t] += value;
   if (t == 0) ++launches;
 }

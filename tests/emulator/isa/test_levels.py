@@ -42,8 +42,16 @@ def test_the_machine_code_gives_the_verdict_that_ir_cannot(gpu):
         run(gpu, "only_machine_code", 2)
 
 
+@on(AUTO[0])
+def test_a_bug_that_only_the_machine_code_shows(gpu):
+    with pytest.raises(KernelFault, match=r"(?s)levels\.hip:11.*levels\.hip:12") as caught:
+        run(gpu, "own_waits", 1)
+    assert caught.value.kind == "missing-wait"
+
+
 @on("system gfx90a")
 def test_ir_alone(gpu):
+    assert np.array_equal(run(gpu, "own_waits", 1), 2 * X)
     with pytest.raises(NotEmulated, match="s_icache_inv") as caught:
         run(gpu, "only_machine_code")
     assert "machine code" not in str(caught.value)
