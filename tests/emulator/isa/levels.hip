@@ -39,8 +39,8 @@ __device__ __attribute__((noinline)) void store(int* to) { *to = 1; }
 __device__ __attribute__((noinline)) void clear(int* to) { *to = 0; }
 #line 41 "levels.hip"
 
-__global__ void calls_library(int which, const int*, int* y) {
-  store(y + 64 * (which == 0));
-  clear(y + 64 * (which == 1));
+__global__ void calls_once(int, const int*, int* y) { store(y + 64); }
+__global__ void calls_twice(int, const int*, int* y) {
+  clear(y + 64);
   clear(y);
 }

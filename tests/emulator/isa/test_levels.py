@@ -59,13 +59,13 @@ def test_ir_alone(gpu):
 
 @on("system gfx90a isa", "recent gfx942 isa")
 def test_a_called_library_function_does_not_hide_the_users_line(gpu):
-    def cited(which):
+    def cited(name):
         with pytest.raises(KernelFault) as caught:
-            run(gpu, "calls_library", which)
+            run(gpu, name)
         return list(map(str, caught.value.lines))
 
-    assert cited(0) == ["levels.hip:43"]
-    assert cited(1) == ["clear in levels.hip", "levels.hip:44", "levels.hip:45"]
+    assert cited("calls_once") == ["levels.hip:42"]
+    assert cited("calls_twice") == ["clear in levels.hip", "levels.hip:44", "levels.hip:45"]
 
 
 def test_counters_say_their_level_and_are_not_compared_across_levels(project):
