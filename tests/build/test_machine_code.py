@@ -71,6 +71,7 @@ def test_lines_in_macros_includes_and_repeats(project, text, plain):
     tensile = '.amdgcn_target "amdgcn-amd-amdhsa--gfx90a:xnack-"\n.amdhsa_code_object_version 5\n'
     tensile += ".ifndef FACTOR\n.set FACTOR, 7\n.endif\n/* a\n   comment */\n"
     tensile += text.replace(MULTIPLY, f"// ends in \\\n{MULTIPLY}")
+    tensile = tensile.replace("\n...\n", "\ncustom.config: {1: 2}\n...\n")
     tensile += '.section .notes,"",@progbits\n.rept 2000\n.long 0\n.endr\n'
     (project.path / "plain.s").write_bytes(tensile.replace("\n", "\r\n").encode("utf-8-sig"))
     result = plain("""

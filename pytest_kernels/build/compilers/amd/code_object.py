@@ -167,8 +167,10 @@ def _metadata(code_object: Path | bytes) -> list[dict[str, Any]]:
     from elftools.common.exceptions import ELFError
 
     try:
-        return [msgpack.unpackb(note) for note in Elf(code_object).notes(_METADATA_NOTE)]
-    except (ELFError, ValueError, IndexError, OverflowError) as error:
+        # A tool's own entries, such as Tensile's `custom.config`, may have numbers as keys.
+        notes = Elf(code_object).notes(_METADATA_NOTE)
+        return [msgpack.unpackb(note, strict_map_key=False) for note in notes]
+    except (ELFError, TypeError, ValueError, IndexError, OverflowError) as error:
         raise ValueError(f"it is truncated or damaged ({error})") from None
 
 
