@@ -113,14 +113,22 @@ class _Search:
             reached, before = self._walk(start, True), sum(map(len, self._targets.values()))
             jumps = [each for each in reached if each.mnemonic in _INDIRECT]
             fixed = {each.address: self._fixed_target(each) for each in jumps}
-            kept = self._kept_addresses()
-            for address, target in fixed.items():
-                self._add_targets(address, kept if target is None else [target])
-            for call in (each for each in reached if each.mnemonic in CALLS):
-                for callee in list(self._successors(call)):
-                    for each in self._walk(callee, False):
-                        if each.mnemonic == "s_setpc_b64" and fixed.get(each.address, 0) is None:
-                            self._add_targets(each.address, [call.next])
+            kept, calls = self._kept_addresses(), [e for e in reached if e.mnemonic in CALLS]
+            # A jump through the registers that calls save their return address in only returns.
+            links = {call.operands[0].registers for call in calls}
+            for jump in jumps:
+                if (target := fixed[jump.address]) is not None:
+                    self._add_targets(jump.address, [target])
+                elif jump.mnemonic in CALLS or jump.operands[0].registers not in links:
+                    self._add_targets(jump.address, kept)
+            return_sites = defaultdict(list)
+            for call in calls:
+                for callee in self._successors(call):
+                    return_sites[callee].append(call.next)
+            for callee, sites in return_sites.items():
+                for each in self._walk(callee, False):
+                    if each.mnemonic == "s_setpc_b64" and fixed.get(each.address, 0) is None:
+                        self._add_targets(each.address, sites)
             if sum(map(len, self._targets.values())) == before:
                 return reached
 
