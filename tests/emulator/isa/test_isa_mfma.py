@@ -43,6 +43,11 @@ KERNELS = Assembly(
             "v_accvgpr_write_b32 a0, v1\nv_accvgpr_write_b32 a1, 1.0\nv_accvgpr_mov_b32 a2, a0\n"
             "v_accvgpr_write_b32 a3, 0\ns_mov_b64 exec, 15\nv_accvgpr_mov_b32 a3, a1"
         ),
+        "held": storing(
+            "v_cvt_f32_u32 v4, v0\nv_mfma_f32_4x4x1f32 a[4:7], v1, v1, 0\n"
+            "v_mfma_f32_4x4x1f32 a[0:3], v4, v4, 0"
+        ),
+        "early": storing("v_cvt_f32_u32 v4, v0\ns_nop 0\nv_mfma_f32_4x4x1f32 a[0:3], v4, v4, 0"),
         "unwritten": storing("v_mfma_f32_4x4x1f32 a[0:3], v1, v1, a[0:3]"),
     }
 )
@@ -71,3 +76,9 @@ def test_an_accumulator_starts_undefined(gpu):
     with pytest.raises(KernelFault) as caught:
         results(gpu, "unwritten")
     assert caught.value.kind == "uninitialized"
+
+
+def test_one_product_gives_the_next_its_two_wait_states(gpu):
+    np.testing.assert_array_equal(results(gpu, "held"), PRODUCTS)
+    with pytest.raises(KernelFault, match="needs 2 wait states"):
+        results(gpu, "early")
