@@ -11,6 +11,8 @@ from support.variants import builddir_fixture, gpu_fixture, on  # noqa: F401
 from pytest_kernels import BuildError, KernelFault, NotEmulated
 
 GFX90A, GFX942, GFX950 = "system gfx90a", "recent gfx942", "recent gfx950"
+# The same builds, run as machine code.
+ISA90A, ISA942, ISA950 = (f"{variant} isa" for variant in (GFX90A, GFX942, GFX950))
 GFX11, GFX12 = "recent gfx1100", "recent gfx1201"
 NAMED = {name: found for names in INSTRUCTIONS.values() for name, found in names.items()}
 
@@ -116,7 +118,7 @@ def assert_equal(got, expected, what=""):
     np.testing.assert_array_equal(got, expected, err_msg=str(what))
 
 
-@on("system gfx908", GFX90A, GFX942, GFX950, GFX11, GFX12)
+@on("system gfx908", GFX90A, GFX942, GFX950, GFX11, GFX12, ISA90A, ISA942, ISA950)
 def test_every_instruction(calls, gpu):
     for instruction in INSTRUCTIONS[gpu.target.arch].values():
         if instruction.is_half_used:
@@ -128,7 +130,7 @@ def test_every_instruction(calls, gpu):
         assert_equal(d, held(instruction, dense @ b + c), instruction.name)
 
 
-@on(GFX90A, GFX942)
+@on(GFX90A, GFX942, ISA90A, ISA942)
 def test_broadcasts(calls):
     for name, rows in BROADCASTS.items():
         instruction = NAMED[name]
@@ -142,7 +144,7 @@ def test_broadcasts(calls):
             assert_equal(d, held(instruction, a[blocks] @ seen + c), (name, cbsz, abid, blgp))
 
 
-@on(GFX942)
+@on(GFX942, ISA942)
 def test_blgp_negates_doubles(calls):
     instruction = NAMED["mfma_f64_16x16x4f64"]
     a, b, c = operands(instruction)
@@ -151,7 +153,7 @@ def test_blgp_negates_doubles(calls):
         assert_equal(d, held(instruction, expected), blgp)
 
 
-@on(GFX942)
+@on(GFX942, ISA942)
 def test_abid_chooses_the_picks(calls):
     for name, sets in PICK_SETS.items():
         instruction = NAMED[name]
@@ -230,7 +232,7 @@ def test_every_8_bit_float(calls, gpu):
         assert_equal(calls.multiply(instruction, instruction.call(), a, b, c), expected)
 
 
-@on(GFX950)
+@on(GFX950, ISA950)
 def test_block_scales(calls):
     for size, *formats in SCALED:
         instruction = scaled(size, *formats)
@@ -247,7 +249,7 @@ def test_block_scales(calls):
         assert_equal(d, held(instruction, (a * a_scales.T) @ (b * b_scales) + c), call)
 
 
-@on(GFX950)
+@on(GFX950, ISA950)
 def test_constant_zero_scales_mean_none(calls):
     instruction = scaled(16, 0, 1)
     a, b, c = operands(instruction)
