@@ -53,7 +53,7 @@ class WaitStateChecks:
                     continue
                 seen[address] = passed
                 hazard = self._hazards.between(first, second, registers)
-                # An MFMA that follows another waits for its passes, of which there are at least two.
+                # An MFMA that follows another waits for its passes, which are at least two.
                 is_held = first.unit != last.unit == second.unit == Unit.MFMA
                 if hazard and passed + is_held < hazard.wait_states:
                     yield address, hazard.wait_states - passed, hazard
