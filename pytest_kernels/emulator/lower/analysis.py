@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 
 from pytest_kernels.emulator.lower.code import Code, Reg, WaveOp
@@ -57,6 +57,18 @@ class Sources:
             found |= new
             pending += new
         return found
+
+    def reach(self, root: Reg, wanted: Collection[Reg]) -> bool:
+        """Whether `of([root])` holds a wanted register. It looks at the nearest sources first."""
+        found, queue = {root}, [root] if wanted else []
+        for reg in queue:
+            if reg in wanted:
+                return True
+            for source in self._direct.get(reg, ()):
+                if source not in found:
+                    found.add(source)
+                    queue.append(source)
+        return False
 
     def first_alike(self, reg: Reg) -> Reg:
         """The first register that the same operations compute from the same values."""

@@ -36,7 +36,7 @@ class LoopBody:
         return all(
             maker
             and maker.name.startswith(("add", "sub", "shl", "lshr", "ashr"))
-            and self._sources.of(maker.ins).isdisjoint(regardless_of)
+            and not any(self._sources.reach(reg, regardless_of) for reg in maker.ins)
             for maker in makers
         )
 
@@ -46,9 +46,13 @@ class LoopBody:
 
     def follows_links(self, read: WaveOp, address: set[Reg]) -> bool:
         """Whether each iteration replaces a register of `address` by what `read` gave."""
+        if address.isdisjoint(read.outs):
+            return False
+        reach = self._sources.reach
         for phi in address & {*self._next_values}:
-            each = [self._sources.of([reg]) for reg in self._next_values[phi]]
-            if all(phi not in found and not found.isdisjoint(read.outs) for found in each):
+            if all(
+                not reach(reg, [phi]) and reach(reg, read.outs) for reg in self._next_values[phi]
+            ):
                 return True
         return False
 
