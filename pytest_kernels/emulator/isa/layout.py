@@ -29,7 +29,7 @@ def new_program(kernel: KernelEntry, descriptor: Descriptor, architecture: Archi
     scratch_bytes = descriptor.scratch_bytes + descriptor.has_dynamic_stack * _DYNAMIC_STACK_BYTES
     if scratch_bytes > MAX_LOCAL_BYTES:
         raise Unsupported(f"{scratch_bytes} bytes of scratch memory for each thread")
-    hidden = ((kind.removeprefix("hidden_"), *rest) for kind, *rest in kernel.hidden_arguments)
+    hidden = ((kind.removeprefix("hidden_"), at, n) for kind, at, n in kernel.hidden_arguments)
     return Program(
         sets_exec=True,
         code_object_version=5,
