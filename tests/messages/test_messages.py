@@ -1,5 +1,5 @@
 """The whole text of each kind of failure. NAME.hip is a wrong copy kernel, and NAME.txt its text.
-A source with `main` is a whole program instead.
+NAME.s is one in assembly, and a source with `main` is a whole program.
 
 `UPDATE_MESSAGES=1 pytest tests/messages` rewrites the texts. Read the diff before you commit it.
 """
@@ -16,13 +16,14 @@ import pytest
 from pytest_kernels.findings import KINDS
 
 FOLDER = Path(__file__).parent
-NAMES = sorted(path.stem for path in FOLDER.glob("*.hip"))
+SOURCES = {path.stem: path for path in FOLDER.iterdir() if path.suffix in (".hip", ".s")}
+NAMES = sorted(SOURCES)
 SPEC = """
 from pytest_kernels import In, Kernel, Launch, Op, Out
 
 copy = Kernel(
     op=Op({{"x": In("n"), "y": Out("n")}}, reference=lambda x: x),
-    source="copy.hip",
+    source="{source}",
     entry="copy",
     args="x, y",
     launch=Launch(grid=1, block=128),
@@ -34,8 +35,10 @@ KEYWORDS = {"budget": "budget=dict(bank_conflicts=0),"}
 
 
 def kernels_failure(project, name):
-    project.write("copy_kernelspec.py", SPEC.format(keywords=KEYWORDS.get(name, "")))
-    shutil.copy(FOLDER / f"{name}.hip", project.path / "copy.hip")
+    source = f"copy{SOURCES[name].suffix}"
+    project.write("copy_kernelspec.py", SPEC.format(source=source, keywords=KEYWORDS.get(name, "")))
+    shutil.copy(SOURCES[name], project.path / source)
+    shutil.copy(FOLDER / "descriptor.inc", project.path)
     options = ["-m", "smoke", "--kernel-json=report.json"]
     if name == "regression":
         assert project.run(*options, "--kernel-save=old.json", "--kernel-flags=-DOLD").ret == 0
@@ -55,7 +58,7 @@ def programs_failure(project, name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_whole_message(project, name):
-    is_program = "int main(" in (FOLDER / f"{name}.hip").read_text(encoding="utf-8")
+    is_program = "int main(" in SOURCES[name].read_text(encoding="utf-8")
     text, findings = (programs_failure if is_program else kernels_failure)(project, name)
     expected = FOLDER / f"{name}.txt"
     if os.environ.get("UPDATE_MESSAGES"):

@@ -1,4 +1,5 @@
 """`s_waitcnt` in machine code. Each kernel passes with its count, and fails with one more."""
+# ruff: noqa: E501  (the tables have one kernel to a line)
 
 import re
 
@@ -141,3 +142,27 @@ def test_what_needs_no_wait_passes(gpu):
 def test_a_waiver_may_name_the_weak_wait(gpu):
     line = KERNELS.line_of(gpu, "in_order_weak", "vmcnt")
     run(gpu, "in_order_weak", allow={f"missing-wait@{line}": "it is on purpose"})
+
+
+ADD = """
+    s_load_dwordx4 s[8:11], s[0:1], 0; s_load_dwordx2 s[12:13], s[0:1], 16
+    v_lshlrev_b32 v0, 2, v0; s_waitcnt lgkmcnt(SCALARS_LEFT)
+    global_load_dword v1, v0, s[8:9]; global_load_dword v2, v0, s[10:11]; s_waitcnt vmcnt(LOADS_LEFT)
+    v_add_u32 v1, v1, v2; s_waitcnt lgkmcnt(0); global_store_dword v0, v1, s[12:13]
+"""
+SUM = Assembly()
+SUM.add("add", ADD.replace(";", "\n"), prologue="")
+
+
+@on("system gfx90a", "recent gfx942")
+def test_counts_that_are_given_as_defines(gpu):
+    def add(loads_left=0, scalars_left=0):
+        z, defines = gpu.out(64, "int32"), {"LOADS_LEFT": loads_left, "SCALARS_LEFT": scalars_left}
+        SUM.run(gpu, "add", X, X * X, z, defines=defines)
+        return z.numpy()
+
+    assert (add() == (X + X * X)[:64]).all()
+    for change, use in (({"loads_left": 1}, "v_add_u32"), ({"scalars_left": 1}, "global_load")):
+        with pytest.raises(KernelFault, match=rf"use +{SUM.line_of(gpu, 'add', use)}\b") as caught:
+            add(**change)
+        assert caught.value.kind == "missing-wait"
