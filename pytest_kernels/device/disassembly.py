@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgpack
 
 # The version of the stored form.
-FORMAT = 1
+FORMAT = 2
 
 # A file, line, column and function. A relative file name is relative to the request's folder.
 Place = tuple[str, int, int, str]
@@ -61,7 +61,8 @@ class Disassembly:
     kernels: Mapping[str, KernelEntry]
     # Sorted by address.
     objects: Sequence[DataObject]
-    code_object_version: int
+    # The (hash, text) of each constant format string, if `printf` is buffered.
+    printf_formats: Sequence[tuple[int, bytes]]
 
     def to_bytes(self) -> bytes:
         packed: bytes = msgpack.packb(vars(self), unicode_errors="surrogateescape")

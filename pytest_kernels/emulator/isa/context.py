@@ -24,7 +24,7 @@ class Context(Tables):
         self.graph = blocks.graph_from(disassembly, start, self.descriptor.vgprs)
         self.initial_mode = Mode(self.descriptor.mode)
         self.modes = modes_in(self.graph, self.initial_mode)
-        program = layout.new_program(self.kernel, self.descriptor, self.architecture)
+        program = layout.new_program(disassembly, name, self.descriptor, self.architecture)
         first = disassembly.lines.get(start)
         super().__init__(program, target, self.positions(first.place if first else 0)[-1:])
         self.variables = Variables(disassembly, program)

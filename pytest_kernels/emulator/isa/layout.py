@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pytest_kernels.device.archs import KIB, Architecture
-from pytest_kernels.device.disassembly import KernelEntry
+from pytest_kernels.device.disassembly import Disassembly
 from pytest_kernels.emulator.isa.descriptor import Descriptor
 from pytest_kernels.emulator.program import MAX_LOCAL_BYTES, Program, Unsupported
 
@@ -25,11 +25,15 @@ _IMPLICIT_OFFSETS = {
 }
 
 
-def new_program(kernel: KernelEntry, descriptor: Descriptor, architecture: Architecture) -> Program:
+def new_program(
+    disassembly: Disassembly, name: str, descriptor: Descriptor, architecture: Architecture
+) -> Program:
     scratch_bytes = descriptor.scratch_bytes + descriptor.has_dynamic_stack * _DYNAMIC_STACK_BYTES
     if scratch_bytes > MAX_LOCAL_BYTES:
         raise Unsupported(f"{scratch_bytes} bytes of scratch memory for each thread")
-    hidden = ((kind.removeprefix("hidden_"), at, n) for kind, at, n in kernel.hidden_arguments)
+    listed = disassembly.kernels[name].hidden_arguments
+    hidden = [(kind.removeprefix("hidden_"), at, size) for kind, at, size in listed]
+    buffers_printf = any(kind == "printf_buffer" for kind, _, _ in hidden)
     return Program(
         sets_exec=True,
         code_object_version=5,
@@ -40,5 +44,6 @@ def new_program(kernel: KernelEntry, descriptor: Descriptor, architecture: Archi
             for kind, at, size in hidden
             if kind in _IMPLICIT_OFFSETS
         ],
+        printf_formats=list(disassembly.printf_formats) if buffers_printf else None,
         writes_through=not architecture.has_scope_bits,
     )

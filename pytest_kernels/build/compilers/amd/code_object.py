@@ -150,6 +150,13 @@ def kernel_metadata(code_object: Path | bytes) -> list[dict[str, Any]]:
     return kernels
 
 
+def printf_formats(code_object: bytes) -> list[tuple[int, bytes]]:
+    """The hash and text of each constant format string of a buffered `printf`."""
+    entries = (each for note in _metadata(code_object) for each in note.get("amdhsa.printf", ()))
+    found = (re.fullmatch(r"0:0:([\da-f]+),(.*)", str(each), re.DOTALL) for each in entries)
+    return [(int(each[1], 16), each[2].encode(errors="surrogateescape")) for each in found if each]
+
+
 def read_target(code_object: bytes) -> str:
     """The target, such as `amdgcn-amd-amdhsa--gfx90a:xnack-`."""
     for note in _metadata(code_object):

@@ -24,8 +24,6 @@ _INSTRUCTION = re.compile(r"^\s+(\S.*?)\s*// ([\dA-F]{12}):((?: [\dA-F]{8})+)", 
 _POSITION = re.compile(r"^(.*):(\d+):(\d+)$", re.MULTILINE)
 _DESCRIPTOR_BYTES = 64
 _ENTRY_OFFSET = slice(16, 24)
-# This byte of the ELF header is 2 for version 4.
-_ABI_VERSION = 8
 
 
 def disassemble(
@@ -55,7 +53,7 @@ def disassemble(
         functions=elf.functions(),
         kernels=dict(_kernels(image, elf)),
         objects=_objects(elf),
-        code_object_version=image[_ABI_VERSION] + 2,
+        printf_formats=code_object.printf_formats(image),
     )
 
 

@@ -308,7 +308,7 @@ template <Space kSpace> void store(Wave& wave, const Instr& instr) {
     if (const Program& program = wave.run.program; program.sets_exec && region.can_race()) {
       if (program.has_polls && has_one_address(wave, group.offsets, group.lanes))
         flags = group.lanes;
-      signals |= flags != 0;
+      signals |= flags && !wave.since_write;
       flags |= possible_flags(wave, group);
       release_before_write(wave, region, flags);
     }
