@@ -12,6 +12,8 @@ _SHF_WRITE, _SHF_ALLOC, _SHF_EXECINSTR = 1, 2, 4
 _SECTION_BITS = 40
 _STO_CUDA_MANAGED = 4
 
+_LITERALS = (".str", "__PRETTY_FUNCTION__", "__FUNCTION__", "__func__", "__const.")
+
 
 class Elf:
     """A linked, little-endian ELF file, read by address. A cubin gets made-up addresses."""
@@ -40,7 +42,8 @@ class Elf:
     def data(self) -> Iterator[tuple[str, range, bool]]:
         """The name and addresses of each variable, and whether it is constant.
 
-        The bytes that no variable covers are named after their section.
+        The bytes that no variable covers are named after their section. So are the compiler's
+        literals, since code may use the start of one as the end of the one before.
         """
         for index, section in enumerate(self._sections):
             flags, at = section["sh_flags"], section["sh_addr"]
@@ -49,15 +52,16 @@ class Elf:
                 continue
             is_constant, end = not flags & _SHF_WRITE, at + section["sh_size"]
             sized = (s for s in self._symbols if s["st_shndx"] == index and s["st_size"])
+            sized = (s for s in sized if not s.name.startswith(_LITERALS))
             for symbol in sorted(sized, key=lambda each: (each["st_value"], -each["st_size"])):
                 start = symbol["st_value"]
                 if start > at:
-                    yield section.name, range(at, start), is_constant
+                    yield f"{section.name}.{at}", range(at, start), is_constant
                 if start >= at:  # otherwise it is an alias
                     at = start + symbol["st_size"]
                     yield symbol.name, range(start, at), is_constant
             if at < end:
-                yield section.name, range(at, end), is_constant
+                yield f"{section.name}.{at}", range(at, end), is_constant
 
     def read(self, address: int, size: int) -> bytes:
         """Empty where the file holds no bytes, as in `.bss`."""

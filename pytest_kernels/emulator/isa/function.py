@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.disassembly import Disassembly
-from pytest_kernels.emulator.isa import allocation, entry, grid_barrier, heap, rules
+from pytest_kernels.emulator.isa import allocation, choices, entry, grid_barrier, heap, rules
 from pytest_kernels.emulator.isa.blocks import ENTRY, label
 from pytest_kernels.emulator.isa.context import Context
 from pytest_kernels.emulator.isa.register_file import RegisterFile
@@ -30,6 +30,7 @@ class _Lowering:
         self._builder = FunctionBuilder(self._code, self._graph.successors(), ())
         self._registers = RegisterFile(self._builder, self._graph)
         self._sites = Sites(context)
+        self._choices = choices.starts_in(context)
         self._waits = WaitChecks(context)
 
     def run(self) -> Program:
@@ -70,6 +71,8 @@ class _Lowering:
         allocation.check(step)
         self._waits.before(step)
         rules.lower(step)
+        if instruction.address in self._choices:
+            self._registers.settle_exec()
         self._waits.after(step)
 
     def _fall_through(self, successors: list[int]) -> None:

@@ -124,6 +124,13 @@ class RegisterFile:
             self.values.write(register + _KEPT, value)
             self._unmerged.discard(register)
 
+    def settle_exec(self) -> None:
+        """Makes `exec` defined as a scalar. The lanes' own bits of it stay as they are."""
+        mask = values.join(self._code, [self.read(each) for each in _EXEC])
+        mask = self._code.op("settle", mask, imms=(True,), wide=True)
+        for register, word in zip(_EXEC, values.split(self._code, mask), strict=True):
+            self.values.write(register, word)
+
     def write_exec(self, mask: Reg) -> None:
         for register in sorted(self._unmerged):
             self.write_all_lanes(register, self.read_all_lanes(register))

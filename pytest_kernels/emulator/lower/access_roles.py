@@ -33,6 +33,7 @@ class Role(IntFlag):
     WRITES_BACK = 256
     COMBINED = 512
     SCALAR = 1024
+    WIDENED = 2048  # defined in core/ops/access_races.cpp
 
 
 def _is_atomic(op: WaveOp) -> bool:

@@ -56,4 +56,14 @@ def _first_guesses(code: Code, sources: Sources) -> Iterator[WaveOp]:
     # The first attempt may be made before the loop, which then starts from its result.
     for swap, regs in expected.items():
         if not retried.isdisjoint(swap.outs):
-            yield from filter(None, (code.made_by(reg, *_LOADS) for reg in regs))
+            loads = [*filter(None, (code.made_by(reg, *_LOADS) for reg in regs))]
+            if _is_rounded_down(code, sources, swap.ins[0]):
+                for op in (swap, *loads):
+                    op.imms[memory.ROLES] |= Role.WIDENED
+            yield from loads
+
+
+def _is_rounded_down(code: Code, sources: Sources, address: Reg) -> bool:
+    """The compiler makes an atomic of 1 or 2 bytes from a swap of the word around it."""
+    masks = filter(None, (code.made_by(reg, "and32") for reg in sources.of_data([address])))
+    return any(code.literal(~3) in mask.ins for mask in masks)

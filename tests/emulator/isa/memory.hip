@@ -23,6 +23,21 @@ __global__ void everywhere(int* y, int rounds, int slot) {
   y[t] = sum_down(&start, t % 7) + 1000 * gridDim.x * blockDim.x;
 }
 
+// The compiler swaps whole words, of which the last reaches past the end of `counts`.
+__global__ void narrow_counts(unsigned short* counts, int size) {
+  __hip_atomic_fetch_add(counts + threadIdx.x % size, 1, __ATOMIC_RELAXED,
+                         __HIP_MEMORY_SCOPE_AGENT);
+}
+
+// Only the lanes from `first` on use their value, but `tanhf` branches on all.
+__global__ void discards(float* y, int first) {
+  __shared__ float staged[65];
+  staged[threadIdx.x + 1] = y[threadIdx.x];
+  __syncthreads();
+  float value = __shfl(tanhf(staged[threadIdx.x]), max(first, int(threadIdx.x)));
+  if (value > 0) y[threadIdx.x] = value;
+}
+
 __global__ void across_the_grid(int* y, int* work) {
   int t = blockIdx.x * blockDim.x + threadIdx.x, count = gridDim.x * blockDim.x;
   work[t] = t;

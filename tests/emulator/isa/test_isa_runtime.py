@@ -1,4 +1,4 @@
-"""hipcc's code for the stack, flat pointers and grid sync."""
+"""hipcc's code for the stack, flat pointers, narrow atomics and the runtime's services."""
 
 import numpy as np
 import pytest
@@ -24,3 +24,19 @@ def test_a_grid_sync_orders_memory(gpu):
     kernel, y = kernel_of(gpu, "memory.hip", "across_the_grid"), gpu.out(384, "int32")
     kernel.launch(y, gpu.out(384, "int32"), grid=3, block=128, cooperative=True)
     assert (y.numpy() == np.arange(384)[::-1]).all()
+
+
+def test_a_narrow_atomic_may_share_its_word_with_no_element(gpu):
+    kernel, counts = kernel_of(gpu, "memory.hip", "narrow_counts"), gpu.inout(np.zeros(3, "u2"))
+    kernel.launch(counts, 3, grid=2, block=6)
+    assert counts.numpy().tolist() == [4, 4, 4]
+    with pytest.raises(KernelFault, match=r"out-of-bounds atomic of 4 bytes at `counts` \+ 4"):
+        kernel.launch(counts, 4, grid=2, block=6)
+
+
+def test_a_math_function_may_branch_on_a_value_that_is_discarded(gpu):
+    kernel, y = kernel_of(gpu, "memory.hip", "discards"), gpu.inout(np.full(64, 0.5, "f4"))
+    kernel.launch(y, 1, grid=1, block=64)
+    assert y.numpy() == pytest.approx(np.tanh(0.5))
+    with pytest.raises(KernelFault, match=r"LDS \+ 0, which nothing had written"):
+        kernel.launch(y, 0, grid=1, block=64)

@@ -5,6 +5,7 @@
 
 #include "ops/access_races.h"
 #include "ops/async_copies.h"
+#include "ops/widened_atomics.h"
 
 namespace pk {
 namespace {
@@ -29,6 +30,9 @@ bool report_stray(Wave& wave, const Instr& instr, const char* role, int lane, co
   const bool is_inside = region && offset >= 0 && u64(offset) + access.size <= region->size;
   // Buffered `printf` puts 8-byte arguments at multiples of 4, whatever alignment the IR claims.
   if (is_inside && region->unchecked) return true;
+  if (region && !is_inside && (role[0] == 'a' || access.roles & kPoll) &&
+      foreign_bits(wave, access, *region, offset))
+    return wave.overruns |= lane_bit(lane), false;
   if (wave.run.program.sets_exec && region && !is_inside &&
       may_overrun(access, role, *region, offset)) {
     if (role[0] == 'r') wave.overruns |= lane_bit(lane);
@@ -174,6 +178,8 @@ template <Space kSpace> [[gnu::cold]] void load_overrun(Wave& wave, const Instr&
     if (const u32 bits = u32((u64{1} << 8 * count) - (u64{1} << 8 * loaded)))
       wave.registers.set_shadow(reg, lane, bits | wave.registers.shadow_at(reg, lane), origin);
   }
+  if (access.roles & kPoll)
+    define_bits(wave.registers, instr.d, lane, foreign_bits(wave, Access(instr), *region, offset));
 }
 
 template <Space kSpace> void load(Wave& wave, const Instr& instr) {
@@ -195,6 +201,11 @@ template <Space kSpace> void load(Wave& wave, const Instr& instr) {
       each_lane(possible_flags(wave, group),
                 [&](int lane) { observe(wave, lane, access, region, group.offsets[lane], true); });
     if (access.scope == Scope::kPlain || region.space == Space::kPrivate) return;
+    if (access.roles & kPoll)
+      each_lane(group.lanes & wave.registers.undefined[instr.d], [&](int lane) {
+        define_bits(wave.registers, instr.d, lane,
+                    foreign_bits(wave, access, region, group.offsets[lane]));
+      });
     note_poll(wave, instr, group.lanes);
     polls |= region.can_race();
     if (region.can_race())

@@ -3,6 +3,15 @@
 namespace pk {
 namespace {
 
+// The role of a swap that stands for an atomic of 1 or 2 bytes, and of the load before it.
+constexpr u16 kWidened = 2048;
+
+// Other threads may own the rest of that word, so only the bytes that the swap changes are judged.
+bool changes_byte(const Wave& wave, const Instr& instr, int lane, u32 byte) {
+  const auto word = [&](std::size_t n) { return wave.registers.value(instr.ins[n])[lane]; };
+  return instr.ins.size() > 3 && u8((word(2) ^ word(3)) >> 8 * byte);
+}
+
 // Whether a store's value is computed from `read`. lower/access_roles.py lists a store's sources.
 bool is_source(const Wave& wave, const Instr& store, const Touch& read) {
   return std::any_of(store.imms.begin() + kFirstSource, store.imms.end(), [&](i64 source) {
@@ -48,6 +57,7 @@ void judge(Wave& wave, const Instr& instr, Region& region, const u8* suspects, u
   for (u32 byte = 0; byte < access.size && offset + byte < region.size; ++byte) {
     const u64 at = offset + byte;
     if (!suspects[at >> cell_shift(run, region)]) continue;
+    if (access.roles & kWidened && byte < 4 && !changes_byte(wave, instr, lane, byte)) continue;
     touch.byte = u16(byte);
     RaceJudge judge(run.synchronisation, wave.orders, barriers, run.inquiry.verdicts,
                     run.on_conflict, histories[region.base + at], touch,

@@ -9,6 +9,7 @@
 #include "ops/async_copies.h"
 #include "ops/computed.h"
 #include "ops/small_floats.h"
+#include "ops/widened_atomics.h"
 
 namespace pk {
 namespace {
@@ -120,7 +121,9 @@ bool update_lane(Wave& wave, const Instr& instr, const Access& access, Region& r
                  int lane) {
   const Registers& registers = wave.registers;
   const auto operation = Operation(instr.imms[6]);
-  const u32 size = access.size, words = u32(instr.outs.size());
+  const u32 size =
+      u32(std::min<u64>(access.size, region.space == Space::kPrivate ? 8 : region.size - offset));
+  const u32 words = u32(instr.outs.size()), foreign = foreign_bits(wave, access, region, offset);
   for (u32 word = 0; word < words; ++word) {
     u32& out = registers.value(instr.outs[word])[lane] = 0;
     std::memcpy(&out, &region.data[offset + 4 * word], std::min(size, 4u));
@@ -128,6 +131,7 @@ bool update_lane(Wave& wave, const Instr& instr, const Access& access, Region& r
       load_shadow(wave, instr, region, offset + 4 * word, std::min(size, 4u), instr.outs[word],
                   lane);
   }
+  if (foreign) define_bits(registers, instr.d, lane, foreign);
   const Operand old = read_words(registers, instr.outs.data(), words, lane);
   const Operand operand = read_words(registers, &instr.ins[2], words, lane);
   const Operand expected = instr.ins.size() > 2 + words
@@ -145,8 +149,8 @@ bool update_lane(Wave& wave, const Instr& instr, const Access& access, Region& r
                               ? old.value != expected.value
                               : has_identity && !operand.value && !operand.shadow;
   const FloatRules rules{instr.imms[8] != 0, instr.imms[8] && region.space == Space::kGlobal};
-  const u64 result =
-      apply(operation, Type(instr.imms[7]), rules, size, old.value, operand.value, expected.value);
+  const u64 result = apply(operation, Type(instr.imms[7]), rules, access.size, old.value,
+                           operand.value, expected.value);
   const bool changes = std::memcmp(&region.data[offset], &result, size) != 0;
   const bool swap_fails = only_reads && operation == kCompareSwap;
   // An operand that is 0 only by chance still makes a write.
@@ -163,11 +167,20 @@ bool update_lane(Wave& wave, const Instr& instr, const Access& access, Region& r
   // A sum that was never cleared is wrong even if all its terms are 0.
   if (only_reads && kept == old.origin) return false;
 
-  check_writable(wave, instr, region, lane, offset);
+  const bool is_bitwise = operation == kCompareSwap || (operation >= kAnd && operation <= kXor);
+  const bool is_widened = foreign && is_bitwise && !((result ^ old.value) & foreign);
+  if (!is_widened && size < access.size)
+    wave.run.report({"out-of-bounds",
+                     "range",
+                     {{"atomic", wave.place(instr, lane)}},
+                     region.spot(offset),
+                     access.size});
+  if (!is_widened || region.read_only) check_writable(wave, instr, region, lane, offset);
   if (region.space == Space::kGlobal) region.preserve(offset, size);
   note_write(wave, region, changes);
   std::memcpy(&region.data[offset], &result, size);
-  if (!region.all_defined) std::memset(&region.state[offset], kDefined, size);
+  for (u32 byte = 0; !region.all_defined && byte < size; ++byte)
+    if (!(u64{foreign} >> 8 * byte & 1)) region.state[offset + byte] = kDefined;
 
   // A swap takes the operand's undefined bits. If it updates only part of a word, the operand
   // already carries the undefined bits of the rest.
@@ -185,20 +198,31 @@ template <Space kSpace> void update(Wave& wave, const Instr& instr) {
   const Access access(instr);
   for (u32 reg : instr.outs) wave.registers.undefined[reg] &= ~wave.active;
   bool is_shared = false, changes = false;
-  const Mask skipped = each_group<kSpace>(wave, instr, access, "atomic", [&](const auto& group) {
+  const auto update_group = [&](const auto& group, const Access& inside) {
     if (wave.run.has_copies) check_copies(wave, instr, group, true);
     if (wave.run.program.sets_exec && group.region->can_race())
       release_before_write(wave, *group.region, true);
-    filter(wave, instr, access, group, Touch::kUpdate);
+    filter(wave, instr, inside, group, Touch::kUpdate);
     wave.run.synchronisation.before_signal(wave.orders, group.lanes);
     if (access.roles & kUsed) note_read(wave, *group.region), note_poll(wave, instr, group.lanes);
     is_shared |= group.region->can_race();
     each_lane(group.lanes, [&](int lane) {
       changes |= update_lane(wave, instr, access, *group.region, group.offsets[lane], lane);
     });
-  });
+  };
+  const Mask skipped = each_group<kSpace>(wave, instr, access, "atomic",
+                                          [&](const auto& group) { update_group(group, access); });
   each_lane(skipped, [&](int lane) {
     for (u32 reg : instr.outs) wave.registers.value(reg)[lane] = 0;
+  });
+  each_lane(std::exchange(wave.overruns, 0), [&](int lane) {
+    using A = Address<kSpace>;
+    const A address = wave.registers.value<A>(instr.a)[lane] + A(access.displacement);
+    const auto [region, base] = find_region<kSpace>(wave, address);
+    Group<A> group{region, lane_bit(lane), 1, {}};
+    Access inside = access;
+    inside.size = u32(region->size - (group.offsets[lane] = address - base));
+    update_group(group, inside);
   });
   if (wave.run.pass == Pass::kFollow) follow_racy_reads(wave, instr);
   if (is_shared) wave.run.synchronised(wave, access.roles & kUsed, changes);
