@@ -6,71 +6,21 @@ An argument names a build directory to keep.
 import re
 import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-from measure import ROOT, run, show
+from example_launches import best_seconds, gemm, gpu_of, row_sums, seconds, silu
+from measure import run, show
 
-from pytest_kernels.backends.emulator import EmulatorBackend
-from pytest_kernels.build.builder import Builder
-from pytest_kernels.build.compilers.amd.hipcc import Hipcc
-from pytest_kernels.build.compilers.nvidia.nvcc import Nvcc
-from pytest_kernels.device.archs import modelled_target, vendor_of
+from pytest_kernels.device.archs import modelled_target
 from pytest_kernels.emulator import front_ends
-from pytest_kernels.runtime.gpu import Gpu, Preset
-from pytest_kernels.runtime.state import GpuState, SharedDevice
+from pytest_kernels.runtime.gpu import Gpu
 
 CUDA, WAVE64, WAVE32 = ARCHS = "sm_80", "gfx90a", "gfx1030"
-REPEATS = 7
-X = np.random.default_rng(0).integers(-2, 3, 1 << 21).astype(np.float32)
-
-
-def gemm(gpu):
-    kernel, n = gpu.kernel("gemm/gemm.hip", "gemm<float, 32, 64, 8>"), 256
-    a, c = X[: n * n].reshape(n, n), gpu.out((n, n), "float32")
-    arguments = a, a, c, *[n] * 6, 1.0, 0.0
-    return partial(kernel.launch, *arguments, grid=(n // 64, n // 32), block=(16, 16)), c, a @ a
-
-
-def silu(gpu):
-    kernel = gpu.kernel("activation/activation.hip", "activation<Silu, float, 256>")
-    y = gpu.out(X.shape, "float32")
-    return (
-        partial(kernel.launch, X, y, X.size, grid=X.size // 256, block=256),
-        y,
-        X / (1 + np.exp(-X)),
-    )
-
-
-def row_sums(gpu):
-    kernel, rows = gpu.kernel("reduce/reduce.hip", "reduce<Sum, float, float, 256>"), 1024
-    x, y = X.reshape(rows, -1), gpu.out(rows, "float32")
-    return partial(kernel.launch, x, y, x.shape[1], x.shape[1], grid=rows, block=256), y, x.sum(1)
-
-
-def gpu_of(arch: str, folder: Path) -> Gpu:
-    builder = Builder(folder, Nvcc() if arch == CUDA else Hipcc(None), run_id=None, timeout=600)
-    backend = EmulatorBackend(modelled_target(arch, vendor_of(arch)), builder)
-    return Gpu(GpuState(SharedDevice(backend, builder, (), timeout=600)), Preset(ROOT / "kernels"))
-
-
-def seconds(function) -> float:
-    start = time.process_time()
-    function()
-    return time.process_time() - start
 
 
 def compare(case, gpus: dict[str, Gpu]) -> None:
-    """The targets take turns, so that other load on the machine slows them alike."""
-    launches = {}
-    for arch, gpu in gpus.items():
-        launches[arch], output, expected = case(gpu)
-        launches[arch]()
-        np.testing.assert_allclose(output.numpy(), expected, rtol=1e-5)
-    rounds = [[seconds(launches[arch]) for arch in ARCHS] for _ in range(REPEATS)]
-    best = dict(zip(ARCHS, np.min(rounds, axis=0), strict=True))
+    best = best_seconds(case, gpus)
     show(f"{case.__name__} as {CUDA}", best[CUDA], "s")
     show(
         f"  against {WAVE32}, whose waves are as wide", best[CUDA] / best[WAVE32], "x", at_most=1.3

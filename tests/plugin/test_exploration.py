@@ -107,9 +107,7 @@ def test_a_failure_is_shrunk_and_its_line_reproduces_it(project, write):
     path = write(PASTED)
     listed = [item.name for item in project.items("-m", "smoke")]
     output = project.run("-m", "explored", "--kernel-explore=3", "--kernel-seed=5").stdout.str()
-    failures = {
-        name: text for name, text in re.findall(r"_ (\w+)\[\S+ _+\n(.*?rerun: .*?)\n", output, re.S)
-    }
+    failures = dict(re.findall(r"_ (\w+)\[\S+ _+\n(.*?rerun: .*?)\n", output, re.S))
     lines = {name: re.search(r"examples=.*", text)[0] for name, text in failures.items()}
     assert lines["tail"].startswith("examples=[dict(n=10, ")
     assert 'mode="FAST", rows=' in lines["zero"]

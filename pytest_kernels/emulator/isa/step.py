@@ -12,7 +12,7 @@ from pytest_kernels.emulator.isa.context import Context
 from pytest_kernels.emulator.isa.register_file import RegisterFile
 from pytest_kernels.emulator.isa.syntax import EXEC, VCC, Instruction, Operand
 from pytest_kernels.emulator.lower import floats, values
-from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Constant, Reg
+from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Constant, Reg, signed
 from pytest_kernels.emulator.lower.types import DOUBLE, FLOAT, I32, I64, Scalar
 from pytest_kernels.emulator.program import LDS_APERTURE, PRIVATE_APERTURE, Unsupported
 
@@ -81,7 +81,9 @@ class Step:
         if operand.value is not None:
             # A literal is the high half of a double, unlike the inline integers from -16 to 64.
             is_high_half = type_ == DOUBLE and "x" in operand.text and operand.value < 1 << 32
-            return code.literal(operand.value << 32 * is_high_half, is_wide)
+            is_signed = type_ == I64 and self.mnemonic.endswith("_i64")
+            bits = signed(operand.value, 32) if is_signed else operand.value
+            return code.literal(bits << 32 * is_high_half, is_wide)
         if operand.text in _APERTURES and is_wide:
             return code.literal(_APERTURES[operand.text], wide=True)
         if operand.text in _ZERO_TESTS and not is_wide:
