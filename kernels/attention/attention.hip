@@ -25,16 +25,22 @@ __global__ void __launch_bounds__(Queries* Lanes)
   // Lanes past the last query repeat it, because they must still load tiles and reach the barriers.
   size_t mine = (head * seq_q + min(query, seq_q - 1)) * Dim + first_dim;
 
+  // mutate: equivalent `total = 1`: the first tile rescales it by exp(-Inf)
   float q_slice[Slice], acc[Slice] = {}, top = -INFINITY, total = 0;
   for (int d = 0; d < Slice; ++d) q_slice[d] = scale * float(q[mine + d]);
 
   int my_keys = causal ? min(seq_k, query + 1) : seq_k;
+  // mutate: equivalent `= false`, `max(`, `min(seq_q`: they add or drop only masked keys
   int block_keys = causal ? min(seq_k, first_query + Queries) : seq_k;
+  // mutate: equivalent `<= block_keys`: one more tile holds only masked keys
   for (int first_key = 0; first_key < block_keys; first_key += Keys) {
+    // mutate: equivalent `Queries + Lanes`, `Keys * Lanes`: a shorter stride repeats stores
     for (int i = threadIdx.x; i < Keys * Dim; i += Queries * Lanes) {
       size_t at = size_t(first_key) * Dim + i;
       bool inside = first_key + i / Dim < seq_k;
+      // mutate: equivalent constant: a key past the end is masked
       k_tile[i / Dim][i % Dim] = inside ? float(k[at]) : 0.f;
+      // mutate: equivalent constant: a value past the end has a weight of 0
       v_tile[i / Dim][i % Dim] = inside ? float(v[at]) : 0.f;
     }
     __syncthreads();
@@ -42,8 +48,10 @@ __global__ void __launch_bounds__(Queries* Lanes)
     // Every query sees the first key, so `top` is finite from the first tile on.
     float scores[Keys], old_top = top;
     for (int key = 0; key < Keys; ++key) {
+      // mutate: equivalent constant: adding the same to every score leaves their softmax
       float score = 0;
       for (int d = 0; d < Slice; ++d) score += q_slice[d] * k_tile[key][first_dim + d];
+      // mutate: equivalent `warpSize / 2`: a query's lanes lie within half a wave
       for (int mask = Lanes / 2; mask > 0; mask /= 2) score += __shfl_xor(score, mask);
       scores[key] = first_key + key < my_keys ? score : -INFINITY;
       top = fmaxf(top, scores[key]);

@@ -2,6 +2,10 @@
 
 from pytest_kernels import Kernel, Launch, cdiv, ops
 
+instance = dict(dtype="fp16", head_dim=32, tile=(32, 16))
+# The suite has empty sizes only in its extended tier, and this kernel has a branch for them.
+no_keys = dict(batch=1, heads=1, kv_heads=1, seq_q=3, seq_k=0, inputs="random")
+
 attention = Kernel(
     op=ops.attention,
     source="attention.hip",
@@ -12,6 +16,6 @@ attention = Kernel(
     ),
     # A batch of 65,543 takes seconds to emulate, and its indexing is the same in every instance.
     where=lambda batch, dtype: batch < 2**16 or dtype == "fp16",
-    smoke=dict(dtype="fp16", head_dim=32, tile=(32, 16)),
+    smoke=[instance, {**instance, **no_keys}],
     extended=[dict(dtype=["fp32", "fp16"]), dict(dtype="bf16", head_dim=64, tile=(16, 32))],
 )

@@ -14,6 +14,7 @@ template <int Width, class T, class Function>
 __device__ void combine(const T* a, const T* b, T* c, int n, Function function) {
   auto apply = [&](T left, T right) { return T(function(Number<T>(left), Number<T>(right))); };
   int first = (blockIdx.x * blockDim.x + threadIdx.x) * Width;
+  // mutate: equivalent `>= n`: the tail's loop is right for a whole vector too
   if (first + Width > n) {
     for (int i = first; i < n; ++i) c[i] = apply(a[i], b[i]);
     return;

@@ -11,7 +11,7 @@ cast = Kernel(
     smoke=[
         dict(x_dtype=["fp32"], y_dtype=["bf16", "bf8", "int32"], block=256),
         dict(x_dtype=["fp16"], y_dtype=["fp8"], block=256),
-        dict(x_dtype=["fp8"], y_dtype=["fp32"], block=256),
+        dict(x_dtype=["fp8", "bf8"], y_dtype=["fp32"], block=256),
     ],
     extended=[
         dict(x_dtype=["fp64", "int32", "bf8"], y_dtype=["fp16"]),

@@ -29,8 +29,10 @@ __global__ void __launch_bounds__(kThreads)
   int ty = threadIdx.y, tx = threadIdx.x;
 
   float acc[kRows][kCols] = {};
+  // mutate: equivalent `<= k`, `< lda`: further tiles hold only zeros
   for (int k0 = 0; k0 < k; k0 += TileK) {
     load_tile(a_tile, a, lda, m0, k0, m, k);
+    // mutate: equivalent `k, ldb)`: the padding would reach only columns that are not stored
     load_tile(b_tile, b, ldb, k0, n0, k, n);
     __syncthreads();  // The tiles are complete.
     for (int d = 0; d < TileK; ++d) {

@@ -18,6 +18,7 @@ __global__ void __launch_bounds__(Block)
   __syncthreads();
 
   for (int bin = threadIdx.x; bin < bins; bin += Block) {
+    // mutate: equivalent guard: adding 0 changes nothing
     if (counts[bin]) atomicAdd(&y[bin], counts[bin]);
   }
 }

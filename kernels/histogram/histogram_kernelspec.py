@@ -3,7 +3,7 @@
 from pytest_kernels import Kernel, Launch, cdiv, ops
 
 histogram = Kernel(
-    op=ops.histogram,
+    op=ops.histogram.using(clamps=True),
     source="histogram.hip",
     entry="histogram<{dtype}, {block}>",
     args="x, y, n, bins, lo, hi",

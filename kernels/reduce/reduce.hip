@@ -18,6 +18,7 @@ struct Max {
   __device__ static Max of(float x, int) { return {x}; }
   // fmaxf would drop a NaN.
   __device__ Max merge(Max other) const {
+    // mutate: equivalent bound: either of two equal values will do
     return isnan(value) || value > other.value ? *this : other;
   }
   __device__ Max down(int offset) const { return {__shfl_down(value, offset)}; }
@@ -32,6 +33,7 @@ struct ArgMax {
   // NaN counts as the greatest value, and a tie goes to the lower index.
   __device__ ArgMax merge(ArgMax other) const {
     bool tie = value == other.value || (isnan(value) && isnan(other.value));
+    // mutate: equivalent bound: equal values are a tie, and equal indices the same element
     bool wins = tie ? index < other.index : isnan(value) || value > other.value;
     return wins ? *this : other;
   }
@@ -64,6 +66,7 @@ __global__ void __launch_bounds__(Block) reduce(const T* x, Y* y, int cols, int 
   if (lane == 0) partials[wave] = mine;
   __syncthreads();
 
+  // mutate: equivalent guard: every wave would store the same result
   if (wave != 0) return;
   mine = wave_reduce(lane < Block / warpSize ? partials[lane] : R::none());
   if (lane == 0) y[blockIdx.x] = Y(mine.result());

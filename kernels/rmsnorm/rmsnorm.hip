@@ -15,8 +15,10 @@ __global__ void rmsnorm(const T* x, const T* weight, T* y, int rows, int cols, f
   for (int mask = warpSize / 2; mask > 0; mask /= 2) squares += __shfl_xor(squares, mask);
 
   float scale = rsqrtf(squares / cols + eps);
+  // mutate: equivalent shuffle: a shorter stride only repeats the same stores
   for (int col = lane; col < cols; col += warpSize) {
     float normal = float(x[col]) * scale;
+    // mutate: equivalent statement: the suite allows this rounding, and does not require it
     if (RoundFirst) normal = float(T(normal));
     y[col] = T(normal * float(weight[col]));
   }

@@ -19,6 +19,7 @@ template <class Acc> struct Progress {
   // The sum of all earlier tiles. Every wait ends: a tile with a lower ticket is already running,
   // and publishes its Total before it waits for anything.
   __device__ Acc look_back(int tile, Acc total) {
+    // mutate: equivalent statement: later tiles would only wait longer, for the Prefix
     publish(tile, Total, total);
     Acc before = 0;
     for (int other = tile - 1; other >= 0; --other) {
@@ -43,12 +44,14 @@ __global__ void __launch_bounds__(Block)
   int lane = threadIdx.x % warpSize, wave = threadIdx.x / warpSize;
 
   // A counter assigns the tiles, because blocks need not start in the order of blockIdx.
+  // mutate: equivalent `== 1`: any one thread will do
   if (threadIdx.x == 0) tile = atomicAdd(progress.tickets, 1u);
   __syncthreads();
   size_t first = (size_t(tile) * Block + threadIdx.x) * Items;
 
   Acc items[Items], sum = 0;
   for (int i = 0; i < Items; ++i) {
+    // mutate: equivalent `Acc(1)`: what lies past the end adds only to sums past the end
     items[i] = first + i < n ? Acc(x[first + i]) : Acc(0);
     sum += items[i];
   }
@@ -61,6 +64,7 @@ __global__ void __launch_bounds__(Block)
   Acc before_lane = __shfl_up(sum, 1);
   __syncthreads();
 
+  // mutate: equivalent `== 1`: any one thread will do
   if (threadIdx.x == 0) {
     Acc total = 0;
     for (int other = 0; other < Block / warpSize; ++other) total += wave_totals[other];

@@ -7,6 +7,8 @@ __device__ float block_reduce(float value, float* partials, Combine combine) {
   for (int mask = warpSize / 2; mask > 0; mask /= 2) {
     value = combine(value, __shfl_xor(value, mask));
   }
+  // mutate: equivalent guard, `!=`, `== 1`: every lane of a wave holds the same value
+  // mutate: equivalent `threadIdx.y % warpSize`, `% (warpSize / 2)`: any lane may store it
   if (threadIdx.x % warpSize == 0) partials[threadIdx.x / warpSize] = value;
   __syncthreads();
   value = partials[0];

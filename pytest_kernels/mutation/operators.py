@@ -259,7 +259,7 @@ def _accumulators(place: Place) -> Iterator[Edit]:
     if named not in place.variables or place.variables[named].loops >= place.loops:
         return
     target, total = place.text(left), place.text(right)
-    adds = right.operator == "+" or re.match("_*fma", right.name)
+    adds = right.operator == "+" or re.fullmatch("_*fmaf?(_r[nzud])?", right.name)
     if node.operator == "+=":
         total = f"{target} + {place.operand(right) if right.operator != '*' else total}"
     elif not (node.operator == "=" and adds and target in map(place.text, right.children)):

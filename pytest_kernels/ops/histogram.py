@@ -87,6 +87,14 @@ class _Bins:
         x = np.array([self.hi] if low <= self.hi <= high else []).astype(self.dtype)
         return np.asarray(x[x.astype(np.float64) == self.hi])
 
+    def under_hi(self) -> Array:
+        """The greatest value in range, whose position may round up to the number of bins."""
+        low, high = value_range(self.dtype)
+        x = np.array([min(self.hi, high)]).astype(self.dtype)
+        if not is_integer(self.dtype):
+            x = np.concatenate([x, np.nextafter(x, np.array([low], self.dtype))])
+        return np.asarray(x[self.holds(x)][:1])
+
 
 def _bins(dtype: str, target: Target, bins: int, lo: float, hi: float) -> _Bins:
     if not (isinstance(bins, int | np.integer) and bins > 0):
@@ -111,8 +119,9 @@ def _init(inputs: str, shape: tuple[int], rng: Generator, **axes: Any) -> Array:
         return np.full(shape, inside[-1])
     if inputs == "runs":
         return np.sort(x)
-    if inputs in ("outliers", "upper_edge"):
-        others = bins.outside() if inputs == "outliers" else bins.upper_edge()
+    edges = {"outliers": bins.outside, "upper_edge": bins.upper_edge, "under_hi": bins.under_hi}
+    if inputs in edges:
+        others = edges[inputs]()
         return elementwise.strew(x, others) if others.size else x
     if inputs in suite.specials(bins.dtype):
         return elementwise.strew(x, elementwise.special_values(inputs, bins.dtype))
@@ -147,6 +156,7 @@ def _cases(
     bins: int = _USUAL_BINS,
     lo: float = 0,
     hi: float | None = None,
+    clamps: bool = False,
 ) -> Iterator[suite.Case]:
     span = suite.span(tile, block)
     usual = _bins(dtype, target, bins, lo, lo + bins if hi is None else hi)
@@ -176,6 +186,10 @@ def _cases(
             yield {"n": 1027, **coarse, **ranged, "hi": 91}
     if "hi" in used and "hi" not in given:
         yield from _odd_widths(usual, set(used) - set(given))
+    if clamps and not is_integer(usual.dtype):
+        # Subtracting this `lo` from the value under this `hi` rounds to the width of the range.
+        ends = {"lo": -7.0, "hi": 1.0} if {"lo", "hi"} <= {*used} - {*given} else {}
+        yield {"n": n, **ends, "inputs": "under_hi"}
     yield from elementwise.extended_sizes(tier, span, target)
 
 
@@ -197,6 +211,7 @@ histogram = Op(
         "lo": 0,
         "hi": lambda lo, bins: lo + bins,
         "inclusive": False,
+        "clamps": False,
         "inputs": "random",
     },
     cases=_cases,

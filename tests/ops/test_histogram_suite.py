@@ -55,6 +55,21 @@ def test_upper_edge_counts_only_if_inclusive():
     assert "upper_edge" in finding
 
 
+@pytest.mark.parametrize("dtype", ["fp32", "fp64", "fp16", "bf16", "fp8"])
+def test_a_kernel_that_clamps_gets_the_value_under_hi(dtype):
+    def clamped(x, bins, lo, hi):
+        x = x.astype(float)
+        return count(np.minimum((x[(lo <= x) & (x < hi)] - lo) * bins / (hi - lo), bins - 1), bins)
+
+    def unclamped(x, bins, lo, hi):
+        return count((working(x) - np.float32(lo)) * np.float32(bins / (hi - lo)), bins)
+
+    assert not failures(ops.histogram, clamped, used=USED, dtype=dtype, clamps=True)
+    if dtype == "fp32":
+        [finding] = failures(ops.histogram, unclamped, used=USED, dtype=dtype, clamps=True)
+        assert "under_hi" in finding
+
+
 WRONG = {
     "16-bit counters": ("uint8", lambda x, bins: count(x, bins).astype(np.uint16)),
     "signed bytes": ("uint8", lambda x, bins: count(x.view(np.int8), bins)),

@@ -32,7 +32,7 @@ def test_a_transpose_that_loses_its_padding_is_red(project, shipped):
     result.stdout.fnmatch_lines(
         [
             "over budget: bank_conflicts is 992, and must be at most 0",
-            "  transpose.hip:20  992 bank conflicts   *= tile[[]r][[]c];",
+            "  transpose.hip:24  992 bank conflicts   *= tile[[]r][[]c];",
         ]
     )
 
@@ -90,7 +90,7 @@ def test_a_baseline_saved_under_xdist_catches_the_lost_padding(project, shipped)
     result = project.spawn(*selection, "-n2", "--kernel-compare=base.json")
     result.assert_outcomes(passed=1, failed=12)
     result.stdout.fnmatch_lines(
-        ["regression: bank_conflicts went from * to *", "  transpose.hip:20 *", "rerun: *compare=*"]
+        ["regression: bank_conflicts went from * to *", "  transpose.hip:24 *", "rerun: *compare=*"]
     )
 
 

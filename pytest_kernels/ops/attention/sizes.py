@@ -85,6 +85,8 @@ def _arguments(queries: int, keys: int, scope: Mapping[str, Any]) -> Iterator[su
     used, base = scope["used"], _case(queries + 1, keys + 2)
     yield {**base, "batch": 2, "heads": 3}
     yield _case(2, 3, batch=5, heads=2)
+    # With whole tiles, a count of tiles that is one too high makes blocks take the wrong head.
+    yield _case(queries, 3, heads=2)
     if "kv_heads" in used:
         heads = scope["heads"] if "heads" in scope["given"] else 6
         shared = max(each for each in (1, 2) if heads % each == 0)

@@ -83,6 +83,9 @@ std::optional<Finding> Dispatch::execute_metered(Launch& launch) {
     if (!is_named("probes")) continue;
     probes.push_back(machine.variable(request.variables, program, index));
     probes.back()->unchecked = true;
+    // This keeps it out of `Device::touched`, so that it is never rolled back. Code that only the
+    // interleaved schedule runs is reached too, since a finding there fails the test.
+    probes.back()->is_touched = true;
   }
   u64 ticks = 0;
   launch.most_ticks = meter["ticks_left"].as();
