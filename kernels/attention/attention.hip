@@ -31,6 +31,7 @@ __global__ void __launch_bounds__(Queries* Lanes)
 
   int my_keys = causal ? min(seq_k, query + 1) : seq_k;
   // mutate: equivalent `= false`, `max(`, `min(seq_q`: they add or drop only masked keys
+  // mutate: equivalent `, query + Q`: so does this, and no barrier follows the loop
   int block_keys = causal ? min(seq_k, first_query + Queries) : seq_k;
   // mutate: equivalent `<= block_keys`: one more tile holds only masked keys
   for (int first_key = 0; first_key < block_keys; first_key += Keys) {
