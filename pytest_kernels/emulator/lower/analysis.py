@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
@@ -47,16 +48,14 @@ class Sources:
                     pending.append(source)
         return found
 
-    def of_data(self, roots: Iterable[Reg]) -> set[Reg]:
-        """As `of`, but without the conditions of selects, such as `exec`."""
-        found = set(roots)
-        pending = list(found)
-        while pending:
-            is_select = self._code.made_by(pending[-1], "select32", "select64") is not None
-            new = set(self._direct.get(pending.pop(), [])[is_select:]) - found
-            found |= new
-            pending += new
-        return found
+    def without_conditions(self) -> Sources:
+        """Leaves out the conditions of selects. In machine code, `exec` links nearly all values."""
+        data = copy.copy(self)
+        data._direct = {
+            reg: direct[1:] if self._code.made_by(reg, "select32", "select64") else direct
+            for reg, direct in self._direct.items()
+        }
+        return data
 
     def reach(self, root: Reg, wanted: Collection[Reg]) -> bool:
         """Whether `of([root])` holds a wanted register. It looks at the nearest sources first."""

@@ -93,10 +93,13 @@ class FunctionBuilder:
         code = self.code
         sources = analysis.Sources(code)
         live = analysis.remove_unused(code, sources, results)
-        loops = {loop: LoopBody(code, sources, self._loop_blocks(loop)) for loop in self._latches}
+        data = sources.without_conditions() if program.sets_exec else sources
+        loops = {
+            loop: LoopBody(code, sources, data, self._loop_blocks(loop)) for loop in self._latches
+        }
         if program.sets_exec:
-            plain_polls.mark(code, sources, [*loops.values()])
-        access_roles.assign(code, sources, live, [*loops.values()], not program.functions)
+            plain_polls.mark(code, data, [*loops.values()])
+        access_roles.assign(code, data, live, [*loops.values()], not program.functions)
         program.has_polls |= program.sets_exec and access_roles.uses_atomic_result(code)
         store_sources.assign(code, sources, parameters)
         self._note_loop_states(sources, phis_of)

@@ -10,10 +10,11 @@ from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Reg, WaveOp
 
 
 class LoopBody:
-    """`blocks` runs from the loop's header to its latch."""
+    """`blocks` runs from the loop's header to its latch. `data` may leave out conditions."""
 
-    def __init__(self, code: Code, sources: Sources, blocks: range) -> None:
-        self._code, self._sources, self._blocks = code, sources, blocks
+    def __init__(self, code: Code, sources: Sources, data: Sources, blocks: range) -> None:
+        self._code, self._data, self._blocks = code, data, blocks
+        self._is_machine_code = data is not sources
         self.ops = [op for block in blocks for op in code.blocks[block]]
         branches = {n: [op for op in code.blocks[n] if op.name == "branch"] for n in blocks}
         self._exiting = [n for n in blocks if any(op.imms[0] not in blocks for op in branches[n])]
@@ -36,7 +37,7 @@ class LoopBody:
         return all(
             maker
             and maker.name.startswith(("add", "sub", "shl", "lshr", "ashr"))
-            and not any(self._sources.reach(reg, regardless_of) for reg in maker.ins)
+            and not any(self._data.reach(reg, regardless_of) for reg in maker.ins)
             for maker in makers
         )
 
@@ -48,7 +49,9 @@ class LoopBody:
         """Whether each iteration replaces a register of `address` by what `read` gave."""
         if address.isdisjoint(read.outs):
             return False
-        reach = self._sources.reach
+        if self._is_machine_code:  # the search is slow there, and a poll is allowed as much
+            return False
+        reach = self._data.reach
         for phi in address & {*self._next_values}:
             if all(
                 not reach(reg, [phi]) and reach(reg, read.outs) for reg in self._next_values[phi]

@@ -35,18 +35,18 @@ def _spins(loop: LoopBody, sources: Sources) -> Iterator[WaveOp]:
     makers = {reg: op for op in loop.ops if op.name not in _COPIES for reg in op.outs}
 
     def changes(reg: Reg) -> bool:
-        return not makers[reg].removable or reg in sources.of_data(makers[reg].ins)
+        return not makers[reg].removable or reg in sources.of(makers[reg].ins)
 
     for op in loop.ops:
         decides = op.name in _LOADS and not loop.deciding.isdisjoint(op.outs)
-        if decides and not any(map(changes, sources.of_data(op.ins[:1]) & makers.keys())):
+        if decides and not any(map(changes, sources.of(op.ins[:1]) & makers.keys())):
             yield op
 
 
 def _first_guesses(code: Code, sources: Sources) -> Iterator[WaveOp]:
     """The loads that start a compare-and-swap loop, in which a stale value only costs a retry."""
     expected = {
-        swap: sources.of_data(swap.ins[2 + len(swap.outs) :])
+        swap: sources.of(swap.ins[2 + len(swap.outs) :])
         for swap in operations(code)
         if swap.name.startswith("atomic") and swap.imms[memory.OPERATION] == _SWAP
     }
@@ -65,5 +65,5 @@ def _first_guesses(code: Code, sources: Sources) -> Iterator[WaveOp]:
 
 def _is_rounded_down(code: Code, sources: Sources, address: Reg) -> bool:
     """The compiler makes an atomic of 1 or 2 bytes from a swap of the word around it."""
-    masks = filter(None, (code.made_by(reg, "and32") for reg in sources.of_data([address])))
+    masks = filter(None, (code.made_by(reg, "and32") for reg in sources.of([address])))
     return any(code.literal(~3) in mask.ins for mask in masks)

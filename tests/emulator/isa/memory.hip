@@ -25,8 +25,11 @@ __global__ void everywhere(int* y, int rounds, int slot) {
 
 // The compiler swaps whole words, of which the last reaches past the end of `counts`.
 __global__ void narrow_counts(unsigned short* counts, int size) {
-  __hip_atomic_fetch_add(counts + threadIdx.x % size, 1, __ATOMIC_RELAXED,
-                         __HIP_MEMORY_SCOPE_AGENT);
+  unsigned short seen = 0;
+  while (!__hip_atomic_compare_exchange_strong(counts + threadIdx.x % size, &seen, seen + 1,
+                                               __ATOMIC_RELAXED, __ATOMIC_RELAXED,
+                                               __HIP_MEMORY_SCOPE_AGENT)) {
+  }
 }
 
 // Only the lanes from `first` on use their value, but `tanhf` branches on all.
@@ -36,6 +39,14 @@ __global__ void discards(float* y, int first) {
   __syncthreads();
   float value = __shfl(tanhf(staged[threadIdx.x]), max(first, int(threadIdx.x)));
   if (value > 0) y[threadIdx.x] = value;
+}
+
+__global__ void talks(int size, int last) {
+  volatile int* own = static_cast<int*>(malloc(size + threadIdx.x));
+  own[last] = threadIdx.x;
+  printf("%s %d\n", "thread", own[last]);
+  free(const_cast<int*>(own));
+  assert(last > 0);
 }
 
 __global__ void across_the_grid(int* y, int* work) {

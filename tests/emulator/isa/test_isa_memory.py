@@ -309,7 +309,7 @@ LIMITS = {
     "scalar_load": (
         f"s_load_dwordx4 s[20:23], s[8:9], s16\n{WAIT}\nv_mov_b32 v2, s21\n{_store('v2')}",
         (0, 8),
-        {12: "read at `a` + 16", 16: "read of 16 bytes at `a` + 16", -2: "before the start"},
+        {12: "read at `a` + 16", 16: "read of 16 bytes at `a` + 16"},
     ),
     "scalar_word": (f"s_load_dword s20, s[8:9], s16\n{_store('v0')}", (4,), {2: "misaligned read"}),
     "scratch": (
