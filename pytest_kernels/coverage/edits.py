@@ -41,11 +41,12 @@ class Edits:
         text = f"if (__LINE__ >= {first} && __LINE__ <= {last}) pytest_kernels_probe<{{}}>();"
         return self._statement(body.file, body.start + 1, text)
 
-    def round_condition(self, node: Node, keeps_type: bool) -> int:
-        """The next probe is for the outcome false."""
+    def round_condition(self, node: Node, keeps_type: bool, variable: str = "") -> int:
+        """The next probe is for the outcome false. A value is tested in `variable`'s type."""
         probe = self._probe(node.file, node.start, node.end)
+        arguments = f"{probe}, decltype({variable})" if variable else probe
         opening = "operand<{}>((" if keeps_type else "branch<{}>(static_cast<bool>("
-        opening = f" pytest_kernels_{opening.format(probe)}"
+        opening = f" pytest_kernels_{opening.format(arguments)}"
         self._insert(node.file, node.start, (_OPENING, -node.end), opening, probe)
         self._insert(node.file, node.end, (_CLOSING, 0), "))", probe)
         return probe

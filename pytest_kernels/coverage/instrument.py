@@ -77,6 +77,12 @@ def _has_code(statement: Node) -> bool:
     return statement.kind not in (Kind.EMPTY, Kind.BLOCK) and not is_hiding
 
 
+def _has_default(node: Node) -> bool:
+    """Whether a switch's body has a `default` of its own."""
+    inner = (child for child in node.children if child.kind is not Kind.SWITCH)
+    return not node.children if node.kind is Kind.CASE else any(map(_has_default, inner))
+
+
 def _statements_of(arm: Node) -> Sequence[Node]:
     return arm.children if arm.kind is Kind.BLOCK else [arm]
 
@@ -154,7 +160,8 @@ class _Planner:
     ) -> int | None:
         """`shared` is the probe of the statements before, if they always lead to this one."""
         if statement.kind is Kind.BLOCK:
-            return shared
+            is_labelled = previous and previous.kind in _LABELS
+            return self._after_brace(statement) if is_labelled else shared
         start = previous.end if previous and previous.file == statement.file else block.start
         is_near = statement.file == block.file and block.start <= start <= statement.start
         # A directive may make other builds of the file differ.
@@ -205,7 +212,9 @@ class _Planner:
             if child.role in _ARMS or (child.role == "condition" and is_constant):
                 continue
             is_branch = child.role == "condition" and node.kind is not Kind.SWITCH
-            if is_branch and not has_excluded_arm and self._is_in_parentheses(node, child):
+            if is_branch and not has_excluded_arm and child.kind is Kind.DECLARATION:
+                self._declared_condition(child)
+            elif is_branch and not has_excluded_arm and self._is_in_parentheses(node, child):
                 self._condition(child, is_statements=True)
             elif not (is_branch and has_excluded_arm):
                 is_apart = not any(_overlap(child, c) for c in node.children if c is not child)
@@ -247,7 +256,7 @@ class _Planner:
             self._block(body)
             return
         self.edits.before_switch(switch)
-        if all(each.children for each in body.walk() if each.kind is Kind.CASE):
+        if not _has_default(body):
             item = Item(BRANCH, switch.line, switch.column, "default")
             self._add(switch, item, self.edits.add_default(body))
         self._block(body, switch)
@@ -296,17 +305,29 @@ class _Planner:
     def _condition(self, condition: Node, is_statements: bool = False) -> None:
         """Only a statement converts any type of condition to `bool`."""
         for leaf in _leaves(condition):
-            is_constant = all(each.kind in _CONSTANT for each in leaf.walk())
-            if self._has_branches and not is_constant and leaf.start < leaf.end:
-                keeps_type = not (is_statements and leaf is condition)
-                probe = self.edits.round_condition(leaf, keeps_type)
-                for outcome, name in enumerate(("true", "false")):
-                    self._add(leaf, Item(BRANCH, leaf.line, leaf.column, name), probe + outcome)
+            self._branch(leaf, keeps_type=not (is_statements and leaf is condition))
             self._expression(leaf, None)
+
+    def _declared_condition(self, declaration: Node) -> None:
+        """As in `while (Item* item = next())`. A copy of the value would not suit a reference."""
+        variable = declaration.children[-1] if declaration.children else declaration
+        if (value := variable.child("value")) and value.file == declaration.file:
+            head = self._tokens(declaration, declaration.start, value.start)
+            is_copied = head[-2:] == [variable.name, "="] and "&" not in head
+            if is_copied and not self._starts_with(value, "{"):
+                self._branch(value, True, "" if "auto" in head else variable.name)
+        self._expression(declaration, None, not declaration.from_macro)
+
+    def _branch(self, node: Node, keeps_type: bool, variable: str = "") -> None:
+        is_constant = all(each.kind in _CONSTANT for each in node.walk())
+        if self._has_branches and not is_constant and node.start < node.end:
+            probe = self.edits.round_condition(node, keeps_type, variable)
+            for outcome, name in enumerate(("true", "false")):
+                self._add(node, Item(BRANCH, node.line, node.column, name), probe + outcome)
 
     def _is_in_parentheses(self, statement: Node, condition: Node) -> bool:
         """Whether the statement's own punctuation is written on both sides of its condition."""
-        if condition.kind is Kind.DECLARATION or condition.file != statement.file:
+        if condition.file != statement.file:
             return False
         before = self._tokens(statement, statement.start, condition.start)[-1:]
         after = self._tokens(statement, condition.end, statement.end, most=1)

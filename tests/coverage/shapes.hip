@@ -66,7 +66,7 @@ template <int N> __global__ void shapes(int* y, int n) {  // ran
   const char* text = n ? "// LCOV_EXCL_LINE" : "";        // ran never:false
   static_assert(sizeof(char[only_constant(1)]) == 2);
   int before = i ? 0 : atomicAdd(&launches, 1);
-  v = pick<N>(pick<1>(sign<false>(v)));
+  v = pick<N>(pick<1>(sign<false>(v))) + zero(i) + spellings(i, nullptr);
   y[i] = v + doubled(Counter(i).count) + used_on_device(i) + before + !text;
 }
 }  // namespace

@@ -72,6 +72,7 @@ class Node:
     type: str = ""
     # A call has the last name of its callee, and a literal has its text.
     name: str = ""
+    # In symbols, even if it is written as a word such as `and`.
     operator: str = ""
     # The operator's offset, or -1 if a macro supplies it.
     operator_at: int = -1

@@ -63,6 +63,7 @@ _CONTROL = {
 }
 _LABELS = {"CaseStmt": Kind.CASE, "DefaultStmt": Kind.CASE, "LabelStmt": Kind.LABEL}
 _ASSIGNMENT = re.compile(r"([-+*/%&|^]|<<|>>)?=")
+_CONTINUATIONS = re.compile(r"(\\[ \t]*\r?\n)+")
 
 
 def device_functions(dump: str, sources: Sources) -> list[Node]:
@@ -163,7 +164,10 @@ class _Converter:
     def _spelled(self, location: Json) -> Span | None:
         if location.get("file") not in self._sources.texts:
             return None
-        return Span(location["file"], location["offset"], location["offset"] + location["tokLen"])
+        file, start = location["file"], location["offset"]
+        # A token at the start of a continued line includes the backslash before it.
+        continued = _CONTINUATIONS.match(self._sources.texts[file], start)
+        return Span(file, continued.end() if continued else start, start + location["tokLen"])
 
     def _span(self, node: Json) -> Span | None:
         ends = node.get("range", {})

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from typing import Any
 
@@ -76,6 +76,7 @@ _LEAVES = {
 # These only hold their children.
 _TRANSPARENT = ("argument_list", "subscript_argument_list", "else_clause", "init_statement")
 _FUNCTIONS = ("function_definition", "lambda_expression")
+_SCOPES = (*_FUNCTIONS, "template_declaration", "class_specifier", "struct_specifier")
 _ASM = ("asm", "__asm", "__asm__")
 # The words that may stand between `asm` and its operands.
 _ASM_QUALIFIERS = ("volatile", "__volatile__", "__volatile", "inline")
@@ -83,9 +84,43 @@ _ATTRIBUTES = ("__attribute__", "__attribute", "alignas")
 
 
 def device_functions(tokens: Sequence[Token], sources: Sources) -> list[Node]:
-    converter = _Converter(tokens, sources)
     parser = tree_sitter.Parser(tree_sitter.Language(tree_sitter_cpp.language()))
-    return list(converter.search(parser.parse(converter.text).root_node))
+    comparisons: set[int] = set()
+    while True:
+        converter = _Converter(tokens, sources, comparisons)
+        root = parser.parse(converter.text).root_node
+        misread = set(map(converter.index, _misread_comparisons(root))) - comparisons
+        if not misread:
+            return list(converter.search(root))
+        comparisons |= misread
+
+
+def _descendants(parsed: Parsed) -> Iterator[Parsed]:
+    pending = [parsed]
+    while pending:
+        yield (each := pending.pop())
+        pending += each.named_children
+
+
+def _misread_comparisons(root: Parsed) -> Iterator[Parsed]:
+    """The grammar takes `x < lo || x > (hi)` for a template's call, even if `x` is a variable."""
+    pending = [root]
+    while pending:
+        if (scope := pending.pop()).type not in _SCOPES:
+            pending += scope.named_children
+            continue
+        variables, templates = set[str](), []
+        for each in _descendants(scope):
+            if each.type == "template_function":
+                templates.append(each)
+            elif each.type == "reference_declarator":
+                variables.update(map(_text, each.named_children))
+            elif each.type != "function_declarator":
+                variables.update(map(_text, each.children_by_field_name("declarator")))
+        for each in templates:
+            is_qualified = each.parent and each.parent.type == "qualified_identifier"
+            if _text(each.children[0]) in variables and not is_qualified:
+                yield each.children[1]
 
 
 def _after_parentheses(words: Sequence[str], at: int) -> int:
@@ -114,8 +149,10 @@ def _hidden(words: Sequence[str]) -> Iterator[range]:
 
 
 class _Converter:
-    def __init__(self, tokens: Sequence[Token], sources: Sources) -> None:
-        self._tokens, self._sources = tokens, sources
+    """`comparisons` are the indices of `<` tokens to parse as `<=`, which opens no template."""
+
+    def __init__(self, tokens: Sequence[Token], sources: Sources, comparisons: Set[int]) -> None:
+        self._tokens, self._sources, self._comparisons = tokens, sources, comparisons
         self._words = words = [token.text for token in tokens]
         self._hidden = {index for each in _hidden(words) for index in each}
         # The offset of each token in the text that is parsed.
@@ -127,21 +164,24 @@ class _Converter:
             self._starts.append(len(text))
             if index not in self._hidden:
                 word = "pk_asm" if token.text in _ASM else token.text
-                text += re.sub("[^\0-\x7f]", "_", word).encode()
+                text += re.sub("[^\0-\x7f]", "_", word).encode() + b"=" * (index in comparisons)
             else:
                 text += b" "
         self.text = bytes(text)
 
+    def index(self, parsed: Parsed) -> int:
+        """That of a node's first token."""
+        return bisect.bisect_right(self._starts, parsed.start_byte) - 1
+
     def _indices(self, parsed: Parsed) -> range:
         """A node's tokens, with the hidden ones before it."""
-        first = bisect.bisect_right(self._starts, parsed.start_byte) - 1
+        first = self.index(parsed)
         while first - 1 in self._hidden:
             first -= 1
         return range(first, bisect.bisect_left(self._starts, parsed.end_byte))
 
     def _span(self, parsed: Parsed) -> Span:
-        first = bisect.bisect_right(self._starts, parsed.start_byte) - 1
-        last = bisect.bisect_left(self._starts, parsed.end_byte) - 1
+        first, last = self.index(parsed), bisect.bisect_left(self._starts, parsed.end_byte) - 1
         return self._tokens[first].span.to(self._tokens[max(first, last)].span)
 
     def _node(self, kind: Kind, parsed: Parsed, children: Sequence[Node] = (), **more: Any) -> Node:
@@ -281,6 +321,8 @@ class _Converter:
                 children += self._parts(part, role, is_statement)
         operator, member, type_ = map(parsed.child_by_field_name, ("operator", "field", "type"))
         spelt = "" if operator is None or kind is Kind.MEMBER else _text(operator)
+        if operator and self.index(operator) in self._comparisons:
+            spelt = "<"
         qualifiers = {
             "postfix": kind is Kind.UNARY and operator == parsed.children[-1],
             "constexpr": kind is Kind.IF and parsed.children[1].type == "constexpr",

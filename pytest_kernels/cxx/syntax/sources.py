@@ -13,6 +13,11 @@ from typing import Any, NamedTuple
 from pytest_kernels.cxx import lexer
 from pytest_kernels.cxx.syntax import Kind, Node
 
+_OPERATOR_WORDS = {
+    **{"and": "&&", "or": "||", "not": "!", "not_eq": "!=", "compl": "~"},
+    **{"bitand": "&", "bitor": "|", "xor": "^", "and_eq": "&=", "or_eq": "|=", "xor_eq": "^="},
+}
+
 
 class Span(NamedTuple):
     file: str
@@ -72,7 +77,10 @@ class Sources:
         )
         if kind is Kind.CALL and (callee := node.child("callee")):
             return replace(node, name=callee.name)
-        return replace(node, operator_at=self._operator_at(node)) if node.operator else node
+        if not node.operator:
+            return node
+        node = replace(node, operator=_OPERATOR_WORDS.get(node.operator, node.operator))
+        return replace(node, operator_at=self._operator_at(node))
 
     def named_at(self, function: Node, name: Span) -> Node:
         if name.file != function.file or name.start == name.end:
@@ -90,9 +98,10 @@ class Sources:
             start, end = children[0].end, node.end
         else:
             start, end = node.start, children[0].start
-        between = list(lexer.matches(self.texts[node.file], start, end))
-        is_written = "".join(token[0] for token in between) == node.operator
-        return between[0].start() if is_written else -1
+        tokens = lexer.matches(self.texts[node.file], start, end)
+        between = [token for token in tokens if token[0] != "\\"]
+        spelt = "".join(token[0] for token in between)
+        return between[0].start() if _OPERATOR_WORDS.get(spelt, spelt) == node.operator else -1
 
 
 def with_roles(nodes: Iterable[Node | None], *roles: str) -> list[Node]:
