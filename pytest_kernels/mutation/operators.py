@@ -26,6 +26,7 @@ _OPERATORS = {
 _REGROUPED = ("*", "&", "|", "^", "&&", "||")
 _OPPOSITES = (("min", "max"), ("max", "min"), ("floor", "ceil"), ("ceil", "floor"))
 _HAS_OPPOSITE = re.compile(r"(f|u|ll|ull|__h)?(min|max|floor|ceil)[f2]?|atomicM(in|ax)")
+_WORD = re.compile(r"\w+")
 _AXES = {"x": "y", "y": "x", "z": "x", "w": "z"}
 _INDICES = ("threadIdx", "blockIdx", "blockDim", "gridDim")
 _INDEX_MACRO = re.compile(r"hip(ThreadIdx|BlockIdx|BlockDim|GridDim)_[xyz]")
@@ -128,7 +129,8 @@ class Place:
 
     def with_operator(self, operator: str) -> str:
         node, text = self.node, self.file_text
-        after = node.operator_at + len(node.operator)
+        word = _WORD.match(text, node.operator_at)  # such as `and`
+        after = word.end() if word else node.operator_at + len(node.operator)
         return text[node.start : node.operator_at] + operator + text[after : node.end]
 
     def type_of(self, node: Node) -> str:
@@ -228,7 +230,9 @@ def _comparisons(place: Place) -> Iterator[Edit]:
         right = node.children[1]
         bound = place.operand(right) if right.operator in ("<<", ">>") else place.text(right)
         step = "-" if node.operator in ("<", ">=") else "+"
-        yield Edit("bound", right.start, right.end, f"{bound} {step} 1")
+        # The literal's own mutant is the same bug.
+        if not (bound.isdecimal() and step == ("-" if bound == "1" else "+")):
+            yield Edit("bound", right.start, right.end, f"{bound} {step} 1")
 
 
 def _operators(place: Place) -> Iterator[Edit]:

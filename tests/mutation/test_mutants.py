@@ -34,6 +34,7 @@ __global__ void all(const float* x, float* y, int* flag, int n, int ldx) {
   SYNC();
   assert(n > 0);
   __threadfence();
+  if (not i and n > 7) staged[1] = 0;
   y[atomicAdd(flag, 1)] = staged[0];
 }
 """
@@ -66,6 +67,10 @@ def test_every_kind_is_made_and_the_schemata_compile(tmp_path, shared_builddir):
     for kind, texts in EXPECTED.items():
         lines = [each.changed_lines()[1] for each in mutants if each.kind == kind]
         assert not [text for text in texts if not any(text in line for line in lines)]
+    spelt = [line for each in mutants if "staged[1] = 0" in (line := each.changed_lines()[1])]
+    for text in ("(n > 7)", "(not i)", "(not i || n > 7)", "(i and n > 7)", "(not i and n > 8)"):
+        assert f"  if {text} staged[1] = 0;" in map(str.rstrip, spelt)
+    assert not [line for line in spelt if "7 + 1" in line]
     assert not [each for each in mutants if "assert" in each.changed_lines()[0]]
     # A `constexpr` function needs real builds, since the compiler may evaluate it.
     assert {each.lines.start for each in mutants if not instrument.can_switch(each)} == {4}
