@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from enum import IntFlag
-from itertools import combinations
 
 from pytest_kernels.emulator.lower import memory
 from pytest_kernels.emulator.lower.analysis import Sources, operations
@@ -51,7 +50,7 @@ def _address(sources: Sources, op: WaveOp) -> tuple[Reg, int]:
 
 
 def _add(op: WaveOp, role: Role) -> None:
-    op.imms[memory.ROLES] |= role
+    op.imms[memory.ROLES] = int(op.imms[memory.ROLES]) | int(role)
 
 
 def assign(
@@ -61,8 +60,15 @@ def assign(
     for swap in [op for op in atomics if _operation(op) == "cmpxchg" and live & {*op.outs}]:
         atomics += _initial_loads(code, sources, swap)
     reads = [op for op in atomics if op.outs]
-    for loop in loops:
-        _assign_in_loop(loop, sources, reads)
+    tries = {each for loop in loops for each in _assign_in_loop(loop, sources)}
+    # The optimiser, or the source itself, often makes the first try before the loop.
+    keys = {op: (_operation(op), _address(sources, op)) for op in reads}
+    for read, role in tries:
+        address = sources.of_address(read)
+        for other, key in keys.items():
+            is_a_try = key[1] == keys[read][1] or not address.isdisjoint(other.outs)
+            if is_a_try and key[0] == keys[read][0]:
+                _add(other, role)
     if not reads:
         return
     comparisons = (op for op in operations(code) if op.name[:-2] in _COMPARISONS)
@@ -114,7 +120,8 @@ def _initial_loads(code: Code, sources: Sources, swap: WaveOp) -> Iterator[WaveO
             yield load
 
 
-def _assign_in_loop(loop: LoopBody, sources: Sources, all_reads: Sequence[WaveOp]) -> None:
+def _assign_in_loop(loop: LoopBody, sources: Sources) -> Iterator[tuple[WaveOp, Role]]:
+    """Yields each read that the loop retries, and the role of its tries."""
     reads = [op for op in loop.ops if op.outs and _is_atomic(op)]
     if not reads and all(op.name != "call" for op in loop.ops):
         return
@@ -124,7 +131,7 @@ def _assign_in_loop(loop: LoopBody, sources: Sources, all_reads: Sequence[WaveOp
     varying = {reg for op in loop.ops for reg in op.outs}
     polls = []
     for read in reads:
-        address = sources.of(read.ins[:1])
+        address = sources.of_address(read)
         if loop.moves_on(read, address):
             continue
         role = Role.VALIDATED if loop.follows_links(read, address) else Role.POLL
@@ -133,14 +140,11 @@ def _assign_in_loop(loop: LoopBody, sources: Sources, all_reads: Sequence[WaveOp
             if loop.deciding.isdisjoint(read.outs):
                 continue
             polls.append(read)
-        # The optimiser, or the source itself, often makes the first try before the loop.
-        for other in all_reads:
-            is_same = _address(sources, other) == _address(sources, read)
-            is_a_try = is_same or not address.isdisjoint(other.outs)
-            if is_a_try and _operation(other) == _operation(read):
-                _add(other, role)
+        yield read, role
     # A sequence lock reads its data between two polls of one counter, and retries if they differ.
-    for first, last in combinations(polls, 2):
-        if _address(sources, first) == _address(sources, last):
-            for read in reads[reads.index(first) + 1 : reads.index(last)]:
-                _add(read, Role.VALIDATED)
+    by_address = defaultdict(list)
+    for poll in polls:
+        by_address[_address(sources, poll)].append(poll)
+    for first, *_, last in (each for each in by_address.values() if len(each) > 1):
+        for read in reads[reads.index(first) + 1 : reads.index(last)]:
+            _add(read, Role.VALIDATED)

@@ -30,6 +30,7 @@ class Sources:
     def __init__(self, code: Code) -> None:
         self._code = code
         self._direct: dict[Reg, list[Reg]] = defaultdict(list)
+        self._of_addresses: dict[Reg, set[Reg]] = {}
         for op in operations(code):
             if op.name in EDGES:
                 for phi, source in zip(op.outs, op.ins[1:], strict=True):
@@ -48,9 +49,16 @@ class Sources:
                     pending.append(source)
         return found
 
+    def of_address(self, access: WaveOp) -> set[Reg]:
+        """Cached, because each loop around an access asks again."""
+        if (address := access.ins[0]) not in self._of_addresses:
+            self._of_addresses[address] = self.of([address])
+        return self._of_addresses[address]
+
     def without_conditions(self) -> Sources:
         """Leaves out the conditions of selects. In machine code, `exec` links nearly all values."""
         data = copy.copy(self)
+        data._of_addresses = {}
         data._direct = {
             reg: direct[1:] if self._code.made_by(reg, "select32", "select64") else direct
             for reg, direct in self._direct.items()

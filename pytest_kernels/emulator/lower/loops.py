@@ -13,17 +13,21 @@ class LoopBody:
     """`blocks` runs from the loop's header to its latch. `data` may leave out conditions."""
 
     def __init__(self, code: Code, sources: Sources, data: Sources, blocks: range) -> None:
-        self._code, self._data, self._blocks = code, data, blocks
+        self._code, self._sources, self._data, self._blocks = code, sources, data, blocks
         self._is_machine_code = data is not sources
         self.ops = [op for block in blocks for op in code.blocks[block]]
         branches = {n: [op for op in code.blocks[n] if op.name == "branch"] for n in blocks}
         self._exiting = [n for n in blocks if any(op.imms[0] not in blocks for op in branches[n])]
-        # The branches that decide whether a lane stays, and the registers that they depend on.
+        # The branches that decide whether a lane stays.
         self.exits = [op for n in self._exiting for op in branches[n]]
-        self.deciding = sources.of(op.ins[0] for op in self.exits)
         self._back_edges = [
             (n, op) for n in blocks for op in branches[n] if op.imms[0] == blocks[-1]
         ]
+
+    @cached_property
+    def deciding(self) -> set[Reg]:
+        """The registers that the exits depend on."""
+        return self._sources.of(op.ins[0] for op in self.exits)
 
     @cached_property
     def _next_values(self) -> dict[Reg, list[Reg]]:

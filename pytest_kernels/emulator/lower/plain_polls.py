@@ -34,12 +34,15 @@ def _spins(loop: LoopBody, sources: Sources) -> Iterator[WaveOp]:
         return
     makers = {reg: op for op in loop.ops if op.name not in _COPIES for reg in op.outs}
 
-    def changes(reg: Reg) -> bool:
-        return not makers[reg].removable or reg in sources.of(makers[reg].ins)
+    def changes(address: set[Reg]) -> bool:
+        made = address & makers.keys()
+        return any(not makers[reg].removable for reg in made) or any(
+            sources.reach(operand, [reg]) for reg in made for operand in makers[reg].ins
+        )
 
     for op in loop.ops:
         decides = op.name in _LOADS and not loop.deciding.isdisjoint(op.outs)
-        if decides and not any(map(changes, sources.of(op.ins[:1]) & makers.keys())):
+        if decides and not changes(sources.of_address(op)):
             yield op
 
 

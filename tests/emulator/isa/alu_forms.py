@@ -35,7 +35,8 @@ s_mov_b64 exec, -1
 s_nop 7
 v_cndmask_b32 v14, 0, 1, s[20:21]
 global_store_dwordx3 v0, v[12:14], s[10:11]
-v_add_u32 v0, {16 * COUNT}, v0"""
+v_add_u32 v0, {16 * COUNT}, v0
+s_nop 0"""
 # The instructions that only one of the two tested architectures has.
 _ONLY = {
     "gfx90a": r"v_ma(c|d|d[am]k|d_legacy)_f32",
