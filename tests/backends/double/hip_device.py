@@ -153,6 +153,7 @@ class Module:
     def path(self):
         for folder, _, names in os.walk(BUILDS):
             for path in (Path(folder, name) for name in names if name.endswith(".co")):
-                if "scratch" not in path.parts and path.read_bytes().startswith(self.image):
+                is_stored = "scratch" not in path.relative_to(BUILDS).parts
+                if is_stored and path.read_bytes().startswith(self.image):
                     return path
         raise LookupError(f"this code object is not in {BUILDS}")
