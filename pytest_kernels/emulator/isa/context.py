@@ -28,6 +28,7 @@ class Context(Tables):
         first = disassembly.lines.get(start)
         super().__init__(program, target, self.positions(first.place if first else 0)[-1:])
         self.variables = Variables(disassembly, program)
+        self.doubtful_pairs = self.variables.doubtful_pairs(self.graph.computed.values())
 
     def positions(self, place: int) -> list[Position]:
         return [Position(*at, is_library_file(at[0])) for at in self.disassembly.places[place]]

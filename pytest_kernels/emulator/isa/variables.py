@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+from collections.abc import Iterable
 
 from pytest_kernels.device.disassembly import DataObject, Disassembly
 from pytest_kernels.emulator.isa.addresses import CODE_APERTURE
@@ -11,6 +12,8 @@ from pytest_kernels.emulator.program import Program
 # Clang stores a `__managed__` variable under its name with this suffix. The name itself is that of
 # a null pointer, which the runtime points at the variable.
 _MANAGED = ".managed"
+# How far before a variable an address may lie, and still be meant for it.
+_FARTHEST_FOLDED = 1024
 
 
 def lower_variable(disassembly: Disassembly, linkage_name: str) -> Program | None:
@@ -30,10 +33,25 @@ class Variables:
         self._addresses = {each.name: each.address for each in disassembly.objects}
 
     def object_at(self, address: int) -> DataObject | None:
-        """The object that holds an address or ends there, or else the one just before it."""
-        objects = self._disassembly.objects
-        index = bisect.bisect_right(objects, address, key=lambda each: each.address)
-        return objects[index - 1] if index and address not in self._disassembly.lines else None
+        """The object that holds an address, or else the nearest one before it, or the first."""
+        if address in self._disassembly.lines or not (objects := self._disassembly.objects):
+            return None
+        if following := self._following(address):
+            return objects[following - 1]
+        return objects[0] if objects[0].address - address <= _FARTHEST_FOLDED else None
+
+    def _following(self, address: int) -> int:
+        return bisect.bisect_right(self._disassembly.objects, address, key=lambda at: at.address)
+
+    def doubtful_pairs(self, addresses: Iterable[int]) -> list[tuple[DataObject, DataObject]]:
+        """For each address that is no farther from the next object than from its own, those two."""
+        objects, pairs = self._disassembly.objects, {}
+        for address in addresses:
+            if 0 < (n := self._following(address)) < len(objects) and self.object_at(address):
+                own, following = objects[n - 1], objects[n]
+                if following.address - address <= min(address - own.address, _FARTHEST_FOLDED):
+                    pairs[n] = own, following
+        return list(pairs.values())
 
     def index(self, data: DataObject) -> int:
         """The object's index in `Program.variables`."""

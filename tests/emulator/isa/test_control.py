@@ -11,16 +11,19 @@ pytestmark = on("system gfx90a")
 LANES = np.arange(64)
 STORE = "v_lshlrev_b32 v2, 2, v0\nglobal_store_dword v2, v1, s[8:9]\ns_endpgm\n"
 MACROS = r"""
-.macro address_of low, high, name
+.macro address_of low, high, name, offset=0
   s_getpc_b64 s[\low:\high]
-  s_add_u32 s\low, s\low, \name@rel32@lo+4
-  s_addc_u32 s\high, s\high, \name@rel32@hi+12
+  s_add_u32 s\low, s\low, \name@rel32@lo+4+\offset
+  s_addc_u32 s\high, s\high, \name@rel32@hi+12+\offset
 .endm
 .rodata
 .p2align 2
 .type squares,@object
 squares: .long 0, 1, 4, 9
 .size squares, 16
+.type cubes,@object
+cubes: .long 0, 1, 8, 27
+.size cubes, 16
 """
 ARRAY = "".join(f"v_add_u32 v{10 + n}, {10 * n}, v0\n" for n in range(4))
 # Each body leaves its result in v1, and runs with n = 2.
@@ -83,6 +86,14 @@ RIGHT = {
         s_waitcnt vmcnt(0)""",
         (LANES % 4) ** 2,
     ),
+    "table_less_one": (
+        """address_of 20, 21, cubes, -4
+        v_and_b32 v1, 3, v0
+        v_lshl_add_u32 v1, v1, 2, 4
+        global_load_dword v1, v1, s[20:21]
+        s_waitcnt vmcnt(0)""",
+        (LANES % 4) ** 3,
+    ),
     "indexed_read": (
         ARRAY + "s_set_gpr_idx_on s16, gpr_idx(SRC0)\nv_mov_b32 v1, v10\ns_set_gpr_idx_off",
         LANES + 20,
@@ -107,6 +118,7 @@ WRONG = {
         "uninitialized",
     ),
     "past_the_table": (RIGHT["table"][0].replace("v1, 3, v0", "v1, 7, v0"), "out-of-bounds"),
+    "past_the_next_table": (RIGHT["table_less_one"][0].replace("2, 4", "2, 8"), "out-of-bounds"),
     "vgpr_not_allocated": ("v_mov_b32 v128, 0\nv_mov_b32 v1, 0", "out-of-bounds"),
     "null_function": ("s_mov_b64 s[20:21], 0\ns_swappc_b64 s[30:31], s[20:21]", "trap"),
     "endless": ("spin: s_branch spin", "hang"),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from pytest_kernels.emulator.isa import accesses, entry
+from pytest_kernels.emulator.isa import accesses, entry, neighbours
 from pytest_kernels.emulator.isa.accesses import ATOMIC, Atomic
 from pytest_kernels.emulator.isa.step import Step, lowers
 from pytest_kernels.emulator.lower import memory
@@ -27,7 +27,7 @@ def _place(step: Step, scope: int, align: int = 4) -> Place:
         displacement += code.literals[offset]
     else:
         address = code.op("add_scaled_unsigned", address, offset, imms=(1,), wide=True)
-    return Place(address, GLOBAL, align, scope, displacement=displacement)
+    return neighbours.follow(step, Place(address, GLOBAL, align, scope, displacement=displacement))
 
 
 def _buffer(step: Step, scope: int) -> BufferDescriptor:

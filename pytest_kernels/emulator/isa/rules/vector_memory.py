@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pytest_kernels.emulator.isa import accesses
+from pytest_kernels.emulator.isa import accesses, neighbours
 from pytest_kernels.emulator.isa.accesses import ATOMIC, DATA, Atomic, Data
 from pytest_kernels.emulator.isa.layout import SCRATCH_DESCRIPTOR
 from pytest_kernels.emulator.isa.step import Step, lowers
@@ -38,7 +38,7 @@ def _place(step: Step, segment: str, index: int, scope: int) -> Place:
             address = code.op("add_scaled_unsigned", address, lane_part, imms=(1,), wide=True)
     else:
         address = step.get(index, I64)
-    return Place(address, FLAT, 1, scope, enabled, offset)
+    return neighbours.follow(step, Place(address, FLAT, 1, scope, enabled, offset))
 
 
 def _store_in_lds(step: Step, offset: int, words: Sequence[Reg]) -> None:
