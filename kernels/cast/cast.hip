@@ -27,6 +27,7 @@ template <class To, class From> __device__ To convert(From value) {
     // HIP's conversion also saturates NaN in the FNUZ encodings, where NaN has the bits of -0.
     To fnuz_nan = same_bits<To>(uint8_t(0x80));
     if (isnan(wide) && isnan(float(fnuz_nan))) return fnuz_nan;
+    // mutate: equivalent bound: 2^-20 itself is 0 in every 8-bit float too
     return To(fabsf(wide) < 0x1p-20f ? 0.f : wide);
   } else if constexpr (std::is_class<To>::value || std::is_class<From>::value) {
     // The narrow floats are classes, which convert to and from float.

@@ -8,7 +8,7 @@ __global__ void __launch_bounds__(Block) relu(const T* x, T* y, int n) {
   static_assert(!std::is_same<T, bool>::value, "relu takes numbers, not bool");
   // The narrow float types are classes, so they are compared as float.
   using Number = std::conditional_t<std::is_class<T>::value, float, T>;
-  // mutate: equivalent `x + Block`, `gridDim.y`: a shorter stride only repeats the same stores
+  // mutate: equivalent `gridDim.x + Block`, `gridDim.y`: a shorter stride only repeats stores
   for (int i = blockIdx.x * Block + threadIdx.x; i < n; i += gridDim.x * Block) {
     T value = x[i];
     // NaN is not below 0, so it passes through.

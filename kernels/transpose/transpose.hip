@@ -13,7 +13,7 @@ __global__ void __launch_bounds__(Block)
   // mutate: equivalent `+= Tile`: a shorter stride only repeats the same stores
   for (int i = threadIdx.x; i < TileRows * TileCols; i += Block) {
     int r = i / TileCols, c = i % TileCols;
-    // mutate: equivalent `< ldx`: the padding that it would read is never stored
+    // mutate: equivalent `c < ldx`: the padding that it would read is never stored
     if (row0 + r < rows && col0 + c < cols) tile[r][c] = x[size_t(row0 + r) * ldx + col0 + c];
   }
   __syncthreads();
