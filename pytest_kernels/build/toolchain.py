@@ -49,6 +49,8 @@ class Installation:
     opaque_flags: Sequence[str]
     # The value of each environment variable that adds flags, which is empty if it is not set.
     flag_variables: Mapping[str, str]
+    # A command that compiles HIP as the compiler does, but starts sooner. It is empty if unknown.
+    driver: Sequence[str] = ()
 
     @property
     def clang_version(self) -> int:

@@ -26,6 +26,8 @@ _OPAQUE = re.compile(
     r"|working-directory.*|iwithprefix.*|iwithsysroot.*|iframework.*|F.*|remap-file|I=.*)"
 )
 _FLAG_VARIABLES = ("HIPCC_COMPILE_FLAGS_APPEND", "CCC_OVERRIDE_OPTIONS")
+_VERBOSE_LINE = re.compile(r"^hipcc-cmd: (.*)\n", re.MULTILINE)
+_PLAIN_COMMAND = re.compile(r'([\w+=:,./ -]|\\[#:]|"[\w+=:,./ -]*")+', re.ASCII)
 
 
 def installation(output: str, hipcc: Path, settings: CompileSettings) -> Installation:
@@ -61,6 +63,23 @@ def installation(output: str, hipcc: Path, settings: CompileSettings) -> Install
         opaque_flags=opaque,
         flag_variables={name: os.environ.get(name, "") for name in _FLAG_VARIABLES},
     )
+
+
+def split_driver(output: str, words: Sequence[str]) -> tuple[list[str], str]:
+    """Takes from the output of a verbose hipcc the command to which it appended `words`.
+
+    The hipcc that is written in Perl starts clang twice before each compile, which doubles the time
+    of a small one. The command is empty unless hipcc passed on `words` as they are.
+    """
+    found = _VERBOSE_LINE.search(output)
+    if found is None:
+        return [], output
+    rest = output.replace(found[0], "")
+    # $HIPCC_COMPILE_FLAGS_APPEND may hold text that only a shell understands.
+    if not _PLAIN_COMMAND.fullmatch(found[1]):
+        return [], rest
+    command = shlex.split(found[1])
+    return command[: -len(words)] if command[-len(words) :] == list(words) else [], rest
 
 
 def _split(command: str) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -74,8 +74,12 @@ class Hipcc:
         return str(self._program)
 
     def inspect(self, settings: CompileSettings, timeout: float) -> Installation:
-        arguments = ["-###", os.devnull, "-o", "unit.bc"]
-        succeeded, output = self._run(settings, arguments, timeout)
+        words = [*_options(settings), "-###", os.devnull, "-o", "unit.bc"]
+        # A wrapper script may treat each command differently, so only hipcc itself is asked.
+        is_perl = self._program.path.resolve().with_name("hipcc.pl").exists()
+        verbose = {"HIPCC_VERBOSE": "1"} if is_perl and self._program.path.name == "hipcc" else {}
+        succeeded, output = self._hipcc(settings, words, timeout, verbose)
+        driver, output = driver_commands.split_driver(output, words) if verbose else ((), output)
         errors = [d.printed for d in diagnostics.parse(output, False) if d.severity == "error"]
         if errors:
             messages = "\n".join(error.partition("\n")[0] for error in errors)
@@ -91,7 +95,8 @@ class Hipcc:
                 "-save-temps cannot be used; remove it from the wrapper script, "
                 "the file of options or the environment variable that adds it"
             )
-        return driver_commands.installation(output, self._program.path, settings)
+        tools = driver_commands.installation(output, self._program.path, settings)
+        return replace(tools, driver=driver)
 
     def precompile(self, job: CompileJob, header: Path) -> Translation | None:
         # A file that the flags include would be read twice: in this header, and again after it.
@@ -139,7 +144,7 @@ class Hipcc:
         for each in units:  # the first fails if the source's macros must precede a library
             first, arguments = self._unit_arguments(job, each)
             arguments += ["-w", "-fsyntax-only", *_for_cc1("-ast-dump=json"), str(each.main)]
-            succeeded, printed = self._run(job.settings, arguments, job.timeout, first)
+            succeeded, printed = self._run(job, arguments, first)
             if succeeded:
                 return clang_json.device_functions(printed, sources)
         error = re.search(r"^(?! ).*error: .*", printed, re.M)
@@ -254,7 +259,7 @@ class Hipcc:
         # Recent clangs ignore -MD in a device-only compile.
         record = _for_cc1("-dependency-file", str(listing), "-MT", "x", "-sys-header-deps")
         arguments = [*record, *arguments, "-o", str(output)]
-        succeeded, printed = self._run(job.settings, arguments, job.timeout, first, mode, language)
+        succeeded, printed = self._run(job, arguments, first, mode, language)
         succeeded = succeeded and output.exists() and listing.exists()
         return Translation(
             output if succeeded else None,
@@ -264,36 +269,34 @@ class Hipcc:
 
     def _run(
         self,
-        settings: CompileSettings,
+        job: CompileJob,
         arguments: Sequence[str],
-        timeout: float,
         first: Sequence[str] = (),
         mode: Sequence[str] = _DEVICE_ONLY,
         language: str = "hip",
     ) -> tuple[bool, str]:
-        words = [
-            *DEFAULT_FLAGS,
-            *first,
-            # hipcc 5 inserts `-x hip` before any word that ends like a source file's name, unless
-            # it has already seen that option.
-            *("-x", language),
-            *(flag for flag in settings.flags if not _SAVE_TEMPS.fullmatch(flag)),
-            *mode,
-            *_OUR_FLAGS,
-            *("-isystem", str(INCLUDE), "-x", language),
-        ]
-        if language == "c":
-            words = [word for word in words if not _NOT_FOR_C.fullmatch(word)]
-        return self._hipcc(settings, [*words, *arguments], timeout)
+        settings, driver = job.settings, job.installation.driver
+        words = [*_options(settings, first, mode, language), *arguments]
+        if not (driver and language == "hip"):
+            return self._hipcc(settings, words, job.timeout)
+        with command_files.plain_directory() as temporary:
+            environment = {"TMPDIR": str(temporary)}
+            return process.run(
+                [*driver, *words], settings.folder, job.timeout, environment, temporary
+            )
 
     def _hipcc(
-        self, settings: CompileSettings, words: Sequence[str], timeout: float
+        self,
+        settings: CompileSettings,
+        words: Sequence[str],
+        timeout: float,
+        variables: Mapping[str, str] = {},
     ) -> tuple[bool, str]:
         words = [f"--offload-arch={settings.arch}", *words]
         with command_files.plain_directory() as temporary:
             command = [_shell_safe(word, temporary / str(i)) for i, word in enumerate(words)]
             # hipcc 5 targets NVIDIA whenever nvcc is on PATH.
-            environment = {"HIP_PLATFORM": "amd", "TMPDIR": str(temporary)}
+            environment = {"HIP_PLATFORM": "amd", "TMPDIR": str(temporary), **variables}
             return process.run(
                 [str(self._program.path), *command],
                 settings.folder,
@@ -301,6 +304,26 @@ class Hipcc:
                 environment,
                 temporary,
             )
+
+
+def _options(
+    settings: CompileSettings,
+    first: Sequence[str] = (),
+    mode: Sequence[str] = _DEVICE_ONLY,
+    language: str = "hip",
+) -> list[str]:
+    words = [
+        *DEFAULT_FLAGS,
+        *first,
+        # hipcc 5 inserts `-x hip` before any word that ends like a source file's name, unless it
+        # has already seen that option.
+        *("-x", language),
+        *(flag for flag in settings.flags if not _SAVE_TEMPS.fullmatch(flag)),
+        *mode,
+        *_OUR_FLAGS,
+        *("-isystem", str(INCLUDE), "-x", language),
+    ]
+    return [word for word in words if language != "c" or not _NOT_FOR_C.fullmatch(word)]
 
 
 def _for_cc1(*options: str) -> list[str]:
