@@ -263,23 +263,23 @@ class Compilation:
             self._job, requests, scan(self._files[source]), generate.OPAQUE[: self._opaque]
         )
 
-    def _prelude(self) -> tuple[Path | None, list[str]]:
+    def _prelude(self, for_host: bool = False) -> tuple[Path | None, list[str]]:
         """Returns the precompiled header, built if necessary, and the files that it includes."""
         cache, settings = self._cache, self._job.settings
-        key = cache.prelude_key(settings)
+        key = cache.prelude_key(settings, for_host)
         if (record := cache.find(key, settings, afresh=True)) is None:
             with cache.store.lock(key), cache.store.scratch(key) as scratch:
                 if not cache.find(key, settings):
-                    self._precompile(key, replace(self._job, scratch=scratch))
+                    self._precompile(key, replace(self._job, scratch=scratch), for_host)
             record = cache.find(key, settings)
         if record is None:
             return None, []
         files = [*record.data["user"]["digests"], *record.data["system"]["digests"]]
         return record.directory / record.data["header"], files
 
-    def _precompile(self, key: str, job: CompileJob) -> None:
+    def _precompile(self, key: str, job: CompileJob, for_host: bool) -> None:
         started = self._now()
-        made = self._toolchain.precompile(job, generate.PRELUDE)
+        made = self._toolchain.precompile(job, generate.PRELUDE, for_host)
         if made and made.output and made.dependencies is not None:
             origin = self._cache.snapshot(job, made.dependencies, started)
             if origin:

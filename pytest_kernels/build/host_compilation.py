@@ -34,8 +34,11 @@ class HostCompilation(Compilation):
         self._is_library = bool(self._first.entry)
         self._flags = link_flags.split(self._first.flags)
         self._loader: Path | None = None
+        # The files in the precompiled headers that the current attempt has used.
+        self._prelude_files: list[str] = []
 
     def _run_compiler(self, requests: Sequence[Request]) -> CompilerRun | None:
+        its_files = self._prelude_files = []
         units, objects, read = [], list[Path](), list[str]()
         for source in dict.fromkeys(self._first.linked):
             job = self._job_in(f"source-{len(objects)}")
@@ -45,30 +48,22 @@ class HostCompilation(Compilation):
                 return None
             if translation.output is None:
                 listed = translation.dependencies and tuple(read)
-                return CompilerRun(replace(translation, dependencies=listed))
+                return CompilerRun(replace(translation, dependencies=listed), its_files)
             objects.append(translation.output)
-            units += [] if unit.is_c else [(job, source, unit)]
+            units += [] if unit.is_c else [(job, unit)]
         linked = self._link(objects)
         run = CompilerRun(
             replace(linked, dependencies=tuple(dict.fromkeys(read))),
+            its_files,
             libraries=linked.dependencies or (),
             link_flags=self._flags,
         )
         if not (self._cache.checks and requests and linked.output):
             return run
-        prelude, its_files = None, list[str]()
-        if any(self._head(requests, source).starts_with_prelude for _, source, _ in units):
-            prelude, its_files = self._prelude()
-        with_prelude = [
-            (job, replace(unit, precompiled=prelude))
-            if self._head(requests, source).starts_with_prelude
-            else (job, unit)
-            for job, source, unit in units
-        ]
-        checked = self._add_checks(with_prelude)
-        with_kernels = [(job, unit) for job, unit in with_prelude if not unit.is_host_only]
+        checked = self._add_checks(units)
+        with_kernels = [(job, unit) for job, unit in units if not unit.is_host_only]
         probed = self._add_probes(with_kernels, run.translation, its_files)
-        return replace(run, prelude_files=its_files, checked=checked, probed=probed)
+        return replace(run, checked=checked, probed=probed)
 
     def _compile_source(
         self, job: CompileJob, source: Path, requests: Sequence[Request]
@@ -84,6 +79,10 @@ class HostCompilation(Compilation):
         head = self._head(requests, source)
         unit = generate.write(job, head, source, entries, None, ())
         unit = replace(unit, edited=dict(self._first.edited))
+        if head.starts_with_prelude:
+            (device, device_files), (host, host_files) = self._prelude(), self._prelude(for_host=True)
+            unit = replace(unit, precompiled=device, precompiled_for_host=host)
+            self._prelude_files += [*device_files, *host_files]
         if self._is_cuda and not (self._is_library and source == self._source):
             unit = replace(unit, is_host_only=is_host_only(source, scan(self._files[source])))
         translation = toolchain.compile_object(job, unit)

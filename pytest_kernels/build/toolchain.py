@@ -98,6 +98,8 @@ class TranslationUnit:
     # If it is not empty: the text to compile for each of the project's files, as the compiler
     # names them. The files themselves are left alone.
     edited: Mapping[str, bytes] = field(default_factory=dict)
+    # What `precompiled` is to device code, for the pass that compiles host code.
+    precompiled_for_host: Path | None = None
 
     @property
     def is_c(self) -> bool:
@@ -175,7 +177,7 @@ class Toolchain(Protocol):
     def inspect(self, settings: CompileSettings, timeout: float) -> Installation:
         """Queries the compiler. Raises BuildError if it rejects the settings."""
 
-    def precompile(self, job: CompileJob, header: Path) -> Translation | None:
+    def precompile(self, job: CompileJob, header: Path, for_host: bool) -> Translation | None:
         """Precompiles `header`, or returns None if the compiler or the settings do not allow it."""
 
     def translate(self, job: CompileJob, unit: TranslationUnit) -> Translation: ...

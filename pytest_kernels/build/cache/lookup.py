@@ -109,9 +109,10 @@ class Cache:
         # The digest distinguishes sources of the same name in different folders.
         return self._relative[source, folder], self.digest(source)
 
-    def prelude_key(self, settings: CompileSettings) -> str:
+    def prelude_key(self, settings: CompileSettings, for_host: bool) -> str:
         # A precompiled header contains the paths of its sources, so the key includes our path.
-        return digest_json(self._version_digest, str(INCLUDE), settings.arch, settings.flags)
+        what = settings.arch, settings.flags, for_host
+        return digest_json(self._version_digest, str(INCLUDE), *what)
 
     def find(
         self, key: str, settings: CompileSettings, afresh: bool = False

@@ -98,13 +98,14 @@ class Hipcc:
         tools = driver_commands.installation(output, self._program.path, settings)
         return replace(tools, driver=driver)
 
-    def precompile(self, job: CompileJob, header: Path) -> Translation | None:
+    def precompile(self, job: CompileJob, header: Path, for_host: bool) -> Translation | None:
         # A file that the flags include would be read twice: in this header, and again after it.
         if any(flag.lstrip("-").startswith(("include", "imacros")) for flag in job.settings.flags):
             return None
         # Every unit would otherwise instantiate the templates that the header's own code uses.
         arguments = [*_for_cc1("-emit-pch", "-fpch-instantiate-templates"), str(header)]
-        return self._compile(job, arguments, job.scratch / "prelude.pch")
+        mode = ("--cuda-host-only", *_object_mode(job)) if for_host else _DEVICE_ONLY
+        return self._compile(job, arguments, job.scratch / "prelude.pch", (), mode)
 
     def translate(self, job: CompileJob, unit: TranslationUnit) -> Translation:
         return self._compile_unit(job, unit, job.scratch / "unit.bc")
@@ -171,8 +172,8 @@ class Hipcc:
         headers.write_bytes(b"")
         # The host's pass overwrites the device's list of dependencies, but both append to this.
         options = _for_cc1("-header-include-file", str(headers))
-        mode = ["-c", "-fPIC", *embedding.embedding_flags(job.installation.clang_version)]
-        made = self._compile_unit(job, unit, output, *options, mode=mode)
+        mode = [*_object_mode(job), *_header_of_each_pass(job, unit)]
+        made = self._compile_unit(job, replace(unit, precompiled=None), output, *options, mode=mode)
         if made.dependencies is None:
             return made
         lines = os.fsdecode(headers.read_bytes()).splitlines()
@@ -324,6 +325,25 @@ def _options(
         *("-isystem", str(INCLUDE), "-x", language),
     ]
     return [word for word in words if language != "c" or not _NOT_FOR_C.fullmatch(word)]
+
+
+def _object_mode(job: CompileJob) -> list[str]:
+    return ["-c", "-fPIC", *embedding.embedding_flags(job.installation.clang_version)]
+
+
+def _header_of_each_pass(job: CompileJob, unit: TranslationUnit) -> list[str]:
+    """-include-pch would go to both passes. But for `-include X`, the driver prefers X.pch."""
+    # It does so only for the first -include, not counting its own.
+    if not all(name.startswith("__clang_") for name in job.installation.forced):
+        return []
+    words = []
+    for side, header in (("device", unit.precompiled), ("host", unit.precompiled_for_host)):
+        if header:
+            (empty := job.scratch / f"{side}.h").touch()
+            (link := job.scratch / f"{side}.h.pch").unlink(missing_ok=True)
+            link.symlink_to(header.absolute())
+            words += [f"-Xarch_{side}", f"-include{empty}"]
+    return words and [*words, *_for_cc1("-fno-validate-pch")]
 
 
 def _for_cc1(*options: str) -> list[str]:

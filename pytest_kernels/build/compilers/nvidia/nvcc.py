@@ -115,7 +115,7 @@ class Nvcc:
             f"nvcc {release[0]}", steps, searched, self._program.path, settings
         )
 
-    def precompile(self, job: CompileJob, header: Path) -> Translation | None:
+    def precompile(self, job: CompileJob, header: Path, for_host: bool) -> Translation | None:
         return None
 
     def translate(self, job: CompileJob, unit: TranslationUnit) -> Translation:
