@@ -17,14 +17,19 @@ endif()
 file(GLOB SHARED_SOURCES CONFIGURE_DEPENDS machine/*.cpp)
 add_library(core_machine OBJECT ${SHARED_SOURCES})
 target_link_libraries(core_machine PRIVATE core_headers)
-target_precompile_headers(core_machine PRIVATE machine/machine.h)
+set_target_properties(core_machine PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 file(GLOB SOURCES CONFIGURE_DEPENDS counters.cpp program.cpp memory/*.cpp ops/*.cpp races/*.cpp schedule/*.cpp)
+# The small files are compiled together, so their private names must differ. These hold the hot
+# loops, and stay apart because the compiler inlines less in a large unit.
+set_source_files_properties(ops/access.cpp ops/access_races.cpp ops/arithmetic.cpp ops/atomics.cpp
+  ops/float_math.cpp ops/matrix.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 foreach(variant ${VARIANTS})
   add_library(core_${variant} STATIC ${SOURCES} $<TARGET_OBJECTS:core_machine>)
   target_link_libraries(core_${variant} PUBLIC core_headers)
   target_compile_options(core_${variant} PRIVATE ${FLAGS_${variant}})
   target_precompile_headers(core_${variant} PRIVATE schedule/run.h)
+  set_target_properties(core_${variant} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
 
   set(module _core_${variant})
   nanobind_add_module(${module} NOSTRIP NB_DOMAIN ${module} module.cpp)
@@ -32,3 +37,7 @@ foreach(variant ${VARIANTS})
   target_compile_definitions(${module} PRIVATE MODULE_NAME=${module})
   place(${module} emulator)
 endforeach()
+
+if(TARGET nanobind-static)
+  set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endif()

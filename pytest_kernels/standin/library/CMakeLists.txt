@@ -5,9 +5,14 @@ file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS *.cpp)
 add_library(standin OBJECT ${SOURCES})
 target_include_directories(standin PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(standin PRIVATE core_headers)
-target_precompile_headers(standin PRIVATE <algorithm> <chrono> <deque> <functional> <map> <memory>
-  <optional> <set> <string> <unordered_map> <vector>)
 target_compile_options(standin PRIVATE -O2)
+# Each folder is one translation unit, so the private names of its files must differ.
+set_target_properties(standin PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+foreach(source ${SOURCES})
+  get_filename_component(folder ${source} DIRECTORY)
+  get_filename_component(folder ${folder} NAME)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+endforeach()
 
 foreach(list hip/functions cuda/functions cuda/driver_functions)
   file(STRINGS ${list}.txt FUNCTIONS REGEX "^[^#]")

@@ -47,8 +47,6 @@ template <class F> void refuse_if(Error error, F forbids) {
   require(!is_refused, error);
 }
 
-bool is_null(const Stream& stream) { return &stream == &null_stream(stream.device); }
-
 // The null stream would wait for every blocking stream, and so for work that does not run.
 void refuse_implicit_wait(const Stream& stream) {
   if (!rules().isolates_captures || !is_null(stream)) return;

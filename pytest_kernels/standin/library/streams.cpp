@@ -64,8 +64,6 @@ Completions last_work(int device, bool of_blocking_streams_only) {
   return all;
 }
 
-bool is_null(const Stream& stream) { return &stream == &null_stream(stream.device); }
-
 // The work that the null stream's rules put before a stream's next work.
 Completions implicitly_awaited(const Stream& stream) {
   if (is_null(stream)) return last_work(stream.device, true);

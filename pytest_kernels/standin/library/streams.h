@@ -60,6 +60,7 @@ struct Stream {
 };
 
 Stream& null_stream(int device);
+inline bool is_null(const Stream& stream) { return &stream == &null_stream(stream.device); }
 Stream& per_thread_stream(int device);
 // Messages call it `name`, or else by its number.
 Stream& create_stream(int device, bool is_blocking, std::string name = {});

@@ -6,7 +6,7 @@ namespace pk {
 namespace {
 
 // No counter has more than six bits, so the hardware stalls before it has more in flight.
-constexpr u32 kMostInFlight = 64;
+constexpr u32 kLongestQueue = 64;
 
 // Who made an access, in the order of lower/waits.py.
 enum Issuer { kCompiler, kAssembly, kLdsLoad };
@@ -21,7 +21,7 @@ void wait_for(Wave& wave, const LdsLoad& load) {
 
 u32 take_ticket(Wave& wave, const Instr& instr, InFlight::Counter counter) {
   WaitQueue& queue = wave.in_flight.queues[counter];
-  if (queue.size() == kMostInFlight) wait(wave, counter, kMostInFlight - 1);
+  if (queue.size() == kLongestQueue) wait(wave, counter, kLongestQueue - 1);
   return queue.issue(wave.place(instr, first_lane(wave.active)));
 }
 

@@ -18,6 +18,8 @@ namespace hip {
 
 using std::size_t;
 
+constexpr int kDeviceLocation = 1;
+
 EXPORT Error hipDeviceGetLimit(size_t* value, unsigned limit);
 EXPORT Error hipDeviceSetLimit(unsigned limit, size_t value);
 EXPORT Error hipDeviceGetP2PAttribute(int* value, unsigned attribute, int device, int peer);

@@ -13,7 +13,7 @@ namespace {
 
 using std::size_t;
 
-constexpr int kPinned = 1, kDeviceLocation = 1;
+constexpr int kPinned = 1;
 
 template <class T> std::string bytes_of(const T& value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};

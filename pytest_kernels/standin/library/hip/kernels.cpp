@@ -38,7 +38,7 @@ Configuration pop_configuration() {
 thread_local bool is_configured = false;
 
 // The errors are those of HIP 5.2, 6.3 and 7.
-Error error_of(Violation violation, bool is_cooperative) {
+Error launch_error(Violation violation, bool is_cooperative) {
   const auto invalid = [](bool is_value) {
     return is_value ? Error::kInvalidValue : Error::kInvalidConfiguration;
   };
@@ -64,7 +64,7 @@ void launch(const void* function, const LaunchShape& shape, void* handle, Pack p
   try {
     kernel = &kernel_of(function);
     const Error error = is_cuda() ? cuda::launch_error(*kernel, shape, reason)
-                                  : error_of(violation(*kernel, shape), shape.cooperative);
+                                  : launch_error(violation(*kernel, shape), shape.cooperative);
     require(error == Error::kSuccess, error);
     reason = "its stream does not exist, or was destroyed";
     Stream& stream = stream_of(handle, Error::kInvalidValue);

@@ -13,7 +13,6 @@ namespace {
 
 using std::size_t;
 
-constexpr int kDeviceLocation = 1;
 constexpr unsigned kReadWrite = 3;
 
 void allocate_as(Allocation::Kind kind, void** pointer, size_t size, unsigned flags = 0) {
