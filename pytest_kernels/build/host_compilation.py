@@ -80,7 +80,10 @@ class HostCompilation(Compilation):
         unit = generate.write(job, head, source, entries, None, ())
         unit = replace(unit, edited=dict(self._first.edited))
         if head.starts_with_prelude:
-            (device, device_files), (host, host_files) = self._prelude(), self._prelude(for_host=True)
+            (device, device_files), (host, host_files) = (
+                self._prelude(),
+                self._prelude(for_host=True),
+            )
             unit = replace(unit, precompiled=device, precompiled_for_host=host)
             self._prelude_files += [*device_files, *host_files]
         if self._is_cuda and not (self._is_library and source == self._source):

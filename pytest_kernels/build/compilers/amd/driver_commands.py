@@ -27,7 +27,7 @@ _OPAQUE = re.compile(
 )
 _FLAG_VARIABLES = ("HIPCC_COMPILE_FLAGS_APPEND", "CCC_OVERRIDE_OPTIONS")
 _VERBOSE_LINE = re.compile(r"^hipcc-cmd: (.*)\n", re.MULTILINE)
-_PLAIN_COMMAND = re.compile(r'([\w+=:,./ -]|\\[#:]|"[\w+=:,./ -]*")+', re.ASCII)
+_PLAIN_COMMAND = re.compile(r'([\w@+=:,./ -]|\\:|"[\w+=:,./ -]*")+', re.ASCII)
 
 
 def installation(output: str, hipcc: Path, settings: CompileSettings) -> Installation:
@@ -78,8 +78,10 @@ def split_driver(output: str, words: Sequence[str]) -> tuple[list[str], str]:
     # $HIPCC_COMPILE_FLAGS_APPEND may hold text that only a shell understands.
     if not _PLAIN_COMMAND.fullmatch(found[1]):
         return [], rest
-    command = shlex.split(found[1])
-    return command[: -len(words)] if command[-len(words) :] == list(words) else [], rest
+    # That word needs quoting, so it is given in a response file.
+    command = ["-###" if word.startswith("@") else word for word in shlex.split(found[1])]
+    driver, passed = command[: -len(words)], command[-len(words) :]
+    return driver if passed == list(words) and "-###" not in driver else [], rest
 
 
 def _split(command: str) -> list[str]:
