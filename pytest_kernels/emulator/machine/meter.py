@@ -9,8 +9,6 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from pytest_kernels.emulator.machine.code import KernelCode
 from pytest_kernels.findings import KernelFault
 
@@ -42,6 +40,8 @@ class Meter:
         self.kernels[id(kernel)] = kernel
         self.ticks += ticks
         for words in probes:
+            import numpy as np  # `pytest-kernels run` must start without it.
+
             self.reached.update(np.flatnonzero(np.frombuffer(words, np.uint32)).tolist())
         if self.is_exhausted:
             raise KernelFault("hang", f"hang: `{kernel.name}` ran past its instruction budget")
