@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from pytest_kernels import garbage_collection
 from pytest_kernels.findings import BuildError, SetupError, SpecError, suggest
 
 PROGRAM = "pytest-kernels"
@@ -50,7 +51,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run_command(module: str, arguments: Sequence[str]) -> int:
     own = _Parser(prog=f"{PROGRAM} {module}", description=COMMANDS[module], allow_abbrev=False)
     try:
-        return int(importlib.import_module(f"{__name__}.{module}").main(own, arguments))
+        with garbage_collection.importing():
+            command = importlib.import_module(f"{__name__}.{module}")
+        return int(command.main(own, arguments))
     except BrokenPipeError:  # The reader has exited, as `| head` does.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1

@@ -5,6 +5,7 @@ Conditions are not evaluated, so the result covers every definition of every mac
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -85,5 +86,10 @@ def _directives(texts: Mapping[str, str], word: str) -> Iterator[tuple[str, re.M
     """The definitions and conditions that contain `word`, with their files."""
     for file, text in texts.items():
         if word in text:
-            code = without_comments(text)
-            yield from ((file, found) for found in _DIRECTIVE.finditer(code) if word in found[0])
+            yield from ((file, found) for found in _directives_in(text) if word in found[0])
+
+
+@functools.lru_cache(maxsize=64)
+def _directives_in(text: str) -> tuple[re.Match[str], ...]:
+    """Cached, because every build reads the same few system headers that hold a query."""
+    return tuple(_DIRECTIVE.finditer(without_comments(text)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 
 # A project may have a `cuda/include` of its own, so that name alone does not make a toolkit.
@@ -23,9 +24,12 @@ _LIBRARY_FILE = re.compile(
 )
 
 
+# Lowering asks these about every instruction.
+@functools.cache
 def is_toolchain_file(path: str) -> bool:
     return bool(_TOOLCHAIN_FILE.search(path))
 
 
+@functools.cache
 def is_library_file(path: str) -> bool:
     return bool(_LIBRARY_FILE.search(path))

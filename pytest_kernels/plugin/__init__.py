@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from pytest_kernels import garbage_collection
 from pytest_kernels.plugin import hookspecs, options
 from pytest_kernels.plugin.names import TARGET_FIXTURE, TIERS, VALUES_PASSED
 from pytest_kernels.plugin.options import SETTINGS
@@ -23,7 +24,8 @@ if TYPE_CHECKING:
 def _run(config: pytest.Config) -> Run:
     """Returns this process's `Run`, which the first call creates."""
     if RUN not in config.stash:
-        from pytest_kernels.plugin.session.run import Run
+        with garbage_collection.importing():
+            from pytest_kernels.plugin.session.run import Run
 
         settings = config.stash[SETTINGS]
         config.stash[RUN] = Run(config, settings)
@@ -84,7 +86,8 @@ def pytest_pycollect_makemodule(
 ) -> pytest.Module | None:
     if not options.is_spec_file(module_path, parent.config):
         return None
-    from pytest_kernels.plugin.collect.spec_files import SpecFile
+    with garbage_collection.importing():
+        from pytest_kernels.plugin.collect.spec_files import SpecFile
 
     _run(parent.config)
     return SpecFile.from_parent(parent, path=module_path)

@@ -52,6 +52,11 @@ NAMES = tuple(_TABLE)
 FLOATS = ("fp64", "fp32", "fp16", "bf16", "fp8", "bf8")
 
 
+def is_name(text: str) -> bool:
+    """Whether `canonical` accepts the text."""
+    return text.strip().lower() in _ALIASES
+
+
 def canonical(dtype: object) -> str:
     """The name of a dtype given by name, alias or numpy type, in any letter case."""
     if isinstance(dtype, str):

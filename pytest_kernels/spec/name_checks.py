@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Callable, Collection, Iterator
 
-from pytest_kernels.findings import SpecError, suggest
+from pytest_kernels.findings import suggest
 from pytest_kernels.spec import cpp, dtypes
 from pytest_kernels.spec.call_by_name import parameters
 from pytest_kernels.spec.definition import Definition, names_in, takes_everything, takes_names
@@ -132,12 +132,5 @@ def _ops_callables(spec: Definition) -> Iterator[object]:
 def _tensor_axes(op: Op) -> Iterator[str]:
     for tensor in op.tensors.values():
         yield from (dim for dim in (*tensor.dims, tensor.pad) if isinstance(dim, str))
-        if isinstance(tensor.dtype, str) and not _is_dtype(tensor.dtype):
+        if isinstance(tensor.dtype, str) and not dtypes.is_name(tensor.dtype):
             yield tensor.dtype
-
-
-def _is_dtype(name: str) -> bool:
-    try:
-        return bool(dtypes.canonical(name))
-    except SpecError:
-        return False

@@ -37,6 +37,8 @@ def _shared_work():
     digests, version = lookup.Digests(), lookup.build_version()
     # The collected tests last until the end, and each full collection would walk them again.
     gc.freeze()
+    # At the default of 700 new objects, collections take a twentieth of a worker's time.
+    gc.set_threshold(50_000)
     with pytest.MonkeyPatch.context() as patch:
         for toolchain in (Hipcc, Nvcc):
             patch.setattr(toolchain, "inspect", _asking_once(toolchain.inspect, installed))

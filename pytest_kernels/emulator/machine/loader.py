@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pytest_kernels import garbage_collection
 from pytest_kernels.code_digest import code_digest
 from pytest_kernels.device import levels
 from pytest_kernels.device.archs import CDNA_NAMES, Target
@@ -176,6 +177,7 @@ class LoadedKernel(LoadedProgram):
     def _lowered(self, form: str, ir: Callable[[], bytes]) -> bytes:
         kernel, target = self.code.linkage_name, self.target
 
+        @garbage_collection.paused()
         def lower() -> bytes:
             if form == "screen" and self.program.has_untracked_shuffles:
                 return Screening(has_checks=True).to_bytes()

@@ -19,6 +19,7 @@ import time
 import traceback
 from pathlib import Path
 
+from pytest_kernels import garbage_collection
 from pytest_kernels.device.archs import modelled_target, runs_on
 
 INVALID_VALUE, OUT_OF_MEMORY, INVALID_CONFIGURATION = 1, 2, 9
@@ -77,7 +78,8 @@ class Runtime:
 
     @property
     def device(self):
-        from hip_device import Device  # Counting the cards needs no emulator.
+        with garbage_collection.importing():
+            from hip_device import Device  # Counting the cards needs no emulator.
 
         self._device = self._device or Device(modelled_target(self.card[1]))
         return self._device

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections.abc import Mapping
@@ -51,17 +52,21 @@ class LineTable:
         while "spFlags" not in function:
             function = self._node(function["scope"])
         file = self._node(scope["file"]) if "file" in scope else {}
-        name, directory = (
-            os.fsdecode(unescape(file.get(field, '""')[1:-1]))
-            for field in ("filename", "directory")
-        )
-        # Clang moves what a path shares with its working directory into `directory`. Our own builds
-        # record that as `.`, so that they can be moved.
-        is_whole = directory in ("", os.curdir) or not name
+        path, is_in_library = _file(file.get("filename", '""'), file.get("directory", '""'))
         return Position(
-            name if is_whole else os.path.normpath(Path(directory, name)),
+            path,
             int(location.get("line", 0)),
             int(location.get("column", 0)),
             function.get("name", "").strip('"'),
-            is_library_file(name),
+            is_in_library,
         )
+
+
+@functools.cache
+def _file(*quoted: str) -> tuple[str, bool]:
+    """The path that a name and a directory stand for, and whether it is a library's."""
+    name, directory = (os.fsdecode(unescape(each[1:-1])) for each in quoted)
+    # Clang moves what a path shares with its working directory into `directory`. Our own builds
+    # record that as `.`, so that they can be moved.
+    is_whole = directory in ("", os.curdir) or not name
+    return name if is_whole else os.path.normpath(Path(directory, name)), is_library_file(name)

@@ -1,0 +1,29 @@
+"""Keeps Python's garbage collector from walking, again and again, objects that are all in use."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import sys
+from collections.abc import Iterator
+
+
+@contextlib.contextmanager
+def paused() -> Iterator[None]:
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@contextlib.contextmanager
+def importing() -> Iterator[None]:
+    """Modules last until the process ends, so later collections skip all that exists by then."""
+    loaded = len(sys.modules)
+    with paused():
+        yield
+        if len(sys.modules) > loaded:
+            gc.freeze()
