@@ -7,9 +7,11 @@ loop, where lanes wait for the others to finish the iteration.
 from __future__ import annotations
 
 import heapq
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
+_Node = TypeVar("_Node", bound=Hashable)
 Graph = Mapping[str, Sequence[str]]
 # For `joins`, the successor of a block that returns.
 EXIT = ""
@@ -22,23 +24,26 @@ class Loop:
     outer: Loop | None
 
 
-def _postorder(graph: Graph, roots: Iterable[str], seen: set[str]) -> list[str]:
-    order: list[str] = []
+def _postorder(
+    graph: Mapping[_Node, Sequence[_Node]], roots: Iterable[_Node], seen: set[_Node]
+) -> list[_Node]:
+    order: list[_Node] = []
     for root in roots:
         stack = [] if root in seen else [(root, iter(graph[root]))]
         seen.add(root)
         while stack:
-            node = next((n for n in stack[-1][1] if n not in seen), None)
-            if node is None:
-                order.append(stack.pop()[0])
+            for node in stack[-1][1]:
+                if node not in seen:
+                    seen.add(node)
+                    stack.append((node, iter(graph[node])))
+                    break
             else:
-                seen.add(node)
-                stack.append((node, iter(graph[node])))
+                order.append(stack.pop()[0])
     return order
 
 
-def _reverse(graph: Graph) -> Graph:
-    reverse: dict[str, list[str]] = {node: [] for node in graph}
+def _reverse(graph: Mapping[_Node, Sequence[_Node]]) -> dict[_Node, list[_Node]]:
+    reverse: dict[_Node, list[_Node]] = {node: [] for node in graph}
     for node, successors in graph.items():
         for successor in successors:
             reverse[successor].append(node)
@@ -69,32 +74,33 @@ def joins(graph: Graph) -> dict[str, str]:
     return join
 
 
-def _components(graph: Graph) -> list[list[str]]:
-    reverse, seen = _reverse(graph), set[str]()
+def components(graph: Mapping[_Node, Sequence[_Node]]) -> list[list[_Node]]:
+    """The strongly connected components, each before those that it leads to."""
+    reverse, seen = _reverse(graph), set[_Node]()
     found = (_postorder(reverse, [n], seen) for n in reversed(_postorder(graph, graph, set())))
     return [component for component in found if component]
 
 
 def _sorted_components(graph: Graph, rank: Mapping[str, tuple[bool, int]]) -> list[list[str]]:
-    components = [sorted(component, key=rank.__getitem__) for component in _components(graph)]
-    home = {node: index for index, component in enumerate(components) for node in component}
+    parts = [sorted(component, key=rank.__getitem__) for component in components(graph)]
+    home = {node: index for index, component in enumerate(parts) for node in component}
     successors = [
         {home[to] for node in component for to in graph[node]} - {index}
-        for index, component in enumerate(components)
+        for index, component in enumerate(parts)
     ]
-    waiting = [0] * len(components)
+    waiting = [0] * len(parts)
     for targets in successors:
         for target in targets:
             waiting[target] += 1
-    ready = sorted((rank[c[0]], index) for index, c in enumerate(components) if not waiting[index])
+    ready = sorted((rank[c[0]], index) for index, c in enumerate(parts) if not waiting[index])
     order = []
     while ready:
         _, index = heapq.heappop(ready)
-        order.append(components[index])
+        order.append(parts[index])
         for target in successors[index]:
             waiting[target] -= 1
             if not waiting[target]:
-                heapq.heappush(ready, (rank[components[target][0]], target))
+                heapq.heappush(ready, (rank[parts[target][0]], target))
     return order
 
 

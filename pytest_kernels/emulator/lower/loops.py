@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import cached_property
 
 from pytest_kernels.emulator.lower.analysis import Sources, operations
 from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Reg, WaveOp
+
+_STEPS = ("add", "sub", "shl", "lshr", "ashr")
 
 
 class LoopBody:
@@ -36,18 +37,25 @@ class LoopBody:
         phis = (phi for phi in (moves[0] if moves else ()) if all(phi in move for move in moves))
         return {phi: [move[phi] for move in moves] for phi in phis}
 
-    def _is_stepped(self, phi: Reg, regardless_of: Sequence[Reg] = ()) -> bool:
-        makers = (self._code.definitions.get(reg) for reg in self._next_values[phi])
-        return all(
-            maker
-            and maker.name.startswith(("add", "sub", "shl", "lshr", "ashr"))
-            and not any(self._data.reach(reg, regardless_of) for reg in maker.ins)
-            for maker in makers
-        )
+    @cached_property
+    def _steps(self) -> dict[Reg, list[Reg]]:
+        """The operands of the steps, for the phis that every back edge adds to or shifts."""
+        steps = {}
+        for phi, values in self._next_values.items():
+            makers = [*filter(None, map(self._code.definitions.get, values))]
+            if len(makers) == len(values) and all(op.name.startswith(_STEPS) for op in makers):
+                steps[phi] = [reg for op in makers for reg in op.ins]
+        return steps
+
+    @cached_property
+    def _reads_in_steps(self) -> dict[Reg, set[Reg]]:
+        read = {reg for op in self.ops if op.name.startswith(("load", "atomic")) for reg in op.outs}
+        return {phi: read & self._data.of(operands) for phi, operands in self._steps.items()}
 
     def moves_on(self, read: WaveOp, address: set[Reg]) -> bool:
         """Whether each iteration steps a register of `address`, whatever value `read` gave."""
-        return any(self._is_stepped(phi, read.outs) for phi in address & {*self._next_values})
+        stepped = (phi for phi in self._steps if phi in address)
+        return any(self._reads_in_steps[phi].isdisjoint(read.outs) for phi in stepped)
 
     def follows_links(self, read: WaveOp, address: set[Reg]) -> bool:
         """Whether each iteration replaces a register of `address` by what `read` gave."""
@@ -70,7 +78,7 @@ class LoopBody:
         iterations. Such a loop is not counted.
         """
         barriers = [op for op in self.ops if op.name in ("barrier", "named_barrier") and op.imms[0]]
-        if not barriers or not any(map(self._is_stepped, self._next_values)):
+        if not barriers or not self._steps:
             return
         code, header, latch = self._code, self._blocks[0], self._code.blocks[self._blocks[-1]]
         iteration, following = code.register(), code.register()

@@ -6,9 +6,10 @@ as in `count += 1`. The core checks at run time whether a listed load read that 
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from pytest_kernels.emulator.lower import memory
+from pytest_kernels.emulator.lower import flow, memory
 from pytest_kernels.emulator.lower.access_roles import Role
 from pytest_kernels.emulator.lower.analysis import (
     ACROSS_LANES,
@@ -84,24 +85,32 @@ def _propagate(
 
     Returns the loads that arrive through a phi, and those that arrive from another lane.
     """
-    carried: dict[Reg, int] = {}
-    shared: dict[Reg, int] = {}
-    while True:
-        before = dict(carried), dict(shared)
-        for op in ops:
-            if op.name in EDGES:
-                for phi, source in zip(op.outs, op.ins[1:], strict=True):
-                    carried[phi] = _union(carried, (phi, source)) | direct.get(source, 0)
-                    shared[phi] = _union(shared, (phi, source))
-            elif computes(op):
-                for table in (direct, carried, shared):
-                    table |= dict.fromkeys(op.outs, _union(table, op.ins))
-                if op.name in ACROSS_LANES:
-                    shared[op.outs[0]] |= direct[op.outs[0]] | carried[op.outs[0]]
-            elif _is_load(op):
-                direct |= dict.fromkeys(op.outs, _union(direct, (op.ins[0], *op.outs)))
-        if (carried, shared) == before:
-            return carried, shared
+    users: dict[Reg, list[Reg]] = defaultdict(list)
+    carried: dict[Reg, int] = defaultdict(int)
+    for op in ops:
+        if op.name in EDGES:
+            for phi, source in zip(op.outs, op.ins[1:], strict=True):
+                users[source].append(phi)
+                carried[phi] |= direct.get(source, 0)
+        elif computes(op):
+            direct |= dict.fromkeys(op.outs, _union(direct, op.ins))
+            for source in op.ins:
+                users[source] += op.outs
+        elif _is_load(op):
+            direct |= dict.fromkeys(op.outs, _union(direct, (op.ins[0], *op.outs)))
+    graph = {reg: list[Reg]() for regs in users.values() for reg in regs} | users
+    cycles = flow.components(graph)
+
+    def spread(table: dict[Reg, int]) -> dict[Reg, int]:
+        for cycle in cycles:
+            if bits := _union(table, cycle):
+                for user in (user for reg in cycle for user in graph[reg]):
+                    table[user] |= bits
+        return table
+
+    spread(carried)
+    moved = (op.outs[0] for op in ops if op.name in ACROSS_LANES)
+    return carried, spread(defaultdict(int, {reg: direct[reg] | carried[reg] for reg in moved}))
 
 
 def _union(table: dict[Reg, int], regs: Sequence[Reg]) -> int:
