@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 
-from pytest_kernels.emulator.isa import masks
+from pytest_kernels.emulator.isa import effects, masks
 from pytest_kernels.emulator.isa.context import Context
 from pytest_kernels.emulator.isa.register_file import RegisterFile
 from pytest_kernels.emulator.isa.syntax import EXEC, VCC, Instruction, Operand
@@ -22,6 +22,18 @@ _APERTURES = {
     for end, low in (("base", 0), ("limit", 0xFFFFFFFF))
 }
 _ZERO_TESTS = {"src_vccz": VCC, "src_execz": EXEC}
+_CANCELS = re.compile(r"[sv]_(xn?or|(and|or)n[12]|sub\w*|cmpx?_\w+)_[biu]\d+|v_xad_u32")
+
+
+def _without_cancelled(instruction: Instruction) -> tuple[Operand, ...]:
+    """In `v_xor_b32 v1, v1, v1` and the like the register makes no difference, and may be unset."""
+    operands = instruction.operands
+    if instruction.form not in ("dpp", "sdwa") and _CANCELS.fullmatch(instruction.mnemonic):
+        n = len(effects.results(instruction))
+        is_same = operands[n].registers and operands[n] == operands[n + 1]
+        if is_same and "op_sel" not in instruction.modifiers:
+            return (*operands[:n], *[Operand("0", value=0)] * 2, *operands[n + 2 :])
+    return operands
 
 
 class Step:
@@ -31,7 +43,7 @@ class Step:
         self, context: Context, code: Code, registers: RegisterFile, instruction: Instruction
     ) -> None:
         self.context, self.code, self.registers = context, code, registers
-        self.instruction, self.operands = instruction, instruction.operands
+        self.instruction, self.operands = instruction, _without_cancelled(instruction)
         self.mnemonic = instruction.mnemonic
         self.modifiers = dict(instruction.modifiers)
         self.mode = context.modes.get(instruction.address, context.initial_mode)

@@ -45,6 +45,7 @@ _NO_ORIGIN = (
     "the value comes from a variable that was never set, "
     "or from an index past the end of a local array"
 )
+_UNSET_REGISTER = "the value comes from a register that nothing had written in that lane"
 _RACES = {
     "lanes": "two lanes write different values to the same address in one instruction",
     "block-scope": "the accesses are in different blocks, but at least one has only block scope",
@@ -334,7 +335,8 @@ class FindingMessage:
             why = "is padding between rows" if self._is_padding() else "nothing had written"
             origin = f"the value comes from {self._where()}, which {why}"
         else:
-            origin = _ORIGINS.get(role, _NO_ORIGIN)
+            is_machine_code = self._launch().kernel.program.sets_exec
+            origin = _ORIGINS.get(role, _UNSET_REGISTER if is_machine_code else _NO_ORIGIN)
         if self._cause == "output":
             return [f"uninitialized value stored in {element}", origin]
         return [f"uninitialized value {_USES[self._events[-1].role]}", origin]

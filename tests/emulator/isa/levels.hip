@@ -44,3 +44,12 @@ __global__ void calls_twice(int, const int*, int* y) {
   clear(y + 64);
   clear(y);
 }
+
+__global__ void bare_barrier(int is_wrong, const int* x, int* y) {
+  __shared__ int tile[128];
+  int t = threadIdx.x;
+  tile[t] = x[t % 64];
+  if (!is_wrong) __syncthreads();
+  __builtin_amdgcn_s_barrier();
+  if (t < 64) y[t] += tile[t + 64];
+}

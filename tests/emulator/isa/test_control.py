@@ -37,6 +37,20 @@ RIGHT = {
         s_mov_b64 exec, s[20:21]""",
         np.where(LANES < 10, 1, 2),
     ),
+    "unset_registers_that_cancel": (
+        """v_xor_b32 v1, v1, v1
+        s_xor_b64 s[40:41], s[42:43], s[42:43]
+        s_sub_u32 s44, s44, s44
+        v_sub_co_u32 v3, vcc, v3, v3
+        v_add3_u32 v1, v1, v3, s41
+        v_cmp_eq_u32 vcc, v9, v9
+        v_addc_co_u32 v1, vcc, v1, v0, vcc
+        v_add_u32 v1, s44, v1
+        s_cmp_le_i32 s45, s45
+        s_cselect_b32 s45, 2, 9
+        v_add_u32 v1, s45, v1""",
+        LANES + 3,
+    ),
     "half_of_exec": (
         "v_mov_b32 v1, 7\ns_mov_b32 exec_hi, 1\nv_mov_b32 v1, 8\ns_mov_b32 exec_hi, -1",
         np.where(LANES <= 32, 8, 7),
@@ -113,6 +127,11 @@ WRONG = {
         "s_mov_b32 exec_hi, 0\nv_mov_b32 v1, 0\ns_mov_b64 exec, -1",
         "uninitialized",
     ),
+    "two_unset_registers": ("v_xor_b32 v1, v8, v9", "uninitialized"),
+    "unset_float_comparison": (
+        "v_cmp_eq_f32 vcc, v9, v9\nv_cndmask_b32 v1, 0, 1, vcc",
+        "uninitialized",
+    ),
     "branch_on_unset": (
         "s_cmp_eq_u32 s40, 0\ns_cbranch_scc1 on\non: v_mov_b32 v1, 0",
         "uninitialized",
@@ -149,6 +168,7 @@ def test_wrong(gpu, name):
     with pytest.raises(KernelFault, match=r"kernels\.s:\d+") as caught:
         run(gpu, name)
     assert caught.value.kind == WRONG[name][1]
+    assert ("from a register" in str(caught.value)) == (caught.value.kind == "uninitialized")
 
 
 @pytest.mark.parametrize("name", UNMODELLED)

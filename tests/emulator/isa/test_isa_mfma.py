@@ -7,7 +7,8 @@ from support.variants import builddir_fixture, gpu_fixture, on  # noqa: F401
 
 from pytest_kernels import KernelFault
 
-pytestmark = on("system gfx90a", "recent gfx942")
+# LLVM 15 disassembles some of gfx940's MFMAs with the wrong registers.
+pytestmark = on("system gfx90a", "system gfx940", "recent gfx942")
 LANES = np.arange(64)
 # The 16 blocks of a 4x4x1 product of each lane's number: 4 results for each lane.
 PRODUCTS = (LANES // 4 * 4 + np.arange(4)[:, None]).T * LANES[:, None]
@@ -29,6 +30,11 @@ def storing(body, results="a[0:3]"):
 KERNELS = Assembly(
     {
         "constant": storing("v_mfma_f32_4x4x1f32 v[4:7], v1, v1, -0.5", "v[4:7]"),
+        "in_vgprs": storing(
+            "v_accvgpr_write_b32 a0, v1\ns_nop 3\nv_mfma_f32_4x4x1f32 v[4:7], a0, v1, 0\n"
+            f"{SETTLE}\nv_mfma_f32_4x4x1f32 v[4:7], v1, a0, v[4:7]",
+            "v[4:7]",
+        ),
         "integer": storing("v_mfma_f32_4x4x1f32 a[0:3], v1, v1, 0"),
         "double": storing(
             "v_mov_b32 v4, 0\nv_mov_b32 v5, 0\ns_nop 3\n"
@@ -63,6 +69,10 @@ def test_a_constant_fills_c(gpu):
     np.testing.assert_array_equal(results(gpu, "constant"), PRODUCTS - 0.5)
     np.testing.assert_array_equal(results(gpu, "integer"), PRODUCTS)
     np.testing.assert_array_equal(results(gpu, "double", "fp64", 2), np.full((64, 2), 4.0))
+
+
+def test_each_operand_is_in_its_own_register_file(gpu):
+    np.testing.assert_array_equal(results(gpu, "in_vgprs"), 2 * PRODUCTS)
 
 
 def test_exec_guards_moves_but_not_products(gpu):

@@ -48,6 +48,8 @@ HAND_OVERS = {
         ("sc0 sc1", WAIT, "", "sc0 sc1", None),
         ("", WAIT, "buffer_inv sc1", "", UNFENCED),
         ("sc1", "", "", "sc1", UNFENCED),
+        ("", "buffer_wbl2 sc1", "buffer_inv sc1", "", UNFENCED),
+        ("", f"{WAIT}\nbuffer_wbl2 sc1", "buffer_inv sc1", "", None),
         ("", f"buffer_wbl2 sc1\n{WAIT}", "buffer_inv sc0", "", UNACQUIRED),
     ],
 }

@@ -14,9 +14,9 @@ X = np.arange(64, dtype=np.int32)
 AUTO = "system gfx90a auto", "recent gfx942 auto"
 
 
-def run(gpu, name, which=0):
+def run(gpu, name, which=0, block=64):
     y = gpu.inout(X)
-    kernel_of(gpu, "levels.hip", name).launch(which, X, y, grid=1, block=64)
+    kernel_of(gpu, "levels.hip", name).launch(which, X, y, grid=1, block=block)
     return y.numpy()
 
 
@@ -46,6 +46,14 @@ def test_the_machine_code_gives_the_verdict_that_ir_cannot(gpu):
 def test_a_bug_that_only_the_machine_code_shows(gpu):
     with pytest.raises(KernelFault, match=r"(?s)levels\.hip:11.*levels\.hip:12") as caught:
         run(gpu, "own_waits", 1)
+    assert caught.value.kind == "missing-wait"
+
+
+@on(AUTO[1])
+def test_the_barrier_builtin_does_not_wait(gpu):
+    assert np.array_equal(run(gpu, "bare_barrier", block=128), 2 * X)
+    with pytest.raises(KernelFault, match=r"lgkmcnt\(0\)` just before the barrier") as caught:
+        run(gpu, "bare_barrier", 1, block=128)
     assert caught.value.kind == "missing-wait"
 
 

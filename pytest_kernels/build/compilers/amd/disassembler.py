@@ -22,6 +22,7 @@ _T = TypeVar("_T")
 
 _INSTRUCTION = re.compile(r"^\s+(\S.*?)\s*// ([\dA-F]{12}):((?: [\dA-F]{8})+)", re.MULTILINE)
 _POSITION = re.compile(r"^(.*):(\d+):(\d+)$", re.MULTILINE)
+_ACC_CD = 0x80
 _DESCRIPTOR_BYTES = 64
 _ENTRY_OFFSET = slice(16, 24)
 
@@ -65,10 +66,11 @@ class _Tools:
         def read(printed: str) -> dict[int, tuple[bytes, str]] | None:
             if "is not a recognized processor" in printed:
                 return None
-            return {
-                int(address, 16): (bytes.fromhex("".join(reversed(words.split())))[::-1], text)
-                for text, address, words in _INSTRUCTION.findall(printed)
-            }
+            lines = {}
+            for text, address, words in _INSTRUCTION.findall(printed):
+                encoding = bytes.fromhex("".join(reversed(words.split())))[::-1]
+                lines[int(address, 16)] = encoding, _corrected(text, encoding, arch)
+            return lines
 
         return self._ask("llvm-objdump", ["-d", "-z", f"--mcpu={arch}", "unit.co"], read)
 
@@ -100,6 +102,14 @@ class _Tools:
             f"cannot read the machine code of {self._origin}: {problem}; name the hipcc that built"
             f" it with --hipcc (in pytest, --kernel-hipcc), and install the {tool} of its LLVM"
         )
+
+
+def _corrected(text: str, encoding: bytes, arch: str) -> str:
+    """For gfx940, LLVM 15 prints an MFMA's result and C as AGPRs, whatever its ACC_CD bit says."""
+    if not (arch == "gfx940" and text.startswith("v_mfma")) or encoding[1] & _ACC_CD:
+        return text
+    result, a, b, c = text.split(", ", 3)
+    return ", ".join((result.replace(" a[", " v["), a, b, re.sub(r"^a\[", "v[", c)))
 
 
 def _chain(answer: str) -> Iterator[Place]:

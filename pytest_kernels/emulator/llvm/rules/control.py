@@ -144,6 +144,9 @@ def _barrier(step: Step) -> None:
     names = "__syncthreads", "__work_group_barrier"
     is_named = any(at.function.startswith(names) for at in chain)
     barrier(step.code, step.context.next_barrier() if is_named else 0)
+    # From gfx90a on, the compiler puts no wait before a barrier that has no fence.
+    if step.context.target.architecture.cdna > 1 and step.context.is_users(location):
+        step.context.program.has_own_waits = True
     if _is_in_grid_sync(step, chain):
         _grid_arrivals(step)
         # A grid sync must order memory, but the device library has a fence only before its wait.
