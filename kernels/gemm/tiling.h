@@ -67,8 +67,9 @@ template <class C> __device__ void atomic_add(C* target, float value) {
   auto* bits = reinterpret_cast<uint16_t*>(target);
   float addend = float(C(value));
   uint16_t seen = __hip_atomic_load(bits, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT), sum;
+  // clang 15's code for a strong 16-bit exchange can repeat a lane's update.
   do {
     sum = piece<uint16_t>(C(float(piece<C>(seen, 0)) + addend), 0);
-  } while (!__hip_atomic_compare_exchange_strong(bits, &seen, sum, __ATOMIC_RELAXED,
-                                                 __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT));
+  } while (!__hip_atomic_compare_exchange_weak(bits, &seen, sum, __ATOMIC_RELAXED, __ATOMIC_RELAXED,
+                                               __HIP_MEMORY_SCOPE_AGENT));
 }
