@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import gc
 import sys
@@ -27,3 +28,5 @@ def importing() -> Iterator[None]:
         yield
         if len(sys.modules) > loaded:
             gc.freeze()
+            # Frozen objects may come to hold others that must be finalised, such as the core's.
+            atexit.register(gc.unfreeze)
