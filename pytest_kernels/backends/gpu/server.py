@@ -15,6 +15,7 @@ import signal
 from collections.abc import Sequence
 from typing import Any
 
+from pytest_kernels import garbage_collection
 from pytest_kernels.backends.gpu.driver import Card, Driver, DriverError
 from pytest_kernels.backends.gpu.host_calls import CallReply, CallStep, HostCalls
 from pytest_kernels.backends.gpu.waiting import is_ready
@@ -131,7 +132,9 @@ def main(driver: str, *descriptors: str) -> None:
     while requests.peek(1):
         steps, result, failure = pickle.load(requests), None, None
         try:
-            server = server or Server(pkgutil.resolve_name(driver)(), mmap.mmap(staging, 0))
+            if server is None:
+                with garbage_collection.importing():
+                    server = Server(pkgutil.resolve_name(driver)(), mmap.mmap(staging, 0))
             for name, *arguments in steps:
                 result = getattr(server, name)(*arguments)
         except DriverError as error:
