@@ -9,6 +9,7 @@ import argparse
 import contextlib
 import json
 import os
+import select
 import shlex
 import shutil
 import signal
@@ -50,6 +51,7 @@ T = TypeVar("T")
 
 DEFAULT_TIMEOUT = 600.0
 _SHELL_SIGNAL_BASE = 128
+_POLL_SECONDS = 0.1
 _SOURCE_SUFFIXES = (".hip", ".cu", ".cpp", ".cc", ".cxx", ".c++", ".c")
 _FROM_KEYS = (signal.SIGINT, signal.SIGQUIT)
 _PASSED_ON = (*_FROM_KEYS, signal.SIGTERM, signal.SIGHUP)
@@ -284,9 +286,11 @@ def _supervise(
                 received.append(number)
                 # The terminal sends its signals to the program too.
                 process.interrupt(0 if number in _FROM_KEYS and _is_in_foreground() else number)
+                signal.setitimer(signal.ITIMER_REAL, _POLL_SECONDS)
 
             with _handling(_PASSED_ON, pass_on):
-                supervisor.serve(process.fileno())
+                with _until_readable(process.fileno()):
+                    supervisor.serve(process.fileno())
                 ending = process.end()
     verdict.status = _SHELL_SIGNAL_BASE - ending.status if ending.status < 0 else ending.status
     verdict.processes = supervisor.processes
@@ -304,6 +308,28 @@ def _supervise(
         verdict.note(f"{Path(command[0]).name} {how_it_ended(ending.status)}")
     if ending.killed and not received:
         verdict.note(left_running(ending.killed))
+
+
+class _ProgramEnded(BaseException):
+    pass
+
+
+@contextlib.contextmanager
+def _until_readable(descriptor: int) -> Iterator[None]:
+    """Once a timer runs, abandons a long answer, such as lowering, that no process waits for."""
+
+    def check(*_: object) -> None:
+        if select.select([descriptor], [], [], 0)[0]:
+            raise _ProgramEnded
+        signal.setitimer(signal.ITIMER_REAL, _POLL_SECONDS)
+
+    signal.signal(signal.SIGALRM, check)
+    with contextlib.suppress(_ProgramEnded):
+        try:
+            yield
+        finally:
+            # A later signal may start the timer again.
+            signal.signal(signal.SIGALRM, signal.SIG_IGN)
 
 
 def _is_in_foreground() -> bool:

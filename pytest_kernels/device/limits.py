@@ -24,7 +24,7 @@ def violation(resources: Resources, grid: Dim3, block: Dim3, shared: int, target
     if threads > _MAX_BLOCK:
         return f"the block {block} has {threads} threads, and {target.arch} allows {_MAX_BLOCK}"
     if threads > resources.max_block:
-        bound = f"its `__launch_bounds__` allow {resources.max_block}"
+        bound = f"its metadata or `__launch_bounds__` allow {resources.max_block}"
         return f"the block {block} has {threads} threads, and {bound}"
     limits = launch_limits(target.arch)
     if limits.threads and max(map(operator.mul, grid, block)) > limits.threads:

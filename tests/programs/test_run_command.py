@@ -145,6 +145,23 @@ def test_nothing_is_left_behind(command, executable, tmp_path, all_end, victim, 
     assert not [*tmp_path.iterdir()]
 
 
+def test_a_signal_does_not_wait_for_lowering(command, executable, tmp_path):
+    slow = (
+        "import sys, time; from pytest_kernels import cli;"
+        "from pytest_kernels.emulator.machine.loader import LoadedKernel as K;"
+        "K.__init__ = lambda *_, **__: (print('lowering', flush=True), time.sleep(600));"
+        "sys.exit(cli.main(sys.argv[1:]))"
+    )
+    line = [sys.executable, "-c", slow, *command[command.index("run") :], executable, "right"]
+    with subprocess.Popen(line, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout.readline() == "lowering\n"
+        process.terminate()
+        try:
+            assert process.wait(30) == 143
+        finally:
+            process.kill()
+
+
 def test_an_orphan_is_killed_and_named(run, executable, all_end):
     done = run(executable, "orphan")
     assert done.returncode == 0
