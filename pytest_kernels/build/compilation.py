@@ -18,6 +18,7 @@ from pytest_kernels.build.toolchain import (
     Checked,
     CompileJob,
     CompilerDied,
+    CompilerHung,
     Translation,
     TranslationUnit,
 )
@@ -94,7 +95,9 @@ class Compilation:
         try:
             recorded = self._attempt(requests)
         except CompilerDied as death:
-            if len(requests) == 1:
+            # A mutant that hangs the compiler gets no verdict whichever instance is to blame, and
+            # halving would wait out the limit again for each part.
+            if len(requests) == 1 or (requests[0].edited and isinstance(death, CompilerHung)):
                 self._fail_for_this_run(requests, str(death))
                 return
             self._require_source_to_compile()

@@ -159,6 +159,10 @@ class CompilerDied(Exception):
     """The compiler hung, crashed or was killed. Another run might succeed."""
 
 
+class CompilerHung(CompilerDied):
+    """The compiler ran past its time limit."""
+
+
 class Toolchain(Protocol):
     """A compiler. Its methods raise SetupError if it is absent, and may raise CompilerDied."""
 

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -188,6 +189,19 @@ def test_a_hung_compiler_is_ended_with_its_children(shop, spy):
     sleepers = [int(pid) for pid in (shop.folder / "../sleepers").read_text().split()]
     assert len(sleepers) == 2
     wait_until(lambda: not any(map(is_running, sleepers)))
+
+
+def test_a_mutant_that_hangs_the_compiler_is_compiled_once(shop, spy):
+    shop.get("k<9>")
+    spy.reset("echo >> ../runs; sleep 600")
+    edited = (("deep/inner.h", b"#define SIZE 11"),)
+    requests = [replace(shop.request(f"k<{i}>"), edited=edited) for i in range(6)]
+    builder = shop.builder(timeout=1)
+    builder.plan(requests)
+    for request in requests:
+        with pytest.raises(BuildError, match="did not finish in 1 s"):
+            builder.get(request)
+    assert (shop.folder / "../runs").read_text() == "\n"
 
 
 def test_a_full_disk_is_a_clear_error_and_is_not_remembered(shop, spy):

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pytest_kernels import process_tree
-from pytest_kernels.build.toolchain import CompilerDied
+from pytest_kernels.build.toolchain import CompilerDied, CompilerHung
 from pytest_kernels.findings import SetupError
 from pytest_kernels.process_tree import how_it_ended, kill_tree
 
@@ -60,7 +60,7 @@ def run(
             with _killed_if_orphaned(process.pid, temporary):
                 output, _ = process.communicate(timeout=timeout)
         except subprocess.TimeoutExpired:
-            raise CompilerDied(f"{name} did not finish in {timeout:g} s; {_LIMIT}") from None
+            raise CompilerHung(f"{name} did not finish in {timeout:g} s; {_LIMIT}") from None
         finally:
             if process.poll() is None:
                 kill_tree(process.pid)
