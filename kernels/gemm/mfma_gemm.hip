@@ -12,6 +12,7 @@ struct none {
 
 struct relu {
   // fmaxf is avoided because it would turn NaN into 0.
+  // mutate: equivalent bound: it changes only the sign of a zero
   template <class D> __device__ static float apply(float value, D) { return value < 0 ? 0 : value; }
 };
 

@@ -15,6 +15,9 @@ EPILOGUES = {
 SMALL = dict(tile=(32, 32, 32), waves=(2, 1, 1), warp_tile=(16, 16, 32))
 MEDIUM = dict(tile=(64, 64, 32), waves=(2, 2, 1), warp_tile=(32, 32, 16))
 LARGE = dict(tile=(256, 256, 32), waves=(2, 2, 1), warp_tile=(32, 32, 16))
+# In these, a wave takes two warp tiles along K, and two along M or N.
+TWO_ROWS = dict(tile=(32, 32, 64), waves=(1, 2, 1), warp_tile=(16, 16, 32))
+TWO_COLS = dict(tile=(32, 32, 64), waves=(2, 1, 1), warp_tile=(16, 16, 32))
 # TALL and WIDE use the instructions with the shortest K, which take only 16-bit types.
 TALL = dict(tile=(96, 32, 24), waves=(3, 1, 1), warp_tile=(32, 32, 8))
 WIDE = dict(tile=(16, 128, 32), waves=(1, 4, 1), warp_tile=(16, 16, 16))
@@ -119,7 +122,7 @@ preshuffled = mfma_gemm(
     lambda a, lda, b_shuffled, c, d, ldc, batch, m, n, k, alpha, beta:
         ((a, lda), (b_shuffled,), c, d, ldc, batch, m, n, k, alpha, beta),
     preshuffle=True,
-    smoke=axes("bf8", SMALL),
+    smoke=axes("bf8", TWO_COLS),
     extended=[axes("fp16", MEDIUM, persistent=True), axes("bf16", WIDE, layout="crr", **mem(3))],
 )  # fmt: skip
 
@@ -127,7 +130,7 @@ sparse = mfma_gemm(
     lambda a_values, a_indices, b, ldb, c, d, ldc, batch, m, n, k, alpha, beta:
         ((a_values, a_indices), (b, ldb), c, d, ldc, batch, m, n, k, alpha, beta),
     sparse=True,
-    smoke=axes("fp16", SMALL),
+    smoke=axes("fp16", TWO_ROWS),
     extended=[
         axes(DTYPES, DEEP_32),
         axes(["bf16", "fp8", "bf8"], DEEP_16, layout="rrr", **mem(2)),

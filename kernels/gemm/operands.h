@@ -47,6 +47,7 @@ template <class T, int Rows, int Depth, int Threads, bool AlongK> class TileLoad
   __device__ __forceinline__ Fetched fetch(int iteration) const {
     int k0 = iteration * Depth;
     int lines = AlongK ? matrix_.rows : matrix_.depth;
+    // mutate: equivalent `: matrix_.stride`: padding may be read, and feeds only unstored results
     int length = AlongK ? matrix_.depth : matrix_.rows;
     Fetched fetched;
     for_each_chunk([&](int i, int line, int offset) {
@@ -79,6 +80,7 @@ template <class T, int Rows, int Depth, int Threads, bool AlongK> class TileLoad
 #pragma unroll
     for (int i = 0; i < kPerThread; ++i) {
       unsigned chunk = i * Threads + threadIdx.x;
+      // mutate: equivalent `(chunk <`, `== 1`: the first operand only spares the second
       if (kChunks % Threads == 0 || chunk < kChunks) {
         visit(i, chunk / kPerLine, chunk % kPerLine * kWidth);
       }
@@ -89,6 +91,7 @@ template <class T, int Rows, int Depth, int Threads, bool AlongK> class TileLoad
   __device__ Chunk load(size_t index, int inside) const {
     const auto* source = reinterpret_cast<const Bits<T>*>(matrix_.data) + index;
     Chunk chunk = {};
+    // mutate: equivalent `> kWidth`: the loop loads a whole chunk too
     if (inside >= kWidth) {
       __builtin_memcpy(&chunk, source, sizeof chunk);  // The stride may misalign `source`.
     } else {

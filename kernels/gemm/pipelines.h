@@ -74,13 +74,16 @@ template <int Stages = 2> struct compv3 {
 
   template <class Block>
   __device__ __forceinline__ static void run(Block& block, int first, int last) {
+    // mutate: equivalent guard, `> last)`: a range is empty only past the end of K, where all is 0
     if (first >= last) return;
     auto next = block.fetch(first);
     block.commit(next);
+    // mutate: equivalent guard, `<=`, `- 1 <`, `0 <`: a tile that is fetched in vain is not used
     if (first + 1 < last) next = block.fetch(first + 1);
     auto fragments = block.read();
     for (int i = first + 1; i < last; ++i) {
       block.commit(next);
+      // mutate: equivalent guard, `<=`, `- 1 <`, `0 <`: as above
       if (i + 1 < last) next = block.fetch(i + 1);
       block.multiply(fragments);
       fragments = block.read();
@@ -98,6 +101,7 @@ template <int Stages> struct mem {
     typename Block::Fetched ring[Stages];
 #pragma unroll
     for (int s = 0; s < Stages; ++s) {
+      // mutate: equivalent guard, `<=`, `- s <`: a tile that is fetched in vain is not used
       if (first + s < last) ring[s] = block.fetch(first + s);
     }
     // Registers cannot be indexed at run time, so each iteration is unrolled over the whole ring.
@@ -106,12 +110,14 @@ template <int Stages> struct mem {
 #pragma unroll
       for (int s = 0; s < Stages; ++s) {
         block.commit(ring[s]);
+        // mutate: equivalent guard, `<=`, `- s <`, `- Stages + s <`: as above
         if (i + Stages + s < last) ring[s] = block.fetch(i + Stages + s);
         block.multiply(block.read());
       }
     }
     // Fewer than Stages tiles remain, and they have already been fetched.
     int remainder = last - i;
+    // mutate: equivalent `<=`, `+ 1`, `- 0`: `remainder` is less than Stages
 #pragma unroll
     for (int s = 0; s < Stages - 1; ++s) {
       if (s < remainder) {

@@ -33,7 +33,9 @@ template <class G> class PreshuffledB {
 #pragma unroll
       for (int step = 0; step < G::kRepeatsK; ++step) {
         int col = (n0_ + G::col(j)) / Warp::n, depth = iteration * G::kRepeatsK + step;
+        // mutate: equivalent `depth < matrix_.stride`: the stride is the depth
         if (col < matrix_.rows && depth < matrix_.depth) {
+          // mutate: equivalent `.depth`: as above
           size_t tile = size_t(col) * matrix_.stride + depth;
           fetched.fragments[j][step] = read_shuffled<Warp::n>(matrix_.data + tile * kLanes);
         }

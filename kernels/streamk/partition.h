@@ -15,6 +15,7 @@ class Partition {
   __device__ Partition(int tiles, int iterations, int workers)
       : iterations_(iterations), workers_(workers) {
     // Streaming one full round with the last, partial round keeps shares from being tiny.
+    // mutate: equivalent `false`: then each worker streams exactly one whole tile
     int streamed = tiles % workers == 0 ? 0 : min(tiles, workers + tiles % workers);
     if (streamed * iterations < workers) streamed = 0;
     data_parallel_ = tiles - streamed;
@@ -27,6 +28,9 @@ class Partition {
   template <bool Persistent, class Visit>
   __device__ __forceinline__ void for_each_piece(int block, Visit visit) const {
     int worker = Persistent ? block : block - data_parallel_;
+    // mutate: equivalent `<= 0 ? 0 : start(worker),`, `< 1 ? 0 : start(worker),`: start(0) is 0
+    // mutate: equivalent `1 : start(worker),`, `end = false`: `at < end` stays false
+    // mutate: equivalent `- 1 ? 0 : start(worker +`: as above
     int at = worker < 0 ? 0 : start(worker), end = worker < 0 ? 0 : start(worker + 1);
     // One loop handles both kinds of tile, so that the kernel holds only one copy of `visit`.
     for (int tile = block; tile < data_parallel_ || at < end;) {
@@ -47,6 +51,7 @@ class Partition {
   __device__ int start(int worker) const { return worker * share_ + min(worker, extras_); }
 
   __device__ int worker_of(int iteration) const {
+    // mutate: equivalent bound: both forms agree on the two iterations at the boundary
     return iteration < start(extras_) ? iteration / (share_ + 1) : (iteration - extras_) / share_;
   }
 

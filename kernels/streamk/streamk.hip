@@ -39,6 +39,7 @@ __global__ void __launch_bounds__(G::kThreads)
 
     block.acc.for_each(m0, n0, m, n, [&](int row, int col, float sum) {
       C* target = &c[size_t(row) * ldc + col];
+      // mutate: equivalent `atomic)`, `>= 1`, `> 0`: a lone writer may add to the zeros in c
       if (R == Reduction::atomic && piece.writers > 1) {
         atomic_add(target, sum);
       } else {

@@ -11,6 +11,8 @@ DTYPES = ["fp16", "bf16", "fp8", "bf8"]
 LAYOUTS = ["rcr", "rrr", "ccr", "crr"]
 
 SMALL = dict(tile=(16, 32, 32), waves=(1, 2, 1), warp_tile=(16, 16, 32))
+# Each wave has two warp tiles, so a partial sum in the workspace has two parts.
+TWO_PARTS = SMALL | dict(tile=(32, 32, 32))
 MEDIUM = dict(tile=(64, 32, 32), waves=(2, 1, 1), warp_tile=(16, 16, 32))
 LARGE = dict(tile=(128, 128, 32), waves=(2, 2, 1), warp_tile=(32, 32, 16))
 
@@ -92,6 +94,8 @@ def smoke_suite(reduction):
         smoke=[
             *({**each, "schedule": list(SCHEDULES)} for each in instances(reduction)),
             one_of(reduction, "fp16", **exact),
+            # The rows of c are padded by more than a tile.
+            one_of(reduction, "fp16", schedule=["sk_ragged", "both"], ldc=128),
         ]
     )
 
@@ -105,7 +109,7 @@ def with_mem(stages):
 atomic = smoke_suite("atomic")
 linear = smoke_suite("linear")
 tree = smoke_suite("tree")
-mem = streamk(smoke=[with_mem(2), with_mem(3), with_mem(4)])
+mem = streamk(smoke=[with_mem(2), with_mem(3), with_mem(4) | TWO_PARTS])
 
 second_launch = streamk(
     run=launch_twice,

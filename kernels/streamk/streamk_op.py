@@ -18,6 +18,7 @@ SCHEDULES: dict[str, Callable[[int], tuple[float, float, float]]] = {
     # Data-parallel only
     "dp": lambda workers: (2, workers, 2),
     "dp_short_k": lambda workers: (0.5, 2.5, 0.5),
+    "dp_one_short": lambda workers: (1, 1, workers - 1),
     # Streamed only
     "sk_1": lambda workers: (1, 1, 2 * workers + 3),
     "sk_4": lambda workers: (2, 2, workers + 1),

@@ -16,12 +16,15 @@ template <class G> struct Workspace {
     for (int part = 0; part < Sum::kParts; ++part) slot(worker, part) = sum.parts[part];
     __threadfence();  // Other compute units can see this wave's stores.
     __syncthreads();  // Every wave has finished its stores and its fence.
+    // mutate: equivalent `== 1`: any one thread will do
     if (threadIdx.x == 0) set_flag(worker, 1);
   }
 
   // Waits for `worker`, which must be resident or able to become so, and adds what it published.
   __device__ __forceinline__ void collect(int worker, Sum& sum) const {
+    // mutate: equivalent `== 1`: any one thread will do
     if (threadIdx.x == 0) {
+      // mutate: equivalent statement: the pause only saves memory traffic
       while (flag(worker) == 0) pause();
       set_flag(worker, 0);
     }
@@ -43,6 +46,7 @@ template <class G> struct Workspace {
   // A slot keeps the accumulator's own order, so that a wave's accesses are contiguous.
   __device__ auto& slot(int worker, int part) const {
     auto* parts = reinterpret_cast<typename G::Core::Result*>(partials);
+    // mutate: equivalent `- part`, `- threadIdx`: slots stay apart, and worker 0 publishes nothing
     return parts[(worker * Sum::kParts + part) * G::kThreads + threadIdx.x];
   }
 

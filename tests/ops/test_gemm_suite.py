@@ -208,6 +208,15 @@ def test_alpha_beta_and_batch(dtype):
     assert failures(ops.gemm, first_b, **axes)
 
 
+def test_a_batch_has_a_different_count_of_tiles_each_way():
+    counts = [
+        {math.ceil(case[axis] / extent) for axis, extent in zip("mnk", TILE, strict=True)}
+        for case in cases(ops.gemm, tile=TILE, used=("batch",))
+        if case.get("batch", 1) > 1
+    ]
+    assert 3 in map(len, counts)
+
+
 def test_c_is_poisoned_unless_it_is_read():
     def initial(**axes):
         return problem(ops.gemm, m=2, n=2, k=2, **axes).tensors["c"].values

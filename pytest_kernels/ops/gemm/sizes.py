@@ -125,6 +125,9 @@ def _arguments(
     taken = [{axis: group[axis] for axis in group if axis in used} for group in groups]
     for group in filter(None, taken):
         yield {**base, **group}
+    if "batch" in used:
+        # `base` has two tiles each way, which hides a batch stride made of the wrong tile counts.
+        yield _case(m + 1, 2 * n + 2, k - 3, batch=2)
     if "beta" in used:
         # Kernels often have fast paths for alpha = 1 and for beta = 1.
         yield {**base, "beta": groups[1]["beta"]}
