@@ -41,14 +41,14 @@ MUTANTS = {
     ),
     "reduce assumes waves of 32": (
         "reduce",
-        "block=128",
+        "block=64",
         "offset = warpSize / 2",
         "offset = 16",
         ["*mismatch in `y`: 9 of 9 elements", ADVICE],
     ),
     "reduce accumulates in fp16": (
         "reduce",
-        "block=128",
+        "block=64",
         "return {value + other.value}",
         "return {float(_Float16(value + other.value))}",
         ["*mismatch in `y`: *", ADVICE],

@@ -149,7 +149,7 @@ __global__ void lock_within_wave(const int* x, int* y, int bug) {
 }
 
 __global__ void unknown_assembly(const int* x, int* y, int bug) {
-  if (bug) asm volatile("s_icache_inv");  // at:unknown_assembly
+  if (bug) asm volatile("s_setvskip 0, 0");  // at:unknown_assembly
   y[threadIdx.x] = x[threadIdx.x];
 }
 

@@ -59,7 +59,7 @@ def test_only_the_wrong_launch_has_a_finding(gpu, name):
 
 def test_what_is_not_modelled_fails_only_when_it_runs(gpu):
     assert np.array_equal(copy(gpu, "unknown_assembly", 0), X)
-    with pytest.raises(NotEmulated, match="s_icache_inv") as caught:
+    with pytest.raises(NotEmulated, match="s_setvskip") as caught:
         copy(gpu, "unknown_assembly", 1)
     assert_cites_marks(caught.value, SOURCE.name, "unknown_assembly")
 
