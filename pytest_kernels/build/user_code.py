@@ -34,7 +34,8 @@ class UserCode:
             if not (is_toolchain_file(name) or is_library_file(name))
             and libraries.isdisjoint((folder / name).resolve().parents)
         ]
-        self._libraries = [name for name in read if name not in set(self._names)]
+        names = set(self._names)
+        self._libraries = [name for name in read if name not in names]
         self.sources = Sources(folder, self._names)
 
     def functions(

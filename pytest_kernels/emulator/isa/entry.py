@@ -10,21 +10,17 @@ from pytest_kernels.emulator.isa.context import Context
 from pytest_kernels.emulator.isa.register_file import RegisterFile
 from pytest_kernels.emulator.isa.syntax import VGPRS
 from pytest_kernels.emulator.lower import values
-from pytest_kernels.emulator.lower.code import ZERO, Code, Constant, Reg
-
-
-def _uniform(context: Context, code: Code, *description: object, wide: bool = True) -> Reg:
-    return code.constant(Constant.UNIFORM, context.uniform(*description), wide=wide)
+from pytest_kernels.emulator.lower.code import ZERO, Code, Reg
 
 
 def argument_block(context: Context, code: Code) -> Reg:
     """The address of the arguments, which the hidden ones follow."""
-    return _uniform(context, code, "argument_block", context.kernel.argument_bytes)
+    return context.uniform(code, "argument_block", context.kernel.argument_bytes)
 
 
 def _block_info(context: Context, code: Code) -> Reg:
     """The top bit is set in the block's first wave, and the low bits count its waves."""
-    sizes = (_uniform(context, code, "block_size", axis, wide=False) for axis in range(3))
+    sizes = (context.uniform(code, "block_size", axis, wide=False) for axis in range(3))
     threads = functools.reduce(functools.partial(code.op, "mul32"), sizes)
     waves = code.op("lshr_by32", code.op("add32", threads, code.literal(63)), imms=(6,))
     ids = (code.op("thread_id", imms=(axis,)) for axis in range(3))
@@ -38,7 +34,7 @@ def _sgpr_words(context: Context, code: Code, name: str) -> list[Reg]:
     if name == "arguments":
         return values.split(code, argument_block(context, code))
     if name in ("dispatch", "queue"):
-        return values.split(code, _uniform(context, code, name))
+        return values.split(code, context.uniform(code, name))
     if name == "block_info":
         return [_block_info(context, code)]
     # Each wave's scratch memory starts at 0.
@@ -57,7 +53,7 @@ def start_wave(context: Context, code: Code, registers: RegisterFile) -> None:
     for name, first in descriptor.sgprs.items():
         initial.update(enumerate(_sgpr_words(context, code, name), first))
     for word, register in enumerate(descriptor.preloaded, descriptor.preload_offset):
-        initial[register] = _uniform(context, code, "argument_word", 4 * word, wide=False)
+        initial[register] = context.uniform(code, "argument_word", 4 * word, wide=False)
     ids = [code.op("thread_id", imms=(axis,)) for axis in range(3)]
     wanted = ids[: descriptor.thread_id_dimensions]
     if context.architecture.cdna >= 2:
@@ -65,5 +61,5 @@ def start_wave(context: Context, code: Code, registers: RegisterFile) -> None:
         wanted = [functools.reduce(functools.partial(code.op, "or32"), fields, ids[0])]
     initial.update(enumerate(wanted, VGPRS))
     # The lanes past the end of a block have ids that go on in z.
-    has_thread = code.op("ult32", ids[2], _uniform(context, code, "block_size", 2, wide=False))
+    has_thread = code.op("ult32", ids[2], context.uniform(code, "block_size", 2, wide=False))
     registers.initialise(initial, has_thread)

@@ -127,14 +127,15 @@ class RegisterFile:
     def settle_exec(self) -> None:
         """Makes `exec` defined as a scalar. The lanes' own bits of it stay as they are."""
         mask = values.join(self._code, [self.read(each) for each in _EXEC])
-        mask = self._code.op("settle", mask, imms=(True,), wide=True)
-        for register, word in zip(_EXEC, values.split(self._code, mask), strict=True):
-            self.values.write(register, word)
+        self._write_halves(self._code.op("settle", mask, imms=(True,), wide=True))
 
     def write_exec(self, mask: Reg) -> None:
         for register in sorted(self._unmerged):
             self.write_all_lanes(register, self.read_all_lanes(register))
         self.values.write(_ENABLED, masks.lanes_of(self._code, mask))
         self.exec_change = self._code.emit("set_exec", [mask, self.enabled])
+        self._write_halves(mask)
+
+    def _write_halves(self, mask: Reg) -> None:
         for register, word in zip(_EXEC, values.split(self._code, mask), strict=True):
             self.values.write(register, word)

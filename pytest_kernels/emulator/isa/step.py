@@ -12,7 +12,7 @@ from pytest_kernels.emulator.isa.context import Context
 from pytest_kernels.emulator.isa.register_file import RegisterFile
 from pytest_kernels.emulator.isa.syntax import EXEC, VCC, Instruction, Operand
 from pytest_kernels.emulator.lower import floats, values
-from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Constant, Reg, signed
+from pytest_kernels.emulator.lower.code import TRUE, ZERO, Code, Reg, signed
 from pytest_kernels.emulator.lower.types import DOUBLE, FLOAT, I32, I64, Scalar
 from pytest_kernels.emulator.program import LDS_APERTURE, PRIVATE_APERTURE, Unsupported
 
@@ -130,7 +130,7 @@ class Step:
         self.set(index, masks.of_lanes(self.code, flags))
 
     def uniform(self, *description: object, wide: bool = True) -> Reg:
-        return self.code.constant(Constant.UNIFORM, self.context.uniform(*description), wide=wide)
+        return self.context.uniform(self.code, *description, wide=wide)
 
     def fail(self, kind: str, text: str, condition: Reg = TRUE) -> None:
         if condition != ZERO:

@@ -8,7 +8,7 @@ from pytest_kernels.emulator.llvm.context import Context
 from pytest_kernels.emulator.llvm.ir.syntax import Instruction, Operand
 from pytest_kernels.emulator.llvm.step import RULES, Step, intrinsic_name
 from pytest_kernels.emulator.lower import probes, types, values
-from pytest_kernels.emulator.lower.code import TRUE, Code, Constant
+from pytest_kernels.emulator.lower.code import TRUE, Code
 from pytest_kernels.emulator.lower.tables import function_address
 from pytest_kernels.emulator.lower.types import Scalar, Vector
 from pytest_kernels.emulator.lower.values import NOTHING, Value
@@ -54,8 +54,7 @@ class Evaluator:
         variable = context.module.variable(name)
         if variable.space == types.LDS:
             return code.literal(context.lds_address(variable))
-        index = context.uniform("variable", context.variable(variable))
-        return code.constant(Constant.UNIFORM, index, wide=True)
+        return context.uniform(code, "variable", context.variable(variable))
 
     def run(self, instruction: Instruction) -> Value:
         if instruction.opcode == "unsupported":

@@ -12,7 +12,7 @@ from pytest_kernels.emulator.llvm.ir.module import Module
 from pytest_kernels.emulator.llvm.ir.syntax import Function, Instruction, Operand
 from pytest_kernels.emulator.llvm.sites import Sites
 from pytest_kernels.emulator.lower import types, values
-from pytest_kernels.emulator.lower.code import TRUE, Code, Constant, Reg, WaitRecords
+from pytest_kernels.emulator.lower.code import TRUE, Code, Reg, WaitRecords
 from pytest_kernels.emulator.lower.function import FunctionBuilder
 from pytest_kernels.emulator.lower.values import Value
 from pytest_kernels.emulator.program import Program, Unsupported
@@ -83,8 +83,7 @@ class _Lowering:
         return regs
 
     def _uniform(self, size: int, *description: object) -> Reg:
-        index = self._context.uniform(*description)
-        return self._code.constant(Constant.UNIFORM, index, wide=size > 4)
+        return self._context.uniform(self._code, *description, wide=size > 4)
 
     def _argument(self, index: int, offset: int, type_: types.Plain) -> Value:
         size = -(-type_.bits // 8)

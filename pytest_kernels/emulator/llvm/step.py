@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pytest_kernels.emulator.llvm.context import Context
 from pytest_kernels.emulator.llvm.ir.syntax import Instruction
 from pytest_kernels.emulator.lower import matrix, values
-from pytest_kernels.emulator.lower.code import TRUE, Code, Constant, Reg
+from pytest_kernels.emulator.lower.code import TRUE, Code, Reg
 from pytest_kernels.emulator.lower.descriptors import BufferDescriptor
 from pytest_kernels.emulator.lower.types import Plain, Type
 from pytest_kernels.emulator.lower.values import Value
@@ -69,7 +69,7 @@ class Step:
         return Value(self.type, [compute(*row) for row in rows])
 
     def uniform(self, *description: object, wide: bool = True) -> Reg:
-        return self.code.constant(Constant.UNIFORM, self.context.uniform(*description), wide=wide)
+        return self.context.uniform(self.code, *description, wide=wide)
 
     def fail(self, kind: str, text: str, condition: Reg = TRUE) -> None:
         self.code.emit("fail", [condition], imms=[self.context.note(kind, text)])

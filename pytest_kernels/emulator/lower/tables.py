@@ -11,6 +11,7 @@ from typing import TypeVar
 from pytest_kernels.cxx.libraries import is_toolchain_file
 from pytest_kernels.cxx.mangling import variable_name
 from pytest_kernels.device.archs import Target
+from pytest_kernels.emulator.lower.code import Code, Constant, Reg
 from pytest_kernels.emulator.program import (
     DYNAMIC,
     LOCAL_REGIONS,
@@ -70,8 +71,10 @@ class Tables:
     def note(self, kind: str, text: str) -> int:
         return self._intern(self.program.notes, (kind, text))
 
-    def uniform(self, *description: object) -> int:
-        return self._intern(self.program.uniforms, description)
+    def uniform(self, code: Code, *description: object, wide: bool = True) -> Reg:
+        """The register of `code` that holds a value which each launch supplies."""
+        index = self._intern(self.program.uniforms, description)
+        return code.constant(Constant.UNIFORM, index, wide=wide)
 
     def next_barrier(self) -> int:
         return next(self._barriers)

@@ -39,7 +39,7 @@ class Frame:
         return (word for each in parameters for word in words_of(each.name, each.size or 0))
 
     def uniform(self, *description: object, wide: bool = True) -> Reg:
-        return self.code.constant(Constant.UNIFORM, self.context.uniform(*description), wide=wide)
+        return self.context.uniform(self.code, *description, wide=wide)
 
     def variable(self, name: str) -> Variable:
         found = self.function.variables.get(name) or self.context.module.variables.get(name)
