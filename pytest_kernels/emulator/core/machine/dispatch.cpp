@@ -130,7 +130,7 @@ Launch Dispatch::describe() {
       return request.heap->allocate(machine.device, place, size, true);
     });
   };
-  launch.check_signals = [this] { python.check_signals(); };
+  launch.on_progress = [this](u32) { python.check_signals(); };
   launch.is_waived = [this](const Finding& finding) {
     // Probes turn selects into branches, so only the findings that no lane survives are trusted.
     if (trial == Trial::kProbed)

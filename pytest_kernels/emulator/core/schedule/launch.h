@@ -24,7 +24,8 @@ struct Launch {
   int wave_size = kLanes;
   std::array<u32, 3> grid{}, block{};
   u32 resident_blocks = 1;
-  double timeout = 0;  // in CPU seconds, so that a busy machine does not cause a timeout
+  u32 cpu_threads = 1;  // the most that may run blocks at once
+  double timeout = 0;   // in CPU seconds, so that a busy machine does not cause a timeout
   // Whether to time out early, once the pace of the blocks shows that the launch will.
   bool predicts_timeout = false;
   // A limit that does not depend on the machine's speed. `ticks`, if set, receives those used.
@@ -39,7 +40,9 @@ struct Launch {
   std::function<void()> on_pass;
   std::function<void(const std::string&, bool is_error)> on_print;
   std::function<void(const Place&)> on_hostcall;  // takes the place of the wave's first lane
-  std::function<void()> check_signals;            // may throw
+  // Called on the launch's own thread, many times a second, with the blocks that this pass has
+  // finished. It may throw, to end the launch.
+  std::function<void(u32 finished)> on_progress;
 };
 
 std::optional<Finding> execute(Device& device, const Program& program, const Launch& launch);

@@ -231,11 +231,11 @@ void Run::report_hang() {
 void Run::check_time(const Place& place) {
   constexpr double kSignalInterval = 0.02, kSampleSeconds = 0.25;
   const double now = cpu_seconds();
+  const i64 finished = next_block - i64(resident.size());
   if (now - signals_checked > kSignalInterval) {
     signals_checked = now;
-    launch.check_signals();
+    launch.on_progress(u32(finished));
   }
-  const i64 finished = next_block - i64(resident.size());
   double needed = now - started;
   if (launch.predicts_timeout && finished && needed > kSampleSeconds)
     needed *= double(launch.blocks()) / double(finished);
