@@ -12,7 +12,7 @@ from pathlib import Path
 
 from measure import Usage, pytest, run, show
 
-from pytest_kernels.build.cache.compiler_slots import cores
+from pytest_kernels.cpu_share import cores
 
 HERE = Path(__file__).resolve().parent
 GEMM = """

@@ -29,6 +29,7 @@ from pytest_kernels.build.builder import Builder
 from pytest_kernels.device import levels, stored_ir
 from pytest_kernels.device.archs import Target
 from pytest_kernels.device.instance import Instance, Request
+from pytest_kernels.device.launch import ProgressListener
 from pytest_kernels.device.program import HostFunction
 from pytest_kernels.emulator.machine import native
 from pytest_kernels.emulator.machine.checks import missing_checks
@@ -121,8 +122,16 @@ class EmulatorBackend:
 
     name = "emulator"
 
-    def __init__(self, target: Target, builder: Builder, level: str = levels.AUTO) -> None:
+    def __init__(
+        self,
+        target: Target,
+        builder: Builder,
+        level: str = levels.AUTO,
+        cpu_threads: int = 1,
+        on_progress: ProgressListener | None = None,
+    ) -> None:
         self.target, self._level = target, level
+        self.cpu_threads, self.on_progress = cpu_threads, on_progress
         self._builder = builder
         self._kernels: OrderedDict[Request, tuple[Instance, LoadedKernel]] = OrderedDict()
         self._machine = Machine(target)
@@ -198,6 +207,8 @@ class EmulatorBackend:
             [] if dispatch.wants_counts or on_lines else None,
             dispatch.is_costly,
             on_lines,
+            cpu_threads=self.cpu_threads,
+            on_progress=self.on_progress,
         )
         waived = (self._hosted or self._machine).launch(job)
         counts = job.counts if dispatch.wants_counts else None
@@ -214,8 +225,17 @@ class EmulatorBackend:
         if self._started is None:
             # Imported late, because most runs call no host function.
             from pytest_kernels.backends.hosted_emulator import HostedEmulator
+            from pytest_kernels.standin.emulation import Emulation
 
-            self._started = HostedEmulator(self.target, self._builder, function, self._level)
+            emulation = Emulation(
+                self.target,
+                self._builder,
+                function.request.folder,
+                level=self._level,
+                cpu_threads=self.cpu_threads,
+                on_progress=self.on_progress,
+            )
+            self._started = HostedEmulator(emulation, function)
         self._hosted, steps, self._steps = self._started, self._steps, []
         for step in steps:
             # The test has already seen what its launches print and raise.

@@ -18,8 +18,6 @@ from pytest_kernels.backends import host_failures
 from pytest_kernels.backends.byte_states import contents_of, explained
 from pytest_kernels.backends.launch_relay import LaunchRelay
 from pytest_kernels.backends.protocol import Contents, HostCall, Layout, Returned
-from pytest_kernels.build.builder import Builder
-from pytest_kernels.device.archs import Target
 from pytest_kernels.device.program import HostFunction
 from pytest_kernels.emulator.machine.launches import LaunchRequest, judge_launch
 from pytest_kernels.findings import KernelFault, SetupError, SpecError, Waiver
@@ -102,12 +100,10 @@ class HostedMemory:
 class HostedEmulator:
     """`function` is any that the run's toolchain has built."""
 
-    def __init__(
-        self, target: Target, builder: Builder, function: HostFunction, level: str
-    ) -> None:
+    def __init__(self, emulation: Emulation, function: HostFunction) -> None:
         if function.loader is None:
             raise SetupError("this host code was built by a run on a GPU, so build it again")
-        self._emulation = Emulation(target, builder, function.request.folder, level=level)
+        self._emulation = emulation
         self._host = FunctionHost(function.loader, self._emulation)
         self._memories: dict[int, HostedMemory] = {}
         # What the process has been sent: the ids of kernels, and the numbers of their modules.

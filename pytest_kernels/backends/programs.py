@@ -14,7 +14,6 @@ from pytest_kernels.backends.gpu.waiting import is_ready
 from pytest_kernels.backends.protocol import Backend, LaunchObserver
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.device import levels
-from pytest_kernels.device.archs import Target
 from pytest_kernels.device.program import BuiltProgram, EventObserver
 from pytest_kernels.findings import Waiver
 from pytest_kernels.standin.output import Output
@@ -56,7 +55,7 @@ class ProgramOutcome:
 def run_program(backend: Backend, builder: Builder, job: ProgramJob) -> ProgramOutcome:
     # The imports are here because a machine with a GPU may lack the emulator's core.
     if backend.name == "emulator":
-        return _emulate(job, backend.target, builder)
+        return _emulate(job, backend, builder)
     from pytest_kernels.backends.gpu.backend import GpuBackend
 
     assert isinstance(backend, GpuBackend)
@@ -64,19 +63,23 @@ def run_program(backend: Backend, builder: Builder, job: ProgramJob) -> ProgramO
         return _run(job, {**os.environ, **variables}, _is_readable)
 
 
-def _emulate(job: ProgramJob, target: Target, builder: Builder) -> ProgramOutcome:
+def _emulate(job: ProgramJob, backend: Backend, builder: Builder) -> ProgramOutcome:
+    from pytest_kernels.backends.emulator import EmulatorBackend
     from pytest_kernels.backends.launch_relay import LaunchRelay
     from pytest_kernels.standin.emulation import Emulation
     from pytest_kernels.standin.executables import explain_silence
     from pytest_kernels.standin.supervisor import Supervisor
 
+    assert isinstance(backend, EmulatorBackend)
     emulation = Emulation(
-        target=target,
+        target=backend.target,
         builder=builder,
         folder=job.folder,
         waivers=job.waivers,
         timeout=job.launch_seconds,
         level=job.level,
+        cpu_threads=backend.cpu_threads,
+        on_progress=backend.on_progress,
         checked_irs=job.built.checked_irs if job.built else (),
         checks_problem=job.built.checks_problem if job.built else "",
         built=job.built,

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from pytest_kernels.backends.gpu.driver import Card
     from pytest_kernels.backends.protocol import Backend
     from pytest_kernels.build.builder import Builder
+    from pytest_kernels.device.launch import ProgressListener
 
 NAMES = ("auto", *VENDORS, "emulator")
 
@@ -48,18 +49,31 @@ class Choice:
             return self
         return Choice("emulator", (target,), runs=self.runs)
 
-    def open(self, target: Target, builder: Builder, level: str = levels.AUTO) -> Backend:
+    def open(
+        self,
+        target: Target,
+        builder: Builder,
+        level: str = levels.AUTO,
+        cpu_threads: int = 1,
+        on_progress: ProgressListener | None = None,
+    ) -> Backend:
+        """The last three arguments matter only to the emulator."""
         if not self.runs:
             from pytest_kernels.backends.rehearsal import Rehearsal
 
             emulate = functools.partial(
-                Choice("emulator", self.targets).open, target, builder, level
+                Choice("emulator", self.targets).open,
+                target,
+                builder,
+                level,
+                cpu_threads,
+                on_progress,
             )
             return Rehearsal(target, builder, level, emulate if is_emulated(target.arch) else None)
         if self.backend == "emulator":
             from pytest_kernels.backends.emulator import EmulatorBackend
 
-            return EmulatorBackend(target, builder, level)
+            return EmulatorBackend(target, builder, level, cpu_threads, on_progress)
         from pytest_kernels.backends.gpu.backend import GpuBackend
 
         return GpuBackend(self.backend, [c for c in self.cards if c.target == target], builder)

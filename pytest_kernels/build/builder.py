@@ -20,6 +20,7 @@ from pytest_kernels.build.digests import digest_json
 from pytest_kernels.build.locks import first_free
 from pytest_kernels.build.portable_flags import portable_flags
 from pytest_kernels.build.toolchain import Toolchain
+from pytest_kernels.cpu_share import cores
 from pytest_kernels.cxx.find import is_machine_code
 from pytest_kernels.device.archs import vendor_of
 from pytest_kernels.device.instance import Instance, Request
@@ -99,7 +100,7 @@ class Builder:
     def plan(self, requests: Iterable[Request]) -> list[Batch]:
         """Batches the instances that will be needed, so that a source's are compiled together."""
         new = (request for request in map(self.portable, requests) if request not in self._batch_of)
-        planned = batches.split(new, min(self._workers, compiler_slots.cores()))
+        planned = batches.split(new, min(self._workers, cores()))
         for batch in planned:
             self._batch_of |= dict.fromkeys(batch, batch)
             self._open[id(batch)] = batch

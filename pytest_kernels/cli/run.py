@@ -19,6 +19,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from pytest_kernels import cpu_share
 from pytest_kernels.build.binary.sections import ELF_MAGIC
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.build.cache.layout import users_builddir
@@ -28,6 +29,7 @@ from pytest_kernels.cli import coverage_arguments
 from pytest_kernels.cxx.find import find_source
 from pytest_kernels.device import levels
 from pytest_kernels.device.archs import DEFAULT_ARCH, emulated_target
+from pytest_kernels.device.launch import LaunchProgress
 from pytest_kernels.device.program import BuiltProgram, ProgramRequest
 from pytest_kernels.findings import (
     BuildError,
@@ -37,7 +39,9 @@ from pytest_kernels.findings import (
     read_waiver,
 )
 from pytest_kernels.process_tree import how_it_ended
+from pytest_kernels.report import can_redraw
 from pytest_kernels.report.output_files import RUN_REPORT, require_replaceable, write_whole
+from pytest_kernels.report.progress import Progress
 from pytest_kernels.standin.emulation import Emulation
 from pytest_kernels.standin.executables import explain_silence, target_of
 from pytest_kernels.standin.processes import Process, left_running
@@ -50,6 +54,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 DEFAULT_TIMEOUT = 600.0
+_LABEL = "pytest-kernels run"
 _SHELL_SIGNAL_BASE = 128
 _POLL_SECONDS = 0.1
 _SOURCE_SUFFIXES = (".hip", ".cu", ".cpp", ".cc", ".cxx", ".c++", ".c")
@@ -157,6 +162,14 @@ def _parse(
         type=_argument(_seconds),
         default=DEFAULT_TIMEOUT,
     )
+    add(
+        "--threads",
+        "N|auto",
+        "the CPU threads that emulate launches"
+        f" (default: ${cpu_share.THREADS_VARIABLE}, else auto, which is one for each core)",
+        type=_argument(cpu_share.read_threads),
+        default=argparse.SUPPRESS,
+    )
     add("--hipcc", "PATH", "the compiler for AMD targets (default: $HIPCC, else hipcc on PATH)")
     add("--nvcc", "PATH", "the compiler for NVIDIA targets (default: $NVCC, else nvcc on PATH)")
     add("--builddir", "DIR", "where builds are kept (default: ~/.cache/pytest-kernels)", type=Path)
@@ -170,7 +183,12 @@ def _parse(
         if word == "--" or not word.startswith("-"):
             own += islice(words, word == "--")
             break
-    return parser.parse_args(own), list(words)
+    options = parser.parse_args(own)
+    try:
+        options.threads = options.threads if "threads" in options else cpu_share.default_threads()
+    except ValueError as error:
+        parser.error(str(error))
+    return options, list(words)
 
 
 def _argument(read: Callable[[str], T]) -> Callable[[str], T]:
@@ -243,6 +261,7 @@ def _run(
             waivers=tuple(options.allow),
             timeout=options.timeout,
             level=options.level,
+            cpu_threads=options.threads or cpu_share.share(1),
             checked_irs=built.checked_irs if built else (),
             checks_problem=built.checks_problem if built else "",
             built=built,
@@ -277,7 +296,15 @@ def _supervise(
     command: Sequence[str], built: BuiltProgram | None, emulation: Emulation, verdict: _Verdict
 ) -> None:
     received: list[int] = []
-    with Supervisor(emulation) as supervisor:
+    progress = Progress(2, can_redraw(2) and _is_in_foreground(), _LABEL)
+
+    def show(pid: int, launch: LaunchProgress | None) -> None:
+        # Other processes would print over a line that is drawn in place.
+        progress.redraws &= supervisor.processes == 1
+        progress.update_launch(pid, launch)
+
+    supervisor = Supervisor(replace(emulation, on_progress=show))
+    with contextlib.closing(progress), supervisor:
         environment = supervisor.environment()
         environment = built.environment(environment) if built else environment
         with Process(command, environment, pass_fds=None) as process:
@@ -356,7 +383,7 @@ def _exit_by_signal(number: int, _: object) -> None:
 
 
 def _say(text: str) -> None:
-    _write_errors(f"pytest-kernels run: {text}\n")
+    _write_errors(f"{_LABEL}: {text}\n")
 
 
 def _write_errors(text: str) -> None:

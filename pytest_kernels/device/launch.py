@@ -1,10 +1,10 @@
-"""The shape of one launch."""
+"""The shape of one launch, and its progress."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 Dim3 = tuple[int, int, int]
 
@@ -18,6 +18,19 @@ class Launch:
     shared: int = 0
     cooperative: bool = False
     symbols: Mapping[str, Any] = field(default_factory=dict)
+
+
+class LaunchProgress(NamedTuple):
+    kernel: str
+    # The trial or replay that is running, each of which starts again from the first block.
+    stage: str
+    finished: int
+    blocks: int
+    seconds: float
+
+
+# It is told the id of the launching process, and the progress, or None when the launch has ended.
+ProgressListener = Callable[[int, LaunchProgress | None], None]
 
 
 def cdiv(numerator: int, denominator: int) -> int:

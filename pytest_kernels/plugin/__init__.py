@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_kernels import garbage_collection
+from pytest_kernels import cpu_share, garbage_collection
 from pytest_kernels.plugin import hookspecs, options
 from pytest_kernels.plugin.names import TARGET_FIXTURE, TIERS, VALUES_PASSED
 from pytest_kernels.plugin.options import SETTINGS
@@ -24,10 +24,12 @@ if TYPE_CHECKING:
 def _run(config: pytest.Config) -> Run:
     """Returns this process's `Run`, which the first call creates."""
     if RUN not in config.stash:
+        settings = config.stash[SETTINGS]
         with garbage_collection.importing():
+            if settings.local_workers > 1:
+                cpu_share.load_numpy(cpu_share.share(settings.local_workers))
             from pytest_kernels.plugin.session.run import Run
 
-        settings = config.stash[SETTINGS]
         config.stash[RUN] = Run(config, settings)
         if settings.counts or settings.dump:
             from pytest_kernels.plugin.runtest.recorder import Recorder
@@ -58,7 +60,7 @@ def pytest_configure(config: pytest.Config) -> None:
     for pattern in config.getini("kernel_files"):
         config.addinivalue_line("python_files", pattern)
     config.pluginmanager.register(terminal.Terminal(config), "kernels-terminal")
-    if progress.is_wanted(config):
+    if not hasattr(config, "workerinput"):
         config.pluginmanager.register(progress.Relay(config), progress.NAME)
     if settings.build_only:
         from pytest_kernels.plugin.runtest.build_only import BuildOnly
@@ -76,6 +78,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
+    options.count_local_workers(node)
     options.forget_discovery(
         node.config, node.config.stash[SETTINGS], node.workerinput["testrunuid"]
     )
@@ -86,10 +89,10 @@ def pytest_pycollect_makemodule(
 ) -> pytest.Module | None:
     if not options.is_spec_file(module_path, parent.config):
         return None
+    _run(parent.config)
     with garbage_collection.importing():
         from pytest_kernels.plugin.collect.spec_files import SpecFile
 
-    _run(parent.config)
     return SpecFile.from_parent(parent, path=module_path)
 
 
@@ -129,6 +132,7 @@ def pytest_collection_modifyitems(
         from pytest_kernels.plugin.collect.finalize import finalize_collection
 
         finalize_collection(config.stash[RUN], collected, items)
+        config.stash[RUN].limit_thread_pools()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -9,8 +9,9 @@ from pathlib import Path
 from pytest_kernels.build.builder import Builder
 from pytest_kernels.device import levels
 from pytest_kernels.device.archs import Target
-from pytest_kernels.device.launch import Dim3
+from pytest_kernels.device.launch import Dim3, ProgressListener
 from pytest_kernels.device.program import BuiltProgram, EventObserver, HostLaunch
+from pytest_kernels.emulator.machine import progress
 from pytest_kernels.emulator.machine.code import KernelCode
 from pytest_kernels.emulator.machine.launches import LineCounts
 from pytest_kernels.findings import Waiver
@@ -47,6 +48,9 @@ class Emulation:
     # Whether a launch ends with `TooCostly` as soon as it looks too slow.
     predicts_timeout: bool = False
     level: str = levels.AUTO
+    # The threads that run blocks. The processes that use the runtime at one time share them.
+    cpu_threads: int = 1
+    on_progress: ProgressListener | None = None
     # These two are those of the `BuiltProgram`. A program that was built elsewhere has neither.
     checked_irs: tuple[Path, ...] = ()
     checks_problem: str = ""
@@ -63,6 +67,8 @@ class Emulation:
         """What `Settings::update` of library/supervisor.h reads."""
         return {
             "timeout": float(self.timeout),
+            "progress_delay": progress.delay(self.on_progress),
+            "cpu_threads": self.cpu_threads,
             "predicts_timeout": self.predicts_timeout,
             "has_waivers": bool(self.waivers),
             "wants_launch_starts": self.on_launch_start is not None,

@@ -49,7 +49,7 @@ class Session(Responder):
         *"callback_waits host_overrun".split(),
         *"allocated freed copied waited is_before_hip_5_3".split(),
         *"not_emulated driver_called too_many_blocks launching launched".split(),
-        *"decode keeps_arguments is_atomic unwatched".split(),
+        *"decode keeps_arguments is_atomic unwatched share_of_threads".split(),
     }
 
     def __init__(
@@ -60,6 +60,7 @@ class Session(Responder):
         self.configure(emulation)
         self._sessions, self._number = sessions, len(sessions)
         sessions.append(self)
+        self.is_connected = True
         self.executable = Path()
         self.target: Target = emulation.target
         self._stacks: dict[int, Sequence[tuple[str, int]]] = {}
@@ -69,7 +70,9 @@ class Session(Responder):
 
     def configure(self, emulation: Emulation) -> None:
         self._emulation = emulation
-        self.start_over(emulation.waivers, emulation.timeout, emulation.predicts_timeout)
+        self.start_over(
+            emulation.waivers, emulation.timeout, emulation.predicts_timeout, emulation.on_progress
+        )
 
     def add_kernel(self, kernel: LoadedKernel) -> None:
         self._modules.kernels[kernel.id] = kernel
@@ -95,6 +98,10 @@ class Session(Responder):
             "most_threads": limits.threads or 2**64 - 1,
             **emulation.launch_settings(),
         }
+
+    def share_of_threads(self) -> int:
+        processes = sum(session.is_connected for session in self._sessions)
+        return max(1, self._emulation.cpu_threads // processes)
 
     def is_before_hip_5_3(self) -> bool:
         return (0,) < hip_release(self._emulation.builder) < (5, 3)

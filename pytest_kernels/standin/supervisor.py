@@ -156,6 +156,7 @@ class Supervisor:
         except ConnectionError:
             self._selector.unregister(connection)
             connection.close()
+            session.is_connected = False
             self._report_unread_errors(session)
 
     def _report_unread_errors(self, session: Session) -> None:

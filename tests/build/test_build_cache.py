@@ -272,7 +272,7 @@ def test_little_memory_means_one_compiler(monkeypatch):
         monkeypatch.setattr(
             psutil, "virtual_memory", lambda n=available: memory._replace(available=n)
         )
-        monkeypatch.setattr(compiler_slots, "_cgroup_numbers", lambda name: [])
+        monkeypatch.setattr(compiler_slots, "cgroup_numbers", lambda name: [])
         assert compiler_slots.limit() == expected
 
 

@@ -1,12 +1,9 @@
 """Word of a long build reaches a terminal, and never a log."""
 
-import contextlib
-import os
-import pty
-import subprocess
 import sys
 
 import pytest
+from support import terminal
 
 
 @pytest.fixture
@@ -24,17 +21,8 @@ def on_a_terminal(project, lossy_gemm, tmp_path, request, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
 
     def run(*args):
-        ours, theirs = pty.openpty()
         options = "-msmoke", f"--kernel-builddir={project.builddir}", f"--kernel-hipcc={slow}"
-        process = subprocess.Popen([sys.executable, "-m", "pytest", *options, *args], stdout=theirs)
-        os.close(theirs)
-        output = b""
-        with contextlib.suppress(OSError):  # how Linux ends a terminal's output
-            while chunk := os.read(ours, 4096):
-                output += chunk
-        os.close(ours)
-        assert process.wait() == 0, output
-        return output.decode()
+        return terminal.on_a_terminal([sys.executable, "-m", "pytest", *options, *args])
 
     return run
 

@@ -52,6 +52,8 @@ nb::bytes launch(Machine& machine, Kernel& kernel, Variables& variables, nb::han
   request.predicts_timeout = nb::cast<bool>(given.attr("predicts_timeout"));
   request.has_waivers = nb::len(nb::object(given.attr("waivers")));
   request.wants_counts = !given.attr("counts").is_none();
+  request.cpu_threads = nb::cast<u32>(given.attr("cpu_threads"));
+  request.progress_delay = nb::cast<double>(given.attr("progress_delay"));
   Interpreter python(answer);
   LaunchResult result;
   {

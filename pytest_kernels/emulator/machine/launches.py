@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from pytest_kernels.device.archs import Target
-from pytest_kernels.device.launch import Dim3
-from pytest_kernels.emulator.machine import native
+from pytest_kernels.device.launch import Dim3, ProgressListener
+from pytest_kernels.emulator.machine import native, progress
 from pytest_kernels.emulator.machine.loader import LoadedKernel
 from pytest_kernels.emulator.machine.messages import FindingMessage
 from pytest_kernels.emulator.machine.native import core
@@ -53,6 +53,13 @@ class LaunchRequest:
     on_lines: Callable[[Iterator[SourceLine]], None] | None = None
     # The launch adds its lines for the run's summary.
     notes: set[str] = field(default_factory=set)
+    # The most threads of the CPU that may run its blocks at once.
+    cpu_threads: int = 1
+    on_progress: ProgressListener | None = None
+
+    @property
+    def progress_delay(self) -> float:
+        return progress.delay(self.on_progress)
 
 
 def hardware_of(target: Target) -> tuple[int, int, int]:
@@ -119,7 +126,9 @@ def judge_launch(
     request: LaunchRequest, responder: Responder, run: Callable[[], Report]
 ) -> frozenset[Waiver]:
     """Checks a launch's grid, has `run` make it, and raises its finding or returns its waivers."""
-    responder.start_over(request.waivers, request.timeout, request.predicts_timeout)
+    responder.start_over(
+        request.waivers, request.timeout, request.predicts_timeout, request.on_progress
+    )
     _check_grid(request, responder)
     stops, printed, counts = run()
     sys.stdout.write(printed)

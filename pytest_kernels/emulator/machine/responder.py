@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import itertools
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from pytest_kernels.cxx.mangling import variable_name
 from pytest_kernels.device import levels
-from pytest_kernels.emulator.machine import checks, meter, native
+from pytest_kernels.device.launch import LaunchProgress, ProgressListener
+from pytest_kernels.emulator.machine import checks, meter, native, progress
 from pytest_kernels.emulator.machine.loader import LoadedKernel
 from pytest_kernels.emulator.machine.messages import FindingMessage
 from pytest_kernels.emulator.machine.printf import format_message
@@ -50,23 +52,30 @@ class Responder:
     QUESTIONS: ClassVar[frozenset[str]] = frozenset(
         "checked_program is_waived format_printf format_printf_buffer unknown_hostcall"
         " read_meter add_to_meter second_level gives_no_verdict"
-        " wants_probes probed_program add_probes".split()
+        " wants_probes probed_program add_probes launch_advanced launch_ended".split()
     )
 
     def __init__(
         self, kernels: Mapping[int, LoadedKernel], waivers: Sequence[Waiver], timeout: float
     ) -> None:
         self._kernels = kernels
+        # The process that makes the launches.
+        self.pid = os.getpid()
         self.notes: set[str] = set()
         # What the IR of the latest launch with two levels could not do, by the launch's number.
         self._ir_problem: dict[int, str] = {}
         self.start_over(waivers, timeout)
 
     def start_over(
-        self, waivers: Sequence[Waiver], timeout: float, predicts_timeout: bool = False
+        self,
+        waivers: Sequence[Waiver],
+        timeout: float,
+        predicts_timeout: bool = False,
+        on_progress: ProgressListener | None = None,
     ) -> None:
         """If `predicts_timeout`, a launch that looks too slow raises `TooCostly`."""
         self._waivers, self._timeout, self._predicts_timeout = waivers, timeout, predicts_timeout
+        self._on_progress = on_progress
         self.waived: set[Waiver] = set()
 
     def answer(self, question: bytes) -> bytes:
@@ -142,6 +151,17 @@ class Responder:
 
     def add_to_meter(self, kernel: int, ticks: int, probes: Sequence[bytes]) -> None:
         meter.current().add(self._kernels[kernel].code, ticks, probes)
+
+    def launch_advanced(
+        self, kernel: int, form: int, replay: int, finished: int, blocks: int, ms: int
+    ) -> None:
+        assert self._on_progress
+        name, stage = self._kernels[kernel].code.name, progress.stage(form, replay)
+        self._on_progress(self.pid, LaunchProgress(name, stage, finished, blocks, ms / 1000))
+
+    def launch_ended(self) -> None:
+        assert self._on_progress
+        self._on_progress(self.pid, None)
 
     def waives(self, kind: str, lines: Sequence[SourceLine]) -> bool:
         covering = covering_waivers(self._waivers, kind, lines)

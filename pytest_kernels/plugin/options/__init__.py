@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import pytest
 
+from pytest_kernels import cpu_share
 from pytest_kernels.findings import SetupError, SpecError
 from pytest_kernels.plugin.names import LISTER
 from pytest_kernels.plugin.options import parsers
@@ -48,6 +49,11 @@ _OPTIONS = {
     "set": ("AXIS=VALUE[,VALUE…]", "replace the values of an axis; may be repeated"),
     "seed": ("N", "the seed for the random inputs of specs (default: 0)"),
     "timeout": ("SECONDS", f"the time limit for one launch (default: {DEFAULT_TIMEOUT:g})"),
+    "threads": (
+        "N|auto",
+        "the CPU threads that emulate one launch (default:"
+        f" ${cpu_share.THREADS_VARIABLE}, else auto, which shares the cores among workers)",
+    ),
     "build_only": (_SWITCH, "build the selected instances and run nothing; needs no GPU"),
     "no_build": (_SWITCH, "take every instance from the build directory; needs no compiler"),
     "depfile": ("FILE", "with --kernel-build-only, write its dependencies as a Make rule"),
@@ -82,6 +88,7 @@ _OPTIONS = {
     "sample_filter": ("REGEX", "pass only the launches of matching kernels to the tools"),
     "trace": ("FILE", f"enable the trace tool and name its file (default: {DEFAULT_TRACE})"),
 }
+_LOCAL_WORKERS = "kernels-local-workers"
 _REPEATED = ("flags", "set", "cov_report", "cov_omit")
 # pytest's native TOML table takes unquoted numbers only for ini keys of a numeric type, and
 # those types need pytest 8.4.
@@ -110,6 +117,10 @@ class Settings:
     overrides: Mapping[str, Sequence[str]]
     seed: int
     timeout: float
+    # None means `auto`.
+    threads: int | None
+    # The processes that run tests on this machine at once.
+    local_workers: int
     build_only: bool
     no_build: bool
     depfile: Path | None
@@ -228,6 +239,8 @@ def read_settings(config: pytest.Config) -> Settings:
         ),
         seed=seed,
         timeout=last("timeout", parsers.read_timeout, DEFAULT_TIMEOUT),
+        threads=_threads(config),
+        local_workers=getattr(config, "workerinput", {}).get(_LOCAL_WORKERS, 1),
         build_only=build_only,
         no_build=no_build,
         depfile=last("depfile", parsers.read_file, None),
@@ -257,6 +270,25 @@ def read_settings(config: pytest.Config) -> Settings:
     if (settings.backend != "auto" or settings.archs) and not _has_remote_workers(config):
         settings.choice  # noqa: B018
     return settings
+
+
+def _threads(config: pytest.Config) -> int | None:
+    if given := list(_read(config, "threads", parsers.read_threads)):
+        return given[-1]
+    try:
+        return cpu_share.default_threads()
+    except ValueError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+def count_local_workers(node: Any) -> None:
+    """Tells an xdist worker how many run on its machine, itself included."""
+
+    def machine(spec: Any) -> object:
+        return spec.via, spec.ssh or spec.vagrant_ssh or (spec.socket or "").rpartition(":")[0]
+
+    machines = [machine(spec) for spec in node.nodemanager.specs]
+    node.workerinput[_LOCAL_WORKERS] = max(1, machines.count(machine(node.gateway.spec)))
 
 
 def _coverage(config: pytest.Config) -> CoverageOptions | None:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from pytest_kernels import cpu_share
 from pytest_kernels.build.portable_flags import PATH_FLAGS
 from pytest_kernels.findings import suggest
 from pytest_kernels.tools import SAMPLER, TOOLS, Sampling
@@ -99,6 +100,10 @@ def read_count(text: object, base: Path) -> int:
     if (count := read_integer(text, base)) < 0:
         raise ValueError(f"`{text}` is not a number of cases, 0 or more")
     return count
+
+
+def read_threads(text: object, _: Path) -> int | None:
+    return cpu_share.read_threads(text)
 
 
 def read_timeout(text: object, _: Path) -> float:

@@ -14,7 +14,7 @@ from typing import Any
 import pytest
 from _pytest.runner import runtestprotocol
 
-from pytest_kernels.build.cache import compiler_slots
+from pytest_kernels.cpu_share import cores
 from pytest_kernels.findings import SetupError
 from pytest_kernels.mutation.builder import EditingBuilder, real
 from pytest_kernels.mutation.campaign import Campaign, Results, Selection
@@ -79,7 +79,7 @@ class MutationRun:
             # Each worker would otherwise empty that folder when it first needs it.
             config._tmp_path_factory.getbasetemp()  # type: ignore[attr-defined]
         given = config.getoption("numprocesses", None)
-        count = compiler_slots.cores() if given is None else max(given, 1)
+        count = settings.local_workers = cores() if given is None else max(given, 1)
         with Workers(count, functools.partial(_worker, items)) as workers:
             return Campaign(selection, workers, self._progress).run()
 

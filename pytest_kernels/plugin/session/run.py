@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import pytest
 
+from pytest_kernels import cpu_share
 from pytest_kernels.backends.protocol import Backend
 from pytest_kernels.backends.select import Choice
 from pytest_kernels.build.builder import Builder
@@ -18,6 +19,7 @@ from pytest_kernels.build.compilers.vendors import toolchains
 from pytest_kernels.coverage.recorder import Recorder
 from pytest_kernels.device.archs import Target, vendor_of
 from pytest_kernels.device.instance import Request
+from pytest_kernels.device.launch import ProgressListener
 from pytest_kernels.plugin.options import Settings
 from pytest_kernels.plugin.session import progress
 from pytest_kernels.plugin.session.conftest_features import ConftestFeatures
@@ -73,6 +75,7 @@ class Run:
         self._used_targets: set[Target] = set()
         self._announced: list[str] = []
         self._backends: dict[str, Backend] = {}
+        self._on_progress: ProgressListener | None = progress.launch_listener(config)
         self._timeouts = Timeouts()
         config.pluginmanager.register(self._timeouts, "kernels-timeouts")
         config.add_cleanup(self._close)
@@ -97,15 +100,21 @@ class Run:
             checks=self.choice.backend == "emulator" or not self.choice.runs,
             workers=getattr(self.config, "workerinput", {}).get("workercount", 1),
             checkout=self.config.rootpath,
-            on_progress=progress.progress_callback(self.config),
+            on_progress=progress.build_listener(self.config),
             while_building=self._timeouts.paused,
             coverage=self.coverage,
         )
 
+    def limit_thread_pools(self) -> None:
+        """Keeps references within this worker's cores. Their libraries must be loaded by now."""
+        if self.settings.local_workers > 1:
+            cpu_share.limit_pools(cpu_share.share(self.settings.local_workers))
+
     @contextlib.contextmanager
     def using(self, builder: Builder) -> Iterator[None]:
-        """For a forked process, which must not share its parent's builder and back ends."""
-        self.builder, self._backends = builder, {}
+        """For a forked process, which must not share its parent's builder, back ends or output."""
+        self.builder, self._backends, self._on_progress = builder, {}, None
+        self.limit_thread_pools()
         try:
             yield
         finally:
@@ -159,11 +168,15 @@ class Run:
         )
 
     def device(self, target: Target) -> SharedDevice:
+        settings = self.settings
         if target.arch not in self._backends:
             choice = self.choice.serving(target)
             native = next(each for each in choice.targets if each.arch == target.arch)
-            self._backends[target.arch] = choice.open(native, self.builder, self.settings.level)
-        backend, settings = self._backends[target.arch], self.settings
+            threads = settings.threads or cpu_share.share(settings.local_workers)
+            self._backends[target.arch] = choice.open(
+                native, self.builder, settings.level, threads, self._on_progress
+            )
+        backend = self._backends[target.arch]
         return SharedDevice(
             backend, self.builder, settings.flags, settings.timeout, target, settings.level
         )

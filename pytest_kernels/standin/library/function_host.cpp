@@ -140,11 +140,8 @@ class TestProcess {
                          request.at(7).as_array<u32, 3>(),
                          request.at(8).text(),
                          request.at(9).as(),
-                         request.at(10).as<bool>(),
-                         settings().timeout};
-    launch.predicts_timeout = settings().predicts_timeout;
-    launch.has_waivers = settings().has_waivers;
-    launch.wants_counts = settings().wants_counts;
+                         request.at(10).as<bool>()};
+    apply_settings(launch);
     LaunchMemory memory;
     launch.observer = &memory;
     const LaunchResult result = machine().launch(launch, supervisor());

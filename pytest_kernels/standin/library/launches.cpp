@@ -84,13 +84,11 @@ bool KernelLaunch::run(Stream& stream) {
     memory = std::make_unique<LaunchMemory>();
     if (settings().wants_launch_starts) ask("launching", kernel->id, describe(shape));
   }
-  LaunchRequest request{*kernel,           module->variables(stream.device),
-                        shape.grid,        shape.block,
-                        arguments,         shape.shared,
-                        shape.cooperative, settings().timeout};
-  request.predicts_timeout = settings().predicts_timeout;
-  request.has_waivers = settings().has_waivers;
-  request.wants_counts = settings().wants_counts;
+  LaunchRequest request{*kernel,          module->variables(stream.device),
+                        shape.grid,       shape.block,
+                        arguments,        shape.shared,
+                        shape.cooperative};
+  apply_settings(request);
   request.observer = memory.get();
   request.call_site = call_site;
   if (!heap) heap = std::make_shared<HeapChanges>(heap_of(stream.device));

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 
@@ -105,6 +106,22 @@ Connection& connection() {
   return *one;
 }
 
+// The share changes as processes come and go, but a question costs more than a small launch.
+u32 share_of_threads() {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::milliseconds kValidFor(100);
+  static Clock::time_point valid_until;
+  static u32 share, total;
+  static pid_t asker;
+  if (settings().cpu_threads == 1) return 1;
+  if (total != settings().cpu_threads || asker != getpid() || Clock::now() >= valid_until) {
+    share = ask("share_of_threads").as<u32>();
+    total = settings().cpu_threads, asker = getpid();
+    valid_until = Clock::now() + kValidFor;
+  }
+  return share;
+}
+
 }  // namespace
 
 Settings::Settings(const Value& answer)
@@ -122,6 +139,8 @@ Settings::Settings(const Value& answer)
 
 void Settings::update(const Value& values) {
   timeout = values["timeout"].as<double>();
+  progress_delay = values["progress_delay"].as<double>();
+  cpu_threads = values["cpu_threads"].as<u32>();
   predicts_timeout = values["predicts_timeout"].as<bool>();
   has_waivers = values["has_waivers"].as<bool>();
   wants_launch_starts = values["wants_launch_starts"].as<bool>();
@@ -133,6 +152,15 @@ void Settings::update(const Value& values) {
 void update_settings(const Value& values) {
   connection().connect();
   connection().settings->update(values);
+}
+
+void apply_settings(LaunchRequest& request) {
+  request.timeout = settings().timeout;
+  request.predicts_timeout = settings().predicts_timeout;
+  request.has_waivers = settings().has_waivers;
+  request.wants_counts = settings().wants_counts;
+  request.progress_delay = settings().progress_delay;
+  request.cpu_threads = share_of_threads();
 }
 
 const Settings& settings() {

@@ -17,13 +17,16 @@ struct Settings {
   u64 memory_bytes;
   Dim3 largest_grid, largest_block;
   u64 most_threads;  // in one dimension of a grid
-  double timeout;
+  double timeout, progress_delay;
+  u32 cpu_threads;  // for all the supervisor's processes together
   bool predicts_timeout, has_waivers;
   bool wants_launch_starts, wants_launches, wants_counts, wants_events;
 };
 
 const Settings& settings();
 void update_settings(const Value& values);
+// Fills in the fields of a request that the settings decide.
+void apply_settings(LaunchRequest& request);
 // If it is set, this is called in place of ending the process for a finding, and may never return.
 inline void (*before_ending)() = nullptr;
 Python& supervisor();

@@ -52,7 +52,7 @@ void Dispatch::run(LaunchResult& result) {
   launch.probes = &result.probes;
   machine.launches.push_back({request.kernel.id, trial, machine.real_launches, launch.grid,
                               launch.block, launch.resident_blocks, request.call_site,
-                              trial == Trial::kReal && &program != &request.kernel.real});
+                              is_second_level()});
   if (auto finding = request.kernel.is_metered
                          ? execute_metered(launch)
                          : execute(machine.device, program.program, launch, keeps))
@@ -110,6 +110,7 @@ Launch Dispatch::describe() {
   launch.block = request.block;
   launch.resident_blocks =
       machine.hardware.resident_blocks(kernel.wave_size, volume(request.block), lds_bytes());
+  launch.cpu_threads = request.cpu_threads;
   launch.timeout = request.timeout;
   launch.predicts_timeout = request.predicts_timeout;
   for (const Uniform& uniform : program.uniforms) launch.uniforms.push_back(value_of(uniform));
@@ -117,7 +118,10 @@ Launch Dispatch::describe() {
     launch.lds_sizes.push_back(std::max<i64>(size, 0) +
                                (size < 0 || program.program.sets_exec ? request.shared : 0));
   launch.observer = request.observer;
-  launch.on_pass = [this] { hostcalls ? hostcalls->restart() : void(); };
+  launch.on_pass = [this, blocks = launch.blocks()] {
+    if (hostcalls) hostcalls->restart();
+    request.progress->start_pass(is_second_level() ? kSecondLevel : int(trial), blocks);
+  };
   launch.on_print = [this](const std::string& message, bool is_error) {
     hostcalls->print(message, is_error);
   };
@@ -130,7 +134,10 @@ Launch Dispatch::describe() {
       return request.heap->allocate(machine.device, place, size, true);
     });
   };
-  launch.on_progress = [this](u32) { python.check_signals(); };
+  launch.on_progress = [this](u32 finished) {
+    python.check_signals();
+    request.progress->advance(finished);
+  };
   launch.is_waived = [this](const Finding& finding) {
     // Probes turn selects into branches, so only the findings that no lane survives are trusted.
     if (trial == Trial::kProbed)

@@ -22,6 +22,7 @@ class Dispatch {
   Region& holding(const char* name, std::string_view bytes, bool read_only = true);
   u64 grid_info_address();
   u64 lds_bytes() const { return request.kernel.lds_bytes + request.shared; }
+  bool is_second_level() const { return trial == Trial::kReal && &program != &request.kernel.real; }
 
   Machine& machine;
   const LaunchRequest& request;

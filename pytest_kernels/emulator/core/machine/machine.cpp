@@ -89,6 +89,8 @@ LaunchResult Machine::launch(LaunchRequest request, Python& python) {
     buffers[buffer.label] = {"heap memory", false, buffer.base, size, size, size, 0, 0, place};
   };
   Kernel& kernel = request.kernel;
+  LaunchProgress progress(python, kernel.id, request.progress_delay);
+  request.progress = &progress;
   LaunchResult result;
   bool is_too_costly = false;
   const auto run = [&](const LoadedProgram& program, Trial trial) {
@@ -111,6 +113,7 @@ LaunchResult Machine::launch(LaunchRequest request, Python& python) {
     run(*kernel.checked, Trial::kChecked);
   }
   if (!is_too_costly) run_levels(request, python, result);
+  progress.end();
   device.apply_marks();
   if (kernel.is_probed) {
     const auto& stop = result.stop(Trial::kProbed);

@@ -1,9 +1,12 @@
 // An emulated GPU: its named buffers, its device variables, and its launches with their checks.
 #pragma once
 
+#include <limits>
+
 #include "counters.h"
 #include "machine/abi.h"
 #include "machine/kernel.h"
+#include "machine/progress.h"
 #include "machine/python.h"
 #include "schedule/launch.h"
 
@@ -40,6 +43,10 @@ struct LaunchRequest {
   bool cooperative = false;
   double timeout = 0;
   bool predicts_timeout = false, has_waivers = false, wants_counts = false;
+  u32 cpu_threads = 1;
+  // Python is told the progress of a launch that has run for so many seconds.
+  double progress_delay = std::numeric_limits<double>::infinity();
+  LaunchProgress* progress = nullptr;  // `Machine::launch` sets it
   Observer* observer = nullptr;
   // It is given again if a launch that waited runs again. If it is null, device 0's heap is used.
   HeapChanges* heap = nullptr;
