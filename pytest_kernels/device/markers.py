@@ -6,6 +6,7 @@ cannot drop, as it may drop metadata.
 
 from __future__ import annotations
 
+import functools
 import json
 from dataclasses import astuple, dataclass
 
@@ -39,6 +40,9 @@ class Marker:
 
     @staticmethod
     def named(name: str) -> Marker | None:
-        if not name.startswith(PREFIX):
-            return None
-        return Marker(*json.loads(bytes.fromhex(name.removeprefix(PREFIX))))
+        return _decoded(name) if name.startswith(PREFIX) else None
+
+
+@functools.lru_cache(maxsize=4096)
+def _decoded(name: str) -> Marker:
+    return Marker(*json.loads(bytes.fromhex(name.removeprefix(PREFIX))))

@@ -84,8 +84,19 @@ class Program:
         return pack(vars(self))
 
     @staticmethod
-    def from_bytes(data: bytes) -> Program:
-        return Program(**unpack(data))
+    def tables_from_bytes(data: bytes) -> Program:
+        """Leaves out the functions, which are most of the data, and which only the core reads."""
+        reader = msgpack.Unpacker(
+            use_list=False, unicode_errors="surrogateescape", max_buffer_size=len(data)
+        )
+        reader.feed(data)
+        tables = {}
+        for _ in range(reader.read_map_header()):
+            if (name := reader.unpack()) == "functions":
+                reader.skip()
+            else:
+                tables[name] = reader.unpack()
+        return Program(**tables)
 
 
 @dataclass(frozen=True)

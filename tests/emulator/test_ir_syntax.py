@@ -19,7 +19,9 @@ from pytest_kernels.device.archs import modelled_target
 from pytest_kernels.device.instance import Request
 from pytest_kernels.emulator.llvm.ir.denormals import flushing_of
 from pytest_kernels.emulator.llvm.ir.floats import float_bits
+from pytest_kernels.emulator.llvm.ir.line_cache import LineCache
 from pytest_kernels.emulator.llvm.ir.module import Module
+from pytest_kernels.emulator.llvm.ir.parser import parse_instruction
 from pytest_kernels.emulator.lower.types import BFLOAT, DOUBLE, FLOAT, HALF, I32, Struct, pointer
 from pytest_kernels.emulator.machine.code import code_of
 from pytest_kernels.emulator.machine.loader import LoadedKernel
@@ -210,3 +212,28 @@ def test_a_module_that_cannot_be_read_is_not_emulated(shared_builddir, tmp_path,
     code = code_of(replace(instance, ir=edited), lambda _, make: make())
     with pytest.raises(NotEmulated, match=words):
         LoadedKernel(code, modelled_target("gfx90a"))
+
+
+FORMS = [
+    "{0} = add nsw i32 {1}, {2}, !dbg !7",
+    "{0} = phi i32 [ {1}, {2} ], [ 0, {3} ]",
+    "br i1 {0}, label {1}, label {2}, !dbg !8, !llvm.loop !9",
+    "{0} = getelementptr inbounds %struct.S, ptr addrspace(3) {g}, i32 {1}, i32 1",
+    "{0} = load %plain, ptr {1}, align 4",
+    "{0} = load i32, ptr getelementptr (i8, ptr {g}, i64 4), align 4",
+    "{0} = call i32 {1}(i32 {2}, ptr byval(%struct.S) {3})",
+    "call void {g}(i32 {0}) ; {1}",
+    'call void asm "; {g} %x", "v"(i32 {0})',
+    "switch i32 {0}, label {1} [i32 1, label {2} i32 2, label {2}]",
+    "{0} = frobnicate i32 {1}, {2}",
+]
+NAMES = st.sampled_from(["%0", "%1", "%2", "%a.b", "%plain", "%class.x", '%"a b"', '%"0"', "%-"])
+
+
+@given(st.sampled_from(FORMS), st.lists(st.lists(NAMES, min_size=4, max_size=4), max_size=4))
+def test_a_line_is_read_alike_whether_or_not_its_form_was_seen_before(form, namings):
+    named_type = {"struct.S": Struct((I32, I32)), "plain": FLOAT, "0": HALF}.__getitem__
+    cache = LineCache(named_type)
+    for names in namings:
+        line = "  " + form.format(*names, g=names[0].replace("%", "@"))
+        assert cache.parse(line) == parse_instruction(line, named_type)

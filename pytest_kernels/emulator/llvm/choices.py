@@ -33,7 +33,7 @@ def call(
 
 def with_choices(module: Module, function: Function) -> Function:
     """Rewrites each branch without effects that is the toolchain's, or depends on a source."""
-    lines = LineTable(module.metadata)
+    lines = module.lines
     sources = [i.result for i in graphs.instructions(function) if i.result and _is_source(i, lines)]
     waiting = {label for label, block in function.blocks.items() if graphs.inputs(block[-1])}
     built_in = {n for n in waiting if lines.is_in_toolchain(function.blocks[n][-1].location)}

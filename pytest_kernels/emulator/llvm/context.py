@@ -5,7 +5,6 @@ from __future__ import annotations
 from pytest_kernels.cxx.mangling import variable_name
 from pytest_kernels.device.archs import Target
 from pytest_kernels.emulator.llvm import library
-from pytest_kernels.emulator.llvm.ir.debug import LineTable
 from pytest_kernels.emulator.llvm.ir.denormals import flushing_of
 from pytest_kernels.emulator.llvm.ir.module import MANAGED, Module
 from pytest_kernels.emulator.llvm.ir.parser import CASTS
@@ -19,7 +18,7 @@ from pytest_kernels.emulator.program import DYNAMIC, Program, Unsupported
 class Context(Tables):
     def __init__(self, module: Module, target: Target, kernel: Function | None) -> None:
         self.module = module
-        self.lines = LineTable(module.metadata)
+        self.lines = module.lines
         program = Program(
             code_object_version=module.code_object_version, printf_formats=module.printf_formats
         )
@@ -28,6 +27,7 @@ class Context(Tables):
         self.flushing = flushing_of(module.attributes(kernel.name) if kernel else "")
         self._variables: dict[str, int] = {}
         self._sites: dict[int | None, int] = {}
+        self._has_line: dict[int | None, bool] = {}
 
     def module_of(self, function: str) -> Module:
         return library.MODULE if library.MODULE.defines(function) else self.module
@@ -35,8 +35,12 @@ class Context(Tables):
     def _chain(self, location: int | None) -> tuple[Position, ...]:
         return self.lines.chain(location) if location is not None else ()
 
-    def user_positions(self, location: int | None) -> list[Position]:
-        return self.in_user_code(self._chain(location))
+    def has_line(self, location: int | None) -> bool:
+        """Whether a location's innermost position in the user's code has a line."""
+        if location not in self._has_line:
+            positions = self.in_user_code(self._chain(location))
+            self._has_line[location] = bool(positions and positions[0].line)
+        return self._has_line[location]
 
     def is_users(self, location: int | None) -> bool:
         innermost = self._chain(location)[:1]

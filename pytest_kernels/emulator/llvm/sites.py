@@ -32,7 +32,6 @@ class Sites:
     def _candidates(self, label: str, index: int) -> Iterator[Instruction | None]:
         block = self._blocks[label]
         instruction = block[index]
-        yield instruction
         # Operands are tried in reverse, because a store's last one, its address, is the best guide.
         for operand in reversed(instruction.operands):
             if operand.kind == "local":
@@ -44,11 +43,11 @@ class Sites:
             )
 
     def of(self, label: str, index: int) -> int:
-        context = self._context
-        if not self._own:  # in a library function, the core cites the caller's line
-            return context.site(self._blocks[label][index].location)
+        context, location = self._context, self._blocks[label][index].location
+        # In a library function, the core cites the caller's line.
+        if not self._own or context.has_line(location):
+            return context.site(location)
         for candidate in filter(None, self._candidates(label, index)):
-            positions = context.user_positions(candidate.location)
-            if positions and positions[0].line:
+            if context.has_line(candidate.location):
                 return context.site(candidate.location)
-        return context.site(self._blocks[label][index].location) or self._own
+        return context.site(location) or self._own

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from pytest_kernels.emulator.lower.code import TRUE, Code, Reg
 from pytest_kernels.emulator.lower.descriptors import BufferDescriptor
 from pytest_kernels.emulator.lower.types import Plain, Type
 from pytest_kernels.emulator.lower.values import Value
+
+_first = operator.itemgetter(0)
 
 
 @dataclass(slots=True)
@@ -29,7 +32,8 @@ class Step:
 
     @property
     def plain(self) -> Plain:
-        return Value(self.type).plain
+        type_ = self.instruction.type
+        return type_ if isinstance(type_, Plain) else Value(type_).plain
 
     @property
     def callee(self) -> str:
@@ -65,6 +69,8 @@ class Step:
         """Apply `compute` elementwise to the first `count` operands. Scalars are broadcast."""
         columns = [values.elements(self.code, value) for value in self.operands[:count]]
         length = max(map(len, columns))
+        if length == 1:
+            return Value(self.instruction.type, [compute(*map(_first, columns))])
         rows = zip(*(column * (length // len(column)) for column in columns), strict=True)
         return Value(self.type, [compute(*row) for row in rows])
 

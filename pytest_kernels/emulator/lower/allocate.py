@@ -57,12 +57,14 @@ def assemble(code: Code, parameters: Sequence[Reg], results: Sequence[Reg]) -> d
         for op in block:
             # Results get their slots first, so that none overlaps an operand.
             outs = [slots.take(reg, reg in local) for reg in op.outs]
-            ins = [slots.take(reg) for reg in op.ins]
-            is_scratch = bool(op.outs) and op.outs[0] in local
-            encoded.append((op.name, op.site, is_scratch, outs, ins, list(map(int, op.imms))))
-            for reg in dict.fromkeys((*op.ins, *op.outs)):
+            ins = list(map(slots.take, op.ins))
+            is_scratch = bool(outs) and op.outs[0] in local
+            imms = op.imms and list(map(int, op.imms))
+            encoded.append((op.name, op.site, is_scratch, outs, ins, imms))
+            for reg in op.ins + op.outs:
                 if local.get(reg) is op:
                     slots.release(reg)
+                    del local[reg]
     return {
         "code": encoded,
         "block_starts": block_starts,

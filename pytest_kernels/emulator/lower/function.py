@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -76,11 +75,11 @@ class FunctionBuilder:
 
         They count for the lanes that start the block, or that are enabled `after` an operation.
         """
-        total, matrix = Counter[int](), Counter[int]()
+        work: dict[int, tuple[int, int, int]] = {}
         for site, is_matrix in instructions:
-            total[site] += 1
-            matrix[site] += is_matrix
-        self._work[label, after] = [(site, count, matrix[site]) for site, count in total.items()]
+            _, total, matrix = work.get(site, (site, 0, 0))
+            work[site] = site, total + 1, matrix + is_matrix
+        self._work[label, after] = list(work.values())
 
     def finish(
         self,

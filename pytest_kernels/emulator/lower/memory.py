@@ -44,7 +44,9 @@ class Place:
     displacement: int = 0
 
     def plus(self, offset: int) -> Place:
-        align = min(self.align, offset & -offset or self.align)
+        if not offset:
+            return self
+        align = min(self.align, offset & -offset)
         return replace(self, displacement=self.displacement + offset, align=align)
 
 
@@ -167,16 +169,21 @@ def _stored_bytes(type_: Plain) -> int:
 
 
 def load(code: Code, place: Place, type_: Type) -> Value:
+    if isinstance(type_, Plain):
+        return _joined(code, Value(type_, words=load_words(code, place, _stored_bytes(type_))))
     loaded = [
         Value(leaf, words=load_words(code, place.plus(at), _stored_bytes(leaf)))
         for at, leaf in types.leaves(type_)
     ]
-    # Join a scalar's words now, so that every block that uses it need not do so again.
-    for index, value in enumerate(loaded):
-        if isinstance(value.type, Scalar) and value.type.bits <= 64:
-            whole_bytes = value.words if value.type.bits % 8 == 0 else None
-            loaded[index] = Value(value.type, [values.element(code, value)], whole_bytes)
-    return values.from_leaves(type_, iter(loaded))
+    return values.from_leaves(type_, (_joined(code, value) for value in loaded))
+
+
+def _joined(code: Code, value: Value) -> Value:
+    """Joins a scalar's words now, so that every block that uses it need not do so again."""
+    if not isinstance(value.type, Scalar) or value.type.bits > 64:
+        return value
+    whole_bytes = value.words if value.type.bits % 8 == 0 else None
+    return Value(value.type, [values.element(code, value)], whole_bytes)
 
 
 def store(code: Code, place: Place, value: Value) -> None:

@@ -98,7 +98,8 @@ def _propagate(
                 users[source] += op.outs
         elif _is_load(op):
             direct |= dict.fromkeys(op.outs, _union(direct, (op.ins[0], *op.outs)))
-    graph = {reg: list[Reg]() for regs in users.values() for reg in regs} | users
+    graph: dict[Reg, Sequence[Reg]] = {reg: () for regs in users.values() for reg in regs}
+    graph |= users
     cycles = flow.components(graph)
 
     def spread(table: dict[Reg, int]) -> dict[Reg, int]:

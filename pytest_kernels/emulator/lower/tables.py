@@ -5,8 +5,7 @@ from __future__ import annotations
 import itertools
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from pytest_kernels.cxx.libraries import is_toolchain_file
 from pytest_kernels.cxx.mangling import variable_name
@@ -25,8 +24,7 @@ _T = TypeVar("_T")
 _RESERVED = "reserved shared memory"
 
 
-@dataclass(frozen=True)
-class Position:
+class Position(NamedTuple):
     """A place in the source, and the function that holds it."""
 
     file: str

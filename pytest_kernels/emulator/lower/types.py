@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 FLAT, GLOBAL, LDS, CONSTANT, PRIVATE = 0, 1, 3, 4, 5
 _POINTER_BITS = {2: 32, LDS: 32, PRIVATE: 32, 6: 32, 7: 160, 8: 128, 9: 192}
@@ -113,6 +113,7 @@ HALF, BFLOAT = Scalar("half", 16), Scalar("bfloat", 16)
 FLOAT, DOUBLE = Scalar("float", 32), Scalar("double", 64)
 
 
+@cache
 def pointer(space: int = FLAT) -> Scalar:
     return Scalar("ptr", _POINTER_BITS.get(space, 64), space)
 

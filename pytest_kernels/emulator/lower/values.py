@@ -14,7 +14,8 @@ from pytest_kernels.emulator.lower.types import VOID, Plain, Scalar, Type, Vecto
 from pytest_kernels.emulator.program import Unsupported
 
 
-@dataclass(frozen=True, slots=True)
+# It is never changed, but a frozen dataclass takes three times as long to make.
+@dataclass(slots=True)
 class Value:
     type: Type
     elements: Sequence[Reg] | None = None
@@ -85,6 +86,8 @@ def element(code: Code, value: Value, index: int = 0) -> Reg:
 
 
 def elements(code: Code, value: Value) -> list[Reg]:
+    if value.elements is not None and isinstance(value.type, Scalar):
+        return [value.elements[0]]
     return [element(code, value, index) for index in range(value.plain.count)]
 
 

@@ -42,8 +42,8 @@ class LoadedProgram:
 
     @functools.cached_property
     def program(self) -> Program:
-        """The tables that messages and counters need. Only the core reads the functions."""
-        return replace(Program.from_bytes(self.lowered), functions=[])
+        """The tables that messages and counters need."""
+        return Program.tables_from_bytes(self.lowered)
 
     def lines(self, site: int) -> list[SourceLine]:
         return [self._line(file, line) for file, line in self.program.sites[site]]

@@ -9,10 +9,15 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pytest_kernels.cxx.libraries import is_library_file, is_toolchain_file
-from pytest_kernels.emulator.llvm.ir.parser import parsing, unescape
+from pytest_kernels.emulator.llvm.ir.parser import unescape, unparsed
 from pytest_kernels.emulator.lower.tables import Position
 
 _FIELD = re.compile(r'(\w+): ("[^"]*"|[!\w]+)')
+# Most nodes have this form, which is quicker to match than to split into fields.
+_USUAL_LOCATION = re.compile(
+    r"(?:distinct )?!DILocation\(line: (\d+), column: (\d+), "
+    r"scope: (!\d+)(?:, inlinedAt: (!\d+))?\)"
+)
 
 
 class LineTable:
@@ -20,6 +25,7 @@ class LineTable:
         self._metadata = metadata
         self._nodes: dict[str, dict[str, str]] = {}
         self._chains: dict[str, tuple[Position, ...]] = {}
+        self._scopes: dict[str, tuple[str, str, bool]] = {}
 
     def _node(self, reference: str) -> dict[str, str]:
         if reference not in self._nodes:
@@ -30,10 +36,10 @@ class LineTable:
         """The position of a location or subprogram, then those of the calls it is inlined at."""
         reference = node if isinstance(node, str) else f"!{node}"
         if reference not in self._chains:
-            with parsing(self._metadata.get(reference[1:], reference)):
-                fields = self._node(reference)
-                outer = self.chain(fields["inlinedAt"]) if "inlinedAt" in fields else ()
-                self._chains[reference] = (self._position(fields), *outer)
+            try:
+                self._chains[reference] = self._chain(reference)
+            except (ValueError, LookupError):
+                raise unparsed(self._metadata.get(reference[1:], reference)) from None
         return self._chains[reference]
 
     def is_in_toolchain(self, location: int | None) -> bool:
@@ -47,19 +53,27 @@ class LineTable:
         innermost = self.chain(location)[0]
         return innermost.function.startswith("__shfl") and is_toolchain_file(innermost.file)
 
-    def _position(self, location: dict[str, str]) -> Position:
-        function = scope = location if "file" in location else self._node(location["scope"])
-        while "spFlags" not in function:
-            function = self._node(function["scope"])
-        file = self._node(scope["file"]) if "file" in scope else {}
-        path, is_in_library = _file(file.get("filename", '""'), file.get("directory", '""'))
-        return Position(
-            path,
-            int(location.get("line", 0)),
-            int(location.get("column", 0)),
-            function.get("name", "").strip('"'),
-            is_in_library,
-        )
+    def _chain(self, reference: str) -> tuple[Position, ...]:
+        if usual := _USUAL_LOCATION.fullmatch(self._metadata[reference[1:]]):
+            line, column, scope, caller = usual.groups()
+        else:
+            fields = self._node(reference)
+            line, column, caller = map(fields.get, ("line", "column", "inlinedAt"))
+            scope = reference if "file" in fields else fields["scope"]
+        path, function, is_in_library = self._scope(scope)
+        position = Position(path, int(line or 0), int(column or 0), function, is_in_library)
+        return (position, *self.chain(caller)) if caller else (position,)
+
+    def _scope(self, reference: str) -> tuple[str, str, bool]:
+        """A scope's file and function, and whether the file is a library's."""
+        if reference not in self._scopes:
+            function = scope = self._node(reference)
+            while "spFlags" not in function:
+                function = self._node(function["scope"])
+            file = self._node(scope["file"]) if "file" in scope else {}
+            path, is_in_library = _file(file.get("filename", '""'), file.get("directory", '""'))
+            self._scopes[reference] = path, function.get("name", "").strip('"'), is_in_library
+        return self._scopes[reference]
 
 
 @functools.cache

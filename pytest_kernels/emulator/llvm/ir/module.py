@@ -8,7 +8,9 @@ import re
 from collections.abc import Callable, Iterator
 
 from pytest_kernels.emulator.llvm.ir import data_layout, old_atomics
-from pytest_kernels.emulator.llvm.ir.parser import Parser, parse_instruction, parsing, unescape
+from pytest_kernels.emulator.llvm.ir.debug import LineTable
+from pytest_kernels.emulator.llvm.ir.line_cache import LineCache
+from pytest_kernels.emulator.llvm.ir.parser import Parser, parsing, unescape
 from pytest_kernels.emulator.llvm.ir.syntax import Function, Instruction, Operand, Variable
 from pytest_kernels.emulator.lower.types import VOID, Type
 from pytest_kernels.emulator.program import Unsupported
@@ -21,6 +23,7 @@ _ENTITY = re.compile(rf"\n([%@!]){_NAME} = (.*)")
 _LABEL = re.compile(rf"{_NAME}:")
 _SWITCH = re.compile(r"\[\n((?:    .*\n)*)  \]")
 _GLOBAL = re.compile(rf"@{_NAME}")
+_ALIAS = re.compile(rf"[\w ]*\balias .*@{_NAME}$")
 _PRINTF_FORMAT = re.compile(r'!\{!"0:0:([\da-f]+),(.*)"\}')
 # Clang stores a `__managed__` variable under its name with this suffix. The name itself is that of
 # a null pointer, which the runtime points at the variable.
@@ -45,7 +48,11 @@ class Module:
         for sigil, name, definition in _ENTITY.findall(text):
             self._entities[sigil][name.strip('"')] = definition
         self._types: dict[str, Type] = {}
+        self._variables: dict[str, Variable] = {}
+        self._named: dict[str, frozenset[str]] = {}
+        self._line_cache = LineCache(self._type)
         self.metadata = self._entities["!"]
+        self.lines = LineTable(self.metadata)
         self._read: Callable[[str], Function] = self.parse_function
 
     @contextlib.contextmanager
@@ -89,8 +96,11 @@ class Module:
     def attributes(self, function: str) -> str:
         start = self._starts[function]
         group = re.search(r" (#\d+) [^#]*$", self._text[start : self._text.index("\n", start)])
-        listed = group and re.search(rf"\nattributes {group[1]} = (.*)", self._text)
-        return listed[1] if listed else ""
+        return self._attribute_groups.get(group[1], "") if group else ""
+
+    @functools.cached_property
+    def _attribute_groups(self) -> dict[str, str]:
+        return dict(_ATTRIBUTES.findall(self._text))
 
     def is_managed(self, name: str) -> bool:
         return name + MANAGED in self._entities["@"]
@@ -101,13 +111,16 @@ class Module:
     def defines(self, name: str) -> bool:
         return name in self._starts
 
-    def named_in(self, name: str) -> set[str]:
+    def named_in(self, name: str) -> frozenset[str]:
         """The functions that a function names, or could call through a pointer."""
         if name not in self._starts:
-            return set()
-        body = self._body(name).partition("\n")[2]
-        named = {self.resolve(each.strip('"')) for each in _GLOBAL.findall(body)}
-        return {*named, *(self.address_taken() if _INDIRECT_CALL.search(body) else ())}
+            return frozenset()
+        if name not in self._named:
+            body = self._body(name).partition("\n")[2]
+            named = [self.resolve(each.strip('"')) for each in set(_GLOBAL.findall(body))]
+            named += self.address_taken() if _INDIRECT_CALL.search(body) else ()
+            self._named[name] = frozenset(named)
+        return self._named[name]
 
     def is_pure(self, name: str) -> bool:
         """Whether a function's result depends on its arguments alone, and it has no effects."""
@@ -115,7 +128,7 @@ class Module:
 
     @functools.cached_property
     def _pure_functions(self) -> set[str]:
-        groups = dict(_ATTRIBUTES.findall(self._text))
+        groups = self._attribute_groups
         return {
             name.strip('"')
             for name, group in _HEADER.findall(self._text)
@@ -126,7 +139,7 @@ class Module:
 
     def resolve(self, name: str) -> str:
         """The name that an alias refers to, or `name` itself if it is not an alias."""
-        alias = re.match(rf"[\w ]*\balias .*@{_NAME}$", self._entities["@"].get(name, ""))
+        alias = _ALIAS.match(self._entities["@"].get(name, ""))
         return alias[1].strip('"') if alias else name
 
     def address_taken(self) -> list[str]:
@@ -147,6 +160,11 @@ class Module:
         return self._types[name]
 
     def variable(self, name: str) -> Variable:
+        if name not in self._variables:
+            self._variables[name] = self._parse_variable(name)
+        return self._variables[name]
+
+    def _parse_variable(self, name: str) -> Variable:
         if name not in self._entities["@"]:
             raise Unsupported(f"`{name}`, which is declared but not defined")
         with parsing(self._entities["@"][name]):
@@ -177,10 +195,10 @@ class Module:
         label = str(sum(parameter.name.isdigit() for parameter in parameters))
         blocks: dict[str, list[Instruction]] = {}
         for line in lines:
-            if match := _LABEL.match(line):
+            if not line.startswith(" ") and (match := _LABEL.match(line)):
                 label = match[1].strip('"')
-            elif not _NOT_CODE.match(line):
-                instruction = parse_instruction(line, self._type)
+            elif line.startswith("  %") or not _NOT_CODE.match(line):
+                instruction = self._line_cache.parse(line)
                 blocks.setdefault(label, []).extend(old_atomics.upgraded(instruction))
         subprogram = re.search(r"!dbg !(\d+)", header)
         location = int(subprogram[1]) if subprogram else None

@@ -302,21 +302,32 @@ def _require_known_flags(instruction: Instruction) -> None:
         raise ValueError("unknown keyword")
 
 
+def unparsed(line: str) -> Unsupported:
+    """The error for a line that cannot be parsed. Its syntax may be from a newer LLVM."""
+    return Unsupported(f"the IR `{textwrap.shorten(line, _MOST_QUOTED)}`")
+
+
 @contextlib.contextmanager
 def parsing(line: str) -> Iterator[None]:
-    """Raises Unsupported if the line cannot be parsed. Its syntax may be from a newer LLVM."""
     try:
         yield
     except (ValueError, LookupError):
-        raise Unsupported(f"the IR `{textwrap.shorten(line, _MOST_QUOTED)}`") from None
+        raise unparsed(line) from None
+
+
+def split_location(line: str) -> tuple[str, int | None]:
+    """An instruction without its metadata, and the number of its debug location."""
+    start = line.find(", !")
+    attachments = _ATTACHMENTS.search(line, start) if start >= 0 else None
+    if not attachments:
+        return line, None
+    location = _LOCATION.search(attachments[0])
+    return line[: attachments.start()], int(location[1]) if location else None
 
 
 def parse_instruction(line: str, named_type: Callable[[str], Type]) -> Instruction:
     instruction = Instruction("")
-    if attachments := _ATTACHMENTS.search(line, max(0, line.find(", !"))):
-        line = line[: attachments.start()]
-        if location := _LOCATION.search(attachments[0]):
-            instruction.location = int(location[1])
+    line, instruction.location = split_location(line)
     try:
         with parsing(line):
             parser = Parser(line, named_type)

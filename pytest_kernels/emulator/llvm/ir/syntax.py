@@ -8,7 +8,8 @@ from typing import Any
 from pytest_kernels.emulator.lower.types import VOID, Type
 
 
-@dataclass(frozen=True, slots=True)
+# It is never changed, but a frozen dataclass takes three times as long to make.
+@dataclass(slots=True)
 class Operand:
     """An operand, whose `kind` says what `payload` holds.
 

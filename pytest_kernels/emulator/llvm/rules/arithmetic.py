@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from pytest_kernels.emulator.llvm.step import Step, lowers
 from pytest_kernels.emulator.lower import floats, integers, memory, values, wide_integers
 from pytest_kernels.emulator.lower.code import Reg
@@ -49,14 +47,14 @@ def _compare_integers(step: Step) -> Value:
             I1, [wide_integers.compare(code, predicate, bits, step.words(0), step.words(1))]
         )
     flags = step.each(lambda a, b: integers.compare(code, predicate, bits, a, b))
-    return replace(flags, type=_flags_like(step.plain))
+    return Value(_flags_like(step.plain), flags.elements)
 
 
 @lowers("fcmp")
 def _compare_floats(step: Step) -> Value:
     type_, predicate = step.plain.element, step.instruction.flags[-1]
     flags = step.each(lambda a, b: floats.compare(step.code, predicate, type_, a, b))
-    return replace(flags, type=_flags_like(step.plain))
+    return Value(_flags_like(step.plain), flags.elements)
 
 
 @lowers("trunc zext sext ptrtoint ptrtoaddr inttoptr")
