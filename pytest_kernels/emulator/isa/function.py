@@ -40,6 +40,7 @@ class _Lowering:
             if name == ENTRY:
                 entry.start_wave(self._context, self._code, self._registers)
             self._block(name)
+        self._waits.finish(self._code)
         values.connect()
         self._builder.finish(self._context.program, [], [], values.phis_of)
         if ("grid_barrier",) in self._context.program.uniforms:

@@ -44,7 +44,8 @@ def describe(
     if "wait" in roles:
         lines.append(f"the last wait has `{counter}({had})`, and would need `{counter}({needed})`")
     if "wait" in roles and cause == "scalar":
-        lines.append("scalar loads return in any order, so no other count covers one")
+        what = "stores complete" if where else "loads return"
+        lines.append(f"scalar {what} in any order, so no other count covers one")
     return lines
 
 

@@ -26,6 +26,10 @@ WORDS = {
     "READ": "ds_read_b32 v10, v1",
     "SCALAR": "s_load_dword s30, s[8:9], 0",
     "USE": "v_mov_b32 v12, v10",
+    "STORE": "global_store_dword v1, v0, s[10:11]",
+    "SUM": "s_waitcnt lgkmcnt(0)\ns_add_u32 s32, s30, 1",
+    "ONE_WAVE": "s_cmp_eq_u32 s22, 0\ns_cbranch_scc1 9f\ns_endpgm\n9:",
+    "DESCRIBE": "s_mov_b64 s[24:25], s[10:11]\ns_mov_b32 s26, 1024\ns_mov_b32 s27, 0x20000",
     "TO_LDS": "global_load_dword v1, s[8:9] lds",
 }
 VM, LGKM = "s_waitcnt vmcnt(COUNT)", "s_waitcnt lgkmcnt(COUNT)"
@@ -76,6 +80,19 @@ WEAKENED = {
         <TO_LDS; {VM}; v_mov_b32 v11, 1; ds_write_b32 v3, v11; s_endpgm
         1:; ds_read_b32 v11, v3; s_waitcnt lgkmcnt(0); v_cmp_eq_u32 vcc, 0, v11; s_cbranch_vccnz 1b
         >ds_read_b32 v10, v2"""),
+    "to_lds_over_read": (1, f"<READ; ds_read_b32 v11, v1 offset:512; {LGKM}; >TO_LDS"),
+    "to_lds_over_write": (0, f"<ds_write_b32 v1, v0; {LGKM}; >TO_LDS"),
+    "to_lds_over_flat": (0, f"<flat_load_dword v10, v[6:7]; {LGKM}; >TO_LDS"),
+    "to_lds_newest": (0, f"READ; <ds_read_b32 v11, v1; {LGKM}; >TO_LDS"),
+    "scalar_after_store": (1, f"ONE_WAVE; <STORE; OTHER; {VM}; >s_load_dword s30, s[10:11], 4; SUM"),
+    "scalar_after_flat": (0, f"ONE_WAVE; v_mov_b32 v4, s10; v_mov_b32 v5, s11; <flat_store_dword v[4:5], v10; {VM}; >s_load_dword s30, s[10:11], 0; SUM"),
+    "scalar_after_atomic": (0, f"ONE_WAVE; <global_atomic_add v1, v0, s[10:11]; {VM}; >s_load_dword s30, s[10:11], 0 glc; SUM"),
+    "scalar_last_word": (0, f"ONE_WAVE; <STORE offset:8; {VM}; >s_load_dwordx4 s[28:31], s[10:11], 0; s_waitcnt lgkmcnt(0); s_mov_b32 s32, s28; SUM"),
+    "scalar_buffer": (0, f"ONE_WAVE; DESCRIBE; <buffer_store_dword v0, v1, s[24:27], 0 offen offset:4; {VM}; >s_buffer_load_dwordx2 s[30:31], s[24:27], 0; SUM; s_mov_b32 s32, s31"),
+    "scalar_around_a_loop": (0, f"ONE_WAVE; s_mov_b32 s33, 1; 1:; {VM}; >s_load_dword s30, s[10:11], 0 glc; SUM; <STORE; s_sub_u32 s33, s33, 1; s_cbranch_scc0 1b"),
+    "scalar_other_wave": (0, f"<STORE; {VM}; s_barrier; s_xor_b32 s33, s22, 256; >s_load_dword s30, s[10:11], s33; SUM"),
+    "after_scalar_store": (0, f"ONE_WAVE; <s_store_dword s22, s[10:11], 0 glc; {LGKM}; >global_load_dword v10, v1, s[10:11] glc"),
+    "scalar_store_after": (0, f"ONE_WAVE; <global_load_dword v10, v1, s[10:11]; {VM}; >s_store_dword s22, s[10:11], 0 glc"),
     "split_block": (0, f"<global_store_dword v1, v0, s[10:11]; {VM}; s_barrier; >global_load_dword v10, v2, s[10:11] glc"),
 }  # fmt: skip
 RIGHT = {
@@ -96,6 +113,11 @@ RIGHT = {
     "two_sums": "ds_add_u32 v1, v0; s_barrier; ds_add_u32 v2, v0",
     "writer_has_ended": "s_cmp_eq_u32 s22, 0; s_cbranch_scc1 1f; ds_write_b32 v1, v0; s_endpgm; 1:; s_barrier; ds_read_b32 v10, v2",
     "global_at_barrier": "global_store_dword v1, v0, s[10:11]; s_barrier; global_load_dword v10, v2, s[10:11]",
+    "to_lds_beside_read": "ds_write_b32 v1, v0 offset:512; ds_read_b32 v10, v1 offset:512; TO_LDS",
+    "scalar_beside_store": "STORE offset:4; s_load_dword s30, s[10:11], 0; SUM",
+    "widened_scalar": "STORE offset:12; s_load_dwordx4 s[28:31], s[10:11], 0; SUM; s_mov_b32 s31, 0; s_mov_b32 s32, s31",
+    "argument_after_store": "STORE; s_load_dword s30, s[0:1], 32; SUM",
+    "scalar_poll": "global_atomic_add v10, v1, s[10:11]; 1:; s_load_dword s30, s[10:11], 0 glc; s_waitcnt lgkmcnt(0); s_cmp_eq_u32 s30, 0; s_cbranch_scc1 1b",
     "to_other_bytes": "TO_LDS; s_barrier; ds_write_b32 v2, v0 offset:512",
 }  # fmt: skip
 

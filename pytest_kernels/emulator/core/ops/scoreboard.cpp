@@ -174,23 +174,24 @@ void expose(Wave& wave, const Instr& instr, bool is_signal) {
 
 void expose_accesses(Wave& wave, const Instr& instr) { expose(wave, instr, instr.imm); }
 
-// Follows an access to address `a` under condition `b`. `imms` holds its displacement, size and
-// kind, whether it is global memory that matters, and whether it may be in flight at a barrier.
-void track_access(Wave& wave, const Instr& instr) {
-  const auto kind = PendingAccess::Kind(instr.imms[2]);
-  const bool is_global = instr.imms[3], is_load_to_lds = kind == PendingAccess::kLoadToLds;
-  Scoreboard& board = scoreboard_of(wave);
-  Queue& queue = board.queues[is_global || is_load_to_lds ? Queue::kVector : Queue::kLds];
-  const PendingAccess access{{queue.issued, wave.place(instr, 0)},
-                             kind,
-                             footprint_in(is_global ? Space::kGlobal : Space::kLds, wave, instr)};
-  if (!access.bytes.lanes) return;
-  // A wave's accesses stay in order, except for a load to LDS and an LDS instruction.
-  if (!is_global && !is_load_to_lds)
-    for (const PendingAccess& load : board.queues[Queue::kVector].accesses)
-      if (conflict(load, access))
-        require_apart(wave, access,
-                      {load, Queue::kVector, shortfall_of(board, Queue::kVector, load), {}, {}});
+// How an access reaches memory, in the order of isa/waits/counters.py. The vector accesses of a
+// block's waves stay in order with each other, unless the block is split among compute units.
+enum class Route { kLds, kSplit, kVector, kScalar };
+
+// A wave's accesses stay in order only within a queue.
+void require_own_complete(Wave& wave, const PendingAccess& access, Queue::Type own) {
+  const Scoreboard& board = scoreboard_of(wave);
+  for (const Queue::Type type : {Queue::kVector, Queue::kLds, Queue::kScalar}) {
+    if (type == own) continue;
+    // A wait that covers the newest one covers them all.
+    const auto& accesses = board.queues[type].accesses;
+    for (auto earlier = accesses.rbegin(); earlier != accesses.rend(); ++earlier)
+      if (conflict(*earlier, access))
+        require_apart(wave, access, {*earlier, type, shortfall_of(board, type, *earlier), {}, {}});
+  }
+}
+
+void require_others_complete(Wave& wave, const PendingAccess& access) {
   const u64 barriers = wave.block.barriers;
   for (const auto& other : wave.block.waves) {
     if (other.get() == &wave || !other->scoreboard) continue;
@@ -199,10 +200,32 @@ void track_access(Wave& wave, const Instr& instr) {
     for (const Exposed& earlier : exposure.all)
       if (conflict(earlier.access, access)) require_apart(wave, access, earlier);
   }
+}
+
+// Follows an access to address `a` under condition `b`. `imms` holds its displacement, size, kind
+// and route, and whether it may be in flight at a barrier or at an access of another queue.
+void track_access(Wave& wave, const Instr& instr) {
+  // No counter limits scalar stores in a way that says which are complete.
+  constexpr std::size_t kMostScalarAccesses = 256;
+  const auto kind = PendingAccess::Kind(instr.imms[2]);
+  const auto route = Route(instr.imms[3]);
+  const bool is_lds = route == Route::kLds;
+  const Queue::Type type = route == Route::kScalar                       ? Queue::kScalar
+                           : is_lds && kind != PendingAccess::kLoadToLds ? Queue::kLds
+                                                                         : Queue::kVector;
+  Queue& queue = scoreboard_of(wave).queues[type];
+  const PendingAccess access{{queue.issued, wave.place(instr, 0)},
+                             kind,
+                             footprint_in(is_lds ? Space::kLds : Space::kGlobal, wave, instr)};
+  if (!access.bytes.lanes) return;
+  require_own_complete(wave, access, type);
+  if (route != Route::kVector) require_others_complete(wave, access);
   if (instr.imms[4]) queue.accesses.push_back(access);
+  if (type == Queue::kScalar && queue.accesses.size() > kMostScalarAccesses)
+    queue.accesses.pop_front();
   // A flag's store looks like any other in LDS, but nearly always has one address.
-  if (kind == PendingAccess::kWrite && access.bytes.lowest == access.bytes.highest)
-    expose(wave, instr, true);
+  const bool may_signal = (is_lds || route == Route::kSplit) && kind == PendingAccess::kWrite;
+  if (may_signal && access.bytes.lowest == access.bytes.highest) expose(wave, instr, true);
 }
 
 void pass_wait_states(Wave& wave, const Instr& instr) {

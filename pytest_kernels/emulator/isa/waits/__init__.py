@@ -11,6 +11,7 @@ from pytest_kernels.emulator.isa.step import Step
 from pytest_kernels.emulator.isa.waits.counters import CounterChecks
 from pytest_kernels.emulator.isa.waits.uses import use_of
 from pytest_kernels.emulator.isa.waits.wait_states import WaitStateChecks
+from pytest_kernels.emulator.lower.code import Code
 
 
 class WaitChecks:
@@ -31,3 +32,6 @@ class WaitChecks:
     def after(self, step: Step) -> None:
         emitted = step.code.blocks[-1][self._first_op :]
         self._counters.after(step, self._uses[step.instruction.address], emitted)
+
+    def finish(self, code: Code) -> None:
+        self._counters.drop_needless_checks(code)

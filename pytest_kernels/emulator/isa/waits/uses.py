@@ -31,6 +31,8 @@ _UNITS = {
     r"v_s?mfma": Unit.MFMA,
     r"v_": Unit.VALU,
 }
+_GLOBAL_ACCESS = re.compile(r"(global|flat|t?buffer|s|s_buffer)_(load|store|atomic)")
+_ONLY_MOVES_LANES = ("ds_swizzle", "ds_permute", "ds_bpermute")
 _PACKED_WORDS = re.compile(r"v_pk_(\w+_f32|mov_b32)")
 
 
@@ -44,6 +46,26 @@ class Use:
     @property
     def is_memory(self) -> bool:
         return self.unit <= Unit.FLAT
+
+    @property
+    def reaches_lds(self) -> bool:
+        """Whether it may, as an instruction that `lgkmcnt` counts."""
+        moves_lanes = self.instruction.mnemonic.startswith(_ONLY_MOVES_LANES)
+        return self.unit in (Unit.LDS, Unit.FLAT) and not moves_lanes
+
+    @property
+    def reaches_global(self) -> bool:
+        return _global_verb(self.instruction.mnemonic) is not None
+
+    @property
+    def writes_global(self) -> bool:
+        return _global_verb(self.instruction.mnemonic) in ("store", "atomic")
+
+
+@functools.cache
+def _global_verb(mnemonic: str) -> str | None:
+    found = _GLOBAL_ACCESS.match(mnemonic)
+    return found and found[2]
 
 
 @functools.cache
