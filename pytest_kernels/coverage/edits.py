@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import codecs
 from collections import defaultdict
 from typing import NamedTuple
 
+from pytest_kernels.cxx.insertions import insert, with_preamble
 from pytest_kernels.cxx.syntax import Node
 from pytest_kernels.cxx.syntax.sources import Sources
 
-_INCLUDE = b"#include <pytest_kernels/detail/probes.h>\n#line 1\n"
+_INCLUDE = "#include <pytest_kernels/detail/probes.h>\n"
 # The order of insertions at one offset.
 _CLOSING, _STATEMENT, _OPENING = range(3)
 
@@ -69,12 +69,9 @@ class Edits:
         """The new text of each file that has a probe. Its lines keep their numbers."""
         edited = {}
         for file, insertions in self._insertions.items():
-            text, pieces, done = self._sources.texts[file], [], 0
-            for offset, _, inserted in sorted(insertions.values()):
-                pieces += [text[done:offset], inserted]
-                done = offset
-            content = "".join([*pieces, text[done:]]).encode("latin-1")
-            edited[file] = _INCLUDE + content.removeprefix(codecs.BOM_UTF8)
+            in_order = ((each.offset, each.text) for each in sorted(insertions.values()))
+            text, _ = insert(self._sources.texts[file], in_order)
+            edited[file] = with_preamble(_INCLUDE, text).encode("latin-1")
         return edited
 
     def _probe(self, *identity: object) -> int:

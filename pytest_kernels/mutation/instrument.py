@@ -10,11 +10,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from pytest_kernels.cxx.insertions import insert, with_preamble
 from pytest_kernels.cxx.lexer import without_comments
 from pytest_kernels.emulator.machine.meter import PROBES, SELECTOR
 from pytest_kernels.mutation.mutant import Form, Mutant, Probe, Site, SourceFile
 
-_BOM = "\xef\xbb\xbf"
 # A mutant often leaves a variable unused, which -Werror must not turn into a failed build.
 _NO_WARNINGS = """\
 #if defined(__NVCC__)
@@ -64,14 +64,14 @@ _Pieces = list[tuple[str, int | None]]
 
 @dataclass(frozen=True)
 class Instrumented:
-    head: str
+    preamble: str
     body: SourceFile
     # Ranges of `body`, and the probes or mutants that an error within each may be due to.
     ranges: list[tuple[int, int, frozenset[int]]]
 
     @property
     def text(self) -> str:
-        return self.head + self.body.text
+        return with_preamble(self.preamble, self.body.text)
 
     def causes(self, line: int, column: int | None) -> frozenset[int]:
         """The probes or mutants to leave out, so that an error at this place goes away."""
@@ -88,9 +88,9 @@ class Instrumented:
 def with_mutant(mutant: Mutant) -> str:
     header = f"#include <{mutant.header}>\n" if mutant.header else ""
     lost = mutant.file.text.count("\n", mutant.start, mutant.end) - mutant.replacement.count("\n")
-    before = mutant.applied(0, mutant.end).removeprefix(_BOM)
+    before = mutant.applied(0, mutant.end)
     after = "\\\n" * lost + mutant.file.text[mutant.end :]
-    return f"{header}{_NO_WARNINGS}#line 1\n{before}{after}"
+    return with_preamble(header + _NO_WARNINGS, before + after)
 
 
 def with_probes(file: SourceFile, probes: Mapping[int, Probe], count: int) -> Instrumented:
@@ -145,23 +145,17 @@ def _wrapped(
     file: SourceFile, wraps: Iterable[tuple[Site, _Pieces, str]], probes: int
 ) -> Instrumented:
     """Puts each site between its opening pieces and its closing text. Sites nest."""
-    parts: list[str] = []
-    ranges: list[tuple[int, int, frozenset[int]]] = []
-    # The sites that are open: their ends, their closing texts, and their entries for `ranges`.
+    insertions: list[tuple[int, str]] = []
+    # The entries for `ranges`, with the indices of their first and last insertions.
+    spans: list[tuple[int, int, frozenset[int]]] = []
+    # The sites that are open: their ends, their closing texts, and the rest of their entries.
     unclosed: list[tuple[int, str, int, frozenset[int]]] = []
-    copied, length = len(_BOM) if file.text.startswith(_BOM) else 0, 0
-
-    def add(text: str, upto: int) -> None:
-        nonlocal copied, length
-        parts.append(file.text[copied:upto] + text)
-        copied, length = upto, length + len(parts[-1])
 
     def close(upto: int) -> None:
         while unclosed and unclosed[-1][0] <= upto:
             end, closing, opened, numbers = unclosed.pop()
-            add(closing, end)
-            ranges.append((opened, length, numbers))
-        add("", upto)
+            spans.append((opened, len(insertions), numbers))
+            insertions.append((end, closing))
 
     forms = list(Form)
     for site, pieces, closing in sorted(
@@ -169,11 +163,12 @@ def _wrapped(
     ):
         close(site.start)
         numbers = frozenset(number for _, number in pieces if number is not None)
-        unclosed.append((site.end, closing, length, numbers))
+        unclosed.append((site.end, closing, len(insertions), numbers))
         for text, number in pieces:
             if number is not None:
-                ranges.append((length, length + len(text), frozenset([number])))
-            add(text, site.start)
+                spans.append((len(insertions), len(insertions), frozenset([number])))
+            insertions.append((site.start, text))
     close(len(file.text))
-    head = f"{_NO_WARNINGS}{_HELPERS % probes}#line 1\n"
-    return Instrumented(head, SourceFile(file.path, "".join(parts)), ranges)
+    body, places = insert(file.text, insertions)
+    ranges = [(places[first].start, places[last].stop, numbers) for first, last, numbers in spans]
+    return Instrumented(_NO_WARNINGS + _HELPERS % probes, SourceFile(file.path, body), ranges)

@@ -205,3 +205,17 @@ def test_a_mark_needs_a_reason_and_known_kinds(comment, message):
     with pytest.raises(SpecError) as caught:
         list(read_marks(SourceFile(None, f"f();  // mutate: {comment}"), "a.hip", KINDS))
     assert message in str(caught.value)
+
+
+def test_only_a_comment_is_a_mark():
+    text = """puts("// mutate: no mark");
+        /* mutate: equivalent: it takes
+           two lines */
+        #pragma unroll
+        /* another comment */
+        f();  // mutate: equivalent: here"""
+    marks = read_marks(SourceFile(None, text), "a.hip", KINDS)
+    assert [(mark.comment_line, mark.line, mark.reason) for mark in marks] == [
+        (2, 6, "it takes two lines"),
+        (6, 6, "here"),
+    ]
