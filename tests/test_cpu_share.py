@@ -1,6 +1,8 @@
 """Which cores a process may use."""
 
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -31,3 +33,14 @@ def test_a_quota_limits_the_cores(tmp_path, monkeypatch, groups, files, cores):
     assert cpu_share.cores() == cores
     assert cpu_share.share(1) == min(cores, 256)
     assert cpu_share.share(4) == max(cores // 4, 1)
+
+
+def test_numpy_starts_only_its_share_of_threads_and_leaves_no_variable(tmp_path):
+    code = """if True:
+        import os, threadpoolctl
+        from pytest_kernels import cpu_share
+        cpu_share.load_numpy(1)
+        assert [pool["num_threads"] for pool in threadpoolctl.threadpool_info()] == [1]
+        assert "OPENBLAS_NUM_THREADS" not in os.environ"""
+    environment = {name: value for name, value in os.environ.items() if "NUM_THREADS" not in name}
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, check=True)
