@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,6 +61,16 @@ class Digests:
             self._known[name] = now, digest
         return digest
 
+    def stamps(self, folder: Path, digests: Mapping[str, str | None]) -> str | None:
+        """What `stamps_digest` gave when the files had these digests, if that is certain."""
+        known = [self._known.get(join(folder, name), (None, "")) for name in digests]
+        is_certain = [digest for _, digest in known] == list(digests.values())
+        return digest_json([stamp for stamp, _ in known]) if is_certain else None
+
+
+def stamps_digest(folder: Path, files: Iterable[str]) -> str:
+    return digest_json([stamp(join(folder, name)) for name in files])
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -88,12 +98,17 @@ class Inputs:
         digests = {file: digest(join(folder, file)) for file in files}
         return cls(digests, dirs, names, _existing(folder, dirs, names))
 
-    def change(self, folder: Path, digest: Digests) -> str | None:
-        """Describes the first input that has changed since it was recorded, or returns None."""
-        for file, known in self.digests.items():
+    def change(self, folder: Path, digest: Digests, stamps: str | None = None) -> str | None:
+        """Describes the first input that has changed since it was recorded, or returns None.
+
+        The files are not read if they still have the `stamps` with which they were recorded.
+        """
+        is_untouched = stamps and stamps == stamps_digest(folder, self.digests)
+        for file, known in () if is_untouched else self.digests.items():
             if (now := digest(join(folder, file))) != known:
                 return f"{os.path.normpath(file)} {'has changed' if now else 'no longer exists'}"
-        for file in sorted({*_existing(folder, self.dirs, self.names)} ^ {*self.found}):
+        checked = {file for file in self.found if self.digests.get(file)}
+        for file in sorted({*_existing(folder, self.dirs, self.names, checked)} ^ {*self.found}):
             what = "no longer exists" if file in self.found else "has been added"
             return f"{os.path.normpath(file)} {what}"
         return None
@@ -104,7 +119,10 @@ def join(folder: Path, name: str) -> str:
     return name if name.startswith("/") else f"{folder}/{name}"
 
 
-def _existing(folder: Path, dirs: Sequence[str], names: Sequence[str]) -> list[str]:
+def _existing(
+    folder: Path, dirs: Sequence[str], names: Sequence[str], checked: Container[str] = ()
+) -> list[str]:
+    """`checked` holds paths that are known to be files."""
     # Listing each directory once rules out nearly every name, and is cheaper than a stat for each.
     by_first_part: dict[str, list[str]] = {}
     for name in names:
@@ -120,5 +138,5 @@ def _existing(folder: Path, dirs: Sequence[str], names: Sequence[str]) -> list[s
             for part in by_first_part.keys() & present
             for n in by_first_part[part]
         )
-        found += (path for path in paths if os.path.isfile(join(folder, path)))  # noqa: PTH113
+        found += (p for p in paths if p in checked or os.path.isfile(join(folder, p)))  # noqa: PTH113
     return sorted(found)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import json
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 PREFIX = "pk.marker."
 # The function, or in PTX the opcode, of a coverage probe. See detail/probes.h.
@@ -36,7 +36,7 @@ class Marker:
 
     @property
     def name(self) -> str:
-        return PREFIX + json.dumps(astuple(self), separators=(",", ":")).encode().hex()
+        return PREFIX + json.dumps([*vars(self).values()], separators=(",", ":")).encode().hex()
 
     @staticmethod
     def named(name: str) -> Marker | None:

@@ -247,6 +247,7 @@ class Cache:
             return None
         return {
             **{part: vars(value) for part, value in inputs.items()},
+            "system_stamps": self.digest.stamps(folder, taken.system.digests),
             "compiler": self.compiler(job.settings)[1],
             "environment_headers": taken.environment_headers,
             "flag_variables": job.installation.flag_variables,
@@ -277,7 +278,9 @@ class Cache:
             return False
         return not self.compiles or (
             data["compiler"] == self.compiler(settings)[1]
-            and not Inputs(**data["system"]).change(settings.folder, self.digest)
+            and not Inputs(**data["system"]).change(
+                settings.folder, self.digest, data.get("system_stamps")
+            )
         )
 
     @cached_property
