@@ -56,6 +56,8 @@ def by_field(value: Any, name: str, dtype: DType, role: str) -> Iterator[tuple[s
 
 
 def broadcast(array: Array, shape: tuple[int, ...], what: str) -> Array:
+    if array.shape == shape:
+        return array
     try:
         return np.broadcast_to(array, shape)
     except ValueError:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from pytest_kernels.check.arrays import by_field, numeric
 from pytest_kernels.check.formats import Array, format_of, is_integer
-from pytest_kernels.check.intervals import Allowance, find_wrong
+from pytest_kernels.check.intervals import Allowance, has_wrong
 from pytest_kernels.check.magnitudes import magnitude_quantile
 from pytest_kernels.check.mismatch import Comparison, require_match, tell_watchers
 from pytest_kernels.check.tolerances import tolerance_of
@@ -56,7 +56,7 @@ def assert_close(
         if is_integer(got.dtype) and (ulps or rtol):
             # Such a call is written for floats, in a test that runs for integer dtypes too.
             allowance = Tolerance()
-        if not is_given and find_wrong(got, wanted, allowance).any():
+        if not is_given and has_wrong(got, wanted, allowance):
             are_exact = False
             allowance = allowance if is_integer(got.dtype) else _default_bound(got, wanted)
         comparisons.append(Comparison(name, got, wanted, allowance))

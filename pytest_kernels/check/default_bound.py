@@ -16,7 +16,7 @@ import numpy as np
 
 from pytest_kernels.check.conditioning import Conditioning
 from pytest_kernels.check.formats import FP32, FP64, Array, DType, Format, format_of
-from pytest_kernels.check.intervals import find_wrong
+from pytest_kernels.check.intervals import find_wrong, has_wrong
 from pytest_kernels.check.magnitudes import finite_magnitude, magnitude_quantile, sample
 from pytest_kernels.check.reference import Reference
 from pytest_kernels.check.rounding_bias import MARGIN, directed_rounding
@@ -71,7 +71,7 @@ def default_bound(
         if directed_rounding(actual, reference.expected):
             return Bound(np.asarray(MARGIN * format.ulp(reference.expected)))
         bound = _in_ulps(_ULPS[format.bits], format, reference.expected)
-        if not find_wrong(actual, reference.expected, bound).any():
+        if not has_wrong(actual, reference.expected, bound):
             return Bound(bound)
         bound = bound.astype(np.float64, copy=False)
         search = _Search(actual, reference, bound, amplification)

@@ -31,7 +31,7 @@ class Format:
 
     def ulp(self, values: Any) -> Array:
         """The spacing of this format's numbers at each of `values`."""
-        _, exponent = np.frexp(np.clip(np.abs(values), self.tiny, self.max))
+        _, exponent = np.frexp(np.minimum(np.maximum(np.abs(values), self.tiny), self.max))
         spacing: Array = np.ldexp(1.0, exponent - self.precision)
         return spacing
 

@@ -16,7 +16,7 @@ from pytest_kernels.check.default_bound import default_bound
 from pytest_kernels.check.formats import FP32, FP64, Array, Format, format_of, is_integer
 from pytest_kernels.check.hard_inputs import DESCRIPTIONS, HardInputs, Values, free_inputs
 from pytest_kernels.check.ignored_elements import ignored_elements
-from pytest_kernels.check.intervals import find_wrong
+from pytest_kernels.check.intervals import has_wrong
 from pytest_kernels.check.magnitudes import finite_magnitude, is_round, sample
 from pytest_kernels.check.mismatch import Comparison
 from pytest_kernels.check.problem import Probe, Problem
@@ -301,7 +301,7 @@ class HardProblem(Problem):
                 return super()._compare(name, settled, written)
             allowed = self._allowed(name)
             allowed = np.where(np.isfinite(allowed), allowed, 0)
-            if find_wrong(actual, expected, allowed).any():
+            if has_wrong(actual, expected, allowed):
                 reference = self._reference_of(name)
                 allowed += default_bound(actual, reference, 2.0**20, on_average=False).allowed
         return Comparison(name, actual, expected, allowed, data.axis_names, data.tile)

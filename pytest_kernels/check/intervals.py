@@ -39,15 +39,23 @@ class Chunk:
         return np.minimum(expected - slack, nearest), np.maximum(expected + slack, nearest)
 
     def wrong(self) -> Array:
+        if not isinstance(self.allowance, Tolerance):
+            # Rounding the limits is slow, and cannot move one past a number of the format.
+            right = self._within(self.expected - self.allowance, self.expected + self.allowance)
+            if right.all():
+                return ~right
         low, high = self.interval()
-        finite = np.isfinite(self.actual)
-        right = finite & (low <= self.actual) & (self.actual <= high)
+        right = self._within(low, high)
         if not right.all():
             right |= self.actual == self.expected
             right |= np.isnan(self.actual) & np.isnan(self.expected)
             right |= self._overflowed(np.where(self.expected < 0, -low, high))
         wrong: Array = ~right
         return wrong
+
+    def _within(self, low: Array, high: Array) -> Array:
+        within: Array = np.isfinite(self.actual) & (low <= self.actual) & (self.actual <= high)
+        return within
 
     def _overflowed(self, reach: Array) -> Array:
         """Mask the elements that may overflow the type, and hold what an overflow gives."""
@@ -88,6 +96,14 @@ def find_wrong(actual: Array, expected: Array, allowance: Allowance) -> Array:
         for chunk in chunks(actual, expected, allowance):
             mask[chunk.start : chunk.start + _CHUNK] = chunk.wrong()
         return mask.reshape(actual.shape)
+
+
+def has_wrong(actual: Array, expected: Array, allowance: Allowance) -> bool:
+    """Whether `find_wrong` would find any element. It stops at the first chunk that has one."""
+    if is_integer(actual.dtype):
+        return bool(find_wrong(actual, expected, allowance).any())
+    with np.errstate(all="ignore"):
+        return any(chunk.wrong().any() for chunk in chunks(actual, expected, allowance))
 
 
 def integer_slack(dtype: DType, allowance: Allowance) -> int:

@@ -17,6 +17,7 @@ from pytest_kernels.check.intervals import (
     chunks,
     distance,
     find_wrong,
+    has_wrong,
     integer_slack,
 )
 from pytest_kernels.check.locations import describe
@@ -51,6 +52,9 @@ class Comparison:
 
     def wrong(self) -> Array:
         return find_wrong(self.actual, self.expected, self.allowance)
+
+    def has_wrong(self) -> bool:
+        return has_wrong(self.actual, self.expected, self.allowance)
 
 
 _WATCHERS: list[Callable[[Sequence[Comparison]], object]] = []
@@ -151,7 +155,7 @@ def _format_pair(actual: Any, expected: Any) -> tuple[str, str]:
 def _advice(comparisons: Sequence[Comparison]) -> str:
     floats = [each for each in comparisons if not is_integer(each.actual.dtype)]
     integers = [each for each in comparisons if is_integer(each.actual.dtype)]
-    if wrong := [each for each in integers if each.wrong().any()]:
+    if wrong := [each for each in integers if each.has_wrong()]:
         return _integer_advice(wrong, is_alone=len(comparisons) == 1)
     if any(has_only_fp32_accuracy(each.actual, each.expected, each.wrong()) for each in floats):
         return "no tolerance= is suggested, because it would hide the lost precision"
@@ -165,7 +169,7 @@ def _advice(comparisons: Sequence[Comparison]) -> str:
     for keyword, error in choices:
         amount = _round_up(error)
         tolerance = Tolerance(**{keyword: amount})
-        if not any(replace(each, allowance=tolerance).wrong().any() for each in floats):
+        if not any(replace(each, allowance=tolerance).has_wrong() for each in floats):
             written = f"Tolerance({keyword}={amount:g})"
             if any(integer_slack(each.actual.dtype, each.allowance) for each in integers):
                 return f"would pass with {_entries(floats, written)} in `tolerance`"

@@ -14,7 +14,7 @@ from pytest_kernels.check import users_check
 from pytest_kernels.check.arrays import broadcast, by_field, numeric
 from pytest_kernels.check.default_bound import Bound, default_bound
 from pytest_kernels.check.formats import Array, DType, format_of, is_integer
-from pytest_kernels.check.intervals import Allowance, find_wrong
+from pytest_kernels.check.intervals import Allowance, has_wrong
 from pytest_kernels.check.mismatch import Comparison, require_match, unwatched
 from pytest_kernels.check.pointwise import is_pointwise
 from pytest_kernels.check.reference import Reference
@@ -111,7 +111,7 @@ class Problem:
             for each in comparisons:
                 self._reference_of(each.name).require_repeatable()
             both = [each for each in comparisons if each.name in self.checked]
-            if wrong := [each.name for each in both if each.wrong().any()]:
+            if wrong := [each.name for each in both if each.has_wrong()]:
                 hint = f"to let `check` alone judge `{wrong[0]}`, leave it out of the reference"
                 fault.args = (f"{fault}\n  {hint}",)
             raise
@@ -143,7 +143,7 @@ class Problem:
             and all(data.shape)
             and (
                 name not in self.expected
-                or self._compare(name, self._zeros(name), {name: Tolerance()}).wrong().any()
+                or self._compare(name, self._zeros(name), {name: Tolerance()}).has_wrong()
             )
         }
 
@@ -164,7 +164,7 @@ class Problem:
                 initial = self._outputs[name].values
                 if name in but or name in self.checked or initial is None:
                     continue
-                if self._compare(name, initial, tolerance).wrong().any():
+                if self._compare(name, initial, tolerance).has_wrong():
                     found[name] = True
                 elif not self._passes_by_default(name, initial):
                     found[name] = False
@@ -173,7 +173,7 @@ class Problem:
     def _passes_by_default(self, name: str, actual: Array) -> bool:
         is_exact = is_integer(actual.dtype)
         allowance = Tolerance() if is_exact else self._default_bound(name, actual).allowed
-        return not find_wrong(actual, self.expected[name], allowance).any()
+        return not has_wrong(actual, self.expected[name], allowance)
 
     @functools.cached_property
     def expected(self) -> dict[str, Array]:
@@ -230,8 +230,11 @@ class Problem:
         piece = copy.copy(self)
         for cached in ("expected", "compared", "_stated_bounds"):
             vars(piece).pop(cached, None)
-        piece._source = source = self._source.piece(slice(start, min(start + _PIECE, size)))
+        part = slice(start, min(start + _PIECE, size))
+        piece._source = source = self._source.piece(part)
         piece.tensors, piece._is_in_pieces = source.data, False
+        if known := vars(self).get("expected"):
+            piece.expected = {name: each.reshape(-1)[part] for name, each in known.items()}
         piece._written = piece._outputs = {name: source.data[name] for name in self._outputs}
         return piece
 
@@ -335,10 +338,7 @@ class Problem:
         is_costly = self._is_in_pieces and not self._op.bound and self.hard_inputs == ORDINARY
         if is_costly and self._piece(0)._rejects_zeros_in(name, tolerance):
             return True
-        if (
-            name in self.compared
-            and self._compare(name, self._zeros(name), tolerance).wrong().any()
-        ):
+        if name in self.compared and self._compare(name, self._zeros(name), tolerance).has_wrong():
             return True
         if name not in self.checked or not all(self._outputs[name].shape):
             return False
@@ -461,7 +461,7 @@ class Probe(Problem):
     def _default_bound(self, name: str, actual: Array) -> Bound:
         # The kernel need not be accurate on inputs that its author did not choose.
         bound = self._sparse.bound(self.expected[name])
-        if find_wrong(actual, self.expected[name], bound).any():
+        if has_wrong(actual, self.expected[name], bound):
             usual = default_bound(
                 actual, self._reference_of(name), amplification=2, on_average=False
             )

@@ -19,11 +19,13 @@ from pytest_kernels.check.input_patterns import generate
 from pytest_kernels.device.archs import Target
 from pytest_kernels.findings import SpecError, suggest
 from pytest_kernels.spec import dtypes, structs
-from pytest_kernels.spec.call_by_name import call, parameters
+from pytest_kernels.spec.call_by_name import call, signature
 from pytest_kernels.spec.op import Dim, In, InOut, Op, Out, Tensor
 
 # The operations that turn NaN, or a division by zero, into an arbitrary integer.
 _HIDE_NAN = ("cast", "floor_divide", "remainder", "divmod", "fmod")
+# `int` comes first, because the test for an abstract class is slow.
+_INTEGERS = (int, Integral)
 
 
 @dataclass(frozen=True)
@@ -135,8 +137,7 @@ class Tensors:
     def _scope_of(
         self, function: Callable[..., Any], role: str, extra: Mapping[str, Any]
     ) -> dict[str, Any]:
-        named = parameters(function)
-        takes_rest = any(each.kind is each.VAR_KEYWORD for each in named.values())
+        named, _, _, _, takes_rest = signature(function)
         # An `init` gets only the tensors that it names, since the others may not exist yet.
         names = self._tensors.keys()
         wanted = names if takes_rest and not self._making else names & named
@@ -162,6 +163,8 @@ class Tensors:
 
     def widen(self, name: str, values: Array, replaced: Mapping[str, Any]) -> Array:
         """A copy in types that a reference can safely compute in, but for `replaced` fields."""
+        if not (structs.is_struct(values.dtype) or name in replaced):
+            return self._widened_numbers(values)
         parts = {
             key: replaced[key] if key in replaced else self._widened_numbers(part)
             for key, part in structs.split(name, values).items()
@@ -221,7 +224,7 @@ class Tensors:
                 hint = suggest(dim, self._scope)
             raise SpecError(f"{role} is `{dim}`, which is not an axis{hint}")
         size = self._scope[dim] if isinstance(dim, str) else dim
-        if not isinstance(size, Integral) or int(size) < 0:
+        if not isinstance(size, _INTEGERS) or int(size) < 0:
             hint = ""
             if isinstance(size, tuple | set | np.ndarray):
                 hint = (

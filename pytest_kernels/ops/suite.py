@@ -88,8 +88,10 @@ def choose(table: Mapping[str, T], axis: str, value: object) -> T:
 def extents(value: object) -> tuple[int, ...]:
     """Convert a `tile` or `block` to a tuple, which is empty unless it holds positive integers."""
     parts = value if isinstance(value, tuple) else (value,)
-    sizes = [int(part) for part in parts if isinstance(part, int | np.integer) and part > 0]
-    return tuple(sizes) if len(sizes) == len(parts) else ()
+    for part in parts:
+        if not (isinstance(part, (int, np.integer)) and part > 0):
+            return ()
+    return tuple(map(int, parts))
 
 
 def size(axis: str, case: Case, scope: Mapping[str, Any]) -> Any:

@@ -34,7 +34,7 @@ def dump(folder: Path, nodeid: str, state: GpuState, comparisons: Sequence[Compa
 
     for name, values in state.inputs or ():
         add(f"input_{name}", values)
-    if any(each.wrong().any() for each in comparisons):
+    if any(each.has_wrong() for each in comparisons):
         for each in comparisons:
             add(f"output_{each.name}", each.actual)
             add(f"reference_{each.name}", each.expected)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Hashable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,8 +14,37 @@ from pytest_kernels.findings import SpecError, suggest
 T = TypeVar("T")
 
 
+class Signature(NamedTuple):
+    """A callable's parameters, sorted once, since each case makes dozens of calls."""
+
+    parameters: Mapping[str, inspect.Parameter]
+    # The parameters other than `**keywords`, and those of them that need a value or a position.
+    names: tuple[str, ...]
+    required: frozenset[str]
+    positional: tuple[str, ...]
+    takes_rest: bool
+
+
+def signature(function: Callable[..., object]) -> Signature:
+    is_hashable = type(function).__hash__ is not None
+    return (_cached_signature if is_hashable else _signature)(function)
+
+
 def parameters(function: Callable[..., object]) -> Mapping[str, inspect.Parameter]:
-    return (_cached_parameters if isinstance(function, Hashable) else _parameters)(function)
+    return signature(function).parameters
+
+
+def _signature(function: Callable[..., object]) -> Signature:
+    every = _parameters(function)
+    named = [each for each in every.values() if each.kind is not each.VAR_KEYWORD]
+    required = (p.name for p in named if p.default is p.empty and p.kind is not p.VAR_POSITIONAL)
+    return Signature(
+        every,
+        tuple(each.name for each in named),
+        frozenset(required),
+        tuple(each.name for each in named if each.kind is each.POSITIONAL_ONLY),
+        takes_rest=len(named) < len(every),
+    )
 
 
 def _parameters(function: Callable[..., object]) -> Mapping[str, inspect.Parameter]:
@@ -34,19 +63,17 @@ def _parameters(function: Callable[..., object]) -> Mapping[str, inspect.Paramet
     return named
 
 
-_cached_parameters = functools.lru_cache(maxsize=4096)(_parameters)
+_cached_signature = functools.lru_cache(maxsize=4096)(_signature)
 
 
 def call(function: Callable[..., T], scope: Mapping[str, Any], role: str) -> T:
     """Call `function` with the entries of `scope` that it names. `role` names it in errors."""
-    positional, keywords = [], dict[str, Any]()
-    for name, parameter in parameters(function).items():
-        if parameter.kind is parameter.VAR_KEYWORD:
-            keywords = {**scope, **keywords}
-        elif name in scope and parameter.kind is parameter.POSITIONAL_ONLY:
-            positional.append(scope[name])
-        elif name in scope:
+    _, names, required, positional, takes_rest = signature(function)
+    keywords = {}
+    for name in names:
+        if name in scope:
             keywords[name] = scope[name]
-        elif parameter.default is parameter.empty and parameter.kind != parameter.VAR_POSITIONAL:
+        elif name in required:
             raise SpecError(f"`{role}` asks for `{name}`, which is unknown{suggest(name, scope)}")
-    return function(*positional, **keywords)
+    first = [keywords.pop(name) for name in positional if name in scope] if positional else ()
+    return function(*first, **(scope if takes_rest else keywords))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import hashlib
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -29,7 +30,7 @@ def spell(value: object) -> str | None:
 def unabridged(value: object) -> str | None:
     """The whole text of a value that `spell` shortens, or None if it does not shorten it."""
     text = _whole(value)
-    return text if text and len(safe(text)) > _LONGEST else None
+    return text if text and len(text) > _LONGEST and len(safe(text)) > _LONGEST else None
 
 
 def _whole(value: object) -> str | None:
@@ -37,6 +38,8 @@ def _whole(value: object) -> str | None:
 
 
 def _text(value: object, spell_part: Callable[[object], str | None]) -> str | None:
+    if type(value) is str:
+        return value
     if isinstance(value, enum.Enum):
         return value.name
     if isinstance(value, tuple | list):
@@ -48,6 +51,7 @@ def _text(value: object, spell_part: Callable[[object], str | None]) -> str | No
     return name if isinstance(name, str) and name.isidentifier() else None
 
 
+@functools.lru_cache(maxsize=1024)
 def safe(text: str) -> str:
     return _UNSAFE.sub("_", text)
 

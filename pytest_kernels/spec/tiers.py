@@ -72,7 +72,7 @@ def normal(axis: str, value: Any) -> Any:
     """Convert a dtype to its canonical name, and a numpy integer to an int, which cannot wrap."""
     if dtypes.is_dtype_axis(axis) and value is not None:
         return dtypes.canonical(value)
-    return value.item() if isinstance(value, np.integer | np.bool_) else value
+    return value.item() if isinstance(value, (np.integer, np.bool_)) else value
 
 
 def read_grids(tier: str, written: object) -> list[Grid]:

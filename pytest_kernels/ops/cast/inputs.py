@@ -49,9 +49,14 @@ def _pool(cast: Conversion) -> Array:
     marks = marks[(low <= marks) & (marks < high)].astype(source)
     if is_integer(source):
         shortened = wide >> rng.integers(8 * source.itemsize, size=wide.size, dtype=source)
-        return np.unique(np.concatenate([wide, shortened, marks, marks - 1, marks + 1]))
+        return _distinct(wide, shortened, marks, marks - 1, marks + 1)
     neighbours = [np.nextafter(marks, source.type(end)) for end in (low, high)]
-    return np.concatenate([wide, np.unique(np.concatenate([marks, *neighbours]))])
+    return np.concatenate([wide, _distinct(marks, *neighbours)])
+
+
+def _distinct(*parts: Array) -> Array:
+    # Without the counts, numpy would import its masked arrays in every worker that collects.
+    return np.unique(np.concatenate(parts), return_counts=True)[0]
 
 
 def _kinds(cast: Conversion, values: Array) -> Array:

@@ -10,10 +10,11 @@ from pytest_kernels.ops.gemm import arithmetic, epilogues, inputs, layouts, pack
 from pytest_kernels.spec.op import In, Op, Out
 
 _FEATURES = {**suite.FEATURES, "overflow": suite.OVERFLOW, **large.OFFSETS, **large.BATCH}
+_usual_needs = suite.needs(_FEATURES, "m", "n", "k", "batch")
 
 
 def _needs(**axes: Any) -> Iterator[str]:
-    yield from suite.needs(_FEATURES, "m", "n", "k", "batch")(**axes)
+    yield from _usual_needs(**axes)
     yield from large.needs(layouts.shapes(axes.get("layout", "rrr")), axes)
 
 
@@ -30,7 +31,7 @@ def _dims(matrix: str) -> tuple[Callable[..., Any], ...]:
 
 
 def _storage(matrix: str, init: Callable[..., Any]) -> dict[str, Any]:
-    return {"dtype": f"{matrix}_dtype", "init": init, "pad": layouts.padding(matrix)}
+    return {"dtype": f"{matrix}_dtype", "init": init, "pad": layouts.PADDING[matrix]}
 
 
 gemm = Op(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+import itertools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -11,10 +11,11 @@ from pytest_kernels.findings import SpecError
 from pytest_kernels.ops import strides
 
 _AXES = {"a": ("m", "k"), "b": ("k", "n"), "c": ("m", "n")}
+_LAYOUTS = frozenset(map("".join, itertools.product("rc", repeat=3)))
 
 
 def _is_column_major(layout: str, matrix: str) -> bool:
-    if not isinstance(layout, str) or not re.fullmatch("[rc]{3}", layout.lower()):
+    if not isinstance(layout, str) or layout.lower() not in _LAYOUTS:
         raise SpecError(
             f"`layout` must have `r` or `c` for each of a, b and c, as in rcr, not {layout!r}"
         )
@@ -44,5 +45,13 @@ def packed(matrix: str) -> Callable[..., int]:
     return lambda layout, m, n, k: row_length({"layout": layout, "m": m, "n": n, "k": k}, matrix)
 
 
-def padding(matrix: str) -> Callable[..., int]:
-    return lambda **axes: strides.gap(matrix, row_length(axes, matrix), axes)
+def _gap(matrix: str, **axes: Any) -> int:
+    return strides.gap(matrix, row_length(axes, matrix), axes)
+
+
+# Each names its axes, because one with `**axes` also gets a generator, which is slow to make.
+PADDING: dict[str, Callable[..., int]] = {
+    "a": lambda layout, m, k, lda: _gap("a", layout=layout, m=m, k=k, lda=lda),
+    "b": lambda layout, k, n, ldb: _gap("b", layout=layout, k=k, n=n, ldb=ldb),
+    "c": lambda layout, m, n, ldc: _gap("c", layout=layout, m=m, n=n, ldc=ldc),
+}
