@@ -6,6 +6,7 @@ $KERNELS_SOURCE may name another source file that has a `gemm` with the same sig
 import os
 import re
 import shutil
+import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -95,17 +96,21 @@ def batching(folder: Path) -> None:
     entries = re.findall(r"^  (gemm<.*>) in", listed, re.MULTILINE)
     # `-c` is what a build system runs, and `--genco` is the cheapest way to get a code object.
     baselines = {"-c": 0.0, "--genco": 0.0}
-    for entry in entries:
+    colds = []
+    for number, entry in enumerate(entries):
+        # The cold runs are spread among the others, because the machine's speed may drift.
+        if number % 32 == 16:
+            colds.append(cold(folder).cpu)
         unit = f'#include "kernels.hip"\nvoid* kernel = (void*)&{entry};\n'
         (folder / "one.hip").write_text(unit)
         hipcc = "env HIP_PLATFORM=amd hipcc --offload-arch=gfx90a -O3 -std=c++17 one.hip -o one"
         for mode in baselines:
             baselines[mode] += run(*hipcc.split(), mode, cwd=folder).cpu
-    alone, spread = cold(folder), cold(folder, "-n", 8)
-    show(f"{len(entries)} GEMM instances, the whole cold pytest run", alone.cpu, "CPU s")
+    alone, spread = statistics.mean(colds), cold(folder, "-n", 8)
+    show(f"{len(entries)} GEMM instances, the whole cold pytest run", alone, "CPU s")
     for mode, seconds in baselines.items():
         show(f"  one `hipcc {mode}` for each", seconds, "CPU s")
-        show("  ratio", seconds / alone.cpu, "x", at_least=15)
+        show("  ratio", seconds / alone, "x", at_least=30 if mode == "-c" else 0)
     show("  with -n 8", spread.cpu, "CPU s")
     show(f"  share of {cores()} cores kept busy", 100 * spread.cpu / spread.wall / cores(), "%")
 

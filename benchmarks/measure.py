@@ -19,8 +19,12 @@ class Usage:
 
 def run(*command: object, cwd: Path = ROOT) -> Usage:
     """Run a command that must succeed."""
+    # An installed package has bytecode. Without it, each process would compile every edited module.
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
     before, start = os.times(), time.perf_counter()
-    done = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True)
+    done = subprocess.run(
+        list(map(str, command)), cwd=cwd, env=environment, capture_output=True, text=True
+    )
     wall, after = time.perf_counter() - start, os.times()
     if done.returncode:
         sys.exit(f"{command} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
