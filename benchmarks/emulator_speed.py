@@ -1,60 +1,102 @@
-"""Compares the emulator's CPU time, with every check on, with C, OpenCL and numpy baselines."""
+"""Compares the emulator's CPU time on one thread, with every check on, with pocl, C and numpy."""
 
-import json
 import os
-import shutil
+import re
+import sys
 import tempfile
 from pathlib import Path
 
-from measure import pytest, run, show
+import numpy as np
+import speed_cases
+from example_launches import REPEATS, gpu_of, seconds
+from measure import run, show
+from speed_cases import HERE, Case
+from threadpoolctl import threadpool_limits
 
-HERE = Path(__file__).parent
 
-
-def emulate(folder: Path, name: str, size: int) -> dict[str, float]:
-    """Runs one test in its own process, so that other tests do not affect its peak memory."""
-    test = f"{HERE / 'emulator_launches.py'}::test_{name}[{size}]"
-    output = pytest("-s", "--kernel-backend=emulator", f"--kernel-builddir={folder}", test).output
-    return json.loads(output[output.index("{") : output.index("}") + 1])
+def status_bytes(field: str) -> int:
+    return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def compile_c(folder: Path, name: str, *libraries: str) -> Path:
-    run("cc", "-O2", HERE / f"{name}.c", "-o", folder / name, *libraries)
+    if not (folder / name).exists():
+        run("cc", "-O2", HERE / f"{name}.c", "-o", folder / name, *libraries)
     return folder / name
 
 
-def compare_with_opencl(folder: Path, seconds: float) -> None:
-    if not Path("/usr/include/CL/cl.h").exists():
-        print("pocl and Oclgrind: install ocl-icd-opencl-dev, pocl-opencl-icd and oclgrind")
-        return
-    program = compile_c(folder, "opencl_gemm", "-lOpenCL")
-    show("  against pocl, with no checks", seconds / float(run(program, 256, 3).output), "x")
-    if shutil.which("oclgrind"):
-        # Oclgrind takes minutes at size 256, so it runs at 64 and the time is scaled by the work.
-        slow = 64 * float(run("oclgrind", "--data-races", "--uninitialized", program, 64, 1).output)
-        show("  Oclgrind, with checks (64³, times 64), against it", slow / seconds, "x")
+def emulator_seconds(folder: Path, case: Case, repeats: int = REPEATS) -> float:
+    launch = case.prepare(gpu_of("gfx90a", folder))
+    return min(seconds(launch) for _ in range(repeats))
+
+
+def pocl_seconds(folder: Path, case: Case) -> float:
+    files = [folder / f"{n}.bin" for n in range(len(case.arrays))]
+    for array, file in zip(case.arrays, files, strict=True):
+        array.tofile(file)
+    kernel = HERE / "baselines.cl", case.entry.partition("<")[0]
+    shape = case.size, *case.grid, *case.block
+    usage = run(compile_c(folder, "opencl_launch", "-lOpenCL"), *kernel, REPEATS, *shape, *files)
+    output = np.fromfile(files[-1], case.arrays[-1].dtype)
+    np.testing.assert_array_equal(output, case.expected.ravel())
+    return float(usage.output)
+
+
+def loop_seconds(folder: Path, name: str) -> float:
+    return float(run(compile_c(folder, "plain_loops"), name).output)
+
+
+def show_growth(folder: Path, large: Case, usual: Case, usual_seconds: float) -> None:
+    gpu = gpu_of("gfx90a", folder)
+    usual.prepare(gpu)
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak memory figure, VmHWM.
+    before, launch = status_bytes("VmRSS"), large.prepare(gpu)
+    memory = (status_bytes("VmHWM") - before) / sum(array.nbytes for array in large.arrays)
+    work = (large.size / usual.size) ** 3
+    per_work = min(seconds(launch) for _ in range(2)) / usual_seconds / work
+    show(f"  time per unit of work, at {work:.1f} times the work", per_work, "x", at_most=1.2)
+    show("  memory there, against its buffers", memory, "x", at_most=10)
+
+
+def tiled(folder: Path) -> None:
+    case = speed_cases.tiled()
+    show("tiled fp32 GEMM, 256³", ours := emulator_seconds(folder, case), "s")
+    show("  against pocl", ours / pocl_seconds(folder, case), "x", at_most=0.8)
+    show("  against a cc -O2 triple loop", ours / loop_seconds(folder, "gemm"), "x", at_most=8)
+    show_growth(folder, speed_cases.tiled(560), case, ours)
+
+
+def mfma(folder: Path) -> None:
+    case = speed_cases.mfma()
+    show("MFMA fp16 GEMM, 1024³", ours := emulator_seconds(folder, case), "s")
+    a, b, _ = (array.astype(np.float32) for array in case.arrays)
+    with threadpool_limits(1):
+        theirs = min(seconds(lambda: a @ b) for _ in range(REPEATS))
+    show("  against numpy's fp32 matmul", ours / theirs, "x", at_most=6)
+    show_growth(folder, speed_cases.mfma(2176), case, ours)
+
+
+def long_arrays(folder: Path) -> None:
+    for name in ("saxpy", "block_sums", "histogram", "global_histogram"):
+        case = getattr(speed_cases, name)()
+        show(f"{name}, 2²⁴ elements", ours := emulator_seconds(folder, case), "s")
+        show("  against pocl", ours / pocl_seconds(folder, case), "x", at_most=2)
+
+
+def sort(folder: Path) -> None:
+    command = sys.executable, "-m", "pytest_kernels", "run", HERE / "rocprim_sort.hip", 24
+    ours = float(run(*command, cwd=folder).output.split()[0])
+    show("rocPRIM's radix sort, 2²⁴ keys", ours, "s")
+    show("  against a cc -O2 radix sort", ours / loop_seconds(folder, "sort"), "x", at_most=10)
 
 
 def main() -> None:
-    os.environ["OPENBLAS_NUM_THREADS"] = os.environ["POCL_MAX_PTHREAD_COUNT"] = "1"
-    os.environ.pop("OPENBLAS_CORETYPE", None)
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        usual, large = (emulate(folder, "tiled", size) for size in (256, 560))
-        loop = float(run(compile_c(folder, "triple_loop"), 256).output)
-        show("tiled fp32 GEMM, 256³", usual["seconds"], "s")
-        show("  against a cc -O2 triple loop", usual["seconds"] / loop, "x", at_most=10)
-        compare_with_opencl(folder, usual["seconds"])
-        per_work = large["seconds"] / usual["seconds"] / (560 / 256) ** 3
-        show("  time per unit of work at 560³, 10.5 times the work", per_work, "x", at_most=1.2)
-        show("  memory at 560³, against its buffers", large["memory"], "x", at_most=10)
-
-        usual, large = (emulate(folder, "mfma", size) for size in (1024, 2176))
-        show("MFMA fp16 GEMM, 1024³", usual["seconds"], "s")
-        show("  against numpy's fp32 matmul", usual["seconds"] / usual["numpy"], "x", at_most=50)
-        per_work = large["seconds"] / usual["seconds"] / (2176 / 1024) ** 3
-        show("  time per unit of work at 2176³, 9.6 times the work", per_work, "x", at_most=1.2)
-        show("  memory at 2176³, against its buffers", large["memory"], "x", at_most=10)
+    os.environ["POCL_MAX_PTHREAD_COUNT"] = os.environ["PYTEST_KERNELS_THREADS"] = "1"
+    if not Path("/usr/include/CL/cl.h").exists():
+        sys.exit("the baselines need pocl: install ocl-icd-opencl-dev and pocl-opencl-icd")
+    parts = {part.__name__: part for part in (tiled, mfma, long_arrays, sort)}
+    with tempfile.TemporaryDirectory() as folder:
+        for name in sys.argv[1:] or parts:
+            parts[name](Path(folder))
 
 
 if __name__ == "__main__":
