@@ -9,12 +9,21 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 get_filename_component(PACKAGE ../pytest_kernels ABSOLUTE)
 
-# Each library is built once for each vector width, so that no inline function built for AVX2 can be
-# linked into the code for CPUs without it.
+# Each library is built once for each vector width, so that no inline function built for wide vectors
+# can be linked into the code for CPUs without them.
 set(VARIANTS generic)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  list(APPEND VARIANTS avx2)
-  set(FLAGS_avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2 -mtune=haswell)
+  list(APPEND VARIANTS avx2 avx512)
+  set(FLAGS_avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2 -mpopcnt -mtune=haswell)
+  set(FLAGS_avx512 ${FLAGS_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mtune=icelake-server
+    -mprefer-vector-width=512)
+  # GCC otherwise copies a vector in halves, and the next load of the whole of it stalls.
+  include(CheckCXXCompilerFlag)
+  check_cxx_compiler_flag(-mmove-max=512 HAS_MOVE_MAX)
+  if(HAS_MOVE_MAX)
+    list(APPEND FLAGS_avx2 -mmove-max=256 -mstore-max=256)
+    list(APPEND FLAGS_avx512 -mmove-max=512 -mstore-max=512)
+  endif()
 endif()
 
 # Puts a library in a folder of the package.

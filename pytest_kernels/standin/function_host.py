@@ -145,13 +145,15 @@ class FunctionHost:
         raise SetupError(f"the process for host functions has ended\n{self.stderr.take()}".strip())
 
     def _await(self, timeout: float | None) -> None:
-        samples = []
+        samples, spent = [], 0.0
         while not self.supervisor.serve(self._socket.fileno(), timeout and timeout / _SAMPLES):
             assert timeout
             samples.append(_cpu_seconds(self._pid()))
+            # A launch's threads together count as one core.
+            spent += min(samples[-1] - samples[-2:][0], timeout / _SAMPLES)
             recent = samples[-1] - samples[-_SAMPLES:][0]
             is_idle = len(samples) >= _SAMPLES and recent < _IDLE_SHARE * timeout
-            if is_idle or samples[-1] - samples[0] > 2 * timeout:
+            if is_idle or spent > 2 * timeout:
                 raise Hung
 
     def _receive(self, size: int) -> bytes:

@@ -2,7 +2,10 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
+find_package(Threads REQUIRED)
+
 add_library(core_headers INTERFACE)
+target_link_libraries(core_headers INTERFACE Threads::Threads)
 target_include_directories(core_headers INTERFACE .)
 # Instructions read a register as different types, so strict aliasing is off. Contraction is off
 # so that the core fuses a multiply and an add only where the kernel does.
@@ -13,23 +16,27 @@ if(SANITIZE)
   target_link_options(core_headers INTERFACE -fsanitize=${SANITIZE})
 endif()
 
-# The code that sets up a launch has no loops over lanes, so one build of it serves every width.
-file(GLOB SHARED_SOURCES CONFIGURE_DEPENDS machine/*.cpp)
-add_library(core_machine OBJECT ${SHARED_SOURCES})
-target_link_libraries(core_machine PRIVATE core_headers)
-set_target_properties(core_machine PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+# These files have few loops over lanes, so one build of them serves every width. Like the other
+# small files, they are compiled together, so their private names must differ.
+file(GLOB SOURCES CONFIGURE_DEPENDS counters.cpp program.cpp machine/*.cpp memory/*.cpp ops/*.cpp races/*.cpp
+  schedule/*.cpp)
+set(SHARED_SOURCES ${SOURCES})
+list(FILTER SHARED_SOURCES INCLUDE REGEX
+  "/((machine|memory)/[a-z_]+|counters|program|heap|printing|updates|race_judge|launch|parallel|run|team|trial|worker)\\.cpp$")
+list(REMOVE_ITEM SOURCES ${SHARED_SOURCES})
+add_library(core_shared OBJECT ${SHARED_SOURCES})
+target_link_libraries(core_shared PRIVATE core_headers)
+set_target_properties(core_shared PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 14)
 
-file(GLOB SOURCES CONFIGURE_DEPENDS counters.cpp program.cpp memory/*.cpp ops/*.cpp races/*.cpp schedule/*.cpp)
-# The small files are compiled together, so their private names must differ. These hold the hot
-# loops, and stay apart because the compiler inlines less in a large unit.
-set_source_files_properties(ops/access.cpp ops/access_races.cpp ops/arithmetic.cpp ops/atomics.cpp
-  ops/float_math.cpp ops/matrix.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# These hold the hot loops, and stay apart because the compiler inlines less in a large unit.
+set_source_files_properties(ops/access_races.cpp ops/arithmetic.cpp ops/float_math.cpp ops/plain_access.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 foreach(variant ${VARIANTS})
-  add_library(core_${variant} STATIC ${SOURCES} $<TARGET_OBJECTS:core_machine>)
+  add_library(core_${variant} STATIC ${SOURCES} $<TARGET_OBJECTS:core_shared>)
   target_link_libraries(core_${variant} PUBLIC core_headers)
   target_compile_options(core_${variant} PRIVATE ${FLAGS_${variant}})
   target_precompile_headers(core_${variant} PRIVATE schedule/run.h)
-  set_target_properties(core_${variant} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+  set_target_properties(core_${variant} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)
 
   set(module _core_${variant})
   nanobind_add_module(${module} NOSTRIP NB_DOMAIN ${module} module.cpp)

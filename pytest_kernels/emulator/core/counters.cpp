@@ -71,6 +71,14 @@ u64 bank_conflicts(const Wave& wave, const Instr& instr, Mask lanes, const u64* 
 
 }  // namespace
 
+void Counters::add(const Counters& other) {
+  for (std::size_t site = 0; site < sites.size(); ++site)
+    for (const auto count :
+         {&Counts::instructions, &Counts::lanes, &Counts::matrix, &Counts::global_bytes,
+          &Counts::transactions, &Counts::excess_transactions, &Counts::bank_conflicts})
+      sites[site].*count += other.sites[site].*count;
+}
+
 void Counters::execute(const Wave& wave, const Instr& instr) {
   const Function& function = wave.frame().function;
   for (const auto& [site, instructions, matrix] : function.work[&instr - function.code.data()]) {

@@ -16,6 +16,7 @@ class Counters {
  public:
   explicit Counters(u32 lds_banks) : lds_banks(lds_banks) {}
   void restart(const Program& program) { sites.assign(program.user_sites.size(), {}); }
+  void add(const Counters& other);
   // Called before every operation.
   void execute(const Wave& wave, const Instr& instr);
   // `offsets` has an entry for each lane of the wave.

@@ -50,9 +50,10 @@ inline Mask first_lanes(int count) { return count >= kLanes ? ~Mask{0} : lane_bi
 
 // Calls f(lane) for every lane of a wave32 or wave64. Fixed trip counts vectorise best.
 template <class F> [[gnu::always_inline]] inline void all_lanes(int width, F f) {
-  for (int base = 0; base < width; base += 32) {
+  for (int base = 0; base < kLanes; base += 32) {
 #pragma GCC ivdep
     for (int lane = 0; lane < 32; ++lane) f(base + lane);
+    if (width == 32) break;
   }
 }
 
@@ -69,16 +70,24 @@ template <class F> [[gnu::always_inline]] inline void each_lane_unrolled(Mask ma
 }
 
 template <class F> [[gnu::always_inline]] inline Mask lanes_where(int width, F holds) {
-  alignas(32) i32 flags[kLanes];
-  all_lanes(width, [&](int lane) { flags[lane] = holds(lane) ? -1 : 0; });
   Mask mask = 0;
-#ifdef __AVX2__
-  for (int lane = 0; lane < width; lane += 8)
-    mask |= Mask(_mm256_movemask_ps(_mm256_load_ps(reinterpret_cast<float*>(flags + lane))))
-            << lane;
+  for (int base = 0; base < kLanes; base += 32) {
+    alignas(64) i32 flags[32];
+    all_lanes(32, [&](int lane) { flags[lane] = holds(base + lane) ? -1 : 0; });
+    u32 half = 0;
+#if defined(__AVX512F__)
+    for (int lane = 0; lane < 32; lane += 16)
+      half |= u32(_mm512_movepi32_mask(_mm512_load_si512(flags + lane))) << lane;
+#elif defined(__AVX2__)
+    for (int lane = 0; lane < 32; lane += 8)
+      half |= u32(_mm256_movemask_ps(_mm256_load_ps(reinterpret_cast<float*>(flags + lane))))
+              << lane;
 #else
-  for (int lane = 0; lane < width; ++lane) mask |= Mask(flags[lane] & 1) << lane;
+    for (int lane = 0; lane < 32; ++lane) half |= u32(flags[lane] & 1) << lane;
 #endif
+    mask |= Mask(half) << base;
+    if (width == 32) break;
+  }
   return mask;
 }
 
@@ -88,13 +97,22 @@ inline constexpr auto kLaneBits = [] {
   return bits;
 }();
 
-template <class T> void blend(T* __restrict to, const T* __restrict from, Mask mask) {
+template <class T> static void blend(T* __restrict to, const T* __restrict from, Mask mask) {
   for (; mask; mask >>= 32, to += 32, from += 32) {
+#ifdef __AVX512F__
+    for (int lane = 0; lane < 32; lane += 64 / sizeof(T)) {
+      const __m512i values = _mm512_loadu_si512(from + lane), kept = _mm512_loadu_si512(to + lane);
+      _mm512_storeu_si512(to + lane, sizeof(T) == 4
+                                         ? _mm512_mask_mov_epi32(kept, mask >> lane, values)
+                                         : _mm512_mask_mov_epi64(kept, mask >> lane, values));
+    }
+#else
     const u32 half = u32(mask);
     for (int lane = 0; lane < 32; ++lane) {
       const T keep = T(0) - T((half & kLaneBits[lane]) == 0);
       to[lane] = (to[lane] & keep) | (from[lane] & ~keep);
     }
+#endif
   }
 }
 

@@ -110,13 +110,17 @@ nb::dict constants() {
   return all;
 }
 
-bool has_avx2() {
+// The builds of the core that this CPU can run, with the widest vectors last.
+nb::list variants() {
+  nb::list all;
+  all.append("generic");
 #ifdef __x86_64__
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-         __builtin_cpu_supports("bmi2");
-#else
-  return false;
+#define HAS(feature) __builtin_cpu_supports(feature)
+  if (!(HAS("avx2") && HAS("fma") && HAS("bmi2"))) return all;
+  all.append("avx2");
+  if (HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl")) all.append("avx512");
 #endif
+  return all;
 }
 
 }  // namespace
@@ -125,7 +129,7 @@ bool has_avx2() {
 #define DEFINE_MODULE(name) NB_MODULE(name, module)
 DEFINE_MODULE(MODULE_NAME) {
   using namespace pk;
-  module.def("has_avx2", has_avx2);
+  module.def("variants", variants);
   module.def("constants", constants);
   bind_buffer(module);
   nb::class_<Hardware>(module, "Hardware")

@@ -2,9 +2,12 @@
 
 #include <stdexcept>
 
+#include "ops/access.h"
 #include "ops/amd_floats.h"
 
 namespace pk {
+
+namespace {
 
 Handler find_handler(const std::string& name) {
   static const Handlers handlers = [] {
@@ -13,14 +16,31 @@ Handler find_handler(const std::string& name) {
          {add_access_handlers, add_amd_float_handlers, add_arithmetic_handlers,
           add_async_copy_handlers, add_atomic_handlers, add_check_handlers, add_control_handlers,
           add_cross_lane_handlers, add_float_handlers, add_heap_handlers, add_matrix_handlers,
-          add_mbarrier_handlers, add_printing_handlers, add_scoreboard_handlers, add_wait_handlers,
-          add_warp_handlers})
+          add_mbarrier_handlers, add_plain_access_handlers, add_printing_handlers,
+          add_scoreboard_handlers, add_wait_handlers, add_warp_handlers})
       add(all);
     return all;
   }();
   const auto found = handlers.find(name);
-  if (found == handlers.end()) throw std::invalid_argument("the core has no operation " + name);
-  return found->second;
+  return found == handlers.end() ? nullptr : found->second;
+}
+
+}  // namespace
+
+void bind(Instr& instr, const std::string& name) {
+  const auto in = [&](std::size_t n) { return n < instr.ins.size() ? instr.ins[n] : kZero; };
+  instr.a = in(0), instr.b = in(1), instr.c = in(2);
+  instr.d = instr.outs.empty() ? kZero : instr.outs[0];
+  instr.imm = instr.imms.empty() ? 0 : instr.imms[0];
+  instr.run = find_handler(name);
+  if (!instr.run) throw std::invalid_argument("the core has no operation " + name);
+
+  if (name.rfind("load_", 0) && name.rfind("store_", 0)) return;
+  const Access access(instr);
+  instr.align = u16(access.align);
+  if (access.scope != Scope::kPlain || access.roles & (kScalar | kPoll) || access.align >> 16)
+    return;
+  if (const Handler plain = find_handler(name + std::to_string(access.size))) instr.run = plain;
 }
 
 }  // namespace pk

@@ -22,6 +22,8 @@ struct Instr {
   u32 d, a, b, c;  // copies of outs[0] and ins[0..2], for fast access
   u32 site;
   bool scratch;  // no other block reads `d`, so inactive lanes may be overwritten
+  u16 align;     // of a load or store
+  i32 jump;      // from a branch to the first operation of its target
   i64 imm;
   std::vector<u32> outs, ins;
   std::vector<i64> imms;
@@ -58,7 +60,8 @@ struct Program {
   i64 reserved_lds = -1;  // the index of the LDS array that the driver fills, if it is used
 };
 
-Handler find_handler(const std::string& name);
+// Sets the fields of `instr` that follow from its name, operands and `imms`.
+void bind(Instr& instr, const std::string& name);
 
 void add_access_handlers(Handlers&);
 void add_arithmetic_handlers(Handlers&);
@@ -71,6 +74,7 @@ void add_float_handlers(Handlers&);
 void add_heap_handlers(Handlers&);
 void add_matrix_handlers(Handlers&);
 void add_mbarrier_handlers(Handlers&);
+void add_plain_access_handlers(Handlers&);
 void add_printing_handlers(Handlers&);
 void add_scoreboard_handlers(Handlers&);
 void add_wait_handlers(Handlers&);

@@ -29,8 +29,13 @@ def _variant() -> str:
         raise SetupError(
             f"the emulator's core is not built ({error}); reinstall pytest-kernels"
         ) from None
-    is_wide = generic.has_avx2() and os.environ.get("PYTEST_KERNELS_CORE") != "generic"
-    return "avx2" if is_wide else "generic"
+    variants: list[str] = generic.variants()
+    wanted = os.environ.get("PYTEST_KERNELS_CORE", "").lower() or variants[-1]
+    if wanted not in variants:
+        raise SetupError(
+            f"PYTEST_KERNELS_CORE is {wanted!r}, but this CPU runs only {', '.join(variants)}"
+        )
+    return wanted
 
 
 VARIANT = _variant()

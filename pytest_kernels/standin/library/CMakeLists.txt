@@ -1,6 +1,4 @@
 # The stand-in runtime. standin/preload.py puts one of the folders that this makes into a program.
-find_package(Threads REQUIRED)
-
 file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS *.cpp)
 add_library(standin OBJECT ${SOURCES})
 target_include_directories(standin PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
@@ -38,7 +36,7 @@ add_library(empty OBJECT ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
 foreach(variant ${VARIANTS})
   # A program may bring a C++ library of its own, so ours is linked in and hidden.
   add_library(runtime_${variant} SHARED)
-  target_link_libraries(runtime_${variant} PRIVATE standin core_${variant} Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_libraries(runtime_${variant} PRIVATE standin core_${variant} ${CMAKE_DL_LIBS})
   target_link_options(runtime_${variant} PRIVATE -static-libstdc++ -static-libgcc ${ALIASES}
     LINKER:--exclude-libs,ALL,-Bsymbolic,-z,defs,-z,now,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
   set_target_properties(runtime_${variant} PROPERTIES OUTPUT_NAME pytest_kernels_runtime

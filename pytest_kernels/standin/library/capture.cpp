@@ -27,14 +27,6 @@ std::vector<std::shared_ptr<Capture>>& captures() {
   return all;
 }
 
-template <class T, class U> bool holds(const std::vector<T>& all, const U& one) {
-  return std::find(all.begin(), all.end(), one) != all.end();
-}
-
-template <class T, class U> void erase(std::vector<T>& all, const U& one) {
-  all.erase(std::remove(all.begin(), all.end(), one), all.end());
-}
-
 [[noreturn]] void invalidate(Capture& capture, Error error) {
   capture.is_invalidated = true;
   throw error;

@@ -45,6 +45,12 @@ void Footprint::add(const BufferAccess& access, u8 kind, u64 start, u64 end) {
   });
 }
 
+void Footprint::add(Footprint& other) {
+  may_wait |= other.may_wait;
+  entries.empty() ? entries.swap(other.entries) : entries.merge(other.entries);
+  for (const auto& [key, entry] : other.entries) entries.at(key).recent.add(entry.recent);
+}
+
 void Footprint::clear() {
   if (!entries.empty()) *this = {};
 }

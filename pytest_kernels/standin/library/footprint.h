@@ -28,6 +28,9 @@ class Footprint {
   };
 
   void add(const BufferAccess& access);
+  // Takes the entries of another, neither of which depends on order.
+  void add(Footprint& other);
+  bool depends_on_order() const { return signals || has_polled; }
   void clear();
   // Checks the accesses against other streams', and moves them to the history.
   void publish(Stream& stream, u32 call_site, u32 launch);

@@ -18,14 +18,6 @@ Handles& handles() {
   return *all;
 }
 
-bool holds(const Nodes& nodes, const Node* node) {
-  return std::find(nodes.begin(), nodes.end(), node) != nodes.end();
-}
-
-void erase(Nodes& nodes, const Node* node) {
-  nodes.erase(std::find(nodes.begin(), nodes.end(), node));
-}
-
 void link(Node& from, Node& to) {
   from.dependents.push_back(&to);
   to.dependencies.push_back(&from);

@@ -1,6 +1,7 @@
 // Graphs: their nodes, what each node does, and the edges that order them.
 #pragma once
 
+#include <algorithm>
 #include <variant>
 
 #include "graph_memory.h"
@@ -125,5 +126,13 @@ Graph* hand_over(std::shared_ptr<Graph> graph);
 // These two are only for graphs that the program owns, which child graphs are not.
 std::shared_ptr<Graph> owned_graph(const void* handle);
 bool destroy_graph(const void* handle);
+
+template <class T, class U> bool holds(const std::vector<T>& all, const U& one) {
+  return std::find(all.begin(), all.end(), one) != all.end();
+}
+
+template <class T, class U> void erase(std::vector<T>& all, const U& one) {
+  all.erase(std::remove(all.begin(), all.end(), one), all.end());
+}
 
 }  // namespace pk::standin

@@ -23,11 +23,11 @@ void check_not_computed(const Region& region, u64 offset, u32 call_site, u32& la
   const Device& device = machine().device;
   const u32 store = region.origins[offset], source = device.origins[store].parent;
   const bool has_changed =
-      region.data[offset] != device.poison && source && !device.is_noted(source);
+      region.data[offset] != device.poison && source && !device.origins.is_noted(source);
   if (!has_changed && device.origins[source].role != kComputed) return;
   if (std::exchange(last_origin, store) == store) return;
   Finding finding{"uninitialized", "output", {}};
-  device.trace(store, finding);
+  device.origins.trace(store, finding);
   ask("undefined_result", machine().report(finding), machine().report_buffer(region.label), offset,
       call_site);
 }

@@ -63,9 +63,34 @@ void LaunchMemory::access(const BufferAccess& access) {
       }
     });
   }
+  if (records(region)) footprint.add(access);
+}
+
+bool LaunchMemory::records(const Region& region) const {
   // Nothing can write a test's input, so reading one cannot race.
   const bool is_input = region.read_only && !machine().buffers[region.label].is_variable;
-  if (is_first_pass && !is_input) footprint.add(access);
+  return is_first_pass && region.counted && !is_input;
+}
+
+class LaunchMemory::WorkerAccesses : public WorkerObserver {
+ public:
+  explicit WorkerAccesses(LaunchMemory& launch) : launch(launch) {}
+
+  bool access(const BufferAccess& access) override {
+    // Only the launch's own thread may load the host's pages.
+    if (access.region.is_adopted) return false;
+    if (launch.records(access.region)) footprint.add(access);
+    return !footprint.depends_on_order();
+  }
+  void finish() override { launch.footprint.add(footprint); }
+
+ private:
+  LaunchMemory& launch;
+  Footprint footprint;
+};
+
+std::unique_ptr<WorkerObserver> LaunchMemory::for_worker() {
+  return std::make_unique<WorkerAccesses>(*this);
 }
 
 bool LaunchMemory::resume() {

@@ -17,6 +17,7 @@ class LaunchMemory : public Observer {
   void start_pass(bool is_first) override;
   void access(const BufferAccess& access) override;
   bool resume() override;
+  std::unique_ptr<WorkerObserver> for_worker() override;
 
   // Whether the last run ended in a wait that the host or other work could end.
   bool waits() const { return !at_wait.empty(); }
@@ -30,9 +31,11 @@ class LaunchMemory : public Observer {
   Footprint footprint;  // since the launch last woke
 
  private:
+  class WorkerAccesses;
   using PageId = std::pair<std::shared_ptr<Region>, u64>;
   using Pages = std::map<PageId, Region::Page>;
 
+  bool records(const Region& region) const;
   void load_page(const Allocation& allocation, u64 page);
   bool merge_atomics(const Region& region, u64 address, u64 count);
   void save_pages();

@@ -107,17 +107,22 @@ bool KernelLaunch::run(Stream& stream) {
 }
 
 void KernelLaunch::check_peer_access(int device) const {
-  const Region* last = nullptr;
+  // The entries' order depends on the CPU threads, so each buffer's least is the one reported.
+  std::map<u32, const Footprint::Entry*> firsts;
   for (const auto& [key, entry] : memory->footprint.entries) {
-    if (std::exchange(last, entry.region) == entry.region) continue;
-    const Allocation* const allocation = allocation_at(entry.region->base);
+    const Footprint::Entry*& first = firsts[entry.region->label];
+    if (!first || std::tie(entry.site, entry.kind) < std::tie(first->site, first->kind))
+      first = &entry;
+  }
+  for (const auto& [label, entry] : firsts) {
+    const Allocation* const allocation = allocation_at(entry->region->base);
     if (!allocation || allocation->kind != Allocation::kDevice || allocation->device == device ||
         has_peer_access(device, allocation->device) ||
         (allocation->pool && allocation->pool->access[device]))
       continue;
-    const char* const role = entry.kind & PageAccess::kWrites ? "write" : "read";
+    const char* const role = entry->kind & PageAccess::kWrites ? "write" : "read";
     ask("no_peer_access",
-        list(role, "kernel", call_site, machine().report_launch(result.serial), entry.site),
+        list(role, "kernel", call_site, machine().report_launch(result.serial), entry->site),
         machine().report_buffer(allocation->label), device, allocation->device);
   }
 }

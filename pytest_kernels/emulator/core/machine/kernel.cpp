@@ -3,19 +3,17 @@
 namespace pk {
 namespace {
 
-Instr read_instr(const Value& record) {
-  Instr instr{};
-  instr.run = find_handler(record.at(0).text());
+void add_instr(Function& function, const Value& record) {
+  const i32 index = i32(function.code.size());
+  Instr& instr = function.code.emplace_back();
   instr.site = record.at(1).as<u32>();
   instr.scratch = record.at(2).as<bool>();
   instr.outs = record.at(3).as_vector<u32>();
   instr.ins = record.at(4).as_vector<u32>();
   instr.imms = record.at(5).as_vector<i64>();
-  const auto in = [&](std::size_t n) { return n < instr.ins.size() ? instr.ins[n] : kZero; };
-  instr.a = in(0), instr.b = in(1), instr.c = in(2);
-  instr.d = instr.outs.empty() ? kZero : instr.outs[0];
-  instr.imm = instr.imms.empty() ? 0 : instr.imms[0];
-  return instr;
+  bind(instr, record.at(0).text());
+  if (record.at(0).text() == "branch")
+    instr.jump = i32(function.block_starts.at(instr.imm)) - index;
 }
 
 Function read_function(const Value& record) {
@@ -28,7 +26,7 @@ Function read_function(const Value& record) {
   for (const Value& constant : record["constants"])
     function.constants.push_back({constant.at(0).as<u32>(), constant.at(1).as<Constant::Kind>(),
                                   constant.at(2).as_vector<u64>()});
-  for (const Value& instr : record["code"]) function.code.push_back(read_instr(instr));
+  for (const Value& instr : record["code"]) add_instr(function, instr);
   function.work.resize(function.code.size());
   for (const Value& block : record["work"])
     for (const Value& counts : block.at(1))

@@ -76,7 +76,7 @@ Region& Machine::runtime_buffer(const char* name, u64 size) {
 Finding Machine::explain(const Region& buffer, u64 offset, u64 count) const {
   Finding finding{"uninitialized", "output", {}};
   for (u64 at = offset; at < std::min(offset + count, buffer.size) && finding.events.empty(); ++at)
-    if (buffer.state_at(at) == kUndefined) device.trace(buffer.origins[at], finding);
+    if (buffer.state_at(at) == kUndefined) device.origins.trace(buffer.origins[at], finding);
   return finding;
 }
 

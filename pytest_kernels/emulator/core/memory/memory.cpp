@@ -5,6 +5,13 @@
 #include <utility>
 
 namespace pk {
+namespace {
+
+bool are_all(const u8* states, u64 count, State wanted) {
+  return !count || (states[0] == wanted && !std::memcmp(states, states + 1, count - 1));
+}
+
+}  // namespace
 
 Region::Region(Space space, u32 label, u64 base, u64 size)
     : space(space),
@@ -18,6 +25,7 @@ Region::Region(Space space, u32 label, u64 base, u64 size)
       state(stored) {}
 
 void Region::maintain_states() {
+  defined_below = 0;
   if (std::exchange(all_defined, false)) std::memset(state.get(), kDefined, stored);
 }
 
@@ -27,7 +35,18 @@ void Region::set_undefined(u64 offset, u32 origin) {
   origins.ensure(stored)[offset] = origin;
 }
 
-void Region::forget() { std::memset(state.get(), kUnwritten, stored); }
+bool Region::search_filled() {
+  constexpr u64 kStep = 64;
+  while (defined_below + kStep <= stored && are_all(&state[defined_below], kStep, kDefined))
+    defined_below += kStep;
+  while (defined_below < stored && state[defined_below] == kDefined) ++defined_below;
+  return all_defined = defined_below == stored;
+}
+
+void Region::forget() {
+  std::memset(state.get(), kUnwritten, stored);
+  all_defined = false, defined_below = 0;
+}
 
 void Region::forget(u64 offset, u64 count) {
   maintain_states();
@@ -36,6 +55,7 @@ void Region::forget(u64 offset, u64 count) {
 
 void Region::write(u64 offset, const u8* bytes, u64 count) {
   if (count > size || offset > size - count) throw std::out_of_range("write past a buffer's end");
+  if (count > size / 2) data.expect_dense_use();
   if (count) std::memcpy(&data[offset], bytes, count);
   define(offset, count);
 }
@@ -46,59 +66,73 @@ void Region::define(u64 offset, u64 count) {
 }
 
 void Region::copy(u64 offset, const Region& source, u64 source_offset, u64 count) {
+  if (count > size / 2) data.expect_dense_use();
   std::memmove(&data[offset], &source.data[source_offset], count);
   const u8* const states = &source.state[source_offset];
-  if (source.all_defined || std::all_of(states, states + count, [](u8 s) { return s == kDefined; }))
-    return define(offset, count);
+  if (source.all_defined || are_all(states, count, kDefined)) return define(offset, count);
   maintain_states();
   std::memmove(&state[offset], states, count);
   if (source.origins)
     std::memmove(origins.ensure(stored) + offset, &source.origins[source_offset], 4 * count);
 }
 
-Region::Page Region::page(u64 index) const {
-  const u64 from = index * kPage, to = std::min(size, from + kPage);
-  Page page{from, {}, {}, {}};
-  const auto is_unwritten = [](u8 byte) { return byte == kUnwritten; };
-  if (!data || (!all_defined && std::all_of(&state[from], &state[to], is_unwritten))) return page;
-  page.data.assign(&data[from], &data[to]);
-  if (!all_defined) page.state.assign(&state[from], &state[to]);
-  if (origins) page.origins.assign(&origins[from], &origins[to]);
-  return page;
+PageView Region::view(u64 index) const {
+  const u64 offset = index * kPage, count = page_bytes(offset);
+  if (!data || (!all_defined && are_all(&state[offset], count, kUnwritten)))
+    return {offset, nullptr, nullptr, nullptr};
+  if (all_defined || are_all(&state[offset], count, kDefined))
+    return {offset, &data[offset], nullptr, nullptr};
+  return {offset, &data[offset], &state[offset], origins ? &origins[offset] : nullptr};
+}
+
+Region::Page Region::copy_of(const PageView& page) const {
+  const auto all = [count = page_bytes(page.offset)](const auto* first) {
+    return std::vector(first, first ? first + count : first);
+  };
+  return {page.offset, all(page.data), all(page.state), all(page.origins)};
 }
 
 Region::Page Region::original_page(u64 index) const {
-  if (!preserved || !preserved[index]) return page(index);
-  return *std::find_if(pages.begin(), pages.end(),
-                       [=](const Page& page) { return page.offset == index * kPage; });
+  if (!backups.has(index)) return page(index);
+  return copy_of(*std::find_if(backups.pages.begin(), backups.pages.end(),
+                               [=](const PageView& page) { return page.offset == index * kPage; }));
 }
 
 void Region::restore(const Page& page) {
-  if (!data) return;
-  const u64 count = std::min(kPage, size - page.offset);
-  if (page.data.empty() || !page.state.empty()) maintain_states();
-  std::memset(&data[page.offset], 0, count);
-  if (!all_defined)
-    std::memset(&state[page.offset], page.data.empty() ? kUnwritten : kDefined, count);
-  std::copy(page.data.begin(), page.data.end(), &data[page.offset]);
-  std::copy(page.state.begin(), page.state.end(), &state[page.offset]);
-  if (origins) std::copy(page.origins.begin(), page.origins.end(), &origins[page.offset]);
+  const auto first = [](const auto& all) { return all.empty() ? nullptr : all.data(); };
+  restore(PageView{page.offset, first(page.data), first(page.state), first(page.origins)});
 }
 
-void Region::preserve_page(u64 index) {
-  preserved.ensure(size / kPage + 1)[index] = true;
-  pages.push_back(page(index));
+void Region::restore(const PageView& page) {
+  if (!data) return;
+  const u64 at = page.offset, count = page_bytes(at);
+  if (!page.data || page.state) maintain_states();
+  page.data ? std::memcpy(&data[at], page.data, count) : std::memset(&data[at], 0, count);
+  if (page.state)
+    std::memcpy(&state[at], page.state, count);
+  else if (!all_defined)
+    std::memset(&state[at], page.data ? kDefined : kUnwritten, count);
+  if (origins && page.origins) std::copy_n(page.origins, count, &origins[at]);
+}
+
+void Region::forget_accesses() {
+  stamps = {};
+  sharing.use = Sharing::kUnused;
+  sharing.claims = {};
 }
 
 void Region::roll_back() {
-  for (const Page& page : pages) restore(page);
-  stamps = {};
+  for (const PageView& page : backups.pages) restore(page);
+  forget_accesses();
 }
 
 void Region::commit() {
-  pages = {};
-  preserved = {};
-  stamps = {};
+  // Later launches need not check the states of a buffer that this one has filled.
+  if (!all_defined && size && backups.pages.size() * kPage >= size && data &&
+      are_all(state.get(), size, kDefined))
+    all_defined = true, state.drop_contents();
+  backups.clear();
+  forget_accesses();
 }
 
 void Region::discard() {
@@ -132,7 +166,6 @@ void Device::free(const Region& buffer) {
   const auto entry = buffers.find(buffer.base);
   if (entry == buffers.end() || entry->second.get() != &buffer) return;
   addresses.release(buffer.base);
-  if (!touched.empty()) last_found.fill(nullptr);
   buffers.erase(entry);
 }
 
@@ -145,7 +178,7 @@ std::shared_ptr<Region> Device::owner(u64 address) const {
   return base ? buffers.at(base) : nullptr;
 }
 
-Region* Device::search(u64 address) {
+Region* Device::find(u64 address) {
   const u64 base = addresses.owner(address);
   if (!base) return nullptr;
   const auto& buffer = buffers.at(base);
@@ -155,40 +188,13 @@ Region* Device::search(u64 address) {
 }
 
 void Device::commit() {
-  if (!touched.empty()) last_found.fill(nullptr);
   for (const auto& buffer : touched) buffer->commit(), buffer->is_touched = false;
   touched.clear();
-}
-
-u32 Device::record(const Origin& origin) {
-  // A correct kernel may load any number of undefined values. To bound memory, those past this
-  // count share one origin for each site.
-  constexpr std::size_t kExactOrigins = 1 << 16;
-  const u32 id = u32(origins.size());
-  if (id < kExactOrigins) return origins.push_back(origin), id;
-  const auto [entry, is_new] =
-      origin_by_site.try_emplace({origin.place.launch, origin.place.site, origin.role,
-                                  origin.spot ? origin.spot->label : 0, origin.parent},
-                                 id);
-  if (is_new) origins.emplace_back(origin).place.thread = kAnyThread;
-  return entry->second;
-}
-
-void Device::truncate_origins(std::size_t count) {
-  origins.resize(count);
-  origin_by_site.clear();
 }
 
 void Device::apply_marks() {
   for (const Mark& mark : std::exchange(marks, {}))
     if (mark.buffer->data) mark.buffer->set_undefined(mark.offset, mark.origin);
-}
-
-void Device::trace(u32 origin, Finding& finding) const {
-  for (; origin; origin = origins[origin].parent) {
-    finding.events.insert(finding.events.begin(), {origins[origin].role, origins[origin].place});
-    finding.spot = origins[origin].spot;
-  }
 }
 
 }  // namespace pk

@@ -2,14 +2,15 @@
 // so that bounds checks are exact and an out-of-bounds address still identifies its region.
 #pragma once
 
-#include <map>
+#include <algorithm>
 #include <memory>
-#include <tuple>
 #include <unordered_map>
 #include <vector>
 
 #include "findings.h"
 #include "memory/address_space.h"
+#include "memory/backups.h"
+#include "memory/origins.h"
 #include "memory/plane.h"
 
 namespace pk {
@@ -25,21 +26,22 @@ constexpr u64 kMaxLocalBytes = u64{1} << (kLocalShift - 1);
 constexpr u32 kLdsAperture = 0xfff30000, kPrivateAperture = 0xfff50000;
 
 enum State : u8 { kUnwritten, kDefined, kUndefined };
+constexpr u32 kDefinedWord = 0x01010101u * kDefined;
 
 // For each cell of a region, the epochs of its last accesses. The race filter keeps them.
 struct Stamps {
   // An LDS read that has not yet been recorded in `read`.
   struct Read {
-    Read(u32 epoch, u32 synced, u32 size, u32 align, Mask lanes, const u32* from)
-        : epoch(epoch), synced(synced), size(size), align(align), lanes(lanes) {
+    Read(u32 epoch, u32 synced, u32 size, u32 align, Mask lanes, Mask adjacent, const u32* from)
+        : epoch(epoch), synced(synced), size(size), align(align), lanes(lanes), adjacent(adjacent) {
       std::memcpy(offsets, from, sizeof offsets);
     }
 
     u32 epoch;
     u32 synced;  // the wave's epochs below this precede the read
     u32 size, align;
-    Mask lanes;
-    u32 offsets[kLanes];
+    Mask lanes, adjacent;
+    alignas(64) u32 offsets[kLanes];
   };
 
   struct Cells {
@@ -49,8 +51,24 @@ struct Stamps {
 
   Cells write, read, atomic;
   bool was_read = false;  // by a load, or an atomic whose result is used
-  u32 last_write = 0;
+  // Whether a read that could be deferred is dropped, so that only `last_deferred` tells of it.
+  bool drops_reads = false;
+  // The latest epoch in `write` or `atomic`, in `write`, in `read` and in `deferred`.
+  u32 last_write = 0, last_store = 0, last_read = 0, last_deferred = 0;
   std::vector<Read> deferred;
+};
+
+// How the blocks of a parallel pass use a writable buffer.
+struct Sharing {
+  enum Use : u8 {
+    kUnused,
+    kRead,     // they only read it, which needs no claims
+    kClaimed,  // they claim each cell that they access
+    kUpdated,  // they only make atomic updates whose results are unused
+  };
+
+  std::atomic<Use> use{kUnused};
+  Plane<u64> claims;  // races/claims.cpp keeps these
 };
 
 struct Region {
@@ -62,6 +80,9 @@ struct Region {
   State state_at(u64 offset) const { return all_defined ? kDefined : State(state[offset]); }
   bool can_race() const { return !read_only && !unchecked && space != Space::kPrivate; }
   void set_undefined(u64 offset, u32 origin);
+  // Whether all bytes are defined. It searches on from where it last stopped, so it is quick for
+  // LDS.
+  bool is_filled() { return all_defined || (state[defined_below] == kDefined && search_filled()); }
   void forget();
   void forget(u64 offset, u64 count);
 
@@ -76,7 +97,9 @@ struct Region {
     std::vector<u8> data, state;  // both are empty if the page was unwritten
     std::vector<u32> origins;
   };
-  Page page(u64 index) const;
+  u64 page_bytes(u64 offset) const { return std::min(kPage, size - offset); }
+  PageView view(u64 index) const;
+  Page page(u64 index) const { return copy_of(view(index)); }
   // The page as it was when the running launch started.
   Page original_page(u64 index) const;
   void restore(const Page& page);
@@ -85,8 +108,9 @@ struct Region {
   // back and replay the launch.
   void preserve(u64 offset, u64 count) {
     for (u64 page = offset / kPage; page <= (offset + count - 1) / kPage; ++page)
-      if (!preserved || !preserved[page]) preserve_page(page);
+      backups.save(*this, page);
   }
+  void expect_dense_use() const { data.expect_dense_use(), state.expect_dense_use(); }
   void roll_back();
   void commit();
   // Gives up the contents of a freed buffer, and makes new ones that nothing has written.
@@ -109,13 +133,17 @@ struct Region {
   Plane<u8> data, state;
   Plane<u32> origins;
   Stamps stamps;
+  Sharing sharing;
 
  private:
   void maintain_states();
-  void preserve_page(u64 page);
+  bool search_filled();
+  Page copy_of(const PageView& page) const;
+  void restore(const PageView& page);
+  void forget_accesses();
 
-  Plane<u8> preserved;
-  std::vector<Page> pages;
+  u64 defined_below = 0;  // the bytes below this were defined when `is_filled` saw them
+  Backups backups;
 };
 
 // The state that lasts between launches: the buffers, and the origins of their undefined values.
@@ -132,21 +160,11 @@ class Device {
   // The buffer that holds `address`, or that it strayed from, or else null.
   std::shared_ptr<Region> owner(u64 address) const;
   // The same, for a running launch.
-  Region* find(u64 address) {
-    Region*& last = last_found_near(address);
-    return last && address - last->base < last->size ? last : last = search(address);
-  }
+  Region* find(u64 address);
   // Sets whether `find` passes over the buffers that can be written.
-  void hide_writable(bool hides) { hides_writable = hides, last_found.fill(nullptr); }
+  void hide_writable(bool hides) { hides_writable = hides; }
   // Ends a launch: its writes can no longer be rolled back.
   void commit();
-
-  u32 record(const Origin& origin);
-  void truncate_origins(std::size_t count);
-  // Adds the events that led to an undefined value, and its spot, to `finding`.
-  void trace(u32 origin, Finding& finding) const;
-
-  bool is_noted(u32 id) const { return id < origins.size() && origins[id].role == kNoted; }
 
   // A byte that a checked kernel left undefined. It is marked after the real kernel has written it.
   struct Mark {
@@ -159,23 +177,13 @@ class Device {
   std::vector<Mark> marks;
   std::vector<std::shared_ptr<Region>> touched;  // the buffers that the running launch has found
   u8 poison = 0;  // unless it is 0, the value of each byte that is loaded but was never written
-  std::vector<Origin> origins{1};
+  Origins origins;
 
  private:
-  Region*& last_found_near(u64 address) {
-    return last_found[(address >> AddressSpace::kZoneShift) % last_found.size()];
-  }
-  Region* search(u64 address);
-
   u32 labels = 0;
   bool hides_writable = false;
   AddressSpace addresses;
   std::unordered_map<u64, std::shared_ptr<Region>> buffers;  // those that are live, by address
-  std::array<Region*, 1 << (AddressSpace::kAddressBits - AddressSpace::kZoneShift)> last_found{};
-  std::map<std::tuple<u32, u32, const char*, u32, u32>, u32> origin_by_site;
 };
-
-// The `thread` of an origin that is shared by all the threads at its site.
-constexpr u32 kAnyThread = ~0u;
 
 }  // namespace pk

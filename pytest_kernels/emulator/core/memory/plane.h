@@ -1,4 +1,5 @@
-// A zero-initialised array. A large one uses memory only for the pages that are touched.
+// A zero-initialised array that starts a cache line. A large one uses memory only for the pages
+// that are touched.
 #pragma once
 
 #include <sys/mman.h>
@@ -14,7 +15,7 @@ namespace pk {
 template <class T> class Plane {
  public:
   Plane() = default;
-  explicit Plane(u64 count) : bytes_((count + 1) * sizeof(T)) {
+  explicit Plane(u64 count) : bytes_((count + 1) * sizeof(T) + kLine) {
     void* memory = mapped() ? mmap(nullptr, bytes_, PROT_READ | PROT_WRITE,
                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)
                             : std::calloc(bytes_, 1);
@@ -22,15 +23,17 @@ template <class T> class Plane {
 #ifdef MADV_NOHUGEPAGE
     if (mapped()) madvise(memory, bytes_, MADV_NOHUGEPAGE);
 #endif
-    data_ = static_cast<T*>(memory);
+    memory_ = memory;
+    data_ = reinterpret_cast<T*>((reinterpret_cast<std::uintptr_t>(memory) + kLine - 1) & -kLine);
   }
   Plane(Plane&& other) noexcept { *this = std::move(other); }
   Plane& operator=(Plane&& other) noexcept {
     std::swap(data_, other.data_);
+    std::swap(memory_, other.memory_);
     std::swap(bytes_, other.bytes_);
     return *this;
   }
-  ~Plane() { mapped() ? void(munmap(data_, bytes_)) : std::free(data_); }
+  ~Plane() { mapped() ? void(munmap(memory_, bytes_)) : std::free(memory_); }
 
   explicit operator bool() const { return data_; }
   T* get() const { return data_; }
@@ -40,10 +43,24 @@ template <class T> class Plane {
     return data_;
   }
 
+  // Asks for huge pages, which are quicker to fill but hold far more than a sparse use needs.
+  void expect_dense_use() const {
+#ifdef MADV_HUGEPAGE
+    if (mapped()) madvise(data_, bytes_, MADV_HUGEPAGE);
+#endif
+  }
+  // Gives a large array's memory back to the system. Its contents no longer matter.
+  void drop_contents() const {
+    if (mapped()) madvise(data_, bytes_, MADV_DONTNEED);
+  }
+
  private:
+  static constexpr std::uintptr_t kLine = 64;
+
   bool mapped() const { return bytes_ >= 1 << 20; }
 
   T* data_ = nullptr;
+  void* memory_ = nullptr;
   u64 bytes_ = 0;
 };
 

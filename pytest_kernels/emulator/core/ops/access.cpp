@@ -47,7 +47,7 @@ bool report_stray(Wave& wave, const Instr& instr, const char* role, int lane, co
 }
 
 void notify_observer(const Wave& wave, const Instr& instr, const char* role,
-                     const Group<u64>& group) {
+                     const Group<u64>& group, u32 size) {
   if (group.region->space != Space::kGlobal) return;
   const Access access(instr);
   const bool reads = role[0] != 'w', writes = role[0] != 'r' && !(access.roles & kOnlyReads);
@@ -57,10 +57,19 @@ void notify_observer(const Wave& wave, const Instr& instr, const char* role,
                            has_one_address(wave, group.offsets, group.lanes);
   const bool is_fenced = wave.orders[kStrict].has_released(group.lanes, true) ||
                          (program.sets_exec && !wave.since_write);
-  wave.run.launch.observer->access(
-      {*group.region, group.offsets, group.lanes, access.size, wave.cited(instr.site), reads,
-       writes, access.scope == Scope::kAgent && !access.is_volatile,
-       access.is_volatile || may_be_flag, bool(access.roles & (kTested | kPoll)), is_fenced});
+  const BufferAccess made{*group.region,
+                          group.offsets,
+                          group.lanes,
+                          size,
+                          wave.cited(instr.site),
+                          reads,
+                          writes,
+                          access.scope == Scope::kAgent && !access.is_volatile,
+                          access.is_volatile || may_be_flag,
+                          bool(access.roles & (kTested | kPoll)),
+                          is_fenced};
+  if (!wave.run.worker) return wave.run.observer->access(made);
+  if (!wave.run.worker->observer->access(made)) wave.run.require_order();
 }
 
 void check_writable(Wave& wave, const Instr& instr, const Region& region, int lane, u64 offset) {
@@ -77,22 +86,23 @@ void check_writable(Wave& wave, const Instr& instr, const Region& region, int la
 
 void load_shadow(Wave& wave, const Instr& instr, const Region& region, u64 offset, u32 size,
                  u32 reg, int lane) {
-  Device& device = wave.run.device;
+  Origins& origins = wave.run.origins;
   u32 bits = 0, origin = 0;
   bool is_unwritten = false;
   for (u32 byte = 0; byte < size; ++byte) {
     const State state = region.state_at(offset + byte);
     if (state == kDefined) continue;
     bits |= 0xffu << 8 * byte;
-    if (state == kUnwritten && device.poison)
-      reinterpret_cast<u8*>(&wave.registers.value(reg)[lane])[byte] = device.poison;
+    if (state == kUndefined && region.space == Space::kGlobal) wave.run.require_order();
+    // What an earlier block left in LDS or on the stack depends on which worker ran it.
+    if (state == kUnwritten && (wave.run.device.poison || wave.run.worker))
+      reinterpret_cast<u8*>(&wave.registers.value(reg)[lane])[byte] = wave.run.device.poison;
     if (state == kUndefined) {
       const u32 stored = region.origins[offset + byte];
-      origin =
-          std::max(origin, region.space == Space::kGlobal ? device.origins[stored].parent : stored);
+      origin = std::max(origin, region.space == Space::kGlobal ? origins[stored].parent : stored);
     } else if (!std::exchange(is_unwritten, true)) {
       const Origin read{"read", wave.place(instr, lane), region.spot(offset + byte), 0};
-      origin = std::max(origin, device.record(read));
+      origin = std::max(origin, origins.record(read));
     }
   }
   if (bits) wave.registers.set_shadow(reg, lane, bits, origin);
@@ -101,24 +111,23 @@ void load_shadow(Wave& wave, const Instr& instr, const Region& region, u64 offse
 void store_undefined(Wave& wave, const Instr& instr, Region& region, u64 offset, int lane,
                      u32 origin) {
   if (region.unchecked) return;
+  if (region.space == Space::kGlobal) wave.run.require_order();
   if (region.space == Space::kGlobal &&
-      (origin & kRacy || wave.run.device.origins[origin].role == kEarlyRead ||
-       wave.run.device.origins[origin].role == kOverrun))
+      (origin & kRacy || wave.run.origins[origin].role == kEarlyRead ||
+       wave.run.origins[origin].role == kOverrun))
     return wave.run.report_undefined(origin, {"store", wave.place(instr, lane)});
   if (region.space == Space::kGlobal) {
-    Device& device = wave.run.device;
+    Origins& origins = wave.run.origins;
     const Place place = wave.place(instr, lane);
-    const Origin& last = device.origins.back();
-    const bool repeats = device.origins.size() > 1 && !last.spot && last.parent == origin &&
+    const Origin& last = origins[origins.size() - 1];
+    const bool repeats = origins.size() > 1 && !last.spot && last.parent == origin &&
                          !std::memcmp(&last.place, &place, sizeof place) && last.role[0] == 's';
-    origin = repeats ? u32(device.origins.size() - 1) : device.record({"store", place, {}, origin});
+    origin = repeats ? origins.size() - 1 : origins.record({"store", place, {}, origin});
   }
   region.set_undefined(offset, origin);
 }
 
 namespace {
-
-constexpr u32 kAllDefined = 0x01010101u * kDefined;
 
 // Calls f with the number of bytes in the next word (4, 2 or 1) as a compile-time constant.
 template <class F> void with_size(u32 size, F f) {
@@ -139,13 +148,13 @@ void load_word(Wave& wave, const Instr& instr, const Group<A>& group, u32 word) 
   if (region.all_defined)
     return each_lane_unrolled(
         group.lanes, [=](int lane) { out[lane] = read_as<Part<kSize>>(data + offsets[lane]); });
-  Part<kSize> states = Part<kSize>(kAllDefined);
+  Part<kSize> states = Part<kSize>(kDefinedWord);
   each_lane_unrolled(group.lanes, [=, &states](int lane) {
     const A offset = offsets[lane];
     states &= read_as<Part<kSize>>(state + offset);
     out[lane] = read_as<Part<kSize>>(data + offset);
   });
-  if (states == Part<kSize>(kAllDefined)) return;
+  if (states == Part<kSize>(kDefinedWord)) return;
   each_lane(group.lanes, [&](int lane) {
     load_shadow(wave, instr, region, offsets[lane] + 4 * word, kSize, instr.outs[word], lane);
   });
@@ -157,7 +166,7 @@ template <Space kSpace> [[gnu::cold]] void load_overrun(Wave& wave, const Instr&
   Access access(instr);
   const A address = wave.registers.value<A>(instr.a)[lane] + A(access.displacement);
   const auto [region, base] = find_region<kSpace>(wave, address);
-  Group<A> group{region, lane_bit(lane), 1, {}};
+  Group<A> group{region, lane_bit(lane), 1, 0, {}};
   const u64 offset = group.offsets[lane] = address - base;
   const u32 size = access.size, inside = offset < region->size ? u32(region->size - offset) : 0;
   if ((access.size = inside)) {
@@ -167,7 +176,7 @@ template <Space kSpace> [[gnu::cold]] void load_overrun(Wave& wave, const Instr&
   }
   const i64 end = inside ? i64(region->size) : i64(std::make_signed_t<A>(offset));
   const Spot spot{region->space, region->label, end, region->size};
-  const u32 origin = wave.run.device.record({kOverrun, wave.place(instr, lane), spot, 0});
+  const u32 origin = wave.run.origins.record({kOverrun, wave.place(instr, lane), spot, 0});
   for (u32 at = 0; at < size; at += 4) {
     const u32 reg = instr.outs[at / 4], count = std::min(size - at, 4u);
     const u32 loaded = std::min(count, inside - std::min(inside, at));
@@ -182,7 +191,9 @@ template <Space kSpace> [[gnu::cold]] void load_overrun(Wave& wave, const Instr&
     define_bits(wave.registers, instr.d, lane, foreign_bits(wave, Access(instr), *region, offset));
 }
 
-template <Space kSpace> void load(Wave& wave, const Instr& instr) {
+}  // namespace
+
+template <Space kSpace> void load_any(Wave& wave, const Instr& instr) {
   const Access access(instr);
   if (kSpace == Space::kGlobal) wave.since_write += wave.since_write != 0;
   for (u32 reg : instr.outs) wave.registers.undefined[reg] &= ~wave.active;
@@ -223,13 +234,15 @@ template <Space kSpace> void load(Wave& wave, const Instr& instr) {
   if (polls) wave.run.synchronised(wave, true, false);
 }
 
+namespace {
+
 // One lane makes a scalar load, and the others get copies.
 void load_flat(Wave& wave, const Instr& instr) {
-  if (!(Access(instr).roles & kScalar)) return load<Space::kGlobal>(wave, instr);
+  if (!(Access(instr).roles & kScalar)) return load_any<Space::kGlobal>(wave, instr);
   const Registers& registers = wave.registers;
   const int lane = wave.exec ? first_lane(wave.exec) : 0;
   const Mask active = std::exchange(wave.active, lane_bit(lane));
-  load<Space::kGlobal>(wave, instr);
+  load_any<Space::kGlobal>(wave, instr);
   wave.active = active;
   for (u32 reg : instr.outs) {
     const auto spread = [=](u32* lanes) { std::fill_n(lanes, kLanes, u32(lanes[lane])); };
@@ -278,7 +291,7 @@ void store_word(Wave& wave, const Instr& instr, const Group<A>& group, u32 word)
   note_write(wave, region, changed);
   if (!region.all_defined)
     each_lane_unrolled(group.lanes,
-                       [=](int lane) { std::memcpy(state + offsets[lane], &kAllDefined, kSize); });
+                       [=](int lane) { std::memcpy(state + offsets[lane], &kDefinedWord, kSize); });
   each_lane(wave.registers.undefined[reg] & group.lanes, [&](int lane) {
     for (u32 byte = 0; byte < kSize; ++byte)
       if (wave.registers.shadow(reg)[lane] >> 8 * byte & 0xff)
@@ -298,7 +311,21 @@ void check_clash(Wave& wave, const Instr& instr, const Group<A>& group, u32 word
   if (lost) report_clash<kSize>(wave, instr, group, word);
 }
 
-template <Space kSpace> void store(Wave& wave, const Instr& instr) {
+// An `s_waitcnt` that leaves `imm` accesses in flight. If it covers any write, it counts for all.
+void await_writes(Wave& wave, const Instr& instr) {
+  if (wave.since_write <= instr.imm) return;
+  wave.since_write = 0;
+  if (keeps_implied_order(wave.run)) release_completed(wave);
+}
+
+}  // namespace
+
+void report_clashes(Wave& wave, const Instr& instr, const Group<u32>& group) {
+  for (u32 word = 0, size = Access(instr).size; 4 * word < size; ++word)
+    with_size(size - 4 * word, [&](auto part) { report_clash<part()>(wave, instr, group, word); });
+}
+
+template <Space kSpace> void store_any(Wave& wave, const Instr& instr) {
   const Access access(instr);
   bool signals = false;
   each_group<kSpace>(wave, instr, access, "write", [&](const auto& group) {
@@ -336,23 +363,21 @@ template <Space kSpace> void store(Wave& wave, const Instr& instr) {
   if (signals) wave.run.synchronised(wave, false, true);
 }
 
-// An `s_waitcnt` that leaves `imm` accesses in flight. If it covers any write, it counts for all.
-void await_writes(Wave& wave, const Instr& instr) {
-  if (wave.since_write <= instr.imm) return;
-  wave.since_write = 0;
-  if (keeps_implied_order(wave.run)) release_completed(wave);
-}
-
-}  // namespace
+template void load_any<Space::kGlobal>(Wave&, const Instr&);
+template void load_any<Space::kLds>(Wave&, const Instr&);
+template void load_any<Space::kPrivate>(Wave&, const Instr&);
+template void store_any<Space::kGlobal>(Wave&, const Instr&);
+template void store_any<Space::kLds>(Wave&, const Instr&);
+template void store_any<Space::kPrivate>(Wave&, const Instr&);
 
 void add_access_handlers(Handlers& handlers) {
   handlers.insert({{"await_writes", await_writes},
                    {"load_flat", load_flat},
-                   {"load_lds", load<Space::kLds>},
-                   {"load_private", load<Space::kPrivate>},
-                   {"store_flat", store<Space::kGlobal>},
-                   {"store_lds", store<Space::kLds>},
-                   {"store_private", store<Space::kPrivate>}});
+                   {"load_lds", load_any<Space::kLds>},
+                   {"load_private", load_any<Space::kPrivate>},
+                   {"store_flat", store_any<Space::kGlobal>},
+                   {"store_lds", store_any<Space::kLds>},
+                   {"store_private", store_any<Space::kPrivate>}});
 }
 
 }  // namespace pk

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "memory/group.h"
 #include "schedule/run.h"
 
 namespace pk {
@@ -30,14 +31,6 @@ struct Access {
   u32 number;  // of a load that some store lists, or 0
 };
 
-// The lanes of one instruction that address one region.
-template <class A> struct Group {
-  Region* region;
-  Mask lanes;
-  u32 align;  // the alignment that all the offsets are known to have
-  alignas(64) A offsets[kLanes];
-};
-
 template <Space kSpace> using Address = std::conditional_t<kSpace == Space::kGlobal, u64, u32>;
 
 inline Region* find_local(const std::vector<std::unique_ptr<Region>>& regions, u32 address) {
@@ -47,7 +40,8 @@ inline Region* find_local(const std::vector<std::unique_ptr<Region>>& regions, u
 
 // Returns the region whose range holds `address`, and that region's base in the same address space.
 template <Space kSpace>
-std::pair<Region*, Address<kSpace>> find_region(const Wave& wave, Address<kSpace> address) {
+[[gnu::always_inline]] inline std::pair<Region*, Address<kSpace>> find_region(
+    const Wave& wave, Address<kSpace> address) {
   const u32 aperture = u32(u64(address) >> 32);
   const bool is_lds = kSpace == Space::kLds || aperture == kLdsAperture;
   if (is_lds || kSpace == Space::kPrivate || aperture == kPrivateAperture) {
@@ -56,8 +50,17 @@ std::pair<Region*, Address<kSpace>> find_region(const Wave& wave, Address<kSpace
         wave.run.program.sets_exec ? regions[0].get() : find_local(regions, u32(address));
     return {region, region ? Address<kSpace>(u64(aperture) << 32 | region->base) : 0};
   }
-  Region* region = wave.run.device.find(address);
+  Region* region = wave.run.find_buffer(address);
   return {region, region ? Address<kSpace>(region->base) : 0};
+}
+
+// Like `find_region`, but it calls nothing, and finds only LDS or a buffer that was used lately.
+template <Space kSpace>
+[[gnu::always_inline]] inline std::pair<Region*, Address<kSpace>> find_known_region(
+    const Wave& wave, Address<kSpace> address) {
+  if constexpr (kSpace != Space::kGlobal) return find_region<kSpace>(wave, address);
+  Region* const region = wave.run.last_found_near(address);
+  return {region, region ? region->base : 0};
 }
 
 // Reports a lane that is out of bounds or misaligned. If the finding is waived, returns whether the
@@ -75,8 +78,17 @@ void load_shadow(Wave& wave, const Instr& instr, const Region& region, u64 offse
 void store_undefined(Wave& wave, const Instr& instr, Region& region, u64 offset, int lane,
                      u32 origin);
 
+// Reports the lanes of a store whose bytes another of its lanes has overwritten.
+void report_clashes(Wave& wave, const Instr& instr, const Group<u32>& group);
+
+// The handlers that can make any load or store.
+template <Space kSpace> void load_any(Wave& wave, const Instr& instr);
+template <Space kSpace> void store_any(Wave& wave, const Instr& instr);
+
 // No wave can be waiting for a write to a region that none has read, so only those are progress.
+// In a parallel pass no wave waits for global memory at all.
 inline void note_read(Wave& wave, Region& region) {
+  if (region.space == Space::kGlobal && wave.run.worker) return;
   if (!std::exchange(region.stamps.was_read, true)) ++wave.run.progress;
 }
 inline void note_write(Wave& wave, const Region& region, bool changes) {
@@ -97,7 +109,7 @@ template <class A>
 }
 
 void notify_observer(const Wave& wave, const Instr& instr, const char* role,
-                     const Group<u64>& group);
+                     const Group<u64>& group, u32 size);
 
 // Calls f(group) for each group of lanes. Returns the active lanes that made no access.
 template <Space kSpace, class F>
@@ -107,13 +119,13 @@ Mask each_group(Wave& wave, const Instr& instr, const Access& access, const char
   ++wave.run.accesses;
   if (instr.b != kTrue) {
     wave.require_defined(instr, instr.b, lanes, "address");
-    const u32* flags = wave.registers.value(instr.b);
-    lanes &= lanes_where(wave.width, [=](int lane) { return flags[lane] != 0; });
+    lanes &= lanes_set(wave.width, wave.registers.value(instr.b));
   }
   wave.require_defined(instr, instr.a, lanes, "address");
   Mask skipped = wave.active & ~lanes;
   const A* addresses = wave.registers.value<A>(instr.a);
   Group<A> group;
+  group.adjacent = 0;
   // All lanes are checked before any valid group is accessed, so that an out-of-bounds or
   // misaligned lane is reported first.
   for (Mask unseen = lanes; lanes; lanes &= ~group.lanes) {
@@ -152,7 +164,7 @@ Mask each_group(Wave& wave, const Instr& instr, const Access& access, const char
                 [=, size = A(region->size)](int lane) { offsets[lane] += lane * size; });
     if (wave.run.counters) count(wave, instr, group);
     if constexpr (kSpace == Space::kGlobal)
-      if (wave.run.launch.observer) notify_observer(wave, instr, role, group);
+      if (wave.run.observer) notify_observer(wave, instr, role, group, access.size);
     f(group);
   }
   return skipped;

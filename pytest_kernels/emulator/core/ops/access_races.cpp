@@ -26,10 +26,14 @@ bool is_source(const Wave& wave, const Instr& store, const Touch& read) {
 
 }  // namespace
 
-template void filter<false, u32>(Wave&, const Instr&, const Access&, const Group<u32>&,
+template bool filter<false, u32>(Wave&, const Instr&, const Access&, const Group<u32>&,
                                  Touch::Kind);
-template void filter<false, u64>(Wave&, const Instr&, const Access&, const Group<u64>&,
+template bool filter<false, u64>(Wave&, const Instr&, const Access&, const Group<u64>&,
                                  Touch::Kind);
+
+bool filter_plain(Wave& wave, const Instr& instr, const Group<u32>& group, Touch::Kind kind) {
+  return filter(wave, instr, Access(instr), group, kind);
+}
 
 void judge(Wave& wave, const Instr& instr, Region& region, const u8* suspects, u64 offset,
            Mask lanes, Touch::Kind kind, bool changes) {

@@ -23,12 +23,56 @@ void judge(Wave& wave, const Instr& instr, Region& region, const u8* suspects, u
 // Marks the result bytes that RaceJudge found racy as undefined, so that their uses are reported.
 void follow_racy_reads(Wave& wave, const Instr& instr);
 
+// Whether a store's value may be computed from the bytes that it replaces.
+inline bool has_sources(const Instr& instr, const Access& access) {
+  return instr.imms.size() > kFirstSource || access.roles & kWritesBack;
+}
+
+// Stands in for the filter on global memory in a parallel pass.
+template <class A>
+bool claim(Wave& wave, const Instr& instr, const Access& access, const Group<A>& group,
+           Touch::Kind kind) {
+  Worker& worker = *wave.run.worker;
+  if (access.scope != Scope::kPlain || access.roles & kPoll) wave.run.require_order();
+  // This opens an epoch, so that the next barrier has a later one.
+  wave.run.synchronisation[kStrict].epoch(wave.orders[kStrict]);
+  worker.claim(wave, group, access.size, kind != Touch::kRead);
+  if (kind == Touch::kRead) return false;
+  if (worker.claims.has_written_before && worker.claims.has_read_before &&
+      has_sources(instr, access))
+    each_shared_offset(group.offsets, group.lanes, [&](const A*) { wave.run.require_order(); });
+  return !worker.claims.has_written_before;
+}
+
+// Whether a read that is no poll needs no more of the filter. This handles the commonest cases
+// inline.
+[[gnu::always_inline]] inline bool is_read_settled(Wave& wave, const Group<u32>& group, u32 size) {
+  if (group.region->space != Space::kLds)
+    return !group.region->can_race() ||
+           group.region->sharing.use.load(std::memory_order_relaxed) == Sharing::kRead;
+  return !wave.absent &&
+         defer_read(wave.run.synchronisation[kStrict], wave.orders[kStrict], group, size);
+}
+
+// Precedes an access that conflicts with the reads since the last barrier.
+inline void require_read_records(const Wave& wave, const Region& region) {
+  if (region.stamps.drops_reads &&
+      region.stamps.last_deferred >= wave.block.orders[kStrict].barrier)
+    wave.run.worker->team.restart_for(region);
+}
+
+// Returns whether it found that no two lanes share a byte.
 template <bool kLockstep, class A>
-void filter(Wave& wave, const Instr& instr, const Access& access, const Group<A>& group,
+bool filter(Wave& wave, const Instr& instr, const Access& access, const Group<A>& group,
             Touch::Kind kind) {
   using Filter = RaceFilter<kLockstep>;
   Run& run = wave.run;
   Region& region = *group.region;
+  if constexpr (std::is_same_v<A, u32>)
+    if (kind == Touch::kRead && !(access.roles & kPoll) &&
+        is_read_settled(wave, group, access.size))
+      return false;
+  if (kind != Touch::kRead || access.roles & kPoll) require_read_records(wave, region);
   Filter filter(run.synchronisation[kStrict], wave.orders[kStrict], run.inquiry.suspects, region,
                 cell_shift(run, region));
   // An access that promises no alignment usually has it, which makes its cells quicker to find.
@@ -49,32 +93,37 @@ void filter(Wave& wave, const Instr& instr, const Access& access, const Group<A>
   if (may_meet_atomics)
     apply(&Filter::template atomic<A>, group.lanes);
   else if (reads)
-    filter.read(group.offsets, group.lanes, access.size, align);
+    filter.read(group.offsets, group.lanes, group.adjacent, access.size, align);
   else
-    filter.write(group.offsets, group.lanes, access.size, align);
+    filter.write(group.offsets, group.lanes, group.adjacent, access.size, align);
   // The wave's barriers do not order the lanes that skipped one.
   if (group.lanes & wave.absent) apply(&Filter::template suspect<A>, group.lanes & wave.absent);
-  const bool has_sources = instr.imms.size() > kFirstSource || access.roles & kWritesBack;
-  if (kind == Touch::kStore && has_sources && region.stamps.was_read)
+  if (kind == Touch::kStore && has_sources(instr, access) && region.stamps.was_read &&
+      !filter.are_lanes_apart)
     apply(&Filter::template suspect_shared<A>, group.lanes);
+  return filter.are_lanes_apart;
 }
 
 // These are compiled once, so that they do not crowd the handlers that lockstep runs too.
-extern template void filter<false, u32>(Wave&, const Instr&, const Access&, const Group<u32>&,
+extern template bool filter<false, u32>(Wave&, const Instr&, const Access&, const Group<u32>&,
                                         Touch::Kind);
-extern template void filter<false, u64>(Wave&, const Instr&, const Access&, const Group<u64>&,
+extern template bool filter<false, u64>(Wave&, const Instr&, const Access&, const Group<u64>&,
                                         Touch::Kind);
 
 template <class A>
-void filter(Wave& wave, const Instr& instr, const Access& access, const Group<A>& group,
+bool filter(Wave& wave, const Instr& instr, const Access& access, const Group<A>& group,
             Touch::Kind kind) {
-  if (wave.run.pass != Pass::kFilter || !group.region->can_race()) return;
+  if (wave.run.pass != Pass::kFilter || !group.region->can_race()) return false;
+  if (wave.run.worker && group.region->space == Space::kGlobal)
+    return claim(wave, instr, access, group, kind);
   if (wave.lockstep) return filter<true, A>(wave, instr, access, group, kind);
   // Cooperative groups order their own scratch data by shuffles, as only NVIDIA's code may.
   const Region& region = *group.region;
-  if (region.space == Space::kLds && region.label == wave.run.program.reserved_lds) return;
-  filter<false, A>(wave, instr, access, group, kind);
+  if (region.space == Space::kLds && region.label == wave.run.program.reserved_lds) return false;
+  return filter<false, A>(wave, instr, access, group, kind);
 }
+
+bool filter_plain(Wave& wave, const Instr& instr, const Group<u32>& group, Touch::Kind kind);
 
 // The lanes of a plain access by machine code that may pass on an order, as a flag's do. Only an
 // access that may be unordered can matter, so those are the lanes with a suspect cell.

@@ -68,7 +68,7 @@ template <class T, bool kRemainder> void divide(Wave& wave, const Instr& instr) 
   const T* divisors = wave.registers.value<T>(instr.b);
   const Mask by_zero = lanes_where(wave.width, [&](int lane) { return divisors[lane] == 0; });
   each_lane(by_zero & wave.active & ~wave.registers.undefined[instr.b], [&](int lane) {
-    const u32 origin = wave.run.device.record({"divide", wave.place(instr, lane), {}, 0});
+    const u32 origin = wave.run.origins.record({"divide", wave.place(instr, lane), {}, 0});
     wave.registers.set_shadow<T>(instr.d, lane, ~Bits<T>{0}, origin);
   });
 }

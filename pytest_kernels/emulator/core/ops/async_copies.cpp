@@ -203,12 +203,12 @@ void check_copies_read(Wave& wave, const Instr& instr, const Region& region, Mas
                        const u64* offsets) {
   if (region.space != Space::kLds) return;
   const Registers& r = wave.registers;
-  Device& device = wave.run.device;
+  Origins& origins = wave.run.origins;
   const i32 size = Access(instr).size;
   const auto spoil = [&](const AsyncCopy& copy, int copier, int lane, i32 start) {
     const Spot spot = region.spot(offsets[lane] + std::max(start, 0));
-    const u32 parent = device.record(origin_of(copy, copier, spot));
-    const u32 origin = device.record({kEarlyRead, wave.place(instr, lane), spot, parent});
+    const u32 parent = origins.record(origin_of(copy, copier, spot));
+    const u32 origin = origins.record({kEarlyRead, wave.place(instr, lane), spot, parent});
     for (i32 byte = std::max(start, 0); byte < std::min<i32>(start + copy.size, size); ++byte) {
       const u32 reg = instr.outs[byte / 4];
       r.set_shadow(reg, lane, r.shadow_at(reg, lane) | 0xffu << byte % 4 * 8, origin);

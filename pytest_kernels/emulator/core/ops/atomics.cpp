@@ -3,102 +3,19 @@
 // After the address and condition, `ins` holds the operand's words and, for a compare-and-swap, the
 // expected value's, as for a second operand. After the fields of `Access`, `imms` holds the
 // operation, its type, and whether floats follow NVIDIA's rules.
-#include <cmath>
-
 #include "ops/access_races.h"
 #include "ops/async_copies.h"
 #include "ops/computed.h"
-#include "ops/small_floats.h"
+#include "ops/updates.h"
 #include "ops/widened_atomics.h"
 
 namespace pk {
 namespace {
 
-// These two enums are in the order of the lists in lower/memory.py.
-enum Operation {
-  kExchange,
-  kCompareSwap,
-  kAdd,
-  kSub,
-  kAnd,
-  kNand,
-  kOr,
-  kXor,
-  kMax,
-  kMin,
-  kUmax,
-  kUmin,
-  kIncrement,
-  kDecrement,
-  kSubIfFits,
-  kSubSaturated,
-  kReverseSub,
-  kMaskOr,
-  kWrap,
-  kFadd,
-  kFsub,
-  kFmax,
-  kFmin
-};
-enum Type { kInteger, kHalf, kBfloat, kFloat, kDouble };
-
-struct FloatRules {
-  bool has_one_nan, flushes;
-};
-
-template <class F> F apply_float(Operation operation, F a, F b) {
-  if (operation == kFmax) return extreme<F, true>(a, b);
-  if (operation == kFmin) return extreme<F, false>(a, b);
-  return operation == kFadd ? a + b : a - b;
-}
-
-// Applies a float operation to a scalar, or to each element of a packed vector.
-u64 apply_floats(Operation operation, Type type, FloatRules rules, u32 size, u64 a, u64 b) {
-  if (type == kDouble)
-    return bit_cast<u64>(apply_float(operation, bit_cast<double>(a), bit_cast<double>(b)));
-  const auto flush = [&](float x) { return rules.flushes && type == kFloat ? flushed(x) : x; };
-  const auto widen = [&](u32 x) {
-    return type == kFloat  ? flush(bit_cast<float>(x))
-           : type == kHalf ? from_half(x)
-                           : from_bfloat(x);
-  };
-  u64 result = 0;
-  for (u32 at = 0; at < 8 * size; at += type == kFloat ? 32 : 16) {
-    // fp32 has over twice the precision of a 16-bit float, so rounding twice is harmless.
-    float x = flush(apply_float(operation, widen(u32(a >> at)), widen(u32(b >> at))));
-    if (rules.has_one_nan) x = canonical(x);
-    result |= u64(type == kFloat  ? bit_cast<u32>(x)
-                  : type == kHalf ? to_half(x)
-                                  : to_bfloat(x))
-              << at;
-  }
-  return result;
-}
-
-u64 apply(Operation operation, Type type, FloatRules rules, u32 size, u64 a, u64 b, u64 expected) {
-  const auto is_less = [up = 64 - 8 * size](u64 x, u64 y) { return i64(x << up) < i64(y << up); };
-  switch (operation) {
-    case kExchange: return b;
-    case kCompareSwap: return a == expected ? b : a;
-    case kAdd: return a + b;
-    case kSub: return a - b;
-    case kAnd: return a & b;
-    case kNand: return ~(a & b);
-    case kOr: return a | b;
-    case kXor: return a ^ b;
-    case kMax: return is_less(a, b) ? b : a;
-    case kMin: return is_less(a, b) ? a : b;
-    case kUmax: return std::max(a, b);
-    case kUmin: return std::min(a, b);
-    case kIncrement: return a >= b ? 0 : a + 1;
-    case kDecrement: return a == 0 || a > b ? b : a - 1;
-    case kSubIfFits: return a >= b ? a - b : a;
-    case kSubSaturated: return a >= b ? a - b : 0;
-    case kReverseSub: return b - a;
-    case kMaskOr: return (a & ~b) | expected;
-    case kWrap: return a >= b ? a - b : a + expected;
-    default: return apply_floats(operation, type, rules, size, a, b);
-  }
+Arithmetic arithmetic_of(const Instr& instr, const Region& region) {
+  const bool is_ptx = instr.imms[8];
+  return {Arithmetic::Operation(instr.imms[6]), Arithmetic::Type(instr.imms[7]), is_ptx,
+          is_ptx && region.space == Space::kGlobal, Access(instr).size};
 }
 
 struct Operand {
@@ -120,7 +37,8 @@ Operand read_words(const Registers& registers, const u32* regs, u32 words, int l
 bool update_lane(Wave& wave, const Instr& instr, const Access& access, Region& region, u64 offset,
                  int lane) {
   const Registers& registers = wave.registers;
-  const auto operation = Operation(instr.imms[6]);
+  const Arithmetic arithmetic = arithmetic_of(instr, region);
+  const auto operation = arithmetic.operation;
   const u32 size =
       u32(std::min<u64>(access.size, region.space == Space::kPrivate ? 8 : region.size - offset));
   const u32 words = u32(instr.outs.size()), foreign = foreign_bits(wave, access, region, offset);
@@ -143,16 +61,14 @@ bool update_lane(Wave& wave, const Instr& instr, const Access& access, Region& r
   if (expected.shadow & ~old.shadow)
     wave.run.report_undefined(expected.origin, {"compare", wave.place(instr, lane)});
 
-  const bool has_identity =
-      operation == kAdd || operation == kSub || operation == kOr || operation == kXor;
-  const bool only_reads = operation == kCompareSwap
+  const bool has_identity = operation == Arithmetic::kAdd || operation == Arithmetic::kSub ||
+                            operation == Arithmetic::kOr || operation == Arithmetic::kXor;
+  const bool only_reads = operation == Arithmetic::kCompareSwap
                               ? old.value != expected.value
                               : has_identity && !operand.value && !operand.shadow;
-  const FloatRules rules{instr.imms[8] != 0, instr.imms[8] && region.space == Space::kGlobal};
-  const u64 result = apply(operation, Type(instr.imms[7]), rules, access.size, old.value,
-                           operand.value, expected.value);
+  const u64 result = arithmetic.apply(old.value, operand.value, expected.value);
   const bool changes = std::memcmp(&region.data[offset], &result, size) != 0;
-  const bool swap_fails = only_reads && operation == kCompareSwap;
+  const bool swap_fails = only_reads && operation == Arithmetic::kCompareSwap;
   // An operand that is 0 only by chance still makes a write.
   if (const u8* suspects = suspects_to_judge(wave.run, region))
     judge(wave, instr, region, suspects, offset, lane_bit(lane),
@@ -160,14 +76,16 @@ bool update_lane(Wave& wave, const Instr& instr, const Access& access, Region& r
   if (access.roles & kUsed && region.can_race())
     observe(wave, lane, access, region, offset, !(access.roles & kOnlyReads));
   if (region.can_race() && !swap_fails) publish(wave, lane, region, offset, false);
-  const bool computes = operation == kAdd || operation == kSub || operation >= kMax;
+  const bool computes = operation == Arithmetic::kAdd || operation == Arithmetic::kSub ||
+                        operation >= Arithmetic::kMax;
   const u32 kept = computes && old.shadow && !(access.roles & kOnlyReads)
                        ? computed_from(wave, instr, lane, old.origin)
                        : old.origin;
   // A sum that was never cleared is wrong even if all its terms are 0.
   if (only_reads && kept == old.origin) return false;
 
-  const bool is_bitwise = operation == kCompareSwap || (operation >= kAnd && operation <= kXor);
+  const bool is_bitwise = operation == Arithmetic::kCompareSwap ||
+                          (operation >= Arithmetic::kAnd && operation <= Arithmetic::kXor);
   const bool is_widened = foreign && is_bitwise && !((result ^ old.value) & foreign);
   if (!is_widened && size < access.size)
     wave.run.report({"out-of-bounds",
@@ -184,14 +102,42 @@ bool update_lane(Wave& wave, const Instr& instr, const Access& access, Region& r
 
   // A swap takes the operand's undefined bits. If it updates only part of a word, the operand
   // already carries the undefined bits of the rest.
-  const bool replaces =
-      operation == kExchange || (operation == kCompareSwap && !(old.shadow & ~expected.shadow));
+  const bool replaces = operation == Arithmetic::kExchange ||
+                        (operation == Arithmetic::kCompareSwap && !(old.shadow & ~expected.shadow));
   const u64 shadow = replaces ? operand.shadow : old.shadow | operand.shadow ? ~u64{0} : 0;
   for (u32 byte = 0; shadow && byte < size; ++byte)
     if (shadow >> 8 * byte & 0xff)
       store_undefined(wave, instr, region, offset + byte, lane,
                       std::max(replaces ? 0 : kept, operand.origin));
   return changes;
+}
+
+// Describes the updates, if nothing about them but their arithmetic needs care.
+template <class A>
+bool describe(const Wave& wave, const Instr& instr, const Access& access, const Group<A>& group,
+              Updates& updates) {
+  const Region& region = *group.region;
+  const u32 words = access.size / 4;
+  if (!wave.run.is_plain || access.size % 4 || !words || instr.ins.size() != 2 + words ||
+      !region.can_race() || region.pitch != region.row_bytes || region.size >> 32 ||
+      access.size != Access(instr).size)
+    return false;
+  for (u32 word = 0; word < words; ++word) {
+    if (wave.registers.undefined[instr.ins[2 + word]] & group.lanes) return false;
+    std::copy_n(wave.registers.value(instr.ins[2 + word]), kLanes, updates.operands[word]);
+  }
+  updates.region = group.region, updates.lanes = group.lanes;
+  updates.arithmetic = arithmetic_of(instr, region);
+  all_lanes(wave.width, [&](int lane) { updates.offsets[lane] = u32(group.offsets[lane]); });
+  return true;
+}
+
+// Whether the updates take or pass on no order between threads.
+bool orders_nothing(Wave& wave, const Access& access, const Updates& updates) {
+  const Publications& publications = wave.run.synchronisation.publications(
+      kStrict, wave.orders, updates.region->space == Space::kLds);
+  return !wave.has_released(updates.lanes) &&
+         !(access.roles & kUsed && (!publications.empty() || wave.run.program.sets_exec));
 }
 
 template <Space kSpace> void update(Wave& wave, const Instr& instr) {
@@ -202,10 +148,25 @@ template <Space kSpace> void update(Wave& wave, const Instr& instr) {
     if (wave.run.has_copies) check_copies(wave, instr, group, true);
     if (wave.run.program.sets_exec && group.region->can_race())
       release_before_write(wave, *group.region, true);
+    Updates updates;
+    const bool is_simple = describe(wave, instr, inside, group, updates);
+    if (Worker* const worker = wave.run.worker; worker && group.region->space == Space::kGlobal) {
+      if (!is_simple || access.scope != Scope::kAgent || access.is_volatile ||
+          access.roles & (kUsed | kPoll | kOnlyReads | kTakes | kWritesBack) ||
+          group.lanes & wave.absent)
+        wave.run.require_order();
+      return worker->update(updates);
+    }
     filter(wave, instr, inside, group, Touch::kUpdate);
     wave.run.synchronisation.before_signal(wave.orders, group.lanes);
     if (access.roles & kUsed) note_read(wave, *group.region), note_poll(wave, instr, group.lanes);
     is_shared |= group.region->can_race();
+    if (is_simple && orders_nothing(wave, access, updates) && updates.are_defined()) {
+      u32* const old[] = {wave.registers.value(instr.d), wave.registers.value(instr.outs.back())};
+      const bool has_changed = updates.apply(old);
+      note_write(wave, *group.region, has_changed);
+      return void(changes |= has_changed);
+    }
     each_lane(group.lanes, [&](int lane) {
       changes |= update_lane(wave, instr, access, *group.region, group.offsets[lane], lane);
     });
@@ -219,7 +180,7 @@ template <Space kSpace> void update(Wave& wave, const Instr& instr) {
     using A = Address<kSpace>;
     const A address = wave.registers.value<A>(instr.a)[lane] + A(access.displacement);
     const auto [region, base] = find_region<kSpace>(wave, address);
-    Group<A> group{region, lane_bit(lane), 1, {}};
+    Group<A> group{region, lane_bit(lane), 1, 0, {}};
     Access inside = access;
     inside.size = u32(region->size - (group.offsets[lane] = address - base));
     update_group(group, inside);

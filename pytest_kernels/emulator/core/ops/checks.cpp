@@ -7,12 +7,12 @@ namespace {
 
 // Makes `lanes` of the result undefined. The origin's spot holds the note `imm`, which says why.
 void spoil(Wave& wave, const Instr& instr, Mask lanes) {
-  Device& device = wave.run.device;
+  Origins& origins = wave.run.origins;
   const Spot note{Space::kNowhere, u32(instr.imm)};
   u32 origin = 0;
   each_lane(lanes, [&](int lane) {
-    if (!origin || device.origins[origin].place.thread != kAnyThread)
-      origin = device.record({kNoted, wave.place(instr, lane), note, 0});
+    if (!origin || origins[origin].place.thread != kAnyThread)
+      origin = origins.record({kNoted, wave.place(instr, lane), note, 0});
     wave.registers.set_shadow(instr.d, lane, ~0u, origin);
   });
 }
@@ -37,7 +37,7 @@ void settle(Wave& wave, const Instr& instr) {
   const Registers& r = wave.registers;
   copy_register(r, instr.d, r, instr.a, wave.active);
   each_lane(r.undefined[instr.d] & wave.active, [&](int lane) {
-    if (instr.imm || wave.run.device.is_noted(r.origin(instr.d)[lane]))
+    if (instr.imm || wave.run.origins.is_noted(r.origin(instr.d)[lane]))
       r.undefined[instr.d] ^= lane_bit(lane);
   });
 }
@@ -51,6 +51,7 @@ void bad_subscript(Wave& wave, const Instr& instr) {
 
 // Marks the probe `imm` if `a` is true in some lane, and the next probe if it is false in some.
 void probe(Wave& wave, const Instr& instr) {
+  wave.run.require_order();
   std::vector<u8>& reached = *wave.run.launch.probes;
   const std::size_t first = instr.imm;
   if (reached.size() < first + 2) reached.resize(first + 2);

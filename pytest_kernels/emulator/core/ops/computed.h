@@ -10,10 +10,10 @@ inline constexpr char kComputed[] = "compute";
 
 // The origin of the result of arithmetic on a value from `origin`.
 inline u32 computed_from(Wave& wave, const Instr& instr, int lane, u32 origin) {
-  Device& device = wave.run.device;
-  if (!device.poison || origin & kRacy) return origin;
-  if (!device.origins[origin].spot || device.is_noted(origin)) return origin;
-  return device.record({kComputed, wave.place(instr, lane), {}, origin});
+  Origins& origins = wave.run.origins;
+  if (!wave.run.device.poison || origin & kRacy) return origin;
+  if (!origins[origin].spot || origins.is_noted(origin)) return origin;
+  return origins.record({kComputed, wave.place(instr, lane), {}, origin});
 }
 
 }  // namespace pk

@@ -16,8 +16,7 @@ constexpr std::size_t kMaxCallDepth = 1000;
 Mask lanes_true(Wave& wave, const Instr& instr, u32 reg, const char* role) {
   if (reg == kTrue) return wave.active;
   wave.require_defined(instr, reg, wave.active, role);
-  const u32* flags = wave.registers.value(reg);
-  return wave.active & lanes_where(wave.width, [&](int lane) { return flags[lane] != 0; });
+  return wave.active & lanes_set(wave.width, wave.registers.value(reg));
 }
 
 void return_to_caller(Wave& wave) {
@@ -42,16 +41,32 @@ void run_next_block(Wave& wave) {
 void move_along_edge(Wave& wave, const Instr& instr, Mask lanes) {
   // If every launched lane takes this edge, a faster full copy can overwrite the unused lanes too.
   if (lanes == wave.launched && wave.width == kLanes) lanes = ~Mask{0};
-  for (std::size_t n = 0; n < instr.outs.size(); ++n)
-    copy_register(wave.registers, instr.outs[n], wave.registers, instr.ins[n + 1], lanes);
+  const Registers r = wave.registers;
+  const u32* source = instr.ins.data();
+  for (const u32 phi : instr.outs) {
+    ++source;
+    if (lanes != kAllLanes || r.undefined[*source] || r.wide[phi]) {
+      copy_register(r, phi, r, *source, lanes);
+      continue;
+    }
+    for (int lane = 0; lane < kLanes; lane += kRowLanes)
+      row_at(r.value(phi) + lane) = row_at(r.value(*source) + lane);
+    r.undefined[phi] = 0;
+  }
 }
 
-// Lanes whose condition is true branch to block `imm`. The others continue.
-// A second imm marks a branch that decides whether a loop which may poll goes on.
-void branch(Wave& wave, const Instr& instr) {
+// Whether the active lanes, which all take the branch, are the next to run.
+bool goes_straight(const Wave& wave, const Instr& branch) {
+  const auto& pending = wave.frame().pending;
+  return wave.parked.empty() && (pending.empty() || pending.back().block > branch.imm);
+}
+
+[[gnu::noinline]] void take_branch(Wave& wave, const Instr& instr) {
   const Mask lanes = lanes_true(wave, instr, instr.a, instr.imms.size() > 1 ? "retry" : "branch");
   if (!lanes) return;
   move_along_edge(wave, instr, lanes);
+  if (lanes == wave.active && goes_straight(wave, instr))
+    return void(wave.pc = &instr + instr.jump);
   auto& pending = wave.frame().pending;
   auto at = pending.end();
   while (at != pending.begin() && (at - 1)->block <= instr.imm) --at;
@@ -61,6 +76,20 @@ void branch(Wave& wave, const Instr& instr) {
     pending.insert(at, {u32(instr.imm), lanes});
   wave.active &= ~lanes;
   if (!wave.active) run_next_block(wave);
+}
+
+// Lanes whose condition is true branch to block `imm`. The others continue.
+// A second imm marks a branch that decides whether a loop which may poll goes on.
+void branch(Wave& wave, const Instr& instr) {
+  const Registers& r = wave.registers;
+  Mask lanes = wave.active;
+  if (instr.a != kTrue) {
+    if (r.undefined[instr.a] & lanes) return take_branch(wave, instr);
+    if (!(lanes &= lanes_set(wave.width, r.value(instr.a)))) return;
+  }
+  if (lanes != wave.active || instr.d != kZero || !goes_straight(wave, instr))
+    return take_branch(wave, instr);
+  wave.pc = &instr + instr.jump;
 }
 
 void ret(Wave& wave, const Instr& instr) {
@@ -211,6 +240,7 @@ void drain(Wave& wave, const Instr& instr) {
 
 // `imms` holds three flags: whether the fence has agent scope, acquires and releases.
 void fence(Wave& wave, const Instr& instr) {
+  if (!instr.imms[2] && !wave.run.synchronisation.has_releases()) return;
   wave.run.synchronisation.fence(wave.orders, wave.active, instr.imms[0], instr.imms[1],
                                  instr.imms[2]);
 }
@@ -229,6 +259,7 @@ void assume_not(Wave& wave, const Instr& instr) {
 }
 
 void hostcall(Wave& wave, const Instr& instr) {
+  wave.run.require_order();
   wave.run.launch.on_hostcall(wave.place(instr, 0));
   ++wave.run.progress;
 }
@@ -237,12 +268,15 @@ void thread_id(Wave& wave, const Instr& instr) {
   const Slot& ids = wave.thread_ids[instr.imm];
   if (!wave.parked.empty())
     return write_result<u32>(wave, instr, [&](u32* out) { std::copy_n(ids.lanes, kLanes, out); });
-  *wave.registers.value<Slot>(instr.d) = ids;
+  all_lanes(kLanes,
+            [&ids, out = wave.registers.value(instr.d)](int lane) { out[lane] = ids.lanes[lane]; });
   wave.registers.undefined[instr.d] = 0;
 }
 
 void block_id(Wave& wave, const Instr& instr) {
-  const auto fill = [&](u32* out) { std::fill_n(out, kLanes, wave.block.index[instr.imm]); };
+  const auto fill = [&](u32* out) {
+    all_lanes(kLanes, [=, id = wave.block.index[instr.imm]](int lane) { out[lane] = id; });
+  };
   if (!wave.parked.empty()) return write_result<u32>(wave, instr, fill);
   fill(wave.registers.value(instr.d));
   wave.registers.undefined[instr.d] = 0;
@@ -251,6 +285,7 @@ void block_id(Wave& wave, const Instr& instr) {
 // The clock does not measure time. It advances on each read, so that loops which wait on it end.
 void clock(Wave& wave, const Instr& instr) {
   constexpr u64 kStep = 1000;
+  wave.run.require_order();
   const u64 now = wave.run.clock += kStep;
   each_lane(wave.active, [&](int lane) { wave.registers.value<u64>(instr.d)[lane] = now; });
   wave.registers.undefined[instr.d] &= ~wave.active;

@@ -41,7 +41,7 @@ void gather(Wave& wave, const Instr& instr) {
   each_lane(wave.active, [&](int lane) {
     if (indices[lane] < u32(wave.width) && !has(wave.launched, int(indices[lane])))
       wave.registers.set_shadow(instr.d, lane, ~0u,
-                                wave.run.device.record({"lane", wave.place(instr, lane), {}, 0}));
+                                wave.run.origins.record({"lane", wave.place(instr, lane), {}, 0}));
   });
 }
 

@@ -7,6 +7,7 @@ namespace {
 // `imm` says whether the heap grows.
 void allocate(Wave& wave, const Instr& instr) {
   Run& run = wave.run;
+  run.require_order();
   wave.require_defined(instr, instr.a, wave.active & wave.exec, "size");
   each_lane(wave.active & wave.exec, [&](int lane) {
     const u64 size = wave.registers.value<u64>(instr.a)[lane];
@@ -62,7 +63,7 @@ void judge_free(Wave& wave, int lane, const Region& buffer, const Place& place) 
 void notify_of_free(const Wave& wave, Region& buffer, const Place& place) {
   const u64 offset = 0;
   const u32 size = u32(std::min<u64>(buffer.size, ~0u));
-  wave.run.launch.observer->access(
+  wave.run.observer->access(
       {buffer, &offset, lane_bit(0), size, place.site, false, true, false, false, false, false});
 }
 
@@ -79,12 +80,14 @@ void free_at(Wave& wave, int lane, u64 address, const Place& place) {
   if (!entry.buffer) return void(report_freed(wave, {"free", place}, address, 0));
   if (run.pass == Pass::kFilter) filter_free(wave, lane, *entry.buffer);
   judge_free(wave, lane, *entry.buffer, place);
-  if (run.launch.observer) notify_of_free(wave, *entry.buffer, place);
+  if (run.observer) notify_of_free(wave, *entry.buffer, place);
   run.launch.heap->free(run.device, entry, place);
+  run.forget_freed_buffers();
   ++run.progress;
 }
 
 void free(Wave& wave, const Instr& instr) {
+  wave.run.require_order();
   wave.require_defined(instr, instr.a, wave.active & wave.exec, "address");
   each_lane(wave.active & wave.exec, [&](int lane) {
     if (const u64 address = wave.registers.value<u64>(instr.a)[lane])

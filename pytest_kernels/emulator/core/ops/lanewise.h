@@ -23,22 +23,32 @@ template <u64 kBits = ~u64{0}> struct Spoils : Computes {
   template <class... T> u64 operator()(Shadowed<T>...) const { return kBits; }
 };
 
-// Calls `fill` on the destination if its inactive lanes may be overwritten. Otherwise fills a
-// temporary and copies the active lanes. Parked lanes may be in the middle of a block, so they keep
+// Where an instruction writes its result: in the destination if its inactive lanes may be
+// overwritten, and otherwise aside. Parked lanes may be in the middle of a block, so they keep
 // their part of a scratch register too.
-template <class R, class Fill> void write_result(Wave& wave, const Instr& instr, Fill fill) {
-  alignas(64) R aside[kLanes];
-  const bool is_direct = (instr.scratch && wave.parked.empty()) || wave.is_full();
-  fill(is_direct ? wave.registers.value<R>(instr.d) : aside);
-  if (!is_direct)
-    blend(wave.registers.value<Bits<R>>(instr.d), reinterpret_cast<Bits<R>*>(aside), wave.active);
+template <class R> [[gnu::always_inline]] inline R* result_of(Wave& wave, const Instr& instr) {
+  const bool is_direct = wave.is_full() || (instr.scratch && wave.parked.empty());
+  return is_direct ? wave.registers.value<R>(instr.d) : reinterpret_cast<R*>(wave.run.aside);
+}
+
+template <class R> [[gnu::noinline]] void take_result(Wave& wave, const Instr& instr) {
+  blend(wave.registers.value<R>(instr.d), reinterpret_cast<R*>(wave.run.aside), wave.active);
+}
+
+// Has `fill` write the result, and makes that defined in the active lanes.
+template <class R, class Fill>
+[[gnu::always_inline]] inline void write_result(Wave& wave, const Instr& instr, Fill fill) {
+  R* const out = result_of<R>(wave, instr);
+  const bool is_aside = out != wave.registers.value<R>(instr.d);
   wave.registers.undefined[instr.d] &= ~wave.active;
+  fill(out);
+  if (is_aside) take_result<Bits<R>>(wave, instr);
 }
 
 template <class R, class... A> struct Lanewise {
   // `f` must be safe on any bits: it also runs on inactive lanes.
   template <class F, class Rule = Spoils<>>
-  static void vector(Wave& wave, const Instr& instr, F f, Rule rule = {}) {
+  [[gnu::always_inline]] static void vector(Wave& wave, const Instr& instr, F f, Rule rule = {}) {
     run<true>(wave, instr, f, rule, std::index_sequence_for<A...>{});
   }
 
@@ -55,19 +65,30 @@ template <class R, class... A> struct Lanewise {
   }
 
  private:
+  // The usual case calls nothing, and so needs no stack frame.
   template <bool kVector, class F, class Rule, std::size_t... N>
-  static void run(Wave& wave, const Instr& instr, F f, Rule rule, std::index_sequence<N...>) {
-    const Slot* const values = wave.registers.values;
-    const Slot* const operands[] = {values + instr.a, values + instr.b, values + instr.c};
-    write_result<R>(wave, instr, [&](R* out) {
-      const auto compute = [=](int lane) {
-        out[lane] = R(f(reinterpret_cast<const A*>(operands[N])[lane]...));
-      };
-      if constexpr (kVector)
-        all_lanes(wave.width, compute);
-      else
-        each_lane(wave.active, compute);
-    });
+  [[gnu::always_inline]] static void run(Wave& wave, const Instr& instr, F f, Rule rule,
+                                         std::index_sequence<N...>) {
+    const Registers& r = wave.registers;
+    const u32 regs[] = {instr.a, instr.b, instr.c};
+    const Slot* const operands[] = {r.values + regs[N]...};
+    const Mask active = wave.active, undefined = (r.undefined[regs[N]] | ...) & active;
+    R* const out = result_of<R>(wave, instr);
+    const bool is_aside = out != r.value<R>(instr.d);
+    r.undefined[instr.d] &= ~active;
+    const auto compute = [=](int lane) {
+      out[lane] = R(f(reinterpret_cast<const A*>(operands[N])[lane]...));
+    };
+    if constexpr (kVector)
+      all_lanes(wave.width, compute);
+    else
+      each_lane(active, compute);
+    if (is_aside || undefined) finish(wave, instr, is_aside, rule);
+  }
+
+  template <class Rule>
+  [[gnu::noinline]] static void finish(Wave& wave, const Instr& instr, bool is_aside, Rule rule) {
+    if (is_aside) take_result<Bits<R>>(wave, instr);
     spread(wave, instr, rule);
   }
 

@@ -51,11 +51,31 @@ template <class T> T multiply_add(T a, T b, T c) {
     return std::fma(a, b, c);
 }
 
+template <class T, class V> [[gnu::always_inline]] inline V multiply_add_row(T a, V b, V c) {
+#if defined(__AVX512F__)
+  if constexpr (std::is_same_v<T, float>) return _mm512_fmadd_ps(_mm512_set1_ps(a), b, c);
+#elif defined(__AVX2__)
+  if constexpr (std::is_same_v<T, float>) return _mm256_fmadd_ps(_mm256_set1_ps(a), b, c);
+#endif
+  for (std::size_t n = 0; n < sizeof(V) / sizeof(T); ++n) c[n] = multiply_add<T>(a, b[n], c[n]);
+  return c;
+}
+
 template <class T> T flush_below(T x, [[maybe_unused]] T smallest) {
   if constexpr (std::is_same_v<T, float>)
     return bit_cast<float>(bit_cast<u32>(x) & ~(-u32(std::fabs(x) < smallest) >> 1));
   else
     return x;
+}
+
+// Sums are copied with these loops, because a memcpy would keep them out of CPU registers.
+template <int kRuns, int kRun, class F> [[gnu::always_inline]] inline void each_sum(F f) {
+#pragma GCC unroll 4
+  for (int at = 0; at < kRuns; ++at) {
+#pragma GCC ivdep
+#pragma GCC unroll 1
+    for (int j = 0; j < kRun; ++j) f(at, j);
+  }
 }
 
 // Interleaves kRuns runs to hide latency, since each FMA depends on the previous one in its run.
@@ -67,22 +87,13 @@ void accumulate(Wave& wave, const Instr& instr, const Layout& layout) {
   for (int k = 0; k < layout.depth; ++k) b[k] = r.value<T>(layout.b[k]) + layout.b_lanes[k];
   const i64* runs = layout.runs;
   const T smallest = layout.flushes ? std::numeric_limits<T>::min() : 0;
-  // The sums are copied with loops, because a memcpy would keep them out of CPU registers.
-  const auto each_sum = [](auto f) {
-#pragma GCC unroll 4
-    for (int at = 0; at < kRuns; ++at) {
-#pragma GCC ivdep
-#pragma GCC unroll 1
-      for (int j = 0; j < kRun; ++j) f(at, j);
-    }
-  };
   for (std::size_t n = 0; n < instr.outs.size(); ++n) {
     const T* c = r.value<T>(layout.c[n]);
     alignas(64) T aside[kLanes];
     T* out = wave.active == first_lanes(wave.width) ? r.value<T>(instr.outs[n]) : aside;
     for (int lane = 0; lane < wave.width; lane += kRuns * kRun, runs += 2 * kRuns) {
       T sums[kRuns][kRun];
-      each_sum([&](int at, int j) { sums[at][j] = c[lane + at * kRun + j]; });
+      each_sum<kRuns, kRun>([&](int at, int j) { sums[at][j] = c[lane + at * kRun + j]; });
       for (int term = 0; term < layout.terms; ++term) {
 #pragma GCC unroll 4
         for (int at = 0; at < kRuns; ++at) {
@@ -94,12 +105,62 @@ void accumulate(Wave& wave, const Instr& instr, const Layout& layout) {
             sums[at][j] = multiply_add(factor, columns[j], sums[at][j]);
         }
       }
-      each_sum(
+      each_sum<kRuns, kRun>(
           [&](int at, int j) { out[lane + at * kRun + j] = flush_below(sums[at][j], smallest); });
     }
     if (out == aside)
       blend(r.value<Bits<T>>(instr.outs[n]), reinterpret_cast<Bits<T>*>(aside), wave.active);
     r.undefined[instr.outs[n]] &= ~wave.active;
+  }
+}
+
+// Like `accumulate`, for a full wave with runs of 16. Four accumulators nearly always have the same
+// columns, and then share each read of B.
+template <class T> void accumulate_in_fours(Wave& wave, const Instr& instr, const Layout& layout) {
+  constexpr int kRun = 16, kEach = sizeof(Row) / sizeof(T), kParts = std::min(kRun / kEach, 2);
+  typedef T Sums __attribute__((vector_size(sizeof(Row)), aligned(1)));
+  const Registers r = wave.registers;
+  const int terms = layout.terms, width = wave.width, next = 2 * width / kRun;
+  const T *a[kMaxDepth], *b[kMaxDepth];
+  for (int n = 0; n < terms; ++n) {
+    a[n] = r.value<T>(layout.a[n]) + layout.a_lanes[n];
+    b[n] = r.value<T>(layout.b[n]) + layout.b_lanes[n];
+  }
+  const T smallest = layout.flushes ? std::numeric_limits<T>::min() : 0;
+  const auto each = [](auto f) {
+#pragma GCC unroll 8
+    for (int n = 0; n < 4 * kParts; ++n) f(n / kParts, n % kParts);
+  };
+  const auto at = [](const T* first, int part) {
+    return reinterpret_cast<Sums*>(const_cast<T*>(first)) + part;
+  };
+  for (std::size_t first = 0; first < instr.outs.size(); first += 4) {
+    const u32 *const c = layout.c + first, *const outs = &instr.outs[first];
+    for (int lane = 0; lane < width; lane += kParts * kEach) {
+      const i64* const run = layout.runs + first * next + lane / kRun * 2;
+      const i64 rows[] = {run[0], run[next], run[2 * next], run[3 * next]};
+      const i64 columns[] = {run[1], run[next + 1], run[2 * next + 1], run[3 * next + 1]};
+      Sums sums[4][kParts];
+      each([&](int n, int part) { sums[n][part] = *at(r.value<T>(c[n]) + lane, part); });
+      const auto add_terms = [&](auto column_of) {
+        for (int term = 0; term < terms; ++term)
+          each([&, factors = a[term], others = b[term] + lane % kRun](int n, int part) {
+            sums[n][part] =
+                multiply_add_row(factors[rows[n]], *at(others + column_of(n), part), sums[n][part]);
+          });
+      };
+      if (columns[0] == columns[1] && columns[0] == columns[2] && columns[0] == columns[3])
+        add_terms([&](int) { return columns[0]; });
+      else
+        add_terms([&](int n) { return columns[n]; });
+      each([&](int n, int part) {
+        Sums sum = sums[n][part];
+        if constexpr (std::is_same_v<T, float>)
+          sum = Sums(Row(sum) & ~(Row(Sums(Row(sum) & 0x7fffffff) < smallest) >> 1));
+        *at(r.value<T>(outs[n]) + lane, part) = sum;
+      });
+    }
+    for (int n = 0; n < 4; ++n) r.undefined[outs[n]] = 0;
   }
 }
 
@@ -156,7 +217,7 @@ template <class T> class Spread {
   Spread(Wave& wave, const Instr& instr, const Layout& layout)
       : r(wave.registers), layout(layout), inactive(first_lanes(wave.width) & ~wave.active) {
     if (inactive)
-      idle = wave.run.device.record({"lane", wave.place(instr, first_lane(wave.active)), {}, 0});
+      idle = wave.run.origins.record({"lane", wave.place(instr, first_lane(wave.active)), {}, 0});
     for (int n = 0; n < layout.terms; ++n) note(rows, layout.a[n], layout.a_lanes[n]);
     for (int k = 0; k < layout.depth; ++k) note(columns, layout.b[k], layout.b_lanes[k]);
     if (layout.is_sparse())
@@ -211,8 +272,8 @@ template <class T> void accumulate_in_order(Wave& wave, const Instr& instr, cons
     accumulate<T, 16, 2, true>(wave, instr, layout);
   else if (layout.run == 4)
     accumulate<T, 4, 4, false>(wave, instr, layout);
-  else if (wave.width == 64)
-    accumulate<T, 16, 4, false>(wave, instr, layout);
+  else if (wave.active == first_lanes(wave.width) && instr.outs.size() % 4 == 0)
+    accumulate_in_fours<T>(wave, instr, layout);
   else
     accumulate<T, 16, 2, false>(wave, instr, layout);
 }
@@ -252,7 +313,7 @@ void replicated(Wave& wave, const Instr& instr) {
     const u32 open = r.shadow_at(instr.a, lane) | r.shadow_at(instr.a, partner);
     const u32 differing = (values[lane] ^ values[partner]) & ~open;
     if (differing && !origin)
-      origin = wave.run.device.record({"wmma", wave.place(instr, lane), {}, 0});
+      origin = wave.run.origins.record({"wmma", wave.place(instr, lane), {}, 0});
     r.set_shadow(instr.d, lane, open | differing,
                  std::max({differing ? origin : 0, r.origin_at(instr.a, lane),
                            r.origin_at(instr.a, partner)}));

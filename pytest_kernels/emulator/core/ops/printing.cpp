@@ -104,6 +104,7 @@ class Message {
 
 // Prints the format at `a` with the arguments at `b`. Gives their number, or -1 with no format.
 void print(Wave& wave, const Instr& instr) {
+  wave.run.require_order();
   each_lane(wave.active, [&](int lane) {
     Message message(wave, instr, lane);
     u32& result = wave.registers.value(instr.d)[lane] = ~0u;
@@ -118,6 +119,7 @@ void print(Wave& wave, const Instr& instr) {
 
 // `ins` holds the assertion's text, its file, its line and its function.
 void print_assertion(Wave& wave, const Instr& instr) {
+  wave.run.require_order();
   const int lane = first_lane(wave.active);
   Message message(wave, instr, lane);
   message.add("%s:%u: %s: Assertion `%s` failed.\n");

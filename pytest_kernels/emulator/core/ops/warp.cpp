@@ -107,12 +107,12 @@ void shuffle(Wave& wave, const Parties& parties) {
   });
   const Mask absent = lanes_where(
       kWarpLanes, [&](int lane) { return ~(masks.value[lane] & present) >> source(lane) & 1; });
-  Device& device = wave.run.device;
+  Origins& origins = wave.run.origins;
   for (const Parked& party : parties) {
     u32 origin = 0;
     each_lane(absent & party.lanes, [&](int lane) {
-      if (!origin || device.origins[origin].place.thread != kAnyThread)
-        origin = device.record({"shuffle", wave.place(party, lane), {}, 0});
+      if (!origin || origins[origin].place.thread != kAnyThread)
+        origin = origins.record({"shuffle", wave.place(party, lane), {}, 0});
       result.spoil(lane, ~0u, origin);
     });
   }

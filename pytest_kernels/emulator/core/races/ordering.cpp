@@ -32,6 +32,7 @@ void Ordering::start(WaveOrder& wave, BlockOrder& block, u32 index) {
   wave.block = &block;
   wave.owner = block.id << kWaveBits | index;
   wave.epoch = wave.arrival = wave.partly_synced = 0;
+  if (lockstep && !has_releases() && !wave.groups.empty()) return;
   wave.groups.clear();
   wave.groups.emplace_back().lanes = lockstep ? kAllLanes : kWarp;
 }
@@ -174,6 +175,11 @@ void Ordering::sync(WaveOrder& wave, Mask from, Mask to) {
 
 void Ordering::barrier(BlockOrder& block) {
   const std::vector<WaveOrder*>& waves = block.waves;
+  if (!has_releases()) {
+    for (WaveOrder* wave : waves) lockstep ? void(wave->epoch = 0) : sync(*wave, kWarp, kWarp);
+    block.barrier = now(), block.shared = 0;
+    return;
+  }
   // A split barrier orders only what came before each wave's arrival.
   const bool is_split =
       std::any_of(waves.begin(), waves.end(), [](const WaveOrder* wave) { return wave->arrival; });

@@ -101,6 +101,7 @@ class Ordering {
   Epoch shared_epoch(BlockOrder& block) {
     return block.shared ? block.shared : block.shared = open(whole(block.id));
   }
+  bool has_releases() const { return nodes.size() > 1; }
   u32 block_of(Epoch epoch) const { return owners[epoch] >> kWaveBits; }
   bool is_own(const WaveOrder& wave, Epoch epoch) const {
     return epoch != kManyBlocks && owners[epoch] == wave.owner;

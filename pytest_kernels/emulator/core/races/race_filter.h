@@ -3,17 +3,35 @@
 #pragma once
 
 #include <algorithm>
-#include <functional>
 #include <unordered_map>
 
-#include "memory/memory.h"
+#include "memory/group.h"
 #include "races/lane_spans.h"
 #include "races/ordering.h"
+#include "rows.h"
 
 namespace pk {
 
 // A flag for each cell, keyed by the region's base address. All blocks share an LDS array's flags.
 using Suspects = std::unordered_map<u64, Plane<u8>>;
+
+// Postpones recording an LDS read, and returns whether it could. Usually no write occurs before the
+// next barrier, and the read can then be dropped.
+[[gnu::always_inline]] inline bool defer_read(Ordering& ordering, WaveOrder& wave,
+                                              const Group<u32>& group, u32 size) {
+  constexpr std::size_t kMostDeferred = 512;
+  Stamps& stamps = group.region->stamps;
+  const Epoch barrier = wave.block->barrier;
+  // A deferred read does not record what a `__syncwarp` of only some lanes has ordered.
+  if (stamps.last_write >= barrier || wave.partly_synced > barrier) return false;
+  if (stamps.drops_reads) return stamps.last_deferred = ordering.epoch(wave), true;
+  if (stamps.last_deferred < barrier) stamps.deferred.clear();
+  if (stamps.deferred.size() == kMostDeferred) return false;
+  stamps.last_deferred = ordering.epoch(wave);
+  stamps.deferred.emplace_back(stamps.last_deferred, wave.groups[0].synced, size, group.align,
+                               group.lanes, group.adjacent, group.offsets);
+  return true;
+}
 
 // A cell's stamp is an epoch. Without lockstep, it also has a span that holds the accesses' lanes.
 template <bool kLockstep> class RaceFilter {
@@ -32,14 +50,11 @@ template <bool kLockstep> class RaceFilter {
         reads(ensure(region.stamps.read)),
         atomics{region.stamps.atomic.epochs.get(), region.stamps.atomic.spans.get()} {}
 
-  template <class A> void read(const A* offsets, Mask lanes, u32 size, u32 align) {
-    if constexpr (std::is_same_v<A, u32>) {
-      // A deferred read does not record what a `__syncwarp` of only some lanes has ordered.
-      if (region.stamps.last_write < ordered_below &&
-          (kLockstep || wave.partly_synced <= ordered_below))
-        return defer(offsets, lanes, size, align);
-    }
-    if (!kLockstep && !region.stamps.deferred.empty()) stamp_deferred();
+  // In these two, `rows` is `Group::adjacent`.
+  template <class A> void read(const A* offsets, Mask lanes, Mask rows, u32 size, u32 align) {
+    if (!region.stamps.deferred.empty()) stamp_deferred();
+    region.stamps.last_read = std::max(region.stamps.last_read, mine);
+    if (kLockstep && !(lanes &= ~stamp_rows(reads, offsets, rows, size, align))) return;
     if (!kLockstep && !(lanes = stamp_adjacent(reads, offsets, lanes, size))) return;
     each_cell(offsets, lanes, size, align, [&](u64 cell, int lane) {
       check(writes, cell, lane);
@@ -48,16 +63,32 @@ template <bool kLockstep> class RaceFilter {
     });
   }
 
-  template <class A> void write(const A* offsets, Mask lanes, u32 size, u32 align) {
+  template <class A> void write(const A* offsets, Mask lanes, Mask rows, u32 size, u32 align) {
     start_write();
-    if (!kLockstep && !(lanes = stamp_adjacent(writes, offsets, lanes, size))) return;
+    region.stamps.last_store = std::max(region.stamps.last_store, mine);
+    are_lanes_apart = kLockstep;
+    if (kLockstep && !(lanes &= ~stamp_rows(writes, offsets, rows, size, align))) return;
+    if (kLockstep) {
+      const Epoch* const read = region.stamps.last_read < ordered_below ? nullptr : reads.epochs;
+      // The captures keep this loop's state in the CPU's registers.
+      return each_cell(offsets, lanes, size, align,
+                       [this, read, written = writes.epochs, updated = atomics.epochs, own = mine,
+                        below = ordered_below](u64 cell, int lane) {
+                         if (__builtin_expect(written[cell] >= below, 0))
+                           are_lanes_apart = false, check(writes, cell, lane);
+                         if (read && read[cell] >= below && read[cell] != own)
+                           check(reads, cell, lane);
+                         if (updated) check(atomics, cell, lane);
+                         written[cell] = own;
+                       });
+    }
+    if (!(lanes = stamp_adjacent(writes, offsets, lanes, size)))
+      return void(are_lanes_apart = true);
     each_cell(offsets, lanes, size, align, [&](u64 cell, int lane) {
       check(writes, cell, lane);
       check(reads, cell, lane);
       if (atomics.epochs) check(atomics, cell, lane);
-      if (kLockstep) writes.epochs[cell] = mine;
     });
-    if (kLockstep) return;
     // The lanes of one store are compared elsewhere, so they must not see each other's stamps.
     each_cell(offsets, lanes, size, align, [stamps = writes, own = mine](u64 cell, int lane) {
       const bool is_first = std::exchange(stamps.epochs[cell], own) != own;
@@ -68,6 +99,18 @@ template <bool kLockstep> class RaceFilter {
   template <class A> void atomic(const A* offsets, Mask lanes, u32 size, u32 align) {
     start_write();
     atomics = ensure(region.stamps.atomic);
+    if (kLockstep && region.stamps.last_read < ordered_below &&
+        region.stamps.last_store < ordered_below) {
+      // Only atomics have come before, and a cell that the block's waves share stays so.
+      return each_cell(
+          offsets, lanes, size, align,
+          [this, epochs = atomics.epochs, own = mine, shared = wave.block->shared](u64 cell,
+                                                                                   int lane) {
+            const Epoch stamp = epochs[cell];
+            if ((stamp != own) & ((stamp != shared) | !shared) & (stamp != kManyBlocks))
+              merge(atomics, cell, lane);
+          });
+    }
     each_cell(offsets, lanes, size, align, [&](u64 cell, int lane) {
       check(writes, cell, lane);
       check(reads, cell, lane);
@@ -82,13 +125,11 @@ template <bool kLockstep> class RaceFilter {
 
   // Flags the addresses that several lanes write, which is how lanes lose an update.
   template <class A> void suspect_shared(const A* offsets, Mask lanes, u32 size, u32 align) {
-    A sorted[kLanes], *end = sorted;
-    each_lane_unrolled(lanes, [&](int lane) { *end++ = offsets[lane]; });
-    if (std::adjacent_find(sorted, end, std::greater_equal<A>{}) == end) return;
-    std::sort(sorted, end);
-    for (A* at = sorted; (at = std::adjacent_find(at, end)) != end; ++at)
-      suspect(at, lane_bit(0), size, align);
+    each_shared_offset(offsets, lanes, [&](const A* at) { suspect(at, lane_bit(0), size, align); });
   }
+
+  // Set by `write` if no two of its lanes can share a byte.
+  bool are_lanes_apart = false;
 
  private:
   struct Cells {
@@ -114,6 +155,40 @@ template <bool kLockstep> class RaceFilter {
       for (u64 cell = offsets[lane] >> by; cell <= (offsets[lane] + size - 1) >> by; ++cell)
         f(cell, lane);
     });
+  }
+
+  // Calls f with the first of each row of cells that an adjacent row of lanes accesses.
+  template <class F> [[gnu::always_inline]] void each_cell_row(u64 offset, u32 size, F f) const {
+    for (u64 cell = offset >> shift, end = cell + (size >> shift) * kRowLanes; cell < end;
+         cell += kRowLanes)
+      f(cell);
+  }
+
+  bool has_whole_cells(u32 size, u32 align) const { return std::min(size, align) >> shift; }
+
+  // Stamps the rows that plainly follow their cells' accesses, and returns their lanes.
+  template <class A>
+  Mask stamp_rows(Cells& into, const A* offsets, Mask rows, u32 size, u32 align) {
+    if (!rows || atomics.epochs || !has_whole_cells(size, align)) return 0;
+    const Epoch *const written = writes.epochs, *const read = reads.epochs;
+    const Epoch own = mine, below = ordered_below;
+    Epoch* const stamped = into.epochs;
+    // A plane that nothing has stamped is left alone, so that it needs no memory.
+    const bool has_writes = region.stamps.last_write >= below,
+               has_reads = region.stamps.last_read >= below;
+    Row repeats{};
+    each_row(rows, [&](int lane) {
+      Row latest{};
+      const auto add = [&](Row stamps) { latest = greater_of(latest, stamps == own ? 0 : stamps); };
+      each_cell_row(offsets[lane], size, [&](u64 cell) {
+        if (has_writes) add(row_at(written + cell)), repeats |= Row(row_at(written + cell) == own);
+        if (has_reads) add(row_at(read + cell));
+      });
+      if (any(Row(latest >= below))) return void(rows &= ~(kRow << lane));
+      each_cell_row(offsets[lane], size, [=](u64 cell) { row_at(stamped + cell) = Row{} + own; });
+    });
+    are_lanes_apart &= !any(repeats);
+    return rows;
   }
 
   // Most often adjacent lanes access adjacent cells, which can then be checked all at once. This
@@ -156,22 +231,22 @@ template <bool kLockstep> class RaceFilter {
     return others;
   }
 
-  // Postpones recording an LDS read. Usually no write occurs before the next barrier, and the read
-  // can then be dropped.
-  void defer(const u32* offsets, Mask lanes, u32 size, u32 align) {
-    constexpr std::size_t kMostDeferred = 512;
-    auto& deferred = region.stamps.deferred;
-    const bool is_stale = !deferred.empty() && deferred.back().epoch < ordered_below;
-    if (is_stale || deferred.size() == kMostDeferred) stamp_deferred();
-    deferred.emplace_back(mine, kLockstep ? 0 : wave.groups[0].synced, size, align, lanes, offsets);
-  }
-
   void stamp_deferred() {
     auto& deferred = region.stamps.deferred;
     if (deferred.back().epoch >= ordered_below) {
       const Epoch below = ordered_below, shared = ordering.shared_epoch(*wave.block);
-      for (const Stamps::Read& read : deferred)
-        each_cell(read.offsets, read.lanes, read.size, read.align,
+      region.stamps.last_read = std::max(region.stamps.last_read, deferred.back().epoch);
+      for (const Stamps::Read& read : deferred) {
+        const Mask rows = kLockstep && has_whole_cells(read.size, read.align) ? read.adjacent : 0;
+        each_row(rows, [&](int lane) {
+          each_cell_row(read.offsets[lane], read.size,
+                        [=, own = read.epoch, epochs = reads.epochs](u64 cell) {
+                          const Row last = row_at(epochs + cell);
+                          row_at(epochs + cell) =
+                              (last < below) | (last == own) ? Row{} + own : Row{} + shared;
+                        });
+        });
+        each_cell(read.offsets, read.lanes & ~rows, read.size, read.align,
                   [&, below, shared, own = read.epoch, stamps = reads](u64 cell, int lane) {
                     const Epoch last = stamps.epochs[cell] == own ? 0 : stamps.epochs[cell];
                     if (kLockstep) return void(stamps.epochs[cell] = last < below ? own : shared);
@@ -182,6 +257,7 @@ template <bool kLockstep> class RaceFilter {
                     span = before < std::max(below, read.synced) ? span_of(lane)
                                                                  : kWiderSpans[span][lane];
                   });
+      }
     }
     deferred.clear();
   }

@@ -28,6 +28,10 @@ class Synchronisation {
   }
 
   Ordering& operator[](Order order) { return orderings[order]; }
+  const Ordering& operator[](Order order) const { return orderings[order]; }
+
+  // Until some thread has released, there is nothing to acquire. The weakest order has the most.
+  bool has_releases() const { return orderings[count - 1].has_releases(); }
 
   void start(BlockOrders& block, u32 id) {
     for (int n = 0; n < count; ++n) orderings[n].start(block[n], id);
@@ -81,13 +85,13 @@ class Synchronisation {
     for (int n = 0; n < count; ++n)
       orderings[n].publish(wave[n], lane, publications(n, wave, is_lds), address, replace);
   }
+  Publications& publications(int order, WaveOrders& wave, bool is_lds) {
+    return is_lds ? wave[order].block->lds : orderings[order].global;
+  }
 
  private:
   void release_from(Order first, WaveOrders& wave, Mask lanes, bool agent) {
     for (int n = first; n < count; ++n) orderings[n].fence(wave[n], lanes, agent, false, true);
-  }
-  Publications& publications(int order, WaveOrders& wave, bool is_lds) {
-    return is_lds ? wave[order].block->lds : orderings[order].global;
   }
 
   const int count;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cfenv>
 
+#include "schedule/parallel.h"
 #include "schedule/run.h"
 #include "schedule/trial.h"
 
@@ -24,12 +25,12 @@ class LaunchScope {
 
   void roll_back() {
     for (const auto& buffer : device.touched) buffer->roll_back();
-    device.truncate_origins(origins);
+    device.origins.truncate(origins);
   }
 
  private:
   Device& device;
-  std::size_t origins;
+  u32 origins;
   std::fenv_t environment;
 };
 
@@ -69,10 +70,13 @@ std::optional<Finding> inquire(LaunchScope& scope, Device& device, const Program
 
 std::optional<Finding> run_schedules(LaunchScope& scope, Device& device, const Program& program,
                                      const Launch& launch) {
+  std::optional<Finding> finding;
+  if (run_in_parallel(device, program, launch, finding)) return finding;
+
   Verdicts verdicts;
   Inquiry in_order(verdicts);
   in_order.most_ticks = launch.most_ticks;
-  std::optional<Finding> finding = inquire(scope, device, program, launch, in_order);
+  finding = inquire(scope, device, program, launch, in_order);
   if (finding || in_order.timed_out || !in_order.depends_on_schedule) return finding;
 
   // A wave that runs late acquires more releases than it waited for, which can hide a race. A
@@ -96,6 +100,12 @@ std::optional<Finding> run_schedules(LaunchScope& scope, Device& device, const P
 }
 
 }  // namespace
+
+void Launch::start_pass(Device& device, bool is_first) const {
+  on_pass();
+  heap->undo(device);
+  if (observer) observer->start_pass(trial == Trial::kReal && is_first);
+}
 
 std::optional<Finding> execute(Device& device, const Program& program, const Launch& launch) {
   return execute(device, program, launch, nullptr);

@@ -18,6 +18,16 @@ struct BufferAccess {
   bool is_fenced;  // the wave has passed a release fence
 };
 
+// Sees the accesses that one CPU thread makes in a parallel pass.
+class WorkerObserver {
+ public:
+  virtual ~WorkerObserver() = default;
+  // Returns false if it must see the launch's accesses in order.
+  virtual bool access(const BufferAccess& access) = 0;
+  // Gives what it has seen to the observer that made it, once the pass has succeeded.
+  virtual void finish() = 0;
+};
+
 class Observer {
  public:
   virtual ~Observer() = default;
@@ -28,6 +38,7 @@ class Observer {
   virtual void access(const BufferAccess& access) = 0;
   // Called when every wave waits. Returns whether memory has changed, so that they may go on.
   virtual bool resume() = 0;
+  virtual std::unique_ptr<WorkerObserver> for_worker() = 0;
 };
 
 }  // namespace pk

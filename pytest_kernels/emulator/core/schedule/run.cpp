@@ -30,26 +30,30 @@ bool awaits(const Block& block) {
 
 }  // namespace
 
-Run::Run(Device& device, const Program& program, const Launch& launch, Inquiry& inquiry, Pass pass)
+Run::Run(Device& device, const Program& program, const Launch& launch, Inquiry& inquiry, Pass pass,
+         Worker* worker)
     : device(device),
       program(program),
       launch(launch),
       inquiry(inquiry),
       pass(pass),
-      counters(pass == Pass::kFilter && inquiry.schedule == Schedule::kInOrder ? launch.counters
-                                                                               : nullptr),
+      worker(worker),
+      counters(pass != Pass::kFilter || inquiry.schedule != Schedule::kInOrder || !launch.counters
+                   ? nullptr
+               : worker ? &*worker->counters
+                        : launch.counters),
+      observer(launch.observer),
+      origins(worker ? worker->origins : device.origins),
+      is_plain(pass == Pass::kFilter || (pass == Pass::kFollow && inquiry.racy_reads.empty())),
       synchronisation(pass == Pass::kJudge, program.lockstep),
       on_conflict([this](const Conflict& conflict) { record(conflict); }),
+      end_block(launch.blocks()),
       started(cpu_seconds()),
       signals_checked(started) {}
 
 std::optional<Finding> Run::go() {
-  launch.on_pass();
-  launch.heap->undo(device);
+  launch.start_pass(device, pass == Pass::kFilter && inquiry.schedule == Schedule::kInOrder);
   if (counters) counters->restart(program);
-  if (launch.observer)
-    launch.observer->start_pass(launch.trial == Trial::kReal && pass == Pass::kFilter &&
-                                inquiry.schedule == Schedule::kInOrder);
   try {
     schedule();
   } catch (const Stop&) {
@@ -61,11 +65,33 @@ std::optional<Finding> Run::go() {
   return finding;
 }
 
+void Run::run_alone(u32 block) {
+  next_block = block, end_block = block + 1;
+  ticks_before_block = ticks;
+  schedule();
+  check_block_is_simple();
+}
+
+// A block that runs this long may be waiting for another, in a way that no claim shows.
+void Run::check_block_is_simple() const {
+  constexpr u64 kMostTicks = 1 << 22;
+  if (ticks - ticks_before_block > kMostTicks || !inquiry.suspects.empty() ||
+      synchronisation[kStrict].depends_on_schedule)
+    require_order();
+}
+
+Region* Run::search(u64 address) {
+  if (!worker) return device.find(address);
+  Region* const buffer = worker->team.find(address);
+  if (buffer && buffer->unchecked) require_order();
+  return buffer;
+}
+
 void Run::schedule() {
-  for (int idle_rounds = 0; next_block < launch.blocks() || !resident.empty();) {
+  for (int idle_rounds = 0; next_block < end_block || !resident.empty();) {
     const u64 before = progress;
     const u32 room = launch.resident_blocks - u32(resident.size());
-    for (u32 n = std::min({blocks_to_start(idle_rounds), room, launch.blocks() - next_block}); n--;)
+    for (u32 n = std::min({blocks_to_start(idle_rounds), room, end_block - next_block}); n--;)
       start_block();
     if (inquiry.schedule == Schedule::kInterleaved)
       interleave();
@@ -75,6 +101,7 @@ void Run::schedule() {
 
     idle_rounds = progress == before ? idle_rounds + 1 : 0;
     if (!idle_rounds || !is_deadlocked(idle_rounds == 1)) continue;
+    require_order();
     if (!launch.observer || !launch.observer->resume()) report_hang();
     idle_rounds = 0;
     ++progress;
@@ -231,8 +258,10 @@ void Run::report_hang() {
 void Run::check_time(const Place& place) {
   constexpr double kSignalInterval = 0.02, kSampleSeconds = 0.25;
   const double now = cpu_seconds();
-  const i64 finished = next_block - i64(resident.size());
-  if (now - signals_checked > kSignalInterval) {
+  if (worker && worker->team.halted() != Halt::kNone) throw Halted{};
+  if (worker) check_block_is_simple();
+  const i64 finished = worker ? worker->team.finished.load() : next_block - i64(resident.size());
+  if (now - signals_checked > kSignalInterval && !(worker && worker->member)) {
     signals_checked = now;
     launch.on_progress(u32(finished));
   }
@@ -242,8 +271,9 @@ void Run::check_time(const Place& place) {
   // Only the first pass has a time limit, because a replay ends where that pass did.
   if (pass != Pass::kFilter || (needed < launch.timeout && ticks < inquiry.most_ticks)) return;
   inquiry.timed_out = stopped = true;
-  if (inquiry.schedule == Schedule::kInOrder)
-    report({"not-emulated", "timeout", {{"runs", place}}, {}, finished});
+  const Finding timeout{"not-emulated", "timeout", {{"runs", place}}, {}, finished};
+  if (worker) worker->timeout = timeout, worker->team.stop(Halt::kTimeout);
+  if (inquiry.schedule == Schedule::kInOrder) report(timeout);
   throw Stop{};
 }
 
@@ -258,6 +288,7 @@ bool Run::is_waived(const Finding& candidate) {
 }
 
 void Run::report(const Finding& candidate) {
+  require_order();
   if (is_waived(candidate)) return;
   if (!finding) finding = candidate;
   throw Stop{};
@@ -271,7 +302,7 @@ void Run::report_undefined(u32 origin, const Event& use) {
     return inquiry.verdicts.note_use(conflict, use.role);
   }
   Finding undefined{"uninitialized", "use", {use}};
-  device.trace(origin, undefined);
+  origins.trace(origin, undefined);
   report(undefined);
 }
 

@@ -6,6 +6,7 @@
 #include "races/race_filter.h"
 #include "schedule/launch.h"
 #include "schedule/wave.h"
+#include "schedule/worker.h"
 
 namespace pk {
 
@@ -40,8 +41,25 @@ struct Inquiry {
 
 class Run {
  public:
-  Run(Device& device, const Program& program, const Launch& launch, Inquiry& inquiry, Pass pass);
+  Run(Device& device, const Program& program, const Launch& launch, Inquiry& inquiry, Pass pass,
+      Worker* worker = nullptr);
   std::optional<Finding> go();
+  // A worker calls this for each of its blocks, in place of `go`.
+  void run_alone(u32 block);
+  // Ends a parallel pass, because what comes next needs the blocks to run in order.
+  void require_order() const {
+    if (worker) worker->team.stop(Halt::kNeedsOrder);
+  }
+
+  // The buffer that holds `address`, or that it strayed from, or else null.
+  Region* find_buffer(u64 address) {
+    Region*& last = last_found_near(address);
+    return last && address - last->base < last->size ? last : last = search(address);
+  }
+  Region*& last_found_near(u64 address) {
+    return last_found[(address >> AddressSpace::kZoneShift) % last_found.size()];
+  }
+  void forget_freed_buffers() { last_found.fill(nullptr); }
 
   // Returns only if the finding is waived.
   void report(const Finding& finding);
@@ -59,7 +77,12 @@ class Run {
   const Launch& launch;
   Inquiry& inquiry;
   const Pass pass;
+  Worker* const worker;      // null unless the pass is parallel
   Counters* const counters;  // null in every replay
+  Observer* const observer;
+  Origins& origins;
+  // Whether the pass neither judges accesses nor follows racy reads.
+  const bool is_plain;
   Synchronisation synchronisation;
   Histories histories;
   const RaceJudge::Found on_conflict;
@@ -68,10 +91,12 @@ class Run {
   u64 progress = 0;  // grows whenever anything happens that a spinning wave could wait for
   u64 clock = 0;
   bool has_copies = false;  // whether any `cp.async` has run
+  Slot aside[2];            // holds a result until its active lanes are copied
 
  private:
   struct Stop {};
 
+  Region* search(u64 address);
   void schedule();
   u32 blocks_to_start(bool is_idle);
   void start_block();
@@ -82,17 +107,19 @@ class Run {
   void release_barrier(Block& block);
   bool is_deadlocked(bool restart);
   void report_hang();
+  void check_block_is_simple() const;
   void check_time(const Place& place);
   bool is_waived(const Finding& finding);
   void record(const Conflict& conflict);
 
   std::vector<std::unique_ptr<Block>> resident, spare;
-  u32 next_block = 0, rounds_since_start = 0;
+  std::array<Region*, 128> last_found{};
+  u32 next_block = 0, end_block, rounds_since_start = 0;
   bool signalled = false;
   std::optional<Finding> finding;
   bool stopped = false;
   std::size_t racy_reads_seen = 0;
-  u64 ticks = 0;
+  u64 ticks = 0, ticks_before_block = 0;
   double started, signals_checked;
 };
 

@@ -1,5 +1,6 @@
 #include "schedule/trial.h"
 
+#include "schedule/parallel.h"
 #include "schedule/run.h"
 
 namespace pk {
@@ -15,12 +16,12 @@ class HiddenBuffers {
   Device& device;
 };
 
-void collect_marks(Device& device, const std::shared_ptr<Region>& buffer, std::size_t first) {
+void collect_marks(Device& device, const std::shared_ptr<Region>& buffer, u32 first) {
   if (!buffer->origins) return;
   for (u64 at = 0; at < buffer->size; ++at) {
     if (buffer->state_at(at) != kUndefined) continue;
     const u32 store = buffer->origins[at];
-    if (store >= first && device.is_noted(device.origins[store].parent))
+    if (store >= first && device.origins.is_noted(device.origins[store].parent))
       device.marks.push_back({buffer, at, store});
   }
 }
@@ -28,7 +29,7 @@ void collect_marks(Device& device, const std::shared_ptr<Region>& buffer, std::s
 }  // namespace
 
 std::optional<Finding> try_out(Device& device, const Program& program, const Launch& launch) {
-  const std::size_t origins = device.origins.size();
+  const u32 origins = device.origins.size();
   device.marks.clear();
   std::optional<HiddenBuffers> hidden;
   if (launch.trial == Trial::kScreen) hidden.emplace(device);
@@ -36,12 +37,14 @@ std::optional<Finding> try_out(Device& device, const Program& program, const Lau
   Verdicts verdicts;
   Inquiry inquiry(verdicts);
   inquiry.most_ticks = launch.most_ticks;
-  const std::optional<Finding> finding = Run(device, program, launch, inquiry, Pass::kFilter).go();
+  std::optional<Finding> finding;
+  if (!run_in_parallel(device, program, launch, finding))
+    finding = Run(device, program, launch, inquiry, Pass::kFilter).go();
   for (const auto& buffer : device.touched) {
     if (launch.trial == Trial::kChecked) collect_marks(device, buffer, origins);
     buffer->roll_back();
   }
-  if (device.marks.empty()) device.truncate_origins(origins);
+  if (device.marks.empty()) device.origins.truncate(origins);
   return finding;
 }
 

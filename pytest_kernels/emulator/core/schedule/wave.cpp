@@ -31,6 +31,7 @@ void set_lane(const Registers& registers, u32 reg, int lane, u64 value) {
 void set_undefined(const Registers& registers, u32 reg, u64 bits) {
   registers.undefined[reg] = ~Mask{0};
   std::fill_n(registers.origin(reg), kLanes, 0);
+  std::fill_n(registers.value(reg), kLanes << registers.wide[reg], 0);
   if (registers.wide[reg])
     std::fill_n(registers.shadow<u64>(reg), kLanes, bits);
   else
@@ -52,12 +53,9 @@ void copy_register(const Registers& to, u32 d, const Registers& from, u32 s, Mas
 }
 
 Frame::Frame(Wave& wave, const Function& function)
-    : function(function),
-      storage((3 * function.wide.size() + 1) * sizeof(Slot)),
-      undefined(function.wide.size()) {
+    : function(function), storage(3 * function.wide.size()), undefined(function.wide.size()) {
   const std::size_t slots = function.wide.size();
-  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(storage.get());
-  Slot* values = reinterpret_cast<Slot*>(storage.get() + -address % alignof(Slot));
+  Slot* const values = storage.get();
   registers = {values, values + slots, values + 2 * slots, undefined.data(), function.wide.data()};
   for (const Constant& constant : function.constants) fill(wave, constant);
 }
@@ -117,7 +115,7 @@ void Wave::start() {
   }
   live = launched;
   since_write = 0, overruns = 0;
-  if (run.program.sets_exec) stack[0]->forget();
+  if (run.program.sets_exec) stack[0]->forget(), stack[0]->stamps.was_read = false;
   run.synchronisation.start(orders, block.orders, index);
   status = kReady;
   absent = 0;
@@ -142,7 +140,7 @@ Frame& Wave::enter(u32 function, Mask lanes) {
   frame.pending.clear();
   frame.serial = ++calls;
   frame.entered = active = lanes;
-  for (Region* slot : frame.stack_slots) slot->forget();
+  for (Region* slot : frame.stack_slots) slot->forget(), slot->stamps.was_read = false;
   for (u32 reg : frame.function.read_across) set_undefined(frame.registers, reg, ~u64{0});
   registers = frame.registers;
   pc = frame.function.code.data();
@@ -193,6 +191,8 @@ Block::Block(Run& run) : named(run.program.lockstep ? 0 : kNamedBarriers) {
     lds.push_back(std::make_unique<Region>(Space::kLds, label,
                                            run.program.sets_exec ? 0 : local_base(label + 1),
                                            run.launch.lds_sizes[label]));
+  for (const auto& array : lds)
+    array->stamps.drops_reads = run.worker && !run.worker->team.records_reads(*array);
   for (u32 wave = 0; wave * run.launch.wave_size < run.launch.threads(); ++wave)
     waves.push_back(std::make_unique<Wave>(run, *this, wave));
   for (const auto& wave : waves)
@@ -213,7 +213,7 @@ void Block::start(Run& run, u32 id) {
   barriers = 0;
   async.clear();
   if (!histories.empty()) histories = {};
-  for (const auto& array : lds) array->forget();
+  for (const auto& array : lds) array->forget(), array->stamps.was_read = false;
   if (const i64 reserved = run.program.reserved_lds; reserved >= 0)
     lds[reserved]->define(0, lds[reserved]->size);
   for (NamedBarrier& barrier : named)

@@ -81,7 +81,7 @@ struct Frame {
  private:
   void fill(Wave& wave, const Constant& constant);
 
-  Plane<u8> storage;
+  Plane<Slot> storage;
   std::vector<Mask> undefined;
 };
 

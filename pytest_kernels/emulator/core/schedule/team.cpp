@@ -1,0 +1,78 @@
+#include "schedule/team.h"
+
+#include <algorithm>
+
+namespace pk {
+
+Team::Blocks Team::take(u32 member, u32 count) {
+  const std::lock_guard lock(mutex);
+  // The last ranges are short, so that the members end together.
+  const u32 left = halted() == Halt::kNone ? launch.blocks() - next_block : 0;
+  count = std::min({count, left, left / u32(2 * running.size()) + 1});
+  running[member] = count ? next_block : kIdle;
+  next_block += count;
+  changed.notify_all();
+  return {next_block - count, next_block};
+}
+
+template <class F> void Team::await(u32 member, F is_over) {
+  constexpr std::chrono::milliseconds kProgressInterval{20};
+  const auto can_go_on = [&] { return is_over() || halted() != Halt::kNone; };
+  for (std::unique_lock lock(mutex); !changed.wait_for(lock, kProgressInterval, can_go_on);) {
+    lock.unlock();
+    if (!member) launch.on_progress(finished);
+    lock.lock();
+  }
+  if (halted() != Halt::kNone) throw Halted{};
+}
+
+void Team::await_turn(u32 member) {
+  await(member,
+        [&] { return *std::min_element(running.begin(), running.end()) == running[member]; });
+}
+
+// An idle member's turn comes when all are idle.
+void Team::await_others() { await_turn(0); }
+
+void Team::halt(Halt why) {
+  const std::lock_guard lock(mutex);
+  reason = std::max(halted(), why);
+  changed.notify_all();
+}
+
+Region* Team::find(u64 address) {
+  const std::lock_guard lock(mutex);
+  return device.find(address);
+}
+
+void Team::use(Region& region, Sharing::Use wanted, u32 cell_shift) {
+  std::unique_lock lock(mutex);
+  Sharing& sharing = region.sharing;
+  const Sharing::Use use = sharing.use;
+  if (wanted == Sharing::kRead && (use == Sharing::kClaimed || records.are_needed(region)))
+    wanted = Sharing::kClaimed;
+  if (use == wanted) return;
+  if (use == Sharing::kUnused) {
+    if (wanted == Sharing::kClaimed)
+      sharing.claims = Plane<u64>((region.size >> cell_shift) / 32 + 1);
+    return sharing.use.store(wanted, std::memory_order_release);
+  }
+  lock.unlock();
+  if (use == Sharing::kRead && wanted == Sharing::kClaimed) restart_for(region);
+  stop(Halt::kNeedsOrder);
+}
+
+bool Team::records_reads(const Region& region) {
+  const std::lock_guard lock(mutex);
+  return records.are_needed(region);
+}
+
+void Team::restart_for(const Region& region) {
+  {
+    const std::lock_guard lock(mutex);
+    records.regions.insert({region.space, region.label});
+  }
+  stop(Halt::kRestart);
+}
+
+}  // namespace pk

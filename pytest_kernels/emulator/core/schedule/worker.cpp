@@ -1,0 +1,71 @@
+#include "schedule/worker.h"
+
+#include <chrono>
+
+#include "schedule/run.h"
+
+namespace pk {
+
+Worker::Worker(Team& team, u32 member, const Program& program, bool is_alone)
+    : team(team),
+      member(member),
+      claims(program.global_shift, is_alone),
+      program(program),
+      is_alone(is_alone) {
+  if (const Counters* const all = team.launch.counters) counters.emplace(*all).restart(program);
+  if (team.launch.observer) observer = team.launch.observer->for_worker();
+}
+
+void Worker::work(const std::function<void()>& before_blocks) {
+  // Ranges grow until they last long enough to make the team's lock cheap.
+  constexpr std::chrono::microseconds kShortRange{250};
+  Verdicts verdicts;
+  Inquiry inquiry(verdicts);
+  Run run(team.device, program, team.launch, inquiry, Pass::kFilter, this);
+  for (u32 count = 1;;) {
+    before_blocks();
+    const auto [first, end] = team.take(member, count);
+    if (first == end) return;
+    const auto start = std::chrono::steady_clock::now();
+    has_turn = is_alone;
+    for (u32 block = first; block < end; ++block) claims.start_block(), run.run_alone(block);
+    if (std::chrono::steady_clock::now() - start < kShortRange) count = 2 * (end - first);
+    if (!postponed.empty()) flush_updates();
+    team.finished += end - first;
+  }
+}
+
+template <class A>
+void Worker::claim(const Wave& wave, const Group<A>& group, u32 size, bool writes) {
+  const std::atomic<Sharing::Use>& use = group.region->sharing.use;
+  if (use.load(std::memory_order_acquire) != Sharing::kClaimed) {
+    team.use(*group.region, writes ? Sharing::kClaimed : Sharing::kRead, program.global_shift);
+    if (use == Sharing::kRead) return;
+  }
+  const Claimant by{wave.lockstep ? wave.index : wave.index * kWarpLanes, !wave.lockstep,
+                    wave.block.orders[kStrict].barrier};
+  // The wave's barriers do not order the lanes that skipped one.
+  if (group.lanes & wave.absent || !claims.claim(group, size, by, writes))
+    team.stop(Halt::kNeedsOrder);
+}
+
+template void Worker::claim(const Wave&, const Group<u32>&, u32, bool);
+template void Worker::claim(const Wave&, const Group<u64>&, u32, bool);
+
+void Worker::update(const Updates& updates) {
+  constexpr std::size_t kMostPostponed = 1 << 14;
+  if (updates.region->sharing.use != Sharing::kUpdated)
+    team.use(*updates.region, Sharing::kUpdated, 0);
+  if (has_turn) return updates.are_defined() ? void(updates.apply()) : team.stop(Halt::kNeedsOrder);
+  postponed.push_back(updates);
+  if (postponed.size() == kMostPostponed) flush_updates();
+}
+
+void Worker::flush_updates() {
+  team.await_turn(member);
+  has_turn = true;
+  for (const Updates& updates : postponed) update(updates);
+  postponed.clear();
+}
+
+}  // namespace pk

@@ -1,0 +1,41 @@
+// One CPU thread of a parallel pass. It runs whole blocks, one at a time, with a `Run` of its own.
+#pragma once
+
+#include "ops/updates.h"
+#include "races/claims.h"
+#include "schedule/team.h"
+
+namespace pk {
+
+struct Wave;
+
+class Worker {
+ public:
+  Worker(Team& team, u32 member, const Program& program, bool is_alone);
+
+  // Runs blocks until none is left. `before_blocks` is called before each range of them.
+  void work(const std::function<void()>& before_blocks);
+
+  // Precedes a plain access to a writable buffer.
+  template <class A> void claim(const Wave& wave, const Group<A>& group, u32 size, bool writes);
+  // Makes atomic updates whose results are unused, in the order of the blocks.
+  void update(const Updates& updates);
+
+  Team& team;
+  const u32 member;
+  BlockClaims claims;
+  Origins origins;
+  std::optional<Counters> counters;
+  std::unique_ptr<WorkerObserver> observer;
+  std::optional<Finding> timeout;
+
+ private:
+  void flush_updates();
+
+  const Program& program;
+  const bool is_alone;
+  bool has_turn = false;  // whether all earlier blocks have ended
+  std::vector<Updates> postponed;
+};
+
+}  // namespace pk
