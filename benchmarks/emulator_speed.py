@@ -13,6 +13,9 @@ from measure import run, show
 from speed_cases import HERE, Case
 from threadpoolctl import threadpool_limits
 
+# As in plain_loops.c. It fills rocPRIM's tiles, because a partial one uses keys that were never set.
+KEYS = 4352 * 3840
+
 
 def status_bytes(field: str) -> int:
     return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
@@ -83,9 +86,9 @@ def long_arrays(folder: Path) -> None:
 
 
 def sort(folder: Path) -> None:
-    command = sys.executable, "-m", "pytest_kernels", "run", HERE / "rocprim_sort.hip", 24
+    command = sys.executable, "-m", "pytest_kernels", "run", HERE / "rocprim_sort.hip", KEYS
     ours = float(run(*command, cwd=folder).output.split()[0])
-    show("rocPRIM's radix sort, 2²⁴ keys", ours, "s")
+    show("rocPRIM's radix sort, 16.7 million keys", ours, "s")
     show("  against a cc -O2 radix sort", ours / loop_seconds(folder, "sort"), "x", at_most=10)
 
 

@@ -1,11 +1,11 @@
-// Prints the CPU seconds of a plain 256³ GEMM, or of a radix sort of 2²⁴ keys: the best of five.
-// usage: plain_loops gemm|sort
+// Prints the CPU seconds of a plain 256³ GEMM, or of a radix sort of 16.7 million keys: the best of
+// five. usage: plain_loops gemm|sort
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-enum { kSide = 256, kKeys = 1 << 24 };
+enum { kSide = 256, kKeys = 4352 * 3840 };
 
 // These have external linkage, so the compiler must compute them. Their fixed sizes let it
 // vectorise the GEMM at -O2.

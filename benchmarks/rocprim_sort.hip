@@ -1,5 +1,5 @@
-// Sorts 2^BITS random keys with rocPRIM twice, and prints the second sort's CPU and wall seconds.
-// usage: rocprim_sort BITS
+// Sorts COUNT random keys with rocPRIM twice, and prints the second sort's CPU and wall seconds.
+// usage: rocprim_sort COUNT
 #include <hip/hip_runtime.h>
 
 #include <algorithm>
@@ -11,7 +11,7 @@
 #include <vector>
 
 int main(int, char** argv) {
-  const size_t count = size_t{1} << atoi(argv[1]), bytes = count * sizeof(unsigned);
+  const size_t count = atol(argv[1]), bytes = count * sizeof(unsigned);
   std::vector<unsigned> keys(count), sorted(count);
   std::generate(keys.begin(), keys.end(), std::mt19937{});
   unsigned *in, *out;

@@ -23,7 +23,10 @@ def constant(code: Code, type_: Scalar, value: float) -> Reg:
 def widen(code: Code, type_: Scalar, reg: Reg) -> Reg:
     """Convert a 16-bit float to fp32. An fp32 or fp64 value is returned unchanged."""
     if type_ == HALF:
-        return code.op("from_half", reg)
+        field = code.made_by(reg, "extract")
+        if field and field.imms[1] == 16:
+            return code.op("from_half", *field.ins, imms=(field.imms[0], False))
+        return code.op("from_half", reg, imms=(0, False))
     return integers.shift(code, "shl", reg, 16) if type_ == BFLOAT else reg
 
 

@@ -77,6 +77,12 @@ def _require_defined(product: Product, blocks: int, cbsz: int, abid: int, blgp: 
         )
 
 
+def _flushed(code: Code, reg: Reg, format_: str) -> Reg:
+    if widening := code.made_by(reg, "from_half"):
+        return code.op("from_half", *widening.ins, imms=(widening.imms[0], True))
+    return code.op("flush_below", reg, floats.constant(code, FLOAT, _SMALLEST_NORMAL[format_]))
+
+
 def dense(product: Product, cbsz: int, abid: int, blgp: int) -> list[Reg]:
     code, form, c = product.code, Form.of(product.name), product.c
     blocks = len(c) * _LANES // form.size**2
@@ -95,8 +101,7 @@ def dense(product: Product, cbsz: int, abid: int, blgp: int) -> list[Reg]:
         b = [_from_lanes(code, reg, lambda n: 16 * int(quarters[n // 16]) + n % 16) for reg in b]
     flushes = product.target.architecture.flushes_16_bit_inputs and form.a in _SMALLEST_NORMAL
     if flushes:
-        smallest = floats.constant(code, FLOAT, _SMALLEST_NORMAL[form.a])
-        a, b = ([code.op("flush_below", reg, smallest) for reg in regs] for regs in (a, b))
+        a, b = ([_flushed(code, reg, form.a) for reg in regs] for regs in (a, b))
     return matrix.multiply(
         code,
         form.result,
@@ -104,7 +109,7 @@ def dense(product: Product, cbsz: int, abid: int, blgp: int) -> list[Reg]:
         matrix.distribute(b, _LANES // stride, stride),
         c,
         functools.partial(_place, form, cbsz=cbsz, abid=abid),
-        run=min(form.size, 16),
+        run=form.size,
         flushes=flushes,
     )
 

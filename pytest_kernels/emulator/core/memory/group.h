@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <functional>
 
 #include "memory/memory.h"
 
@@ -18,15 +17,17 @@ template <class A> struct Group {
 };
 
 // Calls f with a pointer to each offset that several lanes have.
-template <class A, class F> void each_shared_offset(const A* offsets, Mask lanes, F f) {
-  // Most often the lanes are consecutive, and their offsets rise.
-  A descents = 0;
-  const int first = first_lane(lanes), last = 63 - __builtin_clzll(lanes);
-  for (int lane = first; lane < last; ++lane) descents |= offsets[lane + 1] <= offsets[lane];
-  if (!descents) return;
+template <class A, class F> void each_shared_offset(const A* offsets, Mask lanes, u32 size, F f) {
+  // Most often no two lanes even share a slot of this table, and nothing need be sorted.
+  u8 owners[4096], losers = 0;
+  const auto owner = [&, by = __builtin_ctz(size)](int lane) -> u8& {
+    return owners[(offsets[lane] >> by) % sizeof owners];
+  };
+  each_lane_unrolled(lanes, [&](int lane) { owner(lane) = u8(lane); });
+  each_lane_unrolled(lanes, [&](int lane) { losers |= owner(lane) ^ lane; });
+  if (!losers) return;
   A sorted[kLanes], *end = sorted;
   each_lane_unrolled(lanes, [&](int lane) { *end++ = offsets[lane]; });
-  if (std::adjacent_find(sorted, end, std::greater_equal<A>{}) == end) return;
   std::sort(sorted, end);
   for (A* at = sorted; (at = std::adjacent_find(at, end)) != end; ++at) f(at);
 }

@@ -11,8 +11,10 @@ inline u32 cell_shift(const Run& run, const Region& region) {
 
 // Returns the cells that RaceFilter flagged in a region, or null if there are none or the pass is
 // not kJudge.
-inline const u8* suspects_to_judge(const Run& run, const Region& region) {
+inline const u8* suspects_to_judge(const Wave& wave, const Region& region) {
+  const Run& run = wave.run;
   if (run.pass != Pass::kJudge || !region.can_race()) return nullptr;
+  if (region.space == Space::kLds && !wave.block.is_suspect) return nullptr;
   const auto entry = run.inquiry.suspects.find(region.base);
   return entry == run.inquiry.suspects.end() ? nullptr : entry->second.get();
 }
@@ -40,7 +42,8 @@ bool claim(Wave& wave, const Instr& instr, const Access& access, const Group<A>&
   if (kind == Touch::kRead) return false;
   if (worker.claims.has_written_before && worker.claims.has_read_before &&
       has_sources(instr, access))
-    each_shared_offset(group.offsets, group.lanes, [&](const A*) { wave.run.require_order(); });
+    each_shared_offset(group.offsets, group.lanes, access.size,
+                       [&](const A*) { wave.run.require_order(); });
   return !worker.claims.has_written_before;
 }
 
@@ -101,6 +104,8 @@ bool filter(Wave& wave, const Instr& instr, const Access& access, const Group<A>
   if (kind == Touch::kStore && has_sources(instr, access) && region.stamps.was_read &&
       !filter.are_lanes_apart)
     apply(&Filter::template suspect_shared<A>, group.lanes);
+  if (filter.has_suspected && region.space == Space::kLds)
+    run.inquiry.suspect_blocks.insert(wave.block.orders[kStrict].id);
   return filter.are_lanes_apart;
 }
 
@@ -128,7 +133,7 @@ bool filter_plain(Wave& wave, const Instr& instr, const Group<u32>& group, Touch
 // The lanes of a plain access by machine code that may pass on an order, as a flag's do. Only an
 // access that may be unordered can matter, so those are the lanes with a suspect cell.
 template <class A> Mask possible_flags(const Wave& wave, const Group<A>& group) {
-  const u8* const suspects = suspects_to_judge(wave.run, *group.region);
+  const u8* const suspects = suspects_to_judge(wave, *group.region);
   const u32 shift = cell_shift(wave.run, *group.region);
   Mask lanes = 0;
   each_lane(suspects ? group.lanes : 0,
@@ -139,7 +144,7 @@ template <class A> Mask possible_flags(const Wave& wave, const Group<A>& group) 
 // Judges a load or store. Lanes with one address count as one access, if they are ordered alike.
 template <class A>
 void judge(Wave& wave, const Instr& instr, const Group<A>& group, Touch::Kind kind) {
-  const u8* suspects = suspects_to_judge(wave.run, *group.region);
+  const u8* suspects = suspects_to_judge(wave, *group.region);
   for (Mask left = suspects ? group.lanes : 0; left;) {
     const int first = first_lane(left);
     const A offset = group.offsets[first];

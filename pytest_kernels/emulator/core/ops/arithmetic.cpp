@@ -108,6 +108,16 @@ void freeze(Wave& wave, const Instr& instr) {
   });
 }
 
+// Unlike the CPU's own instruction, this vectorises.
+template <class U> U count_ones(U value) {
+  constexpr U kAll = ~U{0};
+  value -= value >> 1 & kAll / 3;
+  value = (value & kAll / 5) + (value >> 2 & kAll / 5);
+  value = (value + (value >> 4)) & kAll / 17;
+  for (std::size_t by = 8; by < 8 * sizeof(U); by *= 2) value += value >> by;
+  return value & 0x7f;
+}
+
 template <class U> U reverse_bits(U value) {
   U reversed = 0;
   for (std::size_t bit = 0; bit < 8 * sizeof(U); ++bit, value >>= 1)
@@ -147,7 +157,7 @@ template <class U> void add_for_width(Handlers& handlers) {
       {"slt", VECTOR((u32, S, S), std::less<S>{}, less_is_open<S>)},
       {"sge", VECTOR((u32, S, S), std::greater_equal<S>{}, less_is_open<S>)},
       {"select", select<U>},
-      {"ctpop", SCALAR((U, U), [](U a) { return __builtin_popcountll(a); }, Spoils<0x7f>{})},
+      {"ctpop", VECTOR((U, U), [](U a) { return count_ones(a); }, Spoils<0x7f>{})},
       {"ctlz", SCALAR((U, U), [](U a) { return a ? __builtin_clzll(a) - (64 - kBits) : kBits; },
                       Spoils<0x7f>{})},
       {"cttz", SCALAR((U, U), [](U a) { return a ? __builtin_ctzll(a) : kBits; },

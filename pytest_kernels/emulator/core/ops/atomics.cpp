@@ -70,7 +70,7 @@ bool update_lane(Wave& wave, const Instr& instr, const Access& access, Region& r
   const bool changes = std::memcmp(&region.data[offset], &result, size) != 0;
   const bool swap_fails = only_reads && operation == Arithmetic::kCompareSwap;
   // An operand that is 0 only by chance still makes a write.
-  if (const u8* suspects = suspects_to_judge(wave.run, region))
+  if (const u8* suspects = suspects_to_judge(wave, region))
     judge(wave, instr, region, suspects, offset, lane_bit(lane),
           swap_fails || access.roles & kOnlyReads ? Touch::kRead : Touch::kUpdate, changes);
   if (access.roles & kUsed && region.can_race())

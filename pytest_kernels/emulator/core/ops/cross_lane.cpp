@@ -96,8 +96,9 @@ void rearrange(Wave& wave, const Instr& instr) {
 void ballot(Wave& wave, const Instr& instr) {
   const Registers& r = wave.registers;
   const u32* flags = r.value(instr.a);
-  const Mask votes = wave.active & lanes_where(wave.width, [=](int lane) { return flags[lane]; });
-  write_result<u64>(wave, instr, [&](u64* out) { std::fill_n(out, wave.width, votes); });
+  const Mask votes = wave.active & lanes_set(wave.width, flags);
+  write_result<u64>(wave, instr,
+                    [&](u64* out) { all_lanes(wave.width, [=](int lane) { out[lane] = votes; }); });
   const Mask open = r.undefined[instr.a] & wave.active;
   if (!open) return;
   u32 origin = 0;

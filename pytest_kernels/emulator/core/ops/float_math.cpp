@@ -143,16 +143,36 @@ template <class F> void add_for_type(Handlers& handlers) {
     handlers[name + std::to_string(8 * sizeof(F))] = handler;
 }
 
-#ifdef __F16C__
-void widen_half(Wave& wave, const Instr& instr) {
-  const __m128i* in = wave.registers.value<__m128i>(instr.a);
-  write_result<float>(wave, instr, [&](float* out) {
-    for (int n = 0; n < wave.width / 8; ++n)
-      _mm256_store_ps(out + 8 * n, _mm256_cvtph_ps(_mm_packus_epi32(in[2 * n], in[2 * n + 1])));
-  });
-  Lanewise<float, u32>::spread(wave, instr);
+// Gives what `to_bfloat` does, and vectorises.
+u32 narrow_to_bfloat(float x) {
+  const u32 bits = bit_cast<u32>(x);
+  return (x != x ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
+// Takes the half at bit `imm`. A second imm says whether a subnormal becomes a zero of its sign.
+void widen_half(Wave& wave, const Instr& instr) {
+  const u32 at = u32(instr.imm), least = instr.imms[1] ? 0x400 : 0;
+  const u32* const words = wave.registers.value(instr.a);
+  write_result<float>(wave, instr, [=, width = wave.width](float* out) {
+    for (int lane = 0; lane < width; lane += kRowLanes) {
+      Row halves = row_at(words + lane) >> at & 0xffff;
+      halves = (halves & 0x7c00) < least ? halves & 0x8000 : halves;
+#if defined(__AVX512F__)
+      _mm512_store_ps(out + lane,
+                      _mm512_maskz_cvtph_ps(-1, _mm512_maskz_cvtepi32_epi16(-1, __m512i(halves))));
+#elif defined(__F16C__)
+      const __m128i low = _mm256_castsi256_si128(__m256i(halves)), high = _mm256_extracti128_si256(__m256i(halves), 1);
+      _mm256_store_ps(out + lane, _mm256_cvtph_ps(_mm_packus_epi32(low, high)));
+#else
+      for (int n = 0; n < kRowLanes; ++n) out[lane + n] = from_half(halves[n]);
+#endif
+    }
+  });
+  Lanewise<float, u32>::spread(wave, instr,
+                               [=](Shadowed<u32> a) { return a.shadow >> at & 0xffff ? ~0u : 0; });
+}
+
+#ifdef __F16C__
 void narrow_to_half(Wave& wave, const Instr& instr) {
   const __m256* in = wave.registers.value<__m256>(instr.a);
   write_result<u32>(wave, instr, [&](u32* out) {
@@ -189,7 +209,7 @@ void add_float_handlers(Handlers& handlers) {
   add_for_type<float>(handlers);
   add_for_type<double>(handlers);
   handlers.insert({
-      {"from_half", VECTOR((float, u32), [](u32 a) { return from_half(a); })},
+      {"from_half", widen_half},
       {"canonical_nan", VECTOR((float, float), [](float a) { return canonical(a); })},
       {"widen", VECTOR((double, float), [](float a) { return double(a); })},
       {"narrow", VECTOR((float, double), [](double a) { return float(a); })},
@@ -200,8 +220,9 @@ void add_float_handlers(Handlers& handlers) {
       {"look_up32", look_up<u32>},
       {"look_up64", look_up<u64>},
   });
+  handlers["to_bfloat32"] =
+      VECTOR((u32, float), [](float a) { return narrow_to_bfloat(a); }, Spoils<0xffff>{});
 #ifdef __F16C__
-  handlers["from_half"] = widen_half;
   handlers["to_half32"] = narrow_to_half;
 #endif
 }

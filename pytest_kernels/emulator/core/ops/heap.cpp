@@ -41,7 +41,7 @@ void filter_free(Wave& wave, int lane, const Region& buffer) {
 // Atomics are left out, because a reference count's last update need not follow the others.
 void judge_free(Wave& wave, int lane, const Region& buffer, const Place& place) {
   Run& run = wave.run;
-  const u8* const suspects = suspects_to_judge(run, buffer);
+  const u8* const suspects = suspects_to_judge(wave, buffer);
   for (u64 at = 0; suspects && at < buffer.size; ++at) {
     if (!suspects[at >> cell_shift(run, buffer)]) continue;
     const auto entry = run.histories.find(buffer.base + at);

@@ -4,9 +4,10 @@
 // If A is sparse, a register for each term precedes the accumulators and picks that term's k from a
 // group of four.
 //
-// `imms` holds the number of terms, K, the length of a run (the 4 or 16 lanes that share a row of
-// A), and whether subnormal results are flushed. Next comes the first lane of each register of A,
-// then of B. Last come the lane offsets of the row and first column for each accumulator and run.
+// `imms` holds the number of terms, K, the length of a run (the 4, 16 or 32 lanes that share a row
+// of A), and whether subnormal results are flushed. Next comes the first lane of each register of
+// A, then of B. Last come the lane offsets of the row and first column for each accumulator and
+// run.
 #include <cmath>
 #include <limits>
 
@@ -114,10 +115,11 @@ void accumulate(Wave& wave, const Instr& instr, const Layout& layout) {
   }
 }
 
-// Like `accumulate`, for a full wave with runs of 16. Four accumulators nearly always have the same
-// columns, and then share each read of B.
-template <class T> void accumulate_in_fours(Wave& wave, const Instr& instr, const Layout& layout) {
-  constexpr int kRun = 16, kEach = sizeof(Row) / sizeof(T), kParts = std::min(kRun / kEach, 2);
+// Like `accumulate`, for a full wave. It takes four accumulators at a time. They nearly always have
+// the same columns, and then share each read of B.
+template <class T, int kRun>
+void accumulate_rows(Wave& wave, const Instr& instr, const Layout& layout) {
+  constexpr int kAtOnce = 4, kEach = sizeof(Row) / sizeof(T), kParts = std::min(kRun / kEach, 2);
   typedef T Sums __attribute__((vector_size(sizeof(Row)), aligned(1)));
   const Registers r = wave.registers;
   const int terms = layout.terms, width = wave.width, next = 2 * width / kRun;
@@ -129,19 +131,25 @@ template <class T> void accumulate_in_fours(Wave& wave, const Instr& instr, cons
   const T smallest = layout.flushes ? std::numeric_limits<T>::min() : 0;
   const auto each = [](auto f) {
 #pragma GCC unroll 8
-    for (int n = 0; n < 4 * kParts; ++n) f(n / kParts, n % kParts);
+    for (int n = 0; n < kAtOnce * kParts; ++n) f(n / kParts, n % kParts);
   };
   const auto at = [](const T* first, int part) {
     return reinterpret_cast<Sums*>(const_cast<T*>(first)) + part;
   };
-  for (std::size_t first = 0; first < instr.outs.size(); first += 4) {
-    const u32 *const c = layout.c + first, *const outs = &instr.outs[first];
+  for (std::size_t first = 0; first < instr.outs.size(); first += kAtOnce) {
+    T *c[kAtOnce], *outs[kAtOnce];
+    for (int n = 0; n < kAtOnce; ++n) {
+      c[n] = r.value<T>(layout.c[first + n]), outs[n] = r.value<T>(instr.outs[first + n]);
+      r.undefined[instr.outs[first + n]] = 0;
+    }
     for (int lane = 0; lane < width; lane += kParts * kEach) {
       const i64* const run = layout.runs + first * next + lane / kRun * 2;
-      const i64 rows[] = {run[0], run[next], run[2 * next], run[3 * next]};
-      const i64 columns[] = {run[1], run[next + 1], run[2 * next + 1], run[3 * next + 1]};
-      Sums sums[4][kParts];
-      each([&](int n, int part) { sums[n][part] = *at(r.value<T>(c[n]) + lane, part); });
+      i64 rows[kAtOnce], other_columns = 0;
+      Sums sums[kAtOnce][kParts];
+      each([&](int n, int part) {
+        rows[n] = run[n * next], other_columns |= run[n * next + 1] ^ run[1];
+        sums[n][part] = *at(c[n] + lane, part);
+      });
       const auto add_terms = [&](auto column_of) {
         for (int term = 0; term < terms; ++term)
           each([&, factors = a[term], others = b[term] + lane % kRun](int n, int part) {
@@ -149,18 +157,17 @@ template <class T> void accumulate_in_fours(Wave& wave, const Instr& instr, cons
                 multiply_add_row(factors[rows[n]], *at(others + column_of(n), part), sums[n][part]);
           });
       };
-      if (columns[0] == columns[1] && columns[0] == columns[2] && columns[0] == columns[3])
-        add_terms([&](int) { return columns[0]; });
+      if (other_columns)
+        add_terms([&](int n) { return run[n * next + 1]; });
       else
-        add_terms([&](int n) { return columns[n]; });
+        add_terms([column = run[1]](int) { return column; });
       each([&](int n, int part) {
         Sums sum = sums[n][part];
         if constexpr (std::is_same_v<T, float>)
           sum = Sums(Row(sum) & ~(Row(Sums(Row(sum) & 0x7fffffff) < smallest) >> 1));
-        *at(r.value<T>(outs[n]) + lane, part) = sum;
+        *at(outs[n] + lane, part) = sum;
       });
     }
-    for (int n = 0; n < 4; ++n) r.undefined[outs[n]] = 0;
   }
 }
 
@@ -266,16 +273,16 @@ template <class T> class Spread {
 };
 
 template <class T> void accumulate_in_order(Wave& wave, const Instr& instr, const Layout& layout) {
-  if (layout.is_sparse() && layout.run == 4)
-    accumulate<T, 4, 4, true>(wave, instr, layout);
-  else if (layout.is_sparse())
-    accumulate<T, 16, 2, true>(wave, instr, layout);
-  else if (layout.run == 4)
-    accumulate<T, 4, 4, false>(wave, instr, layout);
-  else if (wave.active == first_lanes(wave.width) && instr.outs.size() % 4 == 0)
-    accumulate_in_fours<T>(wave, instr, layout);
+  const bool has_rows = wave.active == first_lanes(wave.width) && instr.outs.size() % 4 == 0;
+  const bool is_sparse = layout.is_sparse();
+  if (layout.run == 4)
+    (is_sparse ? accumulate<T, 4, 4, true> : accumulate<T, 4, 4, false>)(wave, instr, layout);
+  else if (layout.run == 16)
+    (is_sparse  ? accumulate<T, 16, 2, true>
+     : has_rows ? accumulate_rows<T, 16>
+                : accumulate<T, 16, 2, false>)(wave, instr, layout);
   else
-    accumulate<T, 16, 2, false>(wave, instr, layout);
+    (has_rows ? accumulate_rows<T, 32> : accumulate<T, 32, 1, false>)(wave, instr, layout);
 }
 
 template <class T, auto kAccumulate = accumulate_in_order<T>>

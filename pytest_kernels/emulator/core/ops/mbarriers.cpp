@@ -22,7 +22,7 @@ BarrierState read_state(Wave& wave, const Instr& instr, Region& region, u64 offs
     wave.registers.value(instr.outs[word])[lane] = read_as<u32>(&region.data[offset + 4 * word]);
     load_shadow(wave, instr, region, offset + 4 * word, 4, instr.outs[word], lane);
   }
-  if (const u8* suspects = suspects_to_judge(wave.run, region))
+  if (const u8* suspects = suspects_to_judge(wave, region))
     judge(wave, instr, region, suspects, offset, lane_bit(lane), kind, kind == Touch::kUpdate);
   return read_as<BarrierState>(&region.data[offset]);
 }

@@ -41,6 +41,16 @@ INLINE bool find_offsets(Located& group, const A* addresses, A shift, int width)
   return !(u64(all) >> 32);
 }
 
+// Whether the judge, or the pass that follows racy reads, has no interest in the next access.
+[[gnu::noinline]] bool is_plain_in_replay(const Wave& wave, const Instr& instr,
+                                          const Region& region) {
+  const Run& run = wave.run;
+  if (run.pass == Pass::kJudge) return !suspects_to_judge(wave, region) && !Access(instr).number;
+  const std::vector<Conflict>& reads = run.inquiry.racy_reads;
+  return run.next_racy_read == reads.size() ||
+         reads[run.next_racy_read].other.serial > run.accesses + 1;
+}
+
 // Returns whether this file can make the access. It has no effect on the wave.
 template <Space kSpace, u32 kSize>
 INLINE bool locate(Wave& wave, const Instr& instr, Mask lanes, Located& group) {
@@ -50,6 +60,7 @@ INLINE bool locate(Wave& wave, const Instr& instr, Mask lanes, Located& group) {
   const A* const addresses = r.value<A>(instr.a);
   const auto [region, base] = find_region<kSpace>(wave, addresses[first_lane(lanes)] + instr.imm);
   if (!region || region->size < kSize || region->size >> 32) return false;
+  if (!wave.run.is_plain && !is_plain_in_replay(wave, instr, *region)) return false;
   group.region = region;
   group.lanes = lanes;
   if (!find_offsets(group, addresses, A(instr.imm - base), lanes >> 32 ? 64 : 32)) return false;
@@ -166,14 +177,14 @@ template <Space kSpace, u32 kSize>
   const Mask active = wave.active, lanes = enabled_lanes(wave, instr);
   Run& run = wave.run;
   Located group;
-  if (!run.is_plain || !locate<kSpace, kSize>(wave, instr, lanes, group))
-    return load_any<kSpace>(wave, instr);
+  if (!locate<kSpace, kSize>(wave, instr, lanes, group)) return load_any<kSpace>(wave, instr);
   Region& region = *group.region;
+  ++run.accesses;
   if (kSpace == Space::kGlobal) wave.since_write += wave.since_write != 0;
   if (run.counters || (kSpace == Space::kGlobal && run.observer))
     announce(wave, instr, "read", group, kSize);
   note_read(wave, region);
-  if (!is_read_settled(wave, group, kSize)) {
+  if (run.pass == Pass::kFilter && !is_read_settled(wave, group, kSize)) {
     // In lockstep a wave is one thread, so one lane stands for all that have its address.
     if (wave.lockstep) group.lanes = (lanes & ~group.uniform) | row_starts(group.uniform);
     filter_plain(wave, instr, group, Touch::kRead);
@@ -293,11 +304,12 @@ template <Space kSpace, u32 kSize> void store(Wave& wave, const Instr& instr) {
   Mask undefined = 0;
   for (u32 n = 0; n < kWords<kSize>; ++n) undefined |= r.undefined[n ? instr.ins[2 + n] : instr.c];
   Located group;
-  if (!run.is_plain || run.program.has_polls || undefined & wave.active ||
+  if (run.program.has_polls || undefined & wave.active ||
       !locate<kSpace, kSize>(wave, instr, enabled_lanes(wave, instr), group) ||
       group.region->read_only || group.region->pitch != group.region->row_bytes)
     return store_any<kSpace>(wave, instr);
   Region& region = *group.region;
+  ++run.accesses;
   const u32* const offsets = group.offsets;
   if (run.counters || (kSpace == Space::kGlobal && run.observer))
     announce(wave, instr, "write", group, kSize);

@@ -26,7 +26,9 @@ template <class F, bool kMax> F extreme(F a, F b) {
 
 inline float from_half(u32 half) {
   const u32 sign = (half & 0x8000u) << 16, magnitude = (half & 0x7fffu) << 13;
-  if (magnitude >= 0x0f800000u) return bit_cast<float>(sign | magnitude | 0x7f800000u);
+  // A NaN becomes quiet, as it does in the CPU's own conversion.
+  if (magnitude > 0x0f800000u) return bit_cast<float>(sign | magnitude | 0x7fc00000u);
+  if (magnitude == 0x0f800000u) return bit_cast<float>(sign | 0x7f800000u);
   return bit_cast<float>(sign | bit_cast<u32>(bit_cast<float>(magnitude) * 0x1p112f));
 }
 

@@ -8,7 +8,7 @@
 #include "memory/group.h"
 #include "races/lane_spans.h"
 #include "races/ordering.h"
-#include "rows.h"
+#include "races/scattered_cells.h"
 
 namespace pk {
 
@@ -55,6 +55,8 @@ template <bool kLockstep> class RaceFilter {
     if (!region.stamps.deferred.empty()) stamp_deferred();
     region.stamps.last_read = std::max(region.stamps.last_read, mine);
     if (kLockstep && !(lanes &= ~stamp_rows(reads, offsets, rows, size, align))) return;
+    if (with_scattered(offsets, lanes, size, align, [&](auto& all) { return stamp_reads(all); }))
+      return;
     if (!kLockstep && !(lanes = stamp_adjacent(reads, offsets, lanes, size))) return;
     each_cell(offsets, lanes, size, align, [&](u64 cell, int lane) {
       check(writes, cell, lane);
@@ -68,27 +70,18 @@ template <bool kLockstep> class RaceFilter {
     region.stamps.last_store = std::max(region.stamps.last_store, mine);
     are_lanes_apart = kLockstep;
     if (kLockstep && !(lanes &= ~stamp_rows(writes, offsets, rows, size, align))) return;
-    if (kLockstep) {
-      const Epoch* const read = region.stamps.last_read < ordered_below ? nullptr : reads.epochs;
-      // The captures keep this loop's state in the CPU's registers.
-      return each_cell(offsets, lanes, size, align,
-                       [this, read, written = writes.epochs, updated = atomics.epochs, own = mine,
-                        below = ordered_below](u64 cell, int lane) {
-                         if (__builtin_expect(written[cell] >= below, 0))
-                           are_lanes_apart = false, check(writes, cell, lane);
-                         if (read && read[cell] >= below && read[cell] != own)
-                           check(reads, cell, lane);
-                         if (updated) check(atomics, cell, lane);
-                         written[cell] = own;
-                       });
-    }
-    if (!(lanes = stamp_adjacent(writes, offsets, lanes, size)))
+    if (with_scattered(offsets, lanes, size, align, [&](auto& all) { return stamp_writes(all); }))
+      return;
+    if (!kLockstep && !(lanes = stamp_adjacent(writes, offsets, lanes, size)))
       return void(are_lanes_apart = true);
+    are_lanes_apart = false;
     each_cell(offsets, lanes, size, align, [&](u64 cell, int lane) {
       check(writes, cell, lane);
       check(reads, cell, lane);
       if (atomics.epochs) check(atomics, cell, lane);
+      if (kLockstep) writes.epochs[cell] = mine;
     });
+    if (kLockstep) return;
     // The lanes of one store are compared elsewhere, so they must not see each other's stamps.
     each_cell(offsets, lanes, size, align, [stamps = writes, own = mine](u64 cell, int lane) {
       const bool is_first = std::exchange(stamps.epochs[cell], own) != own;
@@ -119,17 +112,19 @@ template <bool kLockstep> class RaceFilter {
   }
 
   template <class A> void suspect(const A* offsets, Mask lanes, u32 size, u32 align) {
-    u8* const flags = suspects[region.base].ensure(cells);
+    u8* const flags = suspect_flags();
     each_cell(offsets, lanes, size, align, [=](u64 cell, int) { flags[cell] = true; });
   }
 
   // Flags the addresses that several lanes write, which is how lanes lose an update.
   template <class A> void suspect_shared(const A* offsets, Mask lanes, u32 size, u32 align) {
-    each_shared_offset(offsets, lanes, [&](const A* at) { suspect(at, lane_bit(0), size, align); });
+    each_shared_offset(offsets, lanes, size,
+                       [&](const A* at) { suspect(at, lane_bit(0), size, align); });
   }
 
   // Set by `write` if no two of its lanes can share a byte.
   bool are_lanes_apart = false;
+  bool has_suspected = false;
 
  private:
   struct Cells {
@@ -137,6 +132,8 @@ template <bool kLockstep> class RaceFilter {
     Span* spans;
     Epoch last_ordered = 0;  // one of the stamps, which precedes all the wave's lanes
   };
+
+  u8* suspect_flags() { return has_suspected = true, suspects[region.base].ensure(cells); }
 
   Cells ensure(Stamps::Cells& stamps) const {
     return {stamps.epochs.ensure(cells), kLockstep ? nullptr : stamps.spans.ensure(cells)};
@@ -191,6 +188,64 @@ template <bool kLockstep> class RaceFilter {
     return rows;
   }
 
+  // Returns what f makes of the lanes' ScatteredCells, or false if they cannot have those.
+  template <class A, class F>
+  bool with_scattered(const A* offsets, Mask lanes, u32 size, u32 align, F f) const {
+    if constexpr (kLockstep && std::is_same_v<A, u32>) {
+      const auto with = [&](auto cells) {
+        ScatteredCells<cells()> all(offsets, lanes, shift);
+        return f(all);
+      };
+      if (!has_whole_cells(size, align)) return false;
+      if (size == 1u << shift) return with(std::integral_constant<u32, 1>{});
+      if (size == 2u << shift) return with(std::integral_constant<u32, 2>{});
+      if (size == 4u << shift) return with(std::integral_constant<u32, 4>{});
+      if (size == 8u << shift) return with(std::integral_constant<u32, 8>{});
+    }
+    return false;
+  }
+
+  template <class Scattered> bool holds_others(const Scattered& all) const {
+    return all.any_is([below = ordered_below, own = mine](Row stamps) {
+      return (stamps >= below) & (stamps != own);
+    });
+  }
+  template <class Scattered>
+  bool has_others(Scattered& all, const Cells& stamps, Epoch last) const {
+    return last >= ordered_below && (all.fetch(stamps.epochs), holds_others(all));
+  }
+
+  // These two return false, and change no stamp, unless the access plainly follows all others.
+  template <class Scattered> bool stamp_writes(Scattered& all) {
+    if (has_others(all, reads, region.stamps.last_read) ||
+        (atomics.epochs && has_others(all, atomics, region.stamps.last_write)))
+      return false;
+    all.exchange(writes.epochs, mine);
+    if (holds_others(all)) return all.put(writes.epochs), false;
+    are_lanes_apart &= !all.any_is([own = mine](Row stamps) { return stamps == own; });
+    return true;
+  }
+  template <class Scattered> bool stamp_reads(Scattered& all) {
+    if (has_others(all, writes, region.stamps.last_store) ||
+        (atomics.epochs && has_others(all, atomics, region.stamps.last_write)))
+      return false;
+    all.exchange(reads.epochs, mine);
+    if (!holds_others(all)) return true;
+    // With no release, the other reads are those of the block's other waves, and are unordered.
+    const bool merges = region.space == Space::kLds && !ordering.has_releases();
+    if (merges) merge_reads(all, mine);
+    return all.put(reads.epochs), merges;
+  }
+
+  Row merged(Row stamps, Epoch own, Epoch shared) const {
+    return (stamps < ordered_below) | (stamps == own) ? Row{} + own : Row{} + shared;
+  }
+  template <class Scattered> void merge_reads(Scattered& all, Epoch own) {
+    all.change([&, shared = ordering.shared_epoch(*wave.block)](Row stamps) {
+      return merged(stamps, own, shared);
+    });
+  }
+
   // Most often adjacent lanes access adjacent cells, which can then be checked all at once. This
   // stamps the lanes that plainly follow their cell's accesses, and returns the others.
   template <class A> Mask stamp_adjacent(Cells& into, const A* offsets, Mask lanes, u32 size) {
@@ -239,13 +294,16 @@ template <bool kLockstep> class RaceFilter {
       for (const Stamps::Read& read : deferred) {
         const Mask rows = kLockstep && has_whole_cells(read.size, read.align) ? read.adjacent : 0;
         each_row(rows, [&](int lane) {
-          each_cell_row(read.offsets[lane], read.size,
-                        [=, own = read.epoch, epochs = reads.epochs](u64 cell) {
-                          const Row last = row_at(epochs + cell);
-                          row_at(epochs + cell) =
-                              (last < below) | (last == own) ? Row{} + own : Row{} + shared;
-                        });
+          each_cell_row(read.offsets[lane], read.size, [&, epochs = reads.epochs](u64 cell) {
+            row_at(epochs + cell) = merged(row_at(epochs + cell), read.epoch, shared);
+          });
         });
+        const auto merge_all = [&](auto& all) {
+          return all.fetch(reads.epochs), merge_reads(all, read.epoch), all.put(reads.epochs), true;
+        };
+        if (rows == read.lanes ||
+            with_scattered(read.offsets, read.lanes & ~rows, read.size, read.align, merge_all))
+          continue;
         each_cell(read.offsets, read.lanes & ~rows, read.size, read.align,
                   [&, below, shared, own = read.epoch, stamps = reads](u64 cell, int lane) {
                     const Epoch last = stamps.epochs[cell] == own ? 0 : stamps.epochs[cell];
@@ -276,7 +334,7 @@ template <bool kLockstep> class RaceFilter {
   }
 
   [[gnu::noinline]] void check_other(Cells& stamps, u64 cell, int lane) {
-    if (!is_after(stamps, cell, lane)) suspects[region.base].ensure(cells)[cell] = true;
+    if (!is_after(stamps, cell, lane)) suspect_flags()[cell] = true;
   }
 
   // Makes a stamp stand for this access too. A later one follows it only if it follows both.

@@ -102,7 +102,6 @@ std::optional<Finding> run_schedules(LaunchScope& scope, Device& device, const P
 }  // namespace
 
 void Launch::start_pass(Device& device, bool is_first) const {
-  on_pass();
   heap->undo(device);
   if (observer) observer->start_pass(trial == Trial::kReal && is_first);
 }

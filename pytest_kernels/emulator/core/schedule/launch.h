@@ -18,7 +18,7 @@ enum class Trial { kReal, kScreen, kChecked, kProbed };
 struct Launch {
   u32 threads() const { return block[0] * block[1] * block[2]; }
   u32 blocks() const { return grid[0] * grid[1] * grid[2]; }
-  // Undoes what the last pass did outside the buffers. `is_first` is false for a replay.
+  // Undoes what the last pass did to the heap and the observer. `is_first` is false for a replay.
   void start_pass(Device& device, bool is_first) const;
 
   u32 serial = 0;

@@ -12,18 +12,21 @@
 namespace pk {
 namespace {
 
-// One attempt at a launch. The calling thread is its first worker.
+// One attempt at the blocks from `first_block` on. The calling thread is its first worker.
 class ParallelPass {
  public:
-  ParallelPass(Device& device, const Program& program, const Launch& launch, ReadRecords& records)
+  ParallelPass(Device& device, const Program& program, const Launch& launch, u32 first_block,
+               ReadRecords& records)
       : program(program),
-        size(std::min(launch.cpu_threads, launch.blocks())),
-        team(device, launch, size, records) {}
+        size(std::min(launch.cpu_threads, launch.blocks() - first_block)),
+        team(device, launch, first_block, size, records) {}
   ~ParallelPass() {
     if (!threads.empty()) team.halt(Halt::kNeedsOrder), join();
   }
 
-  Halt run(std::optional<Finding>& timeout);
+  Halt run();
+  // Hands on what the workers have counted and observed, and returns their timeout if any.
+  std::optional<Finding> finish();
 
  private:
   void start_threads();
@@ -37,28 +40,32 @@ class ParallelPass {
   std::vector<long> thread_ids;  // by member
 };
 
-Halt ParallelPass::run(std::optional<Finding>& timeout) {
+Halt ParallelPass::run() {
   // Threads cost more than a short launch does, so they start only once it has run for a while.
   constexpr std::chrono::microseconds kShortLaunch{300};
-  const Launch& launch = team.launch;
-  const auto start = std::chrono::steady_clock::now();
+  Worker& first = workers.emplace_back(team, 0, program, size == 1);
+  first.on_tick = [this, due = std::chrono::steady_clock::now() + kShortLaunch] {
+    if (workers.size() < size && std::chrono::steady_clock::now() > due) start_threads();
+  };
   try {
-    workers.emplace_back(team, 0, program, size == 1).work([&] {
-      if (workers.size() < size && std::chrono::steady_clock::now() - start > kShortLaunch)
-        start_threads();
-    });
+    first.work();
     team.await_others();
   } catch (const Halted&) {
   }
   join();
-  if (team.halted() > Halt::kTimeout) return team.halted();
+  return team.halted();
+}
+
+std::optional<Finding> ParallelPass::finish() {
+  const Launch& launch = team.launch;
+  std::optional<Finding> timeout;
   if (launch.counters) launch.counters->restart(program);
   for (const Worker& worker : workers) {
     if (!timeout) timeout = worker.timeout;
     if (worker.counters) launch.counters->add(*worker.counters);
     if (worker.observer) worker.observer->finish();
   }
-  return team.halted();
+  return timeout && launch.is_waived(*timeout) ? std::nullopt : timeout;
 }
 
 void ParallelPass::start_threads() {
@@ -75,7 +82,7 @@ void ParallelPass::start_threads() {
         thread_ids[worker.member] = syscall(SYS_gettid);
 #endif
         try {
-          worker.work([] {});
+          worker.work();
         } catch (const Halted&) {
         } catch (...) {
           team.halt(Halt::kNeedsOrder);  // The error recurs on the thread that can report it.
@@ -104,14 +111,23 @@ bool run_in_parallel(Device& device, const Program& program, const Launch& launc
                      std::optional<Finding>& finding) {
   constexpr int kMostRestarts = 3;
   if (launch.blocks() < 2 || launch.ticks || launch.trial == Trial::kProbed) return false;
+  launch.start_pass(device, true);
+  // What needs order is most often in the first block or the last. A trial of the last one alone
+  // then saves a whole pass, and it costs a large launch little.
+  constexpr u32 kManyBlocksEach = 128;
+  bool tries_last = launch.blocks() / launch.cpu_threads >= kManyBlocksEach;
   ReadRecords records;
-  for (int restarts = 0;; records.for_all = ++restarts >= kMostRestarts) {
-    launch.start_pass(device, true);
-    const Halt halt = ParallelPass(device, program, launch, records).run(finding);
-    if (finding && launch.is_waived(*finding)) finding.reset();
-    if (halt <= Halt::kTimeout) return true;
+  for (int restarts = 0;;) {
+    ParallelPass pass(device, program, launch, tries_last ? launch.blocks() - 1 : 0, records);
+    const Halt halt = pass.run();
+    if (halt <= Halt::kTimeout && !tries_last) return finding = pass.finish(), true;
     for (const auto& buffer : device.touched) buffer->roll_back();
-    if (halt == Halt::kNeedsOrder) return false;
+    if (halt == Halt::kRestart)
+      records.for_all = ++restarts >= kMostRestarts;
+    else if (halt == Halt::kNone)
+      tries_last = false;
+    else
+      return false;
   }
 }
 

@@ -6,6 +6,8 @@
 namespace pk {
 namespace {
 
+constexpr u64 kCheckInterval = 1024;
+
 double cpu_seconds() {
   timespec now;
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
@@ -48,10 +50,13 @@ Run::Run(Device& device, const Program& program, const Launch& launch, Inquiry& 
       synchronisation(pass == Pass::kJudge, program.lockstep),
       on_conflict([this](const Conflict& conflict) { record(conflict); }),
       end_block(launch.blocks()),
+      // A worker checks early at first, which is when it starts the others.
+      next_check(worker ? 16 : kCheckInterval),
       started(cpu_seconds()),
       signals_checked(started) {}
 
 std::optional<Finding> Run::go() {
+  launch.on_pass();
   launch.start_pass(device, pass == Pass::kFilter && inquiry.schedule == Schedule::kInOrder);
   if (counters) counters->restart(program);
   try {
@@ -257,13 +262,14 @@ void Run::report_hang() {
 
 void Run::check_time(const Place& place) {
   constexpr double kSignalInterval = 0.02, kSampleSeconds = 0.25;
+  next_check = ticks + std::min(ticks, kCheckInterval);
   const double now = cpu_seconds();
   if (worker && worker->team.halted() != Halt::kNone) throw Halted{};
-  if (worker) check_block_is_simple();
+  if (worker) check_block_is_simple(), worker->on_tick();
   const i64 finished = worker ? worker->team.finished.load() : next_block - i64(resident.size());
   if (now - signals_checked > kSignalInterval && !(worker && worker->member)) {
     signals_checked = now;
-    launch.on_progress(u32(finished));
+    worker ? worker->team.show_progress() : launch.on_progress(u32(finished));
   }
   double needed = now - started;
   if (launch.predicts_timeout && finished && needed > kSampleSeconds)

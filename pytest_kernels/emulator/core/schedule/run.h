@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <unordered_set>
 
 #include "races/race_filter.h"
 #include "schedule/launch.h"
@@ -33,7 +34,8 @@ struct Inquiry {
   bool may_wait = false;  // whether a read ran that may be a poll
   bool starts_from_last_block = false;
   Suspects suspects;
-  std::vector<Conflict> racy_reads;  // at most `batch`, after the first `skip`
+  std::unordered_set<u32> suspect_blocks;  // those with a suspect cell in LDS
+  std::vector<Conflict> racy_reads;        // at most `batch`, after the first `skip`
   std::size_t skip = 0, batch = 0;
   std::map<std::tuple<std::string, i64, u32, u32>, bool> waived;
   bool timed_out = false;
@@ -67,7 +69,7 @@ class Run {
   // Called after an atomic or volatile access to memory that waves share. It may pause the wave.
   void synchronised(Wave& wave, bool polls, bool writes);
   void tick(const Wave& wave, const Instr& instr) {
-    if (++ticks % 1024 == 0) check_time(wave.place(instr, first_lane(wave.active)));
+    if (++ticks >= next_check) check_time(wave.place(instr, first_lane(wave.active)));
   }
   // An entry is null if its block has just ended.
   const std::vector<std::unique_ptr<Block>>& resident_blocks() const { return resident; }
@@ -119,7 +121,7 @@ class Run {
   std::optional<Finding> finding;
   bool stopped = false;
   std::size_t racy_reads_seen = 0;
-  u64 ticks = 0, ticks_before_block = 0;
+  u64 ticks = 0, ticks_before_block = 0, next_check;
   double started, signals_checked;
 };
 

@@ -20,7 +20,7 @@ template <class F> void Team::await(u32 member, F is_over) {
   const auto can_go_on = [&] { return is_over() || halted() != Halt::kNone; };
   for (std::unique_lock lock(mutex); !changed.wait_for(lock, kProgressInterval, can_go_on);) {
     lock.unlock();
-    if (!member) launch.on_progress(finished);
+    if (!member) show_progress();
     lock.lock();
   }
   if (halted() != Halt::kNone) throw Halted{};
@@ -33,6 +33,12 @@ void Team::await_turn(u32 member) {
 
 // An idle member's turn comes when all are idle.
 void Team::await_others() { await_turn(0); }
+
+// A pass that ends before its first report is not shown, so that the next is not called a replay.
+void Team::show_progress() {
+  if (!std::exchange(is_shown, true)) launch.on_pass();
+  launch.on_progress(finished);
+}
 
 void Team::halt(Halt why) {
   const std::lock_guard lock(mutex);

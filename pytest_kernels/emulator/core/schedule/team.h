@@ -33,8 +33,12 @@ class Team {
     u32 first, end;
   };
 
-  Team(Device& device, const Launch& launch, u32 members, ReadRecords& records)
-      : device(device), launch(launch), records(records), running(members, kIdle) {}
+  Team(Device& device, const Launch& launch, u32 first_block, u32 members, ReadRecords& records)
+      : device(device),
+        launch(launch),
+        records(records),
+        next_block(first_block),
+        running(members, kIdle) {}
 
   // Ends a member's last blocks, and gives it up to `count` more. The range is empty if none is
   // left.
@@ -43,6 +47,8 @@ class Team {
   void await_turn(u32 member);
   // Member 0 calls this when it has no blocks left.
   void await_others();
+  // Only member 0, which is the launch's own thread, may call this.
+  void show_progress();
 
   void halt(Halt why);
   [[noreturn]] void stop(Halt why) {
@@ -71,7 +77,8 @@ class Team {
   std::mutex mutex;
   std::condition_variable changed;
   std::atomic<Halt> reason{Halt::kNone};
-  u32 next_block = 0;
+  bool is_shown = false;
+  u32 next_block;
   std::vector<u32> running;  // each member's first block, or kIdle
 };
 

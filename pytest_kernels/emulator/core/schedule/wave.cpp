@@ -211,6 +211,7 @@ void Block::start(Run& run, u32 id) {
   index = {id % grid[0], id / grid[0] % grid[1], id / grid[0] / grid[1]};
   run.synchronisation.start(orders, id);
   barriers = 0;
+  is_suspect = run.pass == Pass::kJudge && run.inquiry.suspect_blocks.count(id);
   async.clear();
   if (!histories.empty()) histories = {};
   for (const auto& array : lds) array->forget(), array->stamps.was_read = false;

@@ -196,6 +196,7 @@ struct Block {
   std::array<u32, 3> index{};
   BlockOrders orders;
   u64 barriers = 0;
+  bool is_suspect = false;  // whether the filter flagged a cell of its LDS
   std::vector<std::unique_ptr<Region>> lds;
   std::vector<std::unique_ptr<Wave>> waves;
   std::vector<NamedBarrier> named;  // empty in lockstep

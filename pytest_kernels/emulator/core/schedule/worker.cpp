@@ -16,14 +16,14 @@ Worker::Worker(Team& team, u32 member, const Program& program, bool is_alone)
   if (team.launch.observer) observer = team.launch.observer->for_worker();
 }
 
-void Worker::work(const std::function<void()>& before_blocks) {
+void Worker::work() {
   // Ranges grow until they last long enough to make the team's lock cheap.
   constexpr std::chrono::microseconds kShortRange{250};
   Verdicts verdicts;
   Inquiry inquiry(verdicts);
   Run run(team.device, program, team.launch, inquiry, Pass::kFilter, this);
   for (u32 count = 1;;) {
-    before_blocks();
+    on_tick();
     const auto [first, end] = team.take(member, count);
     if (first == end) return;
     const auto start = std::chrono::steady_clock::now();

@@ -13,8 +13,8 @@ class Worker {
  public:
   Worker(Team& team, u32 member, const Program& program, bool is_alone);
 
-  // Runs blocks until none is left. `before_blocks` is called before each range of them.
-  void work(const std::function<void()>& before_blocks);
+  // Runs blocks until none is left.
+  void work();
 
   // Precedes a plain access to a writable buffer.
   template <class A> void claim(const Wave& wave, const Group<A>& group, u32 size, bool writes);
@@ -23,6 +23,7 @@ class Worker {
 
   Team& team;
   const u32 member;
+  std::function<void()> on_tick = [] {};  // called often while it works
   BlockClaims claims;
   Origins origins;
   std::optional<Counters> counters;
