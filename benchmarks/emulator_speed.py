@@ -13,7 +13,7 @@ from measure import run, show
 from speed_cases import HERE, Case
 from threadpoolctl import threadpool_limits
 
-# As in plain_loops.c. It fills rocPRIM's tiles, because a partial one uses keys that were never set.
+# As in plain_loops.c. It fills whole tiles, because rocPRIM uses unset keys in a partial one.
 KEYS = 4352 * 3840
 
 

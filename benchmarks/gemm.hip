@@ -25,6 +25,7 @@ __global__ void gemm(const T* a, const T* b, T* c, int m, int n, int k) {
   if (m0 + row < m && n0 + col < n) c[(m0 + row) * n + n0 + col] = T(acc);
 }
 
+#ifdef __HIP_PLATFORM_AMD__
 using Half4 = _Float16 __attribute__((ext_vector_type(4)));
 using Half8 = _Float16 __attribute__((ext_vector_type(8)));
 using Float16 = float __attribute__((ext_vector_type(16)));
@@ -59,3 +60,4 @@ __global__ __launch_bounds__(256) void mfma_gemm(const _Float16* a, const _Float
         c[row * n + n0 + wave_n + 32 * j + lane % 32] = sums[i][j][r];
       }
 }
+#endif
