@@ -76,7 +76,7 @@ class HostedMemory:
         size = self.layout.dtype.itemsize
         offset = self._row(index[:-1]) * self._pitch + index[-1] * size
         finding = self._host.ask("explain", self._address, offset, size)
-        return explained(self._host.session.message(finding), self.layout.name, index)
+        return explained(self._host.session.responder.message(finding), self.layout.name, index)
 
     def free(self) -> None:
         if self.is_usable:
@@ -147,8 +147,8 @@ class HostedEmulator:
         with self._running(kernel.code.name):
             self._host.supervisor.configure(emulation)
             session = self._host.session
-        session.add_kernel(kernel)
-        return judge_launch(request, session, run)
+        session.loader.add_kernel(kernel)
+        return judge_launch(request, session.responder, run)
 
     def call(self, call: HostCall, arguments: bytes, launch_seconds: float) -> Returned:
         function, host, name = call.function, self._host, call.function.request.entry
@@ -179,7 +179,7 @@ class HostedEmulator:
             image[:] = np.frombuffer(data, np.uint8)
         for address in freed:
             text = f"`{name}` freed `{self._memories[address].layout.name}`, which its caller owns"
-            if not host.session.waives("use-after-free", ()):
+            if not host.session.responder.waives("use-after-free", ()):
                 raise KernelFault("use-after-free", f"use after free: {text}")
         waived = frozenset(host.supervisor.waived)
         if call.events:

@@ -13,13 +13,14 @@ from typing import Any
 
 from pytest_kernels.emulator.program import pack, unpack
 from pytest_kernels.findings import SetupError
+from pytest_kernels.standin import framing
 from pytest_kernels.standin.emulation import Emulation
 from pytest_kernels.standin.output import Output
 from pytest_kernels.standin.processes import Process
 from pytest_kernels.standin.session import Session
 from pytest_kernels.standin.supervisor import Supervisor
 
-_SIZE, _NUMBER = struct.Struct("<Q"), struct.Struct("<i")
+_NUMBER = struct.Struct("<i")
 # A process that uses less than this share of a core is taken to be waiting.
 _IDLE_SHARE = 0.02
 # How often its CPU time is read within one timeout.
@@ -79,9 +80,8 @@ class FunctionHost:
 
     def send(self, *request: object) -> None:
         """Sends a request that has no reply."""
-        message = pack(request)
         with contextlib.suppress(OSError):
-            self._socket.sendall(_SIZE.pack(len(message)) + message)
+            framing.send(self._socket, pack(request))
 
     def ask(self, *request: object, timeout: float | None = None) -> Any:
         """Raises the finding that stopped the process, or else Ended or Hung if it has no reply.
@@ -92,7 +92,7 @@ class FunctionHost:
         self.send(*request)
         self._await(timeout)
         try:
-            reply = unpack(self._receive(*_SIZE.unpack(self._receive(_SIZE.size))))
+            reply = unpack(framing.receive(self._socket))
         except ConnectionError:
             self._await_status()
             reply = None
@@ -155,15 +155,6 @@ class FunctionHost:
             is_idle = len(samples) >= _SAMPLES and recent < _IDLE_SHARE * timeout
             if is_idle or spent > 2 * timeout:
                 raise Hung
-
-    def _receive(self, size: int) -> bytes:
-        received = bytearray(size)
-        rest = memoryview(received)
-        while rest:
-            if not (count := self._socket.recv_into(rest)):
-                raise ConnectionError
-            rest = rest[count:]
-        return bytes(received)
 
 
 def _cpu_seconds(pid: int) -> float:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from pytest_kernels.emulator.program import pack
 from pytest_kernels.findings import BuildError, KernelFault, NotEmulated, SetupError, Waiver
+from pytest_kernels.standin import framing
 from pytest_kernels.standin.emulation import Emulation
 from pytest_kernels.standin.modules import Modules
 from pytest_kernels.standin.preload import preloading
@@ -20,7 +21,6 @@ from pytest_kernels.standin.session import Session
 
 # The exit statuses of a process that has a finding, and of one that cannot be built or emulated.
 FINDING, NO_VERDICT = 99, 98
-_SIZE = struct.Struct("<Q")
 _CREDENTIALS = struct.Struct("iII")
 # An answer is a list of two items, and this is the encoding of its start when the first is 0.
 _SUCCESS = b"\x92\x00"
@@ -83,11 +83,11 @@ class Supervisor:
 
     @property
     def waived(self) -> set[Waiver]:
-        return {waiver for session in self._sessions for waiver in session.waived}
+        return {waiver for session in self._sessions for waiver in session.responder.waived}
 
     @property
     def notes(self) -> set[str]:
-        return {note for session in self._sessions for note in session.notes}
+        return {note for session in self._sessions for note in session.responder.notes}
 
     def environment(self) -> dict[str, str]:
         return preloading(os.environ, self._name)
@@ -99,7 +99,7 @@ class Supervisor:
             session.configure(emulation)
 
     def session_of(self, pid: int) -> Session | None:
-        return next((session for session in self._sessions if session.pid == pid), None)
+        return next((session for session in self._sessions if session.client.pid == pid), None)
 
     def forget_processes(self) -> None:
         """Drops all that is known of processes that have ended, but keeps their lowered kernels."""
@@ -150,9 +150,7 @@ class Supervisor:
 
     def _answer(self, connection: socket.socket, session: Session) -> None:
         try:
-            question = _receive(connection, *_SIZE.unpack(_receive(connection, _SIZE.size)))
-            answer = self._answer_to(question, session)
-            connection.sendall(_SIZE.pack(len(answer)) + answer)
+            framing.send(connection, self._answer_to(framing.receive(connection), session))
         except ConnectionError:
             self._selector.unregister(connection)
             connection.close()
@@ -162,31 +160,22 @@ class Supervisor:
     def _report_unread_errors(self, session: Session) -> None:
         """A process that ends by `_exit`, `exec` or a signal cannot report these itself."""
         try:
-            for thread in list(session.failed_launches):
-                session.unread_error(thread)
+            for thread in list(session.responder.failed_launches):
+                session.responder.unread_error(thread)
         except KernelFault as error:
-            self.stops.append(Stop(error, session.executable.name, _message(error), None))
+            self.stops.append(Stop(error, session.client.executable.name, _message(error), None))
 
     def _answer_to(self, question: bytes, session: Session) -> bytes:
         try:
             return _SUCCESS + session.answer(question)
         except (KernelFault, NotEmulated, SetupError, BuildError) as error:
             is_finding, message = isinstance(error, KernelFault), _message(error)
-            session.failed_launches.clear()
-            stderr = None if self._is_quiet else file_identity(session.pid, 2)
-            self.stops.append(Stop(error, session.executable.name, message, stderr))
+            session.responder.failed_launches.clear()
+            stderr = None if self._is_quiet else file_identity(session.client.pid, 2)
+            self.stops.append(Stop(error, session.client.executable.name, message, stderr))
             return pack([FINDING if is_finding else NO_VERDICT, "" if self._is_quiet else message])
 
 
 def _message(error: Error) -> str:
     label = f"[{error.kind}] " if isinstance(error, KernelFault) else ""
     return f"pytest-kernels: {label}{error}\n"
-
-
-def _receive(connection: socket.socket, size: int) -> bytes:
-    received = bytearray()
-    while len(received) < size:
-        if not (part := connection.recv(size - len(received))):
-            raise ConnectionError
-        received += part
-    return bytes(received)
