@@ -1,4 +1,4 @@
-"""Test HIP kernels with pytest.
+"""Test HIP and CUDA kernels with pytest.
 
 PYTEST_DONT_REWRITE
 """

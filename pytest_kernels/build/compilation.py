@@ -219,8 +219,7 @@ class Compilation:
         """Returns None if the files that the compiler read call for another head."""
         job, cache = self._job, self._cache
         head = self._head(requests, self._source)
-        prelude, its_files = self._prelude() if head.starts_with_prelude else (None, [])
-        written = generate.write(job, head, self._source, requests, prelude, self._managed)
+        written, its_files = self._write_unit(head, self._source, requests)
         written = replace(written, edited=dict(self._requests[0].edited))
         translation = self._toolchain.translate(job, written)
         self._note_files(self._source, translation)
@@ -231,6 +230,13 @@ class Compilation:
         checked = [self._toolchain.add_checks(job, written)] if is_checked else []
         probed = self._add_probes([(job, written)], translation, its_files) if is_checked else None
         return CompilerRun(translation, its_files, checked, probed=probed)
+
+    def _write_unit(
+        self, head: generate.Head, source: Path, requests: Sequence[Request]
+    ) -> tuple[TranslationUnit, list[str]]:
+        """Returns a unit of device code, and the files in its precompiled header."""
+        prelude, its_files = self._prelude() if head.starts_with_prelude else (None, [])
+        return generate.write(self._job, head, source, requests, prelude, self._managed), its_files
 
     def _add_probes(
         self,

@@ -27,11 +27,7 @@ def add_probes(
     """A failure here only leaves the build unmeasured. `precompiled` are the prelude's files."""
     try:
         functions = [
-            function
-            for job, unit in units
-            for function in code.functions(
-                toolchain, _without_entries(job, unit), precompiled if unit.precompiled else ()
-            )
+            each for _, unit in units for each in code.functions(toolchain, unit, precompiled)
         ]
         try:
             return _compile(toolchain, units, code, functions, has_branches=True)
@@ -42,14 +38,6 @@ def add_probes(
         return Probed(problem=f"it does not compile with probes ({reason})")
     except (ValueError, LookupError, RecursionError) as error:  # as from a newer clang
         return Probed(problem=f"its syntax tree cannot be read ({error!r})")
-
-
-def _without_entries(job: CompileJob, unit: TranslationUnit) -> TranslationUnit:
-    """Clang would print the tree of every instance."""
-    if not unit.includes:  # `main` includes the source
-        return unit
-    (empty := job.scratch / "empty.hip").touch()
-    return replace(unit, main=empty)
 
 
 def _compile(

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from pytest_kernels.build.cache.lookup import Cache
 from pytest_kernels.build.cache.store import Record
 from pytest_kernels.build.compilation import Compilation
 from pytest_kernels.build.toolchain import CompilerDied
-from pytest_kernels.build.translation_unit import generate
 from pytest_kernels.build.user_code import UserCode
 from pytest_kernels.cxx.syntax import Node
 from pytest_kernels.device.instance import Request
@@ -43,7 +41,5 @@ class SyntaxReading(Compilation):
     def _functions(self) -> Iterator[Node]:
         for source in self._files:
             if source.suffix != ".c" or source == self._source:
-                head = self._head([replace(self._requests[0], entry="")], source)
-                prelude, its_files = self._prelude() if head.starts_with_prelude else (None, [])
-                unit = generate.write(self._job, head, source, [], prelude, ())
+                unit, its_files = self._write_unit(self._head([], source), source, [])
                 yield from self._code.functions(self._toolchain, unit, its_files)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -41,8 +42,8 @@ class UserCode:
     def functions(
         self, toolchain: Toolchain, unit: TranslationUnit, precompiled: Collection[str]
     ) -> list[Node]:
-        """`precompiled` names the files in the unit's precompiled header. May raise BuildError."""
-        folder, known = self.job.settings.folder, set(precompiled)
+        """`precompiled` names the prelude's files, if the unit uses it. May raise BuildError."""
+        folder, known = self.job.settings.folder, set(precompiled if unit.precompiled else ())
         others = [
             name
             for name in self._libraries
@@ -54,6 +55,7 @@ class UserCode:
             included = scan(folder / name for name in self._names).includes
             headers = [each for name in others for each in included if name.endswith(f"/{each}")]
             headers += sorted(each for each in included if each.startswith("pytest_kernels/"))
+        unit = _without_entries(self.job, unit)
         return toolchain.read_syntax(self.job, unit, self.sources, list(dict.fromkeys(headers)))
 
     def edited(self, texts: Mapping[str, bytes]) -> dict[str, bytes]:
@@ -63,6 +65,14 @@ class UserCode:
             name: texts.get(self.sources.file(name)) or (folder / name).read_bytes()
             for name in self._own
         }
+
+
+def _without_entries(job: CompileJob, unit: TranslationUnit) -> TranslationUnit:
+    """Clang would print the tree of every instance."""
+    if not unit.includes:  # `main` includes the source
+        return unit
+    (empty := job.scratch / "empty.hip").touch()
+    return replace(unit, main=empty)
 
 
 def _system_dirs(job: CompileJob) -> set[Path]:

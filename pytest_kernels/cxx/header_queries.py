@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from pytest_kernels.cxx.lexer import without_comments
+from pytest_kernels.cxx.lexer import HEADER_NAME, without_comments
 
 _OPERATORS = ("__has_include", "__has_include_next", "__has_embed")
 _DIRECTIVE = re.compile(
@@ -19,8 +19,7 @@ _DIRECTIVE = re.compile(
     re.MULTILINE,
 )
 _DEFINED = re.compile(r"\bdefined\b\s*\(?\s*\w+")
-_HEADER = re.compile(r'"([^"]+)"|<([^>]+)>')
-_OPERAND = re.compile(rf"\s*\(\s*(?:({_HEADER.pattern})|(\w+)\s*\))")
+_OPERAND = re.compile(rf"\s*\(\s*(?:({HEADER_NAME.pattern})|(\w+)\s*\))")
 
 
 @dataclass
@@ -68,7 +67,7 @@ def _asked(
 
 def _headers(texts: Mapping[str, str], operand: str, seen: Iterable[str] = ()) -> set[str] | None:
     """The headers that an operand may name, or None if that cannot be told."""
-    if literal := _HEADER.fullmatch(operand):
+    if literal := HEADER_NAME.fullmatch(operand):
         return {literal[1] or literal[2]}
     if not operand.isidentifier() or operand in seen:
         return None

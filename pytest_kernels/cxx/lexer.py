@@ -6,6 +6,8 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 
+# The operand of `#include`: a name in quotes, or one in angle brackets.
+HEADER_NAME = re.compile(r'"([^"]+)"|<([^>]+)>')
 _COMMENT = r"//(?:.*\\\r?\n)*.*|/\*(?s:.*?)\*/"
 _LITERAL = "|".join(
     (

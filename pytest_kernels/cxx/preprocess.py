@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_kernels.cxx.conditions import Certainty, Macro, evaluate
+from pytest_kernels.cxx.lexer import HEADER_NAME
 from pytest_kernels.cxx.scan import code_of
 
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(\w*)(.*)", re.MULTILINE)
-_HEADER = re.compile(r'"([^"]+)"|<([^>]+)>')
 _DEFINITION = re.compile(r"(\w*)(.*)")
 _GUARD = re.compile(r"!\s*defined[\s(]+(\w+)[\s)]*")
 _SHORT_FORMS = {"def": "defined({})", "ndef": "!defined({})"}
@@ -91,7 +91,7 @@ class Preprocessed:
             self.definitions.append(parts[2])
         elif word in ("include", "include_next"):
             text, known = self.macros.get(rest, Macro(rest))
-            if header := _HEADER.match(text or ""):
+            if header := HEADER_NAME.match(text or ""):
                 beside = file.parent if header[1] else None
                 self.include(header[1] or header[2], beside, min(certainty, known))
 

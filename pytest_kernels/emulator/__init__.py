@@ -1,1 +1,1 @@
-"""Runs hipcc's device code on the CPU, one wave at a time."""
+"""Runs compiled device code on the CPU, one wave at a time."""

@@ -26,9 +26,8 @@ from pytest_kernels.runtime.launch_checks import integer
 from pytest_kernels.runtime.open_target import OpenTarget
 from pytest_kernels.runtime.state import GpuState
 from pytest_kernels.spec import dtypes
+from pytest_kernels.spec.kernel import Paths
 from pytest_kernels.spec.keywords import read_defines, read_flags, read_waivers
-
-Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
 @dataclass(frozen=True)
@@ -106,7 +105,7 @@ class Gpu(HostValues):
 
     def kernel(
         self,
-        source: Source,
+        source: Paths,
         entry: str,
         *,
         flags: str | Sequence[str] = (),
@@ -125,7 +124,7 @@ class Gpu(HostValues):
 
     def function(
         self,
-        source: Source,
+        source: Paths,
         name: str,
         *,
         flags: str | Sequence[str] = (),
@@ -148,7 +147,7 @@ class Gpu(HostValues):
 
     def _request(
         self,
-        source: Source,
+        source: Paths,
         entry: str,
         flags: str | Sequence[str],
         defines: Mapping[str, object] | None,

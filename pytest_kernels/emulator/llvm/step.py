@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from pytest_kernels.emulator.llvm.context import Context
 from pytest_kernels.emulator.llvm.ir.syntax import Instruction
-from pytest_kernels.emulator.lower import matrix, values
+from pytest_kernels.emulator.lower import values
 from pytest_kernels.emulator.lower.code import TRUE, Code, Reg
 from pytest_kernels.emulator.lower.descriptors import BufferDescriptor
 from pytest_kernels.emulator.lower.types import Plain, Type
@@ -52,12 +52,6 @@ class Step:
 
     def elements(self, index: int) -> list[Reg]:
         return values.elements(self.code, self.operands[index])
-
-    def matrix_elements(
-        self, index: int, format_: str, count: int, is_signed: bool = True
-    ) -> list[Reg]:
-        operand = self.operands[index]
-        return matrix.unpack(self.code, self.context.target, operand, format_, count, is_signed)
 
     def known(self, index: int) -> int:
         return values.known(self.code, self.operands[index])

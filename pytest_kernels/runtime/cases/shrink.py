@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -16,9 +16,7 @@ from pytest_kernels.runtime.state import GpuState, SharedDevice
 from pytest_kernels.spec.labels import spell
 from pytest_kernels.spec.outline import Outline, outline
 from pytest_kernels.spec.space import Case, Ledger
-from pytest_kernels.spec.tiers import axis_names
-
-Overrides = Mapping[str, Sequence[str]]
+from pytest_kernels.spec.tiers import Overrides, axis_names
 
 
 @dataclass(frozen=True)

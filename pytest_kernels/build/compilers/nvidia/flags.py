@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from pytest_kernels.build.toolchain import DEFAULT_FLAGS
 
-_SEARCH = ("-I", "-iquote", "-isystem", "-idirafter")
-_PREPROCESSOR = (*_SEARCH, "-D", "-U", "-include", "-imacros")
+SEARCH_OPTIONS = ("-I", "-iquote", "-isystem", "-idirafter")
+_PREPROCESSOR = (*SEARCH_OPTIONS, "-D", "-U", "-include", "-imacros")
 _SHORT_NAMES = {
     "--include-path": "-I",
     "--system-include": "-isystem",
@@ -71,7 +71,7 @@ class Flags:
 
     @property
     def search_dirs(self) -> list[str]:
-        return [value for option, value in self.preprocessor if option in _SEARCH]
+        return [value for option, value in self.preprocessor if option in SEARCH_OPTIONS]
 
 
 def is_only_for_nvcc(word: str) -> bool:

@@ -11,10 +11,10 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from pytest_kernels.build.compilers.nvidia.flags import SEARCH_OPTIONS
 from pytest_kernels.build.toolchain import CompileJob, TranslationUnit
 
 _ABSOLUTE_INCLUDE = re.compile(rb'^([ \t]*#[ \t]*include[ \t]*["<])(/[^">\n]+)', re.M)
-_SEARCH = ("-I", "-iquote", "-isystem", "-idirafter")
 
 
 class Mirror:
@@ -43,7 +43,7 @@ class Mirror:
     def options(self, options: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
         """Redirects preprocessor options. A directory still supplies the files with no copy."""
         for option, value in options:
-            if self._is_used and option in _SEARCH:
+            if self._is_used and option in SEARCH_OPTIONS:
                 yield option, self._copy(value)
             yield option, self.file(value) if option in ("-include", "-imacros") else value
 
