@@ -22,7 +22,19 @@ def paused() -> Iterator[None]:
 
 @contextlib.contextmanager
 def importing() -> Iterator[None]:
-    """Modules last until the process ends, so later collections skip all that exists by then."""
+    """For imports in the user's process, whose own objects must stay collectable."""
+    loaded = len(sys.modules)
+    with paused():
+        yield
+        # This moves every object to the oldest generation, unless it would undo the user's freeze.
+        if len(sys.modules) > loaded and not gc.get_freeze_count():
+            gc.freeze()
+            gc.unfreeze()
+
+
+@contextlib.contextmanager
+def starting_up() -> Iterator[None]:
+    """For the imports of a process of our own. Later collections skip all that exists by then."""
     loaded = len(sys.modules)
     with paused():
         yield

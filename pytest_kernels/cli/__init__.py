@@ -51,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run_command(module: str, arguments: Sequence[str]) -> int:
     own = _Parser(prog=f"{PROGRAM} {module}", description=COMMANDS[module], allow_abbrev=False)
     try:
-        with garbage_collection.importing():
+        with garbage_collection.starting_up():
             command = importlib.import_module(f"{__name__}.{module}")
         return int(command.main(own, arguments))
     except BrokenPipeError:  # The reader has exited, as `| head` does.

@@ -111,6 +111,22 @@ def test_a_project_without_kernels_is_left_alone(project):
     result.stdout.no_fnmatch_line("kernels:*")
 
 
+def test_a_users_objects_stay_collectable(project):
+    project.write("conftest.py", "class Node: pass\nheld = [Node()]\nheld[0].me = held[0]")
+    project.write(
+        "a_kernelspec.py",
+        """
+        import gc, weakref, conftest
+
+        def test_a_cycle_that_is_older_than_the_plugins_imports():
+            node = weakref.ref(conftest.held.pop())
+            gc.collect()
+            assert node() is None
+        """,
+    )
+    project.spawn().assert_outcomes(passed=1)
+
+
 @pytest.mark.parametrize("plugin", ["cacheprovider", "xdist", "terminal"])
 def test_without_another_plugin(write, saxpy, project, plugin, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(project.path / "cache"))

@@ -133,7 +133,7 @@ def main(driver: str, *descriptors: str) -> None:
         steps, result, failure = pickle.load(requests), None, None
         try:
             if server is None:
-                with garbage_collection.importing():
+                with garbage_collection.starting_up():
                     server = Server(pkgutil.resolve_name(driver)(), mmap.mmap(staging, 0))
             for name, *arguments in steps:
                 result = getattr(server, name)(*arguments)

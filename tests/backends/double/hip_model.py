@@ -78,7 +78,7 @@ class Runtime:
 
     @property
     def device(self):
-        with garbage_collection.importing():
+        with garbage_collection.starting_up():
             from hip_device import Device  # Counting the cards needs no emulator.
 
         self._device = self._device or Device(modelled_target(self.card[1]))
