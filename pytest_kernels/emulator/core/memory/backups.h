@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <mutex>
-#include <vector>
 
 #include "memory/plane.h"
 
@@ -31,20 +30,24 @@ class Backups {
   }
   void clear();
 
-  std::vector<PageView> pages;
+  u64 size() const { return count; }
+  const PageView* begin() const { return pages.get(); }
+  const PageView* end() const { return begin() + size(); }
 
  private:
   enum Status : u8 { kUnsaved, kBeingSaved, kSaved };
 
+  void open(const Region& region);
   void save_new(Region& region, u64 page);
-  u8* reserve(u64 bytes);
 
   std::mutex mutex;
-  std::atomic<bool> is_open{false};  // whether `statuses` is allocated
+  std::atomic<bool> is_open{false};  // whether the planes are allocated
   Plane<std::atomic<Status>> statuses;
-  // Copies are packed in the order of their making, in chunks of growing size.
-  std::vector<Plane<u8>> chunks;
-  u64 chunk_size = 0, chunk_used = 0;
+  Plane<PageView> pages;  // in the order of their saving
+  std::atomic<u64> count{0};
+  // A page's copies lie at its own offset, so threads that write far apart do so here too.
+  Plane<u8> data, state;
+  Plane<u32> origins;
 };
 
 }  // namespace pk

@@ -94,7 +94,7 @@ Region::Page Region::copy_of(const PageView& page) const {
 
 Region::Page Region::original_page(u64 index) const {
   if (!backups.has(index)) return page(index);
-  return copy_of(*std::find_if(backups.pages.begin(), backups.pages.end(),
+  return copy_of(*std::find_if(backups.begin(), backups.end(),
                                [=](const PageView& page) { return page.offset == index * kPage; }));
 }
 
@@ -122,13 +122,13 @@ void Region::forget_accesses() {
 }
 
 void Region::roll_back() {
-  for (const PageView& page : backups.pages) restore(page);
+  for (const PageView& page : backups) restore(page);
   forget_accesses();
 }
 
 void Region::commit() {
   // Later launches need not check the states of a buffer that this one has filled.
-  if (!all_defined && size && backups.pages.size() * kPage >= size && data &&
+  if (!all_defined && size && backups.size() * kPage >= size && data &&
       are_all(state.get(), size, kDefined))
     all_defined = true, state.drop_contents();
   backups.clear();

@@ -4,8 +4,15 @@
 
 namespace pk {
 
-Team::Blocks Team::take(u32 member, u32 count) {
-  const std::lock_guard lock(mutex);
+Team::Blocks Team::take(u32 member, u32 count, std::vector<Updates>& postponed) {
+  constexpr std::size_t kMostUnapplied = 1 << 15;
+  if (!postponed.empty())
+    await(member, [&] { return unapplied < kMostUnapplied || running[member] == first_running(); });
+  std::unique_lock lock(mutex);
+  unapplied += postponed.size();
+  if (!postponed.empty()) ended.emplace(running[member], std::exchange(postponed, {}));
+  running[member] = kIdle;
+  apply_ended(lock);
   // The last ranges are short, so that the members end together.
   const u32 left = halted() == Halt::kNone ? launch.blocks() - next_block : 0;
   count = std::min({count, left, left / u32(2 * running.size()) + 1});
@@ -13,6 +20,24 @@ Team::Blocks Team::take(u32 member, u32 count) {
   next_block += count;
   changed.notify_all();
   return {next_block - count, next_block};
+}
+
+// One member at a time makes the updates whose turn has come.
+void Team::apply_ended(std::unique_lock<std::mutex>& lock) {
+  if (is_applying) return;
+  for (; !ended.empty() && ended.begin()->first < first_running(); is_applying = false) {
+    const std::vector<Updates> all = std::move(ended.extract(ended.begin()).mapped());
+    is_applying = true;
+    lock.unlock();
+    for (const Updates& updates : all) apply(updates);
+    lock.lock();
+    unapplied -= all.size();
+    changed.notify_all();
+  }
+}
+
+void Team::apply(const Updates& updates) {
+  updates.are_defined() ? void(updates.apply()) : stop(Halt::kNeedsOrder);
 }
 
 template <class F> void Team::await(u32 member, F is_over) {
@@ -27,8 +52,10 @@ template <class F> void Team::await(u32 member, F is_over) {
 }
 
 void Team::await_turn(u32 member) {
-  await(member,
-        [&] { return *std::min_element(running.begin(), running.end()) == running[member]; });
+  await(member, [&] {
+    return running[member] == first_running() && !is_applying &&
+           (ended.empty() || ended.begin()->first > running[member]);
+  });
 }
 
 // An idle member's turn comes when all are idle.

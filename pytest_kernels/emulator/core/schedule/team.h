@@ -3,9 +3,11 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <map>
 #include <mutex>
 #include <set>
 
+#include "ops/updates.h"
 #include "schedule/launch.h"
 
 namespace pk {
@@ -40,11 +42,13 @@ class Team {
         next_block(first_block),
         running(members, kIdle) {}
 
-  // Ends a member's last blocks, and gives it up to `count` more. The range is empty if none is
-  // left.
-  Blocks take(u32 member, u32 count);
-  // Waits until every block before those that the member took has ended.
+  // Ends a member's last blocks, and gives it up to `count` more, or none if none is left. The team
+  // takes over the updates that those blocks postponed.
+  Blocks take(u32 member, u32 count, std::vector<Updates>& postponed);
+  // Waits until every block before those that the member took has ended, and its updates are made.
   void await_turn(u32 member);
+  // Only the member whose turn it is may call this.
+  void apply(const Updates& updates);
   // Member 0 calls this when it has no blocks left.
   void await_others();
   // Only member 0, which is the launch's own thread, may call this.
@@ -71,7 +75,9 @@ class Team {
  private:
   static constexpr u32 kIdle = ~0u;
 
+  u32 first_running() const { return *std::min_element(running.begin(), running.end()); }
   template <class F> void await(u32 member, F is_over);
+  void apply_ended(std::unique_lock<std::mutex>& lock);
 
   ReadRecords& records;
   std::mutex mutex;
@@ -80,6 +86,10 @@ class Team {
   bool is_shown = false;
   u32 next_block;
   std::vector<u32> running;  // each member's first block, or kIdle
+  // The updates of ranges that ended before their turn, by first block, and their number.
+  std::map<u32, std::vector<Updates>> ended;
+  std::size_t unapplied = 0;
+  bool is_applying = false;
 };
 
 }  // namespace pk

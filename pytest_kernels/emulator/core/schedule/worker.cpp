@@ -17,20 +17,23 @@ Worker::Worker(Team& team, u32 member, const Program& program, bool is_alone)
 }
 
 void Worker::work() {
-  // Ranges grow until they last long enough to make the team's lock cheap.
-  constexpr std::chrono::microseconds kShortRange{250};
+  // Ranges grow to this time, which makes the team's lock cheap and keeps the threads' pages apart.
+  // They stay short enough for their postponed updates to fit in the CPU's cache.
+  constexpr std::chrono::milliseconds kRangeTime{4};
+  constexpr std::size_t kFewPostponed = 256;
   Verdicts verdicts;
   Inquiry inquiry(verdicts);
   Run run(team.device, program, team.launch, inquiry, Pass::kFilter, this);
   for (u32 count = 1;;) {
     on_tick();
-    const auto [first, end] = team.take(member, count);
+    const auto [first, end] = team.take(member, count, postponed);
     if (first == end) return;
     const auto start = std::chrono::steady_clock::now();
     has_turn = is_alone;
     for (u32 block = first; block < end; ++block) claims.start_block(), run.run_alone(block);
-    if (std::chrono::steady_clock::now() - start < kShortRange) count = 2 * (end - first);
-    if (!postponed.empty()) flush_updates();
+    const auto time = std::chrono::steady_clock::now() - start;
+    if (time < kRangeTime && postponed.size() < kFewPostponed)
+      count = (time < kRangeTime / 16 ? 8 : 2) * (end - first);
     team.finished += end - first;
   }
 }
@@ -56,7 +59,7 @@ void Worker::update(const Updates& updates) {
   constexpr std::size_t kMostPostponed = 1 << 14;
   if (updates.region->sharing.use != Sharing::kUpdated)
     team.use(*updates.region, Sharing::kUpdated, 0);
-  if (has_turn) return updates.are_defined() ? void(updates.apply()) : team.stop(Halt::kNeedsOrder);
+  if (has_turn) return team.apply(updates);
   postponed.push_back(updates);
   if (postponed.size() == kMostPostponed) flush_updates();
 }
@@ -64,7 +67,7 @@ void Worker::update(const Updates& updates) {
 void Worker::flush_updates() {
   team.await_turn(member);
   has_turn = true;
-  for (const Updates& updates : postponed) update(updates);
+  for (const Updates& updates : postponed) team.apply(updates);
   postponed.clear();
 }
 
