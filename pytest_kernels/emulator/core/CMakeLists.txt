@@ -22,7 +22,7 @@ file(GLOB SOURCES CONFIGURE_DEPENDS counters.cpp program.cpp machine/*.cpp memor
   schedule/*.cpp)
 set(SHARED_SOURCES ${SOURCES})
 list(FILTER SHARED_SOURCES INCLUDE REGEX
-  "/((machine|memory)/[a-z_]+|counters|program|heap|printing|updates|race_judge|launch|parallel|run|team|trial|worker)\\.cpp$")
+  "/((machine|memory)/[a-z_]+|counters|program|heap|printing|updates|race_judge|launch|parallel|postponed|run|team|trial|worker)\\.cpp$")
 list(REMOVE_ITEM SOURCES ${SHARED_SOURCES})
 add_library(core_shared OBJECT ${SHARED_SOURCES})
 target_link_libraries(core_shared PRIVATE core_headers)

@@ -17,7 +17,7 @@ LAST = np.arange(X.size) >= X.size - THREADS
 
 
 def launch(gpu, name, x=X, blocks=BLOCKS):
-    y = gpu.inout(np.zeros_like(X))
+    y = gpu.inout(np.zeros(2 if name == "counts" else X.size, np.float32))
     kernel_of(gpu, "threads.hip", name).launch(x, y, grid=blocks, block=THREADS)
     return y.numpy()
 
@@ -48,6 +48,7 @@ STARTS = {
     "in_place": 2 * X,
     "late_write": np.where(LAST, X, 0),
     "float_sum": X.reshape(-1, 2).cumsum(0)[-1],
+    "counts": np.uint32([(1 << 20) + sum(X[200064:] <= 0), sum(X > 0)]).view(np.float32),
     "tickets": np.append(np.uint32(BLOCKS).view(np.float32), X[::THREADS]),
     "block_sums": tree_sums(X.reshape(BLOCKS, THREADS)),
 }

@@ -14,6 +14,14 @@ __global__ void late_write(const float* x, float* y) {
 
 __global__ void float_sum(const float* x, float* y) { atomicAdd(y + threadIdx.x % 2, x[I]); }
 
+// A maximum now and then does not commute with the additions.
+__global__ void counts(const float* x, float* y) {
+  unsigned* const bins = reinterpret_cast<unsigned*>(y);
+  atomicAdd(bins + (x[I] > 0), 1);
+  __syncthreads();
+  if (I == 200000) atomicMax(bins, 1 << 20);
+}
+
 __global__ void tickets(const float* x, float* y) {
   if (!threadIdx.x) y[1 + atomicAdd(reinterpret_cast<unsigned*>(y), 1)] = x[I];
 }

@@ -4,13 +4,13 @@
 
 namespace pk {
 
-Team::Blocks Team::take(u32 member, u32 count, std::vector<Updates>& postponed) {
+Team::Blocks Team::take(u32 member, u32 count, std::vector<Updates> postponed) {
   constexpr std::size_t kMostUnapplied = 1 << 15;
   if (!postponed.empty())
     await(member, [&] { return unapplied < kMostUnapplied || running[member] == first_running(); });
   std::unique_lock lock(mutex);
   unapplied += postponed.size();
-  if (!postponed.empty()) ended.emplace(running[member], std::exchange(postponed, {}));
+  if (!postponed.empty()) ended.emplace(running[member], std::move(postponed));
   running[member] = kIdle;
   apply_ended(lock);
   // The last ranges are short, so that the members end together.
@@ -29,15 +29,10 @@ void Team::apply_ended(std::unique_lock<std::mutex>& lock) {
     const std::vector<Updates> all = std::move(ended.extract(ended.begin()).mapped());
     is_applying = true;
     lock.unlock();
-    for (const Updates& updates : all) apply(updates);
+    for (const Updates& updates : all) updates.apply();
     lock.lock();
     unapplied -= all.size();
-    changed.notify_all();
   }
-}
-
-void Team::apply(const Updates& updates) {
-  updates.are_defined() ? void(updates.apply()) : stop(Halt::kNeedsOrder);
 }
 
 template <class F> void Team::await(u32 member, F is_over) {

@@ -44,11 +44,9 @@ class Team {
 
   // Ends a member's last blocks, and gives it up to `count` more, or none if none is left. The team
   // takes over the updates that those blocks postponed.
-  Blocks take(u32 member, u32 count, std::vector<Updates>& postponed);
+  Blocks take(u32 member, u32 count, std::vector<Updates> postponed);
   // Waits until every block before those that the member took has ended, and its updates are made.
   void await_turn(u32 member);
-  // Only the member whose turn it is may call this.
-  void apply(const Updates& updates);
   // Member 0 calls this when it has no blocks left.
   void await_others();
   // Only member 0, which is the launch's own thread, may call this.

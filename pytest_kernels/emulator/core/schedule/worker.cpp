@@ -26,7 +26,7 @@ void Worker::work() {
   Run run(team.device, program, team.launch, inquiry, Pass::kFilter, this);
   for (u32 count = 1;;) {
     on_tick();
-    const auto [first, end] = team.take(member, count, postponed);
+    const auto [first, end] = team.take(member, count, postponed.take());
     if (first == end) return;
     const auto start = std::chrono::steady_clock::now();
     has_turn = is_alone;
@@ -59,16 +59,14 @@ void Worker::update(const Updates& updates) {
   constexpr std::size_t kMostPostponed = 1 << 14;
   if (updates.region->sharing.use != Sharing::kUpdated)
     team.use(*updates.region, Sharing::kUpdated, 0);
-  if (has_turn) return team.apply(updates);
-  postponed.push_back(updates);
-  if (postponed.size() == kMostPostponed) flush_updates();
-}
-
-void Worker::flush_updates() {
+  // Nothing changes the states of such a buffer, so any worker may read them.
+  if (!updates.are_defined()) team.stop(Halt::kNeedsOrder);
+  if (has_turn) return void(updates.apply());
+  postponed.add(updates);
+  if (postponed.size() < kMostPostponed) return;
   team.await_turn(member);
   has_turn = true;
-  for (const Updates& updates : postponed) team.apply(updates);
-  postponed.clear();
+  for (const Updates& each : postponed.take()) each.apply();
 }
 
 }  // namespace pk

@@ -1,8 +1,8 @@
 // One CPU thread of a parallel pass. It runs whole blocks, one at a time, with a `Run` of its own.
 #pragma once
 
-#include "ops/updates.h"
 #include "races/claims.h"
+#include "schedule/postponed.h"
 #include "schedule/team.h"
 
 namespace pk {
@@ -31,12 +31,10 @@ class Worker {
   std::optional<Finding> timeout;
 
  private:
-  void flush_updates();
-
   const Program& program;
   const bool is_alone;
   bool has_turn = false;  // whether all earlier blocks have ended
-  std::vector<Updates> postponed;
+  Postponed postponed;
 };
 
 }  // namespace pk
