@@ -4,6 +4,8 @@ import os
 import re
 import sys
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from threadpoolctl import threadpool_limits
 
 # As in plain_loops.c. It fills whole tiles, because rocPRIM uses unset keys in a partial one.
 KEYS = 4352 * 3840
+ROUNDS = 3
 
 
 def status_bytes(field: str) -> int:
@@ -27,9 +30,11 @@ def compile_c(folder: Path, name: str, *libraries: str) -> Path:
     return folder / name
 
 
-def emulator_seconds(folder: Path, case: Case, repeats: int = REPEATS) -> float:
+def side_by_side(folder: Path, case: Case, *rivals: Callable[[], float]) -> list[float]:
+    """The best seconds of the emulator and of each rival. They take turns, as load varies."""
     launch = case.prepare(gpu_of("gfx90a", folder))
-    return min(seconds(launch) for _ in range(repeats))
+    timers = lambda: min(seconds(launch) for _ in range(REPEATS)), *rivals
+    return np.min([[timer() for timer in timers] for _ in range(ROUNDS)], axis=0).tolist()
 
 
 def pocl_seconds(folder: Path, case: Case) -> float:
@@ -62,18 +67,22 @@ def show_growth(folder: Path, large: Case, usual: Case, usual_seconds: float) ->
 
 def tiled(folder: Path) -> None:
     case = speed_cases.tiled()
-    show("tiled fp32 GEMM, 256³", ours := emulator_seconds(folder, case), "s")
-    show("  against pocl", ours / pocl_seconds(folder, case), "x", at_most=0.8)
-    show("  against a cc -O2 triple loop", ours / loop_seconds(folder, "gemm"), "x", at_most=8)
+    rivals = partial(pocl_seconds, folder, case), partial(loop_seconds, folder, "gemm")
+    ours, pocl, loop = side_by_side(folder, case, *rivals)
+    show("tiled fp32 GEMM, 256³", ours, "s")
+    show("  against pocl", ours / pocl, "x", at_most=0.8)
+    show("  against a cc -O2 triple loop", ours / loop, "x", at_most=8)
     show_growth(folder, speed_cases.tiled(560), case, ours)
 
 
 def mfma(folder: Path) -> None:
     case = speed_cases.mfma()
-    show("MFMA fp16 GEMM, 1024³", ours := emulator_seconds(folder, case), "s")
     a, b, _ = (array.astype(np.float32) for array in case.arrays)
     with threadpool_limits(1):
-        theirs = min(seconds(lambda: a @ b) for _ in range(REPEATS))
+        ours, theirs = side_by_side(
+            folder, case, lambda: min(seconds(lambda: a @ b) for _ in range(REPEATS))
+        )
+    show("MFMA fp16 GEMM, 1024³", ours, "s")
     show("  against numpy's fp32 matmul", ours / theirs, "x", at_most=6)
     show_growth(folder, speed_cases.mfma(2176), case, ours)
 
@@ -81,8 +90,9 @@ def mfma(folder: Path) -> None:
 def long_arrays(folder: Path) -> None:
     for name in ("saxpy", "block_sums", "histogram", "global_histogram"):
         case = getattr(speed_cases, name)()
-        show(f"{name}, 2²⁴ elements", ours := emulator_seconds(folder, case), "s")
-        show("  against pocl", ours / pocl_seconds(folder, case), "x", at_most=2)
+        ours, pocl = side_by_side(folder, case, partial(pocl_seconds, folder, case))
+        show(f"{name}, 2²⁴ elements", ours, "s")
+        show("  against pocl", ours / pocl, "x", at_most=2)
 
 
 def sort(folder: Path) -> None:

@@ -29,7 +29,8 @@ target_link_libraries(core_shared PRIVATE core_headers)
 set_target_properties(core_shared PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 14)
 
 # These hold the hot loops, and stay apart because the compiler inlines less in a large unit.
-set_source_files_properties(ops/access_races.cpp ops/arithmetic.cpp ops/float_math.cpp ops/plain_access.cpp
+set_source_files_properties(ops/access_races.cpp ops/arithmetic.cpp ops/float_math.cpp ops/plain_loads.cpp
+  ops/plain_stores.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 foreach(variant ${VARIANTS})
   add_library(core_${variant} STATIC ${SOURCES} $<TARGET_OBJECTS:core_shared>)

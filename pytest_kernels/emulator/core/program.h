@@ -21,9 +21,10 @@ struct Instr {
   Handler run;
   u32 d, a, b, c;  // copies of outs[0] and ins[0..2], for fast access
   u32 site;
-  bool scratch;  // no other block reads `d`, so inactive lanes may be overwritten
-  u16 align;     // of a load or store
-  i32 jump;      // from a branch to the first operation of its target
+  bool scratch;      // no other block reads `d`, so inactive lanes may be overwritten
+  bool is_repeated;  // a later LDS load in its block has the same address register
+  u16 align;         // of a load or store
+  i32 jump;          // from a branch to the first operation of its target
   i64 imm;
   std::vector<u32> outs, ins;
   std::vector<i64> imms;
@@ -60,8 +61,8 @@ struct Program {
   i64 reserved_lds = -1;  // the index of the LDS array that the driver fills, if it is used
 };
 
-// Sets the fields of `instr` that follow from its name, operands and `imms`.
-void bind(Instr& instr, const std::string& name);
+// Gives each operation its handler, and the fields that follow from its operands and `imms`.
+void assign_handlers(Function& function, const std::vector<std::string>& names);
 
 void add_access_handlers(Handlers&);
 void add_arithmetic_handlers(Handlers&);
@@ -74,7 +75,8 @@ void add_float_handlers(Handlers&);
 void add_heap_handlers(Handlers&);
 void add_matrix_handlers(Handlers&);
 void add_mbarrier_handlers(Handlers&);
-void add_plain_access_handlers(Handlers&);
+void add_plain_load_handlers(Handlers&);
+void add_plain_store_handlers(Handlers&);
 void add_printing_handlers(Handlers&);
 void add_scoreboard_handlers(Handlers&);
 void add_wait_handlers(Handlers&);

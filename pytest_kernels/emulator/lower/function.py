@@ -7,6 +7,7 @@ from typing import Any
 
 from pytest_kernels.emulator.lower import (
     access_roles,
+    accumulators,
     analysis,
     flow,
     memory,
@@ -108,6 +109,7 @@ class FunctionBuilder:
             loops[loop].number_barriers()
         self._note_narrowest_stores(program)
         waits.add_checks(code)
+        accumulators.coalesce(code, [*parameters, *results])
         function: dict[str, Any] = assemble(code, parameters, results)
         function["work"] = [
             (self._index(function["block_starts"], *at), each) for at, each in self._work.items()

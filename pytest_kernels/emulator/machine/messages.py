@@ -333,7 +333,9 @@ class FindingMessage:
             origin = f"the value comes from {self._note}"
         elif self._spot:
             why = "is padding between rows" if self._is_padding() else "nothing had written"
-            origin = f"the value comes from {self._where()}, which {why}"
+            # Past a limit, the reads of one line share the record of the first.
+            such = "bytes such as " if self._events[0].thread == native.ANY_THREAD else ""
+            origin = f"the value comes from {such}{self._where()}, which {why}"
         else:
             is_machine_code = self._launch().kernel.program.sets_exec
             origin = _ORIGINS.get(role, _UNSET_REGISTER if is_machine_code else _NO_ORIGIN)

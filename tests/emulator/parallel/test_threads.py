@@ -56,6 +56,8 @@ FINDINGS = {
     "strays": ("out-of-bounds", "block (1500, 0, 0)"),
     "reads_a_neighbour": ("race", "(699, 0, 0)"),
     "reads_a_sum": ("race", "(1000, 0, 0)"),
+    "counts_in_its_row": ("race", "(1234, 0, 0)"),
+    "past_the_tile": ("out-of-bounds", "(1234, 0, 0)"),
     "leaves_lds": ("uninitialized", "(1234, 0, 0)"),
     "late_lds_race": ("race", "(1234, 0, 0)"),
 }

@@ -52,6 +52,13 @@ __global__ void reads_a_sum(const float* x, float* y) {
   if (!threadIdx.x) atomicAdd(y, x[I]);
 }
 
+// Lanes lose updates to cells that their own block has written before.
+__global__ void counts_in_its_row(const float* x, float* y) {
+  y[I] = 0;
+  __syncthreads();
+  if (blockIdx.x == 1234 && threadIdx.x < 32) y[blockIdx.x * 128 + (x[I] > 0)] += 1;
+}
+
 // Each block finds LDS unwritten, whatever the block before it on that thread left there.
 __global__ void leaves_lds(const float* x, float* y) {
   __shared__ float kept[128];
@@ -68,6 +75,15 @@ __global__ void late_lds_race(const float* x, float* y) {
   if (blockIdx.x == 1234) kept[threadIdx.x] = 0;
   __syncthreads();
   y[I] += kept[threadIdx.x];
+}
+
+// The unrolled loads share an address, and in one block the last row's last load is too far.
+__global__ void past_the_tile(const float* x, float* y) {
+  __shared__ float tile[256];
+  tile[threadIdx.x] = tile[threadIdx.x + 128] = x[I];
+  __syncthreads();
+  const float* const own = tile + threadIdx.x + (blockIdx.x == 1234);
+  y[I] = own[0] * own[32] + own[64] * own[96] + own[128];
 }
 
 __global__ void slow(const float* x, float* y) {

@@ -3,17 +3,14 @@
 namespace pk {
 namespace {
 
-void add_instr(Function& function, const Value& record) {
-  const i32 index = i32(function.code.size());
-  Instr& instr = function.code.emplace_back();
+Instr read_instr(const Value& record) {
+  Instr instr{};
   instr.site = record.at(1).as<u32>();
   instr.scratch = record.at(2).as<bool>();
   instr.outs = record.at(3).as_vector<u32>();
   instr.ins = record.at(4).as_vector<u32>();
   instr.imms = record.at(5).as_vector<i64>();
-  bind(instr, record.at(0).text());
-  if (record.at(0).text() == "branch")
-    instr.jump = i32(function.block_starts.at(instr.imm)) - index;
+  return instr;
 }
 
 Function read_function(const Value& record) {
@@ -26,7 +23,10 @@ Function read_function(const Value& record) {
   for (const Value& constant : record["constants"])
     function.constants.push_back({constant.at(0).as<u32>(), constant.at(1).as<Constant::Kind>(),
                                   constant.at(2).as_vector<u64>()});
-  for (const Value& instr : record["code"]) add_instr(function, instr);
+  std::vector<std::string> names;
+  for (const Value& instr : record["code"])
+    names.push_back(instr.at(0).text()), function.code.push_back(read_instr(instr));
+  assign_handlers(function, names);
   function.work.resize(function.code.size());
   for (const Value& block : record["work"])
     for (const Value& counts : block.at(1))

@@ -289,20 +289,26 @@ template <class T, auto kAccumulate = accumulate_in_order<T>>
 void matrix(Wave& wave, const Instr& instr) {
   const Layout layout(instr);
   const Registers& r = wave.registers;
-  kAccumulate(wave, instr, layout);
-
   Mask open = ~wave.active;
   for (u32 reg : instr.ins) open |= r.undefined[reg];
-  if (!(open & first_lanes(wave.width))) return;
+  if (!(open & first_lanes(wave.width))) return kAccumulate(wave, instr, layout);
+
+  // A result may have its accumulator's register, so the origins are found first.
   const Spread<T> spread(wave, instr, layout);
+  std::vector<std::array<u64, kLanes>> origins(instr.outs.size());
   for (std::size_t n = 0; n < instr.outs.size(); ++n) {
     each_lane(wave.active, [&](int lane) {
       const i64* run = layout.runs + 2 * ((n * wave.width + lane) / layout.run);
-      const u64 origin = std::max(spread.of_sum(run[0], run[1] + lane % layout.run),
+      origins[n][lane] = std::max(spread.of_sum(run[0], run[1] + lane % layout.run),
                                   spread.of_lane(layout.c[n], lane));
-      if (origin) r.set_shadow<T>(instr.outs[n], lane, ~Bits<T>{0}, u32(origin - 1));
     });
   }
+  kAccumulate(wave, instr, layout);
+  for (std::size_t n = 0; n < instr.outs.size(); ++n)
+    each_lane(wave.active, [&](int lane) {
+      if (const u64 origin = origins[n][lane])
+        r.set_shadow<T>(instr.outs[n], lane, ~Bits<T>{0}, u32(origin - 1));
+    });
 }
 
 // Copies `a`, which each lane and its partner, 16 lanes away, must both hold. Where they differ,

@@ -51,6 +51,7 @@ template <bool kWrites> inline bool BlockClaims::claim_shared(Line& line, u32 ce
   if (kWrites)
     has_read_before |= bool(cells & line.read), has_written_before |= bool(cells & line.written);
   const u32 wanted = cells & ~(line.written | (kWrites ? 0 : line.read));
+  (kWrites ? line.written : line.read) |= cells;
   if (!wanted) return true;
   for (u64 old = __atomic_load_n(line.shared, __ATOMIC_RELAXED);;) {
     const u32 low = u32(old), high = u32(old >> 32);
@@ -66,7 +67,6 @@ template <bool kWrites> inline bool BlockClaims::claim_shared(Line& line, u32 ce
                                     __ATOMIC_RELAXED))
       break;
   }
-  (kWrites ? line.written : line.read) |= wanted;
   return true;
 }
 

@@ -85,6 +85,19 @@ struct Frame {
   std::vector<Mask> undefined;
 };
 
+constexpr u32 kNoRegister = ~0u;
+
+// What a load of whole rows from LDS has found out about its address register.
+struct LdsRows {
+  u32 reg = kNoRegister;
+  Epoch barrier;
+  u32 step, bits;    // from lane to lane, and all the bits that its offsets have
+  i64 below, above;  // the bytes of the array before the lowest row's start, and from the highest's
+  i64 displacement;
+  const u8* data;
+  u32 starts[kLanes / 4];
+};
+
 struct Wave {
   enum Status { kReady, kAtBarrier, kDone };
   // Whether a wave repeated a state while memory was unchanged, and whether it passed barriers.
@@ -136,6 +149,7 @@ struct Wave {
   std::vector<Frame*> frames;
   std::vector<std::unique_ptr<Region>> stack;
   std::array<Slot, 3> thread_ids;
+  std::array<LdsRows, 8> lds_rows{};  // by register
   InFlight in_flight;
   // For machine code: its global accesses from the first write that it has not waited for, and the
   // lanes of the current load that run past the end of their region.
