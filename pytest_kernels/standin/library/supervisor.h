@@ -33,7 +33,8 @@ Python& supervisor();
 // Whether this process, and not just a parent that forked it, has called the supervisor.
 bool is_connected();
 
-// Calls a method of `Session` in standin/session.py. If that raises, the process ends here.
+// Calls a method of `Session` (standin/session.py) or of one of its parts. If that raises, the
+// process ends here.
 template <class... Arguments> Value ask(const char* method, Arguments&&... arguments) {
   return supervisor().ask(list(method, std::forward<Arguments>(arguments)...));
 }
