@@ -16,6 +16,8 @@ LDS_APERTURE, PRIVATE_APERTURE = 0xFFF30000, 0xFFF50000
 
 DYNAMIC = -1  # the size of `extern __shared__` arrays
 
+_UNPACK_OPTIONS = {"use_list": False, "unicode_errors": "surrogateescape"}
+
 
 class Unsupported(Exception):
     """Code that the emulator does not model. It fails a launch only if it is executed."""
@@ -27,7 +29,7 @@ def pack(value: object) -> bytes:
 
 
 def unpack(data: bytes) -> Any:
-    return msgpack.unpackb(data, use_list=False, unicode_errors="surrogateescape")
+    return msgpack.unpackb(data, **_UNPACK_OPTIONS)
 
 
 def lds_address(index: int) -> int:
@@ -86,9 +88,7 @@ class Program:
     @staticmethod
     def tables_from_bytes(data: bytes) -> Program:
         """Leaves out the functions, which are most of the data, and which only the core reads."""
-        reader = msgpack.Unpacker(
-            use_list=False, unicode_errors="surrogateescape", max_buffer_size=len(data)
-        )
+        reader = msgpack.Unpacker(max_buffer_size=len(data), **_UNPACK_OPTIONS)
         reader.feed(data)
         tables = {}
         for _ in range(reader.read_map_header()):

@@ -117,7 +117,10 @@ class Progress:
         if not launches:
             return []
         longest, others = max(launches, key=lambda launch: launch.seconds), len(launches) - 1
-        return [_described(longest), *[f"{others} more running"] * bool(others)]
+        parts = [_described(longest)]
+        if others:
+            parts.append(f"{others} more running")
+        return parts
 
     def _build_parts(self) -> list[str]:
         seconds = time.monotonic() - self._since

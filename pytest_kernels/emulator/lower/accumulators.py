@@ -66,9 +66,9 @@ def _candidates(code: Code, fixed: Collection[Reg]) -> list[tuple[Reg, Reg]]:
     ops = [op for op in analysis.operations(code) if _is_product(op) or op.name == "branch"]
     free = {out for op in ops for out in op.outs}.difference(fixed, code.read_across)
     pairs = [pair for op in ops for pair in _pairs(op) if free.issuperset(pair)]
-    reached, count = {out for op in ops if _is_product(op) for out in op.outs}, 0
-    while count != (count := len(reached)):
-        reached.update(reg for pair in pairs if not reached.isdisjoint(pair) for reg in pair)
+    reached = {out for op in ops if _is_product(op) for out in op.outs}
+    while crossing := [(a, b) for a, b in pairs if (a in reached) != (b in reached)]:
+        reached.update(*crossing)
     return [pair for pair in pairs if pair[0] in reached]
 
 
